@@ -1,0 +1,161 @@
+// Package ipc is gpm's public Go API: the app spec, the types of the control
+// protocol, and a client for it.
+//
+// The protocol is HTTP with JSON on a Unix socket in gpm's home, with its
+// routes under /v1/ and its streams as JSON lines.
+package ipc
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+)
+
+// ErrInterrupted means that the daemon ended before it had answered in full.
+var ErrInterrupted = errors.New("the daemon ended before it had answered; `gpm ls` shows what runs now")
+
+const (
+	answerTimeout = 30 * time.Second
+	readAttempts  = 3
+)
+
+// Client talks to the daemon of one home. It never starts one.
+type Client struct {
+	home      string
+	transport *http.Transport
+}
+
+// NewClient returns a client for the daemon in home.
+func NewClient(home string) *Client {
+	return &Client{home, &http.Transport{
+		DialContext:           func(context.Context, string, string) (net.Conn, error) { return Dial(home) },
+		DisableKeepAlives:     true,
+		ResponseHeaderTimeout: answerTimeout,
+	}}
+}
+
+// Ping asks the daemon who it is.
+func (c *Client) Ping(ctx context.Context) (info Info, err error) {
+	err = c.get(ctx, "ping", &info)
+	return info, err
+}
+
+// Apps lists the apps that the targets match, or all of them. Unless withEnv is
+// set, variables are listed with their values masked.
+func (c *Client) Apps(ctx context.Context, withEnv bool, targets ...string) (apps []App, err error) {
+	query := url.Values{"target": targets, "env": {strconv.FormatBool(withEnv)}}
+	err = c.get(ctx, "apps?"+query.Encode(), &apps)
+	return apps, err
+}
+
+// Instances lists the instances that the targets match, or all of them.
+func (c *Client) Instances(ctx context.Context, targets ...string) (instances []Instance, err error) {
+	err = c.get(ctx, "instances?"+url.Values{"target": targets}.Encode(), &instances)
+	return instances, err
+}
+
+// Run carries out a verb. An error means that it was refused, or that its end is
+// not known; a failure is in the Result. Cancelling ctx does not stop the verb.
+func (c *Client) Run(ctx context.Context, verb Verb, command Command, report func(Progress)) (*Result, error) {
+	body, err := json.Marshal(command)
+	if err != nil {
+		return nil, err
+	}
+	var result *Result
+	err = stream(ctx, c, http.MethodPost, string(verb), body, func(line Progress) error {
+		if result = line.Result; result == nil && report != nil {
+			report(line)
+		}
+		return nil
+	})
+	if result != nil {
+		return result, nil
+	}
+	if err == nil {
+		err = ErrInterrupted
+	}
+	return nil, err
+}
+
+// LogQuery selects log lines.
+type LogQuery struct {
+	Targets []string
+	Lines   int      // how many lines of history
+	Streams []string // all, if empty
+	Follow  bool
+}
+
+// Logs passes each line that the query selects to each, in order of time.
+func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) error) error {
+	values := url.Values{
+		"target": query.Targets,
+		"stream": query.Streams,
+		"lines":  {strconv.Itoa(query.Lines)},
+		"follow": {strconv.FormatBool(query.Follow)},
+	}
+	return stream(ctx, c, http.MethodGet, "logs?"+values.Encode(), nil, each)
+}
+
+// get asks again if the daemon dies meanwhile, as its successor inherits the socket.
+func (c *Client) get(ctx context.Context, route string, answer any) (err error) {
+	for range readAttempts {
+		err = stream(ctx, c, http.MethodGet, route, nil, func(body json.RawMessage) error {
+			return json.Unmarshal(body, answer)
+		})
+		if !errors.Is(err, ErrInterrupted) {
+			break
+		}
+	}
+	return err
+}
+
+func stream[T any](ctx context.Context, c *Client, method, route string, body []byte, each func(T) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://gpm/v1/"+route, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := c.transport.RoundTrip(request)
+	if err != nil {
+		return c.explain(ctx, err)
+	}
+	defer response.Body.Close()
+	decoder := json.NewDecoder(response.Body)
+	if response.StatusCode != http.StatusOK {
+		refusal := &Error{Message: "the daemon answered " + response.Status}
+		_ = decoder.Decode(refusal) // Without a body, the status is all there is to say.
+		return refusal
+	}
+	for {
+		var item T
+		if err := decoder.Decode(&item); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return c.explain(ctx, err)
+		}
+		if err := each(item); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) explain(ctx context.Context, err error) error {
+	_, unreachable := errors.AsType[*dialError](err)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case unreachable:
+		return err
+	case os.IsTimeout(err):
+		return fmt.Errorf("the daemon did not answer in %s; see gpm.log in %s", answerTimeout, c.home)
+	}
+	return fmt.Errorf("%w (%w)", ErrInterrupted, err)
+}

@@ -1,0 +1,85 @@
+package ipc
+
+// Verb names a command that changes something. Its route is POST /v1/VERB.
+type Verb string
+
+// The verbs.
+const (
+	Start      Verb = "start"
+	Restart    Verb = "restart"
+	Reload     Verb = "reload"
+	Stop       Verb = "stop"
+	Delete     Verb = "delete"
+	Scale      Verb = "scale"
+	Reset      Verb = "reset"
+	SendSignal Verb = "signal"
+	Kill       Verb = "kill"
+)
+
+// Command is the body of a verb.
+type Command struct {
+	// Targets are names, scripts, namespaces, instance ids, /patterns/ or "all".
+	Targets []string `json:"targets,omitempty"`
+
+	// Apps are declarations for start, restart and reload. One whose name is new is added.
+	Apps []Declaration `json:"apps,omitempty"`
+	// Changes apply to every app that start, restart or reload deploys.
+	Changes Settings `json:"changes,omitempty"`
+	// Shell is the caller's environment. An app takes it when it is added, when
+	// it is declared by a file, and with UpdateEnv.
+	Shell     Env  `json:"shell,omitempty"`
+	UpdateEnv bool `json:"update_env,omitempty"`
+	// Force adds a copy under a free name, where start would reload or refuse.
+	Force bool `json:"force,omitempty"`
+	// NoWait ends the answer once the command has been accepted.
+	NoWait bool `json:"no_wait,omitempty"`
+
+	// Count is scale's N, +N or -N.
+	Count  string `json:"count,omitempty"`
+	Signal Signal `json:"signal,omitzero"`
+}
+
+// Declaration is an app that may not exist yet.
+type Declaration struct {
+	Spec Spec `json:"spec"`
+	// File is the ecosystem file that declares the app, and then Spec replaces
+	// every setting. Without a file, an app that exists takes only Changes.
+	File string `json:"file,omitempty"`
+}
+
+// Progress is one line of a verb's answer. The last has Result set, and nothing else.
+type Progress struct {
+	App      string  `json:"app,omitempty"`
+	Instance *int    `json:"instance,omitempty"` // the index, if the line is about one instance
+	Warning  bool    `json:"warning,omitempty"`
+	Message  string  `json:"message,omitempty"`
+	Result   *Result `json:"result,omitempty"`
+}
+
+// Result is how a verb ended.
+type Result struct {
+	OK     bool     `json:"ok"`
+	Errors []*Error `json:"errors,omitempty"`
+	// Instances are those of the apps concerned, as the verb left them.
+	Instances []Instance `json:"instances"`
+}
+
+// Error is a refusal or a failure. It is also the body of any answer whose status is not 200.
+type Error struct {
+	Message string `json:"error"`
+	App     string `json:"app,omitempty"`
+	// Output holds the last lines of the process that failed.
+	Output []string `json:"output,omitempty"`
+	// Outcome says what runs after a failed deploy.
+	Outcome string `json:"outcome,omitempty"`
+	// Unknown is a target that matched nothing, and Known the names that would have.
+	Unknown string   `json:"unknown,omitempty"`
+	Known   []string `json:"known,omitempty"`
+}
+
+func (e *Error) Error() string {
+	if e.App != "" {
+		return e.App + ": " + e.Message
+	}
+	return e.Message
+}

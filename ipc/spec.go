@@ -1,0 +1,104 @@
+package ipc
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// Spec is an app as its user declared it, with paths and environment unresolved.
+//
+// The tags are the one declaration of each ecosystem key and its flag: json
+// names the key, alias lists its other names, and short is the flag's letter.
+type Spec struct {
+	Name            string `json:"name" short:"n" help:"the app's name (default: the script's, without its extension)"`
+	Namespace       string `json:"namespace" help:"a group of apps that is one target"`
+	Script          string `json:"script" alias:"exec,cmd,command" help:"a file, a program on PATH, or a shell command line"`
+	Args            Words  `json:"args,omitempty" help:"the script's arguments"`
+	Cwd             string `json:"cwd" help:"the working directory"`
+	Interpreter     string `json:"interpreter,omitempty" alias:"exec_interpreter" help:"the program that runs the script, or none (default: by extension or shebang)"`
+	InterpreterArgs Words  `json:"node_args,omitempty" alias:"interpreter_args" help:"the interpreter's arguments"`
+	Env             Env    `json:"env,omitempty" flag:"-" help:"variables, over those of the shell that started the app"`
+	Port            int    `json:"port,omitempty" help:"sets PORT"`
+
+	Instances   *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
+	ExecMode    Mode   `json:"exec_mode,omitempty" help:"cluster or fork (default: cluster if instances is set)"`
+	InstanceVar string `json:"instance_var" help:"the variable that holds the instance's index, beside GPM_INSTANCE"`
+
+	Autostart        bool     `json:"autostart" help:"start the app when it is added"`
+	Autorestart      bool     `json:"autorestart" help:"restart an instance that exits"`
+	MinUptime        Duration `json:"min_uptime" help:"how long a run must last to count as stable"`
+	MaxRestarts      int      `json:"max_restarts,omitempty" help:"give up at this many unstable runs in a row (default: never)"`
+	RestartDelay     Duration `json:"restart_delay,omitempty" help:"the least wait before a restart"`
+	BackoffDelay     Duration `json:"exp_backoff_restart_delay,omitempty" help:"the first wait before a restart; it grows by half each time, up to 15s"`
+	StopExitCodes    Codes    `json:"stop_exit_codes,omitempty" help:"exit codes after which an instance stays stopped"`
+	MaxMemoryRestart Size     `json:"max_memory_restart,omitempty" help:"reload an instance whose serving process uses more memory than this"`
+
+	WaitReady     bool     `json:"wait_ready" help:"an instance is ready only when it says so"`
+	ListenTimeout Duration `json:"listen_timeout" help:"how long an instance may take to become ready"`
+	Parallel      Parallel `json:"parallel,omitempty" help:"how many instances a reload replaces at a time, or all (default: a quarter)"`
+	DrainTimeout  Duration `json:"drain_timeout" help:"how long a replaced instance may take to finish its connections"`
+	KillSignal    Signal   `json:"kill_signal" help:"the signal that asks an instance to exit"`
+	KillTimeout   Duration `json:"kill_timeout" short:"k" help:"the wait between kill_signal and SIGKILL"`
+	Treekill      bool     `json:"treekill" help:"send kill_signal to the instance's descendants too"`
+}
+
+// Settings maps keys to values as a file, JSON or a flag gives them.
+type Settings map[string]any
+
+// DefaultSpec returns a Spec in which nothing is declared.
+func DefaultSpec() Spec {
+	return Spec{
+		Namespace:     "default",
+		InstanceVar:   "NODE_APP_INSTANCE",
+		Autostart:     true,
+		Autorestart:   true,
+		MinUptime:     Duration(time.Second),
+		ListenTimeout: Duration(30 * time.Second),
+		DrainTimeout:  Duration(30 * time.Second),
+		KillSignal:    Signal(syscall.SIGINT),
+		KillTimeout:   Duration(5 * time.Second),
+		Treekill:      true,
+	}
+}
+
+// Clustered reports whether the instances share their ports and overlap in a reload.
+func (s *Spec) Clustered() bool {
+	return s.ExecMode == Cluster || s.ExecMode == "" && s.Instances != nil
+}
+
+// Apply sets each of the settings. Its error is a *KeyError.
+func (s *Spec) Apply(settings Settings) error {
+	spelled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		key, known := FindKey(name)
+		if !known {
+			return &KeyError{name, errors.New("no such key")}
+		}
+		if other, twice := spelled[key.Name]; twice {
+			return &KeyError{name, fmt.Errorf("it is another name for %s; keep one of them", other)}
+		}
+		spelled[key.Name] = name
+		if err := key.set(s, settings[name]); err != nil {
+			return &KeyError{name, err}
+		}
+	}
+	return nil
+}
+
+// UnmarshalJSON takes any spelling that Apply does; absent keys get their defaults.
+func (s *Spec) UnmarshalJSON(data []byte) error {
+	var settings Settings
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&settings); err != nil {
+		return err
+	}
+	*s = DefaultSpec()
+	return s.Apply(settings)
+}

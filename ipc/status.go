@@ -1,0 +1,108 @@
+package ipc
+
+import (
+	"fmt"
+	"time"
+)
+
+// Status is what an instance is doing.
+type Status string
+
+// The statuses: PM2's, and Draining.
+const (
+	Launching Status = "launching"
+	Online    Status = "online"
+	Draining  Status = "draining"
+	Stopping  Status = "stopping"
+	Waiting   Status = "waiting restart"
+	Stopped   Status = "stopped"
+	Errored   Status = "errored"
+)
+
+// Sharing is the way in which an app gets its sockets.
+type Sharing string
+
+// The ways.
+const (
+	Unshared Sharing = "none"
+	Preload  Sharing = "preload"
+	Handoff  Sharing = "handoff"
+)
+
+// Info is the answer to GET /v1/ping.
+type Info struct {
+	Version   string `json:"version"`
+	DaemonPID int    `json:"daemon_pid"`
+	KeeperPID int    `json:"keeper_pid"`
+}
+
+// App is an item of GET /v1/apps. Its fields are those of the current revision.
+type App struct {
+	Name      string     `json:"name"`
+	File      string     `json:"file,omitempty"`
+	Spec      Spec       `json:"spec"`
+	Created   time.Time  `json:"created"`
+	Revision  int        `json:"revision"`
+	Mode      Mode       `json:"mode"`
+	Sharing   Sharing    `json:"sharing"`
+	Script    string     `json:"script"`
+	Command   []string   `json:"command"`
+	Cwd       string     `json:"cwd"`
+	Env       Env        `json:"env,omitempty"`
+	LogFile   string     `json:"log_file"`
+	Count     int        `json:"count"`
+	Instances []Instance `json:"instances"`
+}
+
+// Instance is one process of an app, or its place while none runs.
+// During a reload, the newcomer and its predecessor have the same ID and Index.
+type Instance struct {
+	ID        int       `json:"id"`
+	Name      string    `json:"name"`
+	Namespace string    `json:"namespace"`
+	Index     int       `json:"index"`
+	Status    Status    `json:"status"`
+	PID       int       `json:"pid"`
+	Revision  int       `json:"revision"`
+	Started   time.Time `json:"started,omitzero"`
+	Addresses []string  `json:"addresses"`
+	Restarts  int       `json:"restarts"`
+	Unstable  int       `json:"unstable_restarts"`
+	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
+	Memory    Size      `json:"memory"` // resident bytes, over the process tree
+	LastExit  *Exit     `json:"last_exit,omitempty"`
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	Time   time.Time `json:"time"`
+	Code   int       `json:"code"` // 128 plus the signal's number, after a signal
+	Signal Signal    `json:"signal,omitzero"`
+	// Cause is why gpm ended the process. It is empty if gpm did not.
+	Cause string `json:"cause,omitempty"`
+}
+
+func (e Exit) String() string {
+	text := fmt.Sprintf("exited with code %d", e.Code)
+	if e.Signal != 0 {
+		text = "was ended by " + e.Signal.String()
+	}
+	if e.Cause != "" {
+		text += " (" + e.Cause + ")"
+	}
+	return text
+}
+
+// LogLine is an item of GET /v1/logs.
+type LogLine struct {
+	Time     time.Time `json:"time"`
+	App      string    `json:"app"`
+	Instance int       `json:"instance"`
+	// Stream is out or err, or gpm for a start, an exit or another note of gpm's.
+	Stream string `json:"stream"`
+	Text   string `json:"text"`
+	// Bytes takes the place of Text if the line is not UTF-8.
+	Bytes []byte `json:"bytes,omitempty"`
+	// Partial marks a piece of a line that goes on in the stream's next item.
+	Partial bool `json:"partial,omitempty"`
+}

@@ -1,0 +1,128 @@
+package ipc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Mode is an app's exec_mode.
+type Mode string
+
+// The modes.
+const (
+	Fork    Mode = "fork"
+	Cluster Mode = "cluster"
+)
+
+// Count is a number of instances. Zero and below count back from the number of CPUs.
+type Count int
+
+// Parallel is how many instances a reload replaces at a time. Zero is a quarter of them.
+type Parallel int
+
+// AllAtOnce starts every newcomer, then switches to them together.
+const AllAtOnce Parallel = -1
+
+// MarshalJSON writes AllAtOnce as "all".
+func (p Parallel) MarshalJSON() ([]byte, error) {
+	if p == AllAtOnce {
+		return json.Marshal("all")
+	}
+	return json.Marshal(int(p))
+}
+
+// Signal is a signal that is written by its name.
+type Signal syscall.Signal
+
+func (s Signal) String() string {
+	if name := unix.SignalName(syscall.Signal(s)); name != "" {
+		return name
+	}
+	return strconv.Itoa(int(s))
+}
+
+// MarshalText writes the signal's name.
+func (s Signal) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads what ParseSignal does.
+func (s *Signal) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSignal(string(text))
+	return err
+}
+
+// ParseSignal reads a signal's number, or its name in any case, with or without SIG.
+func ParseSignal(text string) (Signal, error) {
+	if number, err := strconv.Atoi(text); err == nil && number > 0 && number <= 64 {
+		return Signal(number), nil
+	}
+	if signal := unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")); signal != 0 {
+		return Signal(signal), nil
+	}
+	return 0, fmt.Errorf("%q is not a signal; use a name such as SIGTERM", text)
+}
+
+// scalar returns a string, number or boolean as text.
+func scalar(value any) (string, error) {
+	switch v := reflect.ValueOf(value); {
+	case v.CanFloat():
+		return strconv.FormatFloat(v.Float(), 'f', -1, 64), nil
+	case v.Kind() == reflect.String && strings.ContainsRune(v.String(), 0):
+		return "", errors.New("it contains a NUL character; remove it")
+	case v.Kind() == reflect.String || v.Kind() == reflect.Bool || v.CanInt():
+		return fmt.Sprint(value), nil
+	}
+	return "", errors.New("it must be a single text, number or boolean")
+}
+
+func parseBool(word string) (bool, error) {
+	truth, err := strconv.ParseBool(word)
+	if err != nil {
+		return false, fmt.Errorf("%q is neither true nor false", word)
+	}
+	return truth, nil
+}
+
+func parseWhole(word string) (int, error) {
+	number, err := strconv.ParseUint(word, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number from 0 up", word)
+	}
+	return int(number), nil
+}
+
+func parseCount(word string) (*Count, error) {
+	if word == "max" {
+		return new(Count), nil
+	}
+	number, err := strconv.Atoi(word)
+	if err != nil || number > MaxInstances || number < -MaxInstances {
+		return nil, fmt.Errorf("%q is not a number of instances; use max, or a whole number up to %d", word, MaxInstances)
+	}
+	return new(Count(number)), nil
+}
+
+func parseParallel(word string) (Parallel, error) {
+	if word == "all" {
+		return AllAtOnce, nil
+	}
+	number, err := parseWhole(word)
+	if err != nil {
+		return 0, fmt.Errorf("%q is neither all nor a whole number", word)
+	}
+	return Parallel(number), nil
+}
+
+func parseMode(word string) (Mode, error) {
+	mode := Mode(strings.TrimSuffix(word, "_mode"))
+	if mode != Fork && mode != Cluster {
+		return "", fmt.Errorf("%q is neither cluster nor fork", word)
+	}
+	return mode, nil
+}
