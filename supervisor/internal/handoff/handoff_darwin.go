@@ -1,0 +1,19 @@
+package handoff
+
+// Launch fails: macOS has no seccomp.
+func Launch(int, string, []string) error { return unavailable("it needs Linux") }
+
+// Listener is never made on macOS, as Launch sends none.
+type Listener struct{}
+
+// NewListener is never called on macOS.
+func NewListener(int) *Listener { return nil }
+
+// Close is never called on macOS.
+func (*Listener) Close() error { return nil }
+
+// Serve is never called on macOS.
+func (*Listener) Serve(func(*Call)) {}
+
+// Answer is never called on macOS.
+func (*Listener) Answer(*Call, Answer, int) {}

@@ -1,0 +1,147 @@
+package handoff
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// inspect reads a call out of its process. It returns nil for one that is not gpm's business.
+func inspect(n *notification) *Call {
+	call := &Call{ID: n.id, fd: int(int32(n.args[0]))}
+	dir := fmt.Sprintf("/proc/%d/", n.thread)
+	socket := dir + "fd/" + strconv.Itoa(call.fd)
+
+	name := make([]byte, 32)
+	if _, err := unix.Getxattr(socket, "system.sockprotoname", name); err != nil {
+		return nil
+	}
+	protocol, ipv6 := strings.CutSuffix(unix.ByteSliceToString(name), "v6")
+	var stat unix.Stat_t
+	if protocol != "TCP" && protocol != "MPTCP" || unix.Stat(socket, &stat) != nil || !sharesNetwork(dir) {
+		return nil
+	}
+	call.Inode, call.PID = stat.Ino, field(dir+"status", "Tgid:", 10)
+	if n.syscall == unix.SYS_LISTEN {
+		return call
+	}
+
+	call.Address = readAddress(dir, int64(n.args[1]), int(uint32(n.args[2])))
+	if call.Address.Port() == 0 || call.Address.Addr().Is6() != ipv6 {
+		return nil
+	}
+	call.flags = field(dir+"fdinfo/"+strconv.Itoa(call.fd), "flags:", 8)
+	if !call.readOptions() {
+		return nil
+	}
+	return call
+}
+
+func sharesNetwork(dir string) bool {
+	theirs, _ := os.Readlink(dir + "ns/net")
+	ours, _ := os.Readlink("/proc/self/ns/net")
+	return theirs == ours
+}
+
+// field returns the number that follows label in a file under /proc.
+func field(path, label string, base int) int {
+	data, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(data)) {
+		if digits, found := strings.CutPrefix(line, label); found {
+			number, _ := strconv.ParseInt(strings.TrimSpace(digits), base, 64)
+			return int(number)
+		}
+	}
+	return 0
+}
+
+// readAddress returns the zero address for anything that the kernel should judge for itself.
+func readAddress(dir string, pointer int64, size int) netip.AddrPort {
+	memory, err := os.Open(dir + "mem")
+	if err != nil {
+		return netip.AddrPort{}
+	}
+	defer memory.Close()
+	raw := make([]byte, unix.SizeofSockaddrInet6)
+	size, _ = memory.ReadAt(raw[:min(size, len(raw))], pointer)
+
+	port := binary.BigEndian.Uint16(raw[2:])
+	switch family := binary.NativeEndian.Uint16(raw); {
+	case family == unix.AF_INET && size >= unix.SizeofSockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(raw[4:])), port)
+	case family == unix.AF_INET6 && size >= 24 && binary.NativeEndian.Uint32(raw[24:]) == 0:
+		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(raw[8:])), port)
+	}
+	return netip.AddrPort{}
+}
+
+// The options that a program may have set before bind(), and that its connections inherit.
+var inherited = []option{
+	{level: unix.SOL_SOCKET, name: unix.SO_KEEPALIVE},
+	{level: unix.SOL_SOCKET, name: unix.SO_RCVBUF},
+	{level: unix.SOL_SOCKET, name: unix.SO_SNDBUF},
+	{level: unix.SOL_IP, name: unix.IP_TOS},
+	{level: unix.SOL_TCP, name: unix.TCP_NODELAY},
+	{level: unix.SOL_TCP, name: unix.TCP_KEEPIDLE},
+	{level: unix.SOL_TCP, name: unix.TCP_KEEPINTVL},
+	{level: unix.SOL_TCP, name: unix.TCP_KEEPCNT},
+	{level: unix.SOL_TCP, name: unix.TCP_DEFER_ACCEPT},
+	{level: unix.SOL_TCP, name: unix.TCP_USER_TIMEOUT},
+	{level: unix.SOL_TCP, name: unix.TCP_FASTOPEN},
+}
+
+// readOptions reports whether gpm's socket can stand in for the caller's. Where
+// a container forbids pidfd_getfd, the options are the system's defaults.
+func (c *Call) readOptions() bool {
+	socket, err := borrow(c.PID, c.fd)
+	if err != nil {
+		c.V6Only = field("/proc/sys/net/ipv6/bindv6only", "", 10) != 0
+		return true
+	}
+	defer unix.Close(socket)
+	c.V6Only = value(socket, unix.SOL_IPV6, unix.IPV6_V6ONLY) == 1
+	c.Reuse = value(socket, unix.SOL_SOCKET, unix.SO_REUSEPORT) == 1
+	c.options = slices.Clone(inherited)
+	for i, o := range c.options {
+		c.options[i].value = value(socket, o.level, o.name)
+	}
+	// A socket that is tied to one interface must not be swapped for one that hears them all.
+	return value(socket, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX) <= 0
+}
+
+func borrow(pid, fd int) (int, error) {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(process)
+	return unix.PidfdGetfd(process, fd, 0)
+}
+
+// value is -1 for an option that the socket lacks.
+func value(socket, level, name int) int {
+	number, err := unix.GetsockoptInt(socket, level, name)
+	if err != nil {
+		return -1
+	}
+	return number
+}
+
+// carryOver sets only what differs, as setting a buffer's size ends its auto-tuning.
+func carryOver(options []option, socket int) {
+	for _, o := range options {
+		if o.value < 0 || o.value == value(socket, o.level, o.name) {
+			continue
+		}
+		if o.level == unix.SOL_SOCKET && (o.name == unix.SO_RCVBUF || o.name == unix.SO_SNDBUF) {
+			o.value /= 2 // The kernel reports twice what was set.
+		}
+		_ = unix.SetsockoptInt(socket, o.level, o.name, o.value) // The kernel gave this value, so it takes it.
+	}
+}

@@ -1,0 +1,82 @@
+package handoff
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Launch installs the filter, sends its listener over the socket at descriptor
+// link, and becomes the program. It returns only if it fails.
+func Launch(link int, path string, args []string) error {
+	runtime.LockOSThread() // The filter is this thread's, and exec keeps this thread alone.
+	listener, err := install()
+	if err != nil {
+		return unavailable(explain(err))
+	}
+	if err := unix.Sendmsg(link, []byte{0}, unix.UnixRights(listener), nil, 0); err != nil {
+		return fmt.Errorf("cannot reach the keeper: %w", err)
+	}
+	unix.CloseOnExec(link)
+	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, args, os.Environ()))
+}
+
+func explain(err error) string {
+	switch {
+	case errors.Is(err, unix.EBUSY):
+		return "another seccomp listener already watches gpm, as on WSL2 with mirrored networking"
+	case errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS):
+		return "it needs Linux 5.9 or later, with seccomp"
+	}
+	return "seccomp: " + err.Error()
+}
+
+func install() (listener int, err error) {
+	const killable = unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV // Linux 5.19
+	flags := uintptr(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | killable)
+	listener, err = seccomp(flags)
+	if errors.Is(err, unix.EINVAL) {
+		flags &^= killable
+		listener, err = seccomp(flags)
+	}
+	if errors.Is(err, unix.EACCES) { // Only CAP_SYS_ADMIN may filter without no_new_privs.
+		if err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err == nil {
+			listener, err = seccomp(flags)
+		}
+	}
+	// Linux 5.0 to 5.8 have a listener, but cannot add a descriptor to the caller.
+	if err == nil && errors.Is(ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&addFD{})), unix.EINVAL) {
+		err = unix.EINVAL
+	}
+	return listener, err
+}
+
+func seccomp(flags uintptr) (int, error) {
+	const load, equals, finish = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_RET
+	architecture, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
+	if !known {
+		return -1, errors.New("gpm has no filter for " + runtime.GOARCH)
+	}
+	filter := []unix.SockFilter{
+		{Code: load, K: 4}, // Another architecture's calls have other numbers.
+		{Code: equals, K: architecture, Jf: 3},
+		{Code: load, K: 0},
+		{Code: equals, K: unix.SYS_BIND, Jt: 2},
+		{Code: equals, K: unix.SYS_LISTEN, Jt: 1},
+		{Code: finish, K: unix.SECCOMP_RET_ALLOW},
+		{Code: finish, K: unix.SECCOMP_RET_USER_NOTIF},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process against Spectre.
+	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(fd), nil
+}

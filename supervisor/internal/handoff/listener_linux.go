@@ -1,0 +1,125 @@
+package handoff
+
+import (
+	"errors"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The structures of seccomp_unotify(2).
+type (
+	notification struct {
+		id         uint64
+		thread, _  uint32
+		syscall, _ int32
+		_          uint64
+		args       [6]uint64
+	}
+	response struct {
+		id    uint64
+		_     int64
+		errno int32
+		flags uint32
+	}
+	addFD struct {
+		id                              uint64
+		flags, source, target, newFlags uint32
+	}
+)
+
+// Listener receives the calls of one process tree. Once it is closed, they fail with ENOSYS.
+type Listener struct {
+	file *os.File
+	fd   int
+}
+
+// NewListener takes over the descriptor that Launch sent.
+func NewListener(fd int) *Listener {
+	_ = unix.SetNonblock(fd, true) // Only so that the runtime polls it.
+	return &Listener{os.NewFile(uintptr(fd), "seccomp"), fd}
+}
+
+// Close ends Serve.
+func (l *Listener) Close() error { return l.file.Close() }
+
+// Serve passes on each call that concerns a fixed TCP port, and lets the rest
+// continue. It returns when the listener is closed or its processes have gone.
+func (l *Listener) Serve(each func(*Call)) {
+	raw, err := l.file.SyscallConn()
+	for hungUp := false; err == nil && !hungUp; {
+		var call *Call
+		err = raw.Read(func(uintptr) bool {
+			for call == nil {
+				// Receiving blocks whatever the descriptor's flags say.
+				ready := []unix.PollFd{{Fd: int32(l.fd), Events: unix.POLLIN}}
+				if _, err := unix.Poll(ready, 0); errors.Is(err, unix.EINTR) {
+					continue
+				}
+				if ready[0].Revents&unix.POLLIN == 0 {
+					hungUp = ready[0].Revents&unix.POLLHUP != 0
+					return hungUp
+				}
+				call = l.receive()
+			}
+			return true
+		})
+		if call != nil {
+			each(call)
+		}
+	}
+}
+
+func (l *Listener) receive() *Call {
+	var n notification
+	if ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
+		return nil // The caller was interrupted.
+	}
+	call := inspect(&n)
+	// If the caller has gone, its pid may have been another process's when it was read.
+	if call == nil || ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)) != nil {
+		l.Answer(&Call{ID: n.id}, Answer{}, -1)
+		return nil
+	}
+	return call
+}
+
+// Answer lets the caller go on. Unless socket is -1, it replaces the caller's own.
+func (l *Listener) Answer(call *Call, answer Answer, socket int) {
+	if socket >= 0 {
+		answer.Done = true
+		answer.Errno, _ = errors.AsType[unix.Errno](l.replace(call, socket))
+	}
+	r := response{id: call.ID, errno: -int32(answer.Errno)}
+	if answer == (Answer{}) {
+		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	_ = ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails only if the caller no longer waits.
+}
+
+func (l *Listener) replace(call *Call, socket int) error {
+	if err := unix.SetNonblock(socket, call.flags&unix.O_NONBLOCK != 0); err != nil {
+		return err
+	}
+	carryOver(call.options, socket)
+	return ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&addFD{
+		id:       call.ID,
+		flags:    unix.SECCOMP_ADDFD_FLAG_SETFD,
+		source:   uint32(socket),
+		target:   uint32(call.fd),
+		newFlags: uint32(call.flags & unix.O_CLOEXEC),
+	}))
+}
+
+func ioctl(fd int, request uintptr, argument unsafe.Pointer) error {
+	for {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(argument)); errno {
+		case 0:
+			return nil
+		case unix.EINTR:
+		default:
+			return errno
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package port
+
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// Address is where a socket listens: a TCP address, or the path of a Unix socket.
+type Address struct {
+	TCP    netip.AddrPort `json:",omitzero"`
+	V6Only bool           `json:",omitempty"`
+	Path   string         `json:",omitempty"`
+}
+
+// TCPAddress drops v6Only where the kernel ignores it, so that equal addresses compare equal.
+func TCPAddress(address netip.AddrPort, v6Only bool) Address {
+	return Address{TCP: address, V6Only: v6Only && address.Addr() == netip.IPv6Unspecified()}
+}
+
+func (a Address) String() string {
+	if a.Path != "" {
+		return "unix:" + a.Path
+	}
+	return netip.AddrPortFrom(a.TCP.Addr().Unmap(), a.TCP.Port()).String()
+}
+
+// CountPorts counts the addresses, taking those with one port number as one.
+func CountPorts(addresses []Address) int {
+	ports := map[Address]bool{}
+	for _, a := range addresses {
+		ports[Address{TCP: netip.AddrPortFrom(netip.Addr{}, a.TCP.Port()), Path: a.Path}] = true
+	}
+	return len(ports)
+}
+
+func (a Address) dualStack() bool { return a.TCP.Addr() == netip.IPv6Unspecified() && !a.V6Only }
+
+// covers reports whether a listener on a would hear all that one on b does.
+func (a Address) covers(b Address) bool {
+	mine, theirs := a.TCP.Addr().Unmap(), b.TCP.Addr().Unmap()
+	switch {
+	case a.Path != b.Path || a.TCP.Port() != b.TCP.Port():
+		return false
+	case a.dualStack() || b.dualStack():
+		return a.dualStack()
+	}
+	return mine == theirs || mine.IsUnspecified() && mine.Is4() == theirs.Is4()
+}
+
+func (a Address) overlaps(b Address) bool { return a.covers(b) || b.covers(a) }
+
+func (a Address) family() int {
+	switch {
+	case a.Path != "":
+		return unix.AF_UNIX
+	case a.TCP.Addr().Is4():
+		return unix.AF_INET
+	}
+	return unix.AF_INET6
+}
+
+func (a Address) sockaddr() unix.Sockaddr {
+	switch a.family() {
+	case unix.AF_UNIX:
+		return &unix.SockaddrUnix{Name: a.Path}
+	case unix.AF_INET:
+		return &unix.SockaddrInet4{Port: int(a.TCP.Port()), Addr: a.TCP.Addr().As4()}
+	}
+	return &unix.SockaddrInet6{Port: int(a.TCP.Port()), Addr: a.TCP.Addr().As16()}
+}
+
+// endpoint takes the results of getsockname or getpeername. It is not valid if they failed.
+func endpoint(address unix.Sockaddr, _ error) netip.AddrPort {
+	switch a := address.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))
+	}
+	return netip.AddrPort{}
+}

@@ -1,0 +1,94 @@
+package port
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// TCP states as bits, for sock_diag(7).
+const (
+	stateEstablished = 1 << 1
+	stateSynReceived = 1 << 3
+	stateFinWait1    = 1 << 4
+	stateCloseWait   = 1 << 8
+	stateListen      = 1 << 10
+)
+
+type tcpSocket struct {
+	local         Address
+	inode, cookie uint64
+}
+
+// dump lists the TCP sockets of a family that are in one of the states, on one port or (0) all.
+func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return fmt.Errorf("cannot list sockets: %w", err)
+	}
+	defer unix.Close(fd)
+
+	request := make([]byte, unix.NLMSG_HDRLEN+56) // struct inet_diag_req_v2
+	binary.NativeEndian.PutUint32(request, uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
+	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
+	body := request[unix.NLMSG_HDRLEN:]
+	body[0], body[1] = byte(family), unix.IPPROTO_TCP
+	binary.NativeEndian.PutUint32(body[4:], states)
+	binary.BigEndian.PutUint16(body[8:], port)
+	_, err = unix.Write(fd, request)
+
+	for buffer := make([]byte, 32<<10); err == nil || errors.Is(err, unix.EINTR); {
+		var n int
+		var messages []syscall.NetlinkMessage
+		if n, err = unix.Read(fd, buffer); err == nil {
+			messages, err = syscall.ParseNetlinkMessage(buffer[:n])
+		}
+		for _, m := range messages {
+			if m.Header.Type == unix.SOCK_DIAG_BY_FAMILY {
+				each(parseSocket(m.Data))
+			} else if err = unix.Errno(-int32(binary.NativeEndian.Uint32(m.Data))); errors.Is(err, unix.Errno(0)) {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("cannot list sockets: %w", err)
+}
+
+// parseSocket reads struct inet_diag_msg and its attributes.
+func parseSocket(data []byte) tcpSocket {
+	const size, v6OnlyAttribute = 72, 11
+	ip := netip.AddrFrom16([16]byte(data[8:]))
+	if data[0] == unix.AF_INET {
+		ip = netip.AddrFrom4([4]byte(data[8:]))
+	}
+	v6Only := false
+	for rest := data[size:]; len(rest) > 4; {
+		if binary.NativeEndian.Uint16(rest[2:]) == v6OnlyAttribute {
+			v6Only = rest[4] != 0
+		}
+		rest = rest[min(max(int(binary.NativeEndian.Uint16(rest)+3)&^3, 4), len(rest)):]
+	}
+	return tcpSocket{
+		local:  TCPAddress(netip.AddrPortFrom(ip, binary.BigEndian.Uint16(data[4:])), v6Only),
+		cookie: binary.NativeEndian.Uint64(data[44:]),
+		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),
+	}
+}
+
+// listeners maps the inode of every TCP listener to its address.
+func listeners() (map[uint64]Address, error) {
+	all := map[uint64]Address{}
+	note := func(s tcpSocket) { all[s.inode] = s.local }
+	return all, errors.Join(dump(unix.AF_INET, stateListen, 0, note), dump(unix.AF_INET6, stateListen, 0, note))
+}
+
+// halfOpen returns the cookies of the handshakes under way on a port.
+func halfOpen(a Address) (map[uint64]bool, error) {
+	cookies := map[uint64]bool{}
+	return cookies, dump(a.family(), stateSynReceived, a.TCP.Port(), func(s tcpSocket) { cookies[s.cookie] = true })
+}

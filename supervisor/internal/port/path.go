@@ -1,0 +1,46 @@
+package port
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+)
+
+// Programs remove a socket's file before they listen, which would cut off their
+// siblings. A second, hidden link to the file lets gpm put it back.
+func hiddenLink(a Address) string {
+	return filepath.Join(filepath.Dir(a.Path), "."+filepath.Base(a.Path)+".gpm")
+}
+
+func restorePath(a Address) {
+	if a.Path != "" { // One link makes the other; where both exist, neither call does anything.
+		_, _ = os.Link(a.Path, hiddenLink(a)), os.Link(hiddenLink(a), a.Path)
+	}
+}
+
+func removePath(a Address) {
+	ours, err := os.Lstat(hiddenLink(a))
+	if current, _ := os.Lstat(a.Path); err == nil && os.SameFile(ours, current) {
+		report(os.Remove(a.Path))
+	}
+	_ = os.Remove(hiddenLink(a)) // The app may have removed its folder.
+}
+
+// removeStale removes the files of a socket on which nothing listens.
+func removeStale(a Address) {
+	for _, path := range []string{a.Path, hiddenLink(a)} {
+		if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {
+			continue
+		}
+		if fd, err := fds.Socket(unix.AF_UNIX); err == nil {
+			if errors.Is(unix.Connect(fd, &unix.SockaddrUnix{Name: path}), unix.ECONNREFUSED) {
+				report(os.Remove(path))
+			}
+			fds.Close(fd)
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package port
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+)
+
+const (
+	// mostPassing bounds the descriptors that a group takes out of the kernel's queues.
+	mostPassing  = 64
+	relayTimeout = 30 * time.Second
+)
+
+// heir is the group whose instances can serve this one's connections. It is
+// another when a newcomer's address shadows the wildcard that its predecessor serves.
+func (g *group) heir() *group {
+	if len(g.open) > 0 {
+		return g
+	}
+	for _, other := range g.set.groups {
+		if len(other.open) > 0 && other.address.covers(g.address) {
+			return other
+		}
+	}
+	return nil
+}
+
+// rescue passes on the connections that nobody would otherwise accept soon.
+func (g *group) rescue(now time.Time) {
+	heir := g.heir()
+	if heir == nil {
+		return
+	}
+	for _, s := range g.sockets {
+		if s.queued.IsZero() || s.Role == leased && !g.relieve(s, now) {
+			continue
+		}
+		for g.passing+len(g.waiting) < mostPassing {
+			conn, err := fds.Accept(s.fd)
+			if err != nil {
+				if !readable(s) {
+					s.queued = time.Time{}
+				}
+				break
+			}
+			g.waiting = append(g.waiting, conn)
+		}
+	}
+	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {
+		g.pass(g.waiting[0], heir)
+	}
+}
+
+// relieve reports whether a living owner's queue should go to a sibling. Emptying
+// the queue hides the stall, so the owner then counts as stalled until it answers.
+func (g *group) relieve(s *socket, now time.Time) bool {
+	if s.taker == nil || !g.balancing() || len(g.open) == 0 || !s.stalled && s.queuedFor(now) < stallTime {
+		return false
+	}
+	if sibling := g.open[0]; sibling.stalled || sibling.queuedFor(now) >= stallTime {
+		return false
+	}
+	if !s.stalled {
+		s.stalled = true
+		go func(taker Taker) {
+			_ = taker.Ping() // An owner that has died is released by its supervisor.
+			defer g.set.change()()
+			s.stalled = false
+		}(s.taker)
+	}
+	return true
+}
+
+// pass hands the connection itself to an owner that can take it, and relays it to any other.
+func (g *group) pass(conn int, heir *group) {
+	client := endpoint(unix.Getpeername(conn))
+	if !client.IsValid() { // The client has gone.
+		fds.Close(conn)
+		return
+	}
+	target := heir.pick(client.Addr())
+	taker := target.taker
+	g.passing++
+	target.incoming++
+	passed := func(again bool) {
+		defer g.set.change()()
+		g.passing--
+		target.incoming--
+		if again && target.taker == taker {
+			target.taker = nil
+		}
+		if again && len(g.sockets) > 0 {
+			g.waiting = append(g.waiting, conn)
+		} else if again {
+			reset(conn)
+		}
+	}
+	if taker != nil {
+		go func() {
+			err := taker.Take(target.inode, conn)
+			if passed(err != nil); err == nil {
+				fds.Close(conn)
+			}
+		}()
+		return
+	}
+
+	// From the address that the client dialled, so that a stranger is not taken for a local client.
+	from := endpoint(unix.Getsockname(conn)).Addr()
+	if heir != g {
+		from = heir.ownAddress()
+	}
+	heir.relay(conn, from, target.Index, func() { passed(false) })
+}
+
+func (g *group) relay(conn int, from netip.Addr, index int, connected func()) {
+	aimed, err := g.connect(from, index)
+	go func() {
+		var server net.Conn
+		if err == nil {
+			ctx, cancel := context.WithTimeout(context.Background(), relayTimeout)
+			server, err = g.established(ctx, aimed)
+			cancel()
+		}
+		if connected(); err != nil {
+			report(err)
+			reset(conn)
+			return
+		}
+		defer server.Close()
+		client, err := fds.Conn(conn)
+		if report(err); err == nil {
+			defer client.Close()
+			splice(client, server)
+		}
+	}()
+}
+
+// splice copies both ways until both have ended.
+func splice(client, server net.Conn) {
+	forward := func(to, from net.Conn) {
+		_, err := io.Copy(to, from)
+		if half, canHalfClose := to.(*net.TCPConn); err != nil || !canHalfClose || half.CloseWrite() != nil {
+			to.Close()
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		forward(server, client)
+	}()
+	forward(client, server)
+	<-done
+}

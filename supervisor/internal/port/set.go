@@ -1,0 +1,283 @@
+// Package port owns the ports of one app, and decides which instance gets each new connection.
+//
+// A TCP address is a group of SO_REUSEPORT sockets, one leased to each process,
+// with a BPF program that picks among those whose owners serve. A Unix socket,
+// and TCP where there is no such program, is one socket that all owners share.
+//
+// No connection is left behind: one that lands on a socket without an owner is
+// accepted here and passed to an instance that serves.
+package port
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"log"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+)
+
+// Store holds sockets and their records beyond the life of this process.
+type Store interface {
+	Put(key string, record []byte, files ...int) error
+	Delete(key string) error
+}
+
+// Taker is an owner that can be handed a connection. Its methods wait for its answer.
+type Taker interface {
+	Take(listener uint64, conn int) error
+	Ping() error
+}
+
+// Plan says who should get new connections.
+type Plan struct {
+	// Serving has an owner for each instance, or "" where none serves.
+	Serving []string
+	// Reloading keeps ports open however long nobody serves them.
+	Reloading bool
+	// Stopped means that no instance is to come.
+	Stopped bool
+	// Sticky keeps each client address on one instance.
+	Sticky bool
+}
+
+// settled reports that every instance serves, so a port that none uses is not needed.
+func (p *Plan) settled() bool { return !p.Reloading && !slices.Contains(p.Serving, "") }
+
+// Lease is a socket that an owner holds.
+type Lease struct {
+	Address   Address
+	Inode     uint64
+	PID       int
+	Listening bool
+	Shared    bool // with every other owner, so gpm cannot steer it
+}
+
+// Set is the ports of one app. It is safe for concurrent use.
+type Set struct {
+	store  Store
+	prefix string
+	stuck  func(owner string)
+
+	mu        sync.Mutex
+	groups    []*group
+	plan      Plan
+	downSince time.Time // zero while an instance serves or a reload runs
+	watcher   *watcher  // nil while there is no group
+}
+
+// NewSet returns an empty set, whose keys in store begin with prefix. It calls
+// stuck, which must not wait, when an owner seems to have stopped accepting.
+func NewSet(store Store, prefix string, stuck func(owner string)) *Set {
+	return &Set{store: store, prefix: prefix, stuck: stuck}
+}
+
+// Adopt takes over a socket that an earlier set stored. Steer must follow.
+func (s *Set) Adopt(key string, data []byte, fd int) error {
+	adopted := &socket{key: key, fd: fd, inode: inodeOf(fd)}
+	if err := json.Unmarshal(data, &adopted.record); err != nil {
+		return fmt.Errorf("cannot read the record of socket %s: %w", key, err)
+	}
+	g := s.find(adopted.Address)
+	if g == nil {
+		g = &group{set: s, address: adopted.Address, served: true, mayBeMuted: true}
+		s.groups = append(s.groups, g)
+	}
+	adopted.handshakes.restart()
+	if adopted.Role == lobby {
+		g.sockets = slices.Insert(g.sockets, 0, adopted)
+	} else {
+		g.sockets = append(g.sockets, adopted)
+	}
+	return nil
+}
+
+// Lease gives owner a fresh socket on address, and returns a descriptor that the
+// caller must close. An error wraps the errno that bind() would have given.
+func (s *Set) Lease(owner string, pid int, address Address) (Lease, int, error) {
+	defer s.change()()
+	g := s.find(address)
+	var err error
+	if g == nil {
+		g, err = s.open(address)
+	}
+	var given *socket
+	if err == nil {
+		given, err = g.lease(record{Address: address, Role: leased, Owner: owner, PID: pid})
+	}
+	if err != nil {
+		return Lease{}, -1, fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
+	fd, err := fds.Dup(given.fd)
+	return g.describe(given), fd, err
+}
+
+// Listening notes that the owner accepts on a lease. A taker, if any, stands for the owner.
+func (s *Set) Listening(owner string, inode uint64, taker Taker) {
+	defer s.change()()
+	for g, held := range s.leasesOf(owner) {
+		if held.inode != inode {
+			continue
+		}
+		if taker != nil {
+			held.taker = taker
+		}
+		if !held.Listening {
+			held.Listening = true
+			report(g.save(held))
+		}
+	}
+}
+
+// Release ends those of the owner's leases that ended reports, which it must no longer hold.
+func (s *Set) Release(owner string, ended func(Lease) bool) {
+	defer s.change()()
+	for g, held := range s.leasesOf(owner) {
+		if ended(g.describe(held)) {
+			g.release(held)
+		}
+	}
+}
+
+// Leases lists the sockets of each owner.
+func (s *Set) Leases() map[string][]Lease {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	leases := map[string][]Lease{}
+	for _, g := range s.groups {
+		for held := range g.all(leased) {
+			leases[held.Owner] = append(leases[held.Owner], g.describe(held))
+		}
+	}
+	return leases
+}
+
+// Steer applies a plan. New connections follow it by the time it returns.
+func (s *Set) Steer(plan Plan) {
+	defer s.change()()
+	s.plan = plan
+	if plan.Reloading || plan.Stopped || slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" }) {
+		s.downSince = time.Time{}
+	} else if s.downSince.IsZero() {
+		s.downSince = time.Now()
+	}
+}
+
+// CloseUnused closes each port that nobody holds. They are free when it returns.
+func (s *Set) CloseUnused() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range slices.Clone(s.groups) {
+		if g.count(leased) == 0 {
+			g.close()
+		}
+	}
+	// The kernel keeps a socket bound while a poll() has it.
+	if w := s.watcher; w != nil {
+		w.wake()
+		for looks := w.looks; w.looks == looks; {
+			w.looked.Wait()
+		}
+	}
+}
+
+// change locks the set. What it returns steers, has the watcher look, and unlocks.
+func (s *Set) change() func() {
+	s.mu.Lock()
+	return func() {
+		defer s.mu.Unlock()
+		for _, g := range s.groups {
+			g.steer(time.Now())
+		}
+		s.watch()
+	}
+}
+
+func (s *Set) find(address Address) *group {
+	for _, g := range s.groups {
+		if g.address == address {
+			return g
+		}
+	}
+	return nil
+}
+
+func (s *Set) leasesOf(owner string) iter.Seq2[*group, *socket] {
+	return func(yield func(*group, *socket) bool) {
+		for _, g := range s.groups {
+			for _, held := range slices.Collect(g.all(leased)) {
+				if held.Owner == owner && !yield(g, held) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// opening spans the check that an address is free and the taking of it, for every app.
+var opening sync.Mutex
+
+func (s *Set) open(address Address) (*group, error) {
+	opening.Lock()
+	defer opening.Unlock()
+	g := &group{set: s, address: address, unserved: s.downSince}
+	var err error
+	if address.Path != "" {
+		removeStale(address)
+	} else if !g.shared() {
+		err = s.checkFree(address)
+	}
+	if err == nil {
+		_, err = g.listen(lobby)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.groups = append(s.groups, g)
+	g.steer(time.Now())
+	return g, nil
+}
+
+// checkFree keeps gpm out of a stranger's or another app's SO_REUSEPORT group.
+func (s *Set) checkFree(address Address) error {
+	fd, err := bind(address, false)
+	if err == nil {
+		fds.Close(fd)
+		return nil
+	}
+	if !errors.Is(err, unix.EADDRINUSE) {
+		return err
+	}
+	// A release may move between a wildcard and one address while its predecessor serves.
+	ours := map[uint64]bool{}
+	for _, g := range s.groups {
+		for _, held := range g.sockets {
+			if g.address.overlaps(address) {
+				ours[held.inode] = true
+			}
+		}
+	}
+	all, _ := listeners()
+	for inode, other := range all {
+		if other.overlaps(address) && !ours[inode] {
+			return err
+		}
+	}
+	if len(ours) == 0 {
+		return err
+	}
+	return nil
+}
+
+// report logs a failure that has no caller to go to.
+func report(err error) {
+	if err != nil {
+		log.Printf("ports: %v", err)
+	}
+}

@@ -1,0 +1,120 @@
+package port
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+)
+
+type role string
+
+const (
+	// A group's lobby is its first socket. Connections wait there while no instance is ready.
+	lobby role = "lobby"
+	// A spare is never steered to. Its index is not known, and changes as others leave.
+	spare role = "spare"
+	// A leased socket is held by its owner, and keeps its index.
+	leased role = "leased"
+	// An orphan was leased, and stays until no connection is on its way to it.
+	orphan role = "orphan"
+)
+
+// record is what the keeper stores with a socket.
+type record struct {
+	Address   Address
+	Role      role
+	Index     int    `json:",omitempty"`
+	Owner     string `json:",omitempty"`
+	PID       int    `json:",omitempty"`
+	Listening bool   `json:",omitempty"`
+}
+
+type socket struct {
+	record
+	key   string
+	fd    int
+	inode uint64
+
+	steered    bool
+	handshakes handshakes
+	taker      Taker     // nil unless the owner can be handed a connection
+	incoming   int       // connections that gpm is passing to the owner
+	queued     time.Time // since when every look has found a connection waiting
+	stalled    bool      // the owner has not answered a ping
+	questioned time.Time // when the owner was last reported stuck
+}
+
+func inodeOf(fd int) uint64 {
+	var stat unix.Stat_t
+	_ = unix.Fstat(fd, &stat) // It cannot fail for an open socket.
+	return stat.Ino
+}
+
+// keep takes over fd, and has the keeper hold it too.
+func (g *group) keep(fd int, r record) (*socket, error) {
+	s := &socket{record: r, key: fmt.Sprintf("%s%016x", g.set.prefix, rand.Uint64()), fd: fd, inode: inodeOf(fd)}
+	if err := g.save(s, fd); err != nil {
+		fds.Close(fd)
+		return nil, err
+	}
+	g.sockets = append(g.sockets, s)
+	return s, nil
+}
+
+func (g *group) save(s *socket, files ...int) error {
+	data, err := json.Marshal(s.record)
+	if err != nil {
+		return err
+	}
+	return g.set.store.Put(s.key, data, files...)
+}
+
+func bind(address Address, reusePort bool) (int, error) {
+	fd, err := fds.Socket(address.family())
+	if err != nil {
+		return -1, err
+	}
+	flag := map[bool]int{true: 1}
+	if address.Path == "" {
+		err = errors.Join(
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, flag[reusePort]))
+	}
+	if err == nil && address.family() == unix.AF_INET6 {
+		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, flag[address.V6Only])
+	}
+	if err == nil {
+		err = unix.Bind(fd, address.sockaddr())
+	}
+	if err != nil {
+		fds.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// listen adds a socket to the tail of the group.
+func (g *group) listen(as role) (*socket, error) {
+	fd, err := bind(g.address, !g.shared())
+	if err != nil {
+		return nil, err
+	}
+	const longestQueue = 65535 // The kernel lowers it to somaxconn.
+	if err := unix.Listen(fd, longestQueue); err != nil {
+		fds.Close(fd)
+		return nil, err
+	}
+	return g.keep(fd, record{Address: g.address, Role: as})
+}
+
+// reset closes a connection so that its client sees an error at once.
+func reset(conn int) {
+	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // Or else it ends with a FIN.
+	fds.Close(conn)
+}

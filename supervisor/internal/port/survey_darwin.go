@@ -1,0 +1,58 @@
+package port
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/shirou/gopsutil/v3/net"
+
+	"gpm/supervisor/internal/proc"
+)
+
+// Survey tells which TCP sockets a process tree holds.
+type Survey struct{}
+
+// Mark changes at every call, as macOS has no cheap list of listeners.
+func (*Survey) Mark() uint64 { return uint64(time.Now().UnixNano()) }
+
+// Listening lists the TCP addresses on which the tree listens.
+func (*Survey) Listening(tree []proc.Process) (addresses []Address) {
+	for _, socket := range tcpSockets(tree) {
+		ip, err := netip.ParseAddr(socket.Laddr.IP)
+		if err != nil { // A wildcard is listed as "*".
+			ip = netip.IPv4Unspecified()
+		}
+		if socket.Status == "LISTEN" {
+			addresses = append(addresses, Address{TCP: netip.AddrPortFrom(ip, uint16(socket.Laddr.Port))})
+		}
+	}
+	return addresses
+}
+
+// Connections identifies the connections on the addresses that the tree has not finished with.
+func (*Survey) Connections(tree []proc.Process, addresses []Address) (open []uint64, _ error) {
+	for _, socket := range tcpSockets(tree) {
+		samePort := func(a Address) bool { return uint32(a.TCP.Port()) == socket.Laddr.Port }
+		if socket.Status != "LISTEN" && slices.ContainsFunc(addresses, samePort) {
+			open = append(open, uint64(socket.Pid)<<32|uint64(socket.Raddr.Port))
+		}
+	}
+	slices.Sort(open)
+	return open, nil
+}
+
+func tcpSockets(tree []proc.Process) (sockets []net.ConnectionStat) {
+	for _, p := range tree {
+		held, _ := net.ConnectionsPid("tcp", int32(p.PID)) // A process that has gone holds none.
+		sockets = append(sockets, held...)
+	}
+	return sockets
+}
+
+// Unheld returns a test for the leases whose processes have gone.
+func Unheld(tree []proc.Process) func(Lease) bool {
+	return func(lease Lease) bool {
+		return !slices.ContainsFunc(tree, func(p proc.Process) bool { return p.PID == lease.PID })
+	}
+}

@@ -1,0 +1,96 @@
+package port
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpm/supervisor/internal/proc"
+)
+
+// Survey tells which sockets a process tree holds. It asks the kernel for each
+// list once, so it serves for one moment and any number of trees.
+type Survey struct {
+	listeners map[uint64]Address
+	accepted  map[Address][]uint64
+}
+
+// Mark changes whenever any TCP listener on the machine comes or goes.
+func (s *Survey) Mark() (mark uint64) {
+	if s.listeners == nil {
+		s.listeners, _ = listeners() // Without sock_diag, gpm sees only the sockets that it hands out.
+	}
+	for inode := range s.listeners {
+		mark += inode * inode * hashFactor
+	}
+	return mark
+}
+
+// Listening lists the TCP addresses on which the tree listens.
+func (s *Survey) Listening(tree []proc.Process) []Address {
+	s.Mark()
+	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
+	var addresses []Address
+	for inode := range held {
+		if address, listens := s.listeners[inode]; listens && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// Connections identifies the connections on the addresses that the tree has not finished with.
+// If a process hides its descriptors, every connection counts.
+func (s *Survey) Connections(tree []proc.Process, addresses []Address) ([]uint64, error) {
+	var open []uint64
+	for _, address := range addresses {
+		if _, known := s.accepted[address]; !known {
+			inodes, err := accepted(address)
+			if err != nil {
+				return nil, err
+			}
+			if s.accepted == nil {
+				s.accepted = map[Address][]uint64{}
+			}
+			s.accepted[address] = inodes
+		}
+		open = append(open, s.accepted[address]...)
+	}
+	if len(open) == 0 {
+		return nil, nil
+	}
+	if held, err := proc.Sockets(tree); err == nil {
+		open = slices.DeleteFunc(open, func(inode uint64) bool { return !held[inode] })
+	}
+	slices.Sort(open)
+	return slices.Compact(open), nil
+}
+
+func accepted(a Address) (inodes []uint64, err error) {
+	if a.Path == "" {
+		err = dump(a.family(), stateEstablished|stateCloseWait|stateFinWait1, a.TCP.Port(), func(s tcpSocket) {
+			if s.inode != 0 { // A connection gets its inode from accept().
+				inodes = append(inodes, s.inode)
+			}
+		})
+		return inodes, err
+	}
+	table, err := os.ReadFile("/proc/net/unix")
+	for line := range strings.Lines(string(table)) {
+		const state, inode, connected = 5, 6, "03"
+		if row, ours := strings.CutSuffix(line, " "+a.Path+"\n"); ours {
+			if fields := strings.Fields(row); len(fields) == inode+1 && fields[state] == connected {
+				number, _ := strconv.ParseUint(fields[inode], 10, 64)
+				inodes = append(inodes, number)
+			}
+		}
+	}
+	return inodes, err
+}
+
+// Unheld returns a test for the leases that the tree has closed.
+func Unheld(tree []proc.Process) func(Lease) bool {
+	held, err := proc.Sockets(tree)
+	return func(lease Lease) bool { return err == nil && !held[lease.Inode] }
+}

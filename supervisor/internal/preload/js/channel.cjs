@@ -1,0 +1,102 @@
+// The connection to gpm: JSON lines, some of which come with a descriptor.
+'use strict';
+
+const { EventEmitter } = require('node:events');
+const net = require('node:net');
+const { StringDecoder } = require('node:string_decoder');
+const { ipcPipe } = require('./internals.cjs');
+
+/** @typedef {import('./internals.cjs').Handle} Handle */
+/** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, grace_ms?: number}} Message */
+
+const REDIAL_MS = 20;
+
+/**
+ * Emits each of gpm's messages under its type, with its handle if it has one.
+ * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
+ * Emits 'gone' when there is no gpm to dial.
+ */
+class Channel extends EventEmitter {
+  /** @type {net.Socket | undefined} */
+  #socket;
+  /** @type {NodeJS.Timeout | undefined} */
+  #redial;
+  #holds = 0;
+  #path;
+
+  /** @param {string} path */
+  constructor(path) {
+    super();
+    this.#path = path;
+  }
+
+  /** Connects unless connected. */
+  open() {
+    if (this.#socket) return;
+    clearTimeout(this.#redial);
+    const pipe = ipcPipe();
+    const buffer = Buffer.allocUnsafeSlow(4096);
+    const read = this.#reader(pipe);
+    const options = { handle: pipe, onread: { buffer, callback: (/** @type {number} */ size) => void read(buffer.subarray(0, size)) } };
+    const socket = new net.Socket(/** @type {net.SocketConstructorOpts} */ (/** @type {unknown} */ (options)));
+    this.#socket = socket;
+
+    let gone = false;
+    socket.on('error', (/** @type {NodeJS.ErrnoException} */ error) => {
+      gone = error.syscall === 'connect' && error.code !== 'EAGAIN';
+    });
+    socket.on('close', () => {
+      this.#socket = undefined;
+      if (gone) return void this.emit('gone');
+      this.#redial = setTimeout(() => this.open(), REDIAL_MS);
+      this.hold(0);
+    });
+    socket.connect({ path: this.#path });
+    this.hold(0);
+    this.send({ type: 'gpm:attached' });
+    this.emit('attach');
+  }
+
+  /** @param {unknown} message @param {(error?: Error | null) => void} [sent] */
+  send(message, sent) {
+    this.open();
+    return Boolean(this.#socket?.write(`${JSON.stringify(message)}\n`, sent));
+  }
+
+  /** The channel keeps the process alive only while it is held. @param {number} change */
+  hold(change) {
+    this.#holds += change;
+    for (const waiter of [this.#socket, this.#redial]) {
+      if (this.#holds > 0) waiter?.ref();
+      else waiter?.unref();
+    }
+  }
+
+  /** @param {Handle} pipe @returns {(bytes: Buffer) => void} */
+  #reader(pipe) {
+    const decoder = new StringDecoder();
+    /** @type {Handle[]} */
+    const handles = [];
+    let rest = '';
+    return (bytes) => {
+      // A descriptor arrives with the first byte of its line, and one read brings at most one.
+      if (pipe.pendingHandle) handles.push(pipe.pendingHandle);
+      pipe.pendingHandle = null;
+      const lines = decoder.write(bytes).split('\n');
+      lines[0] = rest + lines[0];
+      rest = lines.pop() ?? '';
+      for (const line of lines) {
+        /** @type {Message} */
+        const message = JSON.parse(line);
+        const handle = message.socket ? handles.shift() : undefined;
+        // Out of the read, so that an exception in the app cannot lose the lines that follow.
+        process.nextTick(() => {
+          if (message.type !== 'gpm:socket' && message.id) this.send({ type: 'gpm:ack', id: message.id });
+          this.emit(message.type, message, handle);
+        });
+      }
+    };
+  }
+}
+
+module.exports = { Channel };

@@ -1,0 +1,18 @@
+// Loaded through NODE_OPTIONS by every Node process of an app, package managers
+// included. It does nothing, and connects to nothing, until the app listens or sends.
+'use strict';
+
+const path = process.env.GPM_CHANNEL;
+
+if (path && !process.versions.bun && !process.versions.deno) {
+  const { Channel } = require('./channel.cjs');
+  const channel = new Channel(path);
+  require('./listen.cjs').shareSockets(channel);
+  require('./drain.cjs').drainOnRequest(channel);
+
+  // A worker thread, and a child with an IPC channel to its own parent, are not the app's entry.
+  if (!process.send && require('node:worker_threads').isMainThread) {
+    require('./messages.cjs').connectProcess(channel);
+    if (process.env.GPM_MODE === 'cluster') require('./worker.cjs').poseAsWorker();
+  }
+}

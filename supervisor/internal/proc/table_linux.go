@@ -1,0 +1,100 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tagged calls fork so that the new process and all its descendants carry a tag,
+// which it returns. Calls must not overlap with any other fork.
+//
+// The tag is the soft RLIMIT_RSS, which Linux does not enforce. Unlike a session,
+// a parent or a variable, it survives setsid, a double fork and env -i.
+func Tagged(fork func()) (tag uint64) {
+	var usual unix.Rlimit
+	tag = 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
+	if unix.Getrlimit(unix.RLIMIT_RSS, &usual) != nil || unix.Setrlimit(unix.RLIMIT_RSS, &unix.Rlimit{Cur: tag, Max: usual.Max}) != nil {
+		fork()
+		return 0
+	}
+	fork()
+	_ = unix.Setrlimit(unix.RLIMIT_RSS, &usual) // A soft limit can always go back.
+	return tag
+}
+
+// list includes zombies: a process is gone only when it has been reaped.
+func list() ([]Process, error) {
+	var processes []Process
+	seen := map[string]bool{}
+	buffer := make([]byte, 1024)
+	// A process that ends during a pass may have forked after the pass listed /proc.
+	for pass, again := 0, true; again && pass < 3; pass++ {
+		names, err := entries("/proc")
+		if err != nil {
+			return nil, err
+		}
+		again = false
+		for _, name := range names {
+			if name[0] > '9' || seen[name] {
+				continue
+			}
+			seen[name] = true
+			switch p, err := readStat(name, buffer); {
+			case err == nil:
+				processes = append(processes, p)
+			case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH):
+				again = true
+			case !errors.Is(err, os.ErrPermission):
+				return nil, fmt.Errorf("cannot read process %s: %w", name, err)
+			}
+		}
+	}
+	return processes, nil
+}
+
+func entries(dir string) ([]string, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return folder.Readdirnames(0)
+}
+
+func readStat(pid string, buffer []byte) (Process, error) {
+	fd, err := unix.Open("/proc/"+pid+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return Process{}, err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buffer)
+	if err != nil {
+		return Process{}, err
+	}
+	// The name may hold spaces and brackets of its own.
+	open, shut := bytes.IndexByte(buffer[:n], '('), bytes.LastIndexByte(buffer[:n], ')')
+	if open < 0 || shut < open {
+		return Process{}, unix.ESRCH
+	}
+	p := Process{Name: string(buffer[open+1 : shut])}
+	p.PID, _ = strconv.Atoi(pid)
+	number := 2 // as proc_pid_stat(5) counts
+	for field := range bytes.FieldsSeq(buffer[shut+1 : n]) {
+		switch number++; number {
+		case 4:
+			p.Parent, _ = strconv.Atoi(string(field))
+		case 6:
+			p.family, _ = strconv.Atoi(string(field))
+		case 25:
+			p.tag, _ = strconv.ParseUint(string(field), 10, 64)
+			return p, nil
+		}
+	}
+	return Process{}, unix.ESRCH
+}

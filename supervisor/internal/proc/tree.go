@@ -1,0 +1,106 @@
+// Package proc finds the processes that belong to an instance, and what they hold and use.
+package proc
+
+import (
+	"slices"
+	"sync"
+)
+
+// Process is a row of the process table.
+type Process struct {
+	PID, Parent int
+	Name        string
+
+	family int    // the session, or the process group where sessions are not listed
+	tag    uint64 // see Tagged
+}
+
+// Root identifies a process tree, also after its first process has gone.
+type Root struct {
+	PID int
+	Tag uint64
+}
+
+// Table is the process table at one moment.
+type Table struct {
+	children map[int][]Process
+	families map[int][]Process
+	tagged   map[uint64][]Process
+}
+
+// Tree returns the root's process, if it is still there, and all that came from it.
+func (t *Table) Tree(root Root) []Process {
+	var tree []Process
+	seen := map[int]bool{}
+	queue := slices.Concat(t.families[root.PID], t.tagged[root.Tag])
+	for ; len(queue) > 0; queue = queue[1:] {
+		if p := queue[0]; !seen[p.PID] {
+			seen[p.PID] = true
+			tree = append(tree, p)
+			queue = append(queue, t.children[p.PID]...)
+		}
+	}
+	return tree
+}
+
+// Scanner reads the process table. Callers that ask at once share one reading.
+type Scanner struct {
+	// Keeper is the subreaper, to which every orphan of an instance falls.
+	Keeper int
+
+	mu    sync.Mutex
+	next  *reading
+	scans sync.Mutex
+}
+
+type reading struct {
+	once  sync.Once
+	table *Table
+	err   error
+}
+
+// Scan returns a table whose reading began after the call did.
+func (s *Scanner) Scan() (*Table, error) {
+	s.mu.Lock()
+	if s.next == nil {
+		s.next = new(reading)
+	}
+	r := s.next
+	s.mu.Unlock()
+
+	r.once.Do(func() {
+		s.scans.Lock()
+		defer s.scans.Unlock()
+		s.mu.Lock()
+		s.next = nil
+		s.mu.Unlock()
+		r.table, r.err = s.read()
+	})
+	return r.table, r.err
+}
+
+// Tree scans for one tree.
+func (s *Scanner) Tree(root Root) ([]Process, error) {
+	table, err := s.Scan()
+	if err != nil {
+		return nil, err
+	}
+	return table.Tree(root), nil
+}
+
+func (s *Scanner) read() (*Table, error) {
+	processes, err := list()
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{map[int][]Process{}, map[int][]Process{}, map[uint64][]Process{}}
+	for _, p := range processes {
+		t.children[p.Parent] = append(t.children[p.Parent], p)
+		t.families[p.family] = append(t.families[p.family], p)
+		// The keeper wears a tag itself while it forks, so only its children's count.
+		if p.Parent == s.Keeper && p.tag != 0 {
+			t.tagged[p.tag] = append(t.tagged[p.tag], p)
+		}
+	}
+	return t, nil
+}

@@ -1,0 +1,176 @@
+// Package keeper is the small process that outlives the daemon, and the daemon's client for it.
+//
+// The keeper is the parent of the daemon and of every instance. It alone spawns
+// and reaps, and it holds every long-lived descriptor beside a record that it
+// does not read. It has no policy: it does what the daemon asks, and when the
+// daemon dies it starts another and tells it everything that it holds.
+package keeper
+
+import (
+	"errors"
+	"log"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/handoff"
+)
+
+type keeper struct {
+	// mu spans a fork and the noting of its pid, so that an instant exit is not lost.
+	mu        sync.Mutex
+	entries   map[string]*held
+	children  map[int]*held
+	daemon    *link // nil between two daemons
+	daemonPID int
+	quitting  bool
+	stopping  bool // a signal asked for a shutdown, which every later daemon is told too
+}
+
+type held struct {
+	Entry
+	listener *handoff.Listener
+	calls    map[uint64]*handoff.Call // unanswered, so a new daemon is asked again
+}
+
+// Run keeps a daemon running until one asks to quit. The daemon is this program
+// with the given argument; its descriptor 3 is for Connect, and 4 is control.
+func Run(daemonArg string, control int) error {
+	if err := becomeSubreaper(); err != nil {
+		return err
+	}
+	k := &keeper{entries: map[string]*held{}, children: map[int]*held{}}
+	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(exits, unix.SIGCHLD)
+	signal.Notify(stops, unix.SIGTERM, unix.SIGINT)
+	// A handled signal is reset by exec; one that gpm's caller ignored would stay ignored in every app.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	go func() {
+		for {
+			select {
+			case <-exits:
+				k.reap()
+			case <-stops:
+				k.stop()
+			}
+		}
+	}()
+
+	const stableRun, longestPause = time.Second, 2 * time.Second
+	for pause := time.Duration(0); ; time.Sleep(pause) {
+		started := time.Now()
+		listened, err := k.serveDaemon(daemonArg, control)
+		if k.quitting {
+			return nil
+		}
+		log.Printf("keeper: the daemon is gone (%v); starting another", err)
+		if pause = min(2*pause+time.Millisecond, longestPause); listened && time.Since(started) > stableRun {
+			pause = 0
+		}
+	}
+}
+
+// serveDaemon runs one daemon to its end, and reports whether it took the list of entries.
+func (k *keeper) serveDaemon(arg string, control int) (bool, error) {
+	daemon, err := k.startDaemon(arg, control)
+	if daemon == nil {
+		return false, err
+	}
+	listened := err == nil
+	for err == nil {
+		var request *message
+		if request, err = daemon.receive(); err == nil {
+			err = daemon.send(k.handle(request))
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.daemon = nil
+	daemon.conn.Close()
+	if k.daemonPID != 0 { // Two daemons must never act at once.
+		_ = unix.Kill(k.daemonPID, unix.SIGKILL)
+		for {
+			if _, err := unix.Wait4(k.daemonPID, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+				break
+			}
+		}
+		k.daemonPID = 0
+	}
+	return listened, err
+}
+
+func (k *keeper) startDaemon(arg string, control int) (*link, error) {
+	ends, err := fds.Pair()
+	if err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.daemonPID, err = syscall.ForkExec(self(), []string{os.Args[0], arg}, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2, uintptr(ends[1]), uintptr(control)},
+	})
+	fds.Close(ends[1])
+	if err != nil {
+		fds.Close(ends[0])
+		return nil, err
+	}
+	if k.daemon, err = newLink(ends[0]); err != nil {
+		return nil, err
+	}
+	for _, entry := range k.entries {
+		k.tell(&message{Op: opEntry, Entry: entry.Entry})
+	}
+	err = k.daemon.send(&message{Op: opListed})
+	for _, entry := range k.entries {
+		for _, call := range entry.calls {
+			k.tell(&message{Op: opCall, Entry: Entry{Key: entry.Key}, Call: call})
+		}
+	}
+	if k.stopping {
+		k.tell(&message{Op: opQuit})
+	}
+	return k.daemon, err
+}
+
+// tell may fail to reach the daemon: whatever it says is also in the next daemon's list.
+func (k *keeper) tell(m *message) {
+	if k.daemon != nil {
+		_ = k.daemon.send(m)
+	}
+}
+
+func (k *keeper) stop() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.stopping = true
+	k.tell(&message{Op: opQuit})
+}
+
+func (k *keeper) reap() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return
+		}
+		if pid == k.daemonPID {
+			k.daemonPID = 0
+		}
+		if entry := k.children[pid]; entry != nil {
+			delete(k.children, pid)
+			entry.Exit = &Exit{time.Now(), status}
+			k.tell(&message{Op: opExit, Entry: Entry{Key: entry.Key, Exit: entry.Exit}})
+		}
+	}
+}

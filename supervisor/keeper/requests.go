@@ -1,0 +1,73 @@
+package keeper
+
+import (
+	"cmp"
+	"errors"
+	"syscall"
+
+	"gpm/supervisor/internal/fds"
+)
+
+// handle carries out one request, and owns the descriptors that came with it.
+func (k *keeper) handle(request *message) *message {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	defer func() { fds.Close(request.Files...) }()
+	reply := &message{Op: opReply, Seq: request.Seq}
+	entry := k.entries[request.Key]
+
+	var err error
+	switch {
+	case request.lostFiles:
+		err = syscall.EMFILE
+	case request.Op == opQuit:
+		k.quitting = true
+	case request.Op == opSpawn:
+		if entry, err = k.spawn(request); err == nil {
+			reply.Root, reply.Started = entry.Root, entry.Started
+		}
+	case request.Op == opPut && entry == nil:
+		k.entries[request.Key] = &held{Entry: request.Entry}
+		request.Files = nil
+	case entry == nil:
+		err = syscall.ENOENT
+	case request.Op == opPut:
+		entry.Record = request.Record
+	case request.Op == opSignal && entry.Exit == nil && entry.Root.PID != 0:
+		err = syscall.Kill(entry.Root.PID, request.Signal) // Not reaped, so the pid is still its own.
+	case request.Op == opSignal:
+		err = syscall.ESRCH
+	case request.Op == opAnswer:
+		entry.answer(request)
+	case request.Op == opDelete:
+		k.forget(entry)
+	default:
+		err = syscall.ENOSYS
+	}
+	if err != nil {
+		errno, _ := errors.AsType[syscall.Errno](err)
+		reply.Errno = cmp.Or(errno, syscall.EIO)
+	}
+	return reply
+}
+
+func (h *held) answer(request *message) {
+	call := h.calls[request.Call.ID]
+	if call == nil {
+		return
+	}
+	delete(h.calls, call.ID)
+	socket := -1
+	if len(request.Files) > 0 {
+		socket = request.Files[0]
+	}
+	h.listener.Answer(call, request.Answer, socket)
+}
+
+func (k *keeper) forget(entry *held) {
+	delete(k.entries, entry.Key)
+	fds.Close(entry.Files...)
+	if entry.listener != nil {
+		go entry.listener.Close() // It waits for a call that is being read.
+	}
+}

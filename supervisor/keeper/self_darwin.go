@@ -1,0 +1,11 @@
+package keeper
+
+import "os"
+
+func self() string {
+	path, _ := os.Executable() // Without it, the fork that follows reports the failure.
+	return path
+}
+
+// becomeSubreaper does nothing: on macOS orphans fall to launchd.
+func becomeSubreaper() error { return nil }

@@ -1,0 +1,130 @@
+package keeper
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/proc"
+)
+
+// Entry is something that the keeper holds: a record, descriptors, and perhaps a process.
+type Entry struct {
+	Key     string
+	Record  []byte    `json:"-"`
+	Files   []int     `json:"-"`
+	Root    proc.Root `json:",omitzero"`
+	Started time.Time `json:",omitzero"`
+	Exit    *Exit     `json:",omitempty"`
+}
+
+// Exit is the end of an entry's process.
+type Exit struct {
+	Time   time.Time
+	Status syscall.WaitStatus
+}
+
+// Command is a program to spawn, in a session of its own.
+type Command struct {
+	Path    string
+	Args    []string
+	Env     []string
+	Dir     string
+	Handoff bool // report its bind() and listen() calls
+	// Files become the program's descriptors from 1 up.
+	Files []int `json:"-"`
+}
+
+type operation string
+
+const (
+	// The daemon asks these. Each is answered by opReply.
+	opPut    operation = "put"
+	opSpawn  operation = "spawn"
+	opSignal operation = "signal"
+	opAnswer operation = "answer"
+	opDelete operation = "delete"
+	opQuit   operation = "quit"
+
+	// The keeper says these. A new daemon first gets every opEntry, then opListed.
+	opReply  operation = "reply"
+	opEntry  operation = "entry"
+	opListed operation = "listed"
+	opExit   operation = "exit"
+	opCall   operation = "call"
+)
+
+type message struct {
+	Op  operation
+	Seq uint64 `json:",omitempty"`
+	Entry
+	Command *Command       `json:",omitempty"`
+	Held    int            `json:",omitempty"` // how many of a spawn's files are the entry's; the rest are the command's
+	Signal  syscall.Signal `json:",omitempty"`
+	Call    *handoff.Call  `json:",omitempty"`
+	Answer  handoff.Answer `json:",omitzero"`
+	Errno   syscall.Errno  `json:",omitempty"`
+
+	lostFiles bool // the receiver was out of descriptors
+}
+
+// link carries messages. Each is three lengths (JSON, record, files), the JSON and the record.
+type link struct {
+	conn    *net.UnixConn
+	sending sync.Mutex
+}
+
+func newLink(fd int) (*link, error) {
+	conn, err := fds.Conn(fd)
+	if err != nil {
+		return nil, err
+	}
+	local, isLocal := conn.(*net.UnixConn)
+	if !isLocal {
+		return nil, errors.New("not a Unix socket")
+	}
+	return &link{conn: local}, nil
+}
+
+func (l *link) send(m *message) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	var frame []byte
+	for _, length := range []int{len(body), len(m.Record), len(m.Files)} {
+		frame = binary.BigEndian.AppendUint32(frame, uint32(length))
+	}
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	return fds.Send(l.conn, append(append(frame, body...), m.Record...), m.Files...)
+}
+
+func (l *link) receive() (*message, error) {
+	var header [12]byte
+	n, files, err := fds.Receive(l.conn, header[:])
+	if err == nil {
+		_, err = io.ReadFull(l.conn, header[n:])
+	}
+	length := func(i int) int { return int(binary.BigEndian.Uint32(header[4*i:])) }
+	m := &message{lostFiles: len(files) != length(2)}
+	if err == nil {
+		body := make([]byte, length(0)+length(1))
+		if _, err = io.ReadFull(l.conn, body); err == nil {
+			m.Record, m.Files = body[length(0):], files
+			err = json.Unmarshal(body[:length(0)], m)
+		}
+	}
+	if err != nil {
+		fds.Close(files...)
+		return nil, err
+	}
+	return m, nil
+}
