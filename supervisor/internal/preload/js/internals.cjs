@@ -24,8 +24,7 @@ const hidden = { net, process };
 
 /** @param {string} what @returns {never} */
 function missing(what) {
-  throw new Error(`gpm cannot share sockets on Node ${process.version}, which lacks ${what}; ` +
-    'update gpm, or start the app with --interpreter none and `node` as its script');
+  throw new Error(`gpm cannot share sockets on Node ${process.version}, which lacks ${what}; update gpm, or use an earlier Node`);
 }
 
 /** @returns {Server} the prototype whose _listen2 every listen() ends in */

@@ -1,0 +1,131 @@
+package logs
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+const (
+	pipeSize = 64 << 10
+	// A pipe holds at most pipe-max-size, which is 1 MiB unless root has raised it.
+	readsPerPipe = 1<<20/pipeSize + 1
+
+	tailLines     = 20
+	longestInTail = 500
+)
+
+// Capture copies one process's streams into a log.
+type Capture struct {
+	log      *Log
+	instance int
+	pipes    []*pipe
+
+	mu   sync.Mutex
+	tail []string
+}
+
+type pipe struct {
+	stream     string
+	raw        syscall.RawConn
+	unfinished []byte
+}
+
+// Capture takes over the reading ends of two pipes, which must not block, and reads them to their ends.
+func (l *Log) Capture(instance, out, err int) *Capture {
+	c := &Capture{log: l, instance: instance}
+	for i, fd := range []int{out, err} {
+		file := os.NewFile(uintptr(fd), "pipe")
+		raw, _ := file.SyscallConn() // It fails only for a nil file.
+		p := &pipe{stream: []string{Out, Err}[i], raw: raw}
+		c.pipes = append(c.pipes, p)
+		go func() {
+			defer file.Close()
+			_ = raw.Read(func(fd uintptr) bool {
+				for {
+					if more, ended := c.read(p, int(fd)); !more {
+						return ended
+					}
+				}
+			})
+		}()
+	}
+	return c
+}
+
+// Flush stores all that has been written so far, and returns the last lines.
+func (c *Capture) Flush() []string {
+	for _, p := range c.pipes {
+		_ = p.raw.Control(func(fd uintptr) { // A closed pipe has been read to its end.
+			for i, more := 0, true; more && i < readsPerPipe; i++ {
+				more, _ = c.read(p, int(fd))
+			}
+		})
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.tail)
+}
+
+// A buffer is borrowed for each read, so that a silent process costs none.
+var buffers = sync.Pool{New: func() any { return new([pipeSize]byte) }}
+
+func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
+	buffer, _ := buffers.Get().(*[pipeSize]byte)
+	defer buffers.Put(buffer)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch n, err := syscall.Read(fd, buffer[:]); {
+	case n > 0:
+		c.split(p, buffer[:n])
+		return true, false
+	case errors.Is(err, syscall.EINTR):
+		return true, false
+	case errors.Is(err, syscall.EAGAIN):
+		return false, false
+	}
+	if len(p.unfinished) > 0 {
+		c.split(p, []byte{'\n'})
+	}
+	return false, true
+}
+
+// split stores the lines that data completes, and keeps the rest.
+func (c *Capture) split(p *pipe, data []byte) {
+	if len(p.unfinished) > 0 {
+		rest, after, complete := bytes.Cut(data, []byte{'\n'})
+		if p.unfinished = append(p.unfinished, rest...); len(p.unfinished) > longestLine {
+			c.store(p.stream+continued, append(p.unfinished[:longestLine:longestLine], '\n'))
+			p.unfinished = bytes.Clone(p.unfinished[longestLine:])
+		}
+		if !complete {
+			return
+		}
+		c.store(p.stream, append(p.unfinished, '\n'))
+		data = after
+	}
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if end > 0 {
+		c.store(p.stream, data[:end])
+	}
+	p.unfinished = bytes.Clone(data[end:])
+}
+
+func (c *Capture) store(stream string, lines []byte) {
+	c.log.write(c.instance, stream, lines)
+
+	start := len(lines) - 1
+	for range tailLines {
+		if start = bytes.LastIndexByte(lines[:start], '\n'); start < 0 {
+			break
+		}
+	}
+	for line := range bytes.Lines(lines[start+1:]) {
+		c.tail = append(c.tail, strings.TrimRight(string(line[:min(len(line), longestInTail)]), "\r\n"))
+	}
+	c.tail = slices.Delete(c.tail, 0, max(len(c.tail)-tailLines, 0))
+}

@@ -1,0 +1,139 @@
+package logs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// longestBacklog is how many bytes a follower may fall behind before it misses lines.
+const longestBacklog = 8 << 20
+
+// Query selects lines.
+type Query struct {
+	Apps []string
+	// AndLater follows every app, also those that are added later.
+	AndLater bool
+	Selects  func(Line) bool
+	Lines    int // of history
+	Follow   bool
+}
+
+// Reader receives lines. Flush says that no more are at hand for now.
+type Reader interface {
+	Line(Line) error
+	Flush() error
+}
+
+// Read passes on the last lines that q selects, by time, and then follows until ctx ends if q says so.
+func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
+	f := &follower{query: q, arrived: make(chan struct{}, 1)}
+	histories, err := s.begin(f)
+	defer s.end(f)
+	if err == nil {
+		err = replay(histories, q, to.Line)
+	}
+	for _, h := range histories {
+		h.file.Close()
+	}
+	for err == nil {
+		if err = to.Flush(); err != nil || !q.Follow {
+			break
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-f.arrived:
+			err = f.deliver(to)
+		}
+	}
+	return err
+}
+
+// begin subscribes at the very moment at which the histories end, so no line is missed or repeated.
+func (s *Store) begin(f *follower) (histories []*history, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, app := range f.query.Apps {
+		if h, err := s.history(app); err == nil {
+			histories = append(histories, h)
+		} else if !errors.Is(err, os.ErrNotExist) {
+			return histories, err
+		}
+	}
+	if f.query.Follow {
+		s.followers = append(s.followers, f)
+	}
+	return histories, nil
+}
+
+func (s *Store) end(f *follower) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.followers = slices.DeleteFunc(s.followers, func(other *follower) bool { return other == f })
+}
+
+type follower struct {
+	query   Query
+	arrived chan struct{}
+
+	mu      sync.Mutex
+	backlog []chunk
+	size    int
+	missed  map[string]int
+}
+
+type chunk struct {
+	app   string
+	lines []byte
+}
+
+// offer never waits for the follower.
+func (f *follower) offer(app string, lines []byte) {
+	if !f.query.AndLater && !slices.Contains(f.query.Apps, app) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.size += len(lines); f.size <= longestBacklog {
+		f.backlog = append(f.backlog, chunk{app, bytes.Clone(lines)})
+	} else {
+		if f.missed == nil {
+			f.missed = map[string]int{}
+		}
+		f.missed[app] += bytes.Count(lines, []byte{'\n'})
+	}
+	select {
+	case f.arrived <- struct{}{}:
+	default:
+	}
+}
+
+func (f *follower) deliver(to Reader) error {
+	f.mu.Lock()
+	backlog, missed := f.backlog, f.missed
+	f.backlog, f.size, f.missed = nil, 0, nil
+	f.mu.Unlock()
+
+	for _, c := range backlog {
+		for raw := range bytes.Lines(c.lines) {
+			if line, _ := parse(c.app, raw[:len(raw)-1]); f.query.Selects(line) {
+				if err := to.Line(line); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for app, count := range missed {
+		text := fmt.Appendf(nil, "this reader fell behind and missed %d lines; the log has them", count)
+		if err := to.Line(Line{Time: time.Now(), App: app, Instance: NoInstance, Stream: Notes, Text: text}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

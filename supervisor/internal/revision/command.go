@@ -1,0 +1,184 @@
+package revision
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/ipc"
+)
+
+const (
+	defaultPath = "/usr/local/bin:/usr/bin:/bin"
+	shellSyntax = "|&;<>()$`\\\"'*?[]{}#~\n"
+)
+
+// interpreters lists, for each extension, the programs to try in order.
+var interpreters = map[string][]string{
+	".js": {"node"}, ".cjs": {"node"}, ".mjs": {"node"},
+	".ts": {"bun", "node"}, ".mts": {"bun", "node"}, ".cts": {"bun", "node"}, ".tsx": {"bun"},
+	".py": {"python", "python3"}, ".rb": {"ruby"}, ".php": {"php"}, ".pl": {"perl"}, ".sh": {"bash", "sh"},
+}
+
+func (r *Revision) findCommand() error {
+	script, args := r.Spec.Script, []string(r.Spec.Args)
+	path, found := r.findScript(script)
+	if words := strings.Fields(script); !found && len(words) > 1 {
+		// A plain command line needs no shell between gpm and the app.
+		if path, found = r.findScript(words[0]); !found || strings.ContainsAny(script, shellSyntax) {
+			r.useShell()
+			return nil
+		}
+		args = slices.Concat(words[1:], args)
+	}
+	if !found {
+		return &ipc.KeyError{Key: "script", Err: r.missing(script)}
+	}
+	var err error
+	if r.Script, err = filepath.EvalSymlinks(path); err != nil {
+		return &ipc.KeyError{Key: "script", Err: err}
+	}
+
+	switch interpreter, err := r.interpreter(path); {
+	case err != nil:
+		return &ipc.KeyError{Key: "interpreter", Err: err}
+	case interpreter != nil:
+		r.Path, r.Args = interpreter[0], slices.Concat(interpreter, r.Spec.InterpreterArgs, []string{r.Script}, args)
+	case !executable(r.Script):
+		return &ipc.KeyError{Key: "script", Err: fmt.Errorf("%s is not executable; run chmod +x on it, or name an interpreter", path)}
+	default:
+		// A virtual environment's python and busybox go by the name that they were called by.
+		folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		r.Path, r.Args = r.Script, append([]string{filepath.Join(folder, filepath.Base(path))}, args...)
+	}
+	r.Kind = kindOf(filepath.Base(path), filepath.Base(r.Args[0]))
+	return nil
+}
+
+func kindOf(script, program string) kind {
+	switch {
+	case slices.Contains([]string{"npm", "npx", "yarn", "pnpm", "corepack"}, script):
+		return packageManager
+	case program == "node" || program == "nodejs":
+		return node
+	case slices.Contains([]string{"sh", "bash", "dash", "ash", "zsh", "env"}, program):
+		return shell
+	}
+	return other
+}
+
+func (r *Revision) useShell() {
+	bash, _ := r.findProgram("bash")
+	r.Script, r.Path, r.Kind = r.Spec.Script, cmp.Or(bash, "/bin/sh"), shell
+	r.Args = []string{r.Path, "-c", r.Script}
+	if len(r.Spec.Args) > 0 { // They are passed as arguments, so the shell does not read them.
+		r.Args = append([]string{r.Path, "-c", r.Script + ` "$@"`, r.Spec.Name}, r.Spec.Args...)
+	}
+}
+
+// interpreter returns the words that go before the script, or nil if it runs by itself.
+func (r *Revision) interpreter(script string) ([]string, error) {
+	var options []string
+	choices := interpreters[strings.ToLower(filepath.Ext(script))]
+	switch words := shebang(r.Script); {
+	case r.Spec.Interpreter == "none":
+		return nil, nil
+	case r.Spec.Interpreter != "":
+		choices = []string{r.Spec.Interpreter}
+	case len(words) > 0:
+		// A shebang from another machine must not stop a script that its extension can run.
+		choices, options = append([]string{words[0]}, choices...), words[1:]
+	case choices == nil:
+		return nil, nil
+	}
+	for _, name := range choices {
+		if path, found := r.findProgram(name); found {
+			return append([]string{path}, options...), nil
+		}
+	}
+	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); install it, or give its path as the interpreter",
+		filepath.Base(script), strings.Join(slices.Compact(choices), " or "), r.searchPath())
+}
+
+// shebang returns the words of a script's #! line, less an env that only searches PATH.
+func shebang(path string) []string {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil // A program need not be readable.
+	}
+	defer file.Close()
+	head := make([]byte, 256)
+	n, _ := file.Read(head)
+	line, _, _ := bytes.Cut(head[:n], []byte{'\n'})
+	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
+	if !isScript {
+		return nil
+	}
+	words := strings.Fields(command)
+	if len(words) > 1 && filepath.Base(words[0]) == "env" {
+		rest := words[1:]
+		if rest[0] == "-S" {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 && rest[0][0] != '-' && !strings.Contains(rest[0], "=") {
+			return rest
+		}
+	}
+	return words
+}
+
+// findScript prefers a file in the app's folder to a program on PATH.
+func (r *Revision) findScript(name string) (string, bool) {
+	if path := r.absolute(name); regular(path) {
+		return path, true
+	}
+	return r.findProgram(name)
+}
+
+func (r *Revision) findProgram(name string) (string, bool) {
+	folders := filepath.SplitList(r.searchPath())
+	if strings.Contains(name, "/") {
+		folders = []string{""}
+	}
+	for _, folder := range folders {
+		if path := r.absolute(filepath.Join(folder, name)); executable(path) {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func (r *Revision) missing(script string) error {
+	path := r.absolute(script)
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder; name the file in it that starts the app", path)
+	} else if os.IsPermission(err) {
+		return err
+	}
+	if strings.Contains(script, "/") {
+		return fmt.Errorf("there is no file %s; check the path", path)
+	}
+	return fmt.Errorf("there is no file %s, and no such program on PATH; check the name", path)
+}
+
+func (r *Revision) searchPath() string { return cmp.Or(r.Env["PATH"], defaultPath) }
+
+func (r *Revision) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.Cwd, path)
+}
+
+func regular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func executable(path string) bool { return regular(path) && unix.Access(path, unix.X_OK) == nil }
