@@ -47,6 +47,11 @@ type Plan struct {
 	Sticky bool
 }
 
+// Equals reports whether two plans say the same.
+func (p *Plan) Equals(other *Plan) bool {
+	return slices.Equal(p.Serving, other.Serving) && p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
+}
+
 // settled reports that every instance serves, so a port that none uses is not needed.
 func (p *Plan) settled() bool { return !p.Reloading && !slices.Contains(p.Serving, "") }
 
@@ -68,6 +73,7 @@ type Set struct {
 	mu        sync.Mutex
 	groups    []*group
 	plan      Plan
+	planned   bool
 	downSince time.Time // zero while an instance serves or a reload runs
 	watcher   *watcher  // nil while there is no group
 }
@@ -158,10 +164,20 @@ func (s *Set) Leases() map[string][]Lease {
 	return leases
 }
 
+// LeasesOf lists the sockets of one owner.
+func (s *Set) LeasesOf(owner string) (leases []Lease) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for g, held := range s.leasesOf(owner) {
+		leases = append(leases, g.describe(held))
+	}
+	return leases
+}
+
 // Steer applies a plan. New connections follow it by the time it returns.
 func (s *Set) Steer(plan Plan) {
 	defer s.change()()
-	s.plan = plan
+	s.plan, s.planned = plan, true
 	if plan.Reloading || plan.Stopped || slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" }) {
 		s.downSince = time.Time{}
 	} else if s.downSince.IsZero() {
@@ -192,6 +208,9 @@ func (s *Set) change() func() {
 	s.mu.Lock()
 	return func() {
 		defer s.mu.Unlock()
+		if !s.planned { // An adopted group goes on as the kernel has it.
+			return
+		}
 		for _, g := range s.groups {
 			g.steer(time.Now())
 		}
@@ -211,8 +230,14 @@ func (s *Set) find(address Address) *group {
 func (s *Set) leasesOf(owner string) iter.Seq2[*group, *socket] {
 	return func(yield func(*group, *socket) bool) {
 		for _, g := range s.groups {
-			for _, held := range slices.Collect(g.all(leased)) {
-				if held.Owner == owner && !yield(g, held) {
+			var owned []*socket // apart from the group, which the caller may change
+			for held := range g.all(leased) {
+				if held.Owner == owner {
+					owned = append(owned, held)
+				}
+			}
+			for _, held := range owned {
+				if !yield(g, held) {
 					return
 				}
 			}

@@ -120,7 +120,7 @@ function shareSockets(channel) {
       close.call(handle, callback);
       listener.refuse();
       listeners.delete(socket);
-      channel.send({ type: 'gpm:closed', socket });
+      channel.send({ type: 'gpm:closed', socket, pid: process.pid });
     };
     // An app that only tests whether the port is free has closed it by then.
     setImmediate(() => {

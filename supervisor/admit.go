@@ -1,0 +1,101 @@
+package supervisor
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
+
+func (s *Supervisor) admitDeployments(verb ipc.Verb, command *ipc.Command) ([]*order, error) {
+	if len(command.Targets)+len(command.Apps) == 0 {
+		return nil, &ipc.Error{Message: "no target was given; name an app, or all"}
+	}
+	var orders []*order
+	taken := map[string]bool{}
+	for _, declared := range command.Apps {
+		d := &deployment{verb: verb, command: command, declared: &declared}
+		o, err := s.admitDeclared(d, taken)
+		if err != nil {
+			return nil, failureOf(declared.Spec.Name, err)
+		}
+		orders = append(orders, o)
+	}
+	if len(command.Targets) == 0 {
+		return orders, nil
+	}
+
+	matches, err := s.match(command.Targets)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range matches {
+		d := &deployment{verb: verb, command: command, ids: m.ids}
+		switch {
+		case changesKey(command.Changes, "name"):
+			err = fmt.Errorf("an app cannot be renamed; delete it, and start it under the new name")
+		case m.ids != nil && d.changes():
+			err = fmt.Errorf("settings belong to the whole app; give its name in place of an instance's id")
+		case d.changes():
+			_, err = d.resolve(m.app.view.Load().revision.Source)
+		}
+		if err != nil {
+			return nil, failureOf(m.app.name, err)
+		}
+		orders = append(orders, &order{app: m.app, body: d.run})
+	}
+	return orders, nil
+}
+
+func (s *Supervisor) admitDeclared(d *deployment, taken map[string]bool) (*order, error) {
+	source := revision.Source{Spec: d.declared.Spec, Shell: d.command.Shell, File: d.declared.File}
+	if err := source.Spec.Apply(d.command.Changes); err != nil {
+		return nil, err
+	}
+	name := source.Spec.Name
+	for n := 2; d.command.Force && (taken[source.Spec.Name] || s.named(source.Spec.Name) != nil); n++ {
+		source.Spec.Name = fmt.Sprintf("%s-%d", name, n)
+	}
+	if name = source.Spec.Name; taken[name] {
+		return nil, fmt.Errorf("two apps have this name; give each its own")
+	}
+	taken[name] = true
+
+	existing := s.named(name)
+	if existing == nil {
+		first, err := revision.Resolve(source)
+		d.added = true
+		return &order{first: first, body: d.run}, err
+	}
+	last := existing.view.Load().revision
+	next, err := d.resolve(last.Source)
+	if err == nil && d.verb == ipc.Start && !sameApp(last, next, d.declared.File) {
+		err = fmt.Errorf("this name is in use for %s; choose another with --name, or delete that app first", last.Script)
+	}
+	return &order{app: existing, body: d.run}, err
+}
+
+// sameApp reports whether next is a new release of last, and not another program.
+func sameApp(last, next *revision.Revision, file string) bool {
+	if file != "" && file == last.File {
+		return true
+	}
+	// A program on PATH, such as npm, is another app in another folder.
+	folders := func(r *revision.Revision) []string { return []string{r.Spec.Cwd, r.Cwd} }
+	sameFolder := slices.ContainsFunc(folders(next), func(folder string) bool { return slices.Contains(folders(last), folder) })
+	if last.Spec.Script == next.Spec.Script && sameFolder {
+		return true
+	}
+	own, err := filepath.EvalSymlinks(declaredPath(next))
+	return err == nil && (own == last.Script || declaredPath(last) == declaredPath(next))
+}
+
+// declaredPath is the script's path with its links kept.
+func declaredPath(r *revision.Revision) string {
+	if filepath.IsAbs(r.Spec.Script) {
+		return filepath.Clean(r.Spec.Script)
+	}
+	return filepath.Join(r.Spec.Cwd, r.Spec.Script)
+}

@@ -1,0 +1,98 @@
+package supervisor
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"gpm/logs"
+	"gpm/supervisor/keeper"
+)
+
+// The keys of an app's processes and sockets are its own key, one of these, and a name.
+const (
+	processKeys = "/process/"
+	portKeys    = "/port/"
+)
+
+// restore rebuilds an app from the keeper's entries. A rollout that was under way is abandoned like a failed one.
+func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
+	own := slices.IndexFunc(entries, func(e keeper.Entry) bool { return e.Key == key })
+	if own < 0 {
+		return nil, errors.New("it has no record")
+	}
+	var stored state
+	if err := json.Unmarshal(entries[own].Record, &stored); err != nil {
+		return nil, err
+	}
+	listed := map[int]*process{}
+	for _, p := range stored.Processes {
+		listed[p.Serial] = p
+	}
+	stored.Processes = nil
+	a := s.newApp(key, stored)
+	for _, place := range a.Slots {
+		s.ids[place.ID] = true
+	}
+
+	slices.SortFunc(entries, func(a, b keeper.Entry) int { return a.Started.Compare(b.Started) })
+	for _, entry := range entries {
+		var err error
+		if strings.HasPrefix(entry.Key, key+portKeys) {
+			err = a.ports.Adopt(entry.Key, entry.Record, entry.Files[0])
+		} else if strings.HasPrefix(entry.Key, key+processKeys) {
+			err = a.adopt(entry, listed)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	a.events.Post(func() { a.resume(entries) })
+	return a, nil
+}
+
+func (a *app) adopt(entry keeper.Entry, listed map[int]*process) error {
+	p := new(process)
+	if err := json.Unmarshal(entry.Record, p); err != nil {
+		return err
+	}
+	p.Trial = true // unless the state was stored after the spawn
+	p = cmp.Or(listed[p.Serial], p)
+	p.revision = cmp.Or(a.Revisions[p.Revision], a.current())
+	p.slot = &slot{ID: p.ID, Index: p.Index}
+	if p.Index < len(a.Slots) && a.Slots[p.Index].ID == p.ID {
+		p.slot = a.Slots[p.Index]
+	}
+	p.signalled = p.Phase == stopping
+	a.Serial = max(a.Serial, p.Serial)
+	a.attach(p, entry)
+	return nil
+}
+
+// resume is an adopted app's first event.
+func (a *app) resume(entries []keeper.Entry) {
+	const cause = "the daemon restarted before its rollout had ended"
+	for _, entry := range entries {
+		p := a.byKey[entry.Key]
+		if p == nil {
+			continue
+		}
+		if p.Trial && p.live() {
+			a.log.Note(logs.NoInstance, cause)
+			a.retire(p, cause, stopDrain)
+		}
+		if entry.Exit != nil {
+			a.exited(p, *entry.Exit)
+		}
+	}
+	a.trim(cause)
+	for owner := range a.ports.Leases() {
+		if p := a.byKey[owner]; p == nil {
+			a.ports.Release(owner, everyLease)
+		} else if p.Phase == starting {
+			a.auditSoon(p)
+		}
+	}
+}

@@ -1,0 +1,202 @@
+package supervisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"gpm/logs"
+	"gpm/supervisor/internal/mailbox"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+)
+
+type app struct {
+	*Supervisor
+	key, name string
+	created   time.Time
+	events    *mailbox.Mailbox[func()]
+	ports     *port.Set
+	log       *logs.Log
+	view      atomic.Pointer[view]
+
+	// The rest belongs to the app's goroutine.
+	state
+	byKey     map[string]*process
+	tasks     []*task // the first one runs
+	rolling   *revision.Revision
+	memory    memoryWatch
+	deleted   bool
+	saved     []byte
+	plan      *port.Plan
+	committed []func() // run once the state is stored
+
+	// These last for one pass.
+	now, alarm time.Time
+	table      *proc.Table
+}
+
+func (s *Supervisor) newApp(key string, stored state) *app {
+	a := &app{
+		Supervisor: s, key: key, name: stored.Revisions[stored.Current].Spec.Name, created: stored.Created,
+		events: mailbox.New[func()](), state: stored, byKey: map[string]*process{}, now: time.Now(),
+	}
+	a.log = s.logs.Open(a.name)
+	a.ports = port.NewSet(s.keeper, key+portKeys, func(owner string) { a.postAbout(owner, a.auditSoon) })
+	a.publish()
+	return a
+}
+
+func (a *app) run() {
+	alarm := time.NewTimer(0)
+	for !a.deleted || !a.events.CloseIfEmpty() {
+		select {
+		case <-a.events.Arrived():
+		case <-alarm.C:
+		}
+		a.now, a.alarm, a.table = time.Now(), time.Time{}, nil
+		for _, event := range a.events.Take() {
+			event()
+		}
+		a.judgeNewcomers()
+		a.stepTasks()
+		a.fillSlots()
+		a.watchMemory()
+		a.commit()
+		if alarm.Stop(); !a.alarm.IsZero() {
+			alarm.Reset(time.Until(a.alarm))
+		}
+	}
+}
+
+// reached reports whether the time has come, and if not, has the app look again when it has.
+func (a *app) reached(t time.Time) bool {
+	if !a.now.Before(t) {
+		return true
+	}
+	a.lookAgainAt(t)
+	return false
+}
+
+func (a *app) lookAgainAt(t time.Time) {
+	if a.alarm.IsZero() || t.Before(a.alarm) {
+		a.alarm = t
+	}
+}
+
+// call waits until the event has run and its effects are stored. It reports false if the app is gone.
+func (a *app) call(event func()) bool {
+	done := make(chan struct{})
+	posted := a.events.Post(func() {
+		event()
+		a.committed = append(a.committed, func() { close(done) })
+	})
+	if posted {
+		<-done
+	}
+	return posted
+}
+
+// postAbout drops the event if the process has gone.
+func (a *app) postAbout(key string, event func(*process)) {
+	a.events.Post(func() {
+		if p := a.byKey[key]; p != nil {
+			event(p)
+		}
+	})
+}
+
+// commit stores the state, and then makes the world follow it.
+func (a *app) commit() {
+	if !a.deleted {
+		a.save()
+		a.steer()
+		for _, p := range a.Processes {
+			a.pursue(p)
+		}
+		a.publish()
+	}
+	for _, then := range a.committed {
+		then()
+	}
+	a.committed = nil
+}
+
+func (a *app) save() {
+	if len(a.Revisions) > 1 {
+		maps.DeleteFunc(a.Revisions, func(number int, r *revision.Revision) bool {
+			return number != a.Current && r != a.rolling && !slices.ContainsFunc(a.Processes, func(p *process) bool { return p.revision == r })
+		})
+	}
+	record, err := json.Marshal(&a.state)
+	if err == nil && !bytes.Equal(record, a.saved) {
+		err = a.keeper.Put(a.key, record)
+		a.saved = record
+	}
+	a.complain(err)
+}
+
+func (a *app) steer() {
+	plan := &port.Plan{Reloading: a.rolling != nil, Stopped: a.rolling == nil && !a.wanted()}
+	for _, s := range a.Slots {
+		owner := ""
+		if p := s.server(); p != nil {
+			owner = p.key
+		}
+		plan.Serving = append(plan.Serving, owner)
+	}
+	if a.plan == nil || !plan.Equals(a.plan) {
+		a.plan = plan
+		a.ports.Steer(*plan)
+	}
+}
+
+// remove ends an app that has no process left. Its log stays.
+func (a *app) remove() {
+	a.complain(a.keeper.Delete(a.key))
+	a.complain(os.RemoveAll(a.folder()))
+	a.log.Close()
+	a.releaseIDs(a.Slots)
+	a.deleted, a.Slots = true, nil
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.apps, a.key)
+}
+
+func (a *app) tree(p *process) []proc.Process {
+	if a.table == nil {
+		var err error
+		if a.table, err = a.scanner.Scan(); err != nil {
+			a.complain(err)
+			return nil
+		}
+	}
+	return a.table.Tree(p.root)
+}
+
+// note writes to the app's log.
+func (a *app) note(p *process, format string, args ...any) {
+	a.log.Note(p.Index, fmt.Sprintf(format, args...))
+}
+
+// warn also tells the operator whose command runs now, if there is one.
+func (a *app) warn(p *process, format string, args ...any) {
+	a.note(p, format, args...)
+	if len(a.tasks) > 0 {
+		a.tasks[0].report(p.slot, true, fmt.Sprintf(format, args...))
+	}
+}
+
+// complain logs a failure of gpm's own that has no caller to go to.
+func (a *app) complain(err error) {
+	if err != nil {
+		log.Printf("%s: %v", a.name, err)
+	}
+}

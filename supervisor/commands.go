@@ -1,0 +1,160 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
+
+// ErrShutDown is the cause of Ended after a shutdown that was asked for.
+var ErrShutDown = errors.New("shut down")
+
+// order is a command's work for one app.
+type order struct {
+	app   *app
+	first *revision.Revision // instead of app, if that is to be added
+	body  func(*task) error
+}
+
+// Run carries out a verb, passing its progress to report, which must not wait.
+// An error is an *ipc.Error, and means that nothing has changed.
+func (s *Supervisor) Run(verb ipc.Verb, command *ipc.Command, report func(ipc.Progress)) (*ipc.Result, error) {
+	if verb == ipc.Kill {
+		if err := s.shutDown(report); !errors.Is(err, ErrShutDown) {
+			return nil, &ipc.Error{Message: err.Error()}
+		}
+		s.end(ErrShutDown)
+		return &ipc.Result{OK: true, Instances: []ipc.Instance{}}, nil
+	}
+	s.admitting.Lock()
+	orders, err := s.admit(verb, command)
+	wait := s.dispatch(verb, orders, report)
+	s.admitting.Unlock()
+	if err != nil {
+		return nil, err
+	}
+
+	result := &ipc.Result{Instances: []ipc.Instance{}}
+	if !command.NoWait {
+		result.Errors = wait()
+	}
+	result.OK = len(result.Errors) == 0
+	var concerned []match
+	for _, o := range orders {
+		if s.named(o.app.name) == o.app {
+			concerned = append(concerned, match{app: o.app})
+		}
+	}
+	for _, described := range s.describe(concerned) {
+		result.Instances = append(result.Instances, described.Instances...)
+	}
+	return result, nil
+}
+
+// admit checks the whole command before any app is touched.
+func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error) {
+	if s.closing {
+		return nil, &ipc.Error{Message: "the daemon is shutting down; try again in a moment"}
+	}
+	if slices.Contains([]ipc.Verb{ipc.Start, ipc.Restart, ipc.Reload}, verb) {
+		return s.admitDeployments(verb, command)
+	}
+	if len(command.Targets) == 0 {
+		return nil, &ipc.Error{Message: "no target was given; name an app, or all"}
+	}
+	matches, err := s.match(command.Targets)
+	var orders []*order
+	for _, m := range matches {
+		body, known := map[ipc.Verb]func(*task) error{
+			ipc.Stop:       func(t *task) error { return t.stop(m.ids) },
+			ipc.Delete:     func(t *task) error { return t.delete(m.ids) },
+			ipc.Scale:      func(t *task) error { return t.scale(command.Count) },
+			ipc.Reset:      func(t *task) error { return t.reset(m.ids) },
+			ipc.SendSignal: func(t *task) error { return t.signal(m.ids, command.Signal) },
+		}[verb]
+		if !known {
+			return nil, &ipc.Error{Message: fmt.Sprintf("there is no verb %q", verb)}
+		}
+		orders = append(orders, &order{app: m.app, body: body})
+	}
+	return orders, err
+}
+
+// dispatch returns once every app has stored its order. What it returns waits for their ends.
+func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Progress)) func() []*ipc.Error {
+	var accepted, ended sync.WaitGroup
+	failures := make([]*ipc.Error, len(orders))
+	for i, o := range orders {
+		if o.app == nil {
+			o.app = s.add(o.first)
+		}
+		ended.Add(1)
+		t := &task{app: o.app, body: o.body, progress: report, done: func(err error) {
+			failures[i] = failureOf(o.app.name, err)
+			ended.Done()
+		}}
+		event := func() { o.app.enqueue(t) }
+		switch verb {
+		case ipc.Stop, ipc.Delete, ipc.Kill:
+			t.cancels = string(verb)
+		case ipc.Reset, ipc.SendSignal: // They wait for nothing, so they need not wait their turn.
+			event = func() { t.run(nil) }
+		}
+		accepted.Go(func() {
+			if !o.app.call(event) {
+				t.done(errDeleted)
+			}
+		})
+	}
+	accepted.Wait()
+	return func() []*ipc.Error {
+		ended.Wait()
+		return slices.DeleteFunc(failures, func(failure *ipc.Error) bool { return failure == nil })
+	}
+}
+
+func failureOf(app string, err error) *ipc.Error {
+	if failure, known := errors.AsType[*ipc.Error](err); known || err == nil {
+		return failure
+	}
+	return &ipc.Error{App: app, Message: err.Error()}
+}
+
+func (s *Supervisor) add(first *revision.Revision) *app {
+	first.Number = 1
+	a := s.newApp(fmt.Sprintf("%08x", rand.Uint32()), state{
+		Created: time.Now(), Current: 1, Latest: 1, Revisions: map[int]*revision.Revision{1: first}, Count: first.Count,
+	})
+	a.grow(a.Count)
+	a.commit() // The app's record is in the keeper before any of its processes.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apps[a.key] = a
+	go a.run()
+	return a
+}
+
+// shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
+func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
+	s.admitting.Lock()
+	s.closing = true
+	var orders []*order
+	for _, a := range s.all() {
+		orders = append(orders, &order{app: a, body: func(t *task) error { return t.stop(nil) }})
+	}
+	wait := s.dispatch(ipc.Kill, orders, report)
+	s.admitting.Unlock()
+	for _, failure := range wait() {
+		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
+	}
+	if err := s.keeper.Quit(); err != nil {
+		return err
+	}
+	return ErrShutDown
+}

@@ -1,0 +1,85 @@
+package supervisor
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpm/supervisor/internal/proc"
+)
+
+// A process that outlasts SIGKILL for this long is stuck in the kernel.
+const unkillableAfter = 5 * time.Second
+
+// kill asks a process tree to exit, kills what is left at the deadline, and returns when all of it has gone.
+// It runs in its own goroutine, and reads only what never changes.
+func (a *app) kill(p *process, deadline time.Time, signalled bool) {
+	spec := &p.revision.Spec
+	reaped := p.reaped
+	var killed, reported bool
+	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		tree, err := a.scanner.Tree(p.root)
+		overdue := time.Since(deadline)
+		switch {
+		case err != nil:
+			a.complain(err)
+		case len(tree) == 0:
+			<-p.reaped
+			a.postAbout(p.key, a.forget)
+			return
+		case !signalled:
+			signalled = true
+			a.signalTree(p, tree, syscall.Signal(spec.KillSignal), spec.Treekill)
+		case overdue >= 0:
+			if !killed {
+				killed = true
+				a.call(func() { a.noteKill(p, tree[0]) })
+			}
+			for _, member := range tree {
+				_ = syscall.Kill(member.PID, syscall.SIGKILL) // Whatever stays is in the next scan.
+			}
+			if overdue > unkillableAfter && !reported {
+				reported = true
+				a.postAbout(p.key, func(p *process) { a.noteUnkillable(p, tree[0]) })
+			}
+		}
+		select {
+		case <-reaped:
+			reaped, pause = nil, time.Millisecond
+		case <-time.After(pause):
+		}
+	}
+}
+
+// signalTree sends a signal so that each process gets it once, or else sends it to the main process alone.
+func (a *app) signalTree(p *process, tree []proc.Process, signal syscall.Signal, whole bool) {
+	if !whole {
+		_ = a.keeper.Signal(p.key, signal) // It may have exited.
+		return
+	}
+	for _, member := range tree {
+		// A package manager passes the signal on, so its child would get two.
+		if !wraps(p, member) || !slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == member.PID }) {
+			_ = syscall.Kill(member.PID, signal) // It may have exited.
+		}
+	}
+}
+
+func wraps(p *process, member proc.Process) bool {
+	return strings.HasPrefix(member.Name, "npm ") || member.PID == p.root.PID && p.revision.Wraps()
+}
+
+func (a *app) noteKill(p *process, survivor proc.Process) {
+	spec := &p.revision.Spec
+	if p.Exit == nil {
+		p.Cause += ", and killed after kill_timeout"
+	}
+	a.warn(p, "killed %s (pid %d) with SIGKILL: it was still there %s after %s; raise kill_timeout if it needs longer",
+		survivor.Name, survivor.PID, spec.KillTimeout, spec.KillSignal)
+}
+
+func (a *app) noteUnkillable(p *process, survivor proc.Process) {
+	p.unkillable = survivor.PID
+	a.note(p, "%s (pid %d) outlasts SIGKILL: it belongs to another user, or waits in the kernel", survivor.Name, survivor.PID)
+}

@@ -1,0 +1,166 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/keeper"
+)
+
+// process is one run of an instance, with all that it starts. It is listed until all of them have gone.
+type process struct {
+	Serial, ID, Index, Revision int
+	Phase                       phase
+	// Trial marks a newcomer whose fate a rollout decides, and not the restart policy.
+	Trial bool `json:",omitempty"`
+	// Need is how many ports it must listen on to be ready.
+	Need        int       `json:",omitempty"`
+	SaidReady   bool      `json:",omitempty"`
+	BindsItself bool      `json:",omitempty"` // the preload has said so
+	Cause       string    `json:",omitempty"` // why gpm is ending it
+	Deadline    time.Time `json:",omitzero"`  // of the drain, and then of the wait before SIGKILL
+	Exit        *ipc.Exit `json:",omitempty"`
+
+	key      string
+	slot     *slot
+	revision *revision.Revision
+	root     proc.Root
+	started  time.Time
+	output   *logs.Capture
+	reaped   chan struct{}
+
+	listener net.Listener
+	conns    []*channel.Conn
+	promised map[uint64]*channel.Conn // leases that may still be on their way to it
+	auditAt  time.Time
+	refusal  string // why it was last denied a socket
+
+	bound    []port.Address // where it listens on sockets of its own
+	mark     uint64
+	surveyAt time.Time
+	readyAt  time.Time
+	failure  *ipc.Error
+
+	pursued    phase // what a goroutine is carrying out
+	hurry      context.CancelFunc
+	signalled  bool
+	gone       bool
+	unkillable int // a pid
+}
+
+func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*process, error) {
+	a.Serial++
+	p := &process{
+		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need,
+		slot: s, revision: r,
+	}
+	if r.MayBindItself() {
+		p.mark = a.listeners.current()
+	}
+	entry := keeper.Entry{Key: a.key + processKeys + strconv.Itoa(p.Serial)}
+	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, Handoff: r.HandsOff()}
+	err := a.equip(p, &entry, &command)
+	if err == nil {
+		err = a.keeper.Spawn(&entry, command)
+	}
+	fds.Close(command.Files...)
+	if err != nil {
+		fds.Close(entry.Files...)
+		_ = os.Remove(a.channelPath(p)) // It may not have been made.
+		return nil, fmt.Errorf("cannot run %s: %w%s", r.Path, err, spawnRemedy(err, r))
+	}
+	a.attach(p, entry)
+	a.note(p, "started revision %d as pid %d", r.Number, p.root.PID)
+	a.lookAgainAt(a.now)
+	return p, nil
+}
+
+// equip makes what a process needs. The entry's files are its output, its errors and its channel.
+func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) error {
+	for range 2 {
+		ends, err := fds.Pipe()
+		if err != nil {
+			return err
+		}
+		entry.Files, command.Files = append(entry.Files, ends[0]), append(command.Files, ends[1])
+	}
+	listener, err := a.openChannel(p)
+	if err != nil {
+		return err
+	}
+	entry.Files = append(entry.Files, listener)
+	if command.Env, err = a.environment(p); err == nil {
+		entry.Record, err = json.Marshal(p)
+	}
+	return err
+}
+
+func (a *app) environment(p *process) ([]string, error) {
+	r := p.revision
+	env := maps.Clone(r.Env)
+	env[r.Spec.InstanceVar], env["GPM_INSTANCE"] = strconv.Itoa(p.Index), strconv.Itoa(p.Index)
+	env["pm_id"], env["GPM_MODE"] = strconv.Itoa(p.ID), string(r.Mode())
+	env["GPM_CHANNEL"] = a.dialable(a.channelPath(p))
+	if r.Preloads() {
+		option, err := a.preloadOption()
+		if err != nil {
+			return nil, err
+		}
+		env["NODE_OPTIONS"] = strings.TrimSpace(option + " " + env["NODE_OPTIONS"])
+	}
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list, nil
+}
+
+func spawnRemedy(err error, r *revision.Revision) string {
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return "; give it a #! line, or name an interpreter"
+	case errors.Is(err, syscall.ENOENT):
+		return "; it, its loader or the folder " + r.Cwd + " is gone"
+	case errors.Is(err, syscall.EMFILE):
+		return "; raise the limit on open files (ulimit -Hn), then run `gpm kill` and start again"
+	}
+	return ""
+}
+
+// attach takes over the descriptors of a process that the keeper holds.
+func (a *app) attach(p *process, entry keeper.Entry) {
+	p.key, p.root, p.started = entry.Key, entry.Root, entry.Started
+	p.reaped, p.promised = make(chan struct{}), map[uint64]*channel.Conn{}
+	p.output = a.log.Capture(p.Index, entry.Files[0], entry.Files[1])
+	a.serveChannel(p, entry.Files[2])
+	a.Processes, p.slot.processes, a.byKey[p.key] = append(a.Processes, p), append(p.slot.processes, p), p
+}
+
+// forget drops a process whose whole tree has gone.
+func (a *app) forget(p *process) {
+	p.gone = true
+	p.output.Flush()
+	a.ports.Release(p.key, everyLease)
+	a.closeChannel(p)
+	a.complain(a.keeper.Delete(p.key))
+	isIt := func(other *process) bool { return other == p }
+	a.Processes, p.slot.processes = slices.DeleteFunc(a.Processes, isIt), slices.DeleteFunc(p.slot.processes, isIt)
+	delete(a.byKey, p.key)
+}

@@ -1,0 +1,110 @@
+package supervisor
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/port"
+)
+
+// judgeNewcomers finds the processes that have become ready, and those that have taken too long.
+func (a *app) judgeNewcomers() {
+	for _, p := range a.Processes {
+		if !p.auditAt.IsZero() && a.reached(p.auditAt) {
+			p.auditAt = time.Time{}
+			a.audit(p)
+		}
+		if p.Phase != starting {
+			continue
+		}
+		spec := &p.revision.Spec
+		switch missing := a.missing(p); {
+		case missing == "" && p.readyAt.IsZero():
+			p.readyAt = a.now
+		case missing != "":
+			p.readyAt = time.Time{}
+			if (p.Need > 0 || spec.WaitReady) && a.reached(p.started.Add(time.Duration(spec.ListenTimeout))) {
+				a.timedOut(p, missing)
+			}
+		}
+		if !p.Trial && !p.readyAt.IsZero() {
+			a.serve(p)
+		}
+	}
+}
+
+// missing says what a starting process has yet to do, or nothing if it is ready.
+func (a *app) missing(p *process) string {
+	spec := &p.revision.Spec
+	if p.mayBindItself() && a.reached(p.surveyAt) {
+		p.surveyAt = a.now.Add(min(max(a.now.Sub(p.started)/10, markLife), 100*time.Millisecond))
+		a.lookAgainAt(p.surveyAt)
+		if mark := a.listeners.current(); mark != p.mark {
+			p.mark = mark
+			a.survey(p, new(port.Survey))
+		}
+	}
+	switch ports := a.countPorts(p); {
+	case ports < p.Need && ports == 0:
+		return "it listens on no port"
+	case ports < p.Need:
+		return fmt.Sprintf("it listens only on %s, and its predecessor on %d ports", list(a.addresses(p)), p.Need)
+	case spec.WaitReady && !p.SaidReady:
+		return "it has not said that it is ready, which wait_ready asks for; in Node, call process.send('ready')"
+	case !p.auditAt.IsZero() && p.readyAt.IsZero():
+		return "it has only just begun to listen"
+	case ports > 0 || spec.WaitReady || a.reached(p.started.Add(time.Duration(spec.MinUptime))):
+		return ""
+	}
+	return "it has not run for min_uptime"
+}
+
+func (a *app) timedOut(p *process, missing string) {
+	message := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.revision.Spec.ListenTimeout, missing)
+	if a.countPorts(p) < p.Need {
+		message += "; raise listen_timeout if it is slow, or use `gpm restart`, which accepts a release with fewer ports"
+	}
+	a.note(p, "%s", message)
+	a.fail(p, message)
+	a.retire(p, "not ready within listen_timeout", 0)
+	if !p.Trial {
+		a.applyRestartPolicy(p)
+	}
+}
+
+func (a *app) fail(p *process, message string) {
+	if p.refusal != "" {
+		message += " (" + p.refusal + ")"
+	}
+	p.failure = &ipc.Error{App: a.name, Message: fmt.Sprintf("instance %d %s", p.Index, message), Output: p.output.Flush()}
+}
+
+// serve gives a ready process its share of new connections.
+func (a *app) serve(p *process) {
+	p.Phase, p.slot.Listens = serving, a.countPorts(p) > 0
+	a.Proven = a.Proven || p.Revision == a.Current
+	a.committed = append(a.committed, func() { a.instruct(p, p.conns...) })
+	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself {
+		a.warn(p, "it listens on %s without Node, so its instances cannot share that port; start the server itself, not through its package manager", list(p.bound))
+	}
+}
+
+const markLife = 5 * time.Millisecond
+
+// listenerMark lets all starting processes share one look at the machine's listeners.
+type listenerMark struct {
+	mu    sync.Mutex
+	mark  uint64
+	taken time.Time
+}
+
+func (l *listenerMark) current() uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.taken) >= markLife {
+		l.mark, l.taken = new(port.Survey).Mark(), time.Now()
+	}
+	return l.mark
+}

@@ -1,0 +1,119 @@
+package supervisor
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/keeper"
+)
+
+const (
+	firstBackoff   = 100 * time.Millisecond
+	longestBackoff = 15 * time.Second
+)
+
+// exited notes the end of a process's root. Its descendants may still be there.
+func (a *app) exited(p *process, exit keeper.Exit) {
+	close(p.reaped)
+	if p.Exit != nil { // An earlier daemon has dealt with it.
+		return
+	}
+	p.Exit = &ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus(), Cause: p.Cause}
+	if exit.Status.Signaled() {
+		p.Exit.Signal, p.Exit.Code = ipc.Signal(exit.Status.Signal()), 128+int(exit.Status.Signal())
+	}
+	p.output.Flush()
+	a.note(p, "pid %d %s", p.root.PID, p.Exit)
+	p.slot.LastExit = p.Exit
+
+	if p.live() {
+		if p.Phase == serving || !p.readyAt.IsZero() && p.Trial {
+			a.fail(p, p.Exit.String()+" after "+p.uptime().String())
+		} else {
+			a.fail(p, p.Exit.String()+" before it was ready")
+		}
+		if !p.Trial {
+			a.applyRestartPolicy(p)
+		}
+	}
+	a.terminate(p)
+}
+
+func (p *process) uptime() time.Duration {
+	if p.Exit == nil {
+		return 0
+	}
+	return p.Exit.Time.Sub(p.started).Round(time.Millisecond)
+}
+
+// finished reports whether the process was a one-off script that did its job.
+func (p *process) finished() bool {
+	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && p.Need == 0 && (p.SaidReady || !p.revision.Spec.WaitReady)
+}
+
+// applyRestartPolicy decides what follows a process that ended, or was never ready, against gpm's will.
+func (a *app) applyRestartPolicy(p *process) {
+	s, spec := p.slot, &p.revision.Spec
+	if s.Unstable++; p.Exit != nil && p.uptime() >= time.Duration(spec.MinUptime) && (p.Phase == serving || p.finished()) {
+		s.Unstable = 0
+	}
+	switch {
+	case !spec.Autorestart || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):
+		s.Wanted = false
+	case spec.MaxRestarts > 0 && s.Unstable >= spec.MaxRestarts:
+		s.Wanted, s.Errored = false, true
+		a.note(p, "gave up after %d unstable runs in a row (max_restarts)", s.Unstable)
+	default:
+		delay := restartDelay(spec, s.Unstable)
+		if s.RetryAt = a.now.Add(delay); delay > 0 {
+			a.note(p, "restarting in %s", delay)
+		}
+	}
+}
+
+// restartDelay is the wait after a run that was the last of so many unstable ones in a row.
+func restartDelay(spec *ipc.Spec, unstable int) time.Duration {
+	var backoff float64
+	if spec.BackoffDelay > 0 {
+		backoff = float64(spec.BackoffDelay) * math.Pow(1.5, float64(max(unstable-1, 0)))
+	} else if unstable > 1 {
+		backoff = float64(firstBackoff) * math.Pow(2, float64(unstable-2))
+	}
+	ceiling := max(longestBackoff, time.Duration(spec.BackoffDelay))
+	return max(time.Duration(min(backoff, float64(ceiling))).Round(time.Millisecond), time.Duration(spec.RestartDelay))
+}
+
+// fillSlots starts the current revision wherever an instance is wanted and missing.
+func (a *app) fillSlots() {
+	for _, s := range a.Slots {
+		if !s.Wanted || s.held || s.occupant() != nil || !a.hasRoom(s) || !a.reached(s.RetryAt) {
+			continue
+		}
+		if !s.RetryAt.IsZero() {
+			s.Restarts, s.RetryAt = s.Restarts+1, time.Time{}
+		}
+		need := 0
+		if s.Listens {
+			need = 1
+		}
+		if _, err := a.spawn(s, a.current(), need, false); err != nil {
+			a.failedToSpawn(s, err)
+		}
+	}
+}
+
+// hasRoom keeps a process in fork mode from ever running beside another of its instance.
+func (a *app) hasRoom(s *slot) bool {
+	return s.find(func(p *process) bool { return !p.revision.Spec.Clustered() || !a.current().Spec.Clustered() }) == nil
+}
+
+func (a *app) failedToSpawn(s *slot, err error) {
+	const cannotExecute = 126 // as a shell reports it
+	stillborn := &process{Index: s.Index, slot: s, revision: a.current(), started: a.now}
+	s.LastExit = &ipc.Exit{Time: a.now, Code: cannotExecute, Cause: err.Error()}
+	a.note(stillborn, "%v", err)
+	a.applyRestartPolicy(stillborn)
+	a.lookAgainAt(s.RetryAt)
+}

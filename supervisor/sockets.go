@@ -1,0 +1,151 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/port"
+)
+
+// A program that only tests whether a port is free has closed it within auditDelay.
+const auditDelay = 10 * time.Millisecond
+
+func everyLease(port.Lease) bool { return true }
+
+func errnoOf(err error) syscall.Errno {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return cmp.Or(errno, syscall.EADDRNOTAVAIL)
+}
+
+// asked answers the preload's request for a socket.
+func (a *app) asked(p *process, conn *channel.Conn, m channel.Message) {
+	address := port.Address{Path: m.Path}
+	var err error
+	if m.Path == "" {
+		var ip netip.Addr
+		ip, err = netip.ParseAddr(m.Host)
+		address = port.TCPAddress(netip.AddrPortFrom(ip, m.Port), m.V6Only)
+	}
+	answer, files := channel.Message{Type: channel.Socket, ID: m.ID}, []int(nil)
+	if err == nil {
+		var lease port.Lease
+		var fd int
+		if lease, fd, err = a.lease(p, m.PID, address, m.Reuse); err == nil {
+			answer.Socket, answer.Shared, files = lease.Inode, lease.Shared, []int{fd}
+			p.promised[lease.Inode] = conn
+		}
+	}
+	if err != nil {
+		answer.Error = unix.ErrnoName(errnoOf(err))
+	}
+	_ = conn.Send(answer, files...) // If it has hung up, an audit takes the lease back.
+}
+
+// called answers a bind() or listen() that the filter has stopped.
+func (a *app) called(p *process, call handoff.Call) {
+	var answer handoff.Answer
+	var files []int
+	ours := slices.ContainsFunc(a.ports.LeasesOf(p.key), func(lease port.Lease) bool { return lease.Inode == call.Inode })
+	switch binding := call.Address.IsValid(); {
+	case ours: // It is bound and listens already, and with a longer queue than most programs ask for.
+		answer.Done = true
+		if !binding && p.promised[call.Inode] == nil {
+			a.ports.Listening(p.key, call.Inode, nil)
+			a.auditSoon(p)
+		}
+	case binding:
+		if _, fd, err := a.lease(p, call.PID, port.TCPAddress(call.Address, call.V6Only), call.Reuse); err == nil {
+			files = []int{fd}
+		} else {
+			answer.Errno = errnoOf(err)
+		}
+	}
+	a.complain(a.keeper.Answer(p.key, call.ID, answer, files...))
+	fds.Close(files...)
+}
+
+// lease fails where bind() would have, so that sharing a port hides no fault.
+func (a *app) lease(p *process, pid int, address port.Address, reuse bool) (lease port.Lease, fd int, err error) {
+	holds := func(holder *process) bool {
+		return slices.ContainsFunc(a.ports.LeasesOf(holder.key), func(lease port.Lease) bool { return lease.Address == address })
+	}
+	if holds(p) {
+		a.table = nil
+		a.audit(p)
+	}
+	switch {
+	case reuse:
+	case holds(p):
+		err = fmt.Errorf("it listens on %s twice: %w", address, syscall.EADDRINUSE)
+	case !p.revision.Spec.Clustered() && slices.ContainsFunc(a.Processes, func(other *process) bool { return other.slot != p.slot && holds(other) }):
+		err = fmt.Errorf("cannot listen on %s: %w; instances share a port only in cluster mode (-i N)", address, syscall.EADDRINUSE)
+	}
+	if err == nil {
+		lease, fd, err = a.ports.Lease(p.key, pid, address)
+	}
+	if p.refusal = ""; err != nil {
+		p.refusal = err.Error()
+	}
+	return lease, fd, err
+}
+
+func (a *app) auditSoon(p *process) {
+	if p.auditAt.IsZero() {
+		p.auditAt = time.Now().Add(auditDelay)
+	}
+}
+
+// audit takes back the sockets that the process has closed, since close() is not reported.
+func (a *app) audit(p *process) {
+	if len(a.ports.LeasesOf(p.key)) > 0 {
+		unheld := port.Unheld(a.tree(p))
+		a.ports.Release(p.key, func(lease port.Lease) bool { return p.promised[lease.Inode] == nil && unheld(lease) })
+	}
+}
+
+func (p *process) mayBindItself() bool { return p.BindsItself || p.revision.MayBindItself() }
+
+// addresses lists where the process listens, as last seen.
+func (a *app) addresses(p *process) []port.Address {
+	return withLeases(p.bound, a.ports.LeasesOf(p.key))
+}
+
+func withLeases(bound []port.Address, leases []port.Lease) []port.Address {
+	addresses := slices.Clone(bound)
+	for _, lease := range leases {
+		if lease.Listening && !slices.Contains(addresses, lease.Address) {
+			addresses = append(addresses, lease.Address)
+		}
+	}
+	slices.SortFunc(addresses, func(a, b port.Address) int {
+		return cmp.Or(cmp.Compare(a.TCP.Port(), b.TCP.Port()), cmp.Compare(a.String(), b.String()))
+	})
+	return addresses
+}
+
+// survey looks for the sockets that the process has bound itself.
+func (a *app) survey(p *process, survey *port.Survey) {
+	if p.mayBindItself() {
+		leases := a.ports.LeasesOf(p.key)
+		p.bound = slices.DeleteFunc(survey.Listening(a.tree(p)), func(address port.Address) bool {
+			return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
+		})
+	}
+}
+
+func (a *app) countPorts(p *process) int {
+	if p.BindsItself { // A process with capabilities hides its descriptors.
+		return max(port.CountPorts(a.addresses(p)), 1)
+	}
+	return port.CountPorts(a.addresses(p))
+}

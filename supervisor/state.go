@@ -1,0 +1,114 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
+
+// state is what the keeper stores for an app. Only the app's goroutine touches it.
+type state struct {
+	Created time.Time
+	// Current is what gpm starts by itself: the last revision that deployed, or
+	// the latest attempt until one is Proven.
+	Current int
+	Proven  bool
+	Latest  int
+	// Revisions holds the current one, and those that a process still runs.
+	Revisions map[int]*revision.Revision
+
+	// Count is how many of the Slots are settled. Any more belong to a rollout.
+	Count  int
+	Scaled bool // Count was set by scale, and outlasts a reload
+	Slots  []*slot
+
+	Processes []*process // oldest first
+	Serial    int
+}
+
+// slot is the place of one instance: what is wanted there, whichever process fills it.
+type slot struct {
+	ID, Index int
+	Wanted    bool
+	Errored   bool       `json:",omitempty"`
+	Listens   bool       `json:",omitempty"` // its last ready process did
+	Restarts  int        `json:",omitempty"`
+	Unstable  int        `json:",omitempty"` // short runs in a row
+	RetryAt   time.Time  `json:",omitzero"`
+	LastExit  *ipc.Exit  `json:",omitempty"`
+	held      bool       // a rollout keeps it empty
+	processes []*process // oldest first
+}
+
+// phase only ever moves forward.
+type phase string
+
+const (
+	starting phase = "starting"
+	serving  phase = "serving"
+	draining phase = "draining"
+	stopping phase = "stopping"
+)
+
+func (p *process) live() bool { return p.Phase == starting || p.Phase == serving }
+
+func (s *slot) find(match func(*process) bool) *process {
+	for _, p := range slices.Backward(s.processes) {
+		if match(p) {
+			return p
+		}
+	}
+	return nil
+}
+
+func (s *slot) server() *process { return s.find(func(p *process) bool { return p.Phase == serving }) }
+
+// occupant is the process that fills the slot. A newcomer on trial does not yet.
+func (s *slot) occupant() *process {
+	return s.find(func(p *process) bool { return p.live() && !p.Trial })
+}
+
+func (s *slot) want() { s.Wanted, s.Errored, s.Unstable, s.RetryAt = true, false, 0, time.Time{} }
+
+func (s *slot) restingStatus() ipc.Status {
+	switch {
+	case s.Errored:
+		return ipc.Errored
+	case s.held:
+		return ipc.Launching
+	case s.Wanted:
+		return ipc.Waiting
+	}
+	return ipc.Stopped
+}
+
+func (a *app) current() *revision.Revision { return a.Revisions[a.Current] }
+
+func (a *app) wanted() bool {
+	return slices.ContainsFunc(a.Slots, func(s *slot) bool { return s.Wanted })
+}
+
+// grow adds slots, which are not wanted yet, until there are n.
+func (a *app) grow(n int) {
+	if n > len(a.Slots) {
+		for id := a.takeIDs(n - len(a.Slots)); len(a.Slots) < n; id++ {
+			a.Slots = append(a.Slots, &slot{ID: id, Index: len(a.Slots)})
+		}
+	}
+}
+
+// trim retires the instances past Count, and returns their processes.
+func (a *app) trim(cause string) (leaving []*process) {
+	surplus := a.Slots[a.Count:]
+	for _, s := range surplus {
+		for _, p := range s.processes {
+			a.retire(p, cause, time.Duration(a.current().Spec.DrainTimeout))
+		}
+		leaving = append(leaving, s.processes...)
+	}
+	a.releaseIDs(surplus)
+	a.Slots = a.Slots[:a.Count:a.Count]
+	return leaving
+}

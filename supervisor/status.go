@@ -1,0 +1,113 @@
+package supervisor
+
+import (
+	"cmp"
+	"log"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+)
+
+// view is an app as it was last stored. It never changes, so reading it waits for nobody.
+type view struct {
+	revision *revision.Revision
+	count    int
+	ids      []int // by index
+	rows     []row
+}
+
+type row struct {
+	ipc.Instance
+	key      string // empty if no process runs
+	root     proc.Root
+	surveyed bool
+}
+
+func (p *process) status() ipc.Status {
+	return map[phase]ipc.Status{starting: ipc.Launching, serving: ipc.Online, draining: ipc.Draining, stopping: ipc.Stopping}[p.Phase]
+}
+
+func (a *app) publish() {
+	v := &view{revision: a.current(), count: a.Count}
+	rowOf := func(s *slot) row {
+		return row{Instance: ipc.Instance{
+			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: s.restingStatus(),
+			Revision: a.Current, Addresses: []string{}, Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit,
+		}}
+	}
+	for _, s := range a.Slots {
+		if v.ids = append(v.ids, s.ID); len(s.processes) == 0 {
+			v.rows = append(v.rows, rowOf(s))
+		}
+	}
+	for _, p := range a.Processes {
+		r := rowOf(p.slot)
+		r.Status, r.PID, r.Revision, r.Started = p.status(), p.root.PID, p.Revision, p.started
+		r.key, r.root, r.surveyed = p.key, p.root, p.mayBindItself()
+		v.rows = append(v.rows, r)
+	}
+	// The process that serves comes first, for scripts that take one row for each id.
+	slices.SortStableFunc(v.rows, func(a, b row) int {
+		rank := func(r row) int {
+			return slices.Index([]ipc.Status{ipc.Online, ipc.Launching, ipc.Draining, ipc.Stopping}, r.Status)
+		}
+		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(rank(a), rank(b)))
+	})
+	a.view.Store(v)
+}
+
+// Apps describes the apps that the targets match, or all of them. An error is an *ipc.Error.
+func (s *Supervisor) Apps(targets []string) ([]ipc.App, error) {
+	matches, err := s.match(targets)
+	return s.describe(matches), err
+}
+
+func (s *Supervisor) describe(matches []match) []ipc.App {
+	table, err := s.scanner.Scan()
+	if err != nil {
+		log.Printf("cannot measure the instances: %v", err)
+		table = new(proc.Table)
+	}
+	var survey port.Survey
+	apps := make([]ipc.App, 0, len(matches))
+	for _, m := range matches {
+		v, leases := m.app.view.Load(), m.app.ports.Leases()
+		r := v.revision
+		described := ipc.App{
+			Name: m.app.name, File: r.File, Spec: r.Spec, Created: m.app.created, Revision: r.Number, Mode: r.Mode(), Sharing: r.Sharing(),
+			Script: r.Script, Command: r.Args, Cwd: r.Cwd, Env: r.Env, LogFile: s.logs.Path(m.app.name), Count: v.count,
+			Instances: []ipc.Instance{},
+		}
+		if described.Sharing == ipc.Unshared && len(leases) > 0 { // The shell has run Node.
+			described.Sharing = ipc.Preload
+		}
+		for _, row := range v.rows {
+			if m.ids != nil && !slices.Contains(m.ids, row.ID) {
+				continue
+			}
+			if row.key != "" {
+				s.measure(&row, table.Tree(row.root), &survey, leases[row.key])
+			}
+			described.Instances = append(described.Instances, row.Instance)
+		}
+		apps = append(apps, described)
+	}
+	return apps
+}
+
+func (s *Supervisor) measure(r *row, tree []proc.Process, survey *port.Survey, leases []port.Lease) {
+	var bound []port.Address
+	if r.surveyed {
+		bound = survey.Listening(tree)
+	}
+	for _, address := range withLeases(bound, leases) {
+		r.Addresses = append(r.Addresses, address.String())
+	}
+	for _, member := range tree {
+		r.Memory += ipc.Size(member.Memory())
+	}
+	r.CPU = s.meter.percent(r.root, r.Started, tree)
+}
