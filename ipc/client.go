@@ -86,6 +86,9 @@ func (c *Client) Run(ctx context.Context, verb Verb, command Command, report fun
 	return nil, err
 }
 
+// DefaultLogLines is how many lines of history a reader gets that asks for no number.
+const DefaultLogLines = 15
+
 // LogQuery selects log lines.
 type LogQuery struct {
 	Targets []string

@@ -68,6 +68,8 @@ type Result struct {
 type Error struct {
 	Message string `json:"error"`
 	App     string `json:"app,omitempty"`
+	// Key is the setting at fault, if one is.
+	Key string `json:"key,omitempty"`
 	// Output holds the last lines of the process that failed.
 	Output []string `json:"output,omitempty"`
 	// Outcome says what runs after a failed deploy.

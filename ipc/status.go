@@ -71,6 +71,8 @@ type Instance struct {
 	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
+	// NodeVersion is known once a Node process of the instance has listened or sent a message.
+	NodeVersion string `json:"node_version,omitempty"`
 }
 
 // Exit is how a process ended.

@@ -125,7 +125,7 @@ func (a *app) heard(p *process, conn *channel.Conn, m channel.Message) {
 	case channel.Ready:
 		p.SaidReady = true
 	case channel.Attached:
-		conn.Preloaded = true
+		conn.Preloaded, p.node = true, m.Node
 		a.instruct(p, conn)
 	case channel.Listen:
 		a.asked(p, conn, m)

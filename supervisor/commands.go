@@ -22,39 +22,39 @@ type order struct {
 	body  func(*task) error
 }
 
-// Run carries out a verb, passing its progress to report, which must not wait.
-// An error is an *ipc.Error, and means that nothing has changed.
-func (s *Supervisor) Run(verb ipc.Verb, command *ipc.Command, report func(ipc.Progress)) (*ipc.Result, error) {
+// Accept begins a verb, whose progress goes to report, which must not wait. What it
+// returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
+func (s *Supervisor) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
 	if verb == ipc.Kill {
-		if err := s.shutDown(report); !errors.Is(err, ErrShutDown) {
-			return nil, &ipc.Error{Message: err.Error()}
-		}
-		s.end(ErrShutDown)
-		return &ipc.Result{OK: true, Instances: []ipc.Instance{}}, nil
+		return func() *ipc.Result {
+			s.end(s.shutDown(report))
+			return &ipc.Result{OK: true, Instances: []ipc.Instance{}}
+		}, nil
 	}
 	s.admitting.Lock()
+	defer s.admitting.Unlock()
 	orders, err := s.admit(verb, command)
-	wait := s.dispatch(verb, orders, report)
-	s.admitting.Unlock()
 	if err != nil {
 		return nil, err
 	}
-
-	result := &ipc.Result{Instances: []ipc.Instance{}}
-	if !command.NoWait {
-		result.Errors = wait()
-	}
-	result.OK = len(result.Errors) == 0
-	var concerned []match
-	for _, o := range orders {
-		if s.named(o.app.name) == o.app {
-			concerned = append(concerned, match{app: o.app})
+	wait := s.dispatch(verb, orders, report)
+	return func() *ipc.Result {
+		result := &ipc.Result{Instances: []ipc.Instance{}}
+		if !command.NoWait {
+			result.Errors = wait()
 		}
-	}
-	for _, described := range s.describe(concerned) {
-		result.Instances = append(result.Instances, described.Instances...)
-	}
-	return result, nil
+		result.OK = len(result.Errors) == 0
+		var concerned []match
+		for _, o := range orders {
+			if s.named(o.app.name) == o.app {
+				concerned = append(concerned, match{app: o.app})
+			}
+		}
+		for _, described := range s.describe(concerned) {
+			result.Instances = append(result.Instances, described.Instances...)
+		}
+		return result
+	}, nil
 }
 
 // admit checks the whole command before any app is touched.
@@ -123,7 +123,11 @@ func failureOf(app string, err error) *ipc.Error {
 	if failure, known := errors.AsType[*ipc.Error](err); known || err == nil {
 		return failure
 	}
-	return &ipc.Error{App: app, Message: err.Error()}
+	failure := &ipc.Error{App: app, Message: err.Error()}
+	if fault, inKey := errors.AsType[*ipc.KeyError](err); inKey {
+		failure.Key = fault.Key
+	}
+	return failure
 }
 
 func (s *Supervisor) add(first *revision.Revision) *app {

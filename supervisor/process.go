@@ -49,6 +49,7 @@ type process struct {
 	listener net.Listener
 	conns    []*channel.Conn
 	promised map[uint64]*channel.Conn // leases that may still be on their way to it
+	node     string                   // the version that its preload has named
 	auditAt  time.Time
 	refusal  string // why it was last denied a socket
 

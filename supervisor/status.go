@@ -46,7 +46,7 @@ func (a *app) publish() {
 	for _, p := range a.Processes {
 		r := rowOf(p.slot)
 		r.Status, r.PID, r.Revision, r.Started = p.status(), p.root.PID, p.Revision, p.started
-		r.key, r.root, r.surveyed = p.key, p.root, p.mayBindItself()
+		r.key, r.root, r.surveyed, r.NodeVersion = p.key, p.root, p.mayBindItself(), p.node
 		v.rows = append(v.rows, r)
 	}
 	// The process that serves comes first, for scripts that take one row for each id.

@@ -51,6 +51,7 @@ type Message struct {
 	Socket  uint64 `json:"socket,omitempty,string"`
 	Shared  bool   `json:"shared,omitempty"`
 	Error   string `json:"error,omitempty"`
+	Node    string `json:"node,omitempty"` // its version
 	GraceMS int64  `json:"grace_ms,omitempty"`
 }
 

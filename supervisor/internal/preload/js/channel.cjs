@@ -53,7 +53,7 @@ class Channel extends EventEmitter {
     });
     socket.connect({ path: this.#path });
     this.hold(0);
-    this.send({ type: 'gpm:attached' });
+    this.send({ type: 'gpm:attached', node: process.versions.node });
     this.emit('attach');
   }
 

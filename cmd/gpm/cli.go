@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
+	"gpm/ipc"
+)
+
+// cli is what every verb needs.
+type cli struct {
+	home      string
+	client    *ipc.Client
+	out, errs view.Screen
+
+	json, silent bool
+}
+
+// errReported ends a verb that has printed its own failure.
+var errReported = errors.New("reported")
+
+func (c *cli) findHome() (err error) {
+	c.home, err = ipc.Home()
+	c.client = ipc.NewClient(c.home)
+	return err
+}
+
+// show prints a report as JSON if that was asked for, and otherwise as text does.
+func (c *cli) show(report any, text func()) error {
+	if !c.json {
+		text()
+		return nil
+	}
+	encoder := json.NewEncoder(c.out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+// run carries out a verb and reports on it. Without a daemon, there is no app for it to change.
+func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
+	result, err := c.client.Run(ctx, verb, command, c.progress)
+	if errors.Is(err, ipc.ErrNoDaemon) && len(command.Apps) == 0 {
+		result, err = &ipc.Result{OK: true, Instances: []ipc.Instance{}}, noneRuns(command.Targets)
+	}
+	if err != nil {
+		return err
+	}
+	err = c.show(result, func() {
+		if result.OK && !c.silent && len(result.Instances) > 0 && verb != ipc.SendSignal {
+			c.out.Printf("\n")
+			c.out.Instances(result.Instances)
+		}
+	})
+	for _, failure := range result.Errors {
+		c.errs.Failure(failure)
+		err = errReported
+	}
+	return err
+}
+
+func (c *cli) progress(line ipc.Progress) {
+	switch {
+	case line.Warning || c.json && !c.silent:
+		c.errs.Progress(line)
+	case !c.silent:
+		c.out.Progress(line)
+	}
+}
+
+// noneRuns is the daemon's answer to these targets, if it had no app.
+func noneRuns(targets []string) error {
+	for _, target := range targets {
+		if target != "all" {
+			return &ipc.Error{Message: fmt.Sprintf("no app matches %q", target), Unknown: target}
+		}
+	}
+	return nil
+}
+
+// apps starts no daemon.
+func (c *cli) apps(ctx context.Context, withEnv bool, targets ...string) ([]ipc.App, error) {
+	apps, err := c.client.Apps(ctx, withEnv, targets...)
+	if errors.Is(err, ipc.ErrNoDaemon) {
+		return []ipc.App{}, noneRuns(targets)
+	}
+	return apps, err
+}
+
+func (c *cli) instances(ctx context.Context, args []string) ([]ipc.Instance, error) {
+	targets, err := c.targets(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	instances, err := c.client.Instances(ctx, targets...)
+	if errors.Is(err, ipc.ErrNoDaemon) {
+		return []ipc.Instance{}, noneRuns(targets)
+	}
+	return instances, err
+}
+
+func (c *cli) fail(err error) {
+	if errors.Is(err, errReported) {
+		return
+	}
+	failure, known := errors.AsType[*ipc.Error](err)
+	if !known || failure.Error() != err.Error() {
+		failure = &ipc.Error{Message: err.Error()}
+	} else if failure.Unknown != "" {
+		failure.Message += choices(failure.Unknown, failure.Known)
+	}
+	c.errs.Failure(failure)
+	_ = c.show(ipc.Result{Errors: []*ipc.Error{failure}, Instances: []ipc.Instance{}}, func() {}) // It has failed already.
+}
+
+func choices(unknown string, known []string) string {
+	const mostListed = 10
+	switch hint := suggest.Nearest(unknown, known); {
+	case hint != "":
+		return hint
+	case len(known) == 0:
+		return "; there are none, until `gpm start` adds one"
+	case len(known) > mostListed:
+		return "; `gpm ls` lists them"
+	}
+	return "; the apps are " + strings.Join(known, ", ")
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func (c *cli) ls() *cobra.Command {
+	return &cobra.Command{
+		Use: "ls [TARGET]...", Aliases: []string{"list", "l", "ps", "status"}, Short: "List the instances", ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			instances, err := c.instances(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			return c.show(instances, func() { c.out.Instances(instances) })
+		},
+	}
+}
+
+func (c *cli) pid() *cobra.Command {
+	return &cobra.Command{
+		Use: "pid [TARGET]...", Short: "Print the pid of each instance that runs", ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			instances, err := c.instances(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			pids := []int{}
+			for _, instance := range oneForEachID(instances) {
+				if instance.PID != 0 {
+					pids = append(pids, instance.PID)
+				}
+			}
+			return c.show(pids, func() {
+				for _, pid := range pids {
+					c.out.Printf("%d\n", pid)
+				}
+			})
+		},
+	}
+}

@@ -1,0 +1,84 @@
+// Gpm runs any server on every core, and reloads it without losing a request.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+)
+
+func main() {
+	if len(os.Args) > 1 {
+		if stage := daemon.Stage(os.Args[1]); stage != nil {
+			if err := stage(os.Args[2:]); err != nil {
+				fmt.Fprintln(os.Stderr, "gpm:", err)
+				os.Exit(1)
+			}
+			return
+		}
+	}
+	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr)}
+	if err := c.root().Execute(); err != nil {
+		c.fail(err)
+		os.Exit(1)
+	}
+}
+
+func (c *cli) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gpm",
+		Short: "Run any server on every core, and reload it without losing a request",
+		Long: `gpm runs any server on every core, and reloads it without losing a request.
+
+A TARGET is an app's name, script or namespace, an instance's id, a /pattern/
+of names, an ecosystem file, or all.`,
+		Example: "  gpm start server.js -i max --name web -- 3000\n  gpm ls\n  gpm reload web",
+		Version: daemon.Version,
+
+		SilenceErrors: true, SilenceUsage: true,
+		Args:              unknownVerb,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: func(*cobra.Command, []string) error { return c.findHome() },
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(unknownFlag)
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
+	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(),
+		c.ls(), c.describe(), c.logs(), c.pid(), c.jlist(),
+		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),
+	)
+	return root
+}
+
+func unknownVerb(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var verbs []string
+	for _, verb := range root.Commands() {
+		verbs = append(append(verbs, verb.Name()), verb.Aliases...)
+	}
+	if hint := suggest.Nearest(args[0], verbs); hint != "" {
+		return fmt.Errorf("there is no verb %q%s", args[0], hint)
+	}
+	return fmt.Errorf("there is no verb %q; `gpm help` lists them", args[0])
+}
+
+// takes checks the number of arguments, of which there is no limit if most is negative.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return fmt.Errorf("usage: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		}
+		return nil
+	}
+}

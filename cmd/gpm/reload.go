@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc"
+)
+
+func (c *cli) reload() *cobra.Command {
+	return c.deploying(ipc.Reload, &cobra.Command{
+		Use:   "reload [TARGET]... [-- ARGS]",
+		Short: "Replace instances one by one, keeping the old ones if the new fail",
+		Long: `Replace instances one by one, keeping the old ones if the new fail.
+
+With no target, it takes this folder's ecosystem file, or else the only app.`,
+	}, addTargetsOrDefault)
+}
+
+func (c *cli) restart() *cobra.Command {
+	return c.deploying(ipc.Restart, &cobra.Command{
+		Use:   "restart [TARGET]... [-- ARGS]",
+		Short: "Stop instances, then start them",
+	}, addTargetsOrDefault)
+}
+
+func addTargetsOrDefault(ctx context.Context, d *deployment, args []string) error {
+	if len(args) > 0 {
+		return addTargets(ctx, d, args)
+	}
+	if file := ecosystem.Find(); file != "" {
+		return d.addFile(file)
+	}
+	apps, err := d.apps(ctx, false)
+	for _, app := range apps {
+		d.command.Targets = append(d.command.Targets, app.Name)
+	}
+	switch {
+	case err != nil || len(apps) == 1:
+		return err
+	case len(apps) == 0:
+		return errors.New("there is no app, and this folder has no ecosystem file; `gpm start` adds one")
+	}
+	return fmt.Errorf("say what to %s: %s, or all", d.verb, strings.Join(d.command.Targets, ", "))
+}

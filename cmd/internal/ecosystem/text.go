@@ -1,0 +1,31 @@
+package ecosystem
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gpm/ipc"
+)
+
+const largestFile = 1 << 20
+
+// readText gives a file that has a byte-order mark or CRLF the text of one that has neither.
+func readText(name string) (string, error) {
+	file, err := os.Open(name)
+	if os.IsNotExist(err) {
+		return "", fmt.Errorf("there is no file %s; check the path", name)
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestFile+1))
+	if len(data) > largestFile {
+		return "", fmt.Errorf("%s is over %s; split it into several files", name, ipc.Size(largestFile))
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
+}

@@ -1,0 +1,66 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+)
+
+var sharingText = map[ipc.Sharing]string{
+	ipc.Unshared: "none: the program binds its own ports",
+	ipc.Preload:  "preload: Node takes its sockets from gpm",
+	ipc.Handoff:  "handoff: gpm puts its sockets in place of those that the program binds",
+}
+
+// App prints all that describe shows of an app.
+func (s Screen) App(app ipc.App) {
+	field := func(indent, name, value string) {
+		if value != "" {
+			s.Printf("%s%-*s %s\n", indent, 14-len(indent), name, value)
+		}
+	}
+	s.Printf("%s\n", app.Name)
+	for _, pair := range [][2]string{
+		{"namespace", app.Spec.Namespace},
+		{"file", app.File},
+		{"command", commandLine(app.Command)},
+		{"cwd", app.Cwd},
+		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
+		{"port sharing", sharingText[app.Sharing]},
+		{"revision", strconv.Itoa(app.Revision)},
+		{"log", app.LogFile},
+	} {
+		field("  ", pair[0], printable(pair[1]))
+	}
+	for _, i := range app.Instances {
+		s.Printf("\n  instance %d (id %d): %s\n", i.Index, i.ID, s.paint(colourOf(i.Status), string(i.Status)))
+		if i.PID != 0 {
+			field("    ", "process", fmt.Sprintf("pid %d, revision %d, up %s, %.0f%% CPU, %s", i.PID, i.Revision, age(time.Since(i.Started)), i.CPU, i.Memory))
+		}
+		field("    ", "listens", printable(strings.Join(i.Addresses, ", ")))
+		field("    ", "restarts", fmt.Sprintf("%d, with %d unstable runs in a row", i.Restarts, i.Unstable))
+		if exit := i.LastExit; exit != nil {
+			field("    ", "last exit", printable(fmt.Sprintf("%s ago, it %s", age(time.Since(exit.Time)), exit)))
+		}
+	}
+	s.Printf("\n  environment\n")
+	for _, name := range slices.Sorted(maps.Keys(app.Env)) {
+		s.Printf("    %s\n", printable(name+"="+app.Env[name]))
+	}
+}
+
+// commandLine quotes the words as a shell would need them.
+func commandLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n|&;<>()$`\\\"'*?[]{}#~!") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,55 @@
+package view
+
+import (
+	"hash/crc32"
+	"strconv"
+
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+// appColours leaves out red, which marks standard error.
+var appColours = []colour{32, 33, 34, 35, 36, 92, 94, 95, 96}
+
+// LogPrinter prints log lines byte for byte, each after its origin.
+type LogPrinter struct {
+	Screen
+	Raw bool // print no origin
+
+	unfinished *ipc.LogLine // the piece that the output ends in
+	buffer     []byte
+}
+
+// Line joins the pieces of a long line again, unless another line has come between them.
+func (p *LogPrinter) Line(line ipc.LogLine) error {
+	text, last := p.buffer[:0], p.unfinished
+	continues := last != nil && last.App == line.App && last.Instance == line.Instance && last.Stream == line.Stream
+	if last != nil && !continues {
+		text = append(text, '\n')
+	}
+	if !p.Raw && !continues {
+		text = append(text, p.origin(line)...)
+	}
+	text = append(append(text, line.Text...), line.Bytes...)
+	if p.unfinished = &line; !line.Partial {
+		text, p.unfinished = append(text, '\n'), nil
+	}
+	p.buffer = text
+	_, err := p.Write(text)
+	return err
+}
+
+func (p *LogPrinter) origin(line ipc.LogLine) string {
+	index := "-"
+	if line.Instance != logs.NoInstance {
+		index = strconv.Itoa(line.Instance)
+	}
+	origin := p.paint(appColours[crc32.ChecksumIEEE([]byte(line.App))%uint32(len(appColours))], index+"|"+line.App)
+	switch line.Stream {
+	case logs.Err:
+		return origin + p.paint(red, " | ")
+	case logs.Notes:
+		return origin + p.paint(faint, " | [gpm] ")
+	}
+	return origin + " | "
+}

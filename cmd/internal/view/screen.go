@@ -1,0 +1,99 @@
+// Package view turns what the daemon reports into text for people.
+package view
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"gpm/ipc"
+)
+
+const usualWidth = 80
+
+// Screen is a place to print to.
+type Screen struct {
+	io.Writer
+	width     int
+	terminal  bool
+	colourful bool
+}
+
+// NewScreen has colour only on a terminal, and not under NO_COLOR.
+func NewScreen(file *os.File) Screen {
+	s := Screen{Writer: file, width: usualWidth, terminal: term.IsTerminal(int(file.Fd()))}
+	if s.terminal {
+		s.colourful = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			s.width = max(width, usualWidth)
+		}
+	}
+	return s
+}
+
+type colour int
+
+const (
+	plain  colour = 0
+	faint  colour = 2
+	red    colour = 31
+	green  colour = 32
+	yellow colour = 33
+)
+
+func (s Screen) paint(c colour, text string) string {
+	if !s.colourful || c == plain {
+		return text
+	}
+	return "\x1b[" + strconv.Itoa(int(c)) + "m" + text + "\x1b[0m"
+}
+
+func colourOf(status ipc.Status) colour {
+	switch status {
+	case ipc.Online:
+		return green
+	case ipc.Errored:
+		return red
+	case ipc.Stopped:
+		return faint
+	}
+	return yellow
+}
+
+// Printf ignores a failure to write, as a closed pipe ends the program by itself.
+func (s Screen) Printf(format string, args ...any) { _, _ = fmt.Fprintf(s, format, args...) }
+
+// printable escapes what would move a terminal's cursor or break a line.
+func printable(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return text
+	}
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) || r == '\t' {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return escaped.String()
+}
+
+// age is a span in its largest unit.
+func age(span time.Duration) string {
+	switch {
+	case span < 2*time.Minute:
+		return fmt.Sprintf("%ds", span/time.Second)
+	case span < 2*time.Hour:
+		return fmt.Sprintf("%dm", span/time.Minute)
+	case span < 48*time.Hour:
+		return fmt.Sprintf("%dh", span/time.Hour)
+	}
+	return fmt.Sprintf("%dd", span/(24*time.Hour))
+}

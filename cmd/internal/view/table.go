@@ -1,0 +1,96 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+	"github.com/olekukonko/tablewriter"
+
+	"gpm/ipc"
+)
+
+const (
+	gap = "  "
+
+	nameColumn, statusColumn, portsColumn = 1, 2, 4
+)
+
+// Instances prints the table of ls.
+func (s Screen) Instances(instances []ipc.Instance) {
+	rows := [][]string{{"id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory"}}
+	for _, i := range instances {
+		status, _, _ := strings.Cut(string(i.Status), " ")
+		row := []string{strconv.Itoa(i.ID), i.Name, status, "-", cmp.Or(ports(i.Addresses), "-"), "-", strconv.Itoa(i.Restarts), "-", "-"}
+		if i.PID != 0 {
+			row[3], row[5], row[7], row[8] = strconv.Itoa(i.PID), age(time.Since(i.Started)), fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
+		}
+		rows = append(rows, row)
+	}
+	s.fit(rows)
+	for n, i := range instances {
+		rows[n+1][statusColumn] = s.paint(colourOf(i.Status), rows[n+1][statusColumn])
+	}
+	s.table(rows)
+}
+
+func (s Screen) table(rows [][]string) {
+	var text strings.Builder
+	table := tablewriter.NewWriter(&text)
+	table.SetAutoWrapText(false)
+	table.SetBorder(false)
+	table.SetAlignment(tablewriter.ALIGN_LEFT)
+	table.SetNoWhiteSpace(true)
+	table.SetTablePadding(gap)
+	table.AppendBulk(rows)
+	table.Render()
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	s.Printf("%s", trimmed.String())
+}
+
+// fit shortens the ports, and then the names, until the table fits the screen.
+func (s Screen) fit(rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], runewidth.StringWidth(cell))
+		}
+	}
+	excess := len(gap)*(len(widths)-1) - s.width
+	for _, width := range widths {
+		excess += width
+	}
+	for _, step := range []struct{ column, least int }{{portsColumn, 11}, {nameColumn, 16}, {portsColumn, 6}, {nameColumn, 4}} {
+		cut := max(min(excess, widths[step.column]-step.least), 0)
+		widths[step.column], excess = widths[step.column]-cut, excess-cut
+	}
+	for _, row := range rows {
+		row[portsColumn] = runewidth.Truncate(row[portsColumn], widths[portsColumn], "…")
+		// Names tend to differ at their ends.
+		if name, width := row[nameColumn], widths[nameColumn]; runewidth.StringWidth(name) > width {
+			head := runewidth.Truncate(name, width/2+1, "…")
+			row[nameColumn] = head + runewidth.TruncateLeft(name, runewidth.StringWidth(name)-width+runewidth.StringWidth(head), "")
+		}
+	}
+}
+
+func ports(addresses []string) string {
+	var numbers []string
+	for _, address := range addresses {
+		number := address[strings.LastIndexByte(address, ':')+1:]
+		if strings.HasPrefix(address, "unix:") {
+			number = "unix"
+		}
+		if !slices.Contains(numbers, number) {
+			numbers = append(numbers, number)
+		}
+	}
+	return strings.Join(numbers, ",")
+}

@@ -1,0 +1,99 @@
+package daemon
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor"
+)
+
+// masked stands for the value of a variable that was not asked for.
+const masked = "***"
+
+type api struct {
+	apps *supervisor.Supervisor
+	logs *logs.Store
+}
+
+// route may return an error only before it has written.
+type route func(http.ResponseWriter, *http.Request) error
+
+func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	err := serve(w, r)
+	if err == nil {
+		return
+	}
+	refusal, known := errors.AsType[*ipc.Error](err)
+	if !known {
+		refusal = &ipc.Error{Message: err.Error()}
+	}
+	if refusal.Unknown != "" {
+		w.WriteHeader(http.StatusNotFound)
+	} else {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	_ = answer(w, refusal)
+}
+
+func (a *api) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /v1/ping", route(a.ping))
+	mux.Handle("GET /v1/apps", route(a.listApps))
+	mux.Handle("GET /v1/instances", route(a.listInstances))
+	mux.Handle("GET /v1/logs", route(a.readLogs))
+	mux.Handle("POST /v1/{verb}", route(a.run))
+	mux.Handle("/", route(func(_ http.ResponseWriter, r *http.Request) error {
+		return &ipc.Error{Message: fmt.Sprintf("version %s has no route %s %s", Version, r.Method, r.URL.Path), Unknown: r.URL.Path}
+	}))
+	return mux
+}
+
+// answer returns nil, as a client that has gone cannot be told so.
+func answer(w http.ResponseWriter, body any) error {
+	_ = json.NewEncoder(w).Encode(body)
+	return nil
+}
+
+func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
+	return answer(w, ipc.Info{Version: Version, DaemonPID: os.Getpid(), KeeperPID: os.Getppid()})
+}
+
+func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	apps, err := a.apps.Apps(query["target"])
+	if err != nil {
+		return err
+	}
+	if query.Get("env") != "true" {
+		for i := range apps {
+			apps[i].Env, apps[i].Spec.Env = mask(apps[i].Env), mask(apps[i].Spec.Env)
+		}
+	}
+	return answer(w, apps)
+}
+
+func mask(env ipc.Env) ipc.Env {
+	names := ipc.Env{}
+	for name := range env {
+		names[name] = masked
+	}
+	return names
+}
+
+func (a *api) listInstances(w http.ResponseWriter, r *http.Request) error {
+	apps, err := a.apps.Apps(r.URL.Query()["target"])
+	if err != nil {
+		return err
+	}
+	instances := []ipc.Instance{}
+	for _, app := range apps {
+		instances = append(instances, app.Instances...)
+	}
+	return answer(w, instances)
+}

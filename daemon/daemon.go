@@ -1,0 +1,58 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor"
+)
+
+// lastWords is how long answers under way may take once the daemon is to exit.
+const lastWords = time.Second
+
+func runDaemon([]string) error {
+	const link, control = 3, 4
+	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
+	socket := os.NewFile(control, "control")
+	listener, err := net.FileListener(socket)
+	if socket.Close(); err != nil {
+		return errors.New("only the keeper starts the daemon")
+	}
+	home, err := ipc.Home()
+	if err != nil {
+		return err
+	}
+	store := logs.NewStore(home)
+	apps, err := supervisor.Adopt(home, link, store)
+	if err != nil {
+		return err
+	}
+	log.Printf("daemon: version %s runs as pid %d", Version, os.Getpid())
+
+	server := &http.Server{
+		Handler:           (&api{apps, store}).routes(),
+		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
+		ReadHeaderTimeout: time.Minute,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-apps.Ended.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	defer cancel()
+	_ = server.Shutdown(ctx) // Whoever has not read by then is cut off.
+	if cause := context.Cause(apps.Ended); !errors.Is(cause, supervisor.ErrShutDown) {
+		return cause
+	}
+	return nil
+}

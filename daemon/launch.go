@@ -1,0 +1,160 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/ipc"
+)
+
+const (
+	lockName = "gpm.lock"
+	logName  = "gpm.log"
+
+	lockPatience = 30 * time.Second
+	lockPoll     = 2 * time.Millisecond
+)
+
+// Ensure starts a daemon in home unless one runs. When it returns, the control socket takes connections.
+func Ensure(home string) error {
+	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPoll) {
+		conn, err := ipc.Dial(home)
+		if err == nil {
+			return conn.Close()
+		} else if !errors.Is(err, ipc.ErrNoDaemon) {
+			return err
+		}
+		if err := makeHome(home); err != nil {
+			return err
+		}
+		if lock, err := tryLock(home); err != nil {
+			return err
+		} else if lock != nil {
+			defer lock.Close()
+			return startKeeper(home, lock)
+		}
+	}
+	return fmt.Errorf("a keeper holds %s, but its socket is gone; end it with SIGTERM, which stops its apps", filepath.Join(home, lockName))
+}
+
+// AwaitExit returns when a keeper that was told to quit has done so.
+func AwaitExit(home string, keeperPID int) error {
+	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPoll) {
+		// A keeper that nobody reaps keeps its pid, and a successor takes the lock.
+		if lock, err := tryLock(home); lock != nil || err != nil || unix.Kill(keeperPID, 0) != nil {
+			lock.Close()
+			return nil
+		}
+	}
+	return fmt.Errorf("the keeper (pid %d) has not exited; see %s", keeperPID, filepath.Join(home, logName))
+}
+
+func makeHome(home string) error {
+	var stat unix.Stat_t
+	err := os.MkdirAll(home, 0o700)
+	if err == nil {
+		err = unix.Stat(home, &stat)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot make gpm's home: %w; set GPM_HOME to a folder that you may write", err)
+	case int(stat.Uid) != os.Geteuid():
+		return fmt.Errorf("%s belongs to another user; run as that user, or set GPM_HOME", home)
+	case stat.Mode&unix.S_ISVTX != 0:
+		return fmt.Errorf("%s is shared by all users, and gpm's home must be private; set GPM_HOME to a folder inside it", home)
+	}
+	return os.Chmod(home, 0o700)
+}
+
+// tryLock returns nil if a keeper, or a command that is starting one, has the home.
+func tryLock(home string) (*os.File, error) {
+	lock, err := os.OpenFile(filepath.Join(home, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		return lock, nil
+	}
+	lock.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("cannot lock %s: %w; set GPM_HOME to a folder on a local disk", lock.Name(), err)
+}
+
+// startKeeper hands over a socket that listens already, so that nobody need wait for the daemon to come up.
+func startKeeper(home string, lock *os.File) error {
+	control, err := listen(home)
+	if err != nil {
+		return fmt.Errorf("cannot make the control socket in %s: %w", home, err)
+	}
+	defer control.Close()
+	output, err := os.OpenFile(filepath.Join(home, logName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	hideInheritedFiles()
+	keeper := &exec.Cmd{
+		Path: self, Args: []string{self, keeperArg}, Dir: home, Env: ownEnvironment(home),
+		Stdout: output, Stderr: output, ExtraFiles: []*os.File{control, lock},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := keeper.Start(); err != nil {
+		return fmt.Errorf("cannot start the daemon: %w", err)
+	}
+	return keeper.Process.Release()
+}
+
+func listen(home string) (control *os.File, err error) {
+	err = ipc.WithShortPath(home, func(dir string) error {
+		path := filepath.Join(dir, ipc.SocketName)
+		_ = os.Remove(path) // A keeper that was killed has left it.
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+		if err != nil {
+			return err
+		}
+		listener.SetUnlinkOnClose(false)
+		defer listener.Close()
+		if err = os.Chmod(path, 0o600); err == nil {
+			control, err = listener.File()
+		}
+		return err
+	})
+	return control, err
+}
+
+// hideInheritedFiles keeps the daemon from holding a pipe or a lock of the caller's for ever.
+func hideInheritedFiles() {
+	open, _ := os.ReadDir("/dev/fd") // Linux and macOS have it.
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+}
+
+// ownEnvironment keeps only what the Go runtime reads. Apps get their variables from commands.
+func ownEnvironment(home string) []string {
+	env := []string{"GPM_HOME=" + home}
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); name == "TZ" || name == "GORACE" || name == "GOCOVERDIR" {
+			env = append(env, variable)
+		}
+	}
+	return env
+}

@@ -1,0 +1,47 @@
+// Package daemon is the long-lived service: the control API, and the starting of the processes that serve it.
+package daemon
+
+import (
+	"errors"
+	"log"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/ipc"
+	"gpm/supervisor/keeper"
+)
+
+// Version is gpm's version. A release stamps it in.
+var Version = "dev"
+
+// gpm runs itself with one of these as its first argument.
+const (
+	keeperArg = "__keeper"
+	daemonArg = "__daemon"
+)
+
+// Stage returns the part of gpm that arg asks for, or nil if it is for the CLI.
+func Stage(arg string) func(args []string) error {
+	switch arg {
+	case keeperArg:
+		return runKeeper
+	case daemonArg:
+		return runDaemon
+	case keeper.LauncherArg:
+		return keeper.Launch
+	}
+	return nil
+}
+
+func runKeeper([]string) error {
+	const control, lock = 3, 4
+	if listens, _ := unix.GetsockoptInt(control, unix.SOL_SOCKET, unix.SO_TYPE); listens == 0 {
+		return errors.New("only gpm itself starts the keeper")
+	}
+	unix.CloseOnExec(control)
+	unix.CloseOnExec(lock)
+	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
+	// The lock is still held, so the socket is not a successor's.
+	return errors.Join(keeper.Run(daemonArg, control), os.Remove(ipc.SocketName))
+}
