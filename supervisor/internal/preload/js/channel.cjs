@@ -37,7 +37,8 @@ class Channel extends EventEmitter {
     const pipe = ipcPipe();
     const buffer = Buffer.allocUnsafeSlow(4096);
     const read = this.#reader(pipe);
-    const options = { handle: pipe, onread: { buffer, callback: (/** @type {number} */ size) => void read(buffer.subarray(0, size)) } };
+    // Reading before the pipe has connected would fail, and connect() would then make a plain pipe in its place.
+    const options = { handle: pipe, manualStart: true, onread: { buffer, callback: (/** @type {number} */ size) => void read(buffer.subarray(0, size)) } };
     const socket = new net.Socket(/** @type {net.SocketConstructorOpts} */ (/** @type {unknown} */ (options)));
     this.#socket = socket;
 

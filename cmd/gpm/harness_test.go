@@ -1,0 +1,375 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"gpm/ipc"
+)
+
+// patience bounds every wait. No test depends on how long anything takes.
+const patience = 90 * time.Second
+
+// bin holds gpm, loadcheck and the test servers, where any user can run them.
+var bin string
+
+func TestMain(m *testing.M) {
+	bin, _ = os.MkdirTemp("", "gpm-bin")
+	build := []string{"build", "-o", bin}
+	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain"})}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		build = append(build, "-race")
+	}
+	for _, args := range append(commands, append(build, ".")) {
+		if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+			panic(string(output))
+		}
+	}
+	if err := os.Chmod(bin, 0o755); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(bin)
+	m.Run()
+}
+
+// box is a home, a working directory and a user for one test.
+type box struct {
+	*testing.T
+	root, home, dir string
+	env             []string
+	user            *syscall.Credential
+}
+
+func newBox(t *testing.T) *box {
+	t.Parallel()
+	root, err := os.MkdirTemp("", "gpm")
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &box{T: t, root: root, home: filepath.Join(root, "home"), dir: filepath.Join(root, "app")}
+	b.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + root, "GPM_TEST_BOX=" + root, "GORACE=atexit_sleep_ms=0"}
+	b.must(os.CopyFS(b.dir, os.DirFS("testdata")))
+	t.Cleanup(b.cleanUp)
+	return b
+}
+
+// asOrdinaryUser changes nothing if the tests run as one already.
+func (b *box) asOrdinaryUser() {
+	const nobody = 65534
+	if os.Geteuid() == 0 {
+		b.user = &syscall.Credential{Uid: nobody, Gid: nobody}
+		b.env = append(b.env, "PATH="+bin+":/usr/local/bin:/usr/bin:/bin")
+		b.must(filepath.WalkDir(b.root, func(path string, _ os.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
+	}
+}
+
+func (b *box) cleanUp() {
+	b.dir = b.root
+	if b.Failed() {
+		b.Logf("ls:\n%s\nlogs:\n%s", b.try("ls").out, b.try("logs", "--nostream", "--lines", "60").out)
+	}
+	if killed := b.try("kill"); killed.code != 0 {
+		b.Errorf("kill: %s", killed)
+	}
+	if log, _ := os.ReadFile(filepath.Join(b.home, "gpm.log")); b.Failed() || bytes.Contains(log, []byte("goroutine ")) {
+		b.Errorf("the daemon's log:\n%s", log)
+	}
+	for _, pid := range b.processes() {
+		b.Errorf("pid %d is left behind: %s", pid, procFile(pid, "cmdline"))
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	os.RemoveAll(b.root)
+}
+
+// processes lists all that this test has started, and that still runs.
+func (b *box) processes() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, _ := strconv.Atoi(entry.Name())
+		if env := procFile(pid, "environ"); strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00") {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func procFile(pid int, name string) string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(data)
+}
+
+func alive(pid int) bool { return procFile(pid, "cmdline") != "" }
+
+func (b *box) must(err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// need finds an outside program. Without it a test skips, except in CI.
+func need(t *testing.T, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil && os.Getenv("CI") != "" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return path
+}
+
+// withEachNode runs a test with the node on PATH, and with that in each folder of $GPM_TEST_NODE_PATH.
+func withEachNode(t *testing.T, test func(*box)) {
+	t.Parallel()
+	for i, folder := range append([]string{filepath.Dir(need(t, "node"))}, filepath.SplitList(os.Getenv("GPM_TEST_NODE_PATH"))...) {
+		t.Run(fmt.Sprint("node", i), func(t *testing.T) {
+			b := newBox(t)
+			b.env = append(b.env, "PATH="+bin+":"+folder+":"+os.Getenv("PATH"))
+			test(b)
+		})
+	}
+}
+
+func nodeBox(t *testing.T) *box {
+	need(t, "node")
+	return newBox(t)
+}
+
+func (b *box) write(name, text string) {
+	b.Helper()
+	path := filepath.Join(b.dir, name)
+	b.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	b.must(os.WriteFile(path, []byte(text), 0o644))
+}
+
+func (b *box) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(b.dir, name))
+	return string(data)
+}
+
+type outcome struct {
+	out, err string
+	code     int
+}
+
+func (o outcome) String() string { return fmt.Sprintf("exit %d\n%s%s", o.code, o.out, o.err) }
+
+func (b *box) command(program string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	b.Cleanup(cancel)
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(bin, program)
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = b.dir, append(slices.Clone(b.env), "GPM_HOME="+b.home, "PWD="+b.dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.user}
+	return cmd
+}
+
+func finish(cmd *exec.Cmd) outcome {
+	var out, errs strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return outcome{err: err.Error(), code: -1}
+	}
+	return outcome{out.String(), errs.String(), cmd.ProcessState.ExitCode()}
+}
+
+func (b *box) try(args ...string) outcome { return finish(b.command("gpm", args...)) }
+
+// gpm runs a command that must succeed, and returns all that it printed.
+func (b *box) gpm(args ...string) string {
+	b.Helper()
+	o := b.try(args...)
+	if o.code != 0 {
+		b.Fatalf("gpm %q: %s", args, o)
+	}
+	return o.out + o.err
+}
+
+// refused runs a command that must exit 1, and returns its standard error.
+func (b *box) refused(args ...string) string {
+	b.Helper()
+	o := b.try(args...)
+	if o.code != 1 {
+		b.Fatalf("gpm %q should fail: %s", args, o)
+	}
+	return o.err
+}
+
+// background starts a command. What it returns waits for its end.
+func (b *box) background(args ...string) func() outcome {
+	ended := make(chan outcome, 1)
+	cmd := b.command("gpm", args...)
+	go func() { ended <- finish(cmd) }()
+	return func() outcome { return <-ended }
+}
+
+func report[T any](b *box, args ...string) (parsed T) {
+	b.Helper()
+	o := b.try(append([]string{"--json"}, args...)...)
+	if err := json.Unmarshal([]byte(o.out), &parsed); err != nil {
+		b.Fatalf("gpm %q: %v: %s", args, err, o)
+	}
+	return parsed
+}
+
+func (b *box) ls(targets ...string) []ipc.Instance {
+	b.Helper()
+	return report[[]ipc.Instance](b, append([]string{"ls"}, targets...)...)
+}
+
+func (b *box) pids(targets ...string) []int {
+	b.Helper()
+	return report[[]int](b, append([]string{"pid"}, targets...)...)
+}
+
+func (b *box) logs(targets ...string) string {
+	b.Helper()
+	return b.gpm(append([]string{"logs", "--nostream", "--lines", "10000"}, targets...)...)
+}
+
+func (b *box) until(what string, holds func() bool) {
+	b.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatalf("it never happened that %s", what)
+		}
+	}
+}
+
+// settles waits until the app's rows have exactly these statuses.
+func (b *box) settles(app string, want ...ipc.Status) (instances []ipc.Instance) {
+	b.Helper()
+	b.until(fmt.Sprint(app, " is ", want), func() bool {
+		instances = b.ls(app)
+		return slices.EqualFunc(instances, want, func(i ipc.Instance, status ipc.Status) bool { return i.Status == status })
+	})
+	return instances
+}
+
+func (b *box) online(app string, count int) []ipc.Instance {
+	b.Helper()
+	return b.settles(app, slices.Repeat([]ipc.Status{ipc.Online}, count)...)
+}
+
+func (b *box) logged(text string) {
+	b.Helper()
+	b.until("the log has "+text, func() bool { return strings.Contains(b.logs(), text) })
+}
+
+func (b *box) has(text string, parts ...string) {
+	b.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			b.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func (b *box) lacks(text string, parts ...string) {
+	b.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			b.Errorf("%q should not be in:\n%s", part, text)
+		}
+	}
+}
+
+func (b *box) same(got, want any) {
+	b.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		b.Errorf("got %v, want %v", got, want)
+	}
+}
+
+var lastPort atomic.Int32
+
+func init() { lastPort.Store(10000 + rand.Int32N(15000)) }
+
+// freePort is below the range from which clients get theirs.
+func freePort() string {
+	for {
+		port := strconv.Itoa(int(lastPort.Add(1)))
+		if listener, err := net.Listen("tcp", ":"+port); err == nil {
+			listener.Close()
+			return port
+		}
+	}
+}
+
+func refuses(port string) bool {
+	conn, err := net.DialTimeout("tcp", "127.0.0.1:"+port, time.Second)
+	if err == nil {
+		conn.Close()
+	}
+	return err != nil && !os.IsTimeout(err)
+}
+
+var oneShot = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func fetch(client *http.Client, url string) (string, error) {
+	response, err := client.Get(url)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return strings.TrimSpace(string(body)), err
+}
+
+func (b *box) get(port, path string) string {
+	b.Helper()
+	body, err := fetch(oneShot, "http://127.0.0.1:"+port+path)
+	b.must(err)
+	return body
+}
+
+type tally struct {
+	OK, Failed  int
+	Errors      map[string]int
+	Answers     map[string]int
+	CommandExit int `json:"command_exit"`
+	output      string
+}
+
+// load runs a shell command while 64 clients count what is lost.
+func (b *box) load(port, command string, flags ...string) (t tally) {
+	b.Helper()
+	o := finish(b.command("loadcheck", append([]string{"-addr", "127.0.0.1:" + port, "-c", "64", "-timeout", "60s", "-during", command}, flags...)...))
+	if t.output = o.err; json.Unmarshal([]byte(o.out), &t) != nil {
+		b.Fatalf("loadcheck: %s", o)
+	}
+	return t
+}
+
+func (b *box) lossless(t tally, exit int) {
+	b.Helper()
+	if t.Failed > 0 || t.OK == 0 || t.CommandExit != exit {
+		b.Errorf("%d answered, %d lost %v, exit %d:\n%s", t.OK, t.Failed, t.Errors, t.CommandExit, t.output)
+	}
+}
+
+func times(n int, command string) string {
+	return strings.Join(slices.Repeat([]string{command}, n), " && ")
+}

@@ -1,0 +1,10 @@
+// An ordinary web server. It binds $PORT, handles no signal, and knows nothing of gpm.
+'use strict';
+
+const http = require('node:http');
+
+const port = Number(process.env.PORT ?? 3000);
+
+http
+  .createServer((_request, response) => response.end(`${process.env.GREETING ?? 'Hello'} from pid ${process.pid}\n`))
+  .listen(port, '127.0.0.1', () => console.log(`listening on http://127.0.0.1:${port}`));
