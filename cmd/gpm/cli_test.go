@@ -54,7 +54,7 @@ func TestDaemonIsDetachedAndPrivate(t *testing.T) {
 	reader, writer, err := os.Pipe()
 	b.must(err)
 	port := freePort()
-	start := b.command("gpm", "start", "plain.js", "-i", "2", "--", port)
+	start := b.command("gpm", "start", "plain.js", "-i", "2", "--min-uptime", "1m", "--", port)
 	start.ExtraFiles = []*os.File{nil, nil, nil, nil, writer}
 	b.has(finish(start).String(), "exit 0")
 	writer.Close()
@@ -218,7 +218,7 @@ func TestExampleFileRunsAsItIs(t *testing.T) {
 	example, err := filepath.Abs("../../ecosystem.example.toml")
 	b.must(err)
 	port := freePort()
-	b.lacks(b.gpm("start", example, "--port", port), "warning")
+	b.lacks(b.gpm("start", example, "--port", port, "--min-uptime", "1m"), "warning")
 	b.has(b.get(port, "/"), "Hello")
 }
 

@@ -273,6 +273,14 @@ func (b *box) online(app string, count int) []ipc.Instance {
 	return b.settles(app, slices.Repeat([]ipc.Status{ipc.Online}, count)...)
 }
 
+// listening waits for the ports of a first start, which may have become ready by time.
+func (b *box) listening(ports int) {
+	b.Helper()
+	b.until("every instance listens", func() bool {
+		return !slices.ContainsFunc(b.ls(), func(i ipc.Instance) bool { return i.Status != ipc.Online || len(i.Addresses) < ports })
+	})
+}
+
 func (b *box) logged(text string) {
 	b.Helper()
 	b.until("the log has "+text, func() bool { return strings.Contains(b.logs(), text) })

@@ -27,6 +27,7 @@ func (b *box) serve(language string, flags ...string) string {
 		script = bin + "/" + script
 	}
 	b.gpm(slices.Concat([]string{"start", script, "--name", "web", "--min-uptime", "200ms"}, flags, []string{"--", port})...)
+	b.listening(1)
 	return port
 }
 
@@ -129,6 +130,7 @@ func TestNodeInForkModeMakesClientsWait(t *testing.T) {
 	withEachNode(t, func(b *box) {
 		port := b.serve("node")
 		b.lossless(b.load(port, "gpm reload web && gpm restart web"), 0)
+		b.listening(1)
 		b.lossless(b.load(port, "gpm reload web", "-keepalive"), 0)
 	})
 }
@@ -139,6 +141,7 @@ func TestNodeBehindNpmLosesNoRequest(t *testing.T) {
 		port := freePort()
 		b.write("package.json", `{"version": "1.2.3", "scripts": {"start": "node plain.js `+port+`"}}`)
 		b.gpm("start", "npm", "-i", "2", "--", "start")
+		b.listening(1)
 		b.lossless(b.load(port, "gpm reload npm", "-keepalive"), 0)
 		b.has(b.gpm("describe", "npm"), "preload")
 		b.has(b.gpm("jlist"), `"version":"1.2.3"`)

@@ -45,7 +45,7 @@ func TestPreloadLeavesTheAppAsItIs(t *testing.T) {
 			b.same(direct.code == 0 && direct.out != "", true)
 			for _, mode := range []string{"fork", "cluster"} {
 				app := name + mode
-				b.gpm("start", name, "--name", app, "--exec-mode", mode, "--no-autorestart", "--", port)
+				b.gpm("start", name, "--name", app, "--exec-mode", mode, "--no-autorestart", "--min-uptime", "1m", "--", port)
 				b.same(b.settles(app, "stopped")[0].LastExit.Code, 0)
 				b.same(b.logs(app, "--raw"), direct.out)
 				b.gpm("delete", app)
@@ -74,6 +74,7 @@ func TestNodeSharesAUnixSocket(t *testing.T) {
 		b.write("app.js", `require('fs').rmSync('app.sock', { force: true });
 			require('http').createServer((q, s) => s.end(String(process.pid))).listen('app.sock')`)
 		b.gpm("start", "app.js", "-i", "2", "--min-uptime", "100ms")
+		b.listening(1)
 		b.gpm("reload", "app")
 		b.online("app", 2)
 		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {

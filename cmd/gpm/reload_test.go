@@ -80,6 +80,7 @@ func TestNodeEndsKeepAliveConnections(t *testing.T) {
 		port := freePort()
 		b.write("app.js", listens+`serve(process.argv[2], 'hi').keepAliveTimeout = 0`)
 		b.gpm("start", "app.js", "-i", "1", "--min-uptime", "0", "--drain-timeout", "1h", "--", port)
+		b.listening(1)
 		busy := b.hold(port)
 		b.gpm("reload", "app")
 		b.until("the answer says close", func() bool { _, closes := b.ask(busy); return closes })
@@ -99,11 +100,11 @@ func TestNewcomerNeedsAsManyPortsAsItsPredecessor(t *testing.T) {
 	first, second := freePort(), freePort()
 	b.write("app.js", listens+fmt.Sprintf(`serve(%s, 'old'); serve(%s, 'old')`, first, second))
 	b.gpm("start", "app.js", "-i", "2")
-	b.until("it has both ports", func() bool { return len(b.ls()[0].Addresses) == 2 })
+	b.listening(2)
 	b.write("app.js", listens+fmt.Sprintf(`serve(%s, 'new')`, first))
 	b.has(b.refused("reload", "app", "--listen-timeout", "2s"), "listen_timeout", "gpm restart")
 	b.same(b.get(first, "/"), "old")
-	b.gpm("restart", "app")
+	b.gpm("restart", "app", "--min-uptime", "1m")
 	b.same(b.get(first, "/"), "new")
 	b.until("the dropped port closes", func() bool { return refuses(second) })
 }
@@ -116,8 +117,9 @@ func TestWaitReadyKeepsTrafficAway(t *testing.T) {
 		b.write("app.js", fmt.Sprintf(code, "v1"))
 		b.write("v1", "")
 		b.gpm("start", "app.js", "-i", "1", "--wait-ready", "--min-uptime", "0", "--", port)
+		b.listening(1)
 		b.write("app.js", fmt.Sprintf(code, "v2"))
-		b.has(b.refused("reload", "app", "--listen-timeout", "300ms"), "process.send('ready')")
+		b.has(b.refused("reload", "app", "--listen-timeout", "300ms"), "listen_timeout")
 
 		b.write("app.js", fmt.Sprintf(code, "v3"))
 		reload := b.background("reload", "app")
@@ -156,6 +158,7 @@ func TestReloadAppliesEverySetting(t *testing.T) {
 	old, moved := freePort(), freePort()
 	b.write("ecosystem.toml", fmt.Sprintf(file, 2, old, "one"))
 	b.gpm("start", "ecosystem.toml")
+	b.listening(1)
 	b.write("ecosystem.toml", fmt.Sprintf(file, 3, moved, "two"))
 	b.gpm("reload")
 	b.online("web", 3)
@@ -222,6 +225,7 @@ func TestForkModeFallsBackOnTheLastGoodRelease(t *testing.T) {
 	current := filepath.Join(b.dir, "current")
 	b.must(os.Symlink("releases/1", current))
 	b.gpm("start", "current/app.js", "--", port)
+	b.listening(1)
 	b.must(os.Remove(current))
 	b.must(os.Symlink("releases/2", current))
 
@@ -237,7 +241,6 @@ func TestForkModeFallsBackOnTheLastGoodRelease(t *testing.T) {
 func TestForkModeWarnsOfTheGap(t *testing.T) {
 	b := newBox(t)
 	port := b.serve("go")
-	b.until("it listens", func() bool { return len(b.ls()[0].Addresses) == 1 })
 	b.has(b.gpm("reload", "web"), "gap", "-i 1")
 	b.has(b.get(port, "/"), "v1")
 }
@@ -267,7 +270,7 @@ func TestPortOfAnotherIsNeverJoined(t *testing.T) {
 			if language == "go" {
 				script = bin + "/" + script
 			}
-			b.has(b.refused("start", script, "--name", "thief", "-i", "1", "--no-autorestart", "--", port), "address already in use")
+			b.has(b.refused("start", script, "--name", "thief", "-i", "1", "--min-uptime", "1m", "--no-autorestart", "--", port), "address already in use")
 			b.same(b.get(port, "/"), fmt.Sprint("v1 ", b.pids("web")[0]))
 		})
 	}

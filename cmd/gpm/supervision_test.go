@@ -152,7 +152,7 @@ func TestStopFinishesRequestsAndFreesThePort(t *testing.T) {
 	port := freePort()
 	b.write("app.js", `require('http').createServer((q, s) => { console.log('asked');
 		setInterval(() => require('fs').existsSync('answer') && s.end('done'), 10) }).listen(process.argv[2])`)
-	b.gpm("start", "app.js", "-i", "1", "--", port)
+	b.gpm("start", "app.js", "-i", "1", "--min-uptime", "1m", "--", port)
 	answer := make(chan string)
 	go func() { body, _ := fetch(oneShot, "http://127.0.0.1:"+port); answer <- body }()
 	b.logged("asked")

@@ -164,7 +164,9 @@ func (g *group) windDown(now time.Time) {
 	plan := &g.set.plan
 	down := len(g.open) == 0 && (plan.Stopped || !g.unserved.IsZero() && now.Sub(g.unserved) >= outageTime)
 	unused := g.count(leased) == 0
-	unneeded := unused && (!g.served || plan.settled())
+	// While no port is served, the instances may only be slow to listen.
+	elsewhere := slices.ContainsFunc(g.set.groups, func(other *group) bool { return len(other.open) > 0 })
+	unneeded := unused && (!g.served || plan.settled() && elsewhere)
 	if g.shared() {
 		if down && unused || unneeded && !readable(g.lobby()) {
 			g.close()

@@ -75,7 +75,9 @@ function shareSockets(channel) {
       pending.delete(request.id);
       standIn.close();
       if (handle && message?.socket) track(message.socket, handle, this, Boolean(message.shared), standIn.getsockname);
-      if (this._handle !== standIn) return handle?.close();
+      if (this._handle !== standIn) handle?.close();
+      if (message) askNext();
+      if (this._handle !== standIn) return;
       this._handle = handle ?? null;
       if (!handle) bindItself(this, args, message);
       else listen.apply(this, args);
@@ -83,8 +85,14 @@ function shareSockets(channel) {
     });
     channel.open();
     pending.set(request.id, { request, answer });
-    channel.send(request);
+    if (pending.size === 1) askNext();
   };
+
+  /** One at a time, so that gpm hears of a socket that was closed meanwhile before its address is asked for again. */
+  function askNext() {
+    const [first] = pending.values();
+    if (first) channel.send(first.request);
+  }
 
   /**
    * Where gpm cannot bind, Node's own attempt gives the true error, or succeeds by a capability of its own.
@@ -135,7 +143,7 @@ function shareSockets(channel) {
   channel.on('gone', () => pending.forEach(({ answer }) => answer()));
   channel.on('attach', () => {
     for (const socket of listeners.keys()) channel.send({ type: 'gpm:listening', socket });
-    for (const { request } of pending.values()) channel.send(request);
+    askNext();
     if (boundItself) channel.send({ type: 'gpm:listening' });
   });
   channel.on('gpm:serve', () => {
