@@ -45,7 +45,7 @@ func parseSize(word string) (Size, error) {
 	amount, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	switch unit := word[len(digits):]; {
 	case unit == "" || unit == "b":
-	case strings.Contains("kmgt", unit[:1]) && (unit[1:] == "" || unit[1:] == "b" || unit[1:] == "ib"):
+	case strings.ContainsAny(unit[:1], "kmgt") && (unit[1:] == "" || unit[1:] == "b" || unit[1:] == "ib"):
 		amount *= float64(uint64(1024) << (10 * strings.Index("kmgt", unit[:1])))
 	default:
 		amount = -1

@@ -117,7 +117,8 @@ func procFile(pid int, name string) string {
 	return string(data)
 }
 
-func alive(pid int) bool { return procFile(pid, "cmdline") != "" }
+// alive is not misled by a pid that another test has taken over.
+func (b *box) alive(pid int) bool { return slices.Contains(b.processes(), pid) }
 
 func (b *box) must(err error) {
 	b.Helper()

@@ -50,7 +50,7 @@ func TestReloadLosesNoRequest(t *testing.T) {
 					for _, instance := range b.online("web", 4) {
 						b.same(instance.Revision, 6)
 					}
-					b.same(slices.ContainsFunc(before, alive), false)
+					b.same(slices.ContainsFunc(before, b.alive), false)
 				})
 			}
 		}

@@ -57,7 +57,7 @@ func TestLongDrainHoldsNothingUp(t *testing.T) {
 		b.gpm("reload", "web")
 	}
 	b.settles("web", ipc.Online, ipc.Draining, ipc.Draining, ipc.Draining)
-	b.same(alive(pids[0]), false)
+	b.same(b.alive(pids[0]), false)
 	for i, conn := range conns[1:] {
 		body, _ := b.ask(conn)
 		b.same(body, fmt.Sprint("v1 ", pids[i+1]))

@@ -100,7 +100,7 @@ func TestMemoryLimitReloads(t *testing.T) {
 	b.write("plain.js", b.read("plain.js")+"process.on('SIGUSR2', () => global.fat = Buffer.alloc(200e6, 1));")
 	port := b.serve("node", "-i", "2", "--max-memory-restart", "180M")
 	before := b.pids()
-	b.lossless(b.load(port, fmt.Sprintf("gpm signal USR2 0 && while kill -0 %d; do sleep 0.1; done", before[0]), "-path", "/slow"), 0)
+	b.lossless(b.load(port, fmt.Sprintf("gpm signal USR2 0 && while gpm ls --json | grep -q 'pid.:%d,'; do sleep 0.1; done", before[0]), "-path", "/slow"), 0)
 	b.has(b.online("web", 2)[0].LastExit.Cause, "max_memory_restart")
 	b.same(b.pids()[1], before[1])
 }

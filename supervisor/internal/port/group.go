@@ -79,7 +79,7 @@ func (g *group) lease(r record) (*socket, error) {
 	for r.Index = 1; taken[r.Index]; r.Index++ {
 	}
 	for len(g.sockets) < max(g.sizeNeeded(), r.Index+1+len(taken))+1 {
-		if _, err := g.listen(spare); err != nil {
+		if err := g.listen(spare); err != nil {
 			return nil, err
 		}
 	}

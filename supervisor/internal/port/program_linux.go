@@ -66,7 +66,7 @@ func byVersion(v4, v6 code) code {
 // is to, and otherwise 0, so that an outside client on an aimed port is not aimed.
 func ownSourcePort() code {
 	fromItself := func(source, words uint32, loadPort code) code {
-		then := append(loadPort, unix.SockFilter{Code: jump, K: 1})
+		then := slices.Concat(loadPort, code{{Code: jump, K: 1}})
 		for i := range words {
 			then = append(code{
 				{Code: loadWord, K: ipHeader + source + 4*i},

@@ -259,7 +259,7 @@ func (s *Set) open(address Address) (*group, error) {
 		err = s.checkFree(address)
 	}
 	if err == nil {
-		_, err = g.listen(lobby)
+		err = g.listen(lobby)
 	}
 	if err != nil {
 		return nil, err

@@ -100,17 +100,18 @@ func bind(address Address, reusePort bool) (int, error) {
 }
 
 // listen adds a socket to the tail of the group.
-func (g *group) listen(as role) (*socket, error) {
+func (g *group) listen(as role) error {
 	fd, err := bind(g.address, !g.shared())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	const longestQueue = 65535 // The kernel lowers it to somaxconn.
 	if err := unix.Listen(fd, longestQueue); err != nil {
 		fds.Close(fd)
-		return nil, err
+		return err
 	}
-	return g.keep(fd, record{Address: g.address, Role: as})
+	_, err = g.keep(fd, record{Address: g.address, Role: as})
+	return err
 }
 
 // reset closes a connection so that its client sees an error at once.

@@ -100,4 +100,4 @@ class Channel extends EventEmitter {
   }
 }
 
-module.exports = { Channel };
+exports.Channel = Channel;
