@@ -66,7 +66,7 @@ func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
 
 func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
-	apps, err := a.apps.Apps(query["target"])
+	apps, err := a.apps.Apps(query["target"], query.Get("connections") == "true")
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func mask(env ipc.Env) ipc.Env {
 }
 
 func (a *api) listInstances(w http.ResponseWriter, r *http.Request) error {
-	apps, err := a.apps.Apps(r.URL.Query()["target"])
+	apps, err := a.apps.Apps(r.URL.Query()["target"], false)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/keeper"
+	"gpm/supervisor/proxy"
 )
 
 // Version is gpm's version. A release stamps it in.
@@ -30,6 +31,8 @@ func Stage(arg string) func(args []string) error {
 		return runDaemon
 	case keeper.LauncherArg:
 		return keeper.Launch
+	case proxy.Arg:
+		return proxy.Run
 	}
 	return nil
 }

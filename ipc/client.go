@@ -49,11 +49,17 @@ func (c *Client) Ping(ctx context.Context) (info Info, err error) {
 	return info, err
 }
 
-// Apps lists the apps that the targets match, or all of them. Unless withEnv is
-// set, variables are listed with their values masked.
-func (c *Client) Apps(ctx context.Context, withEnv bool, targets ...string) (apps []App, err error) {
-	query := url.Values{"target": targets, "env": {strconv.FormatBool(withEnv)}}
-	err = c.get(ctx, "apps?"+query.Encode(), &apps)
+// AppQuery selects apps, and what is told of them.
+type AppQuery struct {
+	Targets     []string // all apps, if empty
+	Env         bool     // do not mask the values of variables
+	Connections bool     // count connections, which takes longer
+}
+
+// Apps lists the apps that the query selects.
+func (c *Client) Apps(ctx context.Context, query AppQuery) (apps []App, err error) {
+	values := url.Values{"target": query.Targets, "env": {strconv.FormatBool(query.Env)}, "connections": {strconv.FormatBool(query.Connections)}}
+	err = c.get(ctx, "apps?"+values.Encode(), &apps)
 	return apps, err
 }
 

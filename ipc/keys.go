@@ -99,6 +99,8 @@ func parse(like, value any) (any, error) {
 	switch like.(type) {
 	case Words:
 		return parseWords(value)
+	case List:
+		return parseList(value)
 	case Codes:
 		return parseCodes(value)
 	case Env:
@@ -120,6 +122,8 @@ func parse(like, value any) (any, error) {
 		return parseParallel(word)
 	case Mode:
 		return parseMode(word)
+	case Balance:
+		return parseBalance(word)
 	case Duration:
 		return parseDuration(word)
 	case Size:

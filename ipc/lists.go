@@ -13,6 +13,9 @@ import (
 // Words is a list of arguments. It may be declared as one string.
 type Words []string
 
+// List is a list of items. It may be declared as one string, with commas between them.
+type List []string
+
 // Codes is a list of exit codes.
 type Codes []int
 
@@ -54,6 +57,19 @@ func scalars(value any) ([]string, error) {
 		}
 	}
 	return texts, nil
+}
+
+func parseList(value any) (list List, _ error) {
+	items, err := scalars(value)
+	if line, isLine := value.(string); isLine {
+		items = strings.Split(line, ",")
+	}
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list, err
 }
 
 func parseCodes(value any) (Codes, error) {

@@ -30,6 +30,16 @@ type Spec struct {
 	ExecMode    Mode   `json:"exec_mode,omitempty" help:"cluster or fork (default: cluster if instances is set)"`
 	InstanceVar string `json:"instance_var" help:"the variable that holds the instance's index, beside GPM_INSTANCE"`
 
+	Balance        Balance `json:"balance" help:"adaptive, or sticky to keep each client on one instance"`
+	Listen         List    `json:"listen,omitempty" help:"addresses whose sockets the app gets by systemd's protocol: [NAME=][HOST:]PORT or unix:PATH"`
+	Proxy          string  `json:"proxy,omitempty" help:"an address on which gpm takes HTTP requests, and passes each to an instance's private $PORT"`
+	TrustedProxies List    `json:"trusted_proxies,omitempty" help:"the addresses and networks whose X-Forwarded headers the proxy keeps (default: loopback)"`
+
+	HealthCheck    string   `json:"health_check,omitempty" help:"an HTTP path or URL that must answer below 400, or a command that must exit 0"`
+	HealthInterval Duration `json:"health_interval" help:"the wait between two checks"`
+	HealthTimeout  Duration `json:"health_timeout" help:"how long one check may take"`
+	HealthFailures int      `json:"health_failures" help:"how many failed checks in a row make an instance unhealthy"`
+
 	Autostart        bool     `json:"autostart" help:"start the app when it is added"`
 	Autorestart      bool     `json:"autorestart" help:"restart an instance that exits"`
 	MinUptime        Duration `json:"min_uptime" help:"how long a run must last to count as stable"`
@@ -54,16 +64,20 @@ type Settings map[string]any
 // DefaultSpec returns a Spec in which nothing is declared.
 func DefaultSpec() Spec {
 	return Spec{
-		Namespace:     "default",
-		InstanceVar:   "NODE_APP_INSTANCE",
-		Autostart:     true,
-		Autorestart:   true,
-		MinUptime:     Duration(time.Second),
-		ListenTimeout: Duration(30 * time.Second),
-		DrainTimeout:  Duration(30 * time.Second),
-		KillSignal:    Signal(syscall.SIGINT),
-		KillTimeout:   Duration(5 * time.Second),
-		Treekill:      true,
+		Namespace:      "default",
+		InstanceVar:    "NODE_APP_INSTANCE",
+		Balance:        Adaptive,
+		HealthInterval: Duration(10 * time.Second),
+		HealthTimeout:  Duration(5 * time.Second),
+		HealthFailures: 3,
+		Autostart:      true,
+		Autorestart:    true,
+		MinUptime:      Duration(time.Second),
+		ListenTimeout:  Duration(30 * time.Second),
+		DrainTimeout:   Duration(30 * time.Second),
+		KillSignal:     Signal(syscall.SIGINT),
+		KillTimeout:    Duration(5 * time.Second),
+		Treekill:       true,
 	}
 }
 

@@ -8,10 +8,11 @@ import (
 // Status is what an instance is doing.
 type Status string
 
-// The statuses: PM2's, and Draining.
+// The statuses: PM2's, and Unhealthy and Draining.
 const (
 	Launching Status = "launching"
 	Online    Status = "online"
+	Unhealthy Status = "unhealthy"
 	Draining  Status = "draining"
 	Stopping  Status = "stopping"
 	Waiting   Status = "waiting restart"
@@ -24,9 +25,11 @@ type Sharing string
 
 // The ways.
 const (
-	Unshared Sharing = "none"
-	Preload  Sharing = "preload"
-	Handoff  Sharing = "handoff"
+	Unshared   Sharing = "none"
+	Preload    Sharing = "preload"
+	Handoff    Sharing = "handoff"
+	Activation Sharing = "activation"
+	Proxy      Sharing = "proxy"
 )
 
 // Info is the answer to GET /v1/ping.
@@ -52,6 +55,10 @@ type App struct {
 	LogFile   string     `json:"log_file"`
 	Count     int        `json:"count"`
 	Instances []Instance `json:"instances"`
+	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.
+	Proxies []Instance `json:"proxies,omitempty"`
+	// Warnings are listed only with AppQuery.Connections.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Instance is one process of an app, or its place while none runs.
@@ -73,6 +80,18 @@ type Instance struct {
 	LastExit  *Exit     `json:"last_exit,omitempty"`
 	// NodeVersion is known once a Node process of the instance has listened or sent a message.
 	NodeVersion string `json:"node_version,omitempty"`
+	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.
+	PrivatePort uint16 `json:"private_port,omitempty"`
+	// HealthError is why the last health check failed, if it did.
+	HealthError string `json:"health_error,omitempty"`
+	// Connections is set only with AppQuery.Connections.
+	Connections *Connections `json:"connections,omitempty"`
+}
+
+// Connections counts those of one instance.
+type Connections struct {
+	Open   int `json:"open"`
+	Queued int `json:"queued"` // made, and not yet accepted
 }
 
 // Exit is how a process ended.

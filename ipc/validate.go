@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
 
 // MaxInstances is the most instances that one app may have.
 const MaxInstances = 4096
+
+const shortestInterval = Duration(10 * time.Millisecond)
 
 // Escaped, a name of this length still fits in a file name.
 const maxNameBytes = 80
@@ -25,6 +28,11 @@ func (s *Spec) Validate() error {
 		{"port", require(s.Port <= 65535, "the highest port is 65535")},
 		{"instance_var", checkVariable(s.InstanceVar)},
 		{"listen_timeout", require(s.ListenTimeout > 0, "no instance can start in no time; give a duration such as 30s")},
+		{"proxy", require(s.Proxy == "" || len(s.Listen) == 0, "it cannot be combined with listen; keep one of them")},
+		{"proxy", require(s.Proxy == "" || s.Port == 0, "it sets PORT for each instance; remove port, and give the public port here")},
+		{"health_interval", require(s.HealthInterval >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
+		{"health_timeout", require(s.HealthTimeout > 0, "no check can pass in no time; give a duration such as 5s")},
+		{"health_failures", require(s.HealthFailures > 0, "it must be 1 or more")},
 	} {
 		if check.Err != nil {
 			return &check

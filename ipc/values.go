@@ -21,6 +21,15 @@ const (
 	Cluster Mode = "cluster"
 )
 
+// Balance is the way in which an app's clients are spread over its instances.
+type Balance string
+
+// The ways.
+const (
+	Adaptive Balance = "adaptive"
+	Sticky   Balance = "sticky"
+)
+
 // Count is a number of instances. Zero and below count back from the number of CPUs.
 type Count int
 
@@ -125,4 +134,11 @@ func parseMode(word string) (Mode, error) {
 		return "", fmt.Errorf("%q is neither cluster nor fork", word)
 	}
 	return mode, nil
+}
+
+func parseBalance(word string) (Balance, error) {
+	if balance := Balance(word); balance == Adaptive || balance == Sticky {
+		return balance, nil
+	}
+	return "", fmt.Errorf("%q is neither adaptive nor sticky", word)
 }

@@ -11,10 +11,11 @@ import (
 	"gpm/supervisor/keeper"
 )
 
-// The keys of an app's processes and sockets are its own key, one of these, and a name.
+// The keys of an app's processes, sockets and errands are its own key, one of these, and a name.
 const (
 	processKeys = "/process/"
 	portKeys    = "/port/"
+	errandKeys  = "/errand/"
 )
 
 // restore rebuilds an app from the keeper's entries. A rollout that was under way is abandoned like a failed one.
@@ -62,7 +63,10 @@ func (a *app) adopt(entry keeper.Entry, listed map[int]*process) error {
 	p = cmp.Or(listed[p.Serial], p)
 	p.revision = cmp.Or(a.Revisions[p.Revision], a.current())
 	p.slot = &slot{ID: p.ID, Index: p.Index}
-	if p.Index < len(a.Slots) && a.Slots[p.Index].ID == p.ID {
+	if p.isProxy() {
+		p.slot = a.proxySlot(p.Fronts)
+		p.revision = p.slot.proxy
+	} else if p.Index < len(a.Slots) && a.Slots[p.Index].ID == p.ID {
 		p.slot = a.Slots[p.Index]
 	}
 	p.signalled = p.Phase == stopping

@@ -26,17 +26,21 @@ type app struct {
 	ports     *port.Set
 	log       *logs.Log
 	view      atomic.Pointer[view]
+	evener    evener
 
 	// The rest belongs to the app's goroutine.
 	state
 	byKey     map[string]*process
 	tasks     []*task // the first one runs
 	rolling   *revision.Revision
-	memory    memoryWatch
+	proxies   map[port.Address]*slot
 	deleted   bool
 	saved     []byte
 	plan      *port.Plan
 	committed []func() // run once the state is stored
+
+	memoryWatch, clientWatch, healing pace
+	warnedOfClients                   *revision.Revision
 
 	// These last for one pass.
 	now, alarm time.Time
@@ -46,7 +50,7 @@ type app struct {
 func (s *Supervisor) newApp(key string, stored state) *app {
 	a := &app{
 		Supervisor: s, key: key, name: stored.Revisions[stored.Current].Spec.Name, created: stored.Created,
-		events: mailbox.New[func()](), state: stored, byKey: map[string]*process{}, now: time.Now(),
+		events: mailbox.New[func()](), state: stored, byKey: map[string]*process{}, proxies: map[port.Address]*slot{}, now: time.Now(),
 	}
 	a.log = s.logs.Open(a.name)
 	a.ports = port.NewSet(s.keeper, key+portKeys, func(owner string) { a.postAbout(owner, a.auditSoon) })
@@ -67,8 +71,11 @@ func (a *app) run() {
 		}
 		a.judgeNewcomers()
 		a.stepTasks()
+		a.tendProxies()
 		a.fillSlots()
+		a.watchHealth()
 		a.watchMemory()
+		a.watchClients()
 		a.commit()
 		if alarm.Stop(); !a.alarm.IsZero() {
 			alarm.Reset(time.Until(a.alarm))
@@ -143,21 +150,6 @@ func (a *app) save() {
 	a.complain(err)
 }
 
-func (a *app) steer() {
-	plan := &port.Plan{Reloading: a.rolling != nil, Stopped: a.rolling == nil && !a.wanted()}
-	for _, s := range a.Slots {
-		owner := ""
-		if p := s.server(); p != nil {
-			owner = p.key
-		}
-		plan.Serving = append(plan.Serving, owner)
-	}
-	if a.plan == nil || !plan.Equals(a.plan) {
-		a.plan = plan
-		a.ports.Steer(*plan)
-	}
-}
-
 // remove ends an app that has no process left. Its log stays.
 func (a *app) remove() {
 	a.complain(a.keeper.Delete(a.key))
@@ -189,7 +181,7 @@ func (a *app) note(p *process, format string, args ...any) {
 // warn also tells the operator whose command runs now, if there is one.
 func (a *app) warn(p *process, format string, args ...any) {
 	a.note(p, format, args...)
-	if len(a.tasks) > 0 {
+	if len(a.tasks) > 0 && !p.isProxy() {
 		a.tasks[0].report(p.slot, true, fmt.Sprintf(format, args...))
 	}
 }

@@ -20,8 +20,6 @@ import (
 
 const (
 	runFolder = "run"
-	// longestSocketPath fits sun_path on every system.
-	longestSocketPath = 103
 	// mostConnections bounds what one instance's processes can make the daemon hold.
 	mostConnections = 512
 )
@@ -29,13 +27,22 @@ const (
 func (a *app) folder() string { return filepath.Join(a.home, runFolder, a.key) }
 
 // Each process has a socket of its own, so the daemon knows who speaks without being told.
-func (a *app) channelPath(p *process) string {
-	return filepath.Join(a.folder(), strconv.Itoa(p.Serial)+".sock")
+func (a *app) channelPath(p *process) string { return a.runPath(p, ".sock") }
+
+func (a *app) runPath(p *process, extension string) string {
+	return filepath.Join(a.folder(), strconv.Itoa(p.Serial)+extension)
+}
+
+func (a *app) bindInFolder(fd int, path string) error {
+	_ = os.Remove(path) // A daemon that died before its spawn has left it.
+	return ipc.WithShortPath(a.folder(), func(short string) error {
+		return unix.Bind(fd, &unix.SockaddrUnix{Name: filepath.Join(short, filepath.Base(path))})
+	})
 }
 
 // dialable returns a name for a socket in the home that a child can connect to.
 func (s *Supervisor) dialable(path string) string {
-	if len(path) <= longestSocketPath {
+	if len(path) <= port.LongestPath {
 		return path
 	}
 	return s.shortHome() + path[len(s.home):]
@@ -49,11 +56,7 @@ func (a *app) openChannel(p *process) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	_ = os.Remove(a.channelPath(p)) // A daemon that died before its spawn has left it.
-	err = ipc.WithShortPath(a.folder(), func(short string) error {
-		return unix.Bind(fd, &unix.SockaddrUnix{Name: filepath.Join(short, filepath.Base(a.channelPath(p)))})
-	})
-	if err == nil {
+	if err = a.bindInFolder(fd, a.channelPath(p)); err == nil {
 		err = unix.Listen(fd, mostConnections)
 	}
 	if err != nil {
@@ -86,7 +89,13 @@ func (a *app) serveChannel(p *process, fd int) {
 			}
 			go func() {
 				// Each message is handled before the next is read, so a flood fills only the child's own socket.
-				conn.Serve(func(m channel.Message) { a.call(func() { a.heard(p, conn, m) }) })
+				conn.Serve(func(m channel.Message) {
+					if m.Type == channel.KeptAlive {
+						a.evener.note(conn, m.Count)
+					} else {
+						a.call(func() { a.heard(p, conn, m) })
+					}
+				})
 				a.postAbout(p.key, func(*process) { a.disconnected(p, conn) })
 			}()
 		}
@@ -97,10 +106,13 @@ func (a *app) closeChannel(p *process) {
 	if p.listener != nil {
 		p.listener.Close()
 	}
+	if p.notify != nil {
+		p.notify.Close()
+	}
 	for _, conn := range p.conns {
 		conn.Close()
 	}
-	_ = os.Remove(a.channelPath(p)) // If it stays, it goes with the app's folder.
+	_, _ = os.Remove(a.channelPath(p)), os.Remove(a.notifyPath(p)) // What stays goes with the app's folder.
 }
 
 func (a *app) connected(p *process, conn *channel.Conn) bool {
@@ -126,7 +138,12 @@ func (a *app) heard(p *process, conn *channel.Conn, m channel.Message) {
 		p.SaidReady = true
 	case channel.Attached:
 		conn.Preloaded, p.node = true, m.Node
-		a.instruct(p, conn)
+		if p.isProxy() {
+			p.routes = routes{conn: conn}
+		}
+		a.committed = append(a.committed, func() { a.instruct(p, conn) })
+	case channel.Routed:
+		p.routes.followed, p.routes.busy = m.Version, m.Busy
 	case channel.Listen:
 		a.asked(p, conn, m)
 	case channel.Listening:
@@ -144,7 +161,7 @@ func (a *app) heard(p *process, conn *channel.Conn, m channel.Message) {
 
 // instruct tells the preloads of a process what its phase asks of them.
 func (a *app) instruct(p *process, conns ...*channel.Conn) {
-	m := channel.Message{Type: channel.Serve}
+	m := channel.Message{Type: channel.Serve, Even: evens(p.revision)}
 	if p.Phase == draining {
 		m = channel.Message{Type: channel.Drain, GraceMS: max(grace(p.Deadline.Sub(a.now)).Milliseconds(), 1)}
 	} else if p.Phase != serving {

@@ -50,7 +50,7 @@ func (s *Supervisor) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc
 				concerned = append(concerned, match{app: o.app})
 			}
 		}
-		for _, described := range s.describe(concerned) {
+		for _, described := range s.describe(concerned, false) {
 			result.Instances = append(result.Instances, described.Instances...)
 		}
 		return result

@@ -7,28 +7,19 @@ import (
 	"gpm/ipc"
 )
 
-const (
-	memoryInterval = 2 * time.Second
-	longestRespite = time.Minute
-)
-
-// memoryWatch paces the checks of max_memory_restart.
-type memoryWatch struct {
-	next    time.Time
-	respite time.Duration // added after a replacement that failed
-}
+const memoryInterval = 2 * time.Second
 
 // watchMemory reloads an instance that is over its limit. It yields to every command.
 func (a *app) watchMemory() {
 	limit := a.current().Spec.MaxMemoryRestart
-	if limit == 0 || len(a.tasks) > 0 || len(a.Processes) == 0 || !a.reached(a.memory.next) {
+	if limit == 0 || len(a.tasks) > 0 || len(a.Processes) == 0 || !a.memoryWatch.due(a) {
 		return
 	}
-	a.memory.next = a.now.Add(memoryInterval)
-	a.lookAgainAt(a.memory.next)
+	a.memoryWatch.next = a.now.Add(memoryInterval)
+	a.lookAgainAt(a.memoryWatch.next)
 	var over []*slot
 	for _, p := range a.Processes {
-		if p.Phase != serving {
+		if p.Phase != serving || p.isProxy() {
 			continue
 		}
 		if used := a.servingMemory(p); used > limit {
@@ -37,21 +28,8 @@ func (a *app) watchMemory() {
 		}
 	}
 	if over != nil {
-		a.replaceUnasked(over, "over max_memory_restart", func(err error) {
-			if a.memory.respite = min(2*a.memory.respite+memoryInterval, longestRespite); err == nil {
-				a.memory.respite = 0
-			}
-			a.memory.next = a.now.Add(memoryInterval + a.memory.respite)
-			a.lookAgainAt(a.memory.next)
-		})
+		a.replaceUnasked(over, "over max_memory_restart", func(err error) { a.memoryWatch.rest(a, memoryInterval, err != nil) })
 	}
-}
-
-// replaceUnasked reloads instances on gpm's own account, and so with the current revision.
-func (a *app) replaceUnasked(slots []*slot, cause string, done func(error)) {
-	a.enqueue(&task{progress: func(ipc.Progress) {}, done: done, body: func(t *task) error {
-		return (&rollout{task: t, next: t.current(), count: t.Count, slots: slots, careful: true, cause: cause}).run()
-	}})
 }
 
 // servingMemory is that of the largest process that serves: the listener or one

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +37,13 @@ type process struct {
 	Deadline    time.Time `json:",omitzero"`  // of the drain, and then of the wait before SIGKILL
 	Exit        *ipc.Exit `json:",omitempty"`
 
+	Sickness  string `json:",omitempty"` // why its last health check failed
+	Unhealthy bool   `json:",omitempty"`
+
+	PrivatePort uint16       `json:",omitempty"` // its $PORT behind a proxy
+	Backend     string       `json:",omitempty"` // where the proxy reaches it
+	Fronts      port.Address `json:",omitzero"`  // where it listens, if it is a proxy
+
 	key      string
 	slot     *slot
 	revision *revision.Revision
@@ -47,6 +53,7 @@ type process struct {
 	reaped   chan struct{}
 
 	listener net.Listener
+	notify   net.Conn
 	conns    []*channel.Conn
 	promised map[uint64]*channel.Conn // leases that may still be on their way to it
 	node     string                   // the version that its preload has named
@@ -58,6 +65,8 @@ type process struct {
 	surveyAt time.Time
 	readyAt  time.Time
 	failure  *ipc.Error
+	checkup  checkup
+	routes   routes
 
 	pursued    phase // what a goroutine is carrying out
 	hurry      context.CancelFunc
@@ -70,12 +79,15 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 	a.Serial++
 	p := &process{
 		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need,
-		slot: s, revision: r,
+		key: a.key + processKeys + strconv.Itoa(a.Serial), slot: s, revision: r,
+	}
+	if p.isProxy() {
+		p.Fronts = r.Sockets[0].Address
 	}
 	if r.MayBindItself() {
 		p.mark = a.listeners.current()
 	}
-	entry := keeper.Entry{Key: a.key + processKeys + strconv.Itoa(p.Serial)}
+	entry := keeper.Entry{Key: p.key}
 	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, Handoff: r.HandsOff()}
 	err := a.equip(p, &entry, &command)
 	if err == nil {
@@ -84,16 +96,24 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 	fds.Close(command.Files...)
 	if err != nil {
 		fds.Close(entry.Files...)
-		_ = os.Remove(a.channelPath(p)) // It may not have been made.
+		a.ports.Release(p.key, everyLease)
+		a.closeChannel(p)
+		if _, explained := errors.AsType[*ipc.Error](err); explained {
+			return nil, err
+		}
 		return nil, fmt.Errorf("cannot run %s: %w%s", r.Path, err, spawnRemedy(err, r))
 	}
 	a.attach(p, entry)
-	a.note(p, "started revision %d as pid %d", r.Number, p.root.PID)
+	if p.isProxy() {
+		a.note(p, "started the proxy for %s as pid %d", p.Fronts, p.root.PID)
+	} else {
+		a.note(p, "started revision %d as pid %d", r.Number, p.root.PID)
+	}
 	a.lookAgainAt(a.now)
 	return p, nil
 }
 
-// equip makes what a process needs. The entry's files are its output, its errors and its channel.
+// equip makes what a process needs. The entry's files are its output, its errors, its channel and perhaps its NOTIFY_SOCKET.
 func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) error {
 	for range 2 {
 		ends, err := fds.Pipe()
@@ -107,18 +127,44 @@ func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) er
 		return err
 	}
 	entry.Files = append(entry.Files, listener)
-	if command.Env, err = a.environment(p); err == nil {
-		entry.Record, err = json.Marshal(p)
+	env, err := a.environment(p)
+	if err != nil {
+		return err
 	}
+	if p.revision.Spec.WaitReady {
+		notify, err := a.openNotify(p)
+		if err != nil {
+			return err
+		}
+		entry.Files, env["NOTIFY_SOCKET"] = append(entry.Files, notify), a.dialable(a.notifyPath(p))
+	}
+	if p.revision.Activated() {
+		if err := a.activate(p, command, env); err != nil {
+			return err
+		}
+	}
+	command.Env = envList(env)
+	entry.Record, err = json.Marshal(p)
 	return err
 }
 
-func (a *app) environment(p *process) ([]string, error) {
+// identity is the variables that say which instance this is.
+func (p *process) identity() ipc.Env {
+	index := strconv.Itoa(p.Index)
+	return ipc.Env{p.revision.Spec.InstanceVar: index, "GPM_INSTANCE": index, "pm_id": strconv.Itoa(p.ID), "GPM_MODE": string(p.revision.Mode())}
+}
+
+func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
 	env := maps.Clone(r.Env)
-	env[r.Spec.InstanceVar], env["GPM_INSTANCE"] = strconv.Itoa(p.Index), strconv.Itoa(p.Index)
-	env["pm_id"], env["GPM_MODE"] = strconv.Itoa(p.ID), string(r.Mode())
+	maps.Copy(env, p.identity())
 	env["GPM_CHANNEL"] = a.dialable(a.channelPath(p))
+	if r.Proxied() {
+		if p.PrivatePort, err = a.private.Take(); err != nil {
+			return nil, err
+		}
+		p.Need, env["PORT"] = max(p.Need, 1), strconv.Itoa(int(p.PrivatePort))
+	}
 	if r.Preloads() {
 		option, err := a.preloadOption()
 		if err != nil {
@@ -126,11 +172,14 @@ func (a *app) environment(p *process) ([]string, error) {
 		}
 		env["NODE_OPTIONS"] = strings.TrimSpace(option + " " + env["NODE_OPTIONS"])
 	}
-	var list []string
+	return env, nil
+}
+
+func envList(env ipc.Env) (list []string) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])
 	}
-	return list, nil
+	return list
 }
 
 func spawnRemedy(err error, r *revision.Revision) string {
@@ -151,6 +200,9 @@ func (a *app) attach(p *process, entry keeper.Entry) {
 	p.reaped, p.promised = make(chan struct{}), map[uint64]*channel.Conn{}
 	p.output = a.log.Capture(p.Index, entry.Files[0], entry.Files[1])
 	a.serveChannel(p, entry.Files[2])
+	if len(entry.Files) > 3 {
+		a.serveNotify(p, entry.Files[3])
+	}
 	a.Processes, p.slot.processes, a.byKey[p.key] = append(a.Processes, p), append(p.slot.processes, p), p
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ func (a *app) judgeNewcomers() {
 			p.readyAt = a.now
 		case missing != "":
 			p.readyAt = time.Time{}
-			if (p.Need > 0 || spec.WaitReady) && a.reached(p.started.Add(time.Duration(spec.ListenTimeout))) {
+			if (p.Need > 0 || spec.WaitReady || p.revision.Checked() || p.revision.Activated()) && a.reached(p.started.Add(time.Duration(spec.ListenTimeout))) {
 				a.timedOut(p, missing)
 			}
 		}
@@ -47,14 +48,28 @@ func (a *app) missing(p *process) string {
 		}
 	}
 	switch ports := a.countPorts(p); {
-	case ports < p.Need && ports == 0:
+	case p.PrivatePort != 0 && !p.findBackend():
+		if ports > 0 && len(p.bound) > 0 {
+			return fmt.Sprintf("it listens on %s, and not on $PORT (%d); behind the proxy it must", list(p.bound), p.PrivatePort)
+		}
+		return fmt.Sprintf("it does not listen on $PORT (%d); behind the proxy it must", p.PrivatePort)
+	case ports == 0 && (p.Need > 0 || p.revision.Health.URL != ""):
 		return "it listens on no port"
 	case ports < p.Need:
 		return fmt.Sprintf("it listens only on %s, and its predecessor on %d ports", list(a.addresses(p)), p.Need)
 	case spec.WaitReady && !p.SaidReady:
-		return "it has not said that it is ready, which wait_ready asks for; in Node, call process.send('ready')"
+		return "it has not said that it is ready, which wait_ready asks for; in Node, call process.send('ready'), and elsewhere send READY=1 to $NOTIFY_SOCKET"
 	case !p.auditAt.IsZero() && p.readyAt.IsZero():
 		return "it has only just begun to listen"
+	case a.knocks(p):
+		a.check(p)
+		return "it accepts no connection on the sockets that it was given; it must speak systemd's socket activation protocol"
+	case p.revision.Checked():
+		if a.check(p); !p.checkup.passed {
+			return "its health check fails: " + cmp.Or(p.Sickness, "it has not answered yet")
+		}
+		return ""
+	case p.revision.Activated() && !spec.WaitReady && !p.checkup.passed && !a.reached(p.started.Add(time.Duration(spec.MinUptime))):
 	case ports > 0 || spec.WaitReady || a.reached(p.started.Add(time.Duration(spec.MinUptime))):
 		return ""
 	}
@@ -63,7 +78,7 @@ func (a *app) missing(p *process) string {
 
 func (a *app) timedOut(p *process, missing string) {
 	message := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.revision.Spec.ListenTimeout, missing)
-	if a.countPorts(p) < p.Need {
+	if a.countPorts(p) < p.Need && p.PrivatePort == 0 {
 		message += "; raise listen_timeout if it is slow, or use `gpm restart`, which accepts a release with fewer ports"
 	}
 	a.note(p, "%s", message)
@@ -78,7 +93,11 @@ func (a *app) fail(p *process, message string) {
 	if p.refusal != "" {
 		message += " (" + p.refusal + ")"
 	}
-	p.failure = &ipc.Error{App: a.name, Message: fmt.Sprintf("instance %d %s", p.Index, message), Output: p.output.Flush()}
+	subject := fmt.Sprint("instance ", p.Index)
+	if p.isProxy() {
+		subject = "the proxy"
+	}
+	p.failure = &ipc.Error{App: a.name, Message: subject + " " + message, Output: p.output.Flush()}
 }
 
 // serve gives a ready process its share of new connections.
@@ -86,7 +105,7 @@ func (a *app) serve(p *process) {
 	p.Phase, p.slot.Listens = serving, a.countPorts(p) > 0
 	a.Proven = a.Proven || p.Revision == a.Current
 	a.committed = append(a.committed, func() { a.instruct(p, p.conns...) })
-	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself {
+	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself && !p.revision.Proxied() {
 		a.warn(p, "it listens on %s without Node, so its instances cannot share that port; start the server itself, not through its package manager", list(p.bound))
 	}
 }

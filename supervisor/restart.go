@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
 
@@ -20,10 +21,8 @@ func (a *app) exited(p *process, exit keeper.Exit) {
 	if p.Exit != nil { // An earlier daemon has dealt with it.
 		return
 	}
-	p.Exit = &ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus(), Cause: p.Cause}
-	if exit.Status.Signaled() {
-		p.Exit.Signal, p.Exit.Code = ipc.Signal(exit.Status.Signal()), 128+int(exit.Status.Signal())
-	}
+	p.Exit = exitOf(exit)
+	p.Exit.Cause = p.Cause
 	p.output.Flush()
 	a.note(p, "pid %d %s", p.root.PID, p.Exit)
 	p.slot.LastExit = p.Exit
@@ -39,6 +38,13 @@ func (a *app) exited(p *process, exit keeper.Exit) {
 		}
 	}
 	a.terminate(p)
+}
+
+func exitOf(exit keeper.Exit) *ipc.Exit {
+	if signal := exit.Status.Signal(); exit.Status.Signaled() {
+		return &ipc.Exit{Time: exit.Time, Code: 128 + int(signal), Signal: ipc.Signal(signal)}
+	}
+	return &ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus()}
 }
 
 func (p *process) uptime() time.Duration {
@@ -87,31 +93,40 @@ func restartDelay(spec *ipc.Spec, unstable int) time.Duration {
 
 // fillSlots starts the current revision wherever an instance is wanted and missing.
 func (a *app) fillSlots() {
+	front := a.proxies[a.current().Proxy]
 	for _, s := range a.Slots {
-		if !s.Wanted || s.held || s.occupant() != nil || !a.hasRoom(s) || !a.reached(s.RetryAt) {
-			continue
+		// Behind a proxy that cannot start, an instance would be online and out of reach.
+		if front != nil && len(front.processes) == 0 && s.Wanted && s.occupant() == nil && front.RetryAt.After(s.RetryAt) {
+			s.RetryAt = front.RetryAt
 		}
-		if !s.RetryAt.IsZero() {
-			s.Restarts, s.RetryAt = s.Restarts+1, time.Time{}
-		}
-		need := 0
-		if s.Listens {
-			need = 1
-		}
-		if _, err := a.spawn(s, a.current(), need, false); err != nil {
-			a.failedToSpawn(s, err)
-		}
+		a.fill(s, a.current())
+	}
+}
+
+func (a *app) fill(s *slot, r *revision.Revision) {
+	if !s.Wanted || s.held || s.occupant() != nil || !s.hasRoom(r) || !a.reached(s.RetryAt) {
+		return
+	}
+	if !s.RetryAt.IsZero() {
+		s.Restarts, s.RetryAt = s.Restarts+1, time.Time{}
+	}
+	need := 0
+	if s.Listens {
+		need = 1
+	}
+	if _, err := a.spawn(s, r, need, false); err != nil {
+		a.failedToSpawn(s, r, err)
 	}
 }
 
 // hasRoom keeps a process in fork mode from ever running beside another of its instance.
-func (a *app) hasRoom(s *slot) bool {
-	return s.find(func(p *process) bool { return !p.revision.Spec.Clustered() || !a.current().Spec.Clustered() }) == nil
+func (s *slot) hasRoom(r *revision.Revision) bool {
+	return s.find(func(p *process) bool { return !p.revision.Spec.Clustered() || !r.Spec.Clustered() }) == nil
 }
 
-func (a *app) failedToSpawn(s *slot, err error) {
+func (a *app) failedToSpawn(s *slot, r *revision.Revision, err error) {
 	const cannotExecute = 126 // as a shell reports it
-	stillborn := &process{Index: s.Index, slot: s, revision: a.current(), started: a.now}
+	stillborn := &process{Index: s.Index, slot: s, revision: r, started: a.now}
 	s.LastExit = &ipc.Exit{Time: a.now, Code: cannotExecute, Cause: err.Error()}
 	a.note(stillborn, "%v", err)
 	a.applyRestartPolicy(stillborn)

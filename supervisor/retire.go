@@ -56,9 +56,15 @@ func (a *app) pursue(p *process) {
 	if p.live() || p.pursued == p.Phase {
 		return
 	}
-	if p.pursued = p.Phase; p.hurry != nil {
-		p.hurry()
+	if p.Phase == draining && a.proxyUses(p) && !a.reached(p.Deadline) {
+		return
 	}
+	for _, cancel := range []context.CancelFunc{p.hurry, p.checkup.cancel} {
+		if cancel != nil {
+			cancel()
+		}
+	}
+	p.pursued = p.Phase
 	if p.Phase == stopping {
 		go a.kill(p, p.Deadline, p.signalled)
 		return

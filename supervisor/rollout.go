@@ -86,7 +86,7 @@ func (r *rollout) batches() [][]*slot {
 }
 
 func (r *rollout) changesMode() bool {
-	return slices.ContainsFunc(r.Processes, func(p *process) bool { return p.revision.Mode() != r.next.Mode() })
+	return slices.ContainsFunc(r.Processes, func(p *process) bool { return !p.isProxy() && p.revision.Mode() != r.next.Mode() })
 }
 
 func (r *rollout) replaceAll() error {
@@ -107,6 +107,14 @@ func (r *rollout) replace(batch []*slot, first bool) error {
 		if err := r.makeRoom(batch); err != nil {
 			return err
 		}
+	}
+	for _, s := range batch {
+		if !r.Proven {
+			s.want()
+		}
+	}
+	if err := r.awaitProxy(r.next); err != nil {
+		return err
 	}
 	newcomers, err := r.start(batch)
 	if err == nil {
@@ -134,7 +142,7 @@ func (r *rollout) makeRoom(batch []*slot) error {
 	var leaving []*process
 	for _, s := range batch {
 		s.held = true
-		if old := s.server(); old != nil && r.careful && len(old.bound) > 0 && !r.next.Spec.Clustered() {
+		if old := s.server(); old != nil && r.careful && len(old.bound) > 0 && !r.next.Spec.Clustered() && !old.revision.Proxied() {
 			r.report(s, true, fmt.Sprintf("there is a gap on %s: connections are refused until the new process listens; `-i 1` avoids that", list(old.bound)))
 		}
 		for _, p := range s.processes {
@@ -142,7 +150,7 @@ func (r *rollout) makeRoom(batch []*slot) error {
 		}
 		leaving = append(leaving, s.processes...)
 	}
-	if err := r.awaitGone(leaving); err != nil {
+	if err := cmp.Or(r.awaitGone(leaving), r.awaitUnneededProxies()); err != nil {
 		return err
 	}
 	if r.next.Sharing() == ipc.Unshared {
@@ -153,9 +161,6 @@ func (r *rollout) makeRoom(batch []*slot) error {
 
 func (r *rollout) start(batch []*slot) (started []*process, _ error) {
 	for _, s := range batch {
-		if !r.Proven {
-			s.want()
-		}
 		p, err := r.spawn(s, r.next, max(r.needs[s], r.least), r.Proven)
 		if err != nil {
 			return nil, err
@@ -223,7 +228,7 @@ func (r *rollout) promote(p *process) {
 		r.serve(p)
 	}
 	message := fmt.Sprintf("online as pid %d", p.root.PID)
-	if addresses := r.addresses(p); len(addresses) > 0 {
+	if addresses := publicAddresses(r.addresses(p), p.PrivatePort, p.revision); len(addresses) > 0 {
 		message += " on " + list(addresses)
 	}
 	if old != nil {

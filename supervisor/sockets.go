@@ -37,6 +37,9 @@ func (a *app) asked(p *process, conn *channel.Conn, m channel.Message) {
 		address = port.TCPAddress(netip.AddrPortFrom(ip, m.Port), m.V6Only)
 	}
 	answer, files := channel.Message{Type: channel.Socket, ID: m.ID}, []int(nil)
+	if err == nil && p.PrivatePort != 0 && m.Port == p.PrivatePort {
+		err = syscall.EPERM // Nobody shares that port, so Node binds it.
+	}
 	if err == nil {
 		var lease port.Lease
 		var fd int

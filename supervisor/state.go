@@ -32,14 +32,15 @@ type state struct {
 type slot struct {
 	ID, Index int
 	Wanted    bool
-	Errored   bool       `json:",omitempty"`
-	Listens   bool       `json:",omitempty"` // its last ready process did
-	Restarts  int        `json:",omitempty"`
-	Unstable  int        `json:",omitempty"` // short runs in a row
-	RetryAt   time.Time  `json:",omitzero"`
-	LastExit  *ipc.Exit  `json:",omitempty"`
-	held      bool       // a rollout keeps it empty
-	processes []*process // oldest first
+	Errored   bool               `json:",omitempty"`
+	Listens   bool               `json:",omitempty"` // its last ready process did
+	Restarts  int                `json:",omitempty"`
+	Unstable  int                `json:",omitempty"` // short runs in a row
+	RetryAt   time.Time          `json:",omitzero"`
+	LastExit  *ipc.Exit          `json:",omitempty"`
+	held      bool               // a rollout keeps it empty
+	processes []*process         // oldest first
+	proxy     *revision.Revision // what runs here, if this is a proxy's
 }
 
 // phase only ever moves forward.

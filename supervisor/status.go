@@ -24,9 +24,13 @@ type row struct {
 	key      string // empty if no process runs
 	root     proc.Root
 	surveyed bool
+	revision *revision.Revision
 }
 
 func (p *process) status() ipc.Status {
+	if p.Unhealthy && p.Phase == serving {
+		return ipc.Unhealthy
+	}
 	return map[phase]ipc.Status{starting: ipc.Launching, serving: ipc.Online, draining: ipc.Draining, stopping: ipc.Stopping}[p.Phase]
 }
 
@@ -43,16 +47,22 @@ func (a *app) publish() {
 			v.rows = append(v.rows, rowOf(s))
 		}
 	}
+	for _, s := range a.proxies {
+		if len(s.processes) == 0 {
+			v.rows = append(v.rows, rowOf(s))
+		}
+	}
 	for _, p := range a.Processes {
 		r := rowOf(p.slot)
 		r.Status, r.PID, r.Revision, r.Started = p.status(), p.root.PID, p.Revision, p.started
 		r.key, r.root, r.surveyed, r.NodeVersion = p.key, p.root, p.mayBindItself(), p.node
+		r.revision, r.PrivatePort, r.HealthError = p.revision, p.PrivatePort, p.Sickness
 		v.rows = append(v.rows, r)
 	}
 	// The process that serves comes first, for scripts that take one row for each id.
 	slices.SortStableFunc(v.rows, func(a, b row) int {
 		rank := func(r row) int {
-			return slices.Index([]ipc.Status{ipc.Online, ipc.Launching, ipc.Draining, ipc.Stopping}, r.Status)
+			return slices.Index([]ipc.Status{ipc.Online, ipc.Unhealthy, ipc.Launching, ipc.Draining, ipc.Stopping}, r.Status)
 		}
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(rank(a), rank(b)))
 	})
@@ -60,12 +70,12 @@ func (a *app) publish() {
 }
 
 // Apps describes the apps that the targets match, or all of them. An error is an *ipc.Error.
-func (s *Supervisor) Apps(targets []string) ([]ipc.App, error) {
+func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error) {
 	matches, err := s.match(targets)
-	return s.describe(matches), err
+	return s.describe(matches, connections), err
 }
 
-func (s *Supervisor) describe(matches []match) []ipc.App {
+func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 	table, err := s.scanner.Scan()
 	if err != nil {
 		log.Printf("cannot measure the instances: %v", err)
@@ -89,21 +99,36 @@ func (s *Supervisor) describe(matches []match) []ipc.App {
 				continue
 			}
 			if row.key != "" {
-				s.measure(&row, table.Tree(row.root), &survey, leases[row.key])
+				s.measure(&row, table.Tree(row.root), &survey, leases[row.key], connections)
 			}
-			described.Instances = append(described.Instances, row.Instance)
+			if row.ID < 0 {
+				described.Proxies = append(described.Proxies, row.Instance)
+			} else {
+				described.Instances = append(described.Instances, row.Instance)
+			}
+		}
+		if connections && spreadsByAddress(r, v.count) {
+			if warning := oneClientWarning(leases); warning != "" {
+				described.Warnings = []string{warning}
+			}
 		}
 		apps = append(apps, described)
 	}
 	return apps
 }
 
-func (s *Supervisor) measure(r *row, tree []proc.Process, survey *port.Survey, leases []port.Lease) {
+func (s *Supervisor) measure(r *row, tree []proc.Process, survey *port.Survey, leases []port.Lease, connections bool) {
 	var bound []port.Address
 	if r.surveyed {
 		bound = survey.Listening(tree)
 	}
-	for _, address := range withLeases(bound, leases) {
+	addresses := withLeases(bound, leases)
+	if connections && len(addresses) > 0 {
+		if open, err := survey.Connections(tree, addresses); err == nil {
+			r.Connections = &ipc.Connections{Open: len(open), Queued: survey.Queued(tree)}
+		}
+	}
+	for _, address := range publicAddresses(addresses, r.PrivatePort, r.revision) {
 		r.Addresses = append(r.Addresses, address.String())
 	}
 	for _, member := range tree {

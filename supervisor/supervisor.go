@@ -20,6 +20,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/keeper"
@@ -34,6 +35,8 @@ type Supervisor struct {
 	scanner   *proc.Scanner
 	meter     meter
 	listeners listenerMark
+	private   port.Private
+	errands   sync.Map // by key, where each one's exit goes
 
 	// Ended is done when the daemon should exit. Its cause is ErrShutDown, or the keeper's end.
 	Ended context.Context
@@ -63,7 +66,11 @@ func Adopt(home string, link int, store *logs.Store) (*Supervisor, error) {
 
 	held := map[string][]keeper.Entry{}
 	for _, entry := range entries {
-		held[appKey(entry.Key)] = append(held[appKey(entry.Key)], entry)
+		if key := appKey(entry.Key); strings.HasPrefix(entry.Key, key+errandKeys) {
+			go s.endErrand(entry.Key, entry.Root) // Nobody waits for it any more.
+		} else {
+			held[key] = append(held[key], entry)
+		}
 	}
 	if len(held) == 0 { // What is there is from a keeper that has gone.
 		if err := os.RemoveAll(filepath.Join(home, runFolder)); err != nil {
@@ -143,6 +150,11 @@ func (s *Supervisor) preloadOption() (string, error) {
 type keeperEvents struct{ *Supervisor }
 
 func (s keeperEvents) Exited(key string, exit keeper.Exit) {
+	waiting, _ := s.errands.Load(key)
+	if exits, isErrand := waiting.(chan keeper.Exit); isErrand {
+		exits <- exit
+		return
+	}
 	s.deliver(key, func(a *app, p *process) { a.exited(p, exit) })
 }
 

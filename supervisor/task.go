@@ -20,6 +20,7 @@ type task struct {
 	body func(*task) error
 	// A task that ends instances goes before all others, which it cancels.
 	cancels   string
+	unasked   bool // gpm's own idea, which gives way to any command
 	progress  func(ipc.Progress)
 	done      func(error)
 	cancelled error
@@ -36,6 +37,8 @@ func (a *app) enqueue(t *task) {
 	for _, earlier := range a.tasks {
 		if t.cancels != "" && earlier.cancels == "" {
 			earlier.cancelled = fmt.Errorf("interrupted by `gpm %s`", t.cancels)
+		} else if earlier.unasked {
+			earlier.cancelled = errors.New("it gave way to a command")
 		}
 	}
 	a.tasks = append(a.tasks, t)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,12 +25,12 @@ func (t *task) stop(ids []int) error {
 		s.Wanted, s.Errored, s.RetryAt = false, false, time.Time{}
 	}
 	for _, p := range t.Processes {
-		if ids == nil || slices.Contains(slots, p.slot) {
+		if ids == nil && !p.isProxy() || slices.Contains(slots, p.slot) {
 			t.retire(p, "stopped", min(stopDrain, time.Duration(p.revision.Spec.DrainTimeout)))
 			leaving = append(leaving, p)
 		}
 	}
-	if err := t.awaitGone(leaving); err != nil {
+	if err := cmp.Or(t.awaitGone(leaving), t.awaitUnneededProxies()); err != nil {
 		return err
 	}
 	if !t.wanted() {
@@ -68,7 +69,7 @@ func (t *task) scale(text string) error {
 	if count > t.Count && t.wanted() {
 		r := &rollout{task: t, next: t.current(), count: count}
 		var survey port.Survey
-		if i := slices.IndexFunc(t.Processes, func(p *process) bool { return p.Phase == serving }); i >= 0 {
+		if i := slices.IndexFunc(t.Processes, func(p *process) bool { return p.Phase == serving && !p.isProxy() }); i >= 0 {
 			t.survey(t.Processes[i], &survey)
 			r.least = min(t.countPorts(t.Processes[i]), 1)
 		}

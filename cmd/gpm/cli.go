@@ -83,10 +83,14 @@ func noneRuns(targets []string) error {
 }
 
 // apps starts no daemon.
-func (c *cli) apps(ctx context.Context, withEnv bool, targets ...string) ([]ipc.App, error) {
-	apps, err := c.client.Apps(ctx, withEnv, targets...)
+func (c *cli) apps(ctx context.Context, targets ...string) ([]ipc.App, error) {
+	return c.query(ctx, ipc.AppQuery{Targets: targets})
+}
+
+func (c *cli) query(ctx context.Context, query ipc.AppQuery) ([]ipc.App, error) {
+	apps, err := c.client.Apps(ctx, query)
 	if errors.Is(err, ipc.ErrNoDaemon) {
-		return []ipc.App{}, noneRuns(targets)
+		return []ipc.App{}, noneRuns(query.Targets)
 	}
 	return apps, err
 }

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"gpm/ipc"
+)
 
 func (c *cli) describe() *cobra.Command {
 	var showEnv bool
@@ -11,7 +15,7 @@ func (c *cli) describe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			apps, err := c.apps(cmd.Context(), showEnv, targets...)
+			apps, err := c.query(cmd.Context(), ipc.AppQuery{Targets: targets, Env: showEnv, Connections: true})
 			if err != nil {
 				return err
 			}

@@ -27,6 +27,9 @@ func (s setting) Set(text string) error {
 	if truth, err := strconv.ParseBool(text); err == nil && s.negated {
 		text = strconv.FormatBool(!truth)
 	}
+	if earlier, repeated := s.settings[s.key.Name].(string); repeated && s.key.Kind == "list" {
+		text = earlier + "," + text
+	}
 	s.settings[s.key.Name] = text
 	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{s.key.Name: text}))
 }

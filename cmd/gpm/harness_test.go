@@ -35,7 +35,7 @@ var bin string
 func TestMain(m *testing.M) {
 	bin, _ = os.MkdirTemp("", "gpm-bin")
 	build := []string{"build", "-o", bin}
-	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain"})}
+	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated"})}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build = append(build, "-race")
 	}
@@ -131,12 +131,20 @@ func (b *box) must(err error) {
 func need(t *testing.T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
+	if err != nil {
+		path, err = exec.LookPath("/usr/sbin/" + program)
 	}
+	without(t, err)
 	return path
+}
+
+func without(t *testing.T, missing error) {
+	t.Helper()
+	if missing != nil && os.Getenv("CI") != "" {
+		t.Fatal(missing)
+	} else if missing != nil {
+		t.Skip(missing)
+	}
 }
 
 // withEachNode runs a test with the node on PATH, and with that in each folder of $GPM_TEST_NODE_PATH.
@@ -381,4 +389,16 @@ func (b *box) lossless(t tally, exit int) {
 
 func times(n int, command string) string {
 	return strings.Join(slices.Repeat([]string{command}, n), " && ")
+}
+
+// field returns the word that follows a label.
+func field(text, label string) string {
+	_, rest, _ := strings.Cut(text, label)
+	word, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")
+	return word
+}
+
+func (b *box) describe(app string) ipc.App {
+	b.Helper()
+	return report[[]ipc.App](b, "describe", app)[0]
 }

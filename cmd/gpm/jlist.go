@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ func (c *cli) jlist() *cobra.Command {
 		Use: "jlist", Short: "List the instances as JSON, with PM2's fields", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c.json = true
-			apps, err := c.apps(cmd.Context(), true)
+			apps, err := c.query(cmd.Context(), ipc.AppQuery{Env: true})
 			if err != nil {
 				return err
 			}
@@ -40,10 +41,8 @@ func oneForEachID(instances []ipc.Instance) []ipc.Instance {
 }
 
 func asPM2(app ipc.App, i ipc.Instance, version string) object {
-	status, interpreter := i.Status, "none"
-	if status == ipc.Draining {
-		status = ipc.Stopping
-	}
+	status := cmp.Or(map[ipc.Status]ipc.Status{ipc.Draining: ipc.Stopping, ipc.Unhealthy: ipc.Online}[i.Status], i.Status)
+	interpreter := "none"
 	if slices.Contains(app.Command[1:], app.Script) {
 		interpreter = filepath.Base(app.Command[0])
 	}

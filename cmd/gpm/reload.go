@@ -36,7 +36,7 @@ func addTargetsOrDefault(ctx context.Context, d *deployment, args []string) erro
 	if file := ecosystem.Find(); file != "" {
 		return d.addFile(file)
 	}
-	apps, err := d.apps(ctx, false)
+	apps, err := d.apps(ctx)
 	for _, app := range apps {
 		d.command.Targets = append(d.command.Targets, app.Name)
 	}

@@ -61,7 +61,7 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 		return nil
 	case isFile(path) || named || missing == nil && (hasArgs || d.command.Force):
 	default:
-		_, err := d.apps(ctx, false, arg)
+		_, err := d.apps(ctx, arg)
 		refusal, refused := errors.AsType[*ipc.Error](err)
 		if !refused || refusal.Unknown == "" {
 			d.command.Targets = append(d.command.Targets, arg)
@@ -82,7 +82,7 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 
 // addRunning declares the apps that run a script again, under whatever names they have.
 func (d *deployment) addRunning(ctx context.Context, script string) bool {
-	apps, _ := d.apps(ctx, false, script) // An error is that there are none, or it comes again.
+	apps, _ := d.apps(ctx, script) // An error is that there are none, or it comes again.
 	for _, app := range apps {
 		spec := ipc.DefaultSpec()
 		spec.Name, spec.Script, spec.Cwd = app.Name, app.Spec.Script, app.Spec.Cwd

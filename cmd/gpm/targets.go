@@ -43,7 +43,7 @@ func (c *cli) appsOf(ctx context.Context, path string) (names []string, _ error)
 	if err != nil {
 		return nil, err
 	}
-	apps, err := c.apps(ctx, false)
+	apps, err := c.apps(ctx)
 	for _, app := range apps {
 		if slices.ContainsFunc(file.Apps, func(d ipc.Declaration) bool { return d.Spec.Name == app.Name }) {
 			names = append(names, app.Name)
@@ -56,7 +56,7 @@ func (c *cli) appsOf(ctx context.Context, path string) (names []string, _ error)
 }
 
 func (c *cli) matches(ctx context.Context, target string) bool {
-	_, err := c.apps(ctx, false, target)
+	_, err := c.apps(ctx, target)
 	refusal, refused := errors.AsType[*ipc.Error](err)
 	return !refused || refusal.Unknown == ""
 }
@@ -68,7 +68,7 @@ func isFile(path string) bool {
 
 func (c *cli) completeApps(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if c.findHome() == nil {
-		apps, _ := c.apps(cmd.Context(), false) // A shell has nowhere to show an error.
+		apps, _ := c.apps(cmd.Context()) // A shell has nowhere to show an error.
 		for _, app := range apps {
 			names = append(names, app.Name)
 		}

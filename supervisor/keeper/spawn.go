@@ -1,7 +1,9 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -17,21 +19,31 @@ import (
 const LauncherArg = "__launch"
 
 // Launch is the stage between the keeper's fork and a program that needs bind
-// handoff. It takes the arguments after LauncherArg, and returns only if it fails.
+// handoff or LISTEN_PID. It takes the arguments after LauncherArg, and returns only if it fails.
 func Launch(args []string) error {
-	if len(args) >= 3 {
-		if link, err := strconv.Atoi(args[0]); err == nil {
-			return handoff.Launch(link, args[1], args[2:])
-		}
+	if len(args) < 3 {
+		return errors.New("only the keeper runs the launcher")
 	}
-	return errors.New("only the keeper runs the launcher")
+	path, env := args[1], os.Environ()
+	if link, err := strconv.Atoi(args[0]); err != nil {
+		env = append(env, "LISTEN_PID="+strconv.Itoa(os.Getpid()))
+	} else if err := handoff.Install(link); err != nil {
+		return err
+	}
+	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, args[2:], env))
 }
 
 func (k *keeper) spawn(request *message) (*held, error) {
 	command := request.Command
 	files := append([]int{0}, request.Files[request.Held:]...)
+	command.Path = cmp.Or(command.Path, self())
+	launch := func(how string) {
+		command.Path, command.Args = self(), slices.Concat([]string{os.Args[0], LauncherArg, how, command.Path}, command.Args)
+	}
 	var launcher *link
-	if command.Handoff {
+	if command.Activated {
+		launch("activated")
+	} else if command.Handoff {
 		ends, err := fds.Pair()
 		if err != nil {
 			return nil, err
@@ -40,8 +52,8 @@ func (k *keeper) spawn(request *message) (*held, error) {
 		if launcher, err = newLink(ends[0]); err != nil {
 			return nil, err
 		}
-		command.Args = slices.Concat([]string{os.Args[0], LauncherArg, strconv.Itoa(len(files)), command.Path}, command.Args)
-		command.Path, files = self(), append(files, ends[1])
+		launch(strconv.Itoa(len(files)))
+		files = append(files, ends[1])
 	}
 
 	root, err := fork(command, files)

@@ -33,11 +33,13 @@ type Exit struct {
 
 // Command is a program to spawn, in a session of its own.
 type Command struct {
-	Path    string
+	Path    string // empty for gpm itself
 	Args    []string
 	Env     []string
 	Dir     string
 	Handoff bool // report its bind() and listen() calls
+	// Activated sets LISTEN_PID, which cannot be known before the fork.
+	Activated bool
 	// Files become the program's descriptors from 1 up.
 	Files []int `json:"-"`
 }

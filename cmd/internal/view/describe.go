@@ -12,16 +12,18 @@ import (
 )
 
 var sharingText = map[ipc.Sharing]string{
-	ipc.Unshared: "none: the program binds its own ports",
-	ipc.Preload:  "preload: Node takes its sockets from gpm",
-	ipc.Handoff:  "handoff: gpm puts its sockets in place of those that the program binds",
+	ipc.Unshared:   "none: the program binds its own ports",
+	ipc.Preload:    "preload: Node takes its sockets from gpm",
+	ipc.Handoff:    "handoff: gpm puts its sockets in place of those that the program binds",
+	ipc.Activation: "activation: the program is started with its sockets open",
+	ipc.Proxy:      "proxy: gpm passes each request to an instance's private port",
 }
 
 // App prints all that describe shows of an app.
 func (s Screen) App(app ipc.App) {
 	field := func(indent, name, value string) {
 		if value != "" {
-			s.Printf("%s%-*s %s\n", indent, 14-len(indent), name, value)
+			s.Printf("%s%-*s %s\n", indent, 15-len(indent), name, value)
 		}
 	}
 	s.Printf("%s\n", app.Name)
@@ -32,17 +34,36 @@ func (s Screen) App(app ipc.App) {
 		{"cwd", app.Cwd},
 		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
 		{"port sharing", sharingText[app.Sharing]},
+		{"balance", string(app.Spec.Balance)},
+		{"health check", app.Spec.HealthCheck},
 		{"revision", strconv.Itoa(app.Revision)},
 		{"log", app.LogFile},
 	} {
 		field("  ", pair[0], printable(pair[1]))
 	}
-	for _, i := range app.Instances {
-		s.Printf("\n  instance %d (id %d): %s\n", i.Index, i.ID, s.paint(colourOf(i.Status), string(i.Status)))
+	for _, warning := range app.Warnings {
+		s.Warning(warning)
+	}
+	for _, i := range slices.Concat(app.Proxies, app.Instances) {
+		title := fmt.Sprintf("instance %d (id %d)", i.Index, i.ID)
+		if i.ID < 0 {
+			title = "proxy"
+		}
+		s.Printf("\n  %s: %s\n", title, s.paint(colourOf(i.Status), string(i.Status)))
 		if i.PID != 0 {
-			field("    ", "process", fmt.Sprintf("pid %d, revision %d, up %s, %.0f%% CPU, %s", i.PID, i.Revision, age(time.Since(i.Started)), i.CPU, i.Memory))
+			field("    ", "process", fmt.Sprintf("pid %d, up %s, %.0f%% CPU, %s", i.PID, age(time.Since(i.Started)), i.CPU, i.Memory))
+		}
+		if i.PID != 0 && i.ID >= 0 {
+			field("    ", "revision", strconv.Itoa(i.Revision))
 		}
 		field("    ", "listens", printable(strings.Join(i.Addresses, ", ")))
+		if i.PrivatePort != 0 {
+			field("    ", "$PORT", strconv.Itoa(int(i.PrivatePort)))
+		}
+		if c := i.Connections; c != nil {
+			field("    ", "connections", fmt.Sprintf("%d open, %d queued", c.Open, c.Queued))
+		}
+		field("    ", "health", printable(i.HealthError))
 		field("    ", "restarts", fmt.Sprintf("%d, with %d unstable runs in a row", i.Restarts, i.Unstable))
 		if exit := i.LastExit; exit != nil {
 			field("    ", "last exit", printable(fmt.Sprintf("%s ago, it %s", age(time.Since(exit.Time)), exit)))

@@ -58,7 +58,7 @@ func colourOf(status ipc.Status) colour {
 	switch status {
 	case ipc.Online:
 		return green
-	case ipc.Errored:
+	case ipc.Errored, ipc.Unhealthy:
 		return red
 	case ipc.Stopped:
 		return faint

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
+	"time"
 
 	"gpm/supervisor/internal/fds"
 )
@@ -33,6 +35,12 @@ const (
 	Serve     = "gpm:serve"     // start to accept on shared sockets
 	Drain     = "gpm:drain"     // stop, and end keep-alive connections
 
+	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
+	Shed      = "gpm:shed"       // end so many of them
+
+	Routes = "gpm:routes" // to the proxy: where requests go
+	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
+
 	connection = "gpm:connection" // with a descriptor
 	ping       = "gpm:ping"
 	ack        = "gpm:ack" // from the child, for any message with an id
@@ -53,6 +61,26 @@ type Message struct {
 	Error   string `json:"error,omitempty"`
 	Node    string `json:"node,omitempty"` // its version
 	GraceMS int64  `json:"grace_ms,omitempty"`
+	Count   int    `json:"count,omitempty"`
+	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
+
+	Version int      `json:"version,omitempty"`
+	Routing *Routing `json:"routing,omitempty"`
+	Busy    []int    `json:"busy,omitempty"` // serials
+}
+
+// Routing is all that a proxy is told.
+type Routing struct {
+	Backends []Backend
+	Cookie   string         // names the cookie that keeps a client on one instance, if any does
+	Trusted  []netip.Prefix // the peers whose forwarding headers are kept
+	Hold     time.Duration  // how long a request waits for a backend
+}
+
+// Backend is a process that takes requests from the proxy.
+type Backend struct {
+	Serial, Index int
+	Address       string
 }
 
 // Conn is one connection from a child. Sending never waits for the child.
@@ -92,6 +120,8 @@ func (c *Conn) Serve(handle func(Message)) {
 		}
 		if m.Type == ack {
 			c.answer(m.ID, nil)
+		} else if m.Type == ping { // The proxy has this end of a Conn too.
+			_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
 		} else {
 			handle(m)
 		}

@@ -25,6 +25,11 @@ func Socket(family int) (int, error) {
 	return private(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
 }
 
+// DatagramSocket returns a Unix datagram socket that does not block.
+func DatagramSocket() (int, error) {
+	return private(func() (int, error) { return unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0) })
+}
+
 // Accept takes a connection from a listener. The connection does not block.
 func Accept(listener int) (int, error) {
 	return private(func() (int, error) {

@@ -33,5 +33,5 @@ type Answer struct {
 type option struct{ level, name, value int }
 
 func unavailable(reason string) error {
-	return fmt.Errorf("this host cannot share a port by bind handoff: %s; run one instance with --exec-mode fork", reason)
+	return fmt.Errorf("this host cannot share a port by bind handoff: %s; use --proxy ADDRESS for an HTTP server that reads $PORT, --listen for one that takes sockets as from systemd, or --exec-mode fork", reason)
 }

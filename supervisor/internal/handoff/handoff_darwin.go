@@ -1,9 +1,9 @@
 package handoff
 
-// Launch fails: macOS has no seccomp.
-func Launch(int, string, []string) error { return unavailable("it needs Linux") }
+// Install fails: macOS has no seccomp.
+func Install(int) error { return unavailable("it needs Linux") }
 
-// Listener is never made on macOS, as Launch sends none.
+// Listener is never made on macOS, as Install sends none.
 type Listener struct{}
 
 // NewListener is never called on macOS.

@@ -3,17 +3,15 @@ package handoff
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Launch installs the filter, sends its listener over the socket at descriptor
-// link, and becomes the program. It returns only if it fails.
-func Launch(link int, path string, args []string) error {
+// Install installs the filter, and sends its listener over the socket at
+// descriptor link. The calling goroutine must then exec the program.
+func Install(link int) error {
 	runtime.LockOSThread() // The filter is this thread's, and exec keeps this thread alone.
 	listener, err := install()
 	if err != nil {
@@ -23,7 +21,7 @@ func Launch(link int, path string, args []string) error {
 		return fmt.Errorf("cannot reach the keeper: %w", err)
 	}
 	unix.CloseOnExec(link)
-	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, args, os.Environ()))
+	return nil
 }
 
 func explain(err error) string {

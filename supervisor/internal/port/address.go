@@ -1,9 +1,16 @@
 package port
 
 import (
+	"fmt"
+	"net"
 	"net/netip"
+	"path/filepath"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
 )
 
 // Address is where a socket listens: a TCP address, or the path of a Unix socket.
@@ -16,6 +23,61 @@ type Address struct {
 // TCPAddress drops v6Only where the kernel ignores it, so that equal addresses compare equal.
 func TCPAddress(address netip.AddrPort, v6Only bool) Address {
 	return Address{TCP: address, V6Only: v6Only && address.Addr() == netip.IPv6Unspecified()}
+}
+
+// LongestPath fits sun_path on every system.
+const LongestPath = 103
+
+// ParseAddress reads [HOST:]PORT or unix:PATH. A relative path is from folder.
+func ParseAddress(text, folder string) (Address, error) {
+	if path, local := strings.CutPrefix(text, "unix:"); local && path != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(folder, path)
+		}
+		if len(path) > LongestPath {
+			return Address{}, fmt.Errorf("%s is too long for a socket; choose a path of up to %d bytes", path, LongestPath)
+		}
+		return Address{Path: filepath.Clean(path)}, nil
+	}
+	host, service, err := net.SplitHostPort(text)
+	if err != nil {
+		host, service = "", text
+	}
+	switch strings.ToLower(host) {
+	case "localhost":
+		host = "127.0.0.1"
+	case "", "*":
+		host = wildcard().String()
+	}
+	number, _ := strconv.ParseUint(service, 10, 32)
+	ip, err := netip.ParseAddr(host)
+	if err != nil || ip.Zone() != "" || number == 0 || number > 65535 {
+		return Address{}, fmt.Errorf("%q is not an address; write it as 3000, 127.0.0.1:3000, [::1]:3000 or unix:/run/app.sock", text)
+	}
+	return Address{TCP: netip.AddrPortFrom(ip, uint16(number))}, nil
+}
+
+func wildcard() netip.Addr {
+	fd, err := fds.Socket(unix.AF_INET6)
+	if err != nil {
+		return netip.IPv4Unspecified()
+	}
+	fds.Close(fd)
+	return netip.IPv6Unspecified()
+}
+
+// Dialable returns the network and the address at which this machine reaches a listener.
+func (a Address) Dialable() (network, address string) {
+	ip := a.TCP.Addr().Unmap()
+	switch {
+	case a.Path != "":
+		return "unix", a.Path
+	case a.V6Only:
+		ip = netip.IPv6Loopback()
+	case ip.IsUnspecified():
+		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return "tcp", netip.AddrPortFrom(ip, a.TCP.Port()).String()
 }
 
 func (a Address) String() string {

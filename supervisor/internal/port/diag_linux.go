@@ -15,12 +15,15 @@ const (
 	stateEstablished = 1 << 1
 	stateSynReceived = 1 << 3
 	stateFinWait1    = 1 << 4
+	stateTimeWait    = 1 << 6
 	stateCloseWait   = 1 << 8
 	stateListen      = 1 << 10
 )
 
 type tcpSocket struct {
 	local         Address
+	peer          netip.Addr
+	queued        int // on a listener, the connections that wait to be accepted
 	inode, cookie uint64
 }
 
@@ -62,9 +65,11 @@ func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
 // parseSocket reads struct inet_diag_msg and its attributes.
 func parseSocket(data []byte) tcpSocket {
 	const size, v6OnlyAttribute = 72, 11
-	ip := netip.AddrFrom16([16]byte(data[8:]))
-	if data[0] == unix.AF_INET {
-		ip = netip.AddrFrom4([4]byte(data[8:]))
+	ipAt := func(offset int) netip.Addr {
+		if data[0] == unix.AF_INET {
+			return netip.AddrFrom4([4]byte(data[offset:]))
+		}
+		return netip.AddrFrom16([16]byte(data[offset:]))
 	}
 	v6Only := false
 	for rest := data[size:]; len(rest) > 4; {
@@ -74,16 +79,18 @@ func parseSocket(data []byte) tcpSocket {
 		rest = rest[min(max(int(binary.NativeEndian.Uint16(rest)+3)&^3, 4), len(rest)):]
 	}
 	return tcpSocket{
-		local:  TCPAddress(netip.AddrPortFrom(ip, binary.BigEndian.Uint16(data[4:])), v6Only),
+		local:  TCPAddress(netip.AddrPortFrom(ipAt(8), binary.BigEndian.Uint16(data[4:])), v6Only),
+		peer:   ipAt(24).Unmap(),
+		queued: int(binary.NativeEndian.Uint32(data[56:])),
 		cookie: binary.NativeEndian.Uint64(data[44:]),
 		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),
 	}
 }
 
-// listeners maps the inode of every TCP listener to its address.
-func listeners() (map[uint64]Address, error) {
-	all := map[uint64]Address{}
-	note := func(s tcpSocket) { all[s.inode] = s.local }
+// listeners maps the inode of every TCP listener to its state.
+func listeners() (map[uint64]tcpSocket, error) {
+	all := map[uint64]tcpSocket{}
+	note := func(s tcpSocket) { all[s.inode] = s }
 	return all, errors.Join(dump(unix.AF_INET, stateListen, 0, note), dump(unix.AF_INET6, stateListen, 0, note))
 }
 

@@ -58,7 +58,7 @@ func (g *group) count(roles ...role) (n int) {
 }
 
 func (g *group) describe(s *socket) Lease {
-	return Lease{g.address, s.inode, s.PID, s.Listening, g.shared()}
+	return Lease{Address: g.address, Inode: s.inode, PID: s.PID, Listening: s.Listening, Shared: g.shared()}
 }
 
 func (g *group) lease(r record) (*socket, error) {

@@ -5,7 +5,7 @@ import "errors"
 // On macOS every group is one shared socket, so none of these is called.
 const canSteer = false
 
-func attachProgram(int, routing) error          { return errors.ErrUnsupported }
-func setMuted(int, bool) error                  { return errors.ErrUnsupported }
-func listeners() (map[uint64]Address, error)    { return nil, errors.ErrUnsupported }
-func halfOpen(Address) (map[uint64]bool, error) { return nil, errors.ErrUnsupported }
+func attachProgram(int, routing) error                       { return errors.ErrUnsupported }
+func setMuted(int, bool) error                               { return errors.ErrUnsupported }
+func listeners() (map[uint64]struct{ local Address }, error) { return nil, errors.ErrUnsupported }
+func halfOpen(Address) (map[uint64]bool, error)              { return nil, errors.ErrUnsupported }

@@ -2,6 +2,7 @@ package port
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -17,6 +18,8 @@ const (
 	mostPassing  = 64
 	relayTimeout = 30 * time.Second
 )
+
+var errSilent = errors.New("the owner does not answer")
 
 // heir is the group whose instances can serve this one's connections. It is
 // another when a newcomer's address shadows the wildcard that its predecessor serves.
@@ -67,15 +70,23 @@ func (g *group) relieve(s *socket, now time.Time) bool {
 	if sibling := g.open[0]; sibling.stalled || sibling.queuedFor(now) >= stallTime {
 		return false
 	}
-	if !s.stalled {
-		s.stalled = true
+	s.stalled = true
+	g.ping(s)
+	return true
+}
+
+// ping returns a channel that is closed when the owner's event loop has turned.
+func (g *group) ping(s *socket) <-chan struct{} {
+	if s.pinged == nil {
+		s.pinged = make(chan struct{})
 		go func(taker Taker) {
 			_ = taker.Ping() // An owner that has died is released by its supervisor.
 			defer g.set.change()()
-			s.stalled = false
+			close(s.pinged)
+			s.pinged, s.stalled = nil, false
 		}(s.taker)
 	}
-	return true
+	return s.pinged
 }
 
 // pass hands the connection itself to an owner that can take it, and relays it to any other.
@@ -89,26 +100,24 @@ func (g *group) pass(conn int, heir *group) {
 	taker := target.taker
 	g.passing++
 	target.incoming++
-	passed := func(again bool) {
+	passed := func(err error) {
 		defer g.set.change()()
 		g.passing--
 		target.incoming--
-		if again && target.taker == taker {
+		if errors.Is(err, errSilent) {
+			target.stalled = target.pinged != nil
+		} else if err != nil && target.taker == taker {
 			target.taker = nil
 		}
-		if again && len(g.sockets) > 0 {
+		if err != nil && len(g.sockets) > 0 {
 			g.waiting = append(g.waiting, conn)
-		} else if again {
+		} else if err != nil {
 			reset(conn)
 		}
 	}
 	if taker != nil {
-		go func() {
-			err := taker.Take(target.inode, conn)
-			if passed(err != nil); err == nil {
-				fds.Close(conn)
-			}
-		}()
+		answered := heir.ping(target)
+		go func() { passed(hand(conn, taker, target.inode, answered)) }()
 		return
 	}
 
@@ -117,7 +126,21 @@ func (g *group) pass(conn int, heir *group) {
 	if heir != g {
 		from = heir.ownAddress()
 	}
-	heir.relay(conn, from, target.Index, func() { passed(false) })
+	heir.relay(conn, from, target.Index, func() { passed(nil) })
+}
+
+// hand waits for a sign of life first: an empty queue does not show one, and a descriptor cannot be taken back.
+func hand(conn int, taker Taker, listener uint64, answered <-chan struct{}) error {
+	select {
+	case <-answered:
+	case <-time.After(stallTime):
+		return errSilent
+	}
+	err := taker.Take(listener, conn)
+	if err == nil {
+		fds.Close(conn)
+	}
+	return err
 }
 
 func (g *group) relay(conn int, from netip.Addr, index int, connected func()) {
@@ -138,16 +161,16 @@ func (g *group) relay(conn int, from netip.Addr, index int, connected func()) {
 		client, err := fds.Conn(conn)
 		if report(err); err == nil {
 			defer client.Close()
-			splice(client, server)
+			Splice(client, server)
 		}
 	}()
 }
 
-// splice copies both ways until both have ended.
-func splice(client, server net.Conn) {
+// Splice copies both ways until both have ended.
+func Splice(client, server net.Conn) {
 	forward := func(to, from net.Conn) {
 		_, err := io.Copy(to, from)
-		if half, canHalfClose := to.(*net.TCPConn); err != nil || !canHalfClose || half.CloseWrite() != nil {
+		if half, canHalfClose := to.(interface{ CloseWrite() error }); err != nil || !canHalfClose || half.CloseWrite() != nil {
 			to.Close()
 		}
 	}

@@ -62,6 +62,7 @@ type Lease struct {
 	PID       int
 	Listening bool
 	Shared    bool // with every other owner, so gpm cannot steer it
+	Alone     bool // no other is leased on its address; only Set.Lease says so
 }
 
 // Set is the ports of one app. It is safe for concurrent use.
@@ -121,7 +122,9 @@ func (s *Set) Lease(owner string, pid int, address Address) (Lease, int, error) 
 		return Lease{}, -1, fmt.Errorf("cannot listen on %s: %w", address, err)
 	}
 	fd, err := fds.Dup(given.fd)
-	return g.describe(given), fd, err
+	lease := g.describe(given)
+	lease.Alone = g.count(leased) == 1
+	return lease, fd, err
 }
 
 // Listening notes that the owner accepts on a lease. A taker, if any, stands for the owner.
@@ -290,7 +293,7 @@ func (s *Set) checkFree(address Address) error {
 	}
 	all, _ := listeners()
 	for inode, other := range all {
-		if other.overlaps(address) && !ours[inode] {
+		if other.local.overlaps(address) && !ours[inode] {
 			return err
 		}
 	}

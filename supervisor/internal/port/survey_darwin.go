@@ -53,6 +53,12 @@ func tcpSockets(tree []proc.Process) (sockets []net.ConnectionStat) {
 // Unheld returns a test for the leases whose processes have gone.
 func Unheld(tree []proc.Process) func(Lease) bool {
 	return func(lease Lease) bool {
-		return !slices.ContainsFunc(tree, func(p proc.Process) bool { return p.PID == lease.PID })
+		return lease.PID != 0 && !slices.ContainsFunc(tree, func(p proc.Process) bool { return p.PID == lease.PID })
 	}
 }
+
+// Queued is not known on macOS.
+func (*Survey) Queued([]proc.Process) int { return 0 }
+
+// OnlyClient is not known on macOS.
+func OnlyClient([]Address) (netip.Addr, bool) { return netip.Addr{}, false }

@@ -1,6 +1,7 @@
 package port
 
 import (
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 // Survey tells which sockets a process tree holds. It asks the kernel for each
 // list once, so it serves for one moment and any number of trees.
 type Survey struct {
-	listeners map[uint64]Address
+	listeners map[uint64]tcpSocket
 	accepted  map[Address][]uint64
 }
 
@@ -33,11 +34,36 @@ func (s *Survey) Listening(tree []proc.Process) []Address {
 	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
 	var addresses []Address
 	for inode := range held {
-		if address, listens := s.listeners[inode]; listens && !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
+		if socket, listens := s.listeners[inode]; listens && !slices.Contains(addresses, socket.local) {
+			addresses = append(addresses, socket.local)
 		}
 	}
 	return addresses
+}
+
+// Queued counts the TCP connections that wait for the tree to accept them.
+func (s *Survey) Queued(tree []proc.Process) (queued int) {
+	s.Mark()
+	held, _ := proc.Sockets(tree) // What cannot be read is not counted.
+	for inode := range held {
+		queued += s.listeners[inode].queued
+	}
+	return queued
+}
+
+// OnlyClient returns the one address from which all recent connections came, if there were enough to tell.
+func OnlyClient(addresses []Address) (client netip.Addr, only bool) {
+	const enough = 16
+	counts := map[netip.Addr]int{}
+	for _, a := range addresses {
+		if a.Path == "" { // What cannot be listed gives no warning.
+			_ = dump(a.family(), stateEstablished|stateTimeWait, a.TCP.Port(), func(s tcpSocket) {
+				client = s.peer
+				counts[client]++
+			})
+		}
+	}
+	return client, len(counts) == 1 && counts[client] >= enough
 }
 
 // Connections identifies the connections on the addresses that the tree has not finished with.

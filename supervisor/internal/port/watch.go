@@ -116,7 +116,7 @@ func (g *group) express(wait *interest, resting bool, now time.Time) {
 	}
 }
 
-func (g *group) balancing() bool { return len(g.targets) > 1 && !g.set.plan.Sticky }
+func (g *group) balancing() bool { return !g.set.plan.Sticky && g.count(leased) > 1 }
 
 func (g *group) tend(now time.Time) {
 	if !g.shared() {

@@ -73,9 +73,14 @@ func kindOf(script, program string) kind {
 	return other
 }
 
-func (r *Revision) useShell() {
+// ShellPath is the program that runs the app's command lines.
+func (r *Revision) ShellPath() string {
 	bash, _ := r.findProgram("bash")
-	r.Script, r.Path, r.Kind = r.Spec.Script, cmp.Or(bash, "/bin/sh"), shell
+	return cmp.Or(bash, "/bin/sh")
+}
+
+func (r *Revision) useShell() {
+	r.Script, r.Path, r.Kind = r.Spec.Script, r.ShellPath(), shell
 	r.Args = []string{r.Path, "-c", r.Script}
 	if len(r.Spec.Args) > 0 { // They are passed as arguments, so the shell does not read them.
 		r.Args = append([]string{r.Path, "-c", r.Script + ` "$@"`, r.Spec.Name}, r.Spec.Args...)

@@ -4,12 +4,14 @@ package revision
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/proc"
 )
@@ -33,6 +35,11 @@ type Revision struct {
 	Path   string // of the executable
 	Args   []string
 	Kind   kind
+
+	Sockets []Socket       `json:",omitempty"` // from listen
+	Proxy   port.Address   `json:",omitzero"`
+	Trusted []netip.Prefix `json:",omitempty"`
+	Health  Health         `json:",omitzero"`
 }
 
 // kind is what gpm can tell about a program before it runs.
@@ -56,8 +63,10 @@ func Resolve(source Source) (*Revision, error) {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}
 	}
 	r.Env = r.environment()
-	if err := r.findCommand(); err != nil {
-		return nil, err
+	for _, step := range []func() error{r.findCommand, r.readListen, r.readProxy, r.readHealthCheck} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
 	return r, nil
 }
@@ -66,10 +75,20 @@ func Resolve(source Source) (*Revision, error) {
 func (r *Revision) Preloads() bool { return r.Kind != other }
 
 // HandsOff reports whether the app runs under the filter that reports its bind() calls.
-func (r *Revision) HandsOff() bool { return r.Spec.Clustered() && (r.Kind == shell || r.Kind == other) }
+func (r *Revision) HandsOff() bool {
+	return r.Spec.Clustered() && (r.Kind == shell || r.Kind == other) && !r.Activated() && !r.Proxied()
+}
+
+// Activated reports whether the app is started with its sockets open.
+func (r *Revision) Activated() bool { return len(r.Sockets) > 0 }
+
+// Proxied reports whether the app's requests come through gpm's proxy.
+func (r *Revision) Proxied() bool { return r.Proxy != port.Address{} }
 
 // MayBindItself reports whether the app can listen without gpm hearing of it.
-func (r *Revision) MayBindItself() bool { return r.Kind != node && !r.HandsOff() }
+func (r *Revision) MayBindItself() bool {
+	return r.Proxied() || r.Kind != node && !r.HandsOff() && !r.Activated()
+}
 
 // Wraps reports whether the first process only waits for the app, and passes signals on to it.
 func (r *Revision) Wraps() bool { return r.Kind == packageManager }
@@ -77,6 +96,10 @@ func (r *Revision) Wraps() bool { return r.Kind == packageManager }
 // Sharing names the way in which the app is expected to get its sockets.
 func (r *Revision) Sharing() ipc.Sharing {
 	switch {
+	case r.Proxied():
+		return ipc.Proxy
+	case r.Activated():
+		return ipc.Activation
 	case r.HandsOff():
 		return ipc.Handoff
 	case r.Kind == node || r.Kind == packageManager:

@@ -7,7 +7,8 @@ const path = process.env.GPM_CHANNEL;
 if (path && !process.versions.bun && !process.versions.deno) {
   const { Channel } = require('./channel.cjs');
   const channel = new Channel(path);
-  require('./listen.cjs').shareSockets(channel);
+  const listens = require('./listen.cjs').shareSockets(channel);
+  require('./even.cjs').evenOut(channel, listens);
   require('./drain.cjs').drainOnRequest(channel);
 
   // A worker thread, and a child with an IPC channel to its own parent, are not the app's entry.

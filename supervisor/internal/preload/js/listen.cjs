@@ -49,7 +49,7 @@ function placeholder(address, channel) {
   return standIn;
 }
 
-/** @param {Channel} channel */
+/** @param {Channel} channel @returns {() => boolean} whether the process listens on a socket that it shares */
 function shareSockets(channel) {
   const prototype = serverPrototype();
   const listen = prototype._listen2;
@@ -58,12 +58,16 @@ function shareSockets(channel) {
   let lastId = 0;
   let serving = false;
   let boundItself = false;
+  let inherited = false;
 
   prototype._listen2 = function _listen2(...args) {
     const address = this._handle ? undefined : addressOf(args);
     if (!address) {
-      // A worker of the app's own cluster gets its handle from its primary, but must hear of a drain.
-      if (this._handle && args[1] > 0) channel.open();
+      // A server whose socket comes from its own primary, or by activation, must still hear of a drain.
+      if (this._handle ? args[1] > 0 : (args[4] ?? -1) >= 0) {
+        inherited = true;
+        channel.open();
+      }
       return listen.apply(this, args);
     }
     const standIn = placeholder(address, channel);
@@ -159,6 +163,7 @@ function shareSockets(channel) {
     if (client && listener?.handle.onconnection) listener.handle.onconnection(0, client);
     else client?.close();
   });
+  return () => listeners.size > 0 || inherited;
 }
 
 /** Does for a Unix socket's file what readableAll and writableAll ask. @param {string} path @param {number} mode */

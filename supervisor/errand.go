@@ -1,0 +1,91 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/keeper"
+)
+
+// runErrand runs a command line of the user's, in the app's folder and environment, and
+// returns its last lines. Nothing that it starts outlasts it. It is for any goroutine but the app's.
+func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, extra ipc.Env) ([]string, error) {
+	pipe, err := fds.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	output := os.NewFile(uintptr(pipe[0]), "output")
+	defer output.Close()
+	env := maps.Clone(r.Env)
+	maps.Copy(env, extra)
+	shell := r.ShellPath()
+
+	// The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
+	entry, exits := keeper.Entry{Key: fmt.Sprintf("%s%s%016x", a.key, errandKeys, rand.Uint64())}, make(chan keeper.Exit, 1)
+	a.errands.Store(entry.Key, exits)
+	defer a.errands.Delete(entry.Key)
+	err = a.keeper.Spawn(&entry, keeper.Command{Path: shell, Args: []string{shell, "-c", line}, Env: envList(env), Dir: r.Cwd, Files: []int{pipe[1], pipe[1]}})
+	if fds.Close(pipe[1]); err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w%s", shell, err, spawnRemedy(err, r))
+	}
+	var last tail
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		_, _ = io.Copy(&last, output) // It ends with the writers, or at the deadline.
+	}()
+
+	select {
+	case exit := <-exits:
+		if exit.Status != 0 {
+			err = errors.New("`" + line + "` " + exitOf(exit).String())
+		}
+	case <-ctx.Done():
+		err = fmt.Errorf("`%s`: %w", line, context.Cause(ctx))
+	}
+	a.endErrand(entry.Key, entry.Root)
+	_ = output.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // A pipe has deadlines.
+	<-read
+	return last.lines(), err
+}
+
+func (s *Supervisor) endErrand(key string, root proc.Root) {
+	for deadline := time.Now().Add(unkillableAfter); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		tree, err := s.scanner.Tree(root)
+		if err == nil && len(tree) == 0 {
+			break
+		}
+		for _, member := range tree {
+			_ = syscall.Kill(member.PID, syscall.SIGKILL) // Whatever stays is in the next scan.
+		}
+	}
+	_ = s.keeper.Delete(key) // It fails only if the keeper has gone.
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(data []byte) (int, error) {
+	const kept = 4096
+	*t = append(*t, data...)
+	*t = append((*t)[:0], (*t)[max(len(*t)-kept, 0):]...)
+	return len(data), nil
+}
+
+func (t *tail) lines() []string {
+	const most = 20
+	lines := strings.FieldsFunc(string(*t), func(r rune) bool { return r == '\n' || r == '\r' })
+	return lines[max(len(lines)-most, 0):]
+}

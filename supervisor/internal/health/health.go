@@ -1,0 +1,103 @@
+// Package health holds the probes that tell whether one instance works.
+package health
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+
+	"gpm/supervisor/internal/port"
+)
+
+// Dial connects to the instance.
+type Dial func(context.Context) (net.Conn, error)
+
+// longestAnswer is as much as a probe reads, headers included.
+const longestAnswer = 64 << 10
+
+// Get passes if the instance answers a request with a status below 400.
+func Get(ctx context.Context, dial Dial, url string) error {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	request.Header.Set("User-Agent", "gpm-health")
+	err = converse(ctx, dial, func(conn net.Conn) error {
+		if err := request.Write(conn); err != nil {
+			return err
+		}
+		response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, longestAnswer)), request)
+		if err != nil {
+			return err
+		}
+		body, _ := io.ReadAll(response.Body) // The status decides.
+		if response.StatusCode < http.StatusBadRequest {
+			return nil
+		}
+		const longestQuote = 200
+		if quote := strings.Join(strings.Fields(string(body[:min(len(body), longestQuote)])), " "); quote != "" && quote[0] != '<' {
+			return fmt.Errorf("%s: %s", response.Status, quote)
+		}
+		return errors.New(response.Status)
+	})
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", request.URL.RequestURI(), err)
+	}
+	return nil
+}
+
+// Knock passes once the instance has accepted an empty connection, which it shows by closing it or by speaking.
+func Knock(ctx context.Context, dial Dial) error {
+	return converse(ctx, dial, func(conn net.Conn) error {
+		if half, can := conn.(*net.TCPConn); can {
+			_ = half.CloseWrite() // If it has been reset, so is the read.
+		}
+		_, _ = conn.Read(make([]byte, 1))
+		return ctx.Err()
+	})
+}
+
+func converse(ctx context.Context, dial Dial, talk func(net.Conn) error) error {
+	conn, err := dial(ctx)
+	if err == nil {
+		defer conn.Close()
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		err = talk(conn)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Tunnel returns a loopback port that leads to the instance until ctx ends.
+func Tunnel(ctx context.Context, dial Dial) (int, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return 0, err
+	}
+	context.AfterFunc(ctx, func() { listener.Close() })
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer client.Close()
+				_ = converse(ctx, dial, func(server net.Conn) error { // The command sees a failure itself.
+					port.Splice(client, server)
+					return nil
+				})
+			}()
+		}
+	}()
+	address, _ := listener.Addr().(*net.TCPAddr)
+	return address.Port, nil
+}

@@ -1,0 +1,73 @@
+package revision
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/port"
+)
+
+// Socket is one that the app is started with.
+type Socket struct {
+	Name    string // for LISTEN_FDNAMES
+	Address port.Address
+}
+
+// mostSockets leaves room in the one message that takes a process's descriptors to the keeper.
+const mostSockets = 128
+
+func (r *Revision) readListen() error {
+	if len(r.Spec.Listen) > mostSockets {
+		return &ipc.KeyError{Key: "listen", Err: fmt.Errorf("it has more than %d addresses; split them among several apps", mostSockets)}
+	}
+	unfit := func(c rune) bool { return c == ':' || c < ' ' || c >= unicode.MaxASCII }
+	for _, item := range r.Spec.Listen {
+		name, text, named := strings.Cut(item, "=")
+		if !named || name == "" || strings.ContainsFunc(name, unfit) {
+			name, text = "unknown", item // as the protocol calls a socket without a name
+		}
+		address, err := port.ParseAddress(text, r.Spec.Cwd)
+		if err == nil && slices.ContainsFunc(r.Sockets, func(s Socket) bool { return s.Address == address }) {
+			err = fmt.Errorf("%s is in it twice; remove one", address)
+		}
+		if err != nil {
+			return &ipc.KeyError{Key: "listen", Err: err}
+		}
+		r.Sockets = append(r.Sockets, Socket{name, address})
+	}
+	return nil
+}
+
+func (r *Revision) readProxy() (err error) {
+	if r.Spec.Proxy == "" {
+		return nil
+	}
+	if r.Proxy, err = port.ParseAddress(r.Spec.Proxy, r.Spec.Cwd); err != nil {
+		return &ipc.KeyError{Key: "proxy", Err: err}
+	}
+	trusted := r.Spec.TrustedProxies
+	if len(trusted) == 0 {
+		trusted = ipc.List{"127.0.0.0/8", "::1"}
+	}
+	for _, item := range trusted {
+		network, err := netip.ParsePrefix(item)
+		if ip, single := netip.ParseAddr(item); single == nil {
+			network = netip.PrefixFrom(ip, ip.BitLen())
+		} else if err != nil && !strings.EqualFold(item, "none") {
+			return &ipc.KeyError{Key: "trusted_proxies", Err: fmt.Errorf("%q is not an address; write it as 10.0.0.5 or 10.0.0.0/8, or none", item)}
+		}
+		r.Trusted = append(r.Trusted, network) // That of none contains no address.
+	}
+	return nil
+}
+
+// OfProxy is what a proxy runs: gpm itself, as a program that is started with its socket open.
+func OfProxy(address port.Address, args ...string) *Revision {
+	spec := ipc.DefaultSpec()
+	spec.ExecMode, spec.WaitReady = ipc.Cluster, true
+	return &Revision{Source: Source{Spec: spec}, Cwd: "/", Env: ipc.Env{}, Args: args, Kind: other, Sockets: []Socket{{"proxy", address}}}
+}

@@ -1,0 +1,139 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"gpm/supervisor/internal/channel"
+)
+
+// retryPause is the wait before backends that have all refused are tried again.
+const retryPause = 50 * time.Millisecond
+
+var errNoBackend = errors.New("no instance is ready")
+
+// pool is the backends, and the requests that each has in flight.
+type pool struct {
+	tell func(channel.Message)
+
+	mu      sync.Mutex
+	version int
+	routing *channel.Routing
+	current []*backend
+	former  []*backend    // each still has a request
+	changed chan struct{} // closed at each change
+	turn    int
+	closing bool
+}
+
+func newPool(tell func(channel.Message)) *pool {
+	return &pool{tell: tell, routing: new(channel.Routing), changed: make(chan struct{})}
+}
+
+func (p *pool) route(version int, routing *channel.Routing) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := map[channel.Backend]*backend{}
+	for _, b := range slices.Concat(p.current, p.former) {
+		known[b.Backend] = b
+	}
+	p.version, p.routing, p.current, p.former = version, routing, nil, nil
+	for _, wanted := range routing.Backends {
+		b := known[wanted]
+		if delete(known, wanted); b == nil {
+			b = newBackend(wanted)
+		}
+		p.current = append(p.current, b)
+	}
+	for _, b := range known {
+		p.former = append(p.former, b)
+	}
+	p.report()
+	p.wake()
+}
+
+// report lets go of the former backends that have finished, and names the rest to the daemon.
+func (p *pool) report() {
+	routed := channel.Message{Type: channel.Routed, Version: p.version}
+	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
+		if b.inFlight == 0 {
+			b.transport.CloseIdleConnections()
+		} else {
+			routed.Busy = append(routed.Busy, b.Serial)
+		}
+		return b.inFlight == 0
+	})
+	p.tell(routed)
+}
+
+func (p *pool) wake() {
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// stopHolding is for a proxy to which no backend will come.
+func (p *pool) stopHolding() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closing = true
+	p.wake()
+}
+
+func (p *pool) settings() *channel.Routing {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.routing
+}
+
+// acquire waits for a backend that has not refused the exchange. Release must follow.
+func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
+	for {
+		p.mu.Lock()
+		chosen, changed, left := p.choose(e), p.changed, p.routing.Hold-time.Since(e.began)
+		if chosen != nil {
+			chosen.inFlight++
+		} else if p.closing {
+			left = 0
+		}
+		if p.mu.Unlock(); chosen != nil {
+			return chosen, nil
+		} else if left <= 0 {
+			return nil, errNoBackend
+		}
+		if len(e.refused) > 0 {
+			left, e.refused = min(left, retryPause), nil
+		}
+		select {
+		case <-changed:
+		case <-time.After(left):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// choose takes the client's own instance, or else the least busy; equals take turns.
+func (p *pool) choose(e *exchange) (least *backend) {
+	p.turn++
+	for i := range p.current {
+		switch b := p.current[(p.turn+i)%len(p.current)]; {
+		case slices.Contains(e.refused, b):
+		case b.label == e.label:
+			return b
+		case least == nil || b.inFlight < least.inFlight:
+			least = b
+		}
+	}
+	return least
+}
+
+func (p *pool) release(b *backend) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b.inFlight--; b.inFlight == 0 && slices.Contains(p.former, b) {
+		p.report()
+	}
+}
