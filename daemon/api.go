@@ -18,6 +18,7 @@ const masked = "***"
 type api struct {
 	apps *supervisor.Supervisor
 	logs *logs.Store
+	own  *logs.Own
 }
 
 // route may return an error only before it has written.
@@ -47,6 +48,14 @@ func (a *api) routes() http.Handler {
 	mux.Handle("GET /v1/apps", route(a.listApps))
 	mux.Handle("GET /v1/instances", route(a.listInstances))
 	mux.Handle("GET /v1/logs", route(a.readLogs))
+	mux.Handle("POST /v1/flush", route(a.flushLogs))
+	mux.Handle("POST /v1/reloadLogs", route(a.reopenLogs))
+	mux.Handle("GET /v1/events", route(a.readEvents))
+	mux.Handle("GET /v1/config", route(a.readConfig))
+	mux.Handle("POST /v1/config", exchange(a.apps.Configure))
+	mux.Handle("POST /v1/send", exchange(a.apps.Send))
+	mux.Handle("POST /v1/call", exchange(a.apps.Call))
+	mux.Handle("POST /v1/map", route(a.runJobs))
 	mux.Handle("POST /v1/{verb}", route(a.run))
 	mux.Handle("/", route(func(_ http.ResponseWriter, r *http.Request) error {
 		return &ipc.Error{Message: fmt.Sprintf("version %s has no route %s %s", Version, r.Method, r.URL.Path), Unknown: r.URL.Path}
@@ -56,7 +65,9 @@ func (a *api) routes() http.Handler {
 
 // answer returns nil, as a client that has gone cannot be told so.
 func answer(w http.ResponseWriter, body any) error {
-	_ = json.NewEncoder(w).Encode(body)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body)
 	return nil
 }
 
@@ -72,7 +83,7 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 	}
 	if query.Get("env") != "true" {
 		for i := range apps {
-			apps[i].Env, apps[i].Spec.Env = mask(apps[i].Env), mask(apps[i].Spec.Env)
+			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
 		}
 	}
 	return answer(w, apps)

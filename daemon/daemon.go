@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"gpm/ipc"
@@ -19,7 +21,6 @@ const lastWords = time.Second
 
 func runDaemon([]string) error {
 	const link, control = 3, 4
-	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
 	socket := os.NewFile(control, "control")
 	listener, err := net.FileListener(socket)
 	if socket.Close(); err != nil {
@@ -29,6 +30,7 @@ func runDaemon([]string) error {
 	if err != nil {
 		return err
 	}
+	own := logToHome()
 	store := logs.NewStore(home)
 	apps, err := supervisor.Adopt(home, link, store)
 	if err != nil {
@@ -36,8 +38,18 @@ func runDaemon([]string) error {
 	}
 	log.Printf("daemon: version %s runs as pid %d", Version, os.Getpid())
 
+	reopen := make(chan os.Signal, 1)
+	signal.Notify(reopen, syscall.SIGUSR2)
+	go func() {
+		for range reopen {
+			if err := store.Reopen(); err != nil {
+				log.Printf("daemon: %v", err)
+			}
+		}
+	}()
+
 	server := &http.Server{
-		Handler:           (&api{apps, store}).routes(),
+		Handler:           (&api{apps, store, own}).routes(),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		ReadHeaderTimeout: time.Minute,
 	}

@@ -2,13 +2,13 @@ package daemon
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
+	"regexp"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 
 	"gpm/ipc"
@@ -17,24 +17,56 @@ import (
 
 func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 	values := r.URL.Query()
-	query := ipc.LogQuery{Targets: values["target"], Streams: values["stream"], Follow: values.Get("follow") == "true", Lines: ipc.DefaultLogLines}
-	if values.Has("lines") {
-		var err error
-		if query.Lines, err = strconv.Atoi(values.Get("lines")); err != nil {
-			return fmt.Errorf("lines: %q is not a whole number", values.Get("lines"))
-		}
+	query := ipc.LogQuery{Targets: values["target"], Streams: values["stream"], Grep: values.Get("grep"), Follow: values.Get("follow") == "true"}
+	var err error
+	if query.Lines, err = number(values, "lines", ipc.DefaultLogLines, ipc.AllLogLines, math.MaxInt); err != nil {
+		return err
+	}
+	if since := values.Get("since"); since != "" && query.Since.UnmarshalText([]byte(since)) != nil {
+		return fmt.Errorf("since: %q is not a time such as 2026-01-31T09:15:00Z", since)
 	}
 	selection, err := selectLines(a.logs, query, a.apps.Indexes)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/jsonl")
-	encoder := json.NewEncoder(w)
-	reader := logReader{func(line ipc.LogLine) error { return encoder.Encode(line) }, http.NewResponseController(w).Flush}
-	if a.logs.Read(r.Context(), selection, reader) != nil {
+	lines := newLines(w)
+	if a.logs.Read(r.Context(), selection, logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}) != nil {
 		panic(http.ErrAbortHandler) // The client must not take this for the end.
 	}
+	a.endStream()
 	return nil
+}
+
+// flushLogs without a target empties every log in the home: those of deleted apps, and gpm's own too.
+func (a *api) flushLogs(w http.ResponseWriter, r *http.Request) error {
+	var command ipc.Command
+	if err := decode(w, r, &command); err != nil {
+		return err
+	}
+	if len(command.Targets) == 0 {
+		if err := errors.Join(a.own.Flush(), flushAll(a.logs)); err != nil {
+			return err
+		}
+		command.Targets = []string{"all"}
+	}
+	return a.carryOut(w, ipc.Flush, &command)
+}
+
+func flushAll(store *logs.Store) (err error) {
+	for _, app := range store.Apps() {
+		err = errors.Join(err, store.Flush(app))
+	}
+	return err
+}
+
+// FlushLogs empties every log in home, for when no daemon runs.
+func FlushLogs(home string) error { return flushAll(logs.NewStore(home)) }
+
+func (a *api) reopenLogs(w http.ResponseWriter, _ *http.Request) error {
+	if err := a.logs.Reopen(); err != nil {
+		return err
+	}
+	return answer(w, ipc.Progress{Result: &ipc.Result{OK: true, Instances: []ipc.Instance{}}})
 }
 
 // ReadLogs does what the daemon of home would, for when none runs. It does not follow.
@@ -59,8 +91,9 @@ func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ip
 
 // selectLines lets the name of a deleted app stand for the log that it left.
 func selectLines(store *logs.Store, query ipc.LogQuery, resolve func([]string) (map[string][]int, error)) (logs.Query, error) {
-	if query.Lines < 0 {
-		return logs.Query{}, errors.New("the number of lines cannot be negative")
+	pattern, err := regexp.Compile(query.Grep)
+	if err != nil {
+		return logs.Query{}, fmt.Errorf("grep: %w; put a backslash before a character that is meant as it is", err)
 	}
 	targets := query.Targets
 	if len(targets) == 0 {
@@ -80,10 +113,11 @@ func selectLines(store *logs.Store, query ipc.LogQuery, resolve func([]string) (
 	}
 	all := slices.Contains(targets, "all")
 	return logs.Query{
-		Apps: slices.Sorted(maps.Keys(indexes)), AndLater: all, Lines: query.Lines, Follow: query.Follow,
+		Apps: slices.Sorted(maps.Keys(indexes)), AndLater: all, Lines: query.Lines, Since: query.Since, Follow: query.Follow,
 		Selects: func(line logs.Line) bool {
 			return (all || whole[line.App] || slices.Contains(indexes[line.App], line.Instance)) &&
-				(len(query.Streams) == 0 || slices.Contains(query.Streams, line.Stream))
+				(len(query.Streams) == 0 || slices.Contains(query.Streams, line.Stream)) &&
+				(query.Grep == "" || pattern.Match(line.Text))
 		},
 	}, nil
 }

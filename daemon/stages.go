@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpm/ipc"
+	"gpm/logs"
 	"gpm/supervisor/keeper"
 	"gpm/supervisor/proxy"
 )
@@ -37,6 +38,14 @@ func Stage(arg string) func(args []string) error {
 	return nil
 }
 
+// logToHome is for the keeper and the daemon, whose working directory is the home.
+func logToHome() *logs.Own {
+	own := logs.OpenOwn(logName)
+	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
+	log.SetOutput(own)
+	return own
+}
+
 func runKeeper([]string) error {
 	const control, lock = 3, 4
 	if listens, _ := unix.GetsockoptInt(control, unix.SOL_SOCKET, unix.SO_TYPE); listens == 0 {
@@ -44,7 +53,7 @@ func runKeeper([]string) error {
 	}
 	unix.CloseOnExec(control)
 	unix.CloseOnExec(lock)
-	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)
+	logToHome()
 	// The lock is still held, so the socket is not a successor's.
 	return errors.Join(keeper.Run(daemonArg, control), os.Remove(ipc.SocketName))
 }

@@ -19,15 +19,18 @@ func (a *api) run(w http.ResponseWriter, r *http.Request) error {
 	if err := decode(w, r, &command); err != nil {
 		return err
 	}
+	return a.carryOut(w, ipc.Verb(r.PathValue("verb")), &command)
+}
+
+func (a *api) carryOut(w http.ResponseWriter, verb ipc.Verb, command *ipc.Command) error {
 	lines := &backlog{arrived: make(chan struct{}, 1)}
-	await, err := a.apps.Accept(ipc.Verb(r.PathValue("verb")), &command, lines.add)
+	await, err := a.apps.Accept(verb, command, lines.add)
 	if err != nil {
 		return err
 	}
 	go func() { lines.add(ipc.Progress{Result: await()}) }()
 
-	w.Header().Set("Content-Type", "application/jsonl")
-	for encoder := json.NewEncoder(w); http.NewResponseController(w).Flush() == nil; {
+	for encoder := newLines(w); encoder.Flush() == nil; {
 		for _, line := range lines.take() {
 			if encoder.Encode(line) != nil || line.Result != nil {
 				return nil

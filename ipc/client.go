@@ -6,7 +6,6 @@
 package ipc
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -72,7 +72,7 @@ func (c *Client) Instances(ctx context.Context, targets ...string) (instances []
 // Run carries out a verb. An error means that it was refused, or that its end is
 // not known; a failure is in the Result. Cancelling ctx does not stop the verb.
 func (c *Client) Run(ctx context.Context, verb Verb, command Command, report func(Progress)) (*Result, error) {
-	body, err := json.Marshal(command)
+	body, err := encode(command)
 	if err != nil {
 		return nil, err
 	}
@@ -92,28 +92,6 @@ func (c *Client) Run(ctx context.Context, verb Verb, command Command, report fun
 	return nil, err
 }
 
-// DefaultLogLines is how many lines of history a reader gets that asks for no number.
-const DefaultLogLines = 15
-
-// LogQuery selects log lines.
-type LogQuery struct {
-	Targets []string
-	Lines   int      // how many lines of history
-	Streams []string // all, if empty
-	Follow  bool
-}
-
-// Logs passes each line that the query selects to each, in order of time.
-func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) error) error {
-	values := url.Values{
-		"target": query.Targets,
-		"stream": query.Streams,
-		"lines":  {strconv.Itoa(query.Lines)},
-		"follow": {strconv.FormatBool(query.Follow)},
-	}
-	return stream(ctx, c, http.MethodGet, "logs?"+values.Encode(), nil, each)
-}
-
 // get asks again if the daemon dies meanwhile, as its successor inherits the socket.
 func (c *Client) get(ctx context.Context, route string, answer any) (err error) {
 	for range readAttempts {
@@ -127,12 +105,33 @@ func (c *Client) get(ctx context.Context, route string, answer any) (err error) 
 	return err
 }
 
-func stream[T any](ctx context.Context, c *Client, method, route string, body []byte, each func(T) error) error {
-	request, err := http.NewRequestWithContext(ctx, method, "http://gpm/v1/"+route, bytes.NewReader(body))
+func post[Answer any](ctx context.Context, c *Client, route string, question any) (answer Answer, _ error) {
+	body, err := encode(question)
+	if err == nil {
+		err = stream(ctx, c, http.MethodPost, route, body, func(item Answer) error {
+			answer = item
+			return nil
+		})
+	}
+	return answer, err
+}
+
+func encode(body any) (io.Reader, error) {
+	text, err := asJSON(body)
+	return strings.NewReader(text), err
+}
+
+func stream[T any](ctx context.Context, c *Client, method, route string, body io.Reader, each func(T) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://gpm/v1/"+route, body)
 	if err != nil {
 		return err
 	}
-	response, err := c.transport.RoundTrip(request)
+	transport := c.transport
+	if strings.HasPrefix(route, "call") || strings.HasPrefix(route, "map") { // They answer when the app does.
+		transport = transport.Clone()
+		transport.ResponseHeaderTimeout = 0
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return c.explain(ctx, err)
 	}

@@ -14,6 +14,8 @@ const (
 	Reset      Verb = "reset"
 	SendSignal Verb = "signal"
 	Kill       Verb = "kill"
+	Flush      Verb = "flush"
+	ReopenLogs Verb = "reloadLogs"
 )
 
 // Command is the body of a verb.

@@ -52,6 +52,9 @@ var keys = sync.OnceValue(func() []Key {
 			HasFlag: field.Tag.Get("flag") != "-",
 			field:   i,
 		}
+		if kind == reflect.TypeFor[Optional]() {
+			list[i].Kind = "string"
+		}
 		if value := defaults.Field(i); !value.IsZero() {
 			list[i].Default = fmt.Sprint(value)
 		}
@@ -105,6 +108,8 @@ func parse(like, value any) (any, error) {
 		return parseCodes(value)
 	case Env:
 		return parseEnv(value)
+	case Values:
+		return ParseValues(value)
 	}
 	text, err := scalar(value)
 	if err != nil {
@@ -114,6 +119,11 @@ func parse(like, value any) (any, error) {
 	switch like.(type) {
 	case bool:
 		return parseBool(word)
+	case *bool:
+		truth, err := parseBool(word)
+		return &truth, err
+	case Optional:
+		return parseOptional(text), nil
 	case int:
 		return parseWhole(word)
 	case *Count:

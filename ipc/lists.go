@@ -104,6 +104,9 @@ func parseEnv(value any) (Env, error) {
 		if _, isText := item.Interface().(string); err != nil && !isText {
 			text, err = asJSON(item.Interface())
 		}
+		if reflect.ValueOf(item.Interface()).Kind() == reflect.Struct {
+			err = errors.New("a date or time has many spellings; put it in quotes")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -113,9 +116,6 @@ func parseEnv(value any) (Env, error) {
 }
 
 func asJSON(value any) (string, error) {
-	if reflect.ValueOf(value).Kind() == reflect.Struct {
-		return "", errors.New("a date or time has many spellings; put it in quotes")
-	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -56,6 +56,22 @@ type Spec struct {
 	KillSignal    Signal   `json:"kill_signal" help:"the signal that asks an instance to exit"`
 	KillTimeout   Duration `json:"kill_timeout" short:"k" help:"the wait between kill_signal and SIGKILL"`
 	Treekill      bool     `json:"treekill" help:"send kill_signal to the instance's descendants too"`
+
+	ShutdownWithMessage bool   `json:"shutdown_with_message,omitempty" help:"send the message \"shutdown\" in place of kill_signal"`
+	Config              Values `json:"config,omitempty" flag:"-" help:"keys and values that every instance is sent; see gpm config"`
+	ConfigSignal        Signal `json:"config_signal,omitzero" help:"a signal that tells an instance to read $GPM_CONFIG again"`
+
+	LogMaxSize    Size     `json:"log_max_size,omitempty" help:"rotate a log at this size (default: 50M, and never for out_file, error_file and log_file)"`
+	LogRetain     int      `json:"log_retain" help:"how many rotated files stay"`
+	LogCompress   bool     `json:"log_compress,omitempty" help:"gzip the rotated files"`
+	OutFile       Optional `json:"out_file,omitempty" alias:"out,output,out_log" short:"o" help:"a file that also gets standard output; /dev/null keeps that off the disk"`
+	ErrorFile     Optional `json:"error_file,omitempty" alias:"error,err,err_file,err_log" short:"e" help:"the same for standard error"`
+	LogFile       Optional `json:"log_file,omitempty" alias:"log" short:"l" help:"a file that also gets both"`
+	MergeLogs     *bool    `json:"merge_logs,omitempty" alias:"combine_logs" help:"have the instances share those files, with no -ID before .log"`
+	Time          bool     `json:"time,omitempty" help:"begin each line in those files with the time"`
+	LogDateFormat Optional `json:"log_date_format,omitempty" help:"the same, in a format such as YYYY-MM-DD HH:mm:ss"`
+	LogType       Optional `json:"log_type,omitempty" help:"json writes those files as JSON lines"`
+	DisableLogs   bool     `json:"disable_logs,omitempty" help:"keep both streams off the disk"`
 }
 
 // Settings maps keys to values as a file, JSON or a flag gives them.
@@ -78,6 +94,7 @@ func DefaultSpec() Spec {
 		KillSignal:     Signal(syscall.SIGINT),
 		KillTimeout:    Duration(5 * time.Second),
 		Treekill:       true,
+		LogRetain:      5,
 	}
 }
 

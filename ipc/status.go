@@ -41,20 +41,24 @@ type Info struct {
 
 // App is an item of GET /v1/apps. Its fields are those of the current revision.
 type App struct {
-	Name      string     `json:"name"`
-	File      string     `json:"file,omitempty"`
-	Spec      Spec       `json:"spec"`
-	Created   time.Time  `json:"created"`
-	Revision  int        `json:"revision"`
-	Mode      Mode       `json:"mode"`
-	Sharing   Sharing    `json:"sharing"`
-	Script    string     `json:"script"`
-	Command   []string   `json:"command"`
-	Cwd       string     `json:"cwd"`
-	Env       Env        `json:"env,omitempty"`
-	LogFile   string     `json:"log_file"`
-	Count     int        `json:"count"`
-	Instances []Instance `json:"instances"`
+	Name          string     `json:"name"`
+	File          string     `json:"file,omitempty"`
+	Spec          Spec       `json:"spec"`
+	Created       time.Time  `json:"created"`
+	Revision      int        `json:"revision"`
+	Mode          Mode       `json:"mode"`
+	Sharing       Sharing    `json:"sharing"`
+	Script        string     `json:"script"`
+	Command       []string   `json:"command"`
+	Cwd           string     `json:"cwd"`
+	Env           Env        `json:"env,omitempty"`
+	LogFile       string     `json:"log_file"`
+	Count         int        `json:"count"`
+	Instances     []Instance `json:"instances"`
+	ConfigVersion int        `json:"config_version"`
+	// LostLogLines counts those that this daemon could not write, and LogError is the cause while that lasts.
+	LostLogLines int    `json:"lost_log_lines"`
+	LogError     string `json:"log_error,omitempty"`
 	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.
 	Proxies []Instance `json:"proxies,omitempty"`
 	// Warnings are listed only with AppQuery.Connections.
@@ -82,6 +86,9 @@ type Instance struct {
 	NodeVersion string `json:"node_version,omitempty"`
 	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.
 	PrivatePort uint16 `json:"private_port,omitempty"`
+	// OutFile and ErrorFile get the instance's streams, beside the app's LogFile.
+	OutFile   string `json:"out_file,omitempty"`
+	ErrorFile string `json:"error_file,omitempty"`
 	// HealthError is why the last health check failed, if it did.
 	HealthError string `json:"health_error,omitempty"`
 	// Connections is set only with AppQuery.Connections.
@@ -120,6 +127,7 @@ type LogLine struct {
 	App      string    `json:"app"`
 	Instance int       `json:"instance"`
 	// Stream is out or err, or gpm for a start, an exit or another note of gpm's.
+	// It is notice for a word to this reader about lines that it does not get.
 	Stream string `json:"stream"`
 	Text   string `json:"text"`
 	// Bytes takes the place of Text if the line is not UTF-8.

@@ -15,6 +15,12 @@ func (d Duration) String() string { return time.Duration(d).String() }
 // MarshalText writes the duration as in "1m30s".
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
+// UnmarshalText reads a duration as people write it.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	*d, err = parseDuration(strings.ToLower(string(text)))
+	return err
+}
+
 func parseDuration(word string) (Duration, error) {
 	text := strings.ReplaceAll(word, " ", "")
 	if _, err := strconv.ParseFloat(text, 64); err == nil {

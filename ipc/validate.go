@@ -33,6 +33,9 @@ func (s *Spec) Validate() error {
 		{"health_interval", require(s.HealthInterval >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
 		{"health_timeout", require(s.HealthTimeout > 0, "no check can pass in no time; give a duration such as 5s")},
 		{"health_failures", require(s.HealthFailures > 0, "it must be 1 or more")},
+		{"log_max_size", require(s.LogMaxSize == 0 || s.LogMaxSize >= 1024, "the least is 1K; a bare number is in bytes, so write 10M for megabytes")},
+		{"log_retain", require(s.LogRetain <= 1000, "at most 1000 files can stay; raise log_max_size to keep more lines")},
+		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
 	} {
 		if check.Err != nil {
 			return &check

@@ -30,6 +30,16 @@ const (
 	Sticky   Balance = "sticky"
 )
 
+// Optional is a text, or false for none.
+type Optional string
+
+func parseOptional(text string) Optional {
+	if strings.EqualFold(text, "false") {
+		return ""
+	}
+	return Optional(text)
+}
+
 // Count is a number of instances. Zero and below count back from the number of CPUs.
 type Count int
 

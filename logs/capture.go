@@ -21,29 +21,35 @@ const (
 
 // Capture copies one process's streams into a log.
 type Capture struct {
-	log      *Log
-	instance int
-	pipes    []*pipe
+	log    *Log
+	output Output
+	pipes  []*pipe
 
-	mu   sync.Mutex
-	tail []string
+	mu        sync.Mutex
+	tail      []string
+	suspended bool
 }
 
 type pipe struct {
 	stream     string
 	raw        syscall.RawConn
+	keep       bool
+	copies     []*file
 	unfinished []byte
 }
 
 // Capture takes over the reading ends of two pipes, which must not block, and reads them to their ends.
-func (l *Log) Capture(instance, out, err int) *Capture {
-	c := &Capture{log: l, instance: instance}
+func (l *Log) Capture(output Output, out, err int) *Capture {
+	c := &Capture{log: l, output: output}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for i, fd := range []int{out, err} {
 		file := os.NewFile(uintptr(fd), "pipe")
 		raw, _ := file.SyscallConn() // It fails only for a nil file.
 		p := &pipe{stream: []string{Out, Err}[i], raw: raw}
-		c.pipes = append(c.pipes, p)
+		c.open(p)
 		go func() {
+			defer c.close(p)
 			defer file.Close()
 			_ = raw.Read(func(fd uintptr) bool {
 				for {
@@ -55,6 +61,49 @@ func (l *Log) Capture(instance, out, err int) *Capture {
 		}()
 	}
 	return c
+}
+
+func (c *Capture) open(p *pipe) {
+	store := c.log.store
+	c.pipes, p.keep = append(c.pipes, p), !slices.Contains(c.output.Unkept, p.stream)
+	for _, wanted := range c.output.Copies {
+		if wanted.Stream != "" && wanted.Stream != p.stream {
+			continue
+		}
+		if f := store.acquire(wanted.Path, wanted.Open); slices.Contains(p.copies, f) {
+			store.release(f)
+		} else {
+			f.rotateBy(wanted.Rotation)
+			f.create()
+			p.copies = append(p.copies, f)
+		}
+	}
+	store.registry.Lock()
+	defer store.registry.Unlock()
+	store.captures[p] = c
+}
+
+func (c *Capture) close(p *pipe) {
+	store := c.log.store
+	for _, f := range p.copies {
+		store.release(f)
+	}
+	store.registry.Lock()
+	defer store.registry.Unlock()
+	delete(store.captures, p)
+}
+
+// suspend stores each unfinished line as a piece, which the next reader of the pipe continues.
+func (c *Capture) suspend() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.suspended = true
+	for _, p := range c.pipes {
+		if len(p.unfinished) > 0 {
+			c.store(p, continued, append(p.unfinished, '\n'))
+			p.unfinished = nil
+		}
+	}
 }
 
 // Flush stores all that has been written so far, and returns the last lines.
@@ -79,6 +128,9 @@ func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
 	defer buffers.Put(buffer)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.suspended {
+		return false, false
+	}
 	switch n, err := syscall.Read(fd, buffer[:]); {
 	case n > 0:
 		c.split(p, buffer[:n])
@@ -99,24 +151,33 @@ func (c *Capture) split(p *pipe, data []byte) {
 	if len(p.unfinished) > 0 {
 		rest, after, complete := bytes.Cut(data, []byte{'\n'})
 		if p.unfinished = append(p.unfinished, rest...); len(p.unfinished) > longestLine {
-			c.store(p.stream+continued, append(p.unfinished[:longestLine:longestLine], '\n'))
+			c.store(p, continued, append(p.unfinished[:longestLine:longestLine], '\n'))
 			p.unfinished = bytes.Clone(p.unfinished[longestLine:])
 		}
 		if !complete {
 			return
 		}
-		c.store(p.stream, append(p.unfinished, '\n'))
+		c.store(p, "", append(p.unfinished, '\n'))
 		data = after
 	}
 	end := bytes.LastIndexByte(data, '\n') + 1
 	if end > 0 {
-		c.store(p.stream, data[:end])
+		c.store(p, "", data[:end])
 	}
 	p.unfinished = bytes.Clone(data[end:])
 }
 
-func (c *Capture) store(stream string, lines []byte) {
-	c.log.write(c.instance, stream, lines)
+func (c *Capture) store(p *pipe, mark string, lines []byte) {
+	c.log.write(c.output.Instance, p.stream+mark, lines, p.keep)
+	if len(p.copies) > 0 {
+		rendered, _ := scratch.Get().(*bytes.Buffer)
+		defer scratch.Put(rendered)
+		rendered.Reset()
+		c.output.render(rendered, c.log.app, p.stream, lines)
+		for _, f := range p.copies {
+			c.log.copy(f, rendered.Bytes())
+		}
+	}
 
 	start := len(lines) - 1
 	for range tailLines {

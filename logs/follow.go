@@ -3,9 +3,7 @@ package logs
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +18,8 @@ type Query struct {
 	// AndLater follows every app, also those that are added later.
 	AndLater bool
 	Selects  func(Line) bool
-	Lines    int // of history
+	Lines    int       // of history; all, if it is negative
+	Since    time.Time // where history begins
 	Follow   bool
 }
 
@@ -39,7 +38,10 @@ func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 		err = replay(histories, q, to.Line)
 	}
 	for _, h := range histories {
-		h.file.Close()
+		h.close()
+	}
+	if err == nil {
+		err = s.reportOutages(q, to)
 	}
 	for err == nil {
 		if err = to.Flush(); err != nil || !q.Follow {
@@ -59,17 +61,41 @@ func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 func (s *Store) begin(f *follower) (histories []*history, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	archives := archivesIn(s.dir)
 	for _, app := range f.query.Apps {
-		if h, err := s.history(app); err == nil {
-			histories = append(histories, h)
-		} else if !errors.Is(err, os.ErrNotExist) {
-			return histories, err
+		h := &history{app: app}
+		histories = append(histories, h)
+		for _, path := range append(archives[s.Path(app)], s.Path(app)) {
+			if err := h.add(path); err != nil {
+				return histories, err
+			}
 		}
 	}
 	if f.query.Follow {
 		s.followers = append(s.followers, f)
 	}
 	return histories, nil
+}
+
+// reportOutages says what a log that cannot be written cannot say itself.
+func (s *Store) reportOutages(q Query, to Reader) error {
+	for _, app := range q.Apps {
+		s.registry.Lock()
+		l := s.logs[app]
+		if s.registry.Unlock(); l == nil {
+			continue
+		}
+		if lost, cause := l.Lost(); cause != nil {
+			if err := to.Line(notice(app, "%d lines have been lost: %v", lost, cause)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func notice(app, format string, args ...any) Line {
+	return Line{Time: time.Now(), App: app, Instance: NoInstance, Stream: Notices, Text: fmt.Appendf(nil, format, args...)}
 }
 
 func (s *Store) end(f *follower) {
@@ -130,8 +156,7 @@ func (f *follower) deliver(to Reader) error {
 		}
 	}
 	for app, count := range missed {
-		text := fmt.Appendf(nil, "this reader fell behind and missed %d lines; the log has them", count)
-		if err := to.Line(Line{Time: time.Now(), App: app, Instance: NoInstance, Stream: Notes, Text: text}); err != nil {
+		if err := to.Line(notice(app, "this reader fell behind and missed %d lines; the log has them", count)); err != nil {
 			return err
 		}
 	}

@@ -1,151 +1,78 @@
 package logs
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"os"
-	"slices"
+	"sort"
+	"strings"
 )
 
-const (
-	blockSize     = 32 << 10
-	longestStored = longestLine + 100 // with its prefix
-)
-
-// history is one app's log as it was at one moment.
+// history is one app's archives and log as they were at one moment, read as one file.
 type history struct {
-	app  string
-	file *os.File
+	app   string
+	files []*os.File
+	sizes []int64
+
+	parts []part
+	ends  []int64 // of each part
+	size  int64
+}
+
+type part struct {
+	io.ReaderAt
 	size int64
 }
 
-func (s *Store) history(app string) (*history, error) {
-	file, err := os.Open(s.Path(app))
-	if err != nil {
-		return nil, err
+// add opens a file, or what it has been compressed into meanwhile. One that is gone is left out.
+func (h *history) add(path string) error {
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		file, err = os.Open(path + compressed)
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
-	return &history{app, file, size}, err
+	h.files, h.sizes = append(h.files, file), append(h.sizes, size)
+	return err
 }
 
-// A cursor yields the selected lines of one history, in one direction.
-type cursor struct {
-	next func() ([]byte, error)
-	app  string
-	line Line
-}
-
-// advance reports false at the end.
-func (c *cursor) advance(selects func(Line) bool) (bool, error) {
-	for {
-		raw, err := c.next()
-		if errors.Is(err, io.EOF) {
-			return false, nil
-		} else if err != nil {
-			return false, err
+// index must come before the first read.
+func (h *history) index() {
+	cache := new(inflated)
+	for i, file := range h.files {
+		if strings.HasSuffix(file.Name(), compressed) {
+			h.parts = append(h.parts, membersOf(file, cache)...)
+		} else {
+			h.parts = append(h.parts, part{file, h.sizes[i]})
 		}
-		var valid bool
-		if c.line, valid = parse(c.app, raw); valid && selects(c.line) {
-			return true, nil
-		}
+	}
+	for _, p := range h.parts {
+		h.size += p.size
+		h.ends = append(h.ends, h.size)
 	}
 }
 
-// backward reads from the end. Its offset is that of the line that it returned last.
-type backward struct {
-	source io.ReaderAt
-	offset int64
-	unread []byte // what lies just before offset
+func (h *history) ReadAt(to []byte, offset int64) (read int, _ error) {
+	for read < len(to) {
+		i := sort.Search(len(h.ends), func(i int) bool { return h.ends[i] > offset })
+		if i == len(h.ends) {
+			return read, io.EOF
+		}
+		left := h.ends[i] - offset
+		n, err := h.parts[i].ReadAt(to[read:read+int(min(left, int64(len(to)-read)))], h.parts[i].size-left)
+		if read, offset = read+n, offset+int64(n); err != nil {
+			return read, err
+		}
+	}
+	return read, nil
 }
 
-func (b *backward) next() ([]byte, error) {
-	for b.offset > 0 {
-		body := bytes.TrimSuffix(b.unread, []byte{'\n'})
-		before := b.offset - int64(len(b.unread))
-		if start := bytes.LastIndexByte(body, '\n') + 1; start > 0 || before == 0 || len(body) > longestStored {
-			b.offset, b.unread = before+int64(start), b.unread[:start]
-			return body[start:], nil
-		}
-		block := make([]byte, min(before, int64(max(blockSize, len(b.unread)))))
-		if _, err := b.source.ReadAt(block, before-int64(len(block))); err != nil {
-			return nil, err
-		}
-		b.unread = append(block, b.unread...)
+func (h *history) close() {
+	for _, file := range h.files {
+		file.Close()
 	}
-	return nil, io.EOF
-}
-
-func forward(source io.Reader) func() ([]byte, error) {
-	lines := bufio.NewReader(source)
-	return func() (line []byte, err error) {
-		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull) && len(line) <= longestStored; {
-			var piece []byte
-			piece, err = lines.ReadSlice('\n')
-			line = append(line, piece...)
-		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			return nil, nil
-		}
-		return bytes.TrimSuffix(line, []byte{'\n'}), err
-	}
-}
-
-// merge visits the cursors' lines by time, rising if order is 1 and falling if it is -1, while visit says so.
-func merge(cursors []*cursor, order int, selects func(Line) bool, visit func(*cursor) (bool, error)) error {
-	var queue []*cursor
-	enqueue := func(c *cursor) error {
-		more, err := c.advance(selects)
-		if more {
-			place, _ := slices.BinarySearchFunc(queue, c, func(a, b *cursor) int { return order * b.line.Time.Compare(a.line.Time) })
-			queue = slices.Insert(queue, place, c)
-		}
-		return err
-	}
-	for _, c := range cursors {
-		if err := enqueue(c); err != nil {
-			return err
-		}
-	}
-	for len(queue) > 0 {
-		first := queue[len(queue)-1]
-		queue = queue[:len(queue)-1]
-		more, err := visit(first)
-		if more && err == nil {
-			err = enqueue(first)
-		}
-		if !more || err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// replay passes on the last lines that q selects. It walks back to find where they
-// begin, and then forward, so its memory does not depend on how many they are.
-func replay(histories []*history, q Query, each func(Line) error) error {
-	if q.Lines == 0 {
-		return nil
-	}
-	cursors := make([]*cursor, len(histories))
-	readers, starts := map[*cursor]*backward{}, map[*cursor]int64{}
-	for i, h := range histories {
-		reader := &backward{source: h.file, offset: h.size}
-		cursors[i] = &cursor{next: reader.next, app: h.app}
-		readers[cursors[i]], starts[cursors[i]] = reader, h.size
-	}
-	wanted := q.Lines
-	err := merge(cursors, -1, q.Selects, func(c *cursor) (bool, error) {
-		starts[c] = readers[c].offset
-		wanted--
-		return wanted > 0, nil
-	})
-	if err != nil {
-		return err
-	}
-	for i, c := range cursors {
-		c.next = forward(io.NewSectionReader(histories[i].file, starts[c], histories[i].size-starts[c]))
-	}
-	return merge(cursors, 1, q.Selects, func(c *cursor) (bool, error) { return true, each(c.line) })
 }

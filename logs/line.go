@@ -1,6 +1,6 @@
 // Package logs captures what instances write, and reads it back merged by time.
 //
-// An app has one plain-text file. Each of its lines is the time, the instance's
+// An app has one plain-text file, and its archives. Each of its lines is the time, the instance's
 // index, the stream and the text, which is kept byte for byte:
 //
 //	2026-01-31T09:15:04.271828Z 0 out listening on 3000
@@ -17,6 +17,8 @@ const (
 	Out   = "out"
 	Err   = "err"
 	Notes = "gpm"
+	// Notices tell one reader what it does not get. They are in no file, and every query selects them.
+	Notices = "notice"
 )
 
 // NoInstance stands for the index in a note about the whole app. The file has a dash.

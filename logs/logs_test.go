@@ -45,7 +45,7 @@ func capture(t *testing.T, log *Log, instance int) (*Capture, [2]*os.File) {
 		readers[i], writers[i] = ends[0], os.NewFile(uintptr(ends[1]), "pipe")
 		t.Cleanup(func() { writers[i].Close() })
 	}
-	return log.Capture(instance, readers[0], readers[1]), writers
+	return log.Capture(Output{Instance: instance}, readers[0], readers[1]), writers
 }
 
 func TestLinesSurviveAnyChunking(t *testing.T) {

@@ -1,14 +1,12 @@
 package logs
 
 import (
-	"bytes"
-	"log"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 )
 
 const extension = ".log"
@@ -20,13 +18,30 @@ type Store struct {
 	// A write holds mu for reading, so that a new follower sees every log at one moment.
 	mu        sync.RWMutex
 	followers []*follower
+
+	registry sync.Mutex
+	logs     map[string]*Log
+	files    map[string]*shared // by path, as many instances may write to one
+	captures map[*pipe]*Capture
+}
+
+type shared struct {
+	file
+	users int
 }
 
 // NewStore returns the store in home. It creates nothing until a line is written.
-func NewStore(home string) *Store { return &Store{dir: filepath.Join(home, "logs")} }
+func NewStore(home string) *Store {
+	return &Store{dir: filepath.Join(home, "logs"), logs: map[string]*Log{}, files: map[string]*shared{}, captures: map[*pipe]*Capture{}}
+}
 
 // Path returns the file of an app, whatever characters its name has.
 func (s *Store) Path(app string) string { return filepath.Join(s.dir, url.PathEscape(app)+extension) }
+
+// CopyPath returns the file for a copy of an app's output that has been given no path.
+func (s *Store) CopyPath(name string) string {
+	return filepath.Join(s.dir, "pm2", url.PathEscape(name)+extension)
+}
 
 // Apps lists the apps that have a log, deleted ones too.
 func (s *Store) Apps() (apps []string) {
@@ -40,71 +55,68 @@ func (s *Store) Apps() (apps []string) {
 	return apps
 }
 
-// Log is the writing end of one app's log. It is safe for concurrent use.
-type Log struct {
-	store *Store
-	app   string
-
-	mu      sync.Mutex
-	file    *os.File // nil until it is needed, and after a failure
-	failing bool
+// Open returns the log of an app. Close must follow.
+func (s *Store) Open(app string) *Log {
+	l := &Log{store: s, app: app, file: s.acquire(s.Path(app), openPrivate), outages: map[string]*outage{}}
+	s.registry.Lock()
+	defer s.registry.Unlock()
+	s.logs[app] = l
+	return l
 }
 
-// Open returns the log of an app.
-func (s *Store) Open(app string) *Log { return &Log{store: s, app: app} }
-
-// Close releases the file. A later line opens it again.
-func (l *Log) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.file.Close()
-	l.file = nil
+func (s *Store) acquire(path string, open func(string) (*os.File, error)) *file {
+	s.registry.Lock()
+	defer s.registry.Unlock()
+	if s.files[path] == nil {
+		s.files[path] = &shared{file: file{path: path, open: open}}
+	}
+	s.files[path].users++
+	return &s.files[path].file
 }
 
-// Note adds a line of gpm's own.
-func (l *Log) Note(instance int, text string) { l.write(instance, Notes, []byte(text+"\n")) }
-
-var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// write stores lines, each of which ends in a newline. The time is taken under
-// the lock, so that a file is in order of time.
-func (l *Log) write(instance int, stream string, lines []byte) {
-	l.store.mu.RLock()
-	defer l.store.mu.RUnlock()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-
-	stamped, _ := scratch.Get().(*bytes.Buffer)
-	defer scratch.Put(stamped)
-	stamped.Reset()
-	prefix := appendPrefix(make([]byte, 0, 64), time.Now(), instance, stream)
-	for line := range bytes.Lines(lines) {
-		stamped.Write(prefix)
-		stamped.Write(line)
-	}
-
-	err := l.append(stamped.Bytes())
-	if err != nil && !l.failing {
-		log.Printf("%s: cannot write its log: %v", l.app, err)
-	}
-	l.failing = err != nil
-	for _, f := range l.store.followers {
-		f.offer(l.app, stamped.Bytes())
+func (s *Store) release(f *file) {
+	s.registry.Lock()
+	defer s.registry.Unlock()
+	if s.files[f.path].users--; s.files[f.path].users == 0 {
+		delete(s.files, f.path)
+		f.close()
 	}
 }
 
-func (l *Log) append(data []byte) (err error) {
-	if l.file == nil {
-		if err = os.MkdirAll(l.store.dir, 0o700); err == nil {
-			l.file, err = os.OpenFile(l.store.Path(l.app), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if _, err = l.file.Write(data); err != nil {
-		l.file.Close()
-		l.file = nil
+// Flush empties an app's log and its copies, and deletes their archives.
+func (s *Store) Flush(app string, copies ...Copy) (err error) {
+	for _, c := range append(copies, Copy{Path: s.Path(app), Open: openPrivate}) {
+		f := s.acquire(c.Path, c.Open)
+		err = errors.Join(err, f.flush())
+		s.release(f)
 	}
 	return err
+}
+
+// Reopen lets go of every file, and makes those anew that have been moved away.
+func (s *Store) Reopen() (err error) {
+	s.registry.Lock()
+	defer s.registry.Unlock()
+	for _, f := range s.files {
+		f.mu.Lock()
+		if f.handle != nil {
+			f.release()
+			err = errors.Join(err, f.check(0))
+		}
+		f.mu.Unlock()
+	}
+	return err
+}
+
+// Suspend stores all that has been read, and reads no more, so that another process can go on from there.
+func (s *Store) Suspend() {
+	s.registry.Lock()
+	pipes := map[*Capture]bool{}
+	for _, c := range s.captures {
+		pipes[c] = true
+	}
+	s.registry.Unlock()
+	for c := range pipes {
+		c.suspend()
+	}
 }

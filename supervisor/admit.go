@@ -11,7 +11,7 @@ import (
 
 func (s *Supervisor) admitDeployments(verb ipc.Verb, command *ipc.Command) ([]*order, error) {
 	if len(command.Targets)+len(command.Apps) == 0 {
-		return nil, &ipc.Error{Message: "no target was given; name an app, or all"}
+		return nil, errNoTarget
 	}
 	var orders []*order
 	taken := map[string]bool{}

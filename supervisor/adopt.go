@@ -92,6 +92,7 @@ func (a *app) resume(entries []keeper.Entry) {
 		}
 	}
 	a.trim(cause)
+	a.followCurrent()
 	for owner := range a.ports.Leases() {
 		if p := a.byKey[owner]; p == nil {
 			a.ports.Release(owner, everyLease)

@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/mailbox"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
@@ -27,6 +29,7 @@ type app struct {
 	log       *logs.Log
 	view      atomic.Pointer[view]
 	evener    evener
+	hub       *hub.Hub
 
 	// The rest belongs to the app's goroutine.
 	state
@@ -52,7 +55,13 @@ func (s *Supervisor) newApp(key string, stored state) *app {
 		Supervisor: s, key: key, name: stored.Revisions[stored.Current].Spec.Name, created: stored.Created,
 		events: mailbox.New[func()](), state: stored, byKey: map[string]*process{}, proxies: map[port.Address]*slot{}, now: time.Now(),
 	}
-	a.log = s.logs.Open(a.name)
+	a.log, a.hub = s.logs.Open(a.name), hub.New()
+	a.log.RotateBy(rotationOf(&a.current().Spec))
+	if a.Config.Version == 0 {
+		a.Config.Data = ipc.Values{}
+	} else if line, err := hub.ConfigLine(a.Config); err == nil { // It has been sent before.
+		a.hub.Configure(line)
+	}
 	a.ports = port.NewSet(s.keeper, key+portKeys, func(owner string) { a.postAbout(owner, a.auditSoon) })
 	a.publish()
 	return a
@@ -76,6 +85,7 @@ func (a *app) run() {
 		a.watchHealth()
 		a.watchMemory()
 		a.watchClients()
+		a.signalConfig()
 		a.commit()
 		if alarm.Stop(); !a.alarm.IsZero() {
 			alarm.Reset(time.Until(a.alarm))

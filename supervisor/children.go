@@ -87,17 +87,7 @@ func (a *app) serveChannel(p *process, fd int) {
 				conn.Close()
 				continue
 			}
-			go func() {
-				// Each message is handled before the next is read, so a flood fills only the child's own socket.
-				conn.Serve(func(m channel.Message) {
-					if m.Type == channel.KeptAlive {
-						a.evener.note(conn, m.Count)
-					} else {
-						a.call(func() { a.heard(p, conn, m) })
-					}
-				})
-				a.postAbout(p.key, func(*process) { a.disconnected(p, conn) })
-			}()
+			go a.listen(p, conn)
 		}
 	}()
 }
@@ -110,7 +100,7 @@ func (a *app) closeChannel(p *process) {
 		p.notify.Close()
 	}
 	for _, conn := range p.conns {
-		conn.Close()
+		conn.Finish()
 	}
 	_, _ = os.Remove(a.channelPath(p)), os.Remove(a.notifyPath(p)) // What stays goes with the app's folder.
 }
@@ -152,6 +142,7 @@ func (a *app) heard(p *process, conn *channel.Conn, m channel.Message) {
 			p.BindsItself = true
 		} else {
 			a.ports.Listening(p.key, m.Socket, conn)
+			a.tellAddresses(p)
 		}
 	case channel.Closed:
 		delete(p.promised, m.Socket)

@@ -66,7 +66,7 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 		return s.admitDeployments(verb, command)
 	}
 	if len(command.Targets) == 0 {
-		return nil, &ipc.Error{Message: "no target was given; name an app, or all"}
+		return nil, errNoTarget
 	}
 	matches, err := s.match(command.Targets)
 	var orders []*order
@@ -77,6 +77,7 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 			ipc.Scale:      func(t *task) error { return t.scale(command.Count) },
 			ipc.Reset:      func(t *task) error { return t.reset(m.ids) },
 			ipc.SendSignal: func(t *task) error { return t.signal(m.ids, command.Signal) },
+			ipc.Flush:      (*task).flush,
 		}[verb]
 		if !known {
 			return nil, &ipc.Error{Message: fmt.Sprintf("there is no verb %q", verb)}
@@ -103,7 +104,7 @@ func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Pr
 		switch verb {
 		case ipc.Stop, ipc.Delete, ipc.Kill:
 			t.cancels = string(verb)
-		case ipc.Reset, ipc.SendSignal: // They wait for nothing, so they need not wait their turn.
+		case ipc.Reset, ipc.SendSignal, ipc.Flush: // They wait for nothing, so they need not wait their turn.
 			event = func() { t.run(nil) }
 		}
 		accepted.Go(func() {

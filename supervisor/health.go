@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/health"
 	"gpm/supervisor/internal/port"
 )
@@ -123,7 +124,7 @@ func (a *app) checked(p *process, err error) {
 	default:
 		if c.failures, p.Sickness = c.failures+1, err.Error(); c.failures >= spec.HealthFailures && !p.Unhealthy {
 			p.Unhealthy = true
-			a.note(p, "pid %d is unhealthy after %s in a row: %v", p.root.PID, plural(c.failures, "failed check"), err)
+			a.record(p, ipc.Event{Type: ipc.EventUnhealthy, Message: fmt.Sprintf("pid %d is unhealthy after %s in a row: %v", p.root.PID, plural(c.failures, "failed check"), err)})
 		}
 	}
 }

@@ -30,7 +30,10 @@ func (a *app) kill(p *process, deadline time.Time, signalled bool) {
 			return
 		case !signalled:
 			signalled = true
-			a.signalTree(p, tree, syscall.Signal(spec.KillSignal), spec.Treekill)
+			// One that cannot hear the message gets the signal, and not SIGKILL alone.
+			if !spec.ShutdownWithMessage || p.member.Post([]byte(`"shutdown"`+"\n")) != nil {
+				a.signalTree(p, tree, syscall.Signal(spec.KillSignal), spec.Treekill)
+			}
 		case overdue >= 0:
 			if !killed {
 				killed = true
@@ -75,8 +78,12 @@ func (a *app) noteKill(p *process, survivor proc.Process) {
 	if p.Exit == nil {
 		p.Cause += ", and killed after kill_timeout"
 	}
+	asked := spec.KillSignal.String()
+	if spec.ShutdownWithMessage {
+		asked = "it was asked to exit"
+	}
 	a.warn(p, "killed %s (pid %d) with SIGKILL: it was still there %s after %s; raise kill_timeout if it needs longer",
-		survivor.Name, survivor.PID, spec.KillTimeout, spec.KillSignal)
+		survivor.Name, survivor.PID, spec.KillTimeout, asked)
 }
 
 func (a *app) noteUnkillable(p *process, survivor proc.Process) {

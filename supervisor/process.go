@@ -17,6 +17,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/revision"
@@ -37,6 +38,8 @@ type process struct {
 	Deadline    time.Time `json:",omitzero"`  // of the drain, and then of the wait before SIGKILL
 	Exit        *ipc.Exit `json:",omitempty"`
 
+	ConfigSeen int `json:",omitempty"` // the version that it started with, or was last signalled of
+
 	Sickness  string `json:",omitempty"` // why its last health check failed
 	Unhealthy bool   `json:",omitempty"`
 
@@ -52,6 +55,7 @@ type process struct {
 	output   *logs.Capture
 	reaped   chan struct{}
 
+	member   *hub.Member
 	listener net.Listener
 	notify   net.Conn
 	conns    []*channel.Conn
@@ -61,6 +65,7 @@ type process struct {
 	refusal  string // why it was last denied a socket
 
 	bound    []port.Address // where it listens on sockets of its own
+	told     []port.Address // the addresses that have had their event
 	mark     uint64
 	surveyAt time.Time
 	readyAt  time.Time
@@ -78,7 +83,7 @@ type process struct {
 func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*process, error) {
 	a.Serial++
 	p := &process{
-		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need,
+		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need, ConfigSeen: a.Config.Version,
 		key: a.key + processKeys + strconv.Itoa(a.Serial), slot: s, revision: r,
 	}
 	if p.isProxy() {
@@ -104,11 +109,11 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 		return nil, fmt.Errorf("cannot run %s: %w%s", r.Path, err, spawnRemedy(err, r))
 	}
 	a.attach(p, entry)
+	what := fmt.Sprint("revision ", r.Number)
 	if p.isProxy() {
-		a.note(p, "started the proxy for %s as pid %d", p.Fronts, p.root.PID)
-	} else {
-		a.note(p, "started revision %d as pid %d", r.Number, p.root.PID)
+		what = "the proxy for " + p.Fronts.String()
 	}
+	a.record(p, ipc.Event{Type: ipc.EventSpawn, Message: fmt.Sprintf("started %s as pid %d", what, p.root.PID)})
 	a.lookAgainAt(a.now)
 	return p, nil
 }
@@ -158,7 +163,10 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
 	env := maps.Clone(r.Env)
 	maps.Copy(env, p.identity())
-	env["GPM_CHANNEL"] = a.dialable(a.channelPath(p))
+	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath()
+	if err := a.provideConfig(); err != nil {
+		return nil, err
+	}
 	if r.Proxied() {
 		if p.PrivatePort, err = a.private.Take(); err != nil {
 			return nil, err
@@ -198,7 +206,8 @@ func spawnRemedy(err error, r *revision.Revision) string {
 func (a *app) attach(p *process, entry keeper.Entry) {
 	p.key, p.root, p.started = entry.Key, entry.Root, entry.Started
 	p.reaped, p.promised = make(chan struct{}), map[uint64]*channel.Conn{}
-	p.output = a.log.Capture(p.Index, entry.Files[0], entry.Files[1])
+	p.output = a.log.Capture(a.outputOf(p.revision, p.ID, p.Index), entry.Files[0], entry.Files[1])
+	p.member = a.hub.Join(p.Index, p.started)
 	a.serveChannel(p, entry.Files[2])
 	if len(entry.Files) > 3 {
 		a.serveNotify(p, entry.Files[3])
@@ -212,6 +221,7 @@ func (a *app) forget(p *process) {
 	p.output.Flush()
 	a.ports.Release(p.key, everyLease)
 	a.closeChannel(p)
+	p.member.Leave()
 	a.complain(a.keeper.Delete(p.key))
 	isIt := func(other *process) bool { return other == p }
 	a.Processes, p.slot.processes = slices.DeleteFunc(a.Processes, isIt), slices.DeleteFunc(p.slot.processes, isIt)

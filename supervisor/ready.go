@@ -20,8 +20,8 @@ func (a *app) judgeNewcomers() {
 		if p.Phase != starting {
 			continue
 		}
-		spec := &p.revision.Spec
-		switch missing := a.missing(p); {
+		spec, missing := &p.revision.Spec, a.missing(p)
+		switch a.tellAddresses(p); {
 		case missing == "" && p.readyAt.IsZero():
 			p.readyAt = a.now
 		case missing != "":
@@ -103,6 +103,7 @@ func (a *app) fail(p *process, message string) {
 // serve gives a ready process its share of new connections.
 func (a *app) serve(p *process) {
 	p.Phase, p.slot.Listens = serving, a.countPorts(p) > 0
+	a.emit(p, ipc.Event{Type: ipc.EventOnline})
 	a.Proven = a.Proven || p.Revision == a.Current
 	a.committed = append(a.committed, func() { a.instruct(p, p.conns...) })
 	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself && !p.revision.Proxied() {

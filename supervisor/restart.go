@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 const (
 	firstBackoff   = 100 * time.Millisecond
 	longestBackoff = 15 * time.Second
+	crashLoop      = 5 // unstable runs in a row
 )
 
 // exited notes the end of a process's root. Its descendants may still be there.
@@ -24,7 +26,7 @@ func (a *app) exited(p *process, exit keeper.Exit) {
 	p.Exit = exitOf(exit)
 	p.Exit.Cause = p.Cause
 	p.output.Flush()
-	a.note(p, "pid %d %s", p.root.PID, p.Exit)
+	a.record(p, ipc.Event{Type: ipc.EventExit, Exit: p.Exit, Message: fmt.Sprintf("pid %d %s", p.root.PID, p.Exit)})
 	p.slot.LastExit = p.Exit
 
 	if p.live() {
@@ -64,6 +66,9 @@ func (a *app) applyRestartPolicy(p *process) {
 	s, spec := p.slot, &p.revision.Spec
 	if s.Unstable++; p.Exit != nil && p.uptime() >= time.Duration(spec.MinUptime) && (p.Phase == serving || p.finished()) {
 		s.Unstable = 0
+	}
+	if s.Unstable == crashLoop || s.Unstable == spec.MaxRestarts && s.Unstable > 0 && s.Unstable < crashLoop {
+		a.emit(p, ipc.Event{Type: ipc.EventCrashLoop, Exit: s.LastExit, Message: "has had " + plural(s.Unstable, "unstable run") + " in a row"})
 	}
 	switch {
 	case !spec.Autorestart || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/port"
 )
@@ -28,6 +29,7 @@ func (a *app) retire(p *process, cause string, limit time.Duration) {
 		a.terminate(p)
 	case serving:
 		p.Phase, p.Cause, p.Deadline = draining, cause, deadline
+		a.emit(p, ipc.Event{Type: ipc.EventDraining, Message: cause})
 		var others []*process
 		for _, other := range p.slot.processes {
 			if other.Phase == draining {
@@ -77,6 +79,7 @@ func (a *app) pursue(p *process) {
 	preloads := slices.DeleteFunc(slices.Clone(p.conns), func(conn *channel.Conn) bool { return !conn.Preloaded })
 	deadline := p.Deadline
 	go func() {
+		p.member.AwaitIdle(ctx)
 		open := d.wait(ctx, preloads)
 		a.postAbout(p.key, func(p *process) {
 			if p.Phase != draining || !p.Deadline.Equal(deadline) {

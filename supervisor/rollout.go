@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/logs"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 )
@@ -39,9 +38,13 @@ func (r *rollout) run() error {
 	if !r.Proven { // There is nothing to fall back on, so the restart policy is in charge from the start.
 		r.settle()
 	}
-	err := r.replaceAll()
+	err := r.declareConfig(r.next.Spec.Config) // Newcomers start with it.
+	if err == nil {
+		err = r.replaceAll()
+	}
 	if err == nil {
 		r.settle()
+		r.emit(nil, ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number})
 	}
 	for _, s := range r.Slots {
 		s.held = false
@@ -56,7 +59,14 @@ func (r *rollout) run() error {
 
 func (r *rollout) settle() {
 	r.Current, r.Count = r.next.Number, r.count
+	r.followCurrent()
 	r.replaced = append(r.replaced, r.trim("scaled down")...)
+}
+
+// followCurrent applies the settings that are the app's, and not each process's.
+func (a *app) followCurrent() {
+	a.log.RotateBy(rotationOf(&a.current().Spec))
+	a.complain(a.declareConfig(a.current().Spec.Config))
 }
 
 func (r *rollout) plan() {
@@ -146,7 +156,11 @@ func (r *rollout) makeRoom(batch []*slot) error {
 			r.report(s, true, fmt.Sprintf("there is a gap on %s: connections are refused until the new process listens; `-i 1` avoids that", list(old.bound)))
 		}
 		for _, p := range s.processes {
-			r.retire(p, cmp.Or(r.cause, "replaced"), min(stopDrain, time.Duration(p.revision.Spec.DrainTimeout)))
+			limit := time.Duration(p.revision.Spec.DrainTimeout)
+			if !r.careful || !p.member.Busy() { // A reload lets a job finish.
+				limit = min(limit, stopDrain)
+			}
+			r.retire(p, cmp.Or(r.cause, "replaced"), limit)
 		}
 		leaving = append(leaving, s.processes...)
 	}
@@ -251,7 +265,8 @@ func (r *rollout) abandon(cause error) error {
 	if known, isKnown := errors.AsType[*ipc.Error](cause); isKnown {
 		failure = *known
 	}
-	r.log.Note(logs.NoInstance, fmt.Sprintf("revision %d failed: %s", r.next.Number, failure.Message))
+	r.record(nil, ipc.Event{Type: ipc.EventDeployFailed, Revision: r.next.Number, Message: fmt.Sprintf("revision %d failed: %s", r.next.Number, failure.Message)})
+	r.followCurrent()
 	if r.cancelled != nil {
 		return &failure
 	}

@@ -24,6 +24,9 @@ type state struct {
 	Scaled bool // Count was set by scale, and outlasts a reload
 	Slots  []*slot
 
+	Config   ipc.Config
+	Declared ipc.Values `json:",omitempty"` // the keys that the spec has put there
+
 	Processes []*process // oldest first
 	Serial    int
 }

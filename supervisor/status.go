@@ -14,6 +14,7 @@ import (
 // view is an app as it was last stored. It never changes, so reading it waits for nobody.
 type view struct {
 	revision *revision.Revision
+	config   ipc.Config
 	count    int
 	ids      []int // by index
 	rows     []row
@@ -35,7 +36,7 @@ func (p *process) status() ipc.Status {
 }
 
 func (a *app) publish() {
-	v := &view{revision: a.current(), count: a.Count}
+	v := &view{revision: a.current(), config: a.Config, count: a.Count}
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
 			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: s.restingStatus(),
@@ -91,6 +92,10 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 			Script: r.Script, Command: r.Args, Cwd: r.Cwd, Env: r.Env, LogFile: s.logs.Path(m.app.name), Count: v.count,
 			Instances: []ipc.Instance{},
 		}
+		described.ConfigVersion = v.config.Version
+		if described.LostLogLines, err = m.app.log.Lost(); err != nil {
+			described.LogError = err.Error()
+		}
 		if described.Sharing == ipc.Unshared && len(leases) > 0 { // The shell has run Node.
 			described.Sharing = ipc.Preload
 		}
@@ -104,6 +109,7 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 			if row.ID < 0 {
 				described.Proxies = append(described.Proxies, row.Instance)
 			} else {
+				row.OutFile, row.ErrorFile = m.app.logFiles(cmp.Or(row.revision, r), row.ID)
 				described.Instances = append(described.Instances, row.Instance)
 			}
 		}

@@ -31,6 +31,7 @@ func (a *app) inService() []*process {
 
 func (a *app) steer() {
 	servers := a.inService()
+	a.employ(servers)
 	plan := &port.Plan{Reloading: a.rolling != nil, Stopped: a.rolling == nil && !a.wanted(), Sticky: a.current().Spec.Balance == ipc.Sticky}
 	evened := map[*channel.Conn]bool{}
 	for _, p := range slices.Concat(servers, a.routeProxies(servers)) {

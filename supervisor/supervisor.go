@@ -36,6 +36,7 @@ type Supervisor struct {
 	meter     meter
 	listeners listenerMark
 	private   port.Private
+	audience  audience
 	errands   sync.Map // by key, where each one's exit goes
 
 	// Ended is done when the daemon should exit. Its cause is ErrShutDown, or the keeper's end.

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"gpm/ipc"
 )
+
+var errNoTarget = errors.New("no target was given; name an app, or all")
 
 // match is an app that targets name, and which of its instances.
 type match struct {
@@ -54,6 +57,17 @@ func (s *Supervisor) match(targets []string) ([]match, error) {
 		}
 	}
 	return matches, nil
+}
+
+// one resolves a target that must be one whole app.
+func (s *Supervisor) one(target string) (*app, error) {
+	matches, err := s.match([]string{target})
+	if err != nil {
+		return nil, err
+	} else if len(matches) != 1 || matches[0].ids != nil {
+		return nil, &ipc.Error{Message: fmt.Sprintf("%q is not one whole app; give an app's name", target)}
+	}
+	return matches[0].app, nil
 }
 
 // matchApps tries PM2's forms in its order, and takes the first that finds anything.

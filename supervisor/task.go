@@ -120,6 +120,7 @@ func (t *task) report(about *slot, warning bool, message string) {
 	if about != nil {
 		line.Instance = new(about.Index)
 	}
+	t.emit(nil, ipc.Event{Type: ipc.EventStep, Instance: line.Instance, Message: message})
 	t.progress(line)
 }
 

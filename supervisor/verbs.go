@@ -114,12 +114,7 @@ func (t *task) signal(ids []int, signal ipc.Signal) error {
 		if p == nil {
 			continue
 		}
-		// Behind a package manager, the signal is meant for the server.
-		pids := []int{p.root.PID}
-		if servers := t.listeningPIDs(p); p.revision.Wraps() && len(servers) > 0 {
-			pids = servers
-		}
-		for _, pid := range pids {
+		for _, pid := range t.signalled(p) {
 			if err := syscall.Kill(pid, syscall.Signal(signal)); err != nil {
 				return fmt.Errorf("cannot signal pid %d: %w", pid, err)
 			}
@@ -131,6 +126,16 @@ func (t *task) signal(ids []int, signal ipc.Signal) error {
 		return fmt.Errorf("nothing runs that could get %s; `gpm start` starts it", signal)
 	}
 	return nil
+}
+
+// signalled returns the pids that a signal to an instance is meant for: behind a package manager, the server's.
+func (a *app) signalled(p *process) []int {
+	if p.revision.Wraps() {
+		if servers := a.listeningPIDs(p); len(servers) > 0 {
+			return servers
+		}
+	}
+	return []int{p.root.PID}
 }
 
 func (a *app) listeningPIDs(p *process) (pids []int) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ type cli struct {
 	out, errs view.Screen
 
 	json, silent bool
+	concerned    []ipc.Instance // as the last verb left them
 }
 
 // errReported ends a verb that has printed its own failure.
@@ -50,8 +52,9 @@ func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error
 	if err != nil {
 		return err
 	}
+	c.concerned = result.Instances
 	err = c.show(result, func() {
-		if result.OK && !c.silent && len(result.Instances) > 0 && verb != ipc.SendSignal {
+		if result.OK && !c.silent && len(result.Instances) > 0 && verb != ipc.SendSignal && verb != ipc.Flush {
 			c.out.Printf("\n")
 			c.out.Instances(result.Instances)
 		}
@@ -80,6 +83,14 @@ func noneRuns(targets []string) error {
 		}
 	}
 	return nil
+}
+
+// noApp words the lack of a daemon as the lack of the app that was asked for.
+func noApp(err error, targets ...string) error {
+	if errors.Is(err, ipc.ErrNoDaemon) {
+		return cmp.Or(noneRuns(targets), err)
+	}
+	return err
 }
 
 // apps starts no daemon.

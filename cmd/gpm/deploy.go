@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/ecosystem"
+	"gpm/cmd/internal/view"
 	"gpm/daemon"
 	"gpm/ipc"
 )
@@ -22,6 +25,7 @@ type deployment struct {
 	folder  string // the caller's, with its links kept
 	files   []*ecosystem.File
 	fork    bool
+	attach  bool
 }
 
 // deploying makes a verb that takes settings. Gather fills the command from the arguments before any --.
@@ -32,6 +36,7 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather func(context.C
 	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false, "take this shell's variables, except over declared ones")
 	cmd.Flags().BoolVarP(&d.fork, "execute-command", "x", false, "the same as --exec-mode fork")
 	cmd.Flags().BoolVarP(&d.command.Force, "force", "f", false, "with start, add a copy of an app that exists")
+	cmd.Flags().BoolVar(&d.attach, "attach", false, "follow the logs from the first line on")
 	cmd.ValidArgsFunction = c.completeApps
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if d.folder, err = os.Getwd(); err != nil {
@@ -49,6 +54,9 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather func(context.C
 		d.command.Force = d.command.Force && verb == ipc.Start
 		if err := gather(cmd.Context(), d, args); err != nil {
 			return err
+		}
+		if d.attach {
+			return d.sendAndFollow(cmd.Context())
 		}
 		return d.send(cmd.Context())
 	}
@@ -107,4 +115,17 @@ func (d *deployment) send(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// sendAndFollow waits for nothing, as the log tells of each step.
+func (d *deployment) sendAndFollow(ctx context.Context) error {
+	query := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}
+	d.command.NoWait, d.silent = true, true
+	if err := d.send(ctx); err != nil {
+		return err
+	}
+	for _, instance := range d.concerned {
+		query.Targets = slices.Compact(append(query.Targets, instance.Name))
+	}
+	return d.printLogs(ctx, query, &view.LogPrinter{Screen: d.out})
 }

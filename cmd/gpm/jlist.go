@@ -53,7 +53,7 @@ func asPM2(app ipc.App, i ipc.Instance, version string) object {
 		"restart_time": i.Restarts, "unstable_restarts": i.Unstable, "exit_code": 0,
 		"pm_exec_path": app.Script, "pm_cwd": app.Cwd, "exec_interpreter": interpreter,
 		"args": append([]string{}, app.Spec.Args...), "node_args": append([]string{}, app.Spec.InterpreterArgs...),
-		"pm_out_log_path": app.LogFile, "pm_err_log_path": app.LogFile, "pm_pid_path": "",
+		"pm_out_log_path": cmp.Or(i.OutFile, app.LogFile), "pm_err_log_path": cmp.Or(i.ErrorFile, app.LogFile), "pm_pid_path": "",
 		"version": version, "node_version": i.NodeVersion, "env": app.Env, "axm_monitor": object{},
 		app.Spec.InstanceVar: i.Index,
 	}

@@ -1,7 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,22 +32,65 @@ func (c *cli) logs() *cobra.Command {
 			if onlyErr || printer.Raw && !onlyOut {
 				query.Streams = append(query.Streams, logs.Err)
 			}
+			if !query.Since.IsZero() && !cmd.Flags().Changed("lines") {
+				query.Lines = ipc.AllLogLines
+			}
 			query.Follow = !noStream
-			each := printer.Line
-			if c.json {
-				each = func(line ipc.LogLine) error { return c.show(line, nil) }
-			}
-			if err = c.client.Logs(cmd.Context(), query, each); errors.Is(err, ipc.ErrNoDaemon) {
-				return daemon.ReadLogs(cmd.Context(), c.home, query, each)
-			}
-			return err
+			return c.printLogs(cmd.Context(), query, printer)
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVarP(&query.Lines, "lines", "n", ipc.DefaultLogLines, "how many lines of history to show")
+	flags.IntVarP(&query.Lines, "lines", "n", ipc.DefaultLogLines, "how many lines of history to show; -1 is all")
+	flags.Func("since", "begin at a `time`: 10m, 2d, 09:15, 2026-01-31 or 2026-01-31T09:15:00Z", func(text string) (err error) {
+		query.Since, err = parseSince(text, time.Now())
+		return err
+	})
+	flags.StringVar(&query.Grep, "grep", "", "show only the lines that match a regular expression")
 	flags.BoolVar(&noStream, "nostream", false, "do not follow")
 	flags.BoolVar(&printer.Raw, "raw", false, "print only what the apps wrote")
 	flags.BoolVar(&onlyOut, "out", false, "show standard output")
 	flags.BoolVar(&onlyErr, "err", false, "show standard error")
+	flags.StringVar((*string)(&printer.Timestamp), "timestamp", "", "begin each line with its local time, in this `format`")
+	flags.Lookup("timestamp").NoOptDefVal = "YYYY-MM-DD HH:mm:ss.SSS"
+	flags.StringVar(&printer.Highlight, "highlight", "", "mark this `text` wherever it is")
+	flags.BoolVar(&printer.Fields, "format", false, "print each line as key=value pairs")
 	return cmd
+}
+
+func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.LogPrinter) error {
+	each := func(line ipc.LogLine) error {
+		switch {
+		case c.json:
+			return c.show(line, nil)
+		case line.Stream == logs.Notices:
+			c.errs.Warning(line.App + ": " + line.Text)
+			return nil
+		}
+		return printer.Line(line)
+	}
+	err := c.client.Logs(ctx, query, each)
+	if errors.Is(err, ipc.ErrNoDaemon) {
+		return daemon.ReadLogs(ctx, c.home, query, each)
+	}
+	return err
+}
+
+// parseSince refuses a bare number, whose unit would be a guess.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	word := strings.ToLower(strings.TrimSpace(text))
+	if span, err := time.ParseDuration(word); err == nil && span >= 0 {
+		return now.Add(-span), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(word, "d"), 10, 16); err == nil && strings.HasSuffix(word, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	stamp := strings.Replace(strings.ToUpper(word), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		for _, day := range []string{"", now.Format("2006-01-02T")} {
+			if when, err := time.ParseInLocation(layout, day+stamp, now.Location()); err == nil {
+				return when, nil
+			}
+		}
+	}
+	return now, fmt.Errorf("write a span such as 10m or 2d, or a time such as 09:15 or %s", now.Format("2006-01-02T15:04"))
 }

@@ -54,6 +54,7 @@ of names, an ecosystem file, or all.`,
 	root.AddCommand(
 		c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(),
 		c.ls(), c.describe(), c.logs(), c.pid(), c.jlist(),
+		c.config(), c.send(), c.call(), c.mapJobs(), c.events(), c.flush(), c.reloadLogs(),
 		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),
 	)
 	return root
@@ -70,7 +71,7 @@ func unknownVerb(root *cobra.Command, args []string) error {
 	if hint := suggest.Nearest(args[0], verbs); hint != "" {
 		return fmt.Errorf("there is no verb %q%s", args[0], hint)
 	}
-	return fmt.Errorf("there is no verb %q; `gpm help` lists them", args[0])
+	return fmt.Errorf("there is no verb %q; `%s --help` lists them", args[0], root.CommandPath())
 }
 
 // takes checks the number of arguments, of which there is no limit if most is negative.

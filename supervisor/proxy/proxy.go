@@ -58,7 +58,7 @@ func Run([]string) error {
 		conn := channel.NewConn(socket)
 		p.daemon.Store(conn)
 		if errors.Join(conn.Send(channel.Message{Type: channel.Attached}), conn.Send(channel.Message{Type: channel.Ready})) == nil {
-			conn.Serve(p.obey)
+			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever has ended it, the loop dials again.
 		}
 	}
 }

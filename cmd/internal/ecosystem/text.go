@@ -14,6 +14,11 @@ import (
 
 const largestFile = 1 << 20
 
+// Text reads as UTF-8 what begins with a byte-order mark.
+func Text(source io.Reader) io.Reader {
+	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+}
+
 // readText gives a file that has a byte-order mark or CRLF the text of one that has neither.
 func readText(name string) (string, error) {
 	file, err := os.Open(name)
@@ -23,7 +28,7 @@ func readText(name string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestFile+1))
+	data, err := io.ReadAll(io.LimitReader(Text(file), largestFile+1))
 	if len(data) > largestFile {
 		return "", fmt.Errorf("%s is over %s; split it into several files", name, ipc.Size(largestFile))
 	}

@@ -16,23 +16,29 @@ import (
 
 const deepestNesting = 32
 
-func (f *File) parseTOML(text string) ([]ipc.Settings, error) {
-	outline := outlineOf(text)
-	if line := tooDeep(outline); line > 0 {
-		return nil, fmt.Errorf("%s, line %d: values are nested more than %d deep; flatten them", f.name, line, deepestNesting)
+func decodeTOML(name, text string) (document map[string]any, _ error) {
+	if line := tooDeep(outlineOf(text)); line > 0 {
+		return nil, fmt.Errorf("%s, line %d: values are nested more than %d deep; flatten them", name, line, deepestNesting)
 	}
-	var document map[string]any
 	if _, err := toml.Decode(text, &document); err != nil {
 		if fault, placed := errors.AsType[toml.ParseError](err); placed {
 			key := strings.TrimPrefix(fault.LastKey, "apps.")
 			if key == "apps" || key == "" {
-				return nil, fmt.Errorf("%s, line %d: %s", f.name, fault.Position.Line, fault.Message)
+				return nil, fmt.Errorf("%s, line %d: %s", name, fault.Position.Line, fault.Message)
 			}
-			return nil, fmt.Errorf("%s, line %d: %s: %s", f.name, fault.Position.Line, key, fault.Message)
+			return nil, fmt.Errorf("%s, line %d: %s: %s", name, fault.Position.Line, key, fault.Message)
 		}
-		return nil, fmt.Errorf("%s: %w", f.name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	f.line = keyLines(text, outline)
+	return document, nil
+}
+
+func (f *File) parseTOML(text string) ([]ipc.Settings, error) {
+	document, err := decodeTOML(f.name, text)
+	if err != nil {
+		return nil, err
+	}
+	f.line = keyLines(text, outlineOf(text))
 
 	for _, key := range slices.Sorted(maps.Keys(document)) {
 		if key != "apps" {

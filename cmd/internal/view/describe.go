@@ -41,6 +41,15 @@ func (s Screen) App(app ipc.App) {
 	} {
 		field("  ", pair[0], printable(pair[1]))
 	}
+	if app.ConfigVersion > 0 {
+		field("  ", "config", fmt.Sprint("version ", app.ConfigVersion))
+	}
+	if app.LostLogLines > 0 {
+		field("  ", "lost lines", strconv.Itoa(app.LostLogLines))
+	}
+	if app.LogError != "" {
+		s.Warning("log lines are being lost: " + app.LogError)
+	}
 	for _, warning := range app.Warnings {
 		s.Warning(warning)
 	}
@@ -63,6 +72,8 @@ func (s Screen) App(app ipc.App) {
 		if c := i.Connections; c != nil {
 			field("    ", "connections", fmt.Sprintf("%d open, %d queued", c.Open, c.Queued))
 		}
+		field("    ", "out_file", printable(i.OutFile))
+		field("    ", "error_file", printable(i.ErrorFile))
 		field("    ", "health", printable(i.HealthError))
 		field("    ", "restarts", fmt.Sprintf("%d, with %d unstable runs in a row", i.Restarts, i.Unstable))
 		if exit := i.LastExit; exit != nil {

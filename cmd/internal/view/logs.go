@@ -1,8 +1,11 @@
 package view
 
 import (
+	"cmp"
+	"fmt"
 	"hash/crc32"
 	"strconv"
+	"strings"
 
 	"gpm/ipc"
 	"gpm/logs"
@@ -14,7 +17,10 @@ var appColours = []colour{32, 33, 34, 35, 36, 92, 94, 95, 96}
 // LogPrinter prints log lines byte for byte, each after its origin.
 type LogPrinter struct {
 	Screen
-	Raw bool // print no origin
+	Raw       bool // print no origin
+	Fields    bool // print each line as key=value pairs
+	Timestamp logs.DateFormat
+	Highlight string
 
 	unfinished *ipc.LogLine // the piece that the output ends in
 	buffer     []byte
@@ -27,8 +33,11 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 	if last != nil && !continues {
 		text = append(text, '\n')
 	}
-	if !p.Raw && !continues {
-		text = append(text, p.origin(line)...)
+	if !continues {
+		text = append(text, p.prefix(line)...)
+	}
+	if p.Highlight != "" {
+		line.Text = strings.ReplaceAll(line.Text, p.Highlight, p.paint(reversed, p.Highlight))
 	}
 	text = append(append(text, line.Text...), line.Bytes...)
 	if p.unfinished = &line; !line.Partial {
@@ -37,6 +46,20 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 	p.buffer = text
 	_, err := p.Write(text)
 	return err
+}
+
+func (p *LogPrinter) prefix(line ipc.LogLine) (prefix string) {
+	if p.Fields {
+		stamp := cmp.Or(p.Timestamp, "YYYY-MM-DDTHH:mm:ss.SSSZ").Format(line.Time.Local())
+		return fmt.Sprintf("timestamp=%s app=%s id=%d type=%s message=", stamp, line.App, line.Instance, line.Stream)
+	}
+	if p.Timestamp != "" {
+		prefix = p.paint(faint, p.Timestamp.Format(line.Time.Local())) + " "
+	}
+	if !p.Raw {
+		prefix += p.origin(line)
+	}
+	return prefix
 }
 
 func (p *LogPrinter) origin(line ipc.LogLine) string {

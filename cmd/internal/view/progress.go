@@ -6,12 +6,16 @@ import (
 	"gpm/ipc"
 )
 
+func subjectOf(app string, index *int) string {
+	if index == nil {
+		return app
+	}
+	return fmt.Sprintf("%s[%d]", app, *index)
+}
+
 // Progress prints one step of a verb.
 func (s Screen) Progress(line ipc.Progress) {
-	subject := line.App
-	if line.Instance != nil {
-		subject = fmt.Sprintf("%s[%d]", line.App, *line.Instance)
-	}
+	subject := subjectOf(line.App, line.Instance)
 	if line.Warning {
 		s.Warning(subject + ": " + line.Message)
 	} else {

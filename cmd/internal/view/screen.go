@@ -2,6 +2,7 @@
 package view
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -40,11 +41,12 @@ func NewScreen(file *os.File) Screen {
 type colour int
 
 const (
-	plain  colour = 0
-	faint  colour = 2
-	red    colour = 31
-	green  colour = 32
-	yellow colour = 33
+	plain    colour = 0
+	faint    colour = 2
+	reversed colour = 7
+	red      colour = 31
+	green    colour = 32
+	yellow   colour = 33
 )
 
 func (s Screen) paint(c colour, text string) string {
@@ -97,3 +99,14 @@ func age(span time.Duration) string {
 	}
 	return fmt.Sprintf("%dd", span/(24*time.Hour))
 }
+
+// JSON prints a value with indentation.
+func (s Screen) JSON(value any) {
+	encoder := json.NewEncoder(s)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // as in Printf
+}
+
+// IsTerminal reports whether a person reads the screen.
+func (s Screen) IsTerminal() bool { return s.terminal }

@@ -3,85 +3,23 @@ package channel
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
-	"net/netip"
+	"strings"
 	"sync"
-	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/fds"
 )
 
-const (
-	longestMessage = 1 << 20
-	longestQueue   = 256
-)
-
 var (
-	errClosed = errors.New("the child's channel is closed")
-	errFull   = errors.New("the child does not read its channel")
+	errClosed = errors.New("its channel has closed")
+	// ErrTooLong ends a connection, as the rest of the line may never end.
+	ErrTooLong = errors.New("it has sent a message of over 1 MiB")
 )
-
-// The types that begin with "gpm:" are between the daemon and the Node preload.
-const (
-	Ready = "ready" // from the child
-
-	Listen    = "gpm:listen"    // from the child: it wants a socket
-	Socket    = "gpm:socket"    // the answer, with the descriptor or an error
-	Listening = "gpm:listening" // from the child; without a socket, it has bound one itself
-	Closed    = "gpm:closed"    // from the child
-	Attached  = "gpm:attached"  // from the child, first on every connection
-	Serve     = "gpm:serve"     // start to accept on shared sockets
-	Drain     = "gpm:drain"     // stop, and end keep-alive connections
-
-	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
-	Shed      = "gpm:shed"       // end so many of them
-
-	Routes = "gpm:routes" // to the proxy: where requests go
-	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
-
-	connection = "gpm:connection" // with a descriptor
-	ping       = "gpm:ping"
-	ack        = "gpm:ack" // from the child, for any message with an id
-)
-
-// Message is a line in either direction.
-type Message struct {
-	Type    string `json:"type"`
-	ID      uint64 `json:"id,omitempty"`
-	PID     int    `json:"pid,omitempty"`
-	Host    string `json:"host,omitempty"`
-	Port    uint16 `json:"port,omitempty"`
-	Path    string `json:"path,omitempty"`
-	V6Only  bool   `json:"v6only,omitempty"`
-	Reuse   bool   `json:"reuse,omitempty"`
-	Socket  uint64 `json:"socket,omitempty,string"`
-	Shared  bool   `json:"shared,omitempty"`
-	Error   string `json:"error,omitempty"`
-	Node    string `json:"node,omitempty"` // its version
-	GraceMS int64  `json:"grace_ms,omitempty"`
-	Count   int    `json:"count,omitempty"`
-	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
-
-	Version int      `json:"version,omitempty"`
-	Routing *Routing `json:"routing,omitempty"`
-	Busy    []int    `json:"busy,omitempty"` // serials
-}
-
-// Routing is all that a proxy is told.
-type Routing struct {
-	Backends []Backend
-	Cookie   string         // names the cookie that keeps a client on one instance, if any does
-	Trusted  []netip.Prefix // the peers whose forwarding headers are kept
-	Hold     time.Duration  // how long a request waits for a backend
-}
-
-// Backend is a process that takes requests from the proxy.
-type Backend struct {
-	Serial, Index int
-	Address       string
-}
 
 // Conn is one connection from a child. Sending never waits for the child.
 type Conn struct {
@@ -93,13 +31,10 @@ type Conn struct {
 	mu      sync.Mutex
 	closed  bool
 	queue   []outgoing
+	queued  int    // bytes, those being written too
+	latest  []byte // waits for room in the queue
 	lastID  uint64
 	waiting map[uint64]chan error
-}
-
-type outgoing struct {
-	line  []byte
-	files []int
 }
 
 // NewConn takes over socket. Serve must follow.
@@ -107,24 +42,18 @@ func NewConn(socket *net.UnixConn) *Conn {
 	return &Conn{socket: socket, waiting: map[uint64]chan error{}}
 }
 
-// Serve passes each message to handle, until the child hangs up or oversteps the size limit.
-func (c *Conn) Serve(handle func(Message)) {
+// Serve passes on each line: to obey if it is Ready or of a reserved type, and otherwise to hear.
+// It returns when the child has hung up, or with ErrTooLong.
+func (c *Conn) Serve(obey func(Message), hear func(Envelope)) (err error) {
 	lines := bufio.NewScanner(c.socket)
-	lines.Buffer(make([]byte, 512), longestMessage)
+	lines.Buffer(make([]byte, 512), ipc.MaxMessage+len("\r\n"))
 	for lines.Scan() {
-		var m Message
-		if string(lines.Bytes()) == `"ready"` {
-			m.Type = Ready
-		} else if json.Unmarshal(lines.Bytes(), &m) != nil {
-			continue
-		}
-		if m.Type == ack {
-			c.answer(m.ID, nil)
-		} else if m.Type == ping { // The proxy has this end of a Conn too.
-			_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
-		} else {
-			handle(m)
-		}
+		c.dispatch(bytes.TrimSpace(lines.Bytes()), obey, hear)
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		err = ErrTooLong
+		c.Refuse("a message is at most 1 MiB; this connection ends", nil)
+		c.linger()
 	}
 	c.Close()
 	c.mu.Lock()
@@ -134,46 +63,46 @@ func (c *Conn) Serve(handle func(Message)) {
 		answered <- errClosed
 	}
 	clear(c.waiting)
+	return err
+}
+
+func (c *Conn) dispatch(line []byte, obey func(Message), hear func(Envelope)) {
+	envelope := Envelope{Line: line}
+	fault, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &envelope))
+	var m Message
+	switch {
+	case len(line) == 0:
+	case malformed:
+		c.Refuse(fmt.Sprintf("a line is not JSON: %v", fault), nil)
+	case envelope.Type == Ready || string(line) == `"ready"`:
+		obey(Message{Type: Ready})
+	case !strings.HasPrefix(envelope.Type, Reserved):
+		hear(envelope)
+	case json.Unmarshal(line, &m) != nil:
+		c.Refuse("the types that begin with gpm: are reserved", nil)
+	case m.Type == ack:
+		c.answer(m.ID, nil)
+	case m.Type == ping: // The proxy has this end of a Conn too.
+		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
+	default:
+		obey(m)
+	}
 }
 
 // Close ends Serve.
 func (c *Conn) Close() { c.socket.Close() }
 
-// Send queues a message, and takes over the descriptors that go with it.
-func (c *Conn) Send(m Message, files ...int) error {
-	line, err := json.Marshal(m)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		err = errClosed
-	} else if len(c.queue) >= longestQueue {
-		err = errFull
-	}
-	if err != nil {
-		fds.Close(files...)
-		return err
-	}
-	if c.queue = append(c.queue, outgoing{append(line, '\n'), files}); len(c.queue) == 1 {
-		go c.write(c.queue[0])
-	}
-	return nil
-}
+// Finish ends Serve once it has read what the child has sent.
+func (c *Conn) Finish() { _ = c.socket.CloseRead() }
 
-// write runs while the queue is not empty.
-func (c *Conn) write(next outgoing) {
-	for more := true; more; {
-		// After a failure Serve still reads what the child said last, and then ends.
-		if fds.Send(c.socket, next.line, next.files...) != nil {
-			_ = c.socket.CloseWrite()
-		}
-		fds.Close(next.files...)
-		c.mu.Lock()
-		c.queue = c.queue[1:]
-		if more = len(c.queue) > 0; more {
-			next = c.queue[0]
-		}
-		c.mu.Unlock()
-	}
+// Refuse tells the child that something it has sent did not arrive, or not at the instances with these indexes.
+func (c *Conn) Refuse(why string, instances []int) {
+	line, _ := json.Marshal(struct { // Text and numbers always encode.
+		Type      string `json:"type"`
+		Error     string `json:"error"`
+		Instances []int  `json:"instances,omitempty"`
+	}{"undelivered", why, instances})
+	_ = c.Post(append(line, '\n')) // One that does not read cannot be told.
 }
 
 // Ping waits until the child's event loop has turned.

@@ -43,12 +43,12 @@ type socket struct {
 
 	steered    bool
 	handshakes handshakes
-	taker      Taker     // nil unless the owner can be handed a connection
-	incoming   int       // connections that gpm is passing to the owner
-	queued     time.Time // since when every look has found a connection waiting
-	stalled    bool      // until the owner answers a ping
-	pinged chan struct{} // closed when the owner answers; nil if no ping is out
-	questioned time.Time // when the owner was last reported stuck
+	taker      Taker         // nil unless the owner can be handed a connection
+	incoming   int           // connections that gpm is passing to the owner
+	queued     time.Time     // since when every look has found a connection waiting
+	stalled    bool          // until the owner answers a ping
+	pinged     chan struct{} // closed when the owner answers; nil if no ping is out
+	questioned time.Time     // when the owner was last reported stuck
 }
 
 func inodeOf(fd int) uint64 {

@@ -174,6 +174,14 @@ func (r *Revision) missing(script string) error {
 
 func (r *Revision) searchPath() string { return cmp.Or(r.Env["PATH"], defaultPath) }
 
+// Locate resolves a path from the app's folder, or from its user's home after a ~.
+func (r *Revision) Locate(path string) string {
+	if rest, fromHome := strings.CutPrefix(path, "~/"); fromHome && r.Env["HOME"] != "" {
+		return filepath.Join(r.Env["HOME"], rest)
+	}
+	return filepath.Clean(r.absolute(path))
+}
+
 func (r *Revision) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path

@@ -135,7 +135,7 @@ func realFolder(path string) (string, error) {
 
 // A shell that itself runs under a supervisor has these, and they describe that shell alone.
 var notInherited = []string{
-	"GPM_CHANNEL", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
+	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
 	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", "pm_id", "OLDPWD", "_",
 }
 

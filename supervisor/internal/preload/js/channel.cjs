@@ -12,7 +12,7 @@ const { ipcPipe } = require('./internals.cjs');
 const REDIAL_MS = 20;
 
 /**
- * Emits each of gpm's messages under its type, with its handle if it has one.
+ * Emits each of gpm's messages under its type, with its handle if it has one, and any other as 'message'.
  * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
  * Emits 'gone' when there is no gpm to dial.
  */
@@ -35,7 +35,7 @@ class Channel extends EventEmitter {
     if (this.#socket) return;
     clearTimeout(this.#redial);
     const pipe = ipcPipe();
-    const buffer = Buffer.allocUnsafeSlow(4096);
+    const buffer = Buffer.allocUnsafeSlow(16384);
     const read = this.#reader(pipe);
     // Reading before the pipe has connected would fail, and connect() would then make a plain pipe in its place.
     const options = { handle: pipe, manualStart: true, onread: { buffer, callback: (/** @type {number} */ size) => void read(buffer.subarray(0, size)) } };
@@ -60,8 +60,13 @@ class Channel extends EventEmitter {
 
   /** @param {unknown} message @param {(error?: Error | null) => void} [sent] */
   send(message, sent) {
+    return this.write(JSON.stringify(message), sent);
+  }
+
+  /** @param {string} json @param {(error?: Error | null) => void} [sent] */
+  write(json, sent) {
     this.open();
-    return Boolean(this.#socket?.write(`${JSON.stringify(message)}\n`, sent));
+    return Boolean(this.#socket?.write(`${json}\n`, sent));
   }
 
   /** The channel keeps the process alive only while it is held. @param {number} change */
@@ -89,6 +94,10 @@ class Channel extends EventEmitter {
       for (const line of lines) {
         /** @type {Message} */
         const message = JSON.parse(line);
+        if (typeof message?.type !== 'string' || !message.type.startsWith('gpm:')) {
+          process.nextTick(() => this.emit('message', message));
+          continue;
+        }
         const handle = message.socket ? handles.shift() : undefined;
         // Out of the read, so that an exception in the app cannot lose the lines that follow.
         process.nextTick(() => {

@@ -1,5 +1,5 @@
 // Loaded through NODE_OPTIONS by every Node process of an app, package managers
-// included. It does nothing, and connects to nothing, until the app listens or sends.
+// included. It does nothing, and connects to nothing, until the app listens or uses messages.
 'use strict';
 
 const path = process.env.GPM_CHANNEL;

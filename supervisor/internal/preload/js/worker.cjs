@@ -34,6 +34,10 @@ function poseAsWorker() {
     disconnect: () => process.exit(),
     kill: () => process.exit(),
   });
+  // A listener on the process asks gpm for messages, so there is one only when the worker has its own.
+  const relay = (/** @type {unknown} */ message) => worker.emit('message', message);
+  worker.on('newListener', (name) => name === 'message' && worker.listenerCount(name) === 0 && process.on('message', relay));
+  worker.on('removeListener', (name) => name === 'message' && worker.listenerCount(name) === 0 && process.off('message', relay));
   Object.assign(cluster, { worker });
 }
 

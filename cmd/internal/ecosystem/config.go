@@ -1,0 +1,37 @@
+package ecosystem
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// LoadConfig reads the keys and values of an app's config: from TOML if the file's name says so, and otherwise from JSON.
+func LoadConfig(name string) (values ipc.Values, _ error) {
+	text, err := readText(name)
+	if err != nil {
+		return nil, err
+	}
+	if strings.EqualFold(filepath.Ext(name), ".toml") {
+		document, err := decodeTOML(name, text)
+		if err != nil {
+			return nil, err
+		}
+		return ipc.ParseValues(document)
+	}
+	err = json.Unmarshal([]byte(text), &values)
+	if fault, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		return nil, fmt.Errorf("%s, line %d: %w; it must be JSON, or TOML with a name that ends in .toml", name, lineAt(text, int(fault.Offset)), err)
+	} else if err != nil || values == nil {
+		return nil, fmt.Errorf(`%s must hold one object, such as {"level": "debug"}`, name)
+	}
+	return values, nil
+}
+
+func lineAt(text string, offset int) int {
+	return 1 + strings.Count(text[:min(max(offset-1, 0), len(text))], "\n")
+}

@@ -1,0 +1,77 @@
+package ipc
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const (
+	// DefaultLogLines is how many lines of history a reader gets that asks for no number.
+	DefaultLogLines = 15
+	// AllLogLines asks for the whole history.
+	AllLogLines = -1
+)
+
+// LogQuery selects log lines.
+type LogQuery struct {
+	Targets []string
+	Lines   int       // how many lines of history
+	Since   time.Time // where history begins
+	Streams []string  // all, if empty
+	Grep    string    // a regular expression that the text must match
+	Follow  bool
+}
+
+// Logs passes each line that the query selects to each, in order of time.
+// A follower goes on where it was when one daemon takes over from another.
+func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) error) error {
+	// The lines of one write share their time, so a place in a log is a time and a count.
+	type place struct {
+		time  time.Time
+		count int
+	}
+	reached, resume := map[string]place{}, time.Now()
+	for resumed := false; ; resumed = true {
+		repeats := map[string]int{}
+		err := c.readLogs(ctx, query, func(line LogLine) error {
+			if line.Stream == "notice" {
+				return each(line)
+			}
+			last := reached[line.App]
+			if line.Time.Equal(last.time) {
+				repeats[line.App]++
+			} else if resumed && repeats[line.App] == 0 && line.Time.Before(last.time) {
+				return nil
+			} else {
+				last, repeats[line.App] = place{time: line.Time}, 1
+			}
+			if repeats[line.App] <= last.count {
+				return nil
+			}
+			reached[line.App] = place{line.Time, repeats[line.App]}
+			if overlap := line.Time.Add(-time.Second); overlap.After(resume) { // Apps' lines are not sent in strict order.
+				resume = overlap
+			}
+			return each(line)
+		})
+		if !query.Follow || !errors.Is(err, ErrInterrupted) {
+			return err
+		}
+		query.Since, query.Lines = resume, AllLogLines
+	}
+}
+
+func (c *Client) readLogs(ctx context.Context, query LogQuery, each func(LogLine) error) error {
+	values := url.Values{
+		"target": query.Targets, "stream": query.Streams, "grep": {query.Grep},
+		"lines": {strconv.Itoa(query.Lines)}, "follow": {strconv.FormatBool(query.Follow)},
+	}
+	if !query.Since.IsZero() {
+		values.Set("since", query.Since.Format(time.RFC3339Nano))
+	}
+	return stream(ctx, c, http.MethodGet, "logs?"+values.Encode(), nil, each)
+}

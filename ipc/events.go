@@ -1,0 +1,42 @@
+package ipc
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// EventType says what has happened.
+type EventType string
+
+// The types.
+const (
+	EventSpawn     EventType = "spawn"
+	EventListening EventType = "listening"
+	EventOnline    EventType = "online"
+	EventDraining  EventType = "draining"
+	EventExit      EventType = "exit"
+	EventUnhealthy EventType = "unhealthy"
+	EventCrashLoop EventType = "crash_loop"
+
+	EventStep         EventType = "step" // of a start, reload, scale or stop
+	EventDeployed     EventType = "deployed"
+	EventDeployFailed EventType = "deploy_failed"
+
+	EventConfig  EventType = "config"
+	EventMessage EventType = "message" // from a child
+	EventMissed  EventType = "missed"  // this reader fell behind
+)
+
+// Event is an item of GET /v1/events.
+type Event struct {
+	Time     time.Time `json:"time"`
+	Type     EventType `json:"type"`
+	App      string    `json:"app,omitempty"`
+	Instance *int      `json:"instance,omitempty"` // the index, if it is about one instance
+	PID      int       `json:"pid,omitempty"`
+	Revision int       `json:"revision,omitempty"`
+	Message  string    `json:"message,omitempty"`
+	Exit     *Exit     `json:"exit,omitempty"`
+	// Data is a child's message.
+	Data json.RawMessage `json:"data,omitempty"`
+}

@@ -1,0 +1,120 @@
+package ipc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// MaxMessage is the most bytes that a line on the child channel may have, without its newline.
+const MaxMessage = 1 << 20
+
+// Values is the keys of an app's config.
+type Values map[string]json.RawMessage
+
+// Config is what an app's instances are told. Version 0 is that of an app which has had none.
+type Config struct {
+	Version int    `json:"version"`
+	Data    Values `json:"data"`
+}
+
+// ConfigChange is the body of POST /v1/config.
+type ConfigChange struct {
+	Target string   `json:"target"` // one app
+	Set    Values   `json:"set,omitempty"`
+	Unset  []string `json:"unset,omitempty"`
+	// Replace removes every key that is not in Set.
+	Replace bool `json:"replace,omitempty"`
+}
+
+// ConfigResult is the answer to a ConfigChange.
+type ConfigResult struct {
+	App        string     `json:"app"`
+	Version    int        `json:"version"`
+	Changed    bool       `json:"changed"`
+	Deliveries []Delivery `json:"instances"`
+}
+
+// Message is the body of POST /v1/send and POST /v1/call.
+type Message struct {
+	Targets []string        `json:"targets"`
+	Data    json.RawMessage `json:"data"`
+	Timeout Duration        `json:"timeout,omitempty"` // of a call; DefaultCallTimeout if it is zero
+}
+
+// DefaultCallTimeout is how long a call waits for its replies.
+const DefaultCallTimeout = Duration(10 * time.Second)
+
+// Way is how an instance was reached.
+type Way string
+
+// The ways.
+const (
+	ByChannel Way = "channel"
+	BySignal  Way = "signal" // config_signal, after the file was replaced
+	ByFile    Way = "file"   // it does not listen for messages, so only $GPM_CONFIG has changed
+)
+
+// Delivery is what became of a message to one instance. It has a Way or an Error.
+type Delivery struct {
+	App   string          `json:"app"`
+	ID    int             `json:"id"`
+	Index int             `json:"index"`
+	PID   int             `json:"pid"`
+	Way   Way             `json:"way,omitempty"`
+	Data  json.RawMessage `json:"data,omitempty"` // the reply to a call
+	// Error is a text of gpm's, or the value that the instance has replied with.
+	Error json.RawMessage `json:"error,omitempty"`
+}
+
+// MapQuery is the query of POST /v1/map.
+type MapQuery struct {
+	Target      string // one app
+	Concurrency int    // jobs at a time for each instance
+	Retries     int    // how often a job whose worker dies is tried again
+	Timeout     Duration
+}
+
+// JobResult is an item of the answer to POST /v1/map. One without a Line says why the answer ends early.
+type JobResult struct {
+	Line  int             `json:"line,omitempty"`
+	Data  json.RawMessage `json:"data,omitempty"`
+	Error json.RawMessage `json:"error,omitempty"`
+}
+
+// Quote returns a text as JSON.
+func Quote(text string) json.RawMessage {
+	quoted, _ := asJSON(text) // Any text has one.
+	return json.RawMessage(quoted)
+}
+
+// Unquote returns the text in a JSON string, and any other value as it is.
+func Unquote(value json.RawMessage) string {
+	var text string
+	if len(value) > 0 && value[0] == '"' && json.Unmarshal(value, &text) == nil {
+		return text
+	}
+	return string(value)
+}
+
+// ParseValues reads a table as a file's parser gives it.
+func ParseValues(value any) (Values, error) {
+	table := reflect.ValueOf(value)
+	if table.Kind() != reflect.Map {
+		return nil, errors.New("it must be a table of keys and their values")
+	}
+	values, size := Values{}, 0
+	for key, item := range table.Seq2() {
+		text, err := asJSON(item.Interface())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+		values[fmt.Sprint(key)], size = json.RawMessage(text), size+len(text)
+	}
+	if size > MaxMessage {
+		return nil, errors.New("it is over 1 MiB, the limit for a message; keep large data in a file, and put its path here")
+	}
+	return values, nil
+}

@@ -1,0 +1,54 @@
+package logs
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"time"
+)
+
+// Output says where the lines of one process go.
+type Output struct {
+	Instance int
+	Unkept   []string // the streams that stay off the disk
+	Copies   []Copy
+
+	// The rest is the form of the copies' lines, which is PM2's.
+	ID         int
+	DateFormat DateFormat
+	JSON       bool
+}
+
+// Copy is a file that gets a process's lines beside the app's log.
+type Copy struct {
+	Path     string
+	Stream   string // empty for both
+	Rotation Rotation
+	Open     func(path string) (*os.File, error)
+}
+
+func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) {
+	now := time.Now()
+	stamp := o.DateFormat.Format(now)
+	if !o.JSON {
+		if stamp != "" {
+			stamp += ": "
+		}
+		prefixLines(to, []byte(stamp), lines)
+		return
+	}
+	if stamp == "" {
+		stamp = now.UTC().Format("2006-01-02T15:04:05.000Z")
+	}
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	for line := range bytes.Lines(lines) {
+		_ = encoder.Encode(struct { // Text and numbers always encode.
+			Message   string `json:"message"`
+			Timestamp string `json:"timestamp"`
+			Type      string `json:"type"`
+			ProcessID int    `json:"process_id"`
+			AppName   string `json:"app_name"`
+		}{string(line), stamp, stream, o.ID, app})
+	}
+}

@@ -1,0 +1,132 @@
+package logs
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"sync"
+	"time"
+)
+
+// Log is the writing end of one app's log. It is safe for concurrent use.
+type Log struct {
+	store *Store
+	app   string
+	file  *file
+
+	mu      sync.Mutex
+	lost    int
+	outages map[string]*outage // by path
+}
+
+// outage is a time in which a file cannot be written.
+type outage struct {
+	cause error
+	lost  int
+}
+
+// RotateBy sets the bounds of the log.
+func (l *Log) RotateBy(rotation Rotation) { l.file.rotateBy(rotation) }
+
+// Close releases the file. No line may follow.
+func (l *Log) Close() {
+	l.store.release(l.file)
+	l.store.registry.Lock()
+	defer l.store.registry.Unlock()
+	if l.store.logs[l.app] == l {
+		delete(l.store.logs, l.app)
+	}
+}
+
+// Lost counts the lines that did not reach a file, and gives the cause while that lasts.
+func (l *Log) Lost() (lines int, cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, o := range l.outages {
+		cause = o.cause
+	}
+	return l.lost, cause
+}
+
+// Note adds a line of gpm's own.
+func (l *Log) Note(instance int, text string) { l.write(instance, Notes, []byte(text+"\n"), true) }
+
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// write passes on lines, each of which ends in a newline, and stores them if they are to be kept.
+// The time is taken under the lock, so that a file is in order of time.
+func (l *Log) write(instance int, stream string, lines []byte, keep bool) {
+	l.store.mu.RLock()
+	defer l.store.mu.RUnlock()
+	if !keep && len(l.store.followers) == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stamp(instance, stream, lines, func(stamped []byte) {
+		if keep {
+			lost, err := l.file.append(stamped)
+			defer l.account(l.file, lost, err)
+		}
+		l.offer(stamped)
+	})
+}
+
+func (l *Log) stamp(instance int, stream string, lines []byte, use func(stamped []byte)) {
+	stamped, _ := scratch.Get().(*bytes.Buffer)
+	defer scratch.Put(stamped)
+	stamped.Reset()
+	prefixLines(stamped, appendPrefix(make([]byte, 0, 64), time.Now(), instance, stream), lines)
+	use(stamped.Bytes())
+}
+
+func prefixLines(to *bytes.Buffer, prefix, lines []byte) {
+	for line := range bytes.Lines(lines) {
+		to.Write(prefix)
+		to.Write(line)
+	}
+}
+
+func (l *Log) offer(stamped []byte) {
+	for _, f := range l.store.followers {
+		f.offer(l.app, stamped)
+	}
+}
+
+// copy writes to another file of the app's.
+func (l *Log) copy(to *file, lines []byte) {
+	lost, err := to.append(lines)
+	l.store.mu.RLock()
+	defer l.store.mu.RUnlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.account(to, lost, err)
+}
+
+// account counts what a write has lost, and notes the beginning and the end of an outage.
+func (l *Log) account(f *file, lost []byte, err error) {
+	o := l.outages[f.path]
+	switch {
+	case err == nil && o == nil:
+		return
+	case err == nil:
+		delete(l.outages, f.path)
+		l.remark(fmt.Sprintf("%s is written again; %d lines were lost: %v", f.path, o.lost, o.cause))
+		return
+	case o == nil:
+		o = new(outage)
+		l.outages[f.path] = o
+		l.remark(fmt.Sprintf("lines are being lost, and the app goes on: %v", err))
+	}
+	count := bytes.Count(lost, []byte{'\n'})
+	o.cause, o.lost, l.lost = err, o.lost+count, l.lost+count
+}
+
+// remark goes wherever it can.
+func (l *Log) remark(text string) {
+	log.Printf("%s: %s", l.app, text)
+	l.stamp(NoInstance, Notes, []byte(text+"\n"), func(stamped []byte) {
+		_, _ = l.file.append(stamped)
+		l.offer(stamped)
+	})
+}

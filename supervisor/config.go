@@ -1,0 +1,151 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/hub"
+)
+
+func (a *app) configPath() string { return filepath.Join(a.folder(), "config.json") }
+
+func sameValues(a, b ipc.Values) bool {
+	return maps.EqualFunc(a, b, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+}
+
+// ConfigOf returns the config of one app. An error is an *ipc.Error.
+func (s *Supervisor) ConfigOf(target string) (ipc.Config, error) {
+	a, err := s.one(target)
+	if err != nil {
+		return ipc.Config{}, err
+	}
+	return a.view.Load().config, nil
+}
+
+// Configure changes the config of one app, even in the middle of a reload. An error means that nothing has changed.
+func (s *Supervisor) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.ConfigResult, error) {
+	a, err := s.one(change.Target)
+	if err != nil {
+		return nil, err
+	}
+	result := &ipc.ConfigResult{App: a.name, Deliveries: []ipc.Delivery{}}
+	var to []recipient
+	err = errDeleted
+	a.call(func() {
+		if !a.deleted {
+			result.Changed, err = a.configure(change)
+			result.Version, to = a.Config.Version, a.recipients(nil)
+		}
+	})
+	if err != nil {
+		return nil, failureOf(a.name, err)
+	} else if !result.Changed {
+		return result, nil
+	}
+	result.Deliveries = deliver(ctx, to, func(ctx context.Context, r *recipient) error {
+		err := hub.ErrDeaf
+		if r.member != nil {
+			err = awaitRead(ctx, r.member)
+		}
+		if !errors.Is(err, hub.ErrDeaf) {
+			return err
+		} else if r.Way = ipc.ByFile; r.signalled {
+			r.Way = ipc.BySignal
+		}
+		return nil
+	})
+	return result, nil
+}
+
+func (a *app) configure(change ipc.ConfigChange) (changed bool, _ error) {
+	next := ipc.Config{Version: a.Config.Version + 1, Data: ipc.Values{}}
+	if !change.Replace {
+		maps.Copy(next.Data, a.Config.Data)
+	}
+	for _, key := range change.Unset {
+		delete(next.Data, key)
+	}
+	for key, value := range change.Set {
+		next.Data[key], _ = json.Marshal(value) // It has been decoded, and this is how it is stored.
+	}
+	if sameValues(next.Data, a.Config.Data) {
+		return false, nil
+	}
+	line, err := hub.ConfigLine(next)
+	if err != nil {
+		return false, fmt.Errorf("the config cannot be sent: %w", err)
+	}
+	if err := a.writeConfig(next); err != nil {
+		return false, err
+	}
+	a.Config = next
+	a.committed = append(a.committed, func() { a.hub.Configure(line) })
+	a.record(nil, ipc.Event{Type: ipc.EventConfig, Message: fmt.Sprintf("the config is now version %d", next.Version)})
+	return true, nil
+}
+
+func (a *app) writeConfig(config ipc.Config) error {
+	data, err := json.Marshal(config.Data)
+	if err == nil {
+		err = os.MkdirAll(a.folder(), 0o700)
+	}
+	if err == nil {
+		err = renameio.WriteFile(a.configPath(), append(data, '\n'), 0o600, renameio.WithTempDir(a.folder()))
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write $GPM_CONFIG: %w", err)
+	}
+	return nil
+}
+
+// provideConfig makes sure that the file is there before a process starts.
+func (a *app) provideConfig() error {
+	if _, err := os.Stat(a.configPath()); err == nil {
+		return nil
+	} else if a.Config.Version > 0 {
+		return a.writeConfig(a.Config)
+	}
+	return os.WriteFile(a.configPath(), []byte("{}\n"), 0o600) // No process has been told of it yet.
+}
+
+// declareConfig applies what has changed in the declared config, so that keys which an operator has set outlast a reload.
+func (a *app) declareConfig(declared ipc.Values) error {
+	change := ipc.ConfigChange{Set: maps.Clone(declared)}
+	for key, was := range a.Declared {
+		if now, kept := declared[key]; !kept {
+			change.Unset = append(change.Unset, key)
+		} else if normal, _ := json.Marshal(now); bytes.Equal(normal, was) {
+			delete(change.Set, key)
+		}
+	}
+	if _, err := a.configure(change); err != nil {
+		return err
+	}
+	a.Declared = ipc.Values{}
+	for key, value := range declared {
+		a.Declared[key], _ = json.Marshal(value)
+	}
+	return nil
+}
+
+// signalConfig waits until a process is ready, as one that starts may have no handler yet.
+func (a *app) signalConfig() {
+	for _, p := range a.Processes {
+		if signal := p.revision.Spec.ConfigSignal; signal != 0 && p.Phase == serving && p.ConfigSeen != a.Config.Version {
+			p.ConfigSeen = a.Config.Version
+			for _, pid := range a.signalled(p) {
+				_ = syscall.Kill(pid, syscall.Signal(signal)) // It may have exited.
+			}
+		}
+	}
+}

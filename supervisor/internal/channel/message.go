@@ -1,0 +1,83 @@
+package channel
+
+import (
+	"encoding/json"
+	"net/netip"
+	"time"
+)
+
+// Reserved begins the types that are not an app's own. All but the first two are for the Node preload and the proxy.
+const Reserved = "gpm:"
+
+// The types.
+const (
+	Subscribe   = "gpm:subscribe" // from the child: send the app's messages on this connection
+	Unsubscribe = "gpm:unsubscribe"
+
+	Ready     = "ready"     // from the child
+	Reply     = "reply"     // from the child
+	Broadcast = "broadcast" // from the child, and to its siblings
+
+	Listen    = "gpm:listen"    // from the child: it wants a socket
+	Socket    = "gpm:socket"    // the answer, with the descriptor or an error
+	Listening = "gpm:listening" // from the child; without a socket, it has bound one itself
+	Closed    = "gpm:closed"    // from the child
+	Attached  = "gpm:attached"  // from the child, first on every connection
+	Serve     = "gpm:serve"     // start to accept on shared sockets
+	Drain     = "gpm:drain"     // stop, and end keep-alive connections
+
+	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
+	Shed      = "gpm:shed"       // end so many of them
+
+	Routes = "gpm:routes" // to the proxy: where requests go
+	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
+
+	connection = "gpm:connection" // with a descriptor
+	ping       = "gpm:ping"
+	ack        = "gpm:ack" // from the child, for any message with an id
+)
+
+// Message is a line of a reserved type, in either direction.
+type Message struct {
+	Type    string `json:"type"`
+	ID      uint64 `json:"id,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	Host    string `json:"host,omitempty"`
+	Port    uint16 `json:"port,omitempty"`
+	Path    string `json:"path,omitempty"`
+	V6Only  bool   `json:"v6only,omitempty"`
+	Reuse   bool   `json:"reuse,omitempty"`
+	Socket  uint64 `json:"socket,omitempty,string"`
+	Shared  bool   `json:"shared,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Node    string `json:"node,omitempty"` // its version
+	GraceMS int64  `json:"grace_ms,omitempty"`
+	Count   int    `json:"count,omitempty"`
+	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
+
+	Version int      `json:"version,omitempty"`
+	Routing *Routing `json:"routing,omitempty"`
+	Busy    []int    `json:"busy,omitempty"` // serials
+}
+
+// Routing is all that a proxy is told.
+type Routing struct {
+	Backends []Backend
+	Cookie   string         // names the cookie that keeps a client on one instance, if any does
+	Trusted  []netip.Prefix // the peers whose forwarding headers are kept
+	Hold     time.Duration  // how long a request waits for a backend
+}
+
+// Backend is a process that takes requests from the proxy.
+type Backend struct {
+	Serial, Index int
+	Address       string
+}
+
+// Envelope is what gpm reads of any other line. Each part may be absent, or of any JSON type.
+type Envelope struct {
+	Type            string
+	ID, Data, Error json.RawMessage
+	// Line is valid only until the next is read.
+	Line []byte `json:"-"`
+}
