@@ -2,7 +2,10 @@ package logs
 
 import (
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -102,5 +105,44 @@ func TestHistoryIsMergedByTime(t *testing.T) {
 	}
 	if !slices.Equal(store.Apps(), apps) {
 		t.Errorf("the apps are %q", store.Apps())
+	}
+}
+
+func TestRotationKeepsTheNewestLinesWhole(t *testing.T) {
+	store := NewStore(t.TempDir())
+	log := store.Open("app")
+	log.RotateBy(Rotation{MaxSize: 1000, Retain: 3})
+	for i := range 500 {
+		log.Note(0, fmt.Sprint(i))
+	}
+	archives := archivesOf(store.Path("app"))
+	for _, path := range archives {
+		if data, _ := os.ReadFile(path); len(data) > 1000 || len(data) < 900 || data[len(data)-1] != '\n' {
+			t.Errorf("%s has %d bytes", path, len(data))
+		}
+	}
+	lines := last(t, store, -1, "app")
+	for i, line := range lines {
+		if string(line.Text) != fmt.Sprint(500-len(lines)+i) {
+			t.Fatalf("line %d is %s", i, line.Text)
+		}
+	}
+	if len(archives) != 3 || len(lines) < 75 {
+		t.Errorf("%d archives hold %d lines", len(archives), len(lines))
+	}
+}
+
+func TestAnyGunzipReadsACompressedArchive(t *testing.T) {
+	path, text := t.TempDir()+"/archive", bytes.Repeat([]byte("0123456789\n"), memberSize/4)
+	if err := errors.Join(os.WriteFile(path, text, 0o600), compress(path)); err != nil {
+		t.Fatal(err)
+	}
+	packed, _ := os.ReadFile(path + compressed)
+	unzipper, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if read, err := io.ReadAll(unzipper); err != nil || !bytes.Equal(read, text) {
+		t.Errorf("read %d of %d bytes: %v", len(read), len(text), err)
 	}
 }

@@ -21,6 +21,7 @@ const firstRecheck, longestRecheck = 25 * time.Millisecond, time.Second
 type checkup struct {
 	cancel   context.CancelFunc // nil unless one is under way
 	next     time.Time
+	aimed    bool // the one under way has a port to reach
 	passed   bool // the last one
 	failures int  // in a row
 }
@@ -34,6 +35,10 @@ func (a *app) knocks(p *process) bool {
 
 // check starts the process's next check when that is due.
 func (a *app) check(p *process) {
+	_, listens := a.probedAddress(p)
+	if p.checkup.cancel != nil && !p.checkup.aimed && listens { // It may wait on the public port, which nobody serves yet.
+		p.checkup.cancel()
+	}
 	if p.checkup.cancel != nil || !a.reached(p.checkup.next) {
 		return
 	}
@@ -42,7 +47,7 @@ func (a *app) check(p *process) {
 		limit = time.Duration(p.revision.Spec.ListenTimeout)
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, fmt.Errorf("no answer within health_timeout (%s)", limit))
-	p.checkup.cancel = cancel
+	p.checkup.cancel, p.checkup.aimed = cancel, listens
 	probe := a.probeOf(p)
 	go func() {
 		err := probe(ctx)

@@ -113,14 +113,14 @@ func TestStickyWarnsOfASingleClientAddress(t *testing.T) {
 	b.logged("all clients come from 127.0.0.1")
 }
 
-// isolated runs a shell script in a network namespace of its own.
+// isolated runs a shell script in network and mount namespaces of its own.
 func (b *box) isolated(script string, programs ...string) string {
 	b.Helper()
 	b.env = append(b.env, "PATH="+bin+":"+os.Getenv("PATH")+":/usr/sbin")
 	for _, program := range append(programs, "ip") {
 		need(b.T, program)
 	}
-	unshare := []string{need(b.T, "unshare"), "--net"}
+	unshare := []string{need(b.T, "unshare"), "--net", "--mount"}
 	if os.Geteuid() != 0 {
 		unshare = append(unshare, "--map-root-user")
 	}

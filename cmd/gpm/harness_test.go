@@ -27,7 +27,7 @@ import (
 )
 
 // patience bounds every wait. No test depends on how long anything takes.
-const patience = 90 * time.Second
+const patience = 20 * time.Second
 
 // bin holds gpm, loadcheck and the test servers, where any user can run them.
 var bin string
@@ -35,7 +35,7 @@ var bin string
 func TestMain(m *testing.M) {
 	bin, _ = os.MkdirTemp("", "gpm-bin")
 	build := []string{"build", "-o", bin}
-	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated"})}
+	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated", "../../examples/worker"})}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build = append(build, "-race")
 	}
@@ -68,6 +68,7 @@ func newBox(t *testing.T) *box {
 	b := &box{T: t, root: root, home: filepath.Join(root, "home"), dir: filepath.Join(root, "app")}
 	b.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + root, "GPM_TEST_BOX=" + root, "GORACE=atexit_sleep_ms=0"}
 	b.must(os.CopyFS(b.dir, os.DirFS("testdata")))
+	b.must(os.CopyFS(filepath.Join(b.dir, "examples"), os.DirFS("../../examples")))
 	t.Cleanup(b.cleanUp)
 	return b
 }
@@ -232,6 +233,57 @@ func (b *box) background(args ...string) func() outcome {
 	cmd := b.command("gpm", args...)
 	go func() { ended <- finish(cmd) }()
 	return func() outcome { return <-ended }
+}
+
+// piped runs a command with input.
+func (b *box) piped(input string, args ...string) outcome {
+	cmd := b.command("gpm", args...)
+	cmd.Stdin = strings.NewReader(input)
+	return finish(cmd)
+}
+
+// stream is a command that runs until the test ends, with all its output in a file.
+type stream struct {
+	*exec.Cmd
+	b    *box
+	name string
+}
+
+func (b *box) stream(args ...string) stream { return b.streamOf(b.command("gpm", args...)) }
+
+func (b *box) streamOf(cmd *exec.Cmd) stream {
+	file, err := os.CreateTemp(b.root, "stream")
+	b.must(err)
+	defer file.Close()
+	cmd.Stdout, cmd.Stderr = file, file
+	b.must(cmd.Start())
+	b.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	return stream{cmd, b, file.Name()}
+}
+
+func (s stream) String() string {
+	data, _ := os.ReadFile(s.name)
+	return string(data)
+}
+
+func (s stream) await(text string) {
+	s.b.Helper()
+	defer func() {
+		if all := s.String(); !strings.Contains(all, text) {
+			s.b.Log(all[max(len(all)-4000, 0):])
+		}
+	}()
+	s.b.until("the output has "+text, func() bool { return strings.Contains(s.String(), text) })
+}
+
+func (b *box) killDaemon() {
+	b.Helper()
+	pid := report[ipc.Info](b, "ping").DaemonPID
+	b.must(syscall.Kill(pid, syscall.SIGKILL))
+	b.until("another daemon answers", func() bool { return report[ipc.Info](b, "ping").DaemonPID != pid })
 }
 
 func report[T any](b *box, args ...string) (parsed T) {

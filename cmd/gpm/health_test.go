@@ -104,3 +104,11 @@ func TestHealthCheckReachesAProgramInAnyMode(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckThatBeganBeforeThePortOpenedIsRunAgain(t *testing.T) {
+	b := nodeBox(t)
+	b.write("late.js", "const t = setInterval(() => require('fs').existsSync('checking') && (clearInterval(t), require('./ailing.js')), 10)")
+	port := freePort()
+	b.gpm("start", "late.js", "--port", port, "--health-timeout", "1h", "--health-check", "[ $PORT != "+port+" ] || { touch checking; sleep 1000; }")
+	b.has(b.get(port, "/"), "v1")
+}
