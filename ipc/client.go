@@ -92,6 +92,11 @@ func (c *Client) Run(ctx context.Context, verb Verb, command Command, report fun
 	return nil, err
 }
 
+// Check tells what a reload with this command would do, and does nothing.
+func (c *Client) Check(ctx context.Context, command Command) ([]Plan, error) {
+	return post[[]Plan](ctx, c, "check", command)
+}
+
 // get asks again if the daemon dies meanwhile, as its successor inherits the socket.
 func (c *Client) get(ctx context.Context, route string, answer any) (err error) {
 	for range readAttempts {

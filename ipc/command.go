@@ -8,6 +8,7 @@ const (
 	Start      Verb = "start"
 	Restart    Verb = "restart"
 	Reload     Verb = "reload"
+	Rollback   Verb = "rollback"
 	Stop       Verb = "stop"
 	Delete     Verb = "delete"
 	Scale      Verb = "scale"
@@ -31,6 +32,8 @@ type Command struct {
 	// it is declared by a file, and with UpdateEnv.
 	Shell     Env  `json:"shell,omitempty"`
 	UpdateEnv bool `json:"update_env,omitempty"`
+	// Environment chooses an env_NAME, which the app keeps until another is chosen. An empty one is none.
+	Environment *string `json:"environment,omitempty"`
 	// Force adds a copy under a free name, where start would reload or refuse.
 	Force bool `json:"force,omitempty"`
 	// NoWait ends the answer once the command has been accepted.
@@ -39,6 +42,8 @@ type Command struct {
 	// Count is scale's N, +N or -N.
 	Count  string `json:"count,omitempty"`
 	Signal Signal `json:"signal,omitzero"`
+	// Revision is where rollback goes. Zero is the last one that deployed before the current.
+	Revision int `json:"revision,omitempty"`
 }
 
 // Declaration is an app that may not exist yet.
@@ -47,6 +52,20 @@ type Declaration struct {
 	// File is the ecosystem file that declares the app, and then Spec replaces
 	// every setting. Without a file, an app that exists takes only Changes.
 	File string `json:"file,omitempty"`
+	// Base is the folder from which the file's relative paths were taken.
+	Base string `json:"base,omitempty"`
+	// Exported is what a JavaScript file has added to process.env. It lies over the shell's variables.
+	Exported Env `json:"exported,omitempty"`
+	// Link is the one through which such a file was reached. Paths into its target follow it when it moves.
+	Link Link `json:"link,omitzero"`
+}
+
+// Plan is an item of the answer to POST /v1/check: what a reload would do to one app.
+type Plan struct {
+	App   string `json:"app"`
+	Added bool   `json:"added"`
+	// Changes name variables, but never give their values.
+	Changes []string `json:"changes"`
 }
 
 // Progress is one line of a verb's answer. The last has Result set, and nothing else.

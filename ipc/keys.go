@@ -108,6 +108,12 @@ func parse(like, value any) (any, error) {
 		return parseCodes(value)
 	case Env:
 		return parseEnv(value)
+	case Environments:
+		return parseEnvironments(value)
+	case Filter:
+		return parseFilter(value)
+	case Paths:
+		return parsePaths(value)
 	case Values:
 		return ParseValues(value)
 	}
@@ -136,6 +142,8 @@ func parse(like, value any) (any, error) {
 		return parseBalance(word)
 	case Duration:
 		return parseDuration(word)
+	case Interval:
+		return parseInterval(word)
 	case Size:
 		return parseSize(word)
 	case Signal:

@@ -2,7 +2,6 @@ package ipc
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -19,29 +18,27 @@ type List []string
 // Codes is a list of exit codes.
 type Codes []int
 
-// Env maps variables to their values.
-type Env map[string]string
+// Paths is a list of files, folders and globs. True stands for the app's folder, and false for none.
+type Paths []string
 
-var wordPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
-})
-
-// parseWords splits a string as PM2 does, which is not as a shell does: nothing
-// is escaped or expanded, and only the quotes round a whole word are removed.
+// parseWords splits a string at spaces outside quotes. Unlike a shell, it escapes and expands
+// nothing, and a quote opens only at the start of a word or after an equals sign.
 func parseWords(value any) (Words, error) {
 	line, isLine := value.(string)
 	words, err := scalars(value)
 	if !isLine || err != nil {
 		return words, err
 	}
-	words = wordPattern().FindAllString(line, -1)
-	for i, word := range words {
-		if quote := word[0]; (quote == '"' || quote == '\'') && len(word) > 1 && strings.IndexByte(word[1:], quote) == len(word)-2 {
-			words[i] = word[1 : len(word)-1]
-		}
+	words = nil
+	for _, parts := range wordPattern().FindAllStringSubmatch(line, -1) {
+		words = append(words, strings.Join(parts[1:], ""))
 	}
 	return words, nil
 }
+
+var wordPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([^\s"']*=)?(?:"([^"]*)"|'([^']*)')(?:\s|$)|((?:"[^"]*"|'[^']*'|\S)+)`)
+})
 
 // scalars returns the items of a list as text. A single value is a list of one.
 func scalars(value any) ([]string, error) {
@@ -72,6 +69,18 @@ func parseList(value any) (list List, _ error) {
 	return list, err
 }
 
+func parsePaths(value any) (Paths, error) {
+	if text, err := scalar(value); err == nil && strings.EqualFold(text, "true") {
+		return Paths{"."}, nil
+	} else if err == nil && strings.EqualFold(text, "false") {
+		return nil, nil
+	} else if err == nil && strings.Contains(text, "{") { // Its commas are the glob's.
+		return Paths{text}, nil
+	}
+	list, err := parseList(value)
+	return Paths(list), err
+}
+
 func parseCodes(value any) (Codes, error) {
 	items, err := scalars(value)
 	if err != nil {
@@ -86,33 +95,6 @@ func parseCodes(value any) (Codes, error) {
 		codes = append(codes, code)
 	}
 	return codes, nil
-}
-
-// parseEnv turns every value into text; as in PM2, lists and tables become JSON.
-func parseEnv(value any) (Env, error) {
-	table := reflect.ValueOf(value)
-	if table.Kind() != reflect.Map {
-		return nil, errors.New("it must be a table of variables and their values")
-	}
-	env := Env{}
-	for key, item := range table.Seq2() {
-		name := fmt.Sprint(key)
-		if err := checkVariable(name); err != nil {
-			return nil, err
-		}
-		text, err := scalar(item.Interface())
-		if _, isText := item.Interface().(string); err != nil && !isText {
-			text, err = asJSON(item.Interface())
-		}
-		if reflect.ValueOf(item.Interface()).Kind() == reflect.Struct {
-			err = errors.New("a date or time has many spellings; put it in quotes")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		env[name] = text
-	}
-	return env, nil
 }
 
 func asJSON(value any) (string, error) {

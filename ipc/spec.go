@@ -23,12 +23,22 @@ type Spec struct {
 	Cwd             string `json:"cwd" help:"the working directory"`
 	Interpreter     string `json:"interpreter,omitempty" alias:"exec_interpreter" help:"the program that runs the script, or none (default: by extension or shebang)"`
 	InterpreterArgs Words  `json:"node_args,omitempty" alias:"interpreter_args" help:"the interpreter's arguments"`
-	Env             Env    `json:"env,omitempty" flag:"-" help:"variables, over those of the shell that started the app"`
-	Port            int    `json:"port,omitempty" help:"sets PORT"`
+	Build           string `json:"build,omitempty" help:"a command that runs before each start and reload; if it fails, nothing is replaced"`
+	DependsOn       List   `json:"depends_on,omitempty" help:"apps that must be ready first, or for a one-off job, have exited 0"`
+	User            string `json:"user,omitempty" alias:"uid" help:"whom a root daemon runs the app as"`
+	Group           string `json:"group,omitempty" alias:"gid" help:"the same for the group (default: the user's)"`
 
-	Instances   *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
-	ExecMode    Mode   `json:"exec_mode,omitempty" help:"cluster or fork (default: cluster if instances is set)"`
-	InstanceVar string `json:"instance_var" help:"the variable that holds the instance's index, beside GPM_INSTANCE"`
+	EnvFile      List         `json:"env_file,omitempty" help:"files of NAME=value lines, over the variables of the shell that started the app"`
+	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, over those of env_file"`
+	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables over those of env, under --env NAME"`
+	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
+	Port         int          `json:"port,omitempty" help:"sets PORT"`
+
+	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
+	ExecMode     Mode   `json:"exec_mode,omitempty" help:"cluster, fork, or auto for cluster with several Node instances (default: cluster if instances is set; auto in PM2's formats)"`
+	InstanceVar  string `json:"instance_var" help:"the variable that holds the instance's index, beside GPM_INSTANCE"`
+	IncrementVar string `json:"increment_var,omitempty" help:"a variable whose number is raised by the instance's index"`
+	PIDFile      string `json:"pid_file,omitempty" alias:"pid" short:"p" help:"a file for each instance's pid, with -ID before .pid"`
 
 	Balance        Balance `json:"balance" help:"adaptive, or sticky to keep each client on one instance"`
 	Listen         List    `json:"listen,omitempty" help:"addresses whose sockets the app gets by systemd's protocol: [NAME=][HOST:]PORT or unix:PATH"`
@@ -48,6 +58,14 @@ type Spec struct {
 	BackoffDelay     Duration `json:"exp_backoff_restart_delay,omitempty" help:"the first wait before a restart; it grows by half each time, up to 15s"`
 	StopExitCodes    Codes    `json:"stop_exit_codes,omitempty" help:"exit codes after which an instance stays stopped"`
 	MaxMemoryRestart Size     `json:"max_memory_restart,omitempty" help:"reload an instance whose serving process uses more memory than this"`
+	CronRestart      Optional `json:"cron_restart,omitempty" alias:"cron" short:"c" help:"cron times at which to reload the app"`
+	Schedule         Optional `json:"schedule,omitempty" help:"cron times at which to run the app once, as a job"`
+	OnEvent          string   `json:"on_event,omitempty" help:"a command to run on a crash loop, ill health or a failed reload, with the event on its input"`
+
+	Watch       Paths    `json:"watch,omitempty" help:"reload when a file changes: true for the app's folder, or paths and globs"`
+	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"more names and globs to leave unwatched"`
+	WatchDelay  Duration `json:"watch_delay,omitempty" help:"how long files must rest before that reload; a bare number is seconds in the flag"`
+	WatchPoll   Interval `json:"watch_poll,omitzero" help:"look for changes this often (true: 500ms), on mounts that send no events"`
 
 	WaitReady     bool     `json:"wait_ready" help:"an instance is ready only when it says so"`
 	ListenTimeout Duration `json:"listen_timeout" help:"how long an instance may take to become ready"`
@@ -108,7 +126,12 @@ func (s *Spec) Apply(settings Settings) error {
 	spelled := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		key, known := FindKey(name)
-		if !known {
+		if environment, isOne := EnvironmentOf(name); isOne {
+			if err := s.addEnvironment(environment, settings[name]); err != nil {
+				return &KeyError{name, err}
+			}
+			continue
+		} else if !known {
 			return &KeyError{name, errors.New("no such key")}
 		}
 		if other, twice := spelled[key.Name]; twice {

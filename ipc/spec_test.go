@@ -23,7 +23,11 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{"kill_signal", "term", "SIGTERM"},
 		{"exec_mode", "Cluster_Mode", "cluster"},
 		{"autorestart", "FALSE", "false"},
-		{"args", `-a "b c" --k="v w" 'x'`, `[-a b c --k="v w" x]`},
+		{"args", `-a "b c" --k="v w" 'x' {"a":"b c"} it's`, `[-a b c --k=v w x {"a":"b c"} it's]`},
+		{"watch", "TRUE", "[.]"},
+		{"watch", "src/*.{js,ts}", "[src/*.{js,ts}]"},
+		{"watch_poll", true, "500ms"},
+		{"min_uptime", "1.5d", "36h0m0s"},
 		{"args", []any{1, true, "a b"}, "[1 true a b]"},
 		{"stop_exit_codes", "0, 2", "[0 2]"},
 		{"env", map[string]any{"A": 1.5, "B": []any{"<"}}, `map[A:1.5 B:["<"]]`},
@@ -66,6 +70,7 @@ func TestSpecSurvivesJSON(t *testing.T) {
 	spec := DefaultSpec()
 	if err := spec.Apply(Settings{
 		"instances": "max", "parallel": "all", "autorestart": false, "min_uptime": 0, "max_memory_restart": "3G", "args": []string{"a b", ""},
+		"env_live": Env{"A": "1"}, "filter_env": []string{"X"}, "watch": true, "watch_poll": true,
 	}); err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 // Status is what an instance is doing.
 type Status string
 
-// The statuses: PM2's, and Unhealthy and Draining.
+// The statuses: PM2's, and Unhealthy, Draining and Scheduled.
 const (
 	Launching Status = "launching"
 	Online    Status = "online"
@@ -18,6 +18,7 @@ const (
 	Waiting   Status = "waiting restart"
 	Stopped   Status = "stopped"
 	Errored   Status = "errored"
+	Scheduled Status = "scheduled"
 )
 
 // Sharing is the way in which an app gets its sockets.
@@ -61,6 +62,14 @@ type App struct {
 	LogError     string `json:"log_error,omitempty"`
 	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.
 	Proxies []Instance `json:"proxies,omitempty"`
+	// Base is the folder from which the File's relative paths were taken.
+	Base string `json:"base,omitempty"`
+	// Environment is the env_NAME in effect.
+	Environment string `json:"environment,omitempty"`
+	// Release is the real folder that the app runs from.
+	Release string `json:"release"`
+	// History holds the last revisions, oldest first.
+	History []Attempt `json:"history"`
 	// Warnings are listed only with AppQuery.Connections.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -82,6 +91,9 @@ type Instance struct {
 	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
+	// NextRun is the next time of its schedule or cron_restart.
+	NextRun time.Time `json:"next_run,omitzero"`
+	PIDFile string    `json:"pid_file,omitempty"`
 	// NodeVersion is known once a Node process of the instance has listened or sent a message.
 	NodeVersion string `json:"node_version,omitempty"`
 	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.
@@ -94,6 +106,26 @@ type Instance struct {
 	// Connections is set only with AppQuery.Connections.
 	Connections *Connections `json:"connections,omitempty"`
 }
+
+// Attempt is one revision in an app's history.
+type Attempt struct {
+	Revision int       `json:"revision"`
+	Time     time.Time `json:"time"`
+	Cause    string    `json:"cause"` // the verb, or the file that changed
+	Release  string    `json:"release"`
+	Outcome  Outcome   `json:"outcome"`
+	Error    string    `json:"error,omitempty"`
+}
+
+// Outcome is what became of a revision.
+type Outcome string
+
+// The outcomes.
+const (
+	Underway Outcome = "under way"
+	Deployed Outcome = "deployed"
+	Failed   Outcome = "failed"
+)
 
 // Connections counts those of one instance.
 type Connections struct {

@@ -23,6 +23,9 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 
 func parseDuration(word string) (Duration, error) {
 	text := strings.ReplaceAll(word, " ", "")
+	if days, err := strconv.ParseFloat(strings.TrimSuffix(text, "d"), 64); err == nil && strings.HasSuffix(text, "d") {
+		text = fmt.Sprintf("%fh", 24*days)
+	}
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "ms"
 	}
@@ -31,6 +34,14 @@ func parseDuration(word string) (Duration, error) {
 		return 0, fmt.Errorf("%q is not a duration; write it as 500ms, 30s, 5m or 1h, up to a year", word)
 	}
 	return Duration(span), nil
+}
+
+// Interval is a Duration, or true for the usual one and false for none.
+type Interval struct{ Duration }
+
+func parseInterval(word string) (Interval, error) {
+	span, err := parseDuration(strings.NewReplacer("true", "500ms", "false", "0").Replace(word))
+	return Interval{span}, err
 }
 
 // Size is a number of bytes. As in PM2, its units are powers of 1024, however they are spelled.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -33,6 +34,9 @@ func (s *Spec) Validate() error {
 		{"health_interval", require(s.HealthInterval >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
 		{"health_timeout", require(s.HealthTimeout > 0, "no check can pass in no time; give a duration such as 5s")},
 		{"health_failures", require(s.HealthFailures > 0, "it must be 1 or more")},
+		{"schedule", require(s.Schedule == "" || s.CronRestart == "", "a job has no use for cron_restart; keep one of them")},
+		{"depends_on", require(!slices.Contains(s.DependsOn, s.Name), "an app cannot wait for itself; remove its name")},
+		{"watch_poll", require(s.WatchPoll.Duration == 0 || s.WatchPoll.Duration >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 1s for seconds")},
 		{"log_max_size", require(s.LogMaxSize == 0 || s.LogMaxSize >= 1024, "the least is 1K; a bare number is in bytes, so write 10M for megabytes")},
 		{"log_retain", require(s.LogRetain <= 1000, "at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},

@@ -19,6 +19,8 @@ type Mode string
 const (
 	Fork    Mode = "fork"
 	Cluster Mode = "cluster"
+	// Auto is Cluster for several instances of a Node app, and otherwise Fork. A revision has one of those two.
+	Auto Mode = "auto"
 )
 
 // Balance is the way in which an app's clients are spread over its instances.
@@ -140,7 +142,7 @@ func parseParallel(word string) (Parallel, error) {
 
 func parseMode(word string) (Mode, error) {
 	mode := Mode(strings.TrimSuffix(word, "_mode"))
-	if mode != Fork && mode != Cluster {
+	if mode != Fork && mode != Cluster && mode != Auto {
 		return "", fmt.Errorf("%q is neither cluster nor fork", word)
 	}
 	return mode, nil

@@ -50,7 +50,7 @@ func (s *Supervisor) admitDeployments(verb ipc.Verb, command *ipc.Command) ([]*o
 }
 
 func (s *Supervisor) admitDeclared(d *deployment, taken map[string]bool) (*order, error) {
-	source := revision.Source{Spec: d.declared.Spec, Shell: d.command.Shell, File: d.declared.File}
+	source := revision.Source{Declaration: *d.declared, Shell: d.command.Shell}
 	if err := source.Spec.Apply(d.command.Changes); err != nil {
 		return nil, err
 	}
@@ -88,14 +88,6 @@ func sameApp(last, next *revision.Revision, file string) bool {
 	if last.Spec.Script == next.Spec.Script && sameFolder {
 		return true
 	}
-	own, err := filepath.EvalSymlinks(declaredPath(next))
-	return err == nil && (own == last.Script || declaredPath(last) == declaredPath(next))
-}
-
-// declaredPath is the script's path with its links kept.
-func declaredPath(r *revision.Revision) string {
-	if filepath.IsAbs(r.Spec.Script) {
-		return filepath.Clean(r.Spec.Script)
-	}
-	return filepath.Join(r.Spec.Cwd, r.Spec.Script)
+	own, err := filepath.EvalSymlinks(next.DeclaredPath())
+	return err == nil && (own == last.Script || last.DeclaredPath() == next.DeclaredPath())
 }

@@ -58,7 +58,7 @@ func (a *app) check(p *process) {
 
 // probeOf returns a check that can run away from the app's goroutine.
 func (a *app) probeOf(p *process) func(context.Context) error {
-	r, env := p.revision, p.identity()
+	r, env := p.revision, p.revision.Identity(p.ID, p.Index)
 	address, listens := a.probedAddress(p)
 	dial := func(ctx context.Context) (net.Conn, error) {
 		if !listens {

@@ -153,16 +153,10 @@ func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) er
 	return err
 }
 
-// identity is the variables that say which instance this is.
-func (p *process) identity() ipc.Env {
-	index := strconv.Itoa(p.Index)
-	return ipc.Env{p.revision.Spec.InstanceVar: index, "GPM_INSTANCE": index, "pm_id": strconv.Itoa(p.ID), "GPM_MODE": string(p.revision.Mode())}
-}
-
 func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
 	env := maps.Clone(r.Env)
-	maps.Copy(env, p.identity())
+	maps.Copy(env, r.Identity(p.ID, p.Index))
 	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath()
 	if err := a.provideConfig(); err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func (s *Supervisor) one(target string) (*app, error) {
 func matchApps(apps []*app, target string) ([]*app, error) {
 	forms := []func(*view) bool{
 		func(v *view) bool { return target == "all" || v.revision.Spec.Name == target },
-		func(v *view) bool { return v.revision.Script == target || declaredPath(v.revision) == target },
+		func(v *view) bool { return v.revision.Script == target || v.revision.DeclaredPath() == target },
 		func(v *view) bool { return v.revision.Spec.Namespace == target },
 	}
 	if len(target) > 2 && strings.HasPrefix(target, "/") && strings.HasSuffix(target, "/") {

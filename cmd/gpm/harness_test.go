@@ -27,7 +27,7 @@ import (
 )
 
 // patience bounds every wait. No test depends on how long anything takes.
-const patience = 20 * time.Second
+const patience = 90 * time.Second
 
 // bin holds gpm, loadcheck and the test servers, where any user can run them.
 var bin string

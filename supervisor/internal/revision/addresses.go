@@ -69,5 +69,5 @@ func (r *Revision) readProxy() (err error) {
 func OfProxy(address port.Address, args ...string) *Revision {
 	spec := ipc.DefaultSpec()
 	spec.ExecMode, spec.WaitReady = ipc.Cluster, true
-	return &Revision{Source: Source{Spec: spec}, Cwd: "/", Env: ipc.Env{}, Args: args, Kind: other, Sockets: []Socket{{"proxy", address}}}
+	return &Revision{Source: Source{Declaration: ipc.Declaration{Spec: spec}}, Cwd: "/", Env: ipc.Env{}, Args: args, Kind: other, Sockets: []Socket{{"proxy", address}}}
 }

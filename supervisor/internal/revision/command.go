@@ -1,8 +1,8 @@
 package revision
 
 import (
-	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,14 +19,22 @@ const (
 	shellSyntax = "|&;<>()$`\\\"'*?[]{}#~\n"
 )
 
-// interpreters lists, for each extension, the programs to try in order.
-var interpreters = map[string][]string{
-	".js": {"node"}, ".cjs": {"node"}, ".mjs": {"node"},
-	".ts": {"bun", "node"}, ".mts": {"bun", "node"}, ".cts": {"bun", "node"}, ".tsx": {"bun"},
-	".py": {"python", "python3"}, ".rb": {"ruby"}, ".php": {"php"}, ".pl": {"perl"}, ".sh": {"bash", "sh"},
+func (r *Revision) findCommand() error {
+	err := r.composeCommand()
+	if err != nil && r.Spec.Build != "" {
+		r.Script = r.absolute(r.Spec.Script)
+		r.Path, r.Args, r.Kind, r.Unbuilt = r.Script, []string{r.Script}, other, err.Error()
+		return nil
+	}
+	if r.Kind != shell || !strings.ContainsAny(r.Release.Target, shellSyntax+" ") { // A shell would read such a name.
+		for i, arg := range r.Args {
+			r.Args[i] = r.pin(arg)
+		}
+	}
+	return err
 }
 
-func (r *Revision) findCommand() error {
+func (r *Revision) composeCommand() error {
 	script, args := r.Spec.Script, []string(r.Spec.Args)
 	path, found := r.findScript(script)
 	if words := strings.Fields(script); !found && len(words) > 1 {
@@ -87,57 +95,6 @@ func (r *Revision) useShell() {
 	}
 }
 
-// interpreter returns the words that go before the script, or nil if it runs by itself.
-func (r *Revision) interpreter(script string) ([]string, error) {
-	var options []string
-	choices := interpreters[strings.ToLower(filepath.Ext(script))]
-	switch words := shebang(r.Script); {
-	case r.Spec.Interpreter == "none":
-		return nil, nil
-	case r.Spec.Interpreter != "":
-		choices = []string{r.Spec.Interpreter}
-	case len(words) > 0:
-		// A shebang from another machine must not stop a script that its extension can run.
-		choices, options = append([]string{words[0]}, choices...), words[1:]
-	case choices == nil:
-		return nil, nil
-	}
-	for _, name := range choices {
-		if path, found := r.findProgram(name); found {
-			return append([]string{path}, options...), nil
-		}
-	}
-	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); install it, or give its path as the interpreter",
-		filepath.Base(script), strings.Join(slices.Compact(choices), " or "), r.searchPath())
-}
-
-// shebang returns the words of a script's #! line, less an env that only searches PATH.
-func shebang(path string) []string {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil // A program need not be readable.
-	}
-	defer file.Close()
-	head := make([]byte, 256)
-	n, _ := file.Read(head)
-	line, _, _ := bytes.Cut(head[:n], []byte{'\n'})
-	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
-	if !isScript {
-		return nil
-	}
-	words := strings.Fields(command)
-	if len(words) > 1 && filepath.Base(words[0]) == "env" {
-		rest := words[1:]
-		if rest[0] == "-S" {
-			rest = rest[1:]
-		}
-		if len(rest) > 0 && rest[0][0] != '-' && !strings.Contains(rest[0], "=") {
-			return rest
-		}
-	}
-	return words
-}
-
 // findScript prefers a file in the app's folder to a program on PATH.
 func (r *Revision) findScript(name string) (string, bool) {
 	if path := r.absolute(name); regular(path) {
@@ -166,7 +123,9 @@ func (r *Revision) missing(script string) error {
 	} else if os.IsPermission(err) {
 		return err
 	}
-	if strings.Contains(script, "/") {
+	if script == "serve" {
+		return errors.New("gpm has no static server of its own; give `npx serve FOLDER` as the script")
+	} else if strings.Contains(script, "/") {
 		return fmt.Errorf("there is no file %s; check the path", path)
 	}
 	return fmt.Errorf("there is no file %s, and no such program on PATH; check the name", path)
@@ -184,7 +143,7 @@ func (r *Revision) Locate(path string) string {
 
 func (r *Revision) absolute(path string) string {
 	if filepath.IsAbs(path) {
-		return path
+		return r.pin(path)
 	}
 	return filepath.Join(r.Cwd, path)
 }

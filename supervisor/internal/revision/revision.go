@@ -2,25 +2,23 @@
 package revision
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
+	"strings"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/proc"
 )
 
 // Source is all that a revision is made from.
 type Source struct {
-	Spec  ipc.Spec
-	Shell ipc.Env // the environment of the shell that started the app
-	File  string  `json:",omitempty"` // the ecosystem file that declares it
+	ipc.Declaration
+	Shell       ipc.Env // the environment of the shell that started the app
+	Environment string  `json:",omitempty"` // the env_NAME that was chosen
 }
 
 // Revision is a Source with its links followed and its programs found. It never
@@ -35,7 +33,12 @@ type Revision struct {
 	Path   string // of the executable
 	Args   []string
 	Kind   kind
+	// Release is the link through which the app was reached, as it stood.
+	Release ipc.Link `json:",omitzero"`
+	// Unbuilt says what is missing to run it, which its build may yet supply.
+	Unbuilt string `json:",omitempty"`
 
+	Account *Account       `json:",omitempty"` // nil for the daemon's own
 	Sockets []Socket       `json:",omitempty"` // from listen
 	Proxy   port.Address   `json:",omitzero"`
 	Trusted []netip.Prefix `json:",omitempty"`
@@ -54,21 +57,49 @@ const (
 
 // Resolve reads the file system. Its error is an *ipc.KeyError.
 func Resolve(source Source) (*Revision, error) {
+	source, err := source.followLink()
+	if err != nil {
+		return nil, err
+	}
+	return resolve(source, cmp.Or(ipc.FindLink(source.Spec.Cwd), ipc.FindLink(filepath.Dir(source.DeclaredPath()))))
+}
+
+// Again resolves the same release anew, wherever its link leads by now.
+func (r *Revision) Again() (*Revision, error) { return resolve(r.Source, r.Release) }
+
+func resolve(source Source, release ipc.Link) (*Revision, error) {
 	if err := source.Spec.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Revision{Source: source, Count: count(source.Spec.Instances)}
+	r := &Revision{Source: source, Release: release, Count: count(source.Spec.Instances)}
 	var err error
-	if r.Cwd, err = realFolder(source.Spec.Cwd); err != nil {
+	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}
 	}
-	r.Env = r.environment()
-	for _, step := range []func() error{r.findCommand, r.readListen, r.readProxy, r.readHealthCheck} {
+	for _, step := range []func() error{
+		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readHealthCheck,
+	} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
+}
+
+// chooseMode shares ports unasked only where PM2 would, so that a bot or a queue worker never starts to run twice.
+func (r *Revision) chooseMode() error {
+	if r.Spec.ExecMode != ipc.Auto || r.Unbuilt != "" {
+		return nil
+	}
+	program, _, _ := strings.Cut(r.Script, " ")
+	runs := r.Kind
+	if runs == shell {
+		runs = kindOf(program, program)
+	}
+	if r.Spec.ExecMode = ipc.Fork; r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == node || runs == packageManager) {
+		r.Spec.ExecMode = ipc.Cluster
+	}
+	return nil
 }
 
 // Preloads reports whether any Node process of the app gets its sockets from gpm.
@@ -131,25 +162,4 @@ func realFolder(path string) (string, error) {
 		return "", fmt.Errorf("there is no folder %s; create it, or give another", path)
 	}
 	return filepath.EvalSymlinks(path)
-}
-
-// A shell that itself runs under a supervisor has these, and they describe that shell alone.
-var notInherited = []string{
-	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
-	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", "pm_id", "OLDPWD", "_",
-}
-
-func (r *Revision) environment() ipc.Env {
-	env := ipc.Env{"PYTHONUNBUFFERED": "1"}
-	maps.Copy(env, r.Shell)
-	maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(notInherited, name) })
-	if options, inherited := env["NODE_OPTIONS"]; inherited {
-		env["NODE_OPTIONS"] = preload.Without(options)
-	}
-	env["PWD"], env["name"] = r.Cwd, r.Spec.Name
-	maps.Copy(env, r.Spec.Env)
-	if r.Spec.Port != 0 {
-		env["PORT"] = strconv.Itoa(r.Spec.Port)
-	}
-	return env
 }

@@ -1,0 +1,119 @@
+package ipc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Env maps variables to their values.
+type Env map[string]string
+
+// Environments holds the variables of each env_NAME key, by NAME.
+type Environments map[string]Env
+
+// EnvironmentOf returns the NAME of a key that has the form env_NAME.
+func EnvironmentOf(key string) (string, bool) {
+	_, known := FindKey(key)
+	name, prefixed := strings.CutPrefix(key, "env_")
+	return name, prefixed && !known && name != ""
+}
+
+// addEnvironment lays its variables over any that the environment has.
+func (s *Spec) addEnvironment(name string, value any) error {
+	if value == nil {
+		return nil
+	}
+	added, err := parseEnv(value)
+	if err != nil {
+		return err
+	}
+	all := Environments{}
+	maps.Copy(all, s.Environments)
+	all[name], s.Environments = all[name].With(added), all
+	return nil
+}
+
+// With returns a copy that has the layers over it.
+func (e Env) With(layers ...Env) Env {
+	merged := Env{}
+	for _, layer := range append([]Env{e}, layers...) {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// parseEnv turns every value into text; as in PM2, lists and tables become JSON.
+func parseEnv(value any) (Env, error) {
+	table := reflect.ValueOf(value)
+	if table.Kind() != reflect.Map {
+		return nil, errors.New("it must be a table of variables and their values")
+	}
+	env := Env{}
+	for key, item := range table.Seq2() {
+		name := fmt.Sprint(key)
+		if err := checkVariable(name); err != nil {
+			return nil, err
+		}
+		text, err := scalar(item.Interface())
+		if _, isText := item.Interface().(string); err != nil && !isText {
+			text, err = asJSON(item.Interface())
+		}
+		if reflect.ValueOf(item.Interface()).Kind() == reflect.Struct {
+			err = errors.New("a date or time has many spellings; put it in quotes")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		env[name] = text
+	}
+	return env, nil
+}
+
+func parseEnvironments(value any) (Environments, error) {
+	table := reflect.ValueOf(value)
+	if table.Kind() != reflect.Map {
+		return nil, errors.New("it must be a table; write each environment as a key env_NAME")
+	}
+	all := Environments{}
+	for name, item := range table.Seq2() {
+		var err error
+		if all[fmt.Sprint(name)], err = parseEnv(item.Interface()); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return all, nil
+}
+
+// Filter selects variables: as in PM2, a text is one whole name, and a list holds parts of names.
+type Filter struct {
+	Name  string
+	Parts []string
+}
+
+// Selects reports whether the filter takes a variable.
+func (f Filter) Selects(name string) bool {
+	return name == f.Name || slices.ContainsFunc(f.Parts, func(part string) bool { return strings.Contains(name, part) })
+}
+
+// MarshalJSON writes the text or the list.
+func (f Filter) MarshalJSON() ([]byte, error) {
+	if f.Parts != nil {
+		return json.Marshal(f.Parts)
+	}
+	return json.Marshal(f.Name)
+}
+
+func parseFilter(value any) (Filter, error) {
+	if _, isBool := value.(bool); isBool {
+		return Filter{}, nil
+	} else if name, isText := value.(string); isText && !strings.Contains(name, ",") {
+		return Filter{Name: name}, nil
+	}
+	parts, err := parseList(value)
+	return Filter{Parts: parts}, err
+}

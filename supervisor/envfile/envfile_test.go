@@ -1,0 +1,62 @@
+package envfile
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gpm/ipc"
+)
+
+const sample = `# a comment
+export A=plain words # a remark
+B = "two\nlines"
+C='$HOME \n # kept'
+D=pa$$#word
+E=
+F= # nothing
+G="first
+second"
+`
+
+func read(t *testing.T, text string) (ipc.Env, error) {
+	path := filepath.Join(t.TempDir(), ".env")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Read(path)
+}
+
+func TestFileAsPeopleSaveIt(t *testing.T) {
+	want := ipc.Env{"A": "plain words", "B": "two\nlines", "C": `$HOME \n # kept`, "D": "pa$$#word", "E": "", "F": "", "G": "first\nsecond"}
+	for _, text := range []string{sample, "\uFEFF" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample)} {
+		if env, err := read(t, text); err != nil || !maps.Equal(env, want) {
+			t.Errorf("%q: %q, %v", text, env, err)
+		}
+	}
+}
+
+func TestFaultsNameTheLineAndNoSecret(t *testing.T) {
+	for _, fault := range []string{"secret", "H=\"secret", "H='a'secret", "H=secret\xff", "H I=secret"} {
+		if _, err := read(t, sample+fault); err == nil || !strings.Contains(err.Error(), "line 10") || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: %v", fault, err)
+		}
+	}
+}
+
+func FuzzFormatReadsBack(f *testing.F) {
+	for _, seed := range []string{sample, `it's "x" ` + "`y`", "a\r\nb", ` \`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		_, _ = parse(value)
+		env := ipc.Env{"A": value, "B": value}
+		if text, err := Format(env); err == nil {
+			if back, err := parse(text); err != nil || !maps.Equal(back, env) {
+				t.Errorf("%q came back as %q, %v", text, back, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,71 @@
+package revision
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// Moves says how next differs in its release and its variables. It never gives a variable's value.
+func (r *Revision) Moves(next *Revision) (lines []string) {
+	if r.Folder() != next.Folder() {
+		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
+	}
+	before, after := r.Env.With(ipc.Env{"PWD": ""}), next.Env.With(ipc.Env{"PWD": ""})
+	return append(lines, changedNames("variables", before, after)...)
+}
+
+// Changes says that too for each key.
+func (r *Revision) Changes(next *Revision) []string {
+	lines := []string{}
+	before, after := settingsOf(r.Spec), settingsOf(next.Spec)
+	for _, key := range ipc.Keys() {
+		if was, is := before[key.Name], after[key.Name]; key.HasFlag && !bytes.Equal(was, is) {
+			lines = append(lines, fmt.Sprintf("%s: %s → %s", key.Name, cmp.Or(string(was), "unset"), cmp.Or(string(is), "unset")))
+		}
+	}
+	if r.Environment != next.Environment {
+		lines = append(lines, fmt.Sprintf("--env: %q → %q", r.Environment, next.Environment))
+	}
+	return slices.Concat(lines, r.Moves(next), changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config)))
+}
+
+func settingsOf(spec ipc.Spec) (settings ipc.Values) {
+	text, _ := json.Marshal(spec) // It came as JSON.
+	_ = json.Unmarshal(text, &settings)
+	return settings
+}
+
+func asTexts(values ipc.Values) ipc.Env {
+	texts := ipc.Env{}
+	for key, value := range values {
+		text, _ := json.Marshal(value) // It came as JSON.
+		texts[key] = string(text)
+	}
+	return texts
+}
+
+func changedNames(what string, before, after ipc.Env) (lines []string) {
+	names := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(before.With(after))) {
+		was, had := before[name]
+		switch is, has := after[name]; {
+		case !had:
+			names["added"] = append(names["added"], name)
+		case !has:
+			names["removed"] = append(names["removed"], name)
+		case was != is:
+			names["changed"] = append(names["changed"], name)
+		}
+	}
+	for _, how := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", what, how, strings.Join(names[how], ", ")))
+	}
+	return lines
+}

@@ -1,0 +1,59 @@
+package revision
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"gpm/ipc"
+	"gpm/supervisor/envfile"
+	"gpm/supervisor/internal/preload"
+)
+
+// A shell that itself runs under a supervisor has these, and they describe that shell alone.
+var notInherited = []string{
+	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
+	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", "pm_id", "OLDPWD", "_",
+}
+
+func (r *Revision) layEnvironment() error {
+	r.Env = ipc.Env{"PYTHONUNBUFFERED": "1"}.With(r.Shell, r.Exported)
+	maps.DeleteFunc(r.Env, func(name, _ string) bool {
+		return slices.Contains(notInherited, name) || r.Spec.FilterEnv.Selects(name)
+	})
+	if options, inherited := r.Env["NODE_OPTIONS"]; inherited {
+		r.Env["NODE_OPTIONS"] = preload.Without(options)
+	}
+	r.Env["PWD"], r.Env["name"] = r.Cwd, r.Spec.Name
+	if account := r.Account; account != nil && account.Name != "" {
+		r.Env["USER"], r.Env["LOGNAME"], r.Env["HOME"] = account.Name, account.Name, account.Home
+	}
+	for _, path := range r.Spec.EnvFile {
+		layer, err := envfile.Read(r.Locate(path))
+		if err != nil {
+			return &ipc.KeyError{Key: "env_file", Err: err}
+		}
+		maps.Copy(r.Env, layer)
+	}
+	r.Env = r.Env.With(r.Spec.Env, r.Spec.Environments[r.Environment])
+	if r.Spec.Port != 0 {
+		r.Env["PORT"] = strconv.Itoa(r.Spec.Port)
+	}
+	if name := r.Spec.IncrementVar; name != "" {
+		if _, err := strconv.Atoi(r.Env[name]); err != nil {
+			return &ipc.KeyError{Key: "increment_var", Err: fmt.Errorf("%s is not set to a whole number; give the first instance's in env", name)}
+		}
+	}
+	return nil
+}
+
+// Identity returns the variables that say which instance a process is.
+func (r *Revision) Identity(id, index int) ipc.Env {
+	place := strconv.Itoa(index)
+	env := ipc.Env{r.Spec.InstanceVar: place, "GPM_INSTANCE": place, "pm_id": strconv.Itoa(id), "GPM_MODE": string(r.Mode())}
+	if first, err := strconv.Atoi(r.Env[r.Spec.IncrementVar]); err == nil {
+		env[r.Spec.IncrementVar] = strconv.Itoa(first + index)
+	}
+	return env
+}

@@ -1,0 +1,100 @@
+package revision
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// interpreters lists, for each extension, the programs to try in order.
+var interpreters = map[string][]string{
+	".js": {"node"}, ".cjs": {"node"}, ".mjs": {"node"},
+	".ts": {"bun", "node"}, ".mts": {"bun", "node"}, ".cts": {"bun", "node"}, ".tsx": {"bun"},
+	".py": {"python", "python3"}, ".rb": {"ruby"}, ".php": {"php"}, ".pl": {"perl"}, ".sh": {"bash", "sh"},
+}
+
+// interpreter returns the words that go before the script, or nil if it runs by itself.
+func (r *Revision) interpreter(script string) ([]string, error) {
+	var options []string
+	choices := interpreters[strings.ToLower(filepath.Ext(script))]
+	switch words := shebang(r.Script); {
+	case r.Spec.Interpreter == "none":
+		return nil, nil
+	case strings.HasPrefix(r.Spec.Interpreter, "node@"):
+		return r.nodeFromNVM(strings.TrimPrefix(r.Spec.Interpreter[len("node@"):], "v"))
+	case r.Spec.Interpreter != "":
+		choices = []string{r.Spec.Interpreter}
+	case len(words) > 0:
+		// A shebang from another machine must not stop a script that its extension can run.
+		choices, options = append([]string{words[0]}, choices...), words[1:]
+	case filepath.Ext(script) == "" && isText(r.Script): // as in PM2
+		choices = []string{"node"}
+	case choices == nil:
+		return nil, nil
+	}
+	for _, name := range choices {
+		if path, found := r.findProgram(name); found {
+			return append([]string{path}, options...), nil
+		}
+	}
+	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); install it, or give its path as the interpreter",
+		filepath.Base(script), strings.Join(slices.Compact(choices), " or "), r.searchPath())
+}
+
+func (r *Revision) nodeFromNVM(version string) ([]string, error) {
+	folder := filepath.Join(cmp.Or(r.Env["NVM_DIR"], r.Locate("~/.nvm")), "versions", "node")
+	installed, _ := os.ReadDir(folder) // Without it, there is none.
+	installed = slices.DeleteFunc(installed, func(e os.DirEntry) bool { return !strings.HasPrefix(e.Name()+".", "v"+version+".") })
+	if len(installed) == 0 {
+		return nil, fmt.Errorf("%s has no node %s; run `nvm install %[2]s`, or give the path of a node", folder, version)
+	}
+	newest := slices.MaxFunc(installed, func(a, b os.DirEntry) int { return slices.Compare(versionOf(a.Name()), versionOf(b.Name())) })
+	return []string{filepath.Join(folder, newest.Name(), "bin", "node")}, nil
+}
+
+func versionOf(name string) []int {
+	parts := make([]int, 3)
+	_, _ = fmt.Sscanf(name, "v%d.%d.%d", &parts[0], &parts[1], &parts[2]) // What is missing is 0.
+	return parts
+}
+
+// head is empty for a program that cannot be read, which it need not be.
+func head(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start := make([]byte, 256)
+	n, _ := file.Read(start)
+	return start[:n]
+}
+
+func isText(path string) bool {
+	start := head(path)
+	return len(start) > 0 && !bytes.ContainsRune(start, 0)
+}
+
+// shebang returns the words of a script's #! line, less an env that only searches PATH.
+func shebang(path string) []string {
+	line, _, _ := bytes.Cut(head(path), []byte{'\n'})
+	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
+	if !isScript {
+		return nil
+	}
+	words := strings.Fields(command)
+	if len(words) > 1 && filepath.Base(words[0]) == "env" {
+		rest := words[1:]
+		if rest[0] == "-S" {
+			rest = rest[1:]
+		}
+		if len(rest) > 0 && rest[0][0] != '-' && !strings.Contains(rest[0], "=") {
+			return rest
+		}
+	}
+	return words
+}

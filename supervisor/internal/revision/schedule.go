@@ -1,0 +1,58 @@
+package revision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	cron "github.com/netresearch/go-cron"
+
+	"gpm/ipc"
+)
+
+// IsJob reports whether the app runs only at the times of its schedule.
+func (r *Revision) IsJob() bool { return r.Spec.Schedule != "" }
+
+// Cron is the expression of the schedule or of cron_restart, which 0 turns off.
+func (r *Revision) Cron() string {
+	if r.Spec.CronRestart == "0" {
+		return string(r.Spec.Schedule)
+	}
+	return string(cmp.Or(r.Spec.Schedule, r.Spec.CronRestart))
+}
+
+// NextRun is the first time of Cron after now, or zero if there is none.
+func (r *Revision) NextRun(now time.Time) time.Time {
+	next, _ := nextRun(r.Cron(), now) // It has been checked, or it is empty.
+	return next
+}
+
+func nextRun(expression string, now time.Time) (time.Time, error) {
+	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom
+	if expression = strings.TrimSpace(expression); strings.HasPrefix(expression, "@") {
+		expression = strings.ToLower(expression)
+	}
+	times, err := cron.NewParser(classic | cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth).Parse(expression)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if next := times.Next(now); !next.IsZero() {
+		return next, nil
+	}
+	return time.Time{}, errors.New("that time never comes")
+}
+
+func (r *Revision) readSchedule() error {
+	key := "cron_restart"
+	if r.IsJob() {
+		key, r.Count = "schedule", 1
+	}
+	if r.Cron() == "" {
+		return nil
+	} else if _, err := nextRun(r.Cron(), time.Now()); err != nil {
+		return &ipc.KeyError{Key: key, Err: fmt.Errorf(`%q: %w; give five fields, as in "30 4 * * mon", six with the second first, or @daily`, r.Cron(), err)}
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+package revision
+
+import (
+	"errors"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/watch"
+)
+
+// WatchRules has no paths if the app is not watched.
+func (r *Revision) WatchRules() watch.Rules {
+	rules := watch.Rules{
+		Folder: r.Cwd, Script: r.Script, Ignore: r.Spec.IgnoreWatch, Builds: r.Spec.Build != "",
+		Delay: time.Duration(r.Spec.WatchDelay), Poll: time.Duration(r.Spec.WatchPoll.Duration),
+	}
+	for _, path := range r.Spec.Watch {
+		rules.Paths = append(rules.Paths, r.Locate(path))
+	}
+	return rules
+}
+
+func (r *Revision) readWatch() error {
+	err := r.WatchRules().Check()
+	if fault, found := errors.AsType[*watch.PatternError](err); found && fault.Ignores {
+		return &ipc.KeyError{Key: "ignore_watch", Err: err}
+	} else if err != nil {
+		return &ipc.KeyError{Key: "watch", Err: err}
+	}
+	return nil
+}

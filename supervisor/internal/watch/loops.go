@@ -1,0 +1,69 @@
+package watch
+
+import (
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A file is the app's own when it has followed this many reloads in a row, at once or after the same time.
+// People save code that fast too, so code whose content differs each time gets longer.
+const (
+	loopLength, codeLoopLength = 3, 12
+	atOnce, sameTime           = time.Second, 250 * time.Millisecond
+)
+
+var codeExtensions = []string{".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".rb", ".php", ".pl", ".sh", ".go", ".rs", ".java", ".c"}
+
+// loops finds the files that the app writes itself, so that each reload causes the next.
+type loops struct {
+	reloaded time.Time
+	streaks  map[string]streak
+	muted    map[string]bool
+}
+
+type streak struct {
+	length, repeats int // repeats are those in a row with the same content
+	lag             time.Duration
+	content         uint32
+}
+
+// find mutes and returns the files that have just completed a loop.
+func (l *loops) find(changes map[string]change, script string) (found []string) {
+	before := l.streaks
+	l.streaks = map[string]streak{}
+	for path, c := range changes {
+		if path == script {
+			continue
+		}
+		was, is := before[path], streak{length: 1, repeats: 1, lag: max(c.at.Sub(l.reloaded), 0)}
+		isCode := slices.Contains(codeExtensions, filepath.Ext(path))
+		if isCode && len(changes) <= burstSize {
+			is.content = checksum(path)
+		}
+		if is.lag < atOnce || (is.lag-was.lag).Abs() < sameTime {
+			if is.length = was.length + 1; is.content == was.content && (!isCode || is.content != 0) {
+				is.repeats = was.repeats + 1
+			}
+		}
+		if l.streaks[path] = is; is.repeats >= loopLength || is.length >= codeLoopLength {
+			if l.muted == nil {
+				l.muted = map[string]bool{}
+			}
+			l.muted[path], found = true, append(found, path)
+		}
+	}
+	return found
+}
+
+func checksum(path string) uint32 {
+	sum := crc32.NewIEEE()
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		_, _ = io.CopyN(sum, file, 1<<20) // What can be read is enough.
+	}
+	return sum.Sum32()
+}

@@ -1,0 +1,117 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const limitRemedy = "; raise it with sysctl, leave folders out with ignore_watch, or set watch_poll"
+
+// notifier learns of changes from the kernel.
+type notifier struct {
+	*Watcher
+	kernel  *fsnotify.Watcher
+	folders map[string]bool // those whose entries count
+	warned  bool
+}
+
+func (w *Watcher) notify(ctx context.Context) {
+	kernel, err := fsnotify.NewWatcher()
+	if errors.Is(err, syscall.EMFILE) {
+		err = errors.New("the limit fs.inotify.max_user_instances is reached" + limitRemedy)
+	}
+	if err != nil {
+		w.Warn("cannot watch any file: " + err.Error())
+		close(w.ready)
+		return
+	}
+	defer kernel.Close()
+	n := &notifier{Watcher: w, kernel: kernel, folders: map[string]bool{}}
+	n.addRoots("/", w.exists)
+	for close(w.ready); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-kernel.Events:
+			n.handle(event)
+		case <-kernel.Errors: // The queue overflowed, so anything may have changed.
+			n.addRoots("/", w.exists)
+			w.changed(w.filter.Folder)
+		}
+	}
+}
+
+// addRoots watches the roots in a folder, and above each the nearest folder that is there.
+func (n *notifier) addRoots(folder string, found func(string)) {
+	for _, r := range n.filter.roots {
+		if !within(r.path, folder) {
+			continue
+		}
+		for above := filepath.Dir(r.path); r.path != n.filter.Folder && errors.Is(n.watch(above), fs.ErrNotExist); {
+			above = filepath.Dir(above)
+		}
+		n.add(r.path, found)
+	}
+}
+
+func (n *notifier) add(path string, found func(string)) {
+	n.filter.walk(path, func(path string, entry fs.DirEntry) {
+		if !entry.IsDir() {
+			found(path)
+		} else if n.watch(path) == nil {
+			n.folders[path] = true
+		}
+	})
+}
+
+func (n *notifier) watch(folder string) error {
+	err := n.kernel.Add(folder)
+	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE)) && !n.warned {
+		n.warned = true
+		n.Warn("cannot watch " + folder + " and the folders after it: the limit fs.inotify.max_user_watches is reached" + limitRemedy)
+	}
+	return err
+}
+
+func (n *notifier) handle(event fsnotify.Event) {
+	path := filepath.Clean(event.Name)
+	info, err := os.Lstat(path)
+	wasFolder := n.folders[path]
+	if wasFolder && event.Has(fsnotify.Rename) { // Its watches would go on under their old names.
+		for folder := range n.folders {
+			if within(folder, path) {
+				_ = n.kernel.Remove(folder) // It may have gone.
+				delete(n.folders, folder)
+			}
+		}
+	} else if event.Has(fsnotify.Remove) {
+		delete(n.folders, path)
+	}
+	isRoot := n.filter.isRoot(path)
+	switch {
+	case (isRoot || n.filter.leadsToRoot(path)) && (err != nil || info.IsDir() && event.Has(fsnotify.Create)):
+		if n.addRoots(path, n.changed); isRoot && err != nil {
+			n.changed(path)
+		}
+	case !isRoot && !n.folders[filepath.Dir(path)]:
+	case err != nil:
+		if n.filter.covers(path, wasFolder) && (!wasFolder || event.Has(fsnotify.Rename)) && (wasFolder || !event.Has(fsnotify.Chmod)) {
+			n.note(path, event.Has(fsnotify.Create))
+		}
+	case info.IsDir():
+		if event.Has(fsnotify.Create) {
+			n.add(path, n.changed)
+		}
+	case info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe) == 0 && n.filter.covers(path, false):
+		// touch is a change, and chmod or a backup's reading is none.
+		if event.Op != fsnotify.Chmod || touched(info) {
+			n.note(path, event.Has(fsnotify.Create))
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package watch
+
+import (
+	"context"
+	"io/fs"
+	"time"
+)
+
+type stamp struct{ modified, size int64 }
+
+// poll learns of changes by looking. However large the tree, it rests four times as long as it looks.
+func (w *Watcher) poll(ctx context.Context) {
+	before := w.look(0)
+	for path := range before {
+		w.exists(path)
+	}
+	close(w.ready)
+	for rest := w.filter.Poll; ; {
+		var caughtUp chan struct{}
+		select {
+		case <-ctx.Done():
+			return
+		case caughtUp = <-w.looks:
+		case <-time.After(rest):
+		}
+		began, now := time.Now(), w.look(len(before))
+		for path, is := range now {
+			if was, had := before[path]; !had || was != is {
+				w.changed(path)
+			}
+			delete(before, path)
+		}
+		for path := range before {
+			w.changed(path)
+		}
+		if before, rest = now, max(w.filter.Poll, 4*time.Since(began)); caughtUp != nil {
+			close(caughtUp)
+		}
+	}
+}
+
+func (w *Watcher) look(expected int) map[string]stamp {
+	stamps := make(map[string]stamp, expected)
+	for _, r := range w.filter.roots {
+		w.filter.walk(r.path, func(path string, entry fs.DirEntry) {
+			if info, err := entry.Info(); err == nil && !entry.IsDir() {
+				stamps[path] = stamp{info.ModTime().UnixNano(), info.Size()}
+			}
+		})
+	}
+	return stamps
+}
