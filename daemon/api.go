@@ -55,6 +55,7 @@ func (a *api) routes() http.Handler {
 	mux.Handle("POST /v1/config", exchange(a.apps.Configure))
 	mux.Handle("POST /v1/send", exchange(a.apps.Send))
 	mux.Handle("POST /v1/call", exchange(a.apps.Call))
+	mux.Handle("POST /v1/check", route(a.check))
 	mux.Handle("POST /v1/map", route(a.runJobs))
 	mux.Handle("POST /v1/{verb}", route(a.run))
 	mux.Handle("/", route(func(_ http.ResponseWriter, r *http.Request) error {
@@ -84,6 +85,11 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 	if query.Get("env") != "true" {
 		for i := range apps {
 			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
+			environments := ipc.Environments{}
+			for name, env := range apps[i].Spec.Environments {
+				environments[name] = mask(env)
+			}
+			apps[i].Spec.Environments = environments
 		}
 	}
 	return answer(w, apps)

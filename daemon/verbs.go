@@ -22,6 +22,18 @@ func (a *api) run(w http.ResponseWriter, r *http.Request) error {
 	return a.carryOut(w, ipc.Verb(r.PathValue("verb")), &command)
 }
 
+func (a *api) check(w http.ResponseWriter, r *http.Request) error {
+	var command ipc.Command
+	if err := decode(w, r, &command); err != nil {
+		return err
+	}
+	plans, err := a.apps.Check(command)
+	if err != nil {
+		return err
+	}
+	return answer(w, plans)
+}
+
 func (a *api) carryOut(w http.ResponseWriter, verb ipc.Verb, command *ipc.Command) error {
 	lines := &backlog{arrived: make(chan struct{}, 1)}
 	await, err := a.apps.Accept(verb, command, lines.add)

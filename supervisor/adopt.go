@@ -4,29 +4,39 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
-	"gpm/logs"
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
 
-// The keys of an app's processes, sockets and errands are its own key, one of these, and a name.
+// The keys of an app's processes, sockets, errands and revisions are its own key, one of these, and a name.
 const (
-	processKeys = "/process/"
-	portKeys    = "/port/"
-	errandKeys  = "/errand/"
+	processKeys  = "/process/"
+	portKeys     = "/port/"
+	errandKeys   = "/errand/"
+	revisionKeys = "/revision/"
 )
 
 // restore rebuilds an app from the keeper's entries. A rollout that was under way is abandoned like a failed one.
 func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 	own := slices.IndexFunc(entries, func(e keeper.Entry) bool { return e.Key == key })
-	if own < 0 {
-		return nil, errors.New("it has no record")
-	}
 	var stored state
 	if err := json.Unmarshal(entries[own].Record, &stored); err != nil {
 		return nil, err
+	}
+	stored.Revisions = map[int]*revision.Revision{}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Key, key+revisionKeys) {
+			r := new(revision.Revision)
+			if err := json.Unmarshal(entry.Record, r); err != nil {
+				return nil, err
+			}
+			stored.Revisions[r.Number], stored.Latest = r, max(stored.Latest, r.Number)
+		}
 	}
 	listed := map[int]*process{}
 	for _, p := range stored.Processes {
@@ -34,6 +44,7 @@ func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 	}
 	stored.Processes = nil
 	a := s.newApp(key, stored)
+	maps.Copy(a.stored, a.Revisions)
 	for _, place := range a.Slots {
 		s.ids[place.ID] = true
 	}
@@ -84,12 +95,17 @@ func (a *app) resume(entries []keeper.Entry) {
 			continue
 		}
 		if p.Trial && p.live() {
-			a.log.Note(logs.NoInstance, cause)
+			a.noteOfApp(cause)
 			a.retire(p, cause, stopDrain)
 		}
 		if entry.Exit != nil {
 			a.exited(p, *entry.Exit)
 		}
+	}
+	if a.lastAttempt().Outcome == ipc.Underway && a.lastAttempt().Revision == a.Current && a.Proven {
+		a.conclude(nil)
+	} else if a.lastAttempt().Outcome == ipc.Underway {
+		a.conclude(errors.New(cause))
 	}
 	a.trim(cause)
 	a.followCurrent()

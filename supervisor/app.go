@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
-	"maps"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +34,8 @@ type app struct {
 	byKey     map[string]*process
 	tasks     []*task // the first one runs
 	rolling   *revision.Revision
+	stored    map[int]*revision.Revision // what the keeper has of them
+	watching  watching
 	proxies   map[port.Address]*slot
 	deleted   bool
 	saved     []byte
@@ -53,7 +53,8 @@ type app struct {
 func (s *Supervisor) newApp(key string, stored state) *app {
 	a := &app{
 		Supervisor: s, key: key, name: stored.Revisions[stored.Current].Spec.Name, created: stored.Created,
-		events: mailbox.New[func()](), state: stored, byKey: map[string]*process{}, proxies: map[port.Address]*slot{}, now: time.Now(),
+		events: mailbox.New[func()](), state: stored, stored: map[int]*revision.Revision{},
+		byKey: map[string]*process{}, proxies: map[port.Address]*slot{}, now: time.Now(),
 	}
 	a.log, a.hub = s.logs.Open(a.name), hub.New()
 	a.log.RotateBy(rotationOf(&a.current().Spec))
@@ -82,6 +83,8 @@ func (a *app) run() {
 		a.stepTasks()
 		a.tendProxies()
 		a.fillSlots()
+		a.keepTime()
+		a.watchFiles()
 		a.watchHealth()
 		a.watchMemory()
 		a.watchClients()
@@ -147,17 +150,14 @@ func (a *app) commit() {
 }
 
 func (a *app) save() {
-	if len(a.Revisions) > 1 {
-		maps.DeleteFunc(a.Revisions, func(number int, r *revision.Revision) bool {
-			return number != a.Current && r != a.rolling && !slices.ContainsFunc(a.Processes, func(p *process) bool { return p.revision == r })
-		})
-	}
+	a.complain(a.storeRevisions())
 	record, err := json.Marshal(&a.state)
 	if err == nil && !bytes.Equal(record, a.saved) {
 		err = a.keeper.Put(a.key, record)
 		a.saved = record
 	}
 	a.complain(err)
+	a.dropRevisions()
 }
 
 // remove ends an app that has no process left. Its log stays.
@@ -167,6 +167,8 @@ func (a *app) remove() {
 	a.log.Close()
 	a.releaseIDs(a.Slots)
 	a.deleted, a.Slots = true, nil
+	a.dropRevisions()
+	a.watch(nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.apps, a.key)
@@ -186,6 +188,10 @@ func (a *app) tree(p *process) []proc.Process {
 // note writes to the app's log.
 func (a *app) note(p *process, format string, args ...any) {
 	a.log.Note(p.Index, fmt.Sprintf(format, args...))
+}
+
+func (a *app) noteOfApp(format string, args ...any) {
+	a.log.Note(logs.NoInstance, fmt.Sprintf(format, args...))
 }
 
 // warn also tells the operator whose command runs now, if there is one.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,10 +16,17 @@ var ErrShutDown = errors.New("shut down")
 
 // order is a command's work for one app.
 type order struct {
-	app   *app
-	first *revision.Revision // instead of app, if that is to be added
-	body  func(*task) error
+	app      *app               // nil until it is added
+	next     *revision.Revision // what it is expected to deploy
+	declared bool
+	body     func(*task) error
+
+	after   []*order // those that must end first
+	ended   chan struct{}
+	failure *ipc.Error
 }
+
+func (o *order) name() string { return o.next.Spec.Name }
 
 // Accept begins a verb, whose progress goes to report, which must not wait. What it
 // returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
@@ -62,8 +68,15 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 	if s.closing {
 		return nil, &ipc.Error{Message: "the daemon is shutting down; try again in a moment"}
 	}
-	if slices.Contains([]ipc.Verb{ipc.Start, ipc.Restart, ipc.Reload}, verb) {
-		return s.admitDeployments(verb, command)
+	switch verb {
+	case ipc.Start, ipc.Restart, ipc.Reload:
+		orders, err := s.admitDeployments(verb, command)
+		if err != nil {
+			return nil, err
+		}
+		return s.withDependencies(orders)
+	case ipc.Rollback:
+		return s.admitDeployments(verb, &ipc.Command{Targets: command.Targets, Changes: command.Changes, Revision: command.Revision})
 	}
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
@@ -89,22 +102,26 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 
 // dispatch returns once every app has stored its order. What it returns waits for their ends.
 func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Progress)) func() []*ipc.Error {
-	var accepted, ended sync.WaitGroup
-	failures := make([]*ipc.Error, len(orders))
-	for i, o := range orders {
-		if o.app == nil {
-			o.app = s.add(o.first)
+	ends := verb == ipc.Stop || verb == ipc.Delete || verb == ipc.Kill
+	if ends {
+		stopDependentsFirst(orders)
+	}
+	for _, o := range orders {
+		if o.ended = make(chan struct{}); o.app == nil {
+			o.app = s.add(o.next)
 		}
-		ended.Add(1)
-		t := &task{app: o.app, body: o.body, progress: report, done: func(err error) {
-			failures[i] = failureOf(o.app.name, err)
-			ended.Done()
+	}
+	var accepted sync.WaitGroup
+	turns := turnsFor(len(orders))
+	for _, o := range orders {
+		t := &task{app: o.app, body: o.body, progress: report, turns: turns, done: func(err error) {
+			o.failure = failureOf(o.app.name, err)
+			close(o.ended)
 		}}
 		event := func() { o.app.enqueue(t) }
-		switch verb {
-		case ipc.Stop, ipc.Delete, ipc.Kill:
+		if ends {
 			t.cancels = string(verb)
-		case ipc.Reset, ipc.SendSignal, ipc.Flush: // They wait for nothing, so they need not wait their turn.
+		} else if verb == ipc.Reset || verb == ipc.SendSignal || verb == ipc.Flush { // They wait for nothing, so they need not wait their turn.
 			event = func() { t.run(nil) }
 		}
 		accepted.Go(func() {
@@ -114,9 +131,13 @@ func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Pr
 		})
 	}
 	accepted.Wait()
-	return func() []*ipc.Error {
-		ended.Wait()
-		return slices.DeleteFunc(failures, func(failure *ipc.Error) bool { return failure == nil })
+	return func() (failures []*ipc.Error) {
+		for _, o := range orders {
+			if <-o.ended; o.failure != nil {
+				failures = append(failures, o.failure)
+			}
+		}
+		return failures
 	}
 }
 

@@ -1,32 +1,35 @@
 package supervisor
 
 import (
-	"maps"
+	"cmp"
+	"fmt"
 	"slices"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/revision"
 )
 
-// deployment is what a start, restart or reload asks of one app.
+// deployment is what a start, restart, reload or rollback asks of one app.
 type deployment struct {
 	verb     ipc.Verb
 	command  *ipc.Command
 	declared *ipc.Declaration // nil if the app was a target
 	ids      []int            // nil for all instances
 	added    bool             // the app is new, and its first revision is resolved
+	changed  string           // the files that are its cause, if no operator is
 }
 
 // source returns what the next revision is made from, given the last.
 func (d *deployment) source(last revision.Source) (revision.Source, error) {
 	next := last
 	if d.declared != nil && d.declared.File != "" {
-		next.Spec, next.File = d.declared.Spec, d.declared.File
+		next.Declaration = *d.declared
 	}
 	if d.command.UpdateEnv || d.declared != nil && d.declared.File != "" {
-		next.Shell = ipc.Env{}
-		maps.Copy(next.Shell, last.Shell)
-		maps.Copy(next.Shell, d.command.Shell)
+		next.Shell = last.Shell.With(d.command.Shell)
+	}
+	if d.command.Environment != nil {
+		next.Environment = *d.command.Environment
 	}
 	err := next.Spec.Apply(d.command.Changes)
 	if d.declared != nil && d.declared.File == "" { // A script's path is from the caller's folder.
@@ -45,7 +48,7 @@ func (d *deployment) resolve(last revision.Source) (*revision.Revision, error) {
 }
 
 func (d *deployment) changes() bool {
-	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv
+	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv || d.command.Environment != nil
 }
 
 func (d *deployment) setsCount() bool {
@@ -62,52 +65,90 @@ func changesKey(changes ipc.Settings, name string) bool {
 }
 
 func (d *deployment) run(t *task) error {
-	r := &rollout{task: t, next: t.current(), count: t.Count, slots: t.selected(d.ids), careful: d.verb != ipc.Restart}
 	running := slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil })
-	switch {
-	case d.added && !r.next.Spec.Autostart:
-		t.say(nil, "added, and not started (autostart is off)")
+	switch unchanged := d.verb == ipc.Start && !d.changes(); {
+	case unchanged && t.current().IsJob() && !t.NextRun.IsZero():
+		t.say(nil, "already scheduled")
 		return nil
-	case d.added:
-		t.announce("starting %s in %s mode", plural(r.count, "instance"), r.next.Mode())
-		return r.run()
-	case d.verb == ipc.Start && !d.changes() && (running || d.ids != nil):
-		r.careful = false
-		if r.slots = slices.DeleteFunc(r.slots, func(s *slot) bool { return s.server() != nil }); len(r.slots) == 0 {
+	case unchanged && (running || d.ids != nil):
+		r := &rollout{task: t, next: t.current(), count: t.Count}
+		if r.slots = slices.DeleteFunc(t.selected(d.ids), func(s *slot) bool { return s.server() != nil }); len(r.slots) == 0 {
 			t.say(nil, "already online")
 			return nil
 		}
 		return r.run()
 	case d.ids != nil: // Its siblings keep their revision, so it does too.
-		return r.run()
+		return (&rollout{task: t, next: t.current(), count: t.Count, slots: t.selected(d.ids), careful: d.verb != ipc.Restart}).run()
 	}
 
-	var err error
-	if r.next, err = d.resolve(t.current().Source); err != nil {
+	next, err := d.choose(t)
+	if err != nil {
 		return err
 	}
-	t.Latest++
-	r.next.Number, t.Revisions[t.Latest] = t.Latest, r.next
-	if !t.Scaled || d.setsCount() {
-		r.count = r.next.Count
+	r := &rollout{task: t, next: next, count: t.Count, careful: d.verb != ipc.Restart, hasty: d.changed != ""}
+	if !t.Scaled || d.setsCount() || next.IsJob() {
+		r.count = next.Count
 	}
+	t.attempt(next, cmp.Or(d.changed, string(d.verb)))
 	t.grow(r.count)
-	r.slots = t.Slots[:r.count]
-
-	switch {
-	case d.declared != nil && !r.next.Spec.Autostart && !t.wanted():
-		t.say(nil, "updated, and not started (autostart is off)")
-		r.settle()
-	case !running:
-		t.announce("starting %s of revision %d", plural(r.count, "instance"), r.next.Number)
-		err = r.run()
-	case d.verb == ipc.Restart:
-		t.announce("restarting as revision %d", r.next.Number)
-		err = r.run()
-	default:
-		t.announce("reloading to revision %d", r.next.Number)
-		err = r.run()
-	}
+	err = d.deploy(r, running)
+	t.conclude(err)
 	t.Scaled = t.Scaled && (err != nil || !d.setsCount())
 	return err
+}
+
+// choose returns the revision to deploy. Only an operator's command follows a link to another release.
+func (d *deployment) choose(t *task) (*revision.Revision, error) {
+	switch {
+	case d.added:
+		return t.current(), nil
+	case d.changed != "":
+		return t.current().Again()
+	case d.verb == ipc.Rollback:
+		return t.earlier(d.command.Revision)
+	}
+	return d.resolve(t.current().Source)
+}
+
+func (d *deployment) deploy(r *rollout, running bool) error {
+	d.explain(r)
+	if d.declared != nil && !r.next.Spec.Autostart && !r.wanted() {
+		r.say(nil, "%s, and not started (autostart is off)", map[bool]string{true: "added", false: "updated"}[d.added])
+		r.settle()
+		return nil
+	}
+	if d.changed == "" {
+		r.takeCharge()
+	}
+	if err := r.prepare(d.verb != ipc.Rollback); err != nil {
+		return err
+	}
+	if r.next.IsJob() {
+		return r.schedule(d.verb == ipc.Restart && slices.Contains(d.command.Targets, r.name))
+	}
+	switch {
+	case !running:
+		r.announce("starting %s of revision %d in %s mode", plural(r.count, "instance"), r.next.Number, r.next.Mode())
+	case d.verb == ipc.Restart:
+		r.announce("restarting as revision %d", r.next.Number)
+	case d.verb == ipc.Rollback:
+		r.announce("rolling back to revision %d", r.next.Number)
+	default:
+		r.announce("reloading to revision %d", r.next.Number)
+	}
+	r.slots = unhalted(r.Slots[:r.count])
+	return r.run()
+}
+
+// explain says what the new revision changes, and where that is less than its operator may expect.
+func (d *deployment) explain(r *rollout) {
+	for _, line := range r.current().Moves(r.next) {
+		r.announce("%s", line)
+	}
+	if name := r.next.Environment; d.command.Environment != nil && name != "" && r.next.Spec.Environments[name] == nil {
+		r.report(nil, true, fmt.Sprintf("it has no env_%s, so --env %s adds nothing", name, name))
+	}
+	if d.verb == ipc.Rollback && r.next.Folder() == r.current().Folder() {
+		r.report(nil, true, fmt.Sprintf("revision %d ran from the same folder, %s: its settings and variables come back, but code that was overwritten in place cannot", r.next.Number, r.next.Folder()))
+	}
 }

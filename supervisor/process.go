@@ -81,6 +81,9 @@ type process struct {
 }
 
 func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*process, error) {
+	if r.Unbuilt != "" {
+		return nil, fmt.Errorf("it has not been built (%s); `gpm start` builds it", r.Unbuilt)
+	}
 	a.Serial++
 	p := &process{
 		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need, ConfigSeen: a.Config.Version,
@@ -109,6 +112,9 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 		return nil, fmt.Errorf("cannot run %s: %w%s", r.Path, err, spawnRemedy(err, r))
 	}
 	a.attach(p, entry)
+	if !trial {
+		a.writePID(p)
+	}
 	what := fmt.Sprint("revision ", r.Number)
 	if p.isProxy() {
 		what = "the proxy for " + p.Fronts.String()
@@ -215,6 +221,7 @@ func (a *app) forget(p *process) {
 	p.output.Flush()
 	a.ports.Release(p.key, everyLease)
 	a.closeChannel(p)
+	a.removePID(p)
 	p.member.Leave()
 	a.complain(a.keeper.Delete(p.key))
 	isIt := func(other *process) bool { return other == p }

@@ -104,7 +104,11 @@ func (a *app) fail(p *process, message string) {
 func (a *app) serve(p *process) {
 	p.Phase, p.slot.Listens = serving, a.countPorts(p) > 0
 	a.emit(p, ipc.Event{Type: ipc.EventOnline})
-	a.Proven = a.Proven || p.Revision == a.Current
+	if !a.Proven && p.Revision == a.Current {
+		if a.Proven = true; a.lastAttempt().Revision == a.Current && a.lastAttempt().Outcome == ipc.Failed {
+			a.conclude(nil) // The restart policy has succeeded where the command failed.
+		}
+	}
 	a.committed = append(a.committed, func() { a.instruct(p, p.conns...) })
 	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself && !p.revision.Proxied() {
 		a.warn(p, "it listens on %s without Node, so its instances cannot share that port; start the server itself, not through its package manager", list(p.bound))

@@ -61,17 +61,26 @@ func (p *process) finished() bool {
 	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && p.Need == 0 && (p.SaidReady || !p.revision.Spec.WaitReady)
 }
 
+// runsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
+func (s *slot) runsOnce(r *revision.Revision) bool {
+	return !s.Listens && (!r.Spec.Autorestart || slices.Contains(r.Spec.StopExitCodes, 0))
+}
+
 // applyRestartPolicy decides what follows a process that ended, or was never ready, against gpm's will.
 func (a *app) applyRestartPolicy(p *process) {
 	s, spec := p.slot, &p.revision.Spec
-	if s.Unstable++; p.Exit != nil && p.uptime() >= time.Duration(spec.MinUptime) && (p.Phase == serving || p.finished()) {
+	stable := p.Exit != nil && p.uptime() >= time.Duration(spec.MinUptime) && (p.Phase == serving || p.finished())
+	if p.revision.IsJob() || !spec.Autorestart { // It may be as quick as it likes.
+		stable = p.Exit != nil && p.Exit.Code == 0
+	}
+	if s.Unstable++; stable {
 		s.Unstable = 0
 	}
 	if s.Unstable == crashLoop || s.Unstable == spec.MaxRestarts && s.Unstable > 0 && s.Unstable < crashLoop {
 		a.emit(p, ipc.Event{Type: ipc.EventCrashLoop, Exit: s.LastExit, Message: "has had " + plural(s.Unstable, "unstable run") + " in a row"})
 	}
 	switch {
-	case !spec.Autorestart || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):
+	case !spec.Autorestart || p.revision.IsJob() || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):
 		s.Wanted = false
 	case spec.MaxRestarts > 0 && s.Unstable >= spec.MaxRestarts:
 		s.Wanted, s.Errored = false, true
@@ -116,7 +125,7 @@ func (a *app) fill(s *slot, r *revision.Revision) {
 		s.Restarts, s.RetryAt = s.Restarts+1, time.Time{}
 	}
 	need := 0
-	if s.Listens {
+	if s.Listens && !r.IsJob() {
 		need = 1
 	}
 	if _, err := a.spawn(s, r, need, false); err != nil {

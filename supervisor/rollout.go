@@ -23,6 +23,7 @@ type rollout struct {
 	count int // of the app's slots, if it succeeds
 	// A careful rollout is a reload: it holds each newcomer to what its predecessor did.
 	careful bool
+	hasty   bool // with no wait for min_uptime
 	// least is how many ports a newcomer without a predecessor must listen on.
 	least int
 	cause string // why the predecessors go, if not because of a command
@@ -34,11 +35,11 @@ type rollout struct {
 
 func (r *rollout) run() error {
 	r.plan()
-	r.rolling = r.next
+	r.rolling, r.rolledOut = r.next, true
 	if !r.Proven { // There is nothing to fall back on, so the restart policy is in charge from the start.
 		r.settle()
 	}
-	err := r.declareConfig(r.next.Spec.Config) // Newcomers start with it.
+	err := cmp.Or(r.declareConfig(r.next.Spec.Config), r.takeTurn(longestTurn)) // Newcomers start with the config.
 	if err == nil {
 		err = r.replaceAll()
 	}
@@ -58,6 +59,9 @@ func (r *rollout) run() error {
 }
 
 func (r *rollout) settle() {
+	if r.next.Cron() != r.current().Cron() {
+		r.NextRun = time.Time{}
+	}
 	r.Current, r.Count = r.next.Number, r.count
 	r.followCurrent()
 	r.replaced = append(r.replaced, r.trim("scaled down")...)
@@ -101,7 +105,7 @@ func (r *rollout) changesMode() bool {
 
 func (r *rollout) replaceAll() error {
 	for i, batch := range r.batches() {
-		if err := r.replace(batch, r.careful && i == 0); err != nil {
+		if err := r.replace(batch, r.careful && !r.hasty && i == 0); err != nil {
 			return err
 		}
 	}
@@ -181,6 +185,7 @@ func (r *rollout) start(batch []*slot) (started []*process, _ error) {
 		}
 		started, r.newcomers = append(started, p), append(r.newcomers, p)
 	}
+	r.endTurnAtRest(started)
 	return started, nil
 }
 
@@ -226,6 +231,7 @@ func (r *rollout) promote(p *process) {
 	if p.Trial {
 		p.Trial = false
 		p.slot.want()
+		r.writePID(p)
 		if p.Exit != nil {
 			r.applyRestartPolicy(p)
 		}
@@ -282,7 +288,7 @@ func (r *rollout) abandon(cause error) error {
 func (r *rollout) fallBack() {
 	var empty []*slot
 	for _, s := range r.slots {
-		if s.Index < r.Count && s.occupant() == nil {
+		if s.Index < r.Count && s.occupant() == nil && !s.runsOnce(r.current()) {
 			s.want()
 			empty = append(empty, s)
 		}
@@ -302,7 +308,7 @@ func (a *app) outcome() string {
 	var states []string
 	counts := map[string]int{}
 	for _, s := range a.Slots {
-		state := string(s.restingStatus())
+		state := string(a.restingStatus(s))
 		if p := s.occupant(); p != nil {
 			state = fmt.Sprintf("%s with revision %d", p.status(), p.Revision)
 		}

@@ -16,8 +16,12 @@ type state struct {
 	Current int
 	Proven  bool
 	Latest  int
-	// Revisions holds the current one, and those that a process still runs.
-	Revisions map[int]*revision.Revision
+	// Revisions holds the current one, those of the History, and those that a process still runs.
+	Revisions map[int]*revision.Revision `json:"-"`
+	History   []ipc.Attempt
+
+	Begun   bool      `json:",omitempty"` // it has been told to start, which autostart may put off
+	NextRun time.Time `json:",omitzero"`
 
 	// Count is how many of the Slots are settled. Any more belong to a rollout.
 	Count  int
@@ -35,6 +39,7 @@ type state struct {
 type slot struct {
 	ID, Index int
 	Wanted    bool
+	Halted    bool               `json:",omitempty"` // an operator has stopped it, so only one starts it
 	Errored   bool               `json:",omitempty"`
 	Listens   bool               `json:",omitempty"` // its last ready process did
 	Restarts  int                `json:",omitempty"`
@@ -74,9 +79,15 @@ func (s *slot) occupant() *process {
 	return s.find(func(p *process) bool { return p.live() && !p.Trial })
 }
 
-func (s *slot) want() { s.Wanted, s.Errored, s.Unstable, s.RetryAt = true, false, 0, time.Time{} }
+func (s *slot) want() {
+	s.Wanted, s.Halted, s.Errored, s.Unstable, s.RetryAt = true, false, false, 0, time.Time{}
+}
 
-func (s *slot) restingStatus() ipc.Status {
+func unhalted(slots []*slot) []*slot {
+	return slices.DeleteFunc(slices.Clone(slots), func(s *slot) bool { return s.Halted })
+}
+
+func (a *app) restingStatus(s *slot) ipc.Status {
 	switch {
 	case s.Errored:
 		return ipc.Errored
@@ -84,6 +95,8 @@ func (s *slot) restingStatus() ipc.Status {
 		return ipc.Launching
 	case s.Wanted:
 		return ipc.Waiting
+	case a.current().IsJob() && !a.NextRun.IsZero():
+		return ipc.Scheduled
 	}
 	return ipc.Stopped
 }
@@ -97,8 +110,9 @@ func (a *app) wanted() bool {
 // grow adds slots, which are not wanted yet, until there are n.
 func (a *app) grow(n int) {
 	if n > len(a.Slots) {
+		halted := len(a.Slots) > 0 && len(unhalted(a.Slots)) == 0
 		for id := a.takeIDs(n - len(a.Slots)); len(a.Slots) < n; id++ {
-			a.Slots = append(a.Slots, &slot{ID: id, Index: len(a.Slots)})
+			a.Slots = append(a.Slots, &slot{ID: id, Index: len(a.Slots), Halted: halted})
 		}
 	}
 }

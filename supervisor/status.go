@@ -15,6 +15,7 @@ import (
 type view struct {
 	revision *revision.Revision
 	config   ipc.Config
+	history  []ipc.Attempt
 	count    int
 	ids      []int // by index
 	rows     []row
@@ -36,11 +37,11 @@ func (p *process) status() ipc.Status {
 }
 
 func (a *app) publish() {
-	v := &view{revision: a.current(), config: a.Config, count: a.Count}
+	v := &view{revision: a.current(), config: a.Config, history: a.History, count: a.Count}
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
-			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: s.restingStatus(),
-			Revision: a.Current, Addresses: []string{}, Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit,
+			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: a.restingStatus(s),
+			Revision: a.Current, Addresses: []string{}, Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit, NextRun: a.NextRun,
 		}}
 	}
 	for _, s := range a.Slots {
@@ -90,7 +91,7 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 		described := ipc.App{
 			Name: m.app.name, File: r.File, Spec: r.Spec, Created: m.app.created, Revision: r.Number, Mode: r.Mode(), Sharing: r.Sharing(),
 			Script: r.Script, Command: r.Args, Cwd: r.Cwd, Env: r.Env, LogFile: s.logs.Path(m.app.name), Count: v.count,
-			Instances: []ipc.Instance{},
+			Base: r.Base, Environment: r.Environment, Release: r.Folder(), History: v.history, Instances: []ipc.Instance{},
 		}
 		described.ConfigVersion = v.config.Version
 		if described.LostLogLines, err = m.app.log.Lost(); err != nil {
@@ -110,6 +111,7 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 				described.Proxies = append(described.Proxies, row.Instance)
 			} else {
 				row.OutFile, row.ErrorFile = m.app.logFiles(cmp.Or(row.revision, r), row.ID)
+				row.PIDFile = pidFile(cmp.Or(row.revision, r), row.ID)
 				described.Instances = append(described.Instances, row.Instance)
 			}
 		}

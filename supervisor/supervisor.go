@@ -67,8 +67,15 @@ func Adopt(home string, link int, store *logs.Store) (*Supervisor, error) {
 
 	held := map[string][]keeper.Entry{}
 	for _, entry := range entries {
+		if entry.Key == appKey(entry.Key) {
+			held[entry.Key] = []keeper.Entry{}
+		}
+	}
+	for _, entry := range entries {
 		if key := appKey(entry.Key); strings.HasPrefix(entry.Key, key+errandKeys) {
 			go s.endErrand(entry.Key, entry.Root) // Nobody waits for it any more.
+		} else if held[key] == nil { // The last daemon died while it added or removed the app.
+			go func() { _ = client.Delete(entry.Key) }() // It fails only if the keeper has gone.
 		} else {
 			held[key] = append(held[key], entry)
 		}

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -9,7 +11,6 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/logs"
 )
 
 // task is a command on one app, written from top to bottom. It is a coroutine of
@@ -24,6 +25,10 @@ type task struct {
 	progress  func(ipc.Progress)
 	done      func(error)
 	cancelled error
+	turns     turns
+	endTurn   func()
+	rolledOut bool
+	windingUp bool // it waits on, though it is cancelled
 
 	resume func() (func() bool, bool)
 	yield  func(func() bool) bool
@@ -50,7 +55,7 @@ func (a *app) stepTasks() {
 		t := a.tasks[0]
 		if t.resume == nil {
 			t.resume, _ = iter.Pull(t.run)
-		} else if t.cancelled == nil && !t.until() {
+		} else if (t.cancelled == nil || t.windingUp) && !t.until() {
 			return
 		}
 		var waits bool
@@ -68,6 +73,9 @@ func (t *task) run(yield func(func() bool) bool) {
 	} else if err == nil {
 		err = t.body(t)
 	}
+	if t.endTurn != nil {
+		t.endTurn()
+	}
 	t.committed = append(t.committed, func() { t.done(err) })
 }
 
@@ -77,6 +85,25 @@ func (t *task) await(condition func() bool) error {
 		t.yield(condition)
 	}
 	return t.cancelled
+}
+
+// aside runs work that blocks on a goroutine of its own, where it must not touch the state. It never outlasts the task.
+func (t *task) aside(work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	var failure error
+	ended := false
+	hasEnded := func() bool { return ended }
+	go func() {
+		err := work(ctx)
+		t.events.Post(func() { failure, ended = err, true })
+	}()
+	_ = t.await(hasEnded)
+	if cancel(); !ended {
+		t.windingUp = true
+		t.yield(hasEnded)
+		t.windingUp = false
+	}
+	return cmp.Or(t.cancelled, failure)
 }
 
 // awaitGone waits for the whole tree of each process.
@@ -93,6 +120,9 @@ func (t *task) awaitGone(processes []*process) error {
 
 // lingerFor waits a moment for processes on their way out, so that a command mostly leaves a settled list.
 func (t *task) lingerFor(processes []*process) {
+	if t.unasked {
+		return
+	}
 	limit := t.now.Add(time.Second)
 	_ = t.await(func() bool { // The task's work is done, cancelled or not.
 		return !slices.ContainsFunc(processes, func(p *process) bool { return !p.gone }) || len(t.tasks) > 1 || t.reached(limit)
@@ -111,7 +141,7 @@ func (t *task) say(about *slot, format string, args ...any) {
 
 // announce also writes to the app's log.
 func (t *task) announce(format string, args ...any) {
-	t.log.Note(logs.NoInstance, fmt.Sprintf(format, args...))
+	t.noteOfApp(format, args...)
 	t.say(nil, format, args...)
 }
 

@@ -22,7 +22,7 @@ func (t *task) stop(ids []int) error {
 	var leaving []*process
 	slots := t.selected(ids)
 	for _, s := range slots {
-		s.Wanted, s.Errored, s.RetryAt = false, false, time.Time{}
+		s.Wanted, s.Halted, s.Errored, s.RetryAt = false, true, false, time.Time{}
 	}
 	for _, p := range t.Processes {
 		if ids == nil && !p.isProxy() || slices.Contains(slots, p.slot) {
@@ -64,6 +64,8 @@ func (t *task) scale(text string) error {
 	count, err := scaled(t.Count, text)
 	if err != nil {
 		return err
+	} else if t.current().IsJob() && count != 1 {
+		return fmt.Errorf("a job with a schedule runs once at each time, so it has one instance")
 	}
 	t.announce("scaling from %d to %s", t.Count, plural(count, "instance"))
 	if count > t.Count && t.wanted() {

@@ -41,19 +41,19 @@ func oneForEachID(instances []ipc.Instance) []ipc.Instance {
 }
 
 func asPM2(app ipc.App, i ipc.Instance, version string) object {
-	status := cmp.Or(map[ipc.Status]ipc.Status{ipc.Draining: ipc.Stopping, ipc.Unhealthy: ipc.Online}[i.Status], i.Status)
+	status := cmp.Or(map[ipc.Status]ipc.Status{ipc.Draining: ipc.Stopping, ipc.Unhealthy: ipc.Online, ipc.Scheduled: ipc.Stopped}[i.Status], i.Status)
 	interpreter := "none"
 	if slices.Contains(app.Command[1:], app.Script) {
 		interpreter = filepath.Base(app.Command[0])
 	}
 	env := object{
 		"name": app.Name, "pm_id": i.ID, "namespace": i.Namespace, "status": status,
-		"exec_mode": app.Mode + "_mode", "instances": app.Count, "autorestart": app.Spec.Autorestart, "watch": false,
+		"exec_mode": app.Mode + "_mode", "instances": app.Count, "autorestart": app.Spec.Autorestart, "watch": len(app.Spec.Watch) > 0,
 		"created_at": app.Created.UnixMilli(), "pm_uptime": max(i.Started.UnixMilli(), 0),
 		"restart_time": i.Restarts, "unstable_restarts": i.Unstable, "exit_code": 0,
 		"pm_exec_path": app.Script, "pm_cwd": app.Cwd, "exec_interpreter": interpreter,
 		"args": append([]string{}, app.Spec.Args...), "node_args": append([]string{}, app.Spec.InterpreterArgs...),
-		"pm_out_log_path": cmp.Or(i.OutFile, app.LogFile), "pm_err_log_path": cmp.Or(i.ErrorFile, app.LogFile), "pm_pid_path": "",
+		"pm_out_log_path": cmp.Or(i.OutFile, app.LogFile), "pm_err_log_path": cmp.Or(i.ErrorFile, app.LogFile), "pm_pid_path": i.PIDFile,
 		"version": version, "node_version": i.NodeVersion, "env": app.Env, "axm_monitor": object{},
 		app.Spec.InstanceVar: i.Index,
 	}

@@ -26,12 +26,27 @@ func (s Screen) App(app ipc.App) {
 			s.Printf("%s%-*s %s\n", indent, 15-len(indent), name, value)
 		}
 	}
+	var release, nextRun string
+	if app.Release != app.Cwd {
+		release = app.Release
+	}
+	if len(app.Instances) > 0 && !app.Instances[0].NextRun.IsZero() {
+		nextRun = app.Instances[0].NextRun.Local().Format(time.DateTime)
+	}
 	s.Printf("%s\n", app.Name)
 	for _, pair := range [][2]string{
 		{"namespace", app.Spec.Namespace},
 		{"file", app.File},
 		{"command", commandLine(app.Command)},
 		{"cwd", app.Cwd},
+		{"release", release},
+		{"--env", app.Environment},
+		{"build", app.Spec.Build},
+		{"watch", strings.Join(app.Spec.Watch, ", ")},
+		{"depends on", strings.Join(app.Spec.DependsOn, ", ")},
+		{"schedule", string(app.Spec.Schedule)},
+		{"cron_restart", string(app.Spec.CronRestart)},
+		{"next run", nextRun},
 		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
 		{"port sharing", sharingText[app.Sharing]},
 		{"balance", string(app.Spec.Balance)},
@@ -74,6 +89,7 @@ func (s Screen) App(app ipc.App) {
 		}
 		field("    ", "out_file", printable(i.OutFile))
 		field("    ", "error_file", printable(i.ErrorFile))
+		field("    ", "pid_file", printable(i.PIDFile))
 		field("    ", "health", printable(i.HealthError))
 		field("    ", "restarts", fmt.Sprintf("%d, with %d unstable runs in a row", i.Restarts, i.Unstable))
 		if exit := i.LastExit; exit != nil {

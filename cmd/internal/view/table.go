@@ -28,6 +28,8 @@ func (s Screen) Instances(instances []ipc.Instance) {
 		row := []string{strconv.Itoa(i.ID), i.Name, status, "-", cmp.Or(ports(i.Addresses), "-"), "-", strconv.Itoa(i.Restarts), "-", "-"}
 		if i.PID != 0 {
 			row[3], row[5], row[7], row[8] = strconv.Itoa(i.PID), age(time.Since(i.Started)), fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
+		} else if !i.NextRun.IsZero() {
+			row[5] = "in " + age(max(time.Until(i.NextRun), 0))
 		}
 		rows = append(rows, row)
 	}

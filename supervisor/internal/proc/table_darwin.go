@@ -1,6 +1,10 @@
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"github.com/shirou/gopsutil/v3/process"
+	"golang.org/x/sys/unix"
+	"slices"
+)
 
 // Tagged calls fork. macOS has no subreaper, so there are no orphans to tell apart.
 func Tagged(fork func()) (tag uint64) {
@@ -20,4 +24,10 @@ func list() ([]Process, error) {
 		}
 	}
 	return processes, err
+}
+
+// Busy reports whether a process has a processor, or waits for one.
+func Busy(pid int) bool {
+	status, _ := (&process.Process{Pid: int32(pid)}).Status() // One that has gone is not.
+	return slices.Contains(status, process.Running)
 }

@@ -87,6 +87,8 @@ func readStat(pid string, buffer []byte) (Process, error) {
 	number := 2 // as proc_pid_stat(5) counts
 	for field := range bytes.FieldsSeq(buffer[shut+1 : n]) {
 		switch number++; number {
+		case 3:
+			p.busy = field[0] == 'R' || field[0] == 'D'
 		case 4:
 			p.Parent, _ = strconv.Atoi(string(field))
 		case 6:
@@ -97,4 +99,10 @@ func readStat(pid string, buffer []byte) (Process, error) {
 		}
 	}
 	return Process{}, unix.ESRCH
+}
+
+// Busy reports whether a process has a processor, or waits for one or for the disk.
+func Busy(pid int) bool {
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone is not.
+	return p.busy
 }

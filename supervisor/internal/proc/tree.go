@@ -13,6 +13,7 @@ type Process struct {
 
 	family int    // the session, or the process group where sessions are not listed
 	tag    uint64 // see Tagged
+	busy   bool
 }
 
 // Root identifies a process tree, also after its first process has gone.

@@ -1,0 +1,28 @@
+package view
+
+import (
+	"strconv"
+	"time"
+
+	"gpm/ipc"
+)
+
+// History prints an app's last revisions, and then why those that failed did.
+func (s Screen) History(app ipc.App) {
+	rows, current := [][]string{{"revision", "time", "outcome", "cause", "release"}}, 0
+	for _, a := range app.History {
+		rows = append(rows, []string{strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause), printable(a.Release)})
+		if a.Revision == app.Revision && a.Outcome == ipc.Deployed {
+			current = len(rows) - 1
+		}
+	}
+	if current > 0 {
+		rows[current][2] = s.paint(green, "current")
+	}
+	s.table(rows)
+	for _, a := range app.History {
+		if a.Error != "" {
+			s.Printf("\nrevision %d: %s\n", a.Revision, printable(a.Error))
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/port"
+)
+
+// withDependencies has each order wait for the apps that it depends on, and adds orders for those that have none.
+// An order waits only for those of its own command, and every app takes commands in the same sequence, so none waits for ever.
+func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
+	byName, needed := map[string]*order{}, map[*order]bool{}
+	for _, o := range orders {
+		byName[o.name()] = o
+	}
+	for i := 0; i < len(orders); i++ {
+		o := orders[i]
+		for _, name := range o.next.Spec.DependsOn {
+			if byName[name] == nil {
+				a := s.named(name)
+				if a == nil {
+					return nil, &ipc.Error{App: o.name(), Key: "depends_on", Message: fmt.Sprintf("depends_on: there is no app %q; start it too, or take it out of the list", name)}
+				}
+				byName[name] = &order{app: a, next: a.view.Load().revision, body: func(*task) error { return nil }}
+				orders = append(orders, byName[name])
+			}
+			o.after = append(o.after, byName[name])
+		}
+	}
+	if cycle := breakCycles(orders); cycle != nil {
+		return nil, &ipc.Error{App: cycle[0], Key: "depends_on", Message: "depends_on: " + strings.Join(cycle, " → ") + " is a cycle; take one of them out"}
+	}
+	for _, o := range orders {
+		if o.declared && !o.next.Spec.Autostart && o.app == nil { // It is only added.
+			o.after = nil
+		}
+		for _, first := range o.after {
+			needed[first] = true
+		}
+	}
+	for _, o := range orders {
+		body := o.body
+		o.body = func(t *task) error {
+			if err := t.awaitOrders(o.after); err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(o.after, func(first *order) bool { return first.failure != nil }); i >= 0 {
+				return fmt.Errorf("left as it was, because it depends on %s, which failed", o.after[i].name())
+			}
+			if err := body(t); err != nil || !needed[o] {
+				return err
+			}
+			return t.fulfil()
+		}
+	}
+	return orders, nil
+}
+
+// stopDependentsFirst has each order wait for those of the apps that depend on it.
+func stopDependentsFirst(orders []*order) {
+	byName := map[string]*order{}
+	for _, o := range orders {
+		o.next = o.app.view.Load().revision
+		byName[o.name()] = o
+	}
+	for _, o := range orders {
+		for _, name := range o.next.Spec.DependsOn {
+			if dependency := byName[name]; dependency != nil {
+				dependency.after = append(dependency.after, o)
+			}
+		}
+	}
+	breakCycles(orders) // Failed reloads can leave one.
+	for _, o := range orders {
+		body := o.body
+		o.body = func(t *task) error {
+			_ = t.awaitOrders(o.after) // Nothing cancels a stop.
+			return body(t)
+		}
+	}
+}
+
+// breakCycles drops each wait that closes a cycle, and returns the names along one of them.
+func breakCycles(orders []*order) (cycle []string) {
+	var path []string
+	var visit func(*order) bool
+	open, seen := map[*order]bool{}, map[*order]bool{}
+	visit = func(o *order) (closes bool) {
+		if open[o] {
+			cycle = append(slices.Clone(path[slices.Index(path, o.name()):]), o.name())
+		} else if !seen[o] {
+			open[o], seen[o], path = true, true, append(path, o.name())
+			o.after = slices.DeleteFunc(o.after, visit)
+			open[o], path = false, path[:len(path)-1]
+		}
+		return open[o]
+	}
+	for _, o := range orders {
+		visit(o)
+	}
+	return cycle
+}
+
+func (t *task) awaitOrders(orders []*order) error {
+	if len(orders) == 0 {
+		return nil
+	}
+	return t.aside(func(ctx context.Context) error {
+		for _, o := range orders {
+			select {
+			case <-o.ended:
+			case <-ctx.Done():
+			}
+		}
+		return nil
+	})
+}
+
+// fulfil returns when the apps that depend on this one may start: it is online, or as a one-off job has exited 0.
+func (t *task) fulfil() error {
+	succeeded := func(s *slot) bool {
+		return !s.Wanted && s.runsOnce(t.current()) && s.LastExit != nil && s.LastExit.Code == 0 && s.LastExit.Cause == ""
+	}
+	if !slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil || succeeded(s) }) && !t.rolledOut {
+		if err := (&deployment{verb: ipc.Start, command: &ipc.Command{}}).run(t); err != nil {
+			return err
+		}
+	}
+	if t.current().IsJob() {
+		return nil
+	}
+	atWork := func(s *slot) bool {
+		p := s.occupant()
+		if p == nil || !s.runsOnce(t.current()) || p.SaidReady {
+			return false
+		}
+		t.survey(p, new(port.Survey))
+		t.lookAgainAt(t.now.Add(100 * time.Millisecond))
+		return t.countPorts(p) == 0
+	}
+	jobs := slices.DeleteFunc(slices.Clone(t.Slots), func(s *slot) bool { return !atWork(s) })
+	if len(jobs) > 0 {
+		t.say(nil, "waiting for it to exit, as other apps depend on it and it is a one-off job")
+	}
+	if err := t.await(func() bool { return !slices.ContainsFunc(jobs, atWork) }); err != nil {
+		return err
+	}
+	for _, s := range jobs {
+		if s.server() == nil && !succeeded(s) {
+			return fmt.Errorf("instance %d %s; `gpm logs %s` shows its output", s.Index, s.LastExit, t.name)
+		}
+	}
+	return nil
+}
