@@ -23,8 +23,8 @@ func EnvironmentOf(key string) (string, bool) {
 	return name, prefixed && !known && name != ""
 }
 
-// addEnvironment lays its variables over any that the environment has.
-func (s *Spec) addEnvironment(name string, value any) error {
+// AddEnvironment lays its variables over any that the environment has.
+func (s *Spec) AddEnvironment(name string, value any) error {
 	if value == nil {
 		return nil
 	}

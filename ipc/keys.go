@@ -64,22 +64,23 @@ var keys = sync.OnceValue(func() []Key {
 
 // FindKey finds a key by its name or an alias, in snake_case, camelCase or kebab-case.
 func FindKey(name string) (Key, bool) {
-	key, found := keysBySpelling()[fold(name)]
+	key, found := keysBySpelling()[Fold(name)]
 	return key, found
 }
 
 var keysBySpelling = sync.OnceValue(func() map[string]Key {
 	index := map[string]Key{}
 	for _, key := range keys() {
-		index[fold(key.Name)] = key
+		index[Fold(key.Name)] = key
 		for _, alias := range key.Aliases {
-			index[fold(alias)] = key
+			index[Fold(alias)] = key
 		}
 	}
 	return index
 })
 
-func fold(name string) string {
+// Fold gives the same for every spelling of a name.
+func Fold(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""))
 }
 

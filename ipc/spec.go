@@ -123,13 +123,10 @@ func (s *Spec) Clustered() bool {
 
 // Apply sets each of the settings. Its error is a *KeyError.
 func (s *Spec) Apply(settings Settings) error {
-	spelled := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
+	spelled, names := map[string]string{}, slices.Sorted(maps.Keys(settings))
+	for _, name := range names {
 		key, known := FindKey(name)
-		if environment, isOne := EnvironmentOf(name); isOne {
-			if err := s.addEnvironment(environment, settings[name]); err != nil {
-				return &KeyError{name, err}
-			}
+		if _, isEnvironment := EnvironmentOf(name); isEnvironment {
 			continue
 		} else if !known {
 			return &KeyError{name, errors.New("no such key")}
@@ -140,6 +137,13 @@ func (s *Spec) Apply(settings Settings) error {
 		spelled[key.Name] = name
 		if err := key.set(s, settings[name]); err != nil {
 			return &KeyError{name, err}
+		}
+	}
+	for _, name := range names { // Last, as they lie over the key environments.
+		if environment, isOne := EnvironmentOf(name); isOne {
+			if err := s.AddEnvironment(environment, settings[name]); err != nil {
+				return &KeyError{name, err}
+			}
 		}
 	}
 	return nil

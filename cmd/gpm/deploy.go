@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,42 +21,40 @@ import (
 // deployment gathers a start, restart or reload.
 type deployment struct {
 	*cli
-	verb    ipc.Verb
-	command ipc.Command
-	folder  string // the caller's, with its links kept
-	files   []*ecosystem.File
-	fork    bool
-	attach  bool
+	choice
+	verb     ipc.Verb
+	command  ipc.Command
+	settings *settingFlags
+	folder   string // the caller's, with its links kept
+	files    []*ecosystem.File
+	fork     bool
 }
 
-// deploying makes a verb that takes settings. Gather fills the command from the arguments before any --.
-func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather func(context.Context, *deployment, []string) error) *cobra.Command {
+// gatherer fills a deployment's command from the arguments before any --.
+type gatherer func(context.Context, *deployment, []string) error
+
+// newDeployment gives a verb the flags that say what to deploy.
+func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 	d := &deployment{cli: c, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
-	addSettings(cmd, d.command.Changes)
-	addNoWait(cmd, &d.command)
+	d.settings = addSettings(cmd, d.command.Changes)
+	d.addFlags(cmd, "lay the variables of env_`NAME` over those of env, from now on")
 	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false, "take this shell's variables, except over declared ones")
 	cmd.Flags().BoolVarP(&d.fork, "execute-command", "x", false, "the same as --exec-mode fork")
-	cmd.Flags().BoolVarP(&d.command.Force, "force", "f", false, "with start, add a copy of an app that exists")
-	cmd.Flags().BoolVar(&d.attach, "attach", false, "follow the logs from the first line on")
 	cmd.ValidArgsFunction = c.completeApps
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if d.folder, err = os.Getwd(); err != nil {
-			return fmt.Errorf("cannot find this folder, which may have been deleted: %w", err)
-		}
-		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			args, d.command.Changes["args"] = args[:dash], args[dash:]
-		}
-		if cwd, given := d.command.Changes["cwd"].(string); given {
-			d.command.Changes["cwd"] = ecosystem.Absolute(cwd, d.folder)
-		}
-		if d.fork {
-			d.command.Changes["exec_mode"] = string(ipc.Fork)
-		}
-		d.command.Force = d.command.Force && verb == ipc.Start
-		if err := gather(cmd.Context(), d, args); err != nil {
+	return d
+}
+
+// deploying makes a verb that takes settings.
+func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
+	d := c.newDeployment(verb, cmd)
+	addNoWait(cmd, &d.command)
+	force := cmd.Flags().BoolP("force", "f", false, "with start, add a copy of an app that exists")
+	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		d.command.Force = *force && verb == ipc.Start
+		if err := d.prepare(cmd, args, gather); err != nil {
 			return err
-		}
-		if d.attach {
+		} else if *attach {
 			return d.sendAndFollow(cmd.Context())
 		}
 		return d.send(cmd.Context())
@@ -63,16 +62,59 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather func(context.C
 	return cmd
 }
 
-func (d *deployment) addFile(path string) error {
-	file, err := ecosystem.Load(path)
+// prepare completes the command.
+func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer) (err error) {
+	if d.folder, err = workingFolder(); err != nil {
+		return err
+	}
+	changes := d.command.Changes
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args, changes["args"] = args[:dash], args[dash:]
+	}
+	args = d.settings.takeValues(args)
+	if cwd, given := changes["cwd"].(string); given {
+		changes["cwd"] = ecosystem.Absolute(cwd, d.folder)
+	}
+	if script, given := changes["script"].(string); given {
+		if err := ecosystem.CheckScript(script, d.cwd()); err != nil {
+			return err
+		}
+	}
+	if d.fork {
+		changes["exec_mode"] = string(ipc.Fork)
+	}
+	if err := gather(cmd.Context(), d, args); err != nil {
+		return err
+	}
+	d.command.Environment = d.environment
+	if len(d.command.Apps) > 0 || d.command.UpdateEnv {
+		d.command.Shell = ipc.Env{}
+		for _, variable := range os.Environ() {
+			if name, value, _ := strings.Cut(variable, "="); name != "" {
+				d.command.Shell[name] = value
+			}
+		}
+	}
+	return d.narrow(cmd.Context())
+}
+
+// cwd is the folder of an app that the command line declares.
+func (d *deployment) cwd() string {
+	cwd, _ := d.command.Changes["cwd"].(string)
+	return cmp.Or(cwd, d.folder)
+}
+
+func (d *deployment) addFile(ctx context.Context, name string) error {
+	existing, err := d.apps(ctx)
 	if err != nil {
 		return err
 	}
+	file, err := d.load(name, existing)
 	for _, warning := range file.Warnings {
 		d.errs.Warning(warning)
 	}
 	d.files, d.command.Apps = append(d.files, file), append(d.command.Apps, file.Apps...)
-	return nil
+	return err
 }
 
 // addTargets takes an ecosystem file as declarations, so that its changes apply.
@@ -81,7 +123,7 @@ func addTargets(ctx context.Context, d *deployment, args []string) error {
 		var err error
 		var targets []string
 		if ecosystem.Is(arg) && (isFile(arg) || !d.matches(ctx, arg)) {
-			err = d.addFile(arg)
+			err = d.addFile(ctx, arg)
 		} else if targets, err = d.targets(ctx, []string{arg}); err == nil {
 			d.command.Targets = append(d.command.Targets, targets...)
 		}
@@ -93,20 +135,16 @@ func addTargets(ctx context.Context, d *deployment, args []string) error {
 }
 
 func (d *deployment) send(ctx context.Context) error {
-	if len(d.command.Apps) > 0 || d.command.UpdateEnv {
-		d.command.Shell = ipc.Env{}
-		for _, variable := range os.Environ() {
-			if name, value, _ := strings.Cut(variable, "="); name != "" {
-				d.command.Shell[name] = value
-			}
-		}
-	}
 	if len(d.command.Apps) > 0 {
 		if err := daemon.Ensure(d.home); err != nil {
 			return err
 		}
 	}
-	err := d.run(ctx, d.verb, d.command)
+	return d.located(d.run(ctx, d.verb, d.command))
+}
+
+// located adds to a refusal the place in a file that it is about.
+func (d *deployment) located(err error) error {
 	if refusal, refused := errors.AsType[*ipc.Error](err); refused {
 		for _, file := range d.files {
 			if place := file.Locate(refusal); place != "" {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,32 +14,77 @@ import (
 	"gpm/ipc"
 )
 
-// setting is the flag of one key. Only flags that are given reach the settings.
-type setting struct {
-	key      ipc.Key
+// settingFlags are the flags of the keys. Only those that are given reach the settings.
+type settingFlags struct {
+	flags    *pflag.FlagSet
 	settings ipc.Settings
-	negated  bool
+	given    []givenFlag
+}
+
+type givenFlag struct {
+	key   ipc.Key
+	bare  bool // without a value
+	after int  // how many arguments came before it
+}
+
+// setting is the flag of one key.
+type setting struct {
+	*settingFlags
+	key     ipc.Key
+	negated bool
 }
 
 func (s setting) String() string { return s.key.Default }
 func (s setting) Type() string   { return s.key.Kind }
 
 func (s setting) Set(text string) error {
+	s.given = append(s.given, givenFlag{s.key, text == "true", s.flags.NArg()})
 	if truth, err := strconv.ParseBool(text); err == nil && s.negated {
 		text = strconv.FormatBool(!truth)
 	}
-	if earlier, repeated := s.settings[s.key.Name].(string); repeated && s.key.Kind == "list" {
+	if _, err := strconv.ParseFloat(text, 64); err == nil && s.key.Name == "watch_delay" { // as in PM2
+		text += "s"
+	}
+	switch earlier, repeated := s.settings[s.key.Name].(string); {
+	case repeated && s.key.Kind == "list":
 		text = earlier + "," + text
+	case repeated && s.key.Name == "ignore_watch":
+		text = earlier + " " + text
 	}
 	s.settings[s.key.Name] = text
 	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{s.key.Name: text}))
 }
 
+// takeValues gives --watch and --watch-poll the arguments that follow them, if a script or target came first, and returns the rest.
+func (f *settingFlags) takeValues(args []string) []string {
+	end := len(args)
+	var paths []string
+	for _, flag := range slices.Backward(f.given) {
+		switch values := args[flag.after:end]; {
+		case !flag.bare || flag.after == 0 || len(values) == 0:
+		case flag.key.Name == "watch":
+			paths = slices.Concat(values, paths)
+			args = slices.Delete(args, flag.after, end)
+		case flag.key.Name == "watch_poll":
+			f.settings["watch_poll"] = values[0]
+			args = slices.Delete(args, flag.after, flag.after+1)
+		}
+		end = flag.after
+	}
+	if len(paths) == 1 { // It may be false, or have commas.
+		f.settings["watch"] = paths[0]
+	} else if paths != nil {
+		f.settings["watch"] = paths
+	}
+	return args
+}
+
 func kebab(key string) string { return strings.ReplaceAll(key, "_", "-") }
 
 // addSettings gives a verb a flag for each key, under each of its names.
-func addSettings(cmd *cobra.Command, settings ipc.Settings) {
+func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 	flags := cmd.Flags()
+	all := &settingFlags{flags: flags, settings: settings}
 	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if key, known := ipc.FindKey(name); known && key.HasFlag {
@@ -50,12 +96,25 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) {
 		if !key.HasFlag {
 			continue
 		}
-		flag := flags.VarPF(setting{key, settings, false}, kebab(key.Name), key.Short, key.Help)
-		if key.Kind == "bool" {
-			opposite := flags.VarPF(setting{key, settings, true}, "no-"+flag.Name, "", "do not "+key.Help)
+		switch flag := flags.VarPF(setting{all, key, false}, kebab(key.Name), key.Short, key.Help); key.Kind {
+		case "bool":
+			opposite := flags.VarPF(setting{all, key, true}, "no-"+flag.Name, "", "do not "+key.Help)
 			flag.NoOptDefVal, opposite.NoOptDefVal, opposite.DefValue = "true", "true", ""
 			flag.Hidden, opposite.Hidden = key.Default != "", key.Default == ""
+		case "paths", "interval":
+			flag.NoOptDefVal = "true"
 		}
+	}
+	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color", "source-map-support", "disable-source-map-support",
+		"trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
+	return all
+}
+
+// addIgnored accepts flags of PM2's that have no meaning here, so that scripts which pass them go on working.
+func addIgnored(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cmd.Flags().Bool(name, false, "")
+		cmd.Flags().Lookup(name).Hidden = true
 	}
 }
 

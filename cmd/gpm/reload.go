@@ -14,18 +14,21 @@ import (
 
 func (c *cli) reload() *cobra.Command {
 	return c.deploying(ipc.Reload, &cobra.Command{
-		Use:   "reload [TARGET]... [-- ARGS]",
-		Short: "Replace instances one by one, keeping the old ones if the new fail",
+		Use:     "reload [TARGET]... [-- ARGS]",
+		Aliases: []string{"startOrReload", "startOrGracefulReload"},
+		Short:   "Replace instances one by one, keeping the old ones if the new fail",
 		Long: `Replace instances one by one, keeping the old ones if the new fail.
 
-With no target, it takes this folder's ecosystem file, or else the only app.`,
+With no target, it takes this folder's ecosystem file, or else the only app.
+An app of a file that does not exist yet is started.`,
 	}, addTargetsOrDefault)
 }
 
 func (c *cli) restart() *cobra.Command {
 	return c.deploying(ipc.Restart, &cobra.Command{
-		Use:   "restart [TARGET]... [-- ARGS]",
-		Short: "Stop instances, then start them",
+		Use:     "restart [TARGET]... [-- ARGS]",
+		Aliases: []string{"startOrRestart"},
+		Short:   "Stop instances, then start them",
 	}, addTargetsOrDefault)
 }
 
@@ -34,7 +37,7 @@ func addTargetsOrDefault(ctx context.Context, d *deployment, args []string) erro
 		return addTargets(ctx, d, args)
 	}
 	if file := ecosystem.Find(); file != "" {
-		return d.addFile(file)
+		return d.addFile(ctx, file)
 	}
 	apps, err := d.apps(ctx)
 	for _, app := range apps {

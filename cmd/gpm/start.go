@@ -22,12 +22,12 @@ func (c *cli) start() *cobra.Command {
 		Example: `  gpm start server.js -i max --name web -- 3000
   gpm start npm --name site -- start
   gpm start "npm run dev"
-  gpm start ecosystem.toml`,
+  gpm start ecosystem.config.js --env production --only web`,
 	}, func(ctx context.Context, d *deployment, args []string) error {
 		if len(args) == 0 {
 			script, _ := d.command.Changes["script"].(string)
 			if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
-				return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s", ecosystem.DefaultName)
+				return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
 			}
 		}
 		for _, arg := range args {
@@ -45,11 +45,12 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 		return addTargets(ctx, d, []string{arg})
 	}
 	spec := ipc.DefaultSpec()
-	spec.Script, spec.Cwd = arg, d.folder
-	if cwd, given := d.command.Changes["cwd"].(string); given {
-		if spec.Cwd = cwd; isFile(arg) && !isFile(ecosystem.Absolute(arg, cwd)) {
-			spec.Script = ecosystem.Absolute(arg, d.folder)
-		}
+	spec.Script, spec.Cwd = arg, d.cwd()
+	if isFile(arg) && !isFile(ecosystem.Absolute(arg, spec.Cwd)) {
+		spec.Script = ecosystem.Absolute(arg, d.folder)
+	}
+	if err := ecosystem.CheckScript(spec.Script, spec.Cwd); err != nil {
+		return err
 	}
 	path := ecosystem.Absolute(spec.Script, spec.Cwd)
 	_, named := d.command.Changes["name"]
@@ -75,7 +76,7 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 			return refusal
 		}
 	}
-	spec.Name = ecosystem.NameOf(spec.Script)
+	spec.Name = ecosystem.NameOf(spec.Script, spec.Cwd)
 	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,17 +16,18 @@ import (
 )
 
 // targets turns the arguments that only make sense in this folder into targets that the daemon knows.
-func (c *cli) targets(ctx context.Context, args []string) (targets []string, _ error) {
+func (c *cli) targets(ctx context.Context, args []string) ([]string, error) {
+	return c.chosenTargets(ctx, args, &choice{})
+}
+
+func (c *cli) chosenTargets(ctx context.Context, args []string, chosen *choice) (targets []string, _ error) {
+	var files []string
 	for _, arg := range args {
 		switch {
-		case !isFile(arg) || c.matches(ctx, arg):
+		case arg != ecosystem.Stdin && (!isFile(arg) || c.matches(ctx, arg)):
 			targets = append(targets, arg)
 		case ecosystem.Is(arg):
-			names, err := c.appsOf(ctx, arg)
-			if err != nil {
-				return nil, err
-			}
-			targets = append(targets, names...)
+			files = append(files, arg)
 		default:
 			path, err := filepath.Abs(arg)
 			if err != nil {
@@ -34,23 +36,31 @@ func (c *cli) targets(ctx context.Context, args []string) (targets []string, _ e
 			targets = append(targets, path)
 		}
 	}
-	return targets, nil
+	if files == nil && chosen.only == nil {
+		return targets, nil
+	}
+	names, err := c.appsOf(ctx, files, chosen)
+	return append(targets, names...), err
 }
 
-// appsOf names those of a file's apps that exist.
-func (c *cli) appsOf(ctx context.Context, path string) (names []string, _ error) {
-	file, err := ecosystem.Load(path)
+// appsOf names those of the files' apps that exist.
+func (c *cli) appsOf(ctx context.Context, files []string, chosen *choice) ([]string, error) {
+	existing, err := c.apps(ctx)
 	if err != nil {
 		return nil, err
 	}
-	apps, err := c.apps(ctx)
-	for _, app := range apps {
-		if slices.ContainsFunc(file.Apps, func(d ipc.Declaration) bool { return d.Spec.Name == app.Name }) {
-			names = append(names, app.Name)
+	var declared []ipc.Declaration
+	for _, name := range files {
+		file, err := chosen.load(name, existing)
+		if err != nil {
+			return nil, err
 		}
+		declared = append(declared, file.Apps...)
 	}
-	if err == nil && names == nil {
-		err = fmt.Errorf("none of the apps in %s has been started; `gpm ls` lists those that have", path)
+	names, err := chosen.named(declared)
+	names = slices.DeleteFunc(names, func(name string) bool { return !hasApp(existing, name) })
+	if err == nil && len(names) == 0 {
+		err = fmt.Errorf("none of the apps in %s has been started; `gpm ls` lists those that have", strings.Join(files, " and "))
 	}
 	return names, err
 }
@@ -79,15 +89,18 @@ func (c *cli) completeApps(cmd *cobra.Command, _ []string, _ string) (names []st
 // onTargets is a verb that needs nothing but its targets.
 func (c *cli) onTargets(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
 	var command ipc.Command
+	var chosen choice
+	chosen.addFlags(cmd, "the `NAME` that append_env_to_name has given to a file's apps")
 	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), c.completeApps
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if command.Targets, err = c.targets(cmd.Context(), args); err != nil {
+		if command.Targets, err = c.chosenTargets(cmd.Context(), args, &chosen); err != nil {
 			return err
 		}
 		return c.run(cmd.Context(), verb, command)
 	}
 	if verb != ipc.Reset {
 		addNoWait(cmd, &command)
+		addIgnored(cmd, "watch")
 	}
 	return cmd
 }

@@ -1,4 +1,8 @@
 const js = require('@eslint/js');
 const globals = require('globals');
 
-module.exports = [js.configs.recommended, { languageOptions: { sourceType: 'commonjs', globals: globals.node } }];
+module.exports = [
+  { ignores: ['cmd/internal/ecosystem/testdata/'] }, // files as PM2's users write them, faults included
+  js.configs.recommended,
+  { languageOptions: { sourceType: 'commonjs', globals: globals.node } },
+];

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"gpm/ipc"
@@ -16,12 +15,12 @@ func LoadConfig(name string) (values ipc.Values, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.EqualFold(filepath.Ext(name), ".toml") {
-		document, err := decodeTOML(name, text)
+	if formatOf(name) == tomlFormat {
+		doc, err := parseTOML(text)
 		if err != nil {
-			return nil, err
+			return nil, located(name, err)
 		}
-		return ipc.ParseValues(document)
+		return ipc.ParseValues(doc.root)
 	}
 	err = json.Unmarshal([]byte(text), &values)
 	if fault, malformed := errors.AsType[*json.SyntaxError](err); malformed {

@@ -6,108 +6,192 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gpm/cmd/internal/suggest"
 	"gpm/ipc"
 )
 
-// DefaultName is the file that a verb looks for when it is given no target.
-const DefaultName = "ecosystem.toml"
-
 // File is an ecosystem file whose every app is valid.
 type File struct {
 	Apps     []ipc.Declaration
 	Warnings []string
 
-	name string // as the user gave it
-	// line finds a key of an app, or the app itself if the key is empty or absent. It is 0 if not known.
-	line func(app int, key string) int
+	name   string            // as the user gave it
+	places map[string]*place // of the apps, by name
 }
 
-// Is reports whether a path names an ecosystem file, and so can never be a script.
-func Is(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
+// Caller is what a file's meaning depends on, besides its text.
+type Caller struct {
+	// Folder is absolute. In PM2's formats, relative paths start there.
+	Folder string
+	// Environment is the NAME of --env.
+	Environment string
+}
 
-// Find returns the ecosystem file of the working directory, or nothing.
-func Find() string {
-	if _, err := os.Stat(DefaultName); err != nil {
-		return ""
+// entry is one app's table.
+type entry struct {
+	settings ipc.Settings
+	at       *place
+	label    string
+}
+
+// Load reads a file. Its error names the line, the app and the key. The warnings come even with an error, which they may explain.
+func Load(name string, caller Caller) (*File, error) {
+	f := &File{name: name, places: map[string]*place{}}
+	if name == Stdin {
+		f.name = "standard input"
 	}
-	return DefaultName
-}
-
-// Load reads a file. Its error names the line and the key.
-func Load(name string) (*File, error) {
-	path, err := filepath.Abs(name)
+	origin, err := originOf(name, caller.Folder)
 	if err != nil {
-		return nil, err
+		return f, err
 	}
 	text, err := readText(name)
 	if err != nil {
-		return nil, err
+		return f, err
 	}
-	f := &File{name: name}
-	tables, err := f.parseTOML(text)
+	doc, err := parse(origin, text)
 	if err != nil {
-		return nil, err
+		return f, located(f.name, err)
 	}
-	first := map[string]int{}
-	for i, table := range tables {
-		spec, err := f.declare(i, table, filepath.Dir(path))
-		if earlier, taken := first[spec.Name]; taken && err == nil {
-			err = &ipc.KeyError{Key: "name", Err: fmt.Errorf("app %d is also called %q; give each its own name", earlier+1, spec.Name)}
-		}
-		if fault, found := errors.AsType[*ipc.KeyError](err); found {
-			return nil, fmt.Errorf("%s: %s: %w", f.place(i, fault.Key), label(i, table), err)
-		}
-		first[spec.Name] = i
-		f.Apps = append(f.Apps, ipc.Declaration{Spec: spec, File: path})
-	}
-	return f, nil
+	origin.Exported = doc.exported
+	return f, f.declareAll(doc, origin, caller.Environment)
 }
 
-func (f *File) declare(app int, table ipc.Settings, folder string) (ipc.Spec, error) {
-	known := ipc.Settings{}
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if _, exists := ipc.FindKey(key); exists {
-			known[key] = table[key]
-		} else {
-			f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %s: the unknown key %q is ignored%s",
-				f.place(app, key), label(app, table), key, suggest.Nearest(key, keyNames())))
+// originOf returns what all of a file's declarations share.
+func originOf(name, folder string) (ipc.Declaration, error) {
+	if name == Stdin {
+		return ipc.Declaration{File: name, Base: folder}, nil
+	}
+	path, err := filepath.Abs(name)
+	origin := ipc.Declaration{File: path, Base: folder}
+	switch formatOf(path) {
+	case tomlFormat:
+		origin.Base = filepath.Dir(path)
+	case scriptFormat:
+		origin.Link = ipc.FindLink(filepath.Dir(path))
+	}
+	return origin, err
+}
+
+func parse(origin ipc.Declaration, text string) (document, error) {
+	switch kind := formatOf(origin.File); {
+	case kind == tomlFormat:
+		return parseTOML(text)
+	case kind == yamlFormat:
+		return parseYAML(text)
+	case kind == scriptFormat && !opensAsJSON(text):
+		return evaluate(origin.File, origin.Base)
+	}
+	return parseJSON(text)
+}
+
+func (f *File) declareAll(doc document, origin ipc.Declaration, environment string) error {
+	base, ofPM2 := ipc.DefaultSpec(), formatOf(origin.File) != tomlFormat
+	if ofPM2 {
+		var err error
+		if doc, base, err = fromPM2(doc); err != nil {
+			return fmt.Errorf("%s: %w", f.name, err)
 		}
 	}
-	spec := ipc.DefaultSpec()
-	if err := spec.Apply(known); err != nil {
-		return spec, err
+	entries, err := f.entries(doc)
+	if err != nil {
+		return err
 	}
-	spec.Name, spec.Cwd = cmp.Or(spec.Name, NameOf(spec.Script)), Absolute(spec.Cwd, folder)
-	return spec, spec.Validate()
+	first, suffixed := map[string]int{}, map[string]bool{}
+	for i, e := range entries {
+		declared, suffix := origin, false
+		if declared.Spec = base; ofPM2 {
+			suffix, err = f.translate(&e)
+		}
+		err = cmp.Or(err, f.declare(e, &declared))
+		name := declared.Spec.Name
+		if earlier, taken := first[name]; taken && err == nil {
+			err = &ipc.KeyError{Key: "name", Err: fmt.Errorf("app %d is also called %q; give each its own name", earlier+1, name)}
+		}
+		if fault, found := errors.AsType[*ipc.KeyError](err); found {
+			return fmt.Errorf("%s: %s: %w", e.at.of(fault.Key).in(f.name), e.label, err)
+		}
+		first[name], suffixed[name] = i, suffix && environment != ""
+		f.Apps = append(f.Apps, declared)
+	}
+	for i := range f.Apps {
+		appendToNames(&f.Apps[i].Spec, suffixed, environment)
+		f.places[f.Apps[i].Spec.Name] = entries[i].at
+	}
+	return nil
+}
+
+// entries takes a document whose root has the list of apps.
+func (f *File) entries(doc document) (entries []entry, _ error) {
+	root, _ := doc.root.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(root)) {
+		if key != "apps" {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %q is outside every app, and is ignored%s", f.name, key, suggest.Nearest(key, []string{"apps"})))
+		}
+	}
+	apps, _ := root["apps"].([]any)
+	for i, app := range apps {
+		table, isTable := app.(map[string]any)
+		e := entry{table, doc.at.of("apps").of(strconv.Itoa(i)), fmt.Sprintf("app %d", i+1)}
+		if !isTable {
+			return nil, fmt.Errorf("%s: %s: it must be a table of keys, such as name and script", e.at.in(f.name), e.label)
+		} else if name, _ := table["name"].(string); name != "" {
+			e.label = fmt.Sprintf("app %q", name)
+		}
+		entries = append(entries, e)
+	}
+	if entries == nil && formatOf(f.name) == tomlFormat {
+		return nil, fmt.Errorf("%s declares no app; begin each with a line [[apps]], with two brackets", f.name)
+	} else if entries == nil {
+		return nil, fmt.Errorf("%s declares no app; give it a list called apps, and each item a script", f.name)
+	}
+	return entries, nil
+}
+
+// declare lays an app's settings over the Spec. Its error is an *ipc.KeyError.
+func (f *File) declare(e entry, declared *ipc.Declaration) error {
+	known := ipc.Settings{}
+	for _, key := range slices.Sorted(maps.Keys(e.settings)) {
+		_, isKey := ipc.FindKey(key)
+		if _, isEnvironment := ipc.EnvironmentOf(key); isKey || isEnvironment {
+			known[key] = e.settings[key]
+		} else if len(f.Warnings) < mostWarnings {
+			f.warn(e, key, "the unknown key %q is ignored%s", key, suggest.Nearest(key, keyNames()))
+		}
+	}
+	spec := &declared.Spec
+	if err := spec.Apply(known); err != nil {
+		return err
+	}
+	spec.Cwd = Absolute(spec.Cwd, declared.Base)
+	spec.Name = cmp.Or(spec.Name, NameOf(spec.Script, spec.Cwd))
+	if err := CheckScript(spec.Script, spec.Cwd); err != nil {
+		return &ipc.KeyError{Key: "script", Err: err}
+	}
+	if spec.ExecMode == ipc.Auto && spec.MergeLogs == nil && spec.Instances != nil && *spec.Instances == 0 {
+		spec.MergeLogs = new(true) // as in PM2, where only a declared cluster mode splits the logs of max
+	}
+	return spec.Validate()
+}
+
+// A file with more unknown keys than this is not an ecosystem file.
+const mostWarnings = 100
+
+func (f *File) warn(e entry, key, format string, args ...any) {
+	f.Warnings = append(f.Warnings, strings.Join([]string{e.at.of(key).in(f.name), e.label, fmt.Sprintf(format, args...)}, ": "))
 }
 
 // Locate returns the place in the file that a refusal of the daemon's is about, or nothing.
 func (f *File) Locate(refusal *ipc.Error) string {
-	app := slices.IndexFunc(f.Apps, func(d ipc.Declaration) bool { return d.Spec.Name == refusal.App })
-	if app < 0 || refusal.Key == "" {
+	at, declared := f.places[refusal.App]
+	if !declared || refusal.Key == "" {
 		return ""
 	}
-	return f.place(app, refusal.Key)
-}
-
-func (f *File) place(app int, key string) string {
-	if line := f.line(app, key); line > 0 {
-		return fmt.Sprintf("%s, line %d", f.name, line)
-	}
-	return f.name
-}
-
-func label(app int, table ipc.Settings) string {
-	if name, _ := table["name"].(string); name != "" {
-		return fmt.Sprintf("app %q", name)
-	}
-	return fmt.Sprintf("app %d", app+1)
+	return at.of(refusal.Key).in(f.name)
 }
 
 func keyNames() (names []string) {
@@ -115,24 +199,4 @@ func keyNames() (names []string) {
 		names = append(append(names, key.Name), key.Aliases...)
 	}
 	return names
-}
-
-// NameOf is the name of an app that has been given none: that of its script or program, less the extension.
-func NameOf(script string) string {
-	if _, err := os.Stat(script); err != nil {
-		script, _, _ = strings.Cut(strings.TrimSpace(script), " ")
-	}
-	base := filepath.Base(script)
-	return cmp.Or(strings.TrimSuffix(base, filepath.Ext(base)), base)
-}
-
-// Absolute resolves a path from a folder, or from the user's home after a ~. It follows no link.
-func Absolute(path, folder string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(folder, path)
 }

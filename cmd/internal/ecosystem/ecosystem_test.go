@@ -28,7 +28,7 @@ func load(t *testing.T, text string) (*File, error) {
 	if err := os.WriteFile("eco.toml", []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Load("eco.toml")
+	return Load("eco.toml", Caller{})
 }
 
 func TestFileAsPeopleSaveIt(t *testing.T) {

@@ -2,65 +2,34 @@ package ecosystem
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-
-	"gpm/cmd/internal/suggest"
-	"gpm/ipc"
 )
 
-const deepestNesting = 32
-
-func decodeTOML(name, text string) (document map[string]any, _ error) {
-	if line := tooDeep(outlineOf(text)); line > 0 {
-		return nil, fmt.Errorf("%s, line %d: values are nested more than %d deep; flatten them", name, line, deepestNesting)
+func parseTOML(text string) (document, error) {
+	outline := outlineOf(text)
+	if line := tooDeep(outline); line > 0 {
+		return document{}, syntaxError{line, errTooDeep}
 	}
-	if _, err := toml.Decode(text, &document); err != nil {
-		if fault, placed := errors.AsType[toml.ParseError](err); placed {
-			key := strings.TrimPrefix(fault.LastKey, "apps.")
-			if key == "apps" || key == "" {
-				return nil, fmt.Errorf("%s, line %d: %s", name, fault.Position.Line, fault.Message)
-			}
-			return nil, fmt.Errorf("%s, line %d: %s: %s", name, fault.Position.Line, key, fault.Message)
+	var root map[string]any
+	_, err := toml.Decode(text, &root)
+	if fault, placed := errors.AsType[toml.ParseError](err); placed {
+		if key := strings.TrimPrefix(fault.LastKey, "apps."); key != "apps" && key != "" {
+			fault.Message = key + ": " + fault.Message
 		}
-		return nil, fmt.Errorf("%s: %w", name, err)
+		err = syntaxError{fault.Position.Line, errors.New(fault.Message)}
 	}
-	return document, nil
-}
-
-func (f *File) parseTOML(text string) ([]ipc.Settings, error) {
-	document, err := decodeTOML(f.name, text)
-	if err != nil {
-		return nil, err
-	}
-	f.line = keyLines(text, outlineOf(text))
-
-	for _, key := range slices.Sorted(maps.Keys(document)) {
-		if key != "apps" {
-			f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %q is outside every [[apps]] table, and is ignored%s", f.name, key, suggest.Nearest(key, []string{"apps"})))
+	if tables, listed := root["apps"].([]map[string]any); listed {
+		apps := make([]any, len(tables))
+		for i, table := range tables {
+			apps[i] = table
 		}
+		root["apps"] = apps
 	}
-	var tables []ipc.Settings
-	switch apps := document["apps"].(type) {
-	case []map[string]any:
-		for _, table := range apps {
-			tables = append(tables, table)
-		}
-	case []any:
-		for _, item := range apps {
-			table, _ := item.(map[string]any)
-			tables = append(tables, table)
-		}
-	}
-	if len(tables) == 0 {
-		return nil, fmt.Errorf("%s declares no app; begin each with a line [[apps]], with two brackets", f.name)
-	}
-	return tables, nil
+	return document{root: root, at: &place{parts: map[string]*place{"apps": placesOfApps(text, outline)}}}, err
 }
 
 // outlineOf blanks the strings and comments of each line, so that what is left is structure.
@@ -95,37 +64,24 @@ func tooDeep(outline []string) int {
 	return 0
 }
 
-// keyLines finds lines itself, as the parser has one position for a key that many [[apps]] tables share.
-func keyLines(text string, outline []string) func(app int, key string) int {
-	canonical := func(spelled string) string {
-		if key, known := ipc.FindKey(spelled); known {
-			return key.Name
-		}
-		return spelled
-	}
-	var apps []map[string]int
+// placesOfApps finds lines itself, as the parser has one position for a key that many [[apps]] tables share.
+func placesOfApps(text string, outline []string) *place {
+	apps := newPlace(0)
+	var app *place
 	assignment := regexp.MustCompile(`^\s*(?:\[+\s*apps\s*\.\s*)?["']?([\w-]+)["']?\s*[=.\]]`)
 	inSubtable := false
 	for i, line := range strings.Split(text, "\n") {
 		bare := strings.Join(strings.Fields(strings.TrimRight(outline[i], "_")), "")
 		if bare == "[[apps]]" {
-			apps, inSubtable = append(apps, map[string]int{"": i + 1}), false
+			app, inSubtable = newPlace(i+1), false
+			apps.parts[strconv.Itoa(len(apps.parts))] = app
 			continue
 		}
 		heads := strings.HasPrefix(bare, "[apps.") || strings.HasPrefix(bare, "[[apps.")
-		if match := assignment.FindStringSubmatch(line); match != nil && apps != nil && bare != "" && (heads || !inSubtable) {
-			if app := apps[len(apps)-1]; app[canonical(match[1])] == 0 {
-				app[canonical(match[1])] = i + 1
-			}
+		if match := assignment.FindStringSubmatch(line); match != nil && app != nil && bare != "" && (heads || !inSubtable) && app.parts[match[1]] == nil {
+			app.parts[match[1]] = &place{line: i + 1}
 		}
 		inSubtable = inSubtable || heads
 	}
-	return func(app int, key string) int {
-		if app >= len(apps) {
-			return 0
-		} else if line := apps[app][canonical(key)]; line > 0 {
-			return line
-		}
-		return apps[app][""]
-	}
+	return apps
 }

@@ -1,0 +1,125 @@
+package ecosystem
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// DefaultName is the first of the files that a verb looks for when it is given no target.
+const DefaultName = "ecosystem.toml"
+
+// Stdin is the name of JSON on standard input.
+const Stdin = "-"
+
+var usualNames = []string{
+	DefaultName,
+	"ecosystem.config.js", "ecosystem.config.cjs", "ecosystem.config.mjs", "ecosystem.config.json", "ecosystem.config.yml", "ecosystem.config.yaml",
+	"pm2.config.js", "pm2.config.cjs", "pm2.config.mjs", "pm2.config.json",
+	"ecosystem.json", "ecosystem.json5", "ecosystem.yml", "ecosystem.yaml", "pm2.json", "pm2.yml", "pm2.yaml",
+	"processes.json", "process.json", "process.yml", "process.yaml",
+}
+
+type format int
+
+const (
+	noFormat format = iota
+	tomlFormat
+	jsonFormat
+	yamlFormat
+	scriptFormat
+)
+
+func formatOf(path string) format {
+	if path == Stdin {
+		return jsonFormat
+	}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".toml":
+		return tomlFormat
+	case ".json", ".json5", ".jsonc":
+		return jsonFormat
+	case ".yml", ".yaml":
+		return yamlFormat
+	case ".js", ".cjs", ".mjs", ".ts", ".cts", ".mts":
+		return scriptFormat
+	}
+	return noFormat
+}
+
+// Find returns the ecosystem file of the working directory, or nothing.
+func Find() string {
+	if i := slices.IndexFunc(usualNames, isFile); i >= 0 {
+		return usualNames[i]
+	}
+	return ""
+}
+
+// Is reports whether a path names an ecosystem file, and so can never be a script.
+func Is(path string) bool {
+	if strings.Contains(path, " ") && !isFile(path) { // a command line, such as "json-server db.json"
+		return false
+	} else if kind := formatOf(path); kind != scriptFormat {
+		return kind != noFormat
+	}
+	stem := strings.ToLower(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	switch first, _, _ := strings.Cut(stem, "."); {
+	case first == "ecosystem" || first == "pm2" || strings.HasSuffix(stem, ".config"):
+		return true
+	case strings.HasPrefix(stem, "ecosystem") || strings.HasPrefix(stem, "pm2"): // pm2-staging.js is one, and pm2-exporter.js is not.
+		return mentions(path, `\b(apps|script)["']?\s*[:=]`)
+	}
+	return mentions(path, `(?m)^\s*(module\.exports\s*=|export\s+default)\s*\{(\s|//.*|/\*(?s:.*?)\*/)*["']?apps["']?\s*:`)
+}
+
+// mentions looks for a pattern near the start of a file.
+func mentions(path, pattern string) bool {
+	if !isFile(path) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(Text(file), 16<<10)) // What cannot be read mentions nothing.
+	return regexp.MustCompile(pattern).Match(start)
+}
+
+// CheckScript refuses an ecosystem file as the script of an app that runs in a folder.
+func CheckScript(script, folder string) error {
+	if path := Absolute(script, folder); isFile(path) && Is(path) {
+		return fmt.Errorf("%s is a config file, which is never run as an app; name the program, and give any file that it reads in args", script)
+	}
+	return nil
+}
+
+// NameOf is the name of an app that has been given none: that of its script or program, less the extension.
+func NameOf(script, folder string) string {
+	if !isFile(Absolute(script, folder)) {
+		script, _, _ = strings.Cut(strings.TrimSpace(script), " ")
+	}
+	base := filepath.Base(script)
+	return cmp.Or(strings.TrimSuffix(base, filepath.Ext(base)), base)
+}
+
+// Absolute resolves a path from a folder, or from the user's home after a ~. It follows no link.
+func Absolute(path, folder string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(folder, path)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

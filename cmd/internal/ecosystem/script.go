@@ -1,0 +1,84 @@
+package ecosystem
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+)
+
+//go:embed evaluate.cjs
+var evaluator string
+
+// An app may copy all of process.env, so the result can be much larger than the file.
+const largestResult = 16 * largestFile
+
+var longestEvaluation = 10 * time.Second
+
+// evaluate runs a JavaScript file in the user's node.
+func evaluate(path, folder string) (document, error) {
+	text, err := runEvaluator(path, folder)
+	if err != nil {
+		return document{}, err
+	}
+	parsed, err := parseJSON(text)
+	if fault, malformed := errors.AsType[syntaxError](err); malformed {
+		return document{}, fault.error // Its line is not the file's.
+	}
+	answer, _ := parsed.root.(map[string]any)
+	if message, failed := answer["error"].(string); failed {
+		line, _ := strconv.Atoi(fmt.Sprint(answer["line"])) // 0 if it is not known
+		return document{}, syntaxError{line, errors.New(message)}
+	}
+	var exported ipc.Spec
+	err = exported.Apply(ipc.Settings{"env": answer["exported"]})
+	return document{root: answer["config"], exported: exported.Env}, err
+}
+
+// runEvaluator takes the answer from descriptor 3, so that the file may print what it likes.
+func runEvaluator(path, folder string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), longestEvaluation)
+	defer cancel()
+	answers, theirs, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer answers.Close()
+	node := exec.CommandContext(ctx, "node", slices.Concat([]string{"-e", evaluator, "--", path}, os.Args)...)
+	node.Dir, node.Stdout, node.Stderr, node.ExtraFiles = folder, os.Stderr, os.Stderr, []*os.File{theirs}
+	// If an app runs this command, its channel is not the one that descriptor 3 is here.
+	node.Env = slices.DeleteFunc(node.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "NODE_CHANNEL_FD=") || strings.HasPrefix(variable, "GPM_CHANNEL=")
+	})
+	err = node.Start()
+	theirs.Close()
+	if errors.Is(err, exec.ErrNotFound) {
+		return "", errors.New("it is JavaScript, and there is no node on PATH to evaluate it; install Node, or write the file as TOML, YAML or JSON")
+	} else if err != nil {
+		return "", err
+	}
+	context.AfterFunc(ctx, func() { answers.Close() })
+	answer, _ := io.ReadAll(io.LimitReader(answers, largestResult+1)) // A failure is the time limit.
+	if len(answer) > largestResult {
+		cancel()
+	}
+	_ = node.Wait() // The answer tells more than the exit code.
+	switch {
+	case len(answer) > largestResult:
+		return "", fmt.Errorf("what it exports is over %s; split it into several files", ipc.Size(largestResult))
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("it has not finished after %s; it should only export its apps, and wait for nothing", longestEvaluation)
+	case len(answer) == 0:
+		return "", fmt.Errorf("node ended (%s) before the file had exported its apps; look for process.exit, or a promise that never settles", node.ProcessState)
+	}
+	return string(answer), nil
+}

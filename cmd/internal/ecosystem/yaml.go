@@ -1,0 +1,143 @@
+package ecosystem
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"gpm/ipc"
+)
+
+// A few aliases can stand for more than any memory holds.
+const largestExpansion = 2 * largestFile
+
+func parseYAML(text string) (document, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var doc document
+	for e := new(expansion); ; {
+		var node yaml.Node
+		switch err := decoder.Decode(&node); {
+		case errors.Is(err, io.EOF):
+			return doc, nil
+		case err != nil:
+			return doc, yamlFault(err)
+		case node.Content[0].Tag == "!!null":
+		case doc.root != nil:
+			return doc, syntaxError{node.Line, errors.New("a second document begins here; put all the apps in one list")}
+		default:
+			if doc.root, doc.at = e.value(node.Content[0], 0); e.err != nil {
+				return doc, e.err
+			}
+		}
+	}
+}
+
+func yamlFault(err error) error {
+	var line int
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
+		_, message, _ = strings.Cut(message, ": ")
+	}
+	if strings.Contains(message, "max depth") {
+		return syntaxError{line, errTooDeep}
+	}
+	return syntaxError{line, fmt.Errorf("%s; indent with spaces, and put quotes round a value that has * @ : or #", message)}
+}
+
+// expansion turns nodes into values, and stops at the first error.
+type expansion struct {
+	size int
+	err  error
+}
+
+func (e *expansion) fail(node *yaml.Node, err error) {
+	e.err = cmp.Or(e.err, error(syntaxError{node.Line, err}))
+}
+
+func (e *expansion) value(node *yaml.Node, depth int) (any, *place) {
+	at := &place{line: node.Line}
+	switch e.size += 8 + len(node.Value); {
+	case e.err != nil:
+	case depth > deepestNesting:
+		e.fail(node, errTooDeep)
+	case e.size > largestExpansion:
+		e.fail(node, fmt.Errorf("with its aliases written out, the file is over %s; use fewer", ipc.Size(largestExpansion)))
+	case node.Kind == yaml.AliasNode:
+		return e.value(node.Alias, depth)
+	case node.Kind == yaml.MappingNode:
+		return e.table(node, depth)
+	case node.Kind == yaml.SequenceNode:
+		list, at := make([]any, len(node.Content)), newPlace(node.Line)
+		for i, item := range node.Content {
+			list[i], at.parts[strconv.Itoa(i)] = e.value(item, depth+1)
+		}
+		return list, at
+	default:
+		return scalarOf(node), at
+	}
+	return nil, at
+}
+
+func (e *expansion) table(node *yaml.Node, depth int) (map[string]any, *place) {
+	table, at := map[string]any{}, newPlace(node.Line)
+	own := map[string]bool{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := cmp.Or(node.Content[i].Alias, node.Content[i])
+		value, valueAt := e.value(node.Content[i+1], depth+1)
+		switch e.size += len(key.Value); {
+		case key.Kind != yaml.ScalarNode:
+			e.fail(key, errors.New("a key must be plain text; put quotes round a value that begins with {"))
+		case key.Tag == "!!merge":
+			if !merge(table, at, value, valueAt) {
+				e.fail(key, errors.New("<< takes a table or a list of tables, such as *defaults"))
+			}
+		case own[key.Value]:
+			e.fail(key, fmt.Errorf("%s is also on line %d; keep one of them", key.Value, at.parts[key.Value].line))
+		default:
+			valueAt.line = key.Line
+			table[key.Value], at.parts[key.Value], own[key.Value] = value, valueAt, true
+		}
+	}
+	return table, at
+}
+
+// merge adds the keys that a table lacks, and reports whether they came from tables.
+func merge(table map[string]any, at *place, from any, fromAt *place) bool {
+	if list, isList := from.([]any); isList {
+		for i, item := range list {
+			if !merge(table, at, item, fromAt.of(strconv.Itoa(i))) {
+				return false
+			}
+		}
+		return true
+	}
+	source, isTable := from.(map[string]any)
+	for key, value := range source {
+		if _, has := table[key]; !has {
+			table[key], at.parts[key] = value, fromAt.of(key)
+		}
+	}
+	return isTable
+}
+
+// scalarOf keeps numbers and dates as they are written: a version 1.10 is not 1.1, nor a code 0123 octal.
+func scalarOf(node *yaml.Node) any {
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
+		return nil
+	case tag == "!!bool":
+		return strings.EqualFold(node.Value, "true")
+	case tag == "!!float" || tag == "!!int":
+		var number json.Number
+		if json.Unmarshal([]byte(node.Value), &number) == nil && string(number) == node.Value {
+			return number
+		}
+	}
+	return node.Value
+}
