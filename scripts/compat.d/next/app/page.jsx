@@ -1,0 +1,5 @@
+export const dynamic = 'force-dynamic'; // Each request is rendered, and its answer streamed.
+
+export default function Page() {
+  return <p>ok</p>;
+}
