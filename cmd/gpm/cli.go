@@ -20,6 +20,7 @@ type cli struct {
 	out, errs view.Screen
 
 	json, silent bool
+	indent       string         // of JSON
 	concerned    []ipc.Instance // as the last verb left them
 }
 
@@ -40,6 +41,7 @@ func (c *cli) show(report any, text func()) error {
 	}
 	encoder := json.NewEncoder(c.out)
 	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", c.indent)
 	return encoder.Encode(report)
 }
 

@@ -53,10 +53,12 @@ of names, an ecosystem file, or all.`,
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(), c.history(), c.rollback(),
-		c.ls(), c.describe(), c.logs(), c.pid(), c.jlist(),
+		c.ls(), c.describe(), c.logs(), c.pid(), c.id(), c.env(), c.jlist(), c.prettylist(),
 		c.config(), c.send(), c.call(), c.mapJobs(), c.events(), c.flush(), c.reloadLogs(),
 		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),
 	)
+	root.AddCommand(c.initFile(), c.importPM2())
+	root.AddCommand(c.leftOut()...)
 	return root
 }
 
@@ -66,7 +68,9 @@ func unknownVerb(root *cobra.Command, args []string) error {
 	}
 	var verbs []string
 	for _, verb := range root.Commands() {
-		verbs = append(append(verbs, verb.Name()), verb.Aliases...)
+		if !verb.Hidden {
+			verbs = append(append(verbs, verb.Name()), verb.Aliases...)
+		}
 	}
 	if hint := suggest.Nearest(args[0], verbs); hint != "" {
 		return fmt.Errorf("there is no verb %q%s", args[0], hint)

@@ -1,0 +1,119 @@
+package pm2dump
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// app is the instances that run the same thing, lowest index first.
+type app []item
+
+// group keeps the order of the dump. PM2 lets different programs share a name, and those stay apart.
+func group(items []item) (apps []app) {
+	places := map[string]int{}
+	for _, i := range items {
+		own := i.shared()
+		if i.clustered() { // Two apps could not share the port, so workers that have drifted apart stay together.
+			own = ipc.Env{"PORT": own["PORT"]}
+		}
+		identity := fmt.Sprintf("%#v", []any{i["name"], i["namespace"], i["pm_exec_path"], i["pm_cwd"], i["args"], i["exec_mode"], own})
+		if _, known := places[identity]; !known {
+			places[identity], apps = len(apps), append(apps, nil)
+		}
+		apps[places[identity]] = append(apps[places[identity]], i)
+	}
+	for _, a := range apps {
+		slices.SortStableFunc(a, func(x, y item) int { return cmp.Compare(x.index(), y.index()) })
+	}
+	return apps
+}
+
+// shared returns the variables that every instance of an app should agree on.
+func (i item) shared() ipc.Env {
+	env, _, _ := i.variables() // The error comes again when the app is declared.
+	delete(env, i.text("increment_var"))
+	return env
+}
+
+// drift names the variables on which the instances disagree.
+func (a app) drift() (names []string) {
+	first := a[0].shared()
+	for _, i := range a[1:] {
+		other := i.shared()
+		for name := range first.With(other) {
+			if first[name] != other[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (a app) running() int { return len(slices.DeleteFunc(slices.Clone(a), item.stopped)) }
+
+// verbatim are the keys of a dump that mean in gpm what they say.
+var verbatim = strings.Fields(`namespace args node_args exec_interpreter exec_mode uid gid filter_env instance_var increment_var
+	autorestart min_uptime max_restarts restart_delay exp_backoff_restart_delay stop_exit_codes max_memory_restart cron_restart
+	watch ignore_watch watch_delay wait_ready listen_timeout kill_timeout treekill shutdown_with_message
+	log_date_format log_type disable_logs`)
+
+// settings declares all of the app but its variables.
+func (a app) settings() ipc.Settings {
+	first := a[0]
+	settings := ipc.Settings{
+		"name": first["name"], "script": first["pm_exec_path"], "cwd": first["pm_cwd"], "exec_mode": "fork",
+		"autostart": a.running() > 0, "kill_signal": first.env()["PM2_KILL_SIGNAL"],
+	}
+	for _, key := range verbatim {
+		if value := first[key]; value != nil && value != "" && !reflect.DeepEqual(value, first.env()[key]) {
+			settings[key] = value
+		}
+	}
+	if len(a) > 1 || first.clustered() {
+		settings["instances"] = len(a)
+	}
+	if args, _ := first["args"].([]any); filepath.Base(first.text("pm_exec_path")) == "bash" && len(args) == 2 && args[0] == "-c" {
+		if line, _ := args[1].(string); strings.Contains(line, " ") { // PM2 has wrapped a command line.
+			settings["script"], settings["args"], settings["exec_interpreter"] = line, nil, nil
+		}
+	}
+	// PM2's way to run a job is an app that exits, and that cron starts again. Between runs it is listed as stopped.
+	if cron := first.text("cron_restart"); cron != "" && cron != "0" && first["autorestart"] == false && len(a) == 1 && first.stopped() {
+		settings["schedule"], settings["cron_restart"], settings["autostart"] = cron, nil, true
+	}
+	maps.Copy(settings, a.files())
+	return settings
+}
+
+var numbered = regexp.MustCompile(`-\d+(\.log|\.pid)$`)
+
+// files declares the logs and the pid file that are outside PM2's folder, less the -ID that PM2 has added.
+// The dump's own merge_logs cannot tell of that, as a reload turns it on and leaves the paths.
+func (a app) files() ipc.Settings {
+	first, settings := a[0], ipc.Settings{}
+	idOf := func(path string) string { return strings.TrimSuffix(numbered.FindString(path), filepath.Ext(path)) }
+	id := idOf(first.text("pm_pid_path"))
+	for key, field := range map[string]string{"out_file": "pm_out_log_path", "error_file": "pm_err_log_path", "log_file": "pm_log_path", "pid_file": "pm_pid_path"} {
+		path := first.text(field)
+		if home := filepath.Dir(filepath.Dir(path)); path == "" || home == filepath.Clean(first.text("PM2_HOME")) || filepath.Base(home) == ".pm2" {
+			continue
+		}
+		apart := id != "" && idOf(path) == id || path != a[len(a)-1].text(field)
+		if settings[key] = path; apart {
+			settings[key] = numbered.ReplaceAllString(path, "$1")
+		}
+		if filepath.Ext(path) == ".log" {
+			settings["merge_logs"] = !apart && settings["merge_logs"] != false
+		}
+	}
+	return settings
+}

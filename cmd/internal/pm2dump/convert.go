@@ -1,0 +1,133 @@
+package pm2dump
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/cmd/internal/scaffold"
+	"gpm/ipc"
+	"gpm/supervisor/envfile"
+)
+
+// Import is a dump as gpm declares it.
+type Import struct {
+	Apps []ipc.Spec
+	// Files are the ecosystem file, and then each app's variables.
+	Files []scaffold.File
+	// Dropped names the variables that were taken for the shell's own.
+	Dropped  []string
+	Warnings []string
+
+	folder               string
+	dumped, given, stems map[string]bool // the names in the dump, those given to apps, and those given to files
+}
+
+// Convert reads a dump, and returns the files for a folder. It writes nothing.
+func Convert(dump, folder string) (*Import, error) {
+	items, err := read(dump)
+	if err != nil {
+		return nil, err
+	}
+	m := &Import{folder: folder, dumped: map[string]bool{}, given: map[string]bool{}, stems: map[string]bool{}, Dropped: []string{}, Warnings: []string{}}
+	for _, i := range items {
+		m.dumped[i.text("name")] = true
+	}
+	text := "# The apps that PM2 had saved. `gpm reload " + ecosystem.DefaultName + "` applies a change to this file.\n"
+	for _, a := range group(items) {
+		// Without its PM2_SERVE variables, it would publish its whole working directory.
+		if strings.HasSuffix(a[0].text("pm_exec_path"), "/lib/API/Serve.js") {
+			m.warn(a, "it is left out, as it is PM2's own static server; add an app whose script is `npx serve FOLDER`")
+			continue
+		}
+		spec, err := m.declare(a)
+		if err != nil {
+			return nil, fmt.Errorf("%s: app %q: %w; correct that in a copy of the dump, and import the copy", dump, a[0].text("name"), err)
+		}
+		table, err := scaffold.Table(spec)
+		if err != nil {
+			return nil, err
+		}
+		m.Apps, text = append(m.Apps, spec), text+"\n"+table
+	}
+	if m.Apps == nil {
+		return nil, fmt.Errorf("%s has nothing to import: %s", dump, m.Warnings[0])
+	}
+	// Arguments may be secrets too.
+	m.Files = slices.Insert(m.Files, 0, scaffold.File{Path: filepath.Join(folder, ecosystem.DefaultName), Text: text, Mode: 0o600})
+	slices.Sort(m.Dropped)
+	m.Dropped = slices.Compact(m.Dropped)
+	return m, nil
+}
+
+func (m *Import) warn(a app, format string, args ...any) {
+	m.Warnings = append(m.Warnings, a[0].text("name")+": "+fmt.Sprintf(format, args...))
+}
+
+func (m *Import) declare(a app) (ipc.Spec, error) {
+	spec := ipc.DefaultSpec()
+	if err := spec.Apply(a.settings()); err != nil {
+		return spec, err
+	}
+	m.name(a, &spec)
+	if running := a.running(); running > 0 && running < len(a) {
+		m.warn(a, "only %d of its %d instances ran, and all will start; lower instances to keep it so", running, len(a))
+	} else if !spec.Autostart && spec.CronRestart != "" {
+		m.warn(a, "it is stopped, and cron_restart will not start it; remove autostart to have it run")
+	}
+	if names := a.drift(); names != nil {
+		m.warn(a, "its instances differ in %s; all get the first one's", strings.Join(names, ", "))
+	}
+	if err := m.keepVariables(a, &spec); err != nil {
+		return spec, err
+	}
+	return spec, spec.Validate()
+}
+
+// name keeps PM2's, unless gpm cannot take it or an earlier app has it.
+func (m *Import) name(a app, spec *ipc.Spec) {
+	reason := "another app has that name, with a different command or variables"
+	if fault, found := errors.AsType[*ipc.KeyError](spec.Validate()); found && fault.Key == "name" {
+		spec.Name, reason = "app-"+scaffold.Slug(spec.Name), "gpm cannot take that name"
+	}
+	own := a[0].text("name")
+	spec.Name = firstFree(spec.Name, func(name string) bool { return m.given[name] || name != own && m.dumped[name] })
+	if m.given[spec.Name] = true; spec.Name != own {
+		m.warn(a, "it is now %s, as %s", spec.Name, reason)
+	}
+}
+
+func firstFree(wanted string, taken func(string) bool) string {
+	name := wanted
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(wanted, "-", n)
+	}
+	return name
+}
+
+// keepVariables gives them a file of their own, which the app finds from any working directory.
+func (m *Import) keepVariables(a app, spec *ipc.Spec) error {
+	env, dropped, err := a[0].variables()
+	if err != nil {
+		return err
+	}
+	m.Dropped = append(m.Dropped, dropped...)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if _, err := envfile.Format(ipc.Env{name: env[name]}); err != nil {
+			m.warn(a, "an env file cannot hold %s, so it is in %s", name, ecosystem.DefaultName)
+			spec.Env = spec.Env.With(ipc.Env{name: env[name]})
+			delete(env, name)
+		}
+	}
+	// Some file systems ignore case.
+	stem := firstFree(scaffold.Slug(spec.Name), func(stem string) bool { return m.stems[strings.ToLower(stem)] })
+	m.stems[strings.ToLower(stem)] = true
+	file := scaffold.File{Path: filepath.Join(m.folder, stem+".env"), Mode: 0o600}
+	file.Text, err = envfile.Format(env)
+	m.Files, spec.EnvFile = append(m.Files, file), ipc.List{file.Path}
+	return err
+}

@@ -1,0 +1,37 @@
+package pm2dump
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// incidental variables describe a login or a terminal, and not an app. A prefix is listed only
+// where no app would choose it: SSH_HOST or MAIL_URL is an app's own.
+var (
+	incidental = strings.Fields(`_ HOME USER LOGNAME SHELL SHLVL PWD OLDPWD MAIL PS1 PS2 PROMPT_COMMAND
+		HISTCONTROL HISTFILE HISTFILESIZE HISTSIZE HISTTIMEFORMAT EDITOR VISUAL PAGER MANPATH INFOPATH
+		LESS LESSOPEN LESSCLOSE LS_COLORS LSCOLORS MOTD_SHOWN DEBUGINFOD_URLS which_declare
+		TERM TERMCAP COLORTERM COLUMNS LINES TERM_PROGRAM TERM_PROGRAM_VERSION TERM_SESSION_ID TMUX TMUX_PANE STY WINDOW WINDOWID
+		SSH_AGENT_PID SSH_AUTH_SOCK SSH_CLIENT SSH_CONNECTION SSH_TTY GPG_TTY GIT_ASKPASS DBUS_SESSION_BUS_ADDRESS
+		SUDO_COMMAND SUDO_GID SUDO_HOME SUDO_UID SUDO_USER XDG_DATA_DIRS XDG_RUNTIME_DIR XDG_SEAT XDG_VTNR
+		INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID NOTIFY_SOCKET INIT_CWD NVM_BIN NVM_CD_FLAGS NVM_INC`)
+	incidentalPrefixes = []string{"BASH_FUNC_", "XDG_SESSION_", "LC_TERMINAL", "VSCODE_", "ITERM_", "npm_lifecycle_"}
+)
+
+// variables returns the instance's own, and the names of the shell's incidental ones. PM2's are in neither.
+func (i item) variables() (_ ipc.Env, dropped []string, _ error) {
+	kept := maps.Clone(i.env())
+	maps.DeleteFunc(kept, func(name string, _ any) bool {
+		if slices.Contains(incidental, name) || slices.ContainsFunc(incidentalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			dropped = append(dropped, name)
+			return true
+		}
+		return strings.HasPrefix(name, "PM2_") || slices.Contains([]string{"unique_id", "pm_id", i.text("name"), i.text("instance_var")}, name)
+	})
+	var spec ipc.Spec
+	err := spec.Apply(ipc.Settings{"env": kept})
+	return spec.Env, dropped, err
+}
