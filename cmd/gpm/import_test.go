@@ -19,7 +19,7 @@ import (
 // imported reads back what an import has written. testdata/dump.pm2 is from PM2 7.0.4, less the fields that gpm ignores.
 func (b *box) imported() map[string]ipc.Spec {
 	b.Helper()
-	file, err := ecosystem.Load(filepath.Join(b.dir, "ecosystem.toml"))
+	file, err := ecosystem.Load(filepath.Join(b.dir, "ecosystem.toml"), ecosystem.Caller{Folder: b.dir})
 	b.must(err)
 	b.same(file.Warnings, []string{})
 	specs := map[string]ipc.Spec{}

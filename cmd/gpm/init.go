@@ -32,6 +32,10 @@ const (
 
 # [apps.env]
 # LOG_LEVEL = "debug"
+
+# Over those, with --env production:
+# [apps.env_production]
+# LOG_LEVEL = "info"
 `
 )
 

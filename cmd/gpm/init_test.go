@@ -32,7 +32,7 @@ func TestInitFitsTheFolder(t *testing.T) {
 
 	b.write("ecosystem.toml", regexp.MustCompile(`(?m)^# (\[|\w+ = )`).ReplaceAllString(b.read("ecosystem.toml"), "$1"))
 	for _, spec := range b.imported() { // Every key that the comments offer is valid.
-		b.same([]any{spec.Clustered(), spec.Env["LOG_LEVEL"]}, "[true debug]")
+		b.same([]any{spec.Clustered(), spec.Environments["production"]["LOG_LEVEL"]}, "[true info]")
 	}
 }
 
