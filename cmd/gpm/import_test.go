@@ -89,7 +89,8 @@ func TestImportedAppsStart(t *testing.T) {
 	b.writeDump(slices.DeleteFunc(items, func(i object) bool {
 		return !slices.Contains([]any{"web", "queue/mail", "paused", "site", "line"}, i["name"])
 	})...)
-	b.write("server.js", `require('http').createServer((_, r) => r.end(process.env.SECRET + process.argv.slice(2))).listen(process.env.PORT, '127.0.0.1')`)
+	b.write("server.js", `Promise.reject(new Error('unhandled'));
+		require('http').createServer((_, r) => r.end(process.env.SECRET + process.argv.slice(2))).listen(process.env.PORT, '127.0.0.1')`)
 	b.write("worker.js", `console.log('shard', process.env.SHARD, 'of', process.env.WORKER); setInterval(() => {}, 1e6)`)
 	b.write("package.json", `{"scripts": {"start": "node worker.js"}}`)
 

@@ -81,6 +81,10 @@ func (a app) settings() ipc.Settings {
 	if len(a) > 1 || first.clustered() {
 		settings["instances"] = len(a)
 	}
+	// PM2's cluster workers outlive an unhandled rejection, and the app may rely on that. A later flag of its own wins.
+	if own, isList := settings["node_args"].([]any); isList && first.clustered() && filepath.Base(first.text("exec_interpreter")) == "node" {
+		settings["node_args"] = append([]any{"--unhandled-rejections=warn"}, own...)
+	}
 	if args, _ := first["args"].([]any); filepath.Base(first.text("pm_exec_path")) == "bash" && len(args) == 2 && args[0] == "-c" {
 		if line, _ := args[1].(string); strings.Contains(line, " ") { // PM2 has wrapped a command line.
 			settings["script"], settings["args"], settings["exec_interpreter"] = line, nil, nil
