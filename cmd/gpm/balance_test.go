@@ -107,7 +107,9 @@ func TestStickyWarnsOfASingleClientAddress(t *testing.T) {
 	port := b.serve("node", "-i", "2", "--balance", "sticky")
 	b.lacks(b.gpm("describe"), "all clients")
 	for range 20 {
-		b.get(port, "/")
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		b.must(err)
+		t.Cleanup(func() { conn.Close() })
 	}
 	b.has(b.gpm("describe"), "all clients come from 127.0.0.1", "--proxy")
 	b.logged("all clients come from 127.0.0.1")
