@@ -52,7 +52,7 @@ of names, an ecosystem file, or all.`,
 	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
-		c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(), c.history(), c.rollback(),
+		c.start(), c.reload(), c.restart(), c.check(), c.stop(), c.delete(), c.scale(), c.history(), c.rollback(),
 		c.ls(), c.describe(), c.logs(), c.pid(), c.id(), c.env(), c.jlist(), c.prettylist(),
 		c.config(), c.send(), c.call(), c.mapJobs(), c.events(), c.flush(), c.reloadLogs(),
 		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),

@@ -129,7 +129,7 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 func (f *File) entries(doc document) (entries []entry, _ error) {
 	root, _ := doc.root.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(root)) {
-		if key != "apps" {
+		if key != "apps" && len(f.Warnings) < mostWarnings {
 			f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %q is outside every app, and is ignored%s", f.name, key, suggest.Nearest(key, []string{"apps"})))
 		}
 	}

@@ -1,7 +1,6 @@
 package ecosystem
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -25,10 +24,7 @@ cwd = "jobs"
 
 func load(t *testing.T, text string) (*File, error) {
 	t.Helper()
-	if err := os.WriteFile("eco.toml", []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return Load("eco.toml", Caller{})
+	return loadAs(t, "eco.toml", text)
 }
 
 func TestFileAsPeopleSaveIt(t *testing.T) {

@@ -35,7 +35,8 @@
     return parseInt(stack.split(`${file}:`)[1]) || 0;
   };
 
-  load()
+  new Promise((resolve) => setImmediate(resolve)) // When this script returns, node resets the global module.
+    .then(load)
     .then((config) => {
       const exported = Object.fromEntries(Object.entries(process.env).filter(([name, value]) => inherited[name] !== value));
       writeFileSync(3, JSON.stringify({ config, exported }, plain));

@@ -12,7 +12,7 @@ import (
 func parseJSON(text string) (document, error) {
 	p := &parser{scanner: newScanner(text)}
 	if p.token.kind == endToken {
-		return document{}, nil
+		return document{}, p.err
 	}
 	root, at := p.sum()
 	if p.takes(";"); p.token.kind != endToken {

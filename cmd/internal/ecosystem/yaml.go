@@ -128,12 +128,12 @@ func merge(table map[string]any, at *place, from any, fromAt *place) bool {
 
 // scalarOf keeps numbers and dates as they are written: a version 1.10 is not 1.1, nor a code 0123 octal.
 func scalarOf(node *yaml.Node) any {
-	switch tag := node.ShortTag(); {
-	case tag == "!!null":
+	switch node.ShortTag() {
+	case "!!null":
 		return nil
-	case tag == "!!bool":
+	case "!!bool":
 		return strings.EqualFold(node.Value, "true")
-	case tag == "!!float" || tag == "!!int":
+	case "!!float", "!!int":
 		var number json.Number
 		if json.Unmarshal([]byte(node.Value), &number) == nil && string(number) == node.Value {
 			return number
