@@ -98,6 +98,7 @@ func TestImportedAppsStart(t *testing.T) {
 	b.must(os.Mkdir(b.dir, 0o755))
 	b.env = append(b.env, "PM2_HOME="+filepath.Join(b.root, "app"), "PATH="+bin, "npm_config_update_notifier=false") // This shell has no node.
 	b.same(len(report[struct{ Apps []object }](b, "import", "pm2").Apps), 5)
+	b.gpm("check", "ecosystem.toml")
 	b.gpm("start")
 	b.online("web", 2)
 	b.online("queue/mail", 3)
