@@ -70,6 +70,10 @@ type App struct {
 	Release string `json:"release"`
 	// History holds the last revisions, oldest first.
 	History []Attempt `json:"history"`
+	// Reloads counts the outcomes of the revisions after the first.
+	Reloads map[Outcome]int `json:"reloads,omitempty"`
+	// Exits holds the last ones that no command asked for, oldest first. It is listed only with AppQuery.Connections.
+	Exits []Incident `json:"exits,omitempty"`
 	// Warnings are listed only with AppQuery.Connections.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -105,6 +109,15 @@ type Instance struct {
 	HealthError string `json:"health_error,omitempty"`
 	// Connections is set only with AppQuery.Connections.
 	Connections *Connections `json:"connections,omitempty"`
+}
+
+// Incident is an exit, with what is known of its cause.
+type Incident struct {
+	Exit
+	Index    int      `json:"index"`
+	PID      int      `json:"pid"`
+	Revision int      `json:"revision"`
+	Output   []string `json:"output,omitempty"` // its last lines
 }
 
 // Attempt is one revision in an app's history.

@@ -92,7 +92,9 @@ func (d *deployment) run(t *task) error {
 	t.attempt(next, cmp.Or(d.changed, string(d.verb)))
 	t.grow(r.count)
 	err = d.deploy(r, running)
-	t.conclude(err)
+	if t.conclude(err); !d.added {
+		t.countReload()
+	}
 	t.Scaled = t.Scaled && (err != nil || !d.setsCount())
 	return err
 }

@@ -38,6 +38,13 @@ func (a *app) conclude(err error) {
 	}
 }
 
+func (a *app) countReload() {
+	counts := map[ipc.Outcome]int{}
+	maps.Copy(counts, a.Reloads)
+	counts[a.lastAttempt().Outcome]++
+	a.Reloads = counts
+}
+
 func (a *app) lastAttempt() ipc.Attempt {
 	if len(a.History) == 0 {
 		return ipc.Attempt{}

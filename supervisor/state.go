@@ -19,6 +19,7 @@ type state struct {
 	// Revisions holds the current one, those of the History, and those that a process still runs.
 	Revisions map[int]*revision.Revision `json:"-"`
 	History   []ipc.Attempt
+	Reloads   map[ipc.Outcome]int `json:",omitempty"`
 
 	Begun   bool      `json:",omitempty"` // it has been told to start, which autostart may put off
 	NextRun time.Time `json:",omitzero"`

@@ -16,6 +16,7 @@ type view struct {
 	revision *revision.Revision
 	config   ipc.Config
 	history  []ipc.Attempt
+	reloads  map[ipc.Outcome]int
 	count    int
 	ids      []int // by index
 	rows     []row
@@ -37,7 +38,7 @@ func (p *process) status() ipc.Status {
 }
 
 func (a *app) publish() {
-	v := &view{revision: a.current(), config: a.Config, history: a.History, count: a.Count}
+	v := &view{revision: a.current(), config: a.Config, history: a.History, reloads: a.Reloads, count: a.Count}
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
 			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: a.restingStatus(s),
@@ -91,7 +92,7 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 		described := ipc.App{
 			Name: m.app.name, File: r.File, Spec: r.Spec, Created: m.app.created, Revision: r.Number, Mode: r.Mode(), Sharing: r.Sharing(),
 			Script: r.Script, Command: r.Args, Cwd: r.Cwd, Env: r.Env, LogFile: s.logs.Path(m.app.name), Count: v.count,
-			Base: r.Base, Environment: r.Environment, Release: r.Folder(), History: v.history, Instances: []ipc.Instance{},
+			Base: r.Base, Environment: r.Environment, Release: r.Folder(), History: v.history, Reloads: v.reloads, Instances: []ipc.Instance{},
 		}
 		described.ConfigVersion = v.config.Version
 		if described.LostLogLines, err = m.app.log.Lost(); err != nil {
