@@ -16,6 +16,8 @@ type Env map[string]string
 // Environments holds the variables of each env_NAME key, by NAME.
 type Environments map[string]Env
 
+const mostEnvironments = 256
+
 // EnvironmentOf returns the NAME of a key that has the form env_NAME.
 func EnvironmentOf(key string) (string, bool) {
 	_, known := FindKey(key)
@@ -31,6 +33,8 @@ func (s *Spec) AddEnvironment(name string, value any) error {
 	added, err := parseEnv(value)
 	if err != nil {
 		return err
+	} else if len(s.Environments) >= mostEnvironments && s.Environments[name] == nil {
+		return fmt.Errorf("an app may have %d environments; remove some", mostEnvironments)
 	}
 	all := Environments{}
 	maps.Copy(all, s.Environments)

@@ -107,7 +107,9 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 		if declared.Spec = base; ofPM2 {
 			suffix, err = f.translate(&e)
 		}
-		err = cmp.Or(err, f.declare(e, &declared))
+		if err = cmp.Or(err, f.declare(e, &declared)); ofPM2 {
+			f.adjust(e, &declared.Spec)
+		}
 		name := declared.Spec.Name
 		if earlier, taken := first[name]; taken && err == nil {
 			err = &ipc.KeyError{Key: "name", Err: fmt.Errorf("app %d is also called %q; give each its own name", earlier+1, name)}
@@ -171,9 +173,6 @@ func (f *File) declare(e entry, declared *ipc.Declaration) error {
 	spec.Name = cmp.Or(spec.Name, NameOf(spec.Script, spec.Cwd))
 	if err := CheckScript(spec.Script, spec.Cwd); err != nil {
 		return &ipc.KeyError{Key: "script", Err: err}
-	}
-	if spec.ExecMode == ipc.Auto && spec.MergeLogs == nil && spec.Instances != nil && *spec.Instances == 0 {
-		spec.MergeLogs = new(true) // as in PM2, where only a declared cluster mode splits the logs of max
 	}
 	return spec.Validate()
 }

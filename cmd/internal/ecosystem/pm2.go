@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"gpm/ipc"
 )
 
@@ -99,6 +101,21 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 	}
 	e.settings = settings
 	return isTrue(given["appendenvtoname"]), err
+}
+
+// adjust follows PM2 where that takes the parsed values.
+func (f *File) adjust(e entry, spec *ipc.Spec) {
+	if spec.ExecMode == ipc.Auto && spec.MergeLogs == nil && spec.Instances != nil && *spec.Instances == 0 {
+		spec.MergeLogs = new(true) // Only a declared cluster mode splits the logs of max.
+	}
+	// Files hold regular expressions in quotes, such as "[\/\\]\./". PM2 takes them for globs that match nothing.
+	spec.IgnoreWatch = slices.DeleteFunc(spec.IgnoreWatch, func(pattern string) bool {
+		malformed := !strings.HasPrefix(pattern, "re:") && !doublestar.ValidatePattern(pattern)
+		if malformed && spec.Watch != nil {
+			f.warn(e, "ignore_watch", "ignore_watch: %q is not a glob, and is ignored; put re: before a regular expression", pattern)
+		}
+		return malformed
+	})
 }
 
 // mainNamesFirst lets node_args win over interpreter_args, and so for every key.

@@ -80,9 +80,11 @@ func TestKeysOfPM2(t *testing.T) {
 		`instances: -1, exec_mode: "cluster", execute_command: true`:                   `{"exec_mode":"fork","instances":-1}`,
 		`watch_options: {usePolling: true, followSymlinks: false}`:                     `{"watch_poll":"500ms"}`,
 		`watch_options: {usePolling: true, interval: 2000, ignored: "a b"}`:            `{"ignore_watch":["a b"],"watch_poll":"2s"}`,
+		`ignore_watch: ["[\/\\]\./", "logs"]`:                                          `{"ignore_watch":["logs"]}`,
 		`append_env_to_name: true`:                                                     `{"name":"a-live"}`,
 		`env: {ID: 123456789012345678901, 1: 0x10, T: 'it\'s \u00e9\ud83d\ude00\x41'}`: `{"env":{"1":"16","ID":"123456789012345678901","T":"it's é😀A"}}`,
 		`env_live: {A: 1}, deploy: {live: {env: {A: 2, B: 2}}}`:                        `{"environments":{"live":{"A":"1","B":"2"}}}`,
+		`watch: true, ignore_watch: ["[\/\\]\./"]`:                                     `[a.json, line 1: app 1: ignore_watch: "[/\\]./" is not a glob, and is ignored; put re: before a regular expression] <nil>`,
 		`node_args: "-a", interpreter_args: "-b"`:                                      `[a.json, line 1: app 1: interpreter_args is ignored, as it is another name for node_args; keep one of them] <nil>`,
 	} {
 		if got := declared(t, "a.json", `{script: "a.js", `+keys+`}`); got != want {
@@ -140,6 +142,10 @@ func TestLimitsOfJavaScript(t *testing.T) {
 func TestFaultsOfPM2Formats(t *testing.T) {
 	t.Chdir(t.TempDir())
 	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	environments := "script: a.js\n"
+	for i := range 300 {
+		environments += fmt.Sprintf("env_%d: {}\n", i)
+	}
 	for i := range 20 {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
@@ -168,6 +174,7 @@ func TestFaultsOfPM2Formats(t *testing.T) {
 		{"yml", "script: {{ path }}", "a key must be plain text"},
 		{"yml", "&a [*a]", "values are nested"},
 		{"yml", strings.Repeat("[", 500_000), "values are nested"},
+		{"yml", environments, "an app may have 256 environments"},
 		{"yml", laughs, "with its aliases written out"},
 		{"yml", "", "declares no app"},
 	} {
