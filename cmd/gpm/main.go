@@ -58,6 +58,7 @@ of names, an ecosystem file, or all.`,
 		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),
 	)
 	root.AddCommand(c.initFile(), c.importPM2())
+	root.AddCommand(c.startup(), c.unstartup())
 	root.AddCommand(c.leftOut()...)
 	return root
 }

@@ -1,0 +1,101 @@
+package systemd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+)
+
+// Check says whether this user's apps in home come back after a reboot. The remedy is empty if they do.
+func Check(home string, apps []ipc.App) (summary, remedy string) {
+	account, err := user.Current()
+	if err != nil {
+		return "cannot tell who you are: " + err.Error(), "set USER and HOME"
+	}
+	u := Unit{Account: account, Home: home, Binary: Binary(), TimeZone: os.Getenv("TZ")}
+	if !u.Exists() {
+		u = u.Sibling()
+	}
+	data, err := os.ReadFile(u.Path())
+	if err != nil {
+		return "no unit starts the apps at boot", "run `gpm startup`"
+	}
+	again := "run `" + u.Command("startup") + "`"
+	if !exists(filepath.Join(filepath.Dir(u.Path()), u.target()+".wants", u.Name())) {
+		return u.Name() + " is not enabled", "run `" + u.control("enable") + "`"
+	}
+	binary := strings.ReplaceAll(strings.Trim(strings.TrimSuffix(setting(data, "ExecStart"), " resurrect"), `"`), "%%", "%")
+	if _, err := exec.LookPath(binary); err != nil {
+		return fmt.Sprintf("%s runs %s, which is gone or not executable", u.Name(), binary), again
+	}
+	seconds, err := strconv.Atoi(setting(data, "TimeoutStopSec")) // Any other form is the operator's own choice.
+	if allowed, needed := time.Duration(seconds)*time.Second, longestStop(apps); err == nil && allowed <= needed {
+		return fmt.Sprintf("%s allows %s for a stop, and the apps may take %s", u.Name(), allowed, needed), again
+	}
+	if faults := u.Faults(); len(faults) > 0 {
+		return faults[0].Summary, faults[0].Remedy
+	}
+	return u.Name() + " starts the apps at boot", ""
+}
+
+// Fault keeps a sound unit from doing its job.
+type Fault struct{ Summary, Remedy string }
+
+// Faults lists those that lie outside the unit's file.
+func (u Unit) Faults() (faults []Fault) {
+	if u.OfUser && !exists(filepath.Join("/var/lib/systemd/linger", u.Account.Username)) {
+		faults = append(faults, Fault{
+			u.Account.Username + " does not linger, so the apps start at login and stop at logout",
+			"run `sudo loginctl enable-linger " + word(u.Account.Username) + "`",
+		})
+	}
+	if !exists("/run/systemd/system") {
+		return append(faults, Fault{"this machine was not booted by systemd", "have its init run `gpm resurrect`; in a container, use `gpm runtime`"})
+	}
+	if u.runsOutside() {
+		faults = append(faults, Fault{
+			"the daemon runs outside " + u.Name() + ", so a shutdown may not drain the apps",
+			"run `gpm kill` as " + u.Account.Username + ", then `" + u.StartCommand() + "`; the apps are down between the two",
+		})
+	}
+	return faults
+}
+
+func (u Unit) runsOutside() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	info, err := ipc.NewClient(u.Home).Ping(ctx)
+	if err != nil {
+		return false
+	}
+	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", info.KeeperPID))
+	return err == nil && !strings.Contains(string(groups), "/"+u.Name()+"\n")
+}
+
+// Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them.
+func Binary() string {
+	path, _ := os.Executable() // Linux and macOS tell it.
+	if called, err := exec.LookPath(os.Args[0]); err == nil {
+		path, _ = filepath.Abs(called)
+	}
+	return path
+}
+
+func setting(file []byte, key string) string {
+	_, rest, _ := strings.Cut(string(file), "\n"+key+"=")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
