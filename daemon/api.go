@@ -42,7 +42,7 @@ func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = answer(w, refusal)
 }
 
-func (a *api) routes() http.Handler {
+func (a *api) routes(home string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/ping", route(a.ping))
 	mux.Handle("GET /v1/apps", route(a.listApps))
@@ -57,6 +57,7 @@ func (a *api) routes() http.Handler {
 	mux.Handle("POST /v1/call", exchange(a.apps.Call))
 	mux.Handle("POST /v1/check", route(a.check))
 	mux.Handle("POST /v1/map", route(a.runJobs))
+	a.serveMetrics(mux, home)
 	mux.Handle("POST /v1/{verb}", route(a.run))
 	mux.Handle("/", route(func(_ http.ResponseWriter, r *http.Request) error {
 		return &ipc.Error{Message: fmt.Sprintf("version %s has no route %s %s", Version, r.Method, r.URL.Path), Unknown: r.URL.Path}

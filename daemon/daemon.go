@@ -49,7 +49,7 @@ func runDaemon([]string) error {
 	}()
 
 	server := &http.Server{
-		Handler:           (&api{apps, store, own}).routes(),
+		Handler:           (&api{apps, store, own}).routes(home),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		ReadHeaderTimeout: time.Minute,
 	}

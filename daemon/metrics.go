@@ -1,0 +1,128 @@
+package daemon
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/shirou/gopsutil/v3/process"
+
+	"gpm/ipc"
+)
+
+var statuses = []ipc.Status{
+	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping, ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled,
+}
+
+func (a *api) readMetrics(w http.ResponseWriter, r *http.Request) error {
+	var g gathering
+	g.own() // before the work below adds to it
+	apps, err := a.apps.Apps(nil, true)
+	if err != nil {
+		return err
+	}
+	for _, app := range apps {
+		g.app(app)
+	}
+	if r.URL.Query().Get("format") == "json" {
+		return answer(w, g.Metrics)
+	}
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	_, _ = io.WriteString(w, g.String()) // A client that has gone cannot be told.
+	return nil
+}
+
+// gathering keeps the series of one name together, as the format requires.
+type gathering struct{ ipc.Metrics }
+
+// add takes labels as pairs of a name and a value.
+func (g *gathering) add(name, help string, value float64, labels ...string) {
+	at := slices.IndexFunc(g.Metrics, func(m ipc.Metric) bool { return m.Name == name })
+	if at < 0 {
+		kind := "gauge"
+		if strings.HasSuffix(name, "_total") {
+			kind = "counter"
+		}
+		at, g.Metrics = len(g.Metrics), append(g.Metrics, ipc.Metric{Name: name, Type: kind, Help: help})
+	}
+	sample := ipc.Sample{Labels: map[string]string{}, Value: value}
+	for pair := range slices.Chunk(labels, 2) {
+		sample.Labels[pair[0]] = pair[1]
+	}
+	g.Metrics[at].Samples = append(g.Metrics[at].Samples, sample)
+}
+
+func (g *gathering) app(app ipc.App) {
+	add := func(name, help string, value int, labels ...string) {
+		g.add("gpm_app_"+name, help, float64(value), append(labels, "app", app.Name)...)
+	}
+	add("info", "Always 1, with the app's namespace and mode.", 1, "namespace", app.Spec.Namespace, "mode", string(app.Mode))
+	add("instances", "Instances that the app has, whether they run or not.", app.Count)
+	add("revision", "Number of the current revision.", app.Revision)
+	for _, outcome := range []ipc.Outcome{ipc.Deployed, ipc.Failed} {
+		add("reloads_total", "Revisions after the first, by outcome.", app.Reloads[outcome], "outcome", string(outcome))
+	}
+	add("lost_log_lines_total", "Log lines that this daemon could not write.", app.LostLogLines)
+	for _, instance := range app.Totals() {
+		g.instance(instance)
+	}
+}
+
+func (g *gathering) instance(i ipc.Instance) {
+	index := strconv.Itoa(i.Index)
+	if i.Index < 0 {
+		index = "proxy"
+	}
+	add := func(name, help string, value float64, labels ...string) {
+		g.add("gpm_instance_"+name, help, value, append(labels, "app", i.Name, "index", index)...)
+	}
+	is := map[ipc.Status]float64{i.Status: 1}
+	add("up", "1 if the instance is online.", is[ipc.Online])
+	for _, status := range statuses {
+		add("status", "1 for the status that the instance has.", is[status], "status", string(status))
+	}
+	add("restarts_total", "Restarts, as gpm ls counts them.", float64(i.Restarts))
+	add("cpu_cores", "Cores in use by the process tree.", i.CPU/100)
+	add("memory_bytes", "Resident memory of the process tree.", float64(i.Memory))
+	connections := cmp.Or(i.Connections, &ipc.Connections{})
+	add("open_connections", "Connections that the instance has accepted and not closed.", float64(connections.Open))
+	add("queued_connections", "Connections that wait for the instance to accept them.", float64(connections.Queued))
+	if i.PID != 0 {
+		add("start_time_seconds", "When the process started, in Unix time.", float64(i.Started.Unix()))
+	}
+}
+
+// own gives the daemon the names that Prometheus's client libraries use. What cannot be read is left out.
+func (g *gathering) own() {
+	g.add("gpm_build_info", "Always 1, with the daemon's version.", 1, "version", Version)
+	g.add("go_goroutines", "Goroutines of the daemon.", float64(runtime.NumGoroutine()))
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	g.add("go_gc_heap_live_bytes", "Heap of the daemon that its last collection found in use.", float64(heap[0].Value.Uint64()))
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+		g.add("process_max_fds", "Descriptors that the daemon may open.", float64(limit.Cur))
+	}
+	g.process("process_", "daemon", os.Getpid())
+	g.process("gpm_keeper_", "keeper", os.Getppid())
+}
+
+func (g *gathering) process(prefix, role string, pid int) {
+	p := &process.Process{Pid: int32(pid)}
+	if open, err := p.NumFDs(); err == nil {
+		g.add(prefix+"open_fds", "Open descriptors of the "+role+".", float64(open))
+	}
+	if memory, err := p.MemoryInfo(); err == nil {
+		g.add(prefix+"resident_memory_bytes", "Resident memory of the "+role+".", float64(memory.RSS))
+	}
+	if times, err := p.Times(); err == nil {
+		g.add(prefix+"cpu_seconds_total", "Processor time that the "+role+" has used.", times.User+times.System)
+	}
+}
