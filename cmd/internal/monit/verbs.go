@@ -1,0 +1,64 @@
+package monit
+
+import (
+	"context"
+	"fmt"
+
+	"gpm/ipc"
+)
+
+func (m *monitor) press(ctx context.Context, key string) {
+	if app := m.stopping; app != "" {
+		if m.stopping = ""; key == "y" || key == "Y" {
+			m.run(ctx, ipc.Stop, app, "")
+		} else {
+			m.tell(app+" was not stopped", false)
+		}
+		return
+	}
+	app := m.app()
+	if app == "" {
+		return
+	}
+	switch key {
+	case "k", "\x1b[A", "\x1bOA":
+		m.Selected = max(m.Selected-1, 0)
+	case "j", "\x1b[B", "\x1bOB":
+		m.Selected = min(m.Selected+1, len(m.Rows)-1)
+	case "r":
+		m.run(ctx, ipc.Reload, app, "")
+	case "+", "=":
+		m.run(ctx, ipc.Scale, app, "+1")
+	case "-":
+		m.run(ctx, ipc.Scale, app, "-1")
+	case "s":
+		m.tell(fmt.Sprintf("Stop every instance of %s? y/n", app), true)
+		m.stopping = app
+	}
+}
+
+// tell never covers a question that waits for its answer.
+func (m *monitor) tell(message string, alarm bool) {
+	if m.stopping == "" {
+		m.Message, m.Alarm = message, alarm
+	}
+}
+
+// run shows each step of a verb, and then its result.
+func (m *monitor) run(ctx context.Context, verb ipc.Verb, app, count string) {
+	subject := fmt.Sprint(verb, " ", app)
+	m.tell(subject+": asked", false)
+	go func() {
+		result, err := m.client.Run(ctx, verb, ipc.Command{Targets: []string{app}, Count: count}, func(step ipc.Progress) {
+			m.send(ctx, func() { m.tell(subject+": "+step.Message, step.Warning) })
+		})
+		if err == nil && len(result.Errors) > 0 {
+			err = result.Errors[0]
+		}
+		message := subject + ": done"
+		if err != nil {
+			message = fmt.Sprintf("%s failed: %v", verb, err)
+		}
+		m.send(ctx, func() { m.tell(message, err != nil) })
+	}()
+}
