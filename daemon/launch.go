@@ -65,15 +65,22 @@ func makeHome(home string) error {
 	if err == nil {
 		err = unix.Stat(home, &stat)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("cannot make gpm's home: %w; set GPM_HOME to a folder that you may write", err)
+	} else if err := fitForHome(home, &stat); err != nil {
+		return err
+	}
+	return os.Chmod(home, 0o700)
+}
+
+func fitForHome(home string, stat *unix.Stat_t) error {
+	switch {
 	case int(stat.Uid) != os.Geteuid():
 		return fmt.Errorf("%s belongs to another user; run as that user, or set GPM_HOME", home)
 	case stat.Mode&unix.S_ISVTX != 0:
 		return fmt.Errorf("%s is shared by all users, and gpm's home must be private; set GPM_HOME to a folder inside it", home)
 	}
-	return os.Chmod(home, 0o700)
+	return nil
 }
 
 // tryLock returns nil if a keeper, or a command that is starting one, has the home.

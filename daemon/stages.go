@@ -10,6 +10,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor"
 	"gpm/supervisor/keeper"
 	"gpm/supervisor/proxy"
 )
@@ -32,6 +33,8 @@ func Stage(arg string) func(args []string) error {
 		return runDaemon
 	case keeper.LauncherArg:
 		return keeper.Launch
+	case supervisor.ProbeArg:
+		return supervisor.Probed
 	case proxy.Arg:
 		return proxy.Run
 	}

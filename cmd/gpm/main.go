@@ -59,7 +59,7 @@ of names, an ecosystem file, or all.`,
 	)
 	root.AddCommand(c.initFile(), c.importPM2())
 	root.AddCommand(c.startup(), c.unstartup())
-	root.AddCommand(c.monit(), c.metrics())
+	root.AddCommand(c.monit(), c.metrics(), c.doctor())
 	root.AddCommand(c.leftOut()...)
 	return root
 }

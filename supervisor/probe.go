@@ -1,0 +1,29 @@
+package supervisor
+
+import (
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/watch"
+)
+
+// ProbeArg is the first argument with which a probe runs this program; it must then call Probed.
+const ProbeArg = "__probe"
+
+// Probed is the child that a probe hands a socket to.
+func Probed(args []string) error { return handoff.Probed(args) }
+
+// Probe tries something that gpm needs of the host. An error is a cause, "; " and a remedy.
+type Probe struct {
+	Name string
+	Try  func() (summary string, _ error)
+}
+
+// Probes need no daemon, and leave nothing behind.
+func Probes() []Probe {
+	return []Probe{
+		{"handoff", func() (string, error) { return "a program that is not Node can share a port", handoff.Probe(ProbeArg) }},
+		{"steering", func() (string, error) { return "a connection reaches the socket that gpm picks", port.ProbeSteering() }},
+		{"sock_diag", func() (string, error) { return "a drain can see which connections are open", port.ProbeSurvey() }},
+		{"watch", watch.Probe},
+	}
+}
