@@ -13,7 +13,7 @@ var alternatives = map[string]string{
 	"attach":       "`gpm logs APP` follows an app's output, and `gpm send APP JSON` gives it a message",
 	"cleardump":    "there is no dump to clear, and `gpm delete all` forgets every app",
 	"serve expose": "run a static server as an app, as in `gpm start \"npx serve FOLDER\"`",
-	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; `gpm ls --json` and `gpm events` feed a monitor of your own",
+	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; `gpm metrics` and `gpm events` feed a monitor of your own",
 	"trigger": "`gpm call APP JSON` asks the instances, and prints their replies",
 	"install uninstall module:install module:uninstall module:update module:generate package publish": "it has no modules; log rotation is built in (--log-max-size), and `gpm start` runs any other as an app",
 	"set multiset get conf unset": "it has no modules to configure; --log-max-size and --log-retain set log rotation, and `gpm config` holds an app's own values",
