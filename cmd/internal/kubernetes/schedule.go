@@ -1,0 +1,64 @@
+package kubernetes
+
+import (
+	"errors"
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+
+	cron "github.com/netresearch/go-cron"
+)
+
+// addSchedule gives a CronJob the same times in Kubernetes' narrower syntax, or refuses.
+func (a *app) addSchedule(job object) error {
+	const syntax = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.Descriptor | cron.DomL | cron.DowNth
+	expression := strings.TrimSpace(string(a.Spec.Schedule))
+	if strings.HasPrefix(expression, "@") {
+		expression = strings.ToLower(expression)
+	}
+	parsed, err := cron.MustNewParser(syntax).Parse(expression)
+	if err != nil {
+		return err
+	}
+	times, isCalendar := parsed.(*cron.SpecSchedule)
+	switch {
+	case !isCalendar:
+		return errors.New(`a CronJob goes by the clock; give five fields, as in "*/5 * * * *"`)
+	case times.Next(time.Now()).IsZero():
+		return errors.New("that time never comes")
+	case len(times.DomConstraints)+len(times.DowConstraints) > 0:
+		return errors.New("a CronJob has no L and no #; run the job on more days, and have it check the date")
+	case bits.OnesCount64(times.Second) > 1:
+		return errors.New("a CronJob runs at most once a minute; give five fields, or make it an app that loops")
+	case times.Second != 1:
+		a.note("schedule", "Kubernetes has no seconds, so it runs at the start of the minute")
+	}
+	fields := []string{field(times.Minute, 0, 59), field(times.Hour, 0, 23), field(times.Dom, 1, 31), field(times.Month, 1, 12), field(times.Dow, 0, 6)}
+	job["schedule"] = text(strings.Join(fields, " "))
+	if times.Location == time.Local {
+		a.note("schedule", "it is in the cluster's time zone, most often UTC; begin it with CRON_TZ=ZONE")
+	} else {
+		job["timeZone"] = times.Location.String()
+	}
+	return nil
+}
+
+// field writes a set of values as numbers and ranges. A full one is a star only if it was one, as the two day fields combine by that.
+func field(set uint64, first, last int) string {
+	const star = 1 << 63
+	if set&star != 0 {
+		return "*"
+	}
+	var items []string
+	for n := first; n <= last; n++ {
+		switch run := min(bits.TrailingZeros64(^(set >> n)), last-n+1); {
+		case run == 1:
+			items = append(items, strconv.Itoa(n))
+		case run > 1:
+			items = append(items, strconv.Itoa(n)+"-"+strconv.Itoa(n+run-1))
+			n += run
+		}
+	}
+	return strings.Join(items, ",")
+}
