@@ -26,6 +26,7 @@ type route func(http.ResponseWriter, *http.Request) error
 
 func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set(ipc.VersionHeader, Version)
 	err := serve(w, r)
 	if err == nil {
 		return
@@ -56,6 +57,7 @@ func (a *api) routes(home string) http.Handler {
 	mux.Handle("POST /v1/send", exchange(a.apps.Send))
 	mux.Handle("POST /v1/call", exchange(a.apps.Call))
 	mux.Handle("POST /v1/check", route(a.check))
+	mux.Handle("POST /v1/update", route(a.update))
 	mux.Handle("POST /v1/map", route(a.runJobs))
 	a.serveMetrics(mux, home)
 	mux.Handle("POST /v1/{verb}", route(a.run))
@@ -74,7 +76,7 @@ func answer(w http.ResponseWriter, body any) error {
 }
 
 func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
-	return answer(w, ipc.Info{Version: Version, DaemonPID: os.Getpid(), KeeperPID: os.Getppid()})
+	return answer(w, ipc.Info{Version: Version, DaemonPID: os.Getpid(), KeeperPID: os.Getppid(), FailedUpdate: a.apps.FailedUpdate()})
 }
 
 func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {

@@ -31,8 +31,10 @@ func runDaemon([]string) error {
 		return err
 	}
 	own := logToHome()
+	// A shutdown signals every process at once, and it is the keeper's to act on.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	store := logs.NewStore(home)
-	apps, err := supervisor.Adopt(home, link, store)
+	apps, err := supervisor.Adopt(supervisor.Options{Home: home, Link: link, Logs: store, Ephemeral: os.Getenv(ephemeralVariable) != ""})
 	if err != nil {
 		return err
 	}
@@ -63,7 +65,10 @@ func runDaemon([]string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
 	defer cancel()
 	_ = server.Shutdown(ctx) // Whoever has not read by then is cut off.
-	if cause := context.Cause(apps.Ended); !errors.Is(cause, supervisor.ErrShutDown) {
+	if cause := context.Cause(apps.Ended); errors.Is(cause, supervisor.ErrUpdate) {
+		apps.Suspend()
+		store.Suspend()
+	} else if !errors.Is(cause, supervisor.ErrShutDown) {
 		return cause
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpm/ipc"
+	"gpm/supervisor"
 )
 
 const (
@@ -41,11 +42,26 @@ func Ensure(home string) error {
 			return err
 		} else if lock != nil {
 			defer lock.Close()
-			return startKeeper(home, lock)
+			_, err = startKeeper(home, lock, false)
+			return err
 		}
 	}
 	return fmt.Errorf("a keeper holds %s, but its socket is gone; end it with SIGTERM, which stops its apps", filepath.Join(home, lockName))
 }
+
+// Recover starts a daemon if the last keeper was killed, as its apps then run with nobody in charge.
+func Recover(home string) error {
+	conn, err := ipc.Dial(home)
+	if err == nil {
+		return conn.Close()
+	} else if errors.Is(err, ipc.ErrNoDaemon) && supervisor.Abandoned(home) {
+		return Ensure(home)
+	}
+	return nil
+}
+
+// HasSaved reports whether a daemon in home would have apps to list.
+func HasSaved(home string) bool { return supervisor.HasSaved(home) }
 
 // AwaitExit returns when a keeper that was told to quit has done so.
 func AwaitExit(home string, keeperPID int) error {
@@ -100,20 +116,20 @@ func tryLock(home string) (*os.File, error) {
 }
 
 // startKeeper hands over a socket that listens already, so that nobody need wait for the daemon to come up.
-func startKeeper(home string, lock *os.File) error {
+func startKeeper(home string, lock *os.File, foreground bool) (pid int, _ error) {
 	control, err := listen(home)
 	if err != nil {
-		return fmt.Errorf("cannot make the control socket in %s: %w", home, err)
+		return 0, fmt.Errorf("cannot make the control socket in %s: %w", home, err)
 	}
 	defer control.Close()
 	output, err := os.OpenFile(filepath.Join(home, logName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer output.Close()
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	hideInheritedFiles()
 	keeper := &exec.Cmd{
@@ -121,10 +137,15 @@ func startKeeper(home string, lock *os.File) error {
 		Stdout: output, Stderr: output, ExtraFiles: []*os.File{control, lock},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := keeper.Start(); err != nil {
-		return fmt.Errorf("cannot start the daemon: %w", err)
+	if foreground {
+		keeper.Env = append(keeper.Env, ephemeralVariable+"=1")
+		endWithParent(keeper.SysProcAttr)
 	}
-	return keeper.Process.Release()
+	if err := keeper.Start(); err != nil {
+		return 0, fmt.Errorf("cannot start the daemon: %w", err)
+	}
+	pid = keeper.Process.Pid
+	return pid, keeper.Process.Release()
 }
 
 func listen(home string) (control *os.File, err error) {

@@ -20,8 +20,9 @@ var Version = "dev"
 
 // gpm runs itself with one of these as its first argument.
 const (
-	keeperArg = "__keeper"
-	daemonArg = "__daemon"
+	keeperArg    = "__keeper"
+	daemonArg    = "__daemon"
+	successorArg = "__successor"
 )
 
 // Stage returns the part of gpm that arg asks for, or nil if it is for the CLI.
@@ -31,6 +32,8 @@ func Stage(arg string) func(args []string) error {
 		return runKeeper
 	case daemonArg:
 		return runDaemon
+	case successorArg:
+		return answerProbe
 	case keeper.LauncherArg:
 		return keeper.Launch
 	case supervisor.ProbeArg:
@@ -49,7 +52,7 @@ func logToHome() *logs.Own {
 	return own
 }
 
-func runKeeper([]string) error {
+func runKeeper(args []string) error {
 	const control, lock = 3, 4
 	if listens, _ := unix.GetsockoptInt(control, unix.SOL_SOCKET, unix.SO_TYPE); listens == 0 {
 		return errors.New("only gpm itself starts the keeper")
@@ -58,5 +61,5 @@ func runKeeper([]string) error {
 	unix.CloseOnExec(lock)
 	logToHome()
 	// The lock is still held, so the socket is not a successor's.
-	return errors.Join(keeper.Run(daemonArg, control), os.Remove(ipc.SocketName))
+	return errors.Join(keeper.Run(keeper.Setup{OwnArg: keeperArg, DaemonArg: daemonArg, Control: control, Lock: lock, Args: args}), os.Remove(ipc.SocketName))
 }

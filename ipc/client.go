@@ -23,6 +23,9 @@ import (
 // ErrInterrupted means that the daemon ended before it had answered in full.
 var ErrInterrupted = errors.New("the daemon ended before it had answered; `gpm ls` shows what runs now")
 
+// VersionHeader carries the daemon's version in each answer.
+const VersionHeader = "Gpm-Version"
+
 const (
 	answerTimeout = 30 * time.Second
 	readAttempts  = 3
@@ -30,13 +33,16 @@ const (
 
 // Client talks to the daemon of one home. It never starts one.
 type Client struct {
+	// OnVersion, if set, is told the version of the daemon that gives each answer.
+	OnVersion func(string)
+
 	home      string
 	transport *http.Transport
 }
 
 // NewClient returns a client for the daemon in home.
 func NewClient(home string) *Client {
-	return &Client{home, &http.Transport{
+	return &Client{home: home, transport: &http.Transport{
 		DialContext:           func(context.Context, string, string) (net.Conn, error) { return Dial(home) },
 		DisableKeepAlives:     true,
 		ResponseHeaderTimeout: answerTimeout,
@@ -141,6 +147,9 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 		return c.explain(ctx, err)
 	}
 	defer response.Body.Close()
+	if c.OnVersion != nil {
+		c.OnVersion(response.Header.Get(VersionHeader))
+	}
 	decoder := json.NewDecoder(response.Body)
 	if response.StatusCode != http.StatusOK {
 		refusal := &Error{Message: "the daemon answered " + response.Status}

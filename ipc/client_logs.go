@@ -42,11 +42,12 @@ func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) er
 				return each(line)
 			}
 			last := reached[line.App]
-			if line.Time.Equal(last.time) {
+			switch {
+			case line.Time.Equal(last.time):
 				repeats[line.App]++
-			} else if resumed && repeats[line.App] == 0 && line.Time.Before(last.time) {
+			case resumed && repeats[line.App] == 0 && line.Time.Before(last.time):
 				return nil
-			} else {
+			default:
 				last, repeats[line.App] = place{time: line.Time}, 1
 			}
 			if repeats[line.App] <= last.count {

@@ -17,6 +17,9 @@ const (
 	Kill       Verb = "kill"
 	Flush      Verb = "flush"
 	ReopenLogs Verb = "reloadLogs"
+	Save       Verb = "save"
+	Resurrect  Verb = "resurrect"
+	Update     Verb = "update"
 )
 
 // Command is the body of a verb.
@@ -34,7 +37,7 @@ type Command struct {
 	UpdateEnv bool `json:"update_env,omitempty"`
 	// Environment chooses an env_NAME, which the app keeps until another is chosen. An empty one is none.
 	Environment *string `json:"environment,omitempty"`
-	// Force adds a copy under a free name, where start would reload or refuse.
+	// Force adds a copy under a free name, where start would reload or refuse. It lets save take an empty list.
 	Force bool `json:"force,omitempty"`
 	// NoWait ends the answer once the command has been accepted.
 	NoWait bool `json:"no_wait,omitempty"`
@@ -44,6 +47,8 @@ type Command struct {
 	Signal Signal `json:"signal,omitzero"`
 	// Revision is where rollback goes. Zero is the last one that deployed before the current.
 	Revision int `json:"revision,omitempty"`
+	// Binary is the absolute path of the gpm that update moves to.
+	Binary string `json:"binary,omitempty"`
 }
 
 // Declaration is an app that may not exist yet.

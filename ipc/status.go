@@ -38,6 +38,8 @@ type Info struct {
 	Version   string `json:"version"`
 	DaemonPID int    `json:"daemon_pid"`
 	KeeperPID int    `json:"keeper_pid"`
+	// FailedUpdate says why this daemon runs in place of one from another binary, if it does.
+	FailedUpdate string `json:"failed_update,omitempty"`
 }
 
 // App is an item of GET /v1/apps. Its fields are those of the current revision.

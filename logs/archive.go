@@ -51,7 +51,13 @@ func nextArchive(path string) string {
 func (f *file) tidy(rotation Rotation) {
 	f.archiving.Lock()
 	defer f.archiving.Unlock()
-	archives := archivesOf(f.path)
+	_ = f.asOwner(func() error {
+		tidy(archivesOf(f.path), rotation)
+		return nil
+	})
+}
+
+func tidy(archives []string, rotation Rotation) {
 	for i, archive := range archives {
 		if len(archives)-i > rotation.Retain {
 			_, _ = os.Remove(archive), os.Remove(archive+compressed)

@@ -70,7 +70,7 @@ func (c *Capture) open(p *pipe) {
 		if wanted.Stream != "" && wanted.Stream != p.stream {
 			continue
 		}
-		if f := store.acquire(wanted.Path, wanted.Open); slices.Contains(p.copies, f) {
+		if f := store.acquire(wanted); slices.Contains(p.copies, f) {
 			store.release(f)
 		} else {
 			f.rotateBy(wanted.Rotation)

@@ -3,7 +3,6 @@ package logs
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"time"
 )
 
@@ -24,7 +23,9 @@ type Copy struct {
 	Path     string
 	Stream   string // empty for both
 	Rotation Rotation
-	Open     func(path string) (*os.File, error)
+	// As lends its rights to whatever opens, renames or removes the file. Nil is the caller's own.
+	As      func(work func() error) error
+	private bool
 }
 
 func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) {

@@ -22,8 +22,10 @@ const checkInterval = time.Second
 
 // file is a path to which whole lines are appended. It is opened when it is needed, and again after any failure.
 type file struct {
-	path string
-	open func(path string) (*os.File, error)
+	path    string
+	private bool // it is in gpm's home, and not for other programs to read
+	opened  func(*os.File)
+	lend    func(func() error) error
 
 	mu       sync.Mutex
 	rotation Rotation
@@ -35,17 +37,30 @@ type file struct {
 	archiving sync.Mutex
 }
 
-// openPrivate is for the files in gpm's home.
-func openPrivate(path string) (*os.File, error) { return openWith(path, 0o700, 0o600) }
-
-// OpenShared opens a file for other programs to read. A pipe that nobody reads fails, and does not block.
-func OpenShared(path string) (*os.File, error) { return openWith(path, 0o755, 0o644) }
-
-func openWith(path string, folder, mode os.FileMode) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), folder); err != nil {
-		return nil, err
+// asOwner keeps a link that the file's owner has planted from leading a root daemon anywhere else.
+func (f *file) asOwner(work func() error) error {
+	if f.lend == nil {
+		return work()
 	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, mode)
+	return f.lend(work)
+}
+
+// open fails for a pipe that nobody reads, and does not block.
+func (f *file) open() (handle *os.File, _ error) {
+	folder, mode := os.FileMode(0o755), os.FileMode(0o644)
+	if f.private {
+		folder, mode = 0o700, 0o600
+	}
+	err := f.asOwner(func() (err error) {
+		if err = os.MkdirAll(filepath.Dir(f.path), folder); err == nil {
+			handle, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, mode)
+		}
+		return err
+	})
+	if err == nil && f.opened != nil {
+		f.opened(handle)
+	}
+	return handle, err
 }
 
 func (f *file) rotateBy(rotation Rotation) {
@@ -97,7 +112,7 @@ func (f *file) check(coming int) (err error) {
 	if f.handle != nil {
 		return nil
 	}
-	if f.handle, err = f.open(f.path); err != nil {
+	if f.handle, err = f.open(); err != nil {
 		return err
 	}
 	if f.info, err = f.handle.Stat(); err != nil {
@@ -111,7 +126,7 @@ func (f *file) check(coming int) (err error) {
 
 // torn reports whether the file ends in the middle of a line, as after a power cut.
 func (f *file) torn() bool {
-	reader, err := os.Open(f.path)
+	reader, err := os.OpenFile(f.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return false
 	}
@@ -154,7 +169,7 @@ func (f *file) write(lines []byte) (int, error) {
 
 func (f *file) rotate() error {
 	f.release()
-	if err := os.Rename(f.path, nextArchive(f.path)); err != nil {
+	if err := f.asOwner(func() error { return os.Rename(f.path, nextArchive(f.path)) }); err != nil {
 		return err
 	}
 	if rotation := f.rotation; rotation.Compress {
@@ -187,7 +202,7 @@ func (f *file) flush() error {
 	if errors.Is(err, os.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return nil
 	}
-	handle, err := f.open(f.path)
+	handle, err := f.open()
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package logs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -48,8 +49,8 @@ func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 			break
 		}
 		select {
-		case <-ctx.Done():
-			return nil
+		case <-ctx.Done(): // A shutdown's last lines still count.
+			return errors.Join(f.deliver(to), to.Flush())
 		case <-f.arrived:
 			err = f.deliver(to)
 		}

@@ -14,12 +14,8 @@ type Own struct{ file file }
 
 // OpenOwn has standard error follow the file through its rotations, so that a panic is found in it too.
 func OpenOwn(path string) *Own {
-	return &Own{file{path: path, rotation: DefaultRotation, open: func(path string) (*os.File, error) {
-		handle, err := openPrivate(path)
-		if err == nil {
-			_ = unix.Dup2(int(handle.Fd()), unix.Stderr) // It stays on the earlier file.
-		}
-		return handle, err
+	return &Own{file{path: path, rotation: DefaultRotation, private: true, opened: func(handle *os.File) {
+		_ = unix.Dup2(int(handle.Fd()), unix.Stderr) // It stays on the earlier file.
 	}}}
 }
 

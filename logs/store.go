@@ -57,18 +57,19 @@ func (s *Store) Apps() (apps []string) {
 
 // Open returns the log of an app. Close must follow.
 func (s *Store) Open(app string) *Log {
-	l := &Log{store: s, app: app, file: s.acquire(s.Path(app), openPrivate), outages: map[string]*outage{}}
+	l := &Log{store: s, app: app, file: s.acquire(Copy{Path: s.Path(app), private: true}), outages: map[string]*outage{}}
 	s.registry.Lock()
 	defer s.registry.Unlock()
 	s.logs[app] = l
 	return l
 }
 
-func (s *Store) acquire(path string, open func(string) (*os.File, error)) *file {
+func (s *Store) acquire(c Copy) *file {
+	path := c.Path
 	s.registry.Lock()
 	defer s.registry.Unlock()
 	if s.files[path] == nil {
-		s.files[path] = &shared{file: file{path: path, open: open}}
+		s.files[path] = &shared{file: file{path: path, private: c.private, lend: c.As}}
 	}
 	s.files[path].users++
 	return &s.files[path].file
@@ -85,8 +86,8 @@ func (s *Store) release(f *file) {
 
 // Flush empties an app's log and its copies, and deletes their archives.
 func (s *Store) Flush(app string, copies ...Copy) (err error) {
-	for _, c := range append(copies, Copy{Path: s.Path(app), Open: openPrivate}) {
-		f := s.acquire(c.Path, c.Open)
+	for _, c := range append(copies, Copy{Path: s.Path(app), private: true}) {
+		f := s.acquire(c)
 		err = errors.Join(err, f.flush())
 		s.release(f)
 	}

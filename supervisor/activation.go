@@ -56,7 +56,7 @@ func (a *app) notifyPath(p *process) string { return a.runPath(p, ".notify") }
 func (a *app) openNotify(p *process) (int, error) {
 	fd, err := fds.DatagramSocket()
 	if err == nil {
-		if err = a.bindInFolder(fd, a.notifyPath(p)); err != nil {
+		if err = a.bindInFolder(p, fd, a.notifyPath(p)); err != nil {
 			fds.Close(fd)
 		}
 	}

@@ -3,12 +3,11 @@ package supervisor
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"gpm/ipc"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
@@ -20,6 +19,29 @@ const (
 	errandKeys   = "/errand/"
 	revisionKeys = "/revision/"
 )
+
+// restoreAll acts on nothing. It returns the errands, for which nobody waits any more, and what is left of an app that was being added or removed.
+func (s *Supervisor) restoreAll(entries []keeper.Entry) (unowned []keeper.Entry, err error) {
+	held := map[string][]keeper.Entry{}
+	for _, entry := range entries {
+		if entry.Key == appKey(entry.Key) {
+			held[entry.Key] = []keeper.Entry{}
+		}
+	}
+	for _, entry := range entries {
+		if key := appKey(entry.Key); held[key] == nil || strings.HasPrefix(entry.Key, key+errandKeys) {
+			unowned = append(unowned, entry)
+		} else {
+			held[key] = append(held[key], entry)
+		}
+	}
+	for key, entries := range held {
+		if s.apps[key], err = s.restore(key, entries); err != nil {
+			return nil, fmt.Errorf("cannot adopt app %s: %w", key, err)
+		}
+	}
+	return unowned, nil
+}
 
 // restore rebuilds an app from the keeper's entries. A rollout that was under way is abandoned like a failed one.
 func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
@@ -43,7 +65,7 @@ func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 		listed[p.Serial] = p
 	}
 	stored.Processes = nil
-	a := s.newApp(key, stored)
+	a := s.newApp(stored)
 	maps.Copy(a.stored, a.Revisions)
 	for _, place := range a.Slots {
 		s.ids[place.ID] = true
@@ -102,10 +124,11 @@ func (a *app) resume(entries []keeper.Entry) {
 			a.exited(p, *entry.Exit)
 		}
 	}
-	if a.lastAttempt().Outcome == ipc.Underway && a.lastAttempt().Revision == a.Current && a.Proven {
-		a.conclude(nil)
-	} else if a.lastAttempt().Outcome == ipc.Underway {
-		a.conclude(errors.New(cause))
+	a.abandonAttempt(cause)
+	if !a.Proven && a.Begun && a.current().Spec.Build == "" && !a.current().IsJob() { // Its first start may not have come as far as this.
+		for _, s := range unhalted(a.Slots) {
+			s.Wanted = s.Wanted || !s.Errored && s.LastExit == nil
+		}
 	}
 	a.trim(cause)
 	a.followCurrent()

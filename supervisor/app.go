@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/saved"
 )
 
 type app struct {
@@ -31,16 +31,21 @@ type app struct {
 
 	// The rest belongs to the app's goroutine.
 	state
-	byKey     map[string]*process
-	tasks     []*task // the first one runs
-	rolling   *revision.Revision
-	stored    map[int]*revision.Revision // what the keeper has of them
-	watching  watching
-	proxies   map[port.Address]*slot
-	deleted   bool
-	saved     []byte
-	plan      *port.Plan
-	committed []func() // run once the state is stored
+	byKey            map[string]*process
+	tasks            []*task // the first one runs
+	rolling          *revision.Revision
+	stored           map[int]*revision.Revision // what the keeper has of them
+	watching         watching
+	proxies          map[port.Address]*slot
+	deleted          bool
+	inKeeper, onDisk []byte
+	frozen           bool // the disk keeps what it has, whatever happens
+	unsaved          error
+	saveAt           time.Time
+	alerts           [3]alert
+	plan             *port.Plan
+	committed        []func()        // run once the state is stored
+	callers          []chan struct{} // closed after that
 
 	memoryWatch, clientWatch, healing pace
 	warnedOfClients                   *revision.Revision
@@ -50,9 +55,10 @@ type app struct {
 	table      *proc.Table
 }
 
-func (s *Supervisor) newApp(key string, stored state) *app {
+func (s *Supervisor) newApp(stored state) *app {
+	name := stored.Revisions[stored.Current].Spec.Name
 	a := &app{
-		Supervisor: s, key: key, name: stored.Revisions[stored.Current].Spec.Name, created: stored.Created,
+		Supervisor: s, key: keyOf(name), name: name, frozen: s.ephemeral, created: stored.Created,
 		events: mailbox.New[func()](), state: stored, stored: map[int]*revision.Revision{},
 		byKey: map[string]*process{}, proxies: map[port.Address]*slot{}, now: time.Now(),
 	}
@@ -63,13 +69,14 @@ func (s *Supervisor) newApp(key string, stored state) *app {
 	} else if line, err := hub.ConfigLine(a.Config); err == nil { // It has been sent before.
 		a.hub.Configure(line)
 	}
-	a.ports = port.NewSet(s.keeper, key+portKeys, func(owner string) { a.postAbout(owner, a.auditSoon) })
+	a.ports = port.NewSet(s.keeper, a.key+portKeys, func(owner string) { a.postAbout(owner, a.auditSoon) })
 	a.publish()
 	return a
 }
 
 func (a *app) run() {
 	alarm := time.NewTimer(0)
+	alarm.Stop()
 	for !a.deleted || !a.events.CloseIfEmpty() {
 		select {
 		case <-a.events.Arrived():
@@ -89,6 +96,7 @@ func (a *app) run() {
 		a.watchMemory()
 		a.watchClients()
 		a.signalConfig()
+		a.runAlerts()
 		a.commit()
 		if alarm.Stop(); !a.alarm.IsZero() {
 			alarm.Reset(time.Until(a.alarm))
@@ -116,7 +124,7 @@ func (a *app) call(event func()) bool {
 	done := make(chan struct{})
 	posted := a.events.Post(func() {
 		event()
-		a.committed = append(a.committed, func() { close(done) })
+		a.callers = append(a.callers, done)
 	})
 	if posted {
 		<-done
@@ -136,34 +144,50 @@ func (a *app) postAbout(key string, event func(*process)) {
 // commit stores the state, and then makes the world follow it.
 func (a *app) commit() {
 	if !a.deleted {
-		a.save()
+		changed := a.save()
 		a.steer()
 		for _, p := range a.Processes {
 			a.pursue(p)
+		}
+		if changed || a.onDisk == nil && !a.frozen && a.reached(a.saveAt) {
+			_ = a.persist() // A command that it concerns reports it.
 		}
 		a.publish()
 	}
 	for _, then := range a.committed {
 		then()
 	}
-	a.committed = nil
+	for _, done := range a.callers {
+		close(done)
+	}
+	a.committed, a.callers = nil, nil
 }
 
-func (a *app) save() {
+func (a *app) save() (changed bool) {
 	a.complain(a.storeRevisions())
 	record, err := json.Marshal(&a.state)
-	if err == nil && !bytes.Equal(record, a.saved) {
-		err = a.keeper.Put(a.key, record)
-		a.saved = record
+	if changed = !bytes.Equal(record, a.inKeeper); err == nil && changed {
+		err, a.inKeeper = a.keeper.Put(a.key, record), record
 	}
 	a.complain(err)
 	a.dropRevisions()
+	return changed
 }
 
 // remove ends an app that has no process left. Its log stays.
-func (a *app) remove() {
+func (a *app) remove() error {
+	if !a.frozen {
+		if err := saved.OfApp(a.home, a.name).Remove(); err != nil {
+			return fmt.Errorf("it is stopped, but stays on the saved list: %w", err)
+		}
+	}
+	a.forgetApp()
+	return nil
+}
+
+func (a *app) forgetApp() {
 	a.complain(a.keeper.Delete(a.key))
-	a.complain(os.RemoveAll(a.folder()))
+	a.complain(a.removeFolders())
 	a.log.Close()
 	a.releaseIDs(a.Slots)
 	a.deleted, a.Slots = true, nil

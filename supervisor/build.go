@@ -13,7 +13,7 @@ import (
 func (a *app) takeCharge() {
 	a.Begun = true
 	for _, s := range a.Slots {
-		s.Halted = false
+		s.Halted, s.Dormant = false, nil
 	}
 	a.watching.forget()
 }
@@ -46,7 +46,7 @@ func (r *rollout) build() error {
 	r.announce("building: %s", unbuilt.Spec.Build)
 	var output []string
 	err := r.aside(func(ctx context.Context) (err error) {
-		build := func() { output, err = r.runErrand(ctx, unbuilt, unbuilt.Spec.Build, nil) }
+		build := func() { output, err = r.runErrand(ctx, unbuilt, unbuilt.Spec.Build, nil, nil) }
 		if watcher != nil {
 			watcher.Building(build)
 		} else {
@@ -72,6 +72,7 @@ func (r *rollout) build() error {
 	}
 	built.Number = unbuilt.Number
 	r.next, r.Revisions[built.Number] = built, built
+	r.Changed = r.now
 	r.announce("built in %s", time.Since(began).Round(time.Millisecond))
 	return r.awaitWatch(built)
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net"
@@ -19,25 +20,23 @@ import (
 )
 
 const (
-	runFolder = "run"
 	// mostConnections bounds what one instance's processes can make the daemon hold.
 	mostConnections = 512
 )
-
-func (a *app) folder() string { return filepath.Join(a.home, runFolder, a.key) }
 
 // Each process has a socket of its own, so the daemon knows who speaks without being told.
 func (a *app) channelPath(p *process) string { return a.runPath(p, ".sock") }
 
 func (a *app) runPath(p *process, extension string) string {
-	return filepath.Join(a.folder(), strconv.Itoa(p.Serial)+extension)
+	return filepath.Join(a.folder(p.revision.Account), strconv.Itoa(p.Serial)+extension)
 }
 
-func (a *app) bindInFolder(fd int, path string) error {
+func (a *app) bindInFolder(p *process, fd int, path string) error {
 	_ = os.Remove(path) // A daemon that died before its spawn has left it.
-	return ipc.WithShortPath(a.folder(), func(short string) error {
+	err := ipc.WithShortPath(filepath.Dir(path), func(short string) error {
 		return unix.Bind(fd, &unix.SockaddrUnix{Name: filepath.Join(short, filepath.Base(path))})
 	})
+	return cmp.Or(err, grant(path, p.revision.Account))
 }
 
 // dialable returns a name for a socket in the home that a child can connect to.
@@ -49,14 +48,14 @@ func (s *Supervisor) dialable(path string) string {
 }
 
 func (a *app) openChannel(p *process) (int, error) {
-	if err := os.MkdirAll(a.folder(), 0o700); err != nil {
+	if err := a.makeFolder(p.revision.Account); err != nil {
 		return -1, err
 	}
 	fd, err := fds.Socket(unix.AF_UNIX)
 	if err != nil {
 		return -1, err
 	}
-	if err = a.bindInFolder(fd, a.channelPath(p)); err == nil {
+	if err = a.bindInFolder(p, fd, a.channelPath(p)); err == nil {
 		err = unix.Listen(fd, mostConnections)
 	}
 	if err != nil {

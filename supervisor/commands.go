@@ -3,7 +3,7 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"log"
 	"sync"
 	"time"
 
@@ -13,6 +13,8 @@ import (
 
 // ErrShutDown is the cause of Ended after a shutdown that was asked for.
 var ErrShutDown = errors.New("shut down")
+
+var errClosing = &ipc.Error{Message: "the daemon is shutting down or being updated; try again in a moment"}
 
 // order is a command's work for one app.
 type order struct {
@@ -39,16 +41,25 @@ func (s *Supervisor) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc
 	}
 	s.admitting.Lock()
 	defer s.admitting.Unlock()
+	if verb == ipc.Save && !s.closing {
+		return func() *ipc.Result { return &ipc.Result{OK: true, Instances: []ipc.Instance{}} }, s.snapshot(command.Force, report)
+	}
 	orders, err := s.admit(verb, command)
 	if err != nil {
 		return nil, err
 	}
-	wait := s.dispatch(verb, orders, report)
-	return func() *ipc.Result {
-		result := &ipc.Result{Instances: []ipc.Instance{}}
-		if !command.NoWait {
-			result.Errors = wait()
+	var failures []*ipc.Error
+	for _, fault := range s.damage {
+		if verb == ipc.Resurrect {
+			failures = append(failures, &ipc.Error{Message: fault.Error()})
+		} else {
+			report(ipc.Progress{App: "gpm", Warning: true, Message: fault.Error()})
 		}
+	}
+	s.damage = nil
+	s.dispatch(verb, orders, report)
+	return func() *ipc.Result {
+		result := &ipc.Result{Errors: append(failures, failuresOf(orders, !command.NoWait)...), Instances: []ipc.Instance{}}
 		result.OK = len(result.Errors) == 0
 		var concerned []match
 		for _, o := range orders {
@@ -66,7 +77,7 @@ func (s *Supervisor) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc
 // admit checks the whole command before any app is touched.
 func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error) {
 	if s.closing {
-		return nil, &ipc.Error{Message: "the daemon is shutting down; try again in a moment"}
+		return nil, errClosing
 	}
 	switch verb {
 	case ipc.Start, ipc.Restart, ipc.Reload:
@@ -75,6 +86,8 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 			return nil, err
 		}
 		return s.withDependencies(orders)
+	case ipc.Resurrect:
+		return s.admitResurrection(!s.ephemeral), nil
 	case ipc.Rollback:
 		return s.admitDeployments(verb, &ipc.Command{Targets: command.Targets, Changes: command.Changes, Revision: command.Revision})
 	}
@@ -100,8 +113,9 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 	return orders, err
 }
 
-// dispatch returns once every app has stored its order. What it returns waits for their ends.
-func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Progress)) func() []*ipc.Error {
+// dispatch returns once every app has stored its order.
+func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Progress)) {
+	passing := verb == ipc.Reset || verb == ipc.SendSignal || verb == ipc.Flush
 	ends := verb == ipc.Stop || verb == ipc.Delete || verb == ipc.Kill
 	if ends {
 		stopDependentsFirst(orders)
@@ -115,13 +129,19 @@ func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Pr
 	turns := turnsFor(len(orders))
 	for _, o := range orders {
 		t := &task{app: o.app, body: o.body, progress: report, turns: turns, done: func(err error) {
+			if err == nil && !passing && !o.app.deleted && o.app.unsaved != nil {
+				err = fmt.Errorf("that is done, but a reboot would undo it until gpm can save it: %w", o.app.unsaved)
+			}
 			o.failure = failureOf(o.app.name, err)
 			close(o.ended)
 		}}
-		event := func() { o.app.enqueue(t) }
+		event := func() {
+			o.app.frozen = o.app.frozen || verb == ipc.Kill // The list stays as it was.
+			o.app.enqueue(t)
+		}
 		if ends {
 			t.cancels = string(verb)
-		} else if verb == ipc.Reset || verb == ipc.SendSignal || verb == ipc.Flush { // They wait for nothing, so they need not wait their turn.
+		} else if passing { // They wait for nothing, so they need not wait their turn.
 			event = func() { t.run(nil) }
 		}
 		accepted.Go(func() {
@@ -131,14 +151,23 @@ func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Pr
 		})
 	}
 	accepted.Wait()
-	return func() (failures []*ipc.Error) {
-		for _, o := range orders {
-			if <-o.ended; o.failure != nil {
+}
+
+// failuresOf lists those that the orders have had so far, or waits for all.
+func failuresOf(orders []*order, wait bool) (failures []*ipc.Error) {
+	for _, o := range orders {
+		if wait {
+			<-o.ended
+		}
+		select {
+		case <-o.ended:
+			if o.failure != nil {
 				failures = append(failures, o.failure)
 			}
+		default:
 		}
-		return failures
 	}
+	return failures
 }
 
 func failureOf(app string, err error) *ipc.Error {
@@ -154,16 +183,21 @@ func failureOf(app string, err error) *ipc.Error {
 
 func (s *Supervisor) add(first *revision.Revision) *app {
 	first.Number = 1
-	a := s.newApp(fmt.Sprintf("%08x", rand.Uint32()), state{
-		Created: time.Now(), Current: 1, Latest: 1, Revisions: map[int]*revision.Revision{1: first}, Count: first.Count,
+	a := s.newApp(state{
+		lasting: lasting{Created: time.Now(), Current: 1, Latest: 1, Count: first.Count, Begun: first.Spec.Autostart}, Revisions: map[int]*revision.Revision{1: first},
 	})
 	a.grow(a.Count)
-	a.commit() // The app's record is in the keeper before any of its processes.
+	s.launch(a)
+	return a
+}
+
+func (s *Supervisor) launch(a *app) {
+	a.save() // The app's record is in the keeper before any of its processes.
+	a.publish()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.apps[a.key] = a
 	go a.run()
-	return a
 }
 
 // shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
@@ -174,10 +208,19 @@ func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
 	for _, a := range s.all() {
 		orders = append(orders, &order{app: a, body: func(t *task) error { return t.stop(nil) }})
 	}
-	wait := s.dispatch(ipc.Kill, orders, report)
+	s.dispatch(ipc.Kill, orders, report)
 	s.admitting.Unlock()
-	for _, failure := range wait() {
+	for _, failure := range failuresOf(orders, true) {
 		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
+	}
+	s.errands.Range(func(key, running any) bool {
+		if e, started := running.(*errand); started && e.root.Load() != nil {
+			s.endErrand(fmt.Sprint(key), *e.root.Load())
+		}
+		return true
+	})
+	if err := s.removeRunRoots(); err != nil {
+		log.Print(err)
 	}
 	if err := s.keeper.Quit(); err != nil {
 		return err

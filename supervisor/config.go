@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,13 +12,17 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/google/renameio/v2"
-
 	"gpm/ipc"
 	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/revision"
 )
 
-func (a *app) configPath() string { return filepath.Join(a.folder(), "config.json") }
+func (a *app) configPath(user *revision.Account) string {
+	if user == nil {
+		return filepath.Join(a.folder(nil), "config.json")
+	}
+	return filepath.Join(a.folder(user), fmt.Sprintf("config-%d.json", user.Uid))
+}
 
 func sameValues(a, b ipc.Values) bool {
 	return maps.EqualFunc(a, b, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
@@ -85,37 +90,53 @@ func (a *app) configure(change ipc.ConfigChange) (changed bool, _ error) {
 	if err != nil {
 		return false, fmt.Errorf("the config cannot be sent: %w", err)
 	}
-	if err := a.writeConfig(next); err != nil {
+	last := a.Config
+	a.Config = next
+	if err = a.mustPersist(); err == nil {
+		err = a.writeConfig(next)
+	}
+	if err != nil {
+		a.Config = last
 		return false, err
 	}
-	a.Config = next
 	a.committed = append(a.committed, func() { a.hub.Configure(line) })
 	a.record(nil, ipc.Event{Type: ipc.EventConfig, Message: fmt.Sprintf("the config is now version %d", next.Version)})
 	return true, nil
 }
 
+// writeConfig replaces the file of each user whom a process runs as.
 func (a *app) writeConfig(config ipc.Config) error {
-	data, err := json.Marshal(config.Data)
-	if err == nil {
-		err = os.MkdirAll(a.folder(), 0o700)
+	users := map[string]*revision.Account{a.configPath(nil): nil}
+	for _, p := range a.Processes {
+		users[a.configPath(p.revision.Account)] = p.revision.Account
 	}
-	if err == nil {
-		err = renameio.WriteFile(a.configPath(), append(data, '\n'), 0o600, renameio.WithTempDir(a.folder()))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write $GPM_CONFIG: %w", err)
+	for _, user := range users {
+		if err := a.writeConfigFor(user, config); err != nil {
+			return fmt.Errorf("cannot write $GPM_CONFIG: %w", err)
+		}
 	}
 	return nil
 }
 
-// provideConfig makes sure that the file is there before a process starts.
-func (a *app) provideConfig() error {
-	if _, err := os.Stat(a.configPath()); err == nil {
-		return nil
-	} else if a.Config.Version > 0 {
-		return a.writeConfig(a.Config)
+// writeConfigFor is atomic but not synced: after a power cut, the file is made anew from the saved state.
+func (a *app) writeConfigFor(user *revision.Account, config ipc.Config) error {
+	data, err := json.Marshal(config.Data)
+	path := a.configPath(user)
+	if err = cmp.Or(err, a.makeFolder(user)); err == nil {
+		err = os.WriteFile(path+".new", append(data, '\n'), 0o600)
 	}
-	return os.WriteFile(a.configPath(), []byte("{}\n"), 0o600) // No process has been told of it yet.
+	if err = cmp.Or(err, grant(path+".new", user)); err == nil {
+		err = os.Rename(path+".new", path)
+	}
+	return err
+}
+
+// provideConfig makes sure that the file is there before a process starts. Another user's is not kept up while none runs.
+func (a *app) provideConfig(user *revision.Account) error {
+	if _, err := os.Stat(a.configPath(user)); err == nil && user == nil {
+		return nil
+	}
+	return a.writeConfigFor(user, a.Config)
 }
 
 // declareConfig applies what has changed in the declared config, so that keys which an operator has set outlast a reload.
@@ -131,7 +152,7 @@ func (a *app) declareConfig(declared ipc.Values) error {
 	if _, err := a.configure(change); err != nil {
 		return err
 	}
-	a.Declared = ipc.Values{}
+	a.Declared = ipc.Values{} // a new map, as others share the last
 	for key, value := range declared {
 		a.Declared[key], _ = json.Marshal(value)
 	}

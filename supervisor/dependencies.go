@@ -123,14 +123,15 @@ func (t *task) awaitOrders(orders []*order) error {
 
 // fulfil returns when the apps that depend on this one may start: it is online, or as a one-off job has exited 0.
 func (t *task) fulfil() error {
-	succeeded := func(s *slot) bool {
-		return !s.Wanted && s.runsOnce(t.current()) && s.LastExit != nil && s.LastExit.Code == 0 && s.LastExit.Cause == ""
-	}
-	if !slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil || succeeded(s) }) && !t.rolledOut {
+	if !slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil || t.succeeded(s) }) && !t.rolledOut {
 		if err := (&deployment{verb: ipc.Start, command: &ipc.Command{}}).run(t); err != nil {
 			return err
 		}
 	}
+	return t.awaitOneOff()
+}
+
+func (t *task) awaitOneOff() error {
 	if t.current().IsJob() {
 		return nil
 	}
@@ -151,7 +152,7 @@ func (t *task) fulfil() error {
 		return err
 	}
 	for _, s := range jobs {
-		if s.server() == nil && !succeeded(s) {
+		if s.server() == nil && !t.succeeded(s) {
 			return fmt.Errorf("instance %d %s; `gpm logs %s` shows its output", s.Index, s.LastExit, t.name)
 		}
 	}

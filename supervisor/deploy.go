@@ -89,7 +89,15 @@ func (d *deployment) run(t *task) error {
 	if !t.Scaled || d.setsCount() || next.IsJob() {
 		r.count = next.Count
 	}
-	t.attempt(next, cmp.Or(d.changed, string(d.verb)))
+	before := t.lasting
+	if t.attempt(next, cmp.Or(d.changed, string(d.verb))); d.changed == "" {
+		if err := t.mustPersist(); err != nil {
+			if t.lasting = before; d.added {
+				t.forgetApp()
+			}
+			return err
+		}
+	}
 	t.grow(r.count)
 	err = d.deploy(r, running)
 	if t.conclude(err); !d.added {

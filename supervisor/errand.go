@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,9 +20,14 @@ import (
 	"gpm/supervisor/keeper"
 )
 
+type errand struct {
+	exits chan keeper.Exit
+	root  atomic.Pointer[proc.Root]
+}
+
 // runErrand runs a command line of the user's, in the app's folder and environment, and
 // returns its last lines. Nothing that it starts outlasts it. It is for any goroutine but the app's.
-func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, extra ipc.Env) ([]string, error) {
+func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, extra ipc.Env, input []byte) ([]string, error) {
 	pipe, err := fds.Pipe()
 	if err != nil {
 		return nil, err
@@ -33,13 +39,19 @@ func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, 
 	shell := r.ShellPath()
 
 	// The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
-	entry, exits := keeper.Entry{Key: fmt.Sprintf("%s%s%016x", a.key, errandKeys, rand.Uint64())}, make(chan keeper.Exit, 1)
-	a.errands.Store(entry.Key, exits)
+	entry, running := keeper.Entry{Key: fmt.Sprintf("%s%s%016x", a.key, errandKeys, rand.Uint64())}, &errand{exits: make(chan keeper.Exit, 1)}
+	a.errands.Store(entry.Key, running)
 	defer a.errands.Delete(entry.Key)
-	err = a.keeper.Spawn(&entry, keeper.Command{Path: shell, Args: []string{shell, "-c", line}, Env: envList(env), Dir: r.Cwd, Files: []int{pipe[1], pipe[1]}})
+	command := keeper.Command{Path: shell, Args: []string{shell, "-c", line}, Env: envList(env), Dir: r.Cwd, User: r.Credential(), HasInput: true}
+	reader, err := fds.Feed(input)
+	if command.Files = []int{reader, pipe[1], pipe[1]}; err == nil {
+		err = a.keeper.Spawn(&entry, command)
+		fds.Close(reader)
+	}
 	if fds.Close(pipe[1]); err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w%s", shell, err, spawnRemedy(err, r))
 	}
+	running.root.Store(&entry.Root)
 	var last tail
 	read := make(chan struct{})
 	go func() {
@@ -48,7 +60,7 @@ func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, 
 	}()
 
 	select {
-	case exit := <-exits:
+	case exit := <-running.exits:
 		if exit.Status != 0 {
 			err = errors.New("`" + line + "` " + exitOf(exit).String())
 		}
@@ -62,7 +74,7 @@ func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, 
 }
 
 func (s *Supervisor) endErrand(key string, root proc.Root) {
-	for deadline := time.Now().Add(unkillableAfter); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(unkillableAfter); root.PID != 0 && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		tree, err := s.scanner.Tree(root)
 		if err == nil && len(tree) == 0 {
 			break

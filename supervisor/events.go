@@ -95,13 +95,14 @@ func (s *Supervisor) Events(ctx context.Context, targets []string, each func([]i
 	return nil
 }
 
-// emit tells of a process, or of the app if that is nil. It reads only what never changes.
+// emit tells of a process, or of the app if that is nil. Unless the event is alarming, it reads only what never changes.
 func (a *app) emit(p *process, event ipc.Event) ipc.Event {
 	event.Time, event.App = time.Now(), a.name
 	if p != nil {
 		event.Instance, event.PID, event.Revision = new(p.Index), p.root.PID, p.Revision
 	}
 	a.audience.tell(event)
+	a.raise(event)
 	return event
 }
 

@@ -81,7 +81,7 @@ func (a *app) probeOf(p *process) func(context.Context) error {
 			}
 			env["PORT"] = strconv.Itoa(tunnel)
 		}
-		output, err := a.runErrand(ctx, r, r.Health.Command, env)
+		output, err := a.runErrand(ctx, r, r.Health.Command, env, nil)
 		if err != nil && len(output) > 0 {
 			return fmt.Errorf("%w: %s", err, output[len(output)-1])
 		}

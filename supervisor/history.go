@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -35,6 +36,15 @@ func (a *app) conclude(err error) {
 	last := &a.History[len(a.History)-1]
 	if last.Outcome, last.Error = ipc.Deployed, ""; err != nil {
 		last.Outcome, last.Error = ipc.Failed, failureOf(a.name, err).Message
+	}
+}
+
+// abandonAttempt concludes one that its daemon could not.
+func (a *app) abandonAttempt(cause string) {
+	if last := a.lastAttempt(); last.Outcome == ipc.Underway && last.Revision == a.Current && a.Proven {
+		a.conclude(nil)
+	} else if last.Outcome == ipc.Underway {
+		a.conclude(errors.New(cause))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -28,13 +29,16 @@ func (a *app) outputOf(r *revision.Revision, id, index int) logs.Output {
 		path   ipc.Optional
 		suffix string
 	}{{logs.Out, spec.OutFile, "-out"}, {logs.Err, spec.ErrorFile, "-error"}, {"", spec.LogFile, ""}} {
-		c := logs.Copy{Path: string(file.path), Stream: file.stream, Rotation: rotationOf(spec), Open: logs.OpenShared}
+		c := logs.Copy{Path: string(file.path), Stream: file.stream, Rotation: rotationOf(spec)}
+		if user := r.Credential(); user != nil {
+			c.As = func(work func() error) error { return account.Do(user, work) }
+		}
 		switch {
 		case spec.DisableLogs || c.Path == os.DevNull || file.path == "NULL":
 			output.Unkept = append(output.Unkept, file.stream)
 			continue
 		case file.path == "true" || file.path == "" && output.JSON && file.stream != "":
-			c.Path = a.logs.CopyPath(a.name + file.suffix)
+			c.Path, c.As = a.logs.CopyPath(a.name+file.suffix), nil
 		case file.path == "":
 			continue
 		case spec.LogMaxSize == 0: // PM2 keeps them whole, and so something else rotates them.

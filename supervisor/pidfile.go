@@ -1,11 +1,15 @@
 package supervisor
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
+	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -26,10 +30,9 @@ func (a *app) writePID(p *process) {
 	if path == "" || p.gone {
 		return
 	}
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
-	if err == nil {
-		err = os.WriteFile(path, []byte(strconv.Itoa(p.root.PID)), 0o644)
-	}
+	err := account.Do(p.revision.Credential(), func() error {
+		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), renameio.WriteFile(path, []byte(strconv.Itoa(p.root.PID)), 0o644, renameio.WithTempDir(filepath.Dir(path))))
+	})
 	if err != nil {
 		a.warn(p, "cannot write pid_file: %v", err)
 	}
@@ -38,8 +41,10 @@ func (a *app) writePID(p *process) {
 // removePID leaves a file that has become a successor's.
 func (a *app) removePID(p *process) {
 	if path := pidFile(p.revision, p.ID); path != "" {
-		if text, _ := os.ReadFile(path); string(text) == strconv.Itoa(p.root.PID) {
-			a.complain(os.Remove(path))
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 20 { // Reading anything else may block.
+			return
+		} else if text, _ := os.ReadFile(path); string(text) == strconv.Itoa(p.root.PID) {
+			a.complain(account.Do(p.revision.Credential(), func() error { return os.Remove(path) }))
 		}
 	}
 }

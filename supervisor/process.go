@@ -96,7 +96,7 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 		p.mark = a.listeners.current()
 	}
 	entry := keeper.Entry{Key: p.key}
-	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, Handoff: r.HandsOff()}
+	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, Handoff: r.HandsOff(), User: r.Credential()}
 	err := a.equip(p, &entry, &command)
 	if err == nil {
 		err = a.keeper.Spawn(&entry, command)
@@ -163,8 +163,8 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
 	env := maps.Clone(r.Env)
 	maps.Copy(env, r.Identity(p.ID, p.Index))
-	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath()
-	if err := a.provideConfig(); err != nil {
+	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath(r.Account)
+	if err := a.provideConfig(r.Account); err != nil {
 		return nil, err
 	}
 	if r.Proxied() {
@@ -174,7 +174,7 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 		p.Need, env["PORT"] = max(p.Need, 1), strconv.Itoa(int(p.PrivatePort))
 	}
 	if r.Preloads() {
-		option, err := a.preloadOption()
+		option, err := a.preloadOption(r.Account)
 		if err != nil {
 			return nil, err
 		}
@@ -196,6 +196,8 @@ func spawnRemedy(err error, r *revision.Revision) string {
 		return "; give it a #! line, or name an interpreter"
 	case errors.Is(err, syscall.ENOENT):
 		return "; it, its loader or the folder " + r.Cwd + " is gone"
+	case errors.Is(err, syscall.EACCES) && r.Account != nil:
+		return "; its user must be allowed to run it, and to enter " + r.Cwd
 	case errors.Is(err, syscall.EMFILE):
 		return "; raise the limit on open files (ulimit -Hn), then run `gpm kill` and start again"
 	}

@@ -25,7 +25,7 @@ func (a *app) exited(p *process, exit keeper.Exit) {
 	}
 	p.Exit = exitOf(exit)
 	p.Exit.Cause = p.Cause
-	p.output.Flush()
+	a.noteIncident(p, p.output.Flush())
 	a.record(p, ipc.Event{Type: ipc.EventExit, Exit: p.Exit, Message: fmt.Sprintf("pid %d %s", p.root.PID, p.Exit)})
 	p.slot.LastExit = p.Exit
 
@@ -64,6 +64,10 @@ func (p *process) finished() bool {
 // runsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
 func (s *slot) runsOnce(r *revision.Revision) bool {
 	return !s.Listens && (!r.Spec.Autorestart || slices.Contains(r.Spec.StopExitCodes, 0))
+}
+
+func (a *app) succeeded(s *slot) bool {
+	return !s.Wanted && s.runsOnce(a.current()) && s.LastExit != nil && s.LastExit.Code == 0 && s.LastExit.Cause == ""
 }
 
 // applyRestartPolicy decides what follows a process that ended, or was never ready, against gpm's will.

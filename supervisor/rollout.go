@@ -296,9 +296,14 @@ func (r *rollout) fallBack() {
 	if len(empty) > 0 {
 		r.say(nil, "starting revision %d, the last good one", r.Current)
 	}
-	r.lookAgainAt(r.now)
-	_ = r.await(func() bool { // Cancelled or not, the outcome is reported as it stands.
-		return !slices.ContainsFunc(empty, func(s *slot) bool {
+	_ = r.awaitOneTry(empty) // Cancelled or not, the outcome is reported as it stands.
+}
+
+// awaitOneTry leaves wanted slots to the restart policy, until each is served or has failed once.
+func (t *task) awaitOneTry(slots []*slot) error {
+	t.lookAgainAt(t.now)
+	return t.await(func() bool {
+		return !slices.ContainsFunc(slots, func(s *slot) bool {
 			return s.Wanted && s.server() == nil && s.RetryAt.IsZero() && s.find(func(p *process) bool { return p.unkillable != 0 }) == nil
 		})
 	})

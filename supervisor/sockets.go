@@ -11,10 +11,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
 )
 
 // A program that only tests whether a port is free has closed it within auditDelay.
@@ -86,7 +88,14 @@ func (a *app) lease(p *process, pid int, address port.Address, reuse bool) (leas
 		a.table = nil
 		a.audit(p)
 	}
+	// gpm binds for the app only what its user could, and what the operator has declared.
+	user := p.revision.Credential()
+	if slices.ContainsFunc(p.revision.Sockets, func(declared revision.Socket) bool { return declared.Address == address }) {
+		user = nil
+	}
 	switch {
+	case address.Path == "" && !account.MayBind(user, address.TCP.Port()):
+		err = fmt.Errorf("its user may not listen on %s: %w; name the address in `listen` or `proxy`, or choose a higher port", address, syscall.EACCES)
 	case reuse:
 	case holds(p):
 		err = fmt.Errorf("it listens on %s twice: %w", address, syscall.EADDRINUSE)
@@ -94,7 +103,7 @@ func (a *app) lease(p *process, pid int, address port.Address, reuse bool) (leas
 		err = fmt.Errorf("cannot listen on %s: %w; instances share a port only in cluster mode (-i N)", address, syscall.EADDRINUSE)
 	}
 	if err == nil {
-		lease, fd, err = a.ports.Lease(p.key, pid, address)
+		lease, fd, err = a.ports.Lease(p.key, pid, address, user)
 	}
 	if p.refusal = ""; err != nil {
 		p.refusal = err.Error()

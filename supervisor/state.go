@@ -10,30 +10,35 @@ import (
 
 // state is what the keeper stores for an app. Only the app's goroutine touches it.
 type state struct {
-	Created time.Time
+	lasting
+	// Revisions holds the current one, those of the History, and those that a process still runs.
+	Revisions map[int]*revision.Revision `json:"-"`
+	Slots     []*slot
+	NextRun   time.Time      `json:",omitzero"`
+	Incidents []ipc.Incident `json:",omitempty"`
+
+	Processes []*process // oldest first
+	Serial    int
+}
+
+// lasting is the part that is on disk too. Its maps and slices are replaced, and never changed, as others share them.
+type lasting struct {
+	Created, Changed time.Time
 	// Current is what gpm starts by itself: the last revision that deployed, or
 	// the latest attempt until one is Proven.
 	Current int
 	Proven  bool
 	Latest  int
-	// Revisions holds the current one, those of the History, and those that a process still runs.
-	Revisions map[int]*revision.Revision `json:"-"`
-	History   []ipc.Attempt
-	Reloads   map[ipc.Outcome]int `json:",omitempty"`
-
-	Begun   bool      `json:",omitempty"` // it has been told to start, which autostart may put off
-	NextRun time.Time `json:",omitzero"`
+	History []ipc.Attempt
+	Reloads map[ipc.Outcome]int `json:",omitempty"`
+	Begun   bool                // it has been told to start, which autostart may put off
 
 	// Count is how many of the Slots are settled. Any more belong to a rollout.
 	Count  int
 	Scaled bool // Count was set by scale, and outlasts a reload
-	Slots  []*slot
 
 	Config   ipc.Config
 	Declared ipc.Values `json:",omitempty"` // the keys that the spec has put there
-
-	Processes []*process // oldest first
-	Serial    int
 }
 
 // slot is the place of one instance: what is wanted there, whichever process fills it.
@@ -47,6 +52,7 @@ type slot struct {
 	Unstable  int                `json:",omitempty"` // short runs in a row
 	RetryAt   time.Time          `json:",omitzero"`
 	LastExit  *ipc.Exit          `json:",omitempty"`
+	Dormant   *savedSlot         `json:",omitempty"` // how it was saved, until a command has dealt with it
 	held      bool               // a rollout keeps it empty
 	processes []*process         // oldest first
 	proxy     *revision.Revision // what runs here, if this is a proxy's
@@ -82,6 +88,7 @@ func (s *slot) occupant() *process {
 
 func (s *slot) want() {
 	s.Wanted, s.Halted, s.Errored, s.Unstable, s.RetryAt = true, false, false, 0, time.Time{}
+	s.Dormant = nil
 }
 
 func unhalted(slots []*slot) []*slot {

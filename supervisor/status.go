@@ -13,13 +13,14 @@ import (
 
 // view is an app as it was last stored. It never changes, so reading it waits for nobody.
 type view struct {
-	revision *revision.Revision
-	config   ipc.Config
-	history  []ipc.Attempt
-	reloads  map[ipc.Outcome]int
-	count    int
-	ids      []int // by index
-	rows     []row
+	revision  *revision.Revision
+	config    ipc.Config
+	history   []ipc.Attempt
+	incidents []ipc.Incident
+	reloads   map[ipc.Outcome]int
+	count     int
+	ids       []int // by index
+	rows      []row
 }
 
 type row struct {
@@ -38,7 +39,7 @@ func (p *process) status() ipc.Status {
 }
 
 func (a *app) publish() {
-	v := &view{revision: a.current(), config: a.Config, history: a.History, reloads: a.Reloads, count: a.Count}
+	v := &view{revision: a.current(), config: a.Config, history: a.History, incidents: a.Incidents, reloads: a.Reloads, count: a.Count}
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
 			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: a.restingStatus(s),
@@ -115,6 +116,9 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 				row.PIDFile = pidFile(cmp.Or(row.revision, r), row.ID)
 				described.Instances = append(described.Instances, row.Instance)
 			}
+		}
+		if connections {
+			described.Exits = v.incidents
 		}
 		if connections && spreadsByAddress(r, v.count) {
 			if warning := oneClientWarning(leases); warning != "" {

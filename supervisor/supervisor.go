@@ -10,10 +10,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/fnv"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -21,7 +22,6 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/keeper"
 )
@@ -37,14 +37,16 @@ type Supervisor struct {
 	listeners listenerMark
 	private   port.Private
 	audience  audience
-	errands   sync.Map // by key, where each one's exit goes
+	errands   sync.Map // by key
+	ephemeral bool
 
-	// Ended is done when the daemon should exit. Its cause is ErrShutDown, or the keeper's end.
+	// Ended is done when the daemon should exit. Its cause is ErrShutDown, ErrUpdate or the keeper's end.
 	Ended context.Context
 	end   context.CancelCauseFunc
 
 	admitting sync.Mutex // spans the checking of a command and its acceptance by every app
 	closing   bool
+	damage    []error // in the saved files, and not yet reported
 
 	mu   sync.Mutex
 	apps map[string]*app // by key
@@ -53,53 +55,63 @@ type Supervisor struct {
 	installing sync.Mutex
 }
 
-// Adopt takes over all that the keeper at descriptor link holds, which at first is nothing.
-func Adopt(home string, link int, store *logs.Store) (*Supervisor, error) {
-	client, entries, err := keeper.Connect(link)
+// Options say where a supervisor runs.
+type Options struct {
+	Home string
+	Link int // the descriptor that leads to the keeper
+	Logs *logs.Store
+	// Ephemeral leaves the saved list alone, for a run whose apps are declared anew each time.
+	Ephemeral bool
+}
+
+// Adopt takes over all that the keeper holds, which at first is nothing, and lists the saved apps beside it.
+func Adopt(options Options) (*Supervisor, error) {
+	client, entries, err := keeper.Connect(options.Link)
 	if err != nil {
 		return nil, err
 	}
 	s := &Supervisor{
-		home: home, keeper: client, keeperPID: os.Getppid(), logs: store,
+		home: options.Home, keeper: client, keeperPID: os.Getppid(), logs: options.Logs, ephemeral: options.Ephemeral,
 		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{}, ids: map[int]bool{},
 	}
 	s.Ended, s.end = context.WithCancelCause(context.Background())
-
-	held := map[string][]keeper.Entry{}
-	for _, entry := range entries {
-		if entry.Key == appKey(entry.Key) {
-			held[entry.Key] = []keeper.Entry{}
-		}
+	unowned, err := s.restoreAll(entries)
+	if err != nil {
+		return nil, err
 	}
-	for _, entry := range entries {
-		if key := appKey(entry.Key); strings.HasPrefix(entry.Key, key+errandKeys) {
-			go s.endErrand(entry.Key, entry.Root) // Nobody waits for it any more.
-		} else if held[key] == nil { // The last daemon died while it added or removed the app.
-			go func() { _ = client.Delete(entry.Key) }() // It fails only if the keeper has gone.
-		} else {
-			held[key] = append(held[key], entry)
-		}
+	s.admitting.Lock() // A shutdown that is asked for waits.
+	defer s.admitting.Unlock()
+	go func() { s.end(client.Serve(keeperEvents{s})) }()
+	if err := client.Settle(); err != nil {
+		return nil, fmt.Errorf("the keeper cannot move to this binary: %w", err)
 	}
-	if len(held) == 0 { // What is there is from a keeper that has gone.
-		if err := os.RemoveAll(filepath.Join(home, runFolder)); err != nil {
+	for _, entry := range unowned {
+		s.endErrand(entry.Key, entry.Root)
+	}
+	if len(s.apps) == 0 { // What is there is from a keeper that has gone.
+		if err := s.removeRunRoots(); err != nil {
 			return nil, err
 		}
 	}
-	for key, entries := range held {
-		if s.apps[key], err = s.restore(key, entries); err != nil {
-			return nil, fmt.Errorf("cannot adopt app %s: %w", key, err)
-		}
-	}
-	adopted := s.all()
-	go func() { s.end(client.Serve(keeperEvents{s})) }()
-	for _, a := range adopted {
+	for _, a := range s.all() {
 		go a.run()
 	}
-	for _, a := range adopted {
+	if !s.ephemeral {
+		s.load()
+	}
+	for _, a := range s.all() {
 		a.call(func() {})
 	}
+	s.recoverFromKeeper(entries)
 	go s.sampleRegularly()
 	return s, nil
+}
+
+// keyOf is short, and safe in a path.
+func keyOf(name string) string {
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
 // An entry's key is its app's, then a slash and the rest.
@@ -117,15 +129,25 @@ func (s *Supervisor) all() []*app {
 	})
 }
 
-func (s *Supervisor) named(name string) *app {
+func (s *Supervisor) named(name string) *app { return s.keyed(keyOf(name)) }
+
+// keyed returns the app that an entry belongs to, or nil.
+func (s *Supervisor) keyed(entry string) *app {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, a := range s.apps {
-		if a.name == name {
-			return a
-		}
+	return s.apps[appKey(entry)]
+}
+
+// claimID takes an id that an instance had before, or a new one if that is in use.
+func (s *Supervisor) claimID(id int) int {
+	s.mu.Lock()
+	taken := s.ids[id] || id < 0
+	s.ids[max(id, 0)] = true
+	s.mu.Unlock()
+	if taken {
+		return s.takeIDs(1)
 	}
-	return nil
+	return id
 }
 
 // takeIDs returns the first of n new ids. They follow the highest in use, so that none changes its meaning while a later one lives.
@@ -149,18 +171,12 @@ func (s *Supervisor) releaseIDs(slots []*slot) {
 	}
 }
 
-func (s *Supervisor) preloadOption() (string, error) {
-	s.installing.Lock()
-	defer s.installing.Unlock()
-	return preload.Install(filepath.Join(s.home, runFolder, "node"))
-}
-
 type keeperEvents struct{ *Supervisor }
 
 func (s keeperEvents) Exited(key string, exit keeper.Exit) {
 	waiting, _ := s.errands.Load(key)
-	if exits, isErrand := waiting.(chan keeper.Exit); isErrand {
-		exits <- exit
+	if running, isErrand := waiting.(*errand); isErrand {
+		running.exits <- exit
 		return
 	}
 	s.deliver(key, func(a *app, p *process) { a.exited(p, exit) })
@@ -175,10 +191,7 @@ func (s keeperEvents) ShutdownAsked() {
 }
 
 func (s keeperEvents) deliver(key string, event func(*app, *process)) {
-	s.mu.Lock()
-	a := s.apps[appKey(key)]
-	s.mu.Unlock()
-	if a != nil {
+	if a := s.keyed(key); a != nil {
 		a.postAbout(key, func(p *process) { event(a, p) })
 	}
 }

@@ -22,7 +22,7 @@ func (t *task) stop(ids []int) error {
 	var leaving []*process
 	slots := t.selected(ids)
 	for _, s := range slots {
-		s.Wanted, s.Halted, s.Errored, s.RetryAt = false, true, false, time.Time{}
+		s.Wanted, s.Halted, s.Errored, s.RetryAt, s.Dormant = false, true, false, time.Time{}, nil
 	}
 	for _, p := range t.Processes {
 		if ids == nil && !p.isProxy() || slices.Contains(slots, p.slot) {
@@ -55,7 +55,9 @@ func (t *task) delete(ids []int) error {
 	if err := t.stop(nil); err != nil {
 		return err
 	}
-	t.remove()
+	if err := t.remove(); err != nil {
+		return err
+	}
 	t.say(nil, "deleted")
 	return nil
 }
@@ -66,6 +68,8 @@ func (t *task) scale(text string) error {
 		return err
 	} else if t.current().IsJob() && count != 1 {
 		return fmt.Errorf("a job with a schedule runs once at each time, so it has one instance")
+	} else if err := t.mustPersist(); err != nil {
+		return err
 	}
 	t.announce("scaling from %d to %s", t.Count, plural(count, "instance"))
 	if count > t.Count && t.wanted() {

@@ -6,10 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/suggest"
 	"gpm/cmd/internal/view"
+	"gpm/daemon"
 	"gpm/ipc"
 )
 
@@ -19,13 +24,32 @@ type cli struct {
 	client    *ipc.Client
 	out, errs view.Screen
 
-	json, silent bool
-	indent       string         // of JSON
-	concerned    []ipc.Instance // as the last verb left them
+	json, silent    bool
+	indent          string         // of JSON
+	concerned       []ipc.Instance // as the last verb left them
+	warnedOfVersion sync.Once
 }
 
 // errReported ends a verb that has printed its own failure.
 var errReported = errors.New("reported")
+
+// aloof lists the verbs that have nothing to do with what runs.
+var aloof = []string{"gpm", "help", "version", "completion", cobra.ShellCompRequestCmd, "init", "import", "export", "doctor", "startup", "unstartup", "runtime"}
+
+// connect comes before every verb.
+func (c *cli) connect(cmd *cobra.Command) error {
+	if err := c.findHome(); err != nil {
+		return err
+	}
+	c.client.OnVersion = c.noteVersion
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
+	}
+	if slices.Contains(aloof, cmd.Name()) {
+		return nil
+	}
+	return daemon.Recover(c.home)
+}
 
 func (c *cli) findHome() (err error) {
 	c.home, err = ipc.Home()
@@ -47,6 +71,11 @@ func (c *cli) show(report any, text func()) error {
 
 // run carries out a verb and reports on it. Without a daemon, there is no app for it to change.
 func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
+	if slices.Contains([]ipc.Verb{ipc.Stop, ipc.Delete, ipc.Scale}, verb) {
+		if err := c.wake(); err != nil {
+			return err
+		}
+	}
 	result, err := c.client.Run(ctx, verb, command, c.progress)
 	if errors.Is(err, ipc.ErrNoDaemon) && len(command.Apps) == 0 {
 		result, err = &ipc.Result{OK: true, Instances: []ipc.Instance{}}, noneRuns(command.Targets)

@@ -50,9 +50,14 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cob
 	addNoWait(cmd, &d.command)
 	force := cmd.Flags().BoolP("force", "f", false, "with start, add a copy of an app that exists")
 	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
+	noDaemon := cmd.Flags().Bool("no-daemon", false, "with start, the same as gpm runtime")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d.command.Force = *force && verb == ipc.Start
-		if err := d.prepare(cmd, args, gather); err != nil {
+		if *noDaemon && verb == ipc.Start {
+			return (&foreground{deployment: d, printer: view.LogPrinter{Screen: c.out}}).runWith(cmd, args)
+		} else if err := c.wake(); err != nil {
+			return err
+		} else if err := d.prepare(cmd, args, gather); err != nil {
 			return err
 		} else if *attach {
 			return d.sendAndFollow(cmd.Context())

@@ -31,6 +31,9 @@ func (c *cli) rollback() *cobra.Command {
 
 Its folder, settings and variables come back. Code that was overwritten in place cannot.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := c.wake(); err != nil {
+				return err
+			}
 			app, err := c.oneApp(cmd.Context(), args[0])
 			if err != nil {
 				return err

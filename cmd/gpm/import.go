@@ -20,7 +20,7 @@ To switch over, in this folder:
   2. pm2 kill && gpm start ecosystem.toml
      The apps are down between the two, as PM2 must free their ports.
   3. pm2 unstartup
-     Then have the machine run gpm start with that file at boot.
+     Then gpm startup has the apps come back after a reboot.
 To go back: gpm delete ecosystem.toml && pm2 resurrect
 `
 

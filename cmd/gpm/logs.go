@@ -57,8 +57,8 @@ func (c *cli) logs() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.LogPrinter) error {
-	each := func(line ipc.LogLine) error {
+func (c *cli) logPrinter(printer *view.LogPrinter) func(ipc.LogLine) error {
+	return func(line ipc.LogLine) error {
 		switch {
 		case c.json:
 			return c.show(line, nil)
@@ -68,6 +68,10 @@ func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.L
 		}
 		return printer.Line(line)
 	}
+}
+
+func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.LogPrinter) error {
+	each := c.logPrinter(printer)
 	err := c.client.Logs(ctx, query, each)
 	if errors.Is(err, ipc.ErrNoDaemon) {
 		return daemon.ReadLogs(ctx, c.home, query, each)

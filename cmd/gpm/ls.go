@@ -2,6 +2,8 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"gpm/daemon"
 )
 
 func (c *cli) ls() *cobra.Command {
@@ -12,7 +14,11 @@ func (c *cli) ls() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(instances, func() { c.out.Instances(instances) })
+			return c.show(instances, func() {
+				if c.out.Instances(instances); len(instances) == 0 && daemon.HasSaved(c.home) {
+					c.errs.Printf("apps are saved here; `gpm resurrect` starts those that were running\n")
+				}
+			})
 		},
 	}
 }

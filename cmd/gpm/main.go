@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -26,7 +27,8 @@ func main() {
 	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr)}
 	if err := c.root().Execute(); err != nil {
 		c.fail(err)
-		os.Exit(1)
+		status, _ := errors.AsType[exitStatus](err)
+		os.Exit(max(status.code, 1))
 	}
 }
 
@@ -44,7 +46,7 @@ of names, an ecosystem file, or all.`,
 		SilenceErrors: true, SilenceUsage: true,
 		Args:              unknownVerb,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE: func(*cobra.Command, []string) error { return c.findHome() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.connect(cmd) },
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(unknownFlag)
@@ -55,7 +57,7 @@ of names, an ecosystem file, or all.`,
 		c.start(), c.reload(), c.restart(), c.check(), c.stop(), c.delete(), c.scale(), c.history(), c.rollback(),
 		c.ls(), c.describe(), c.logs(), c.pid(), c.id(), c.env(), c.jlist(), c.prettylist(),
 		c.config(), c.send(), c.call(), c.mapJobs(), c.events(), c.flush(), c.reloadLogs(),
-		c.signal(), c.reset(), c.ping(), c.kill(), c.version(),
+		c.signal(), c.reset(), c.ping(), c.kill(), c.save(), c.resurrect(), c.update(), c.runtime(), c.version(),
 	)
 	root.AddCommand(c.initFile(), c.importPM2())
 	root.AddCommand(c.startup(), c.unstartup())

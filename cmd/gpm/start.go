@@ -23,20 +23,22 @@ func (c *cli) start() *cobra.Command {
   gpm start npm --name site -- start
   gpm start "npm run dev"
   gpm start ecosystem.config.js --env production --only web`,
-	}, func(ctx context.Context, d *deployment, args []string) error {
-		if len(args) == 0 {
-			script, _ := d.command.Changes["script"].(string)
-			if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
-				return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
-			}
+	}, addStarts)
+}
+
+func addStarts(ctx context.Context, d *deployment, args []string) error {
+	if len(args) == 0 {
+		script, _ := d.command.Changes["script"].(string)
+		if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
+			return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
 		}
-		for _, arg := range args {
-			if err := d.addStart(ctx, arg); err != nil {
-				return err
-			}
+	}
+	for _, arg := range args {
+		if err := d.addStart(ctx, arg); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // addStart takes an argument for a file, else for an app, else for a program.

@@ -14,6 +14,8 @@ import (
 // The descriptors that it is given stay the caller's; the keeper gets copies.
 type Client struct {
 	link *link
+	// FailedUpdate says why the last update went back to this binary, if it did.
+	FailedUpdate string
 
 	mu      sync.Mutex
 	seq     uint64
@@ -38,7 +40,7 @@ func Connect(fd int) (*Client, []Entry, error) {
 		case m.lostFiles:
 			err = syscall.EMFILE
 		case m.Op == opListed:
-			return &Client{link: link, waiting: map[uint64]chan *message{}}, entries, nil
+			return &Client{link: link, FailedUpdate: m.Text, waiting: map[uint64]chan *message{}}, entries, nil
 		default:
 			entries = append(entries, m.Entry)
 		}
@@ -104,6 +106,29 @@ func (c *Client) Delete(key string) error {
 		return err
 	}
 	return nil
+}
+
+// Accept takes a connection from a listener that the keeper holds, and stores it under key.
+func (c *Client) Accept(listener, key string, record []byte) (int, error) {
+	reply, err := c.ask(&message{Op: opAccept, Entry: Entry{Key: key, Record: record}, Text: listener})
+	if err != nil {
+		return -1, err
+	} else if reply.lostFiles {
+		return -1, errors.Join(syscall.EMFILE, c.Delete(key))
+	}
+	return reply.Files[0], nil
+}
+
+// Update has the keeper try another binary when this daemon exits.
+func (c *Client) Update(binary string) error {
+	_, err := c.ask(&message{Op: opUpdate, Text: binary})
+	return err
+}
+
+// Settle says that this daemon has understood all that the keeper holds, which completes an update. It must be the first request.
+func (c *Client) Settle() error {
+	_, err := c.ask(&message{Op: opSettle})
+	return err
 }
 
 // Quit makes the keeper exit when this daemon does.

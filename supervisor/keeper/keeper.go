@@ -7,7 +7,9 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"os/signal"
@@ -19,9 +21,26 @@ import (
 
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/ledger"
+	"gpm/supervisor/internal/proc"
 )
 
+// Setup is what a keeper is started with. Its working directory is the home.
+type Setup struct {
+	// OwnArg and DaemonArg make this program a keeper and a daemon. A daemon's descriptor 3 is for Connect, and 4 is Control.
+	OwnArg, DaemonArg string
+	Control, Lock     int
+	// Args are those after OwnArg.
+	Args []string
+}
+
 type keeper struct {
+	Setup
+	launching, receiving sync.WaitGroup
+
+	// The next daemon is started from successor; while it is on trial, that is the candidate.
+	successor, candidate, failedUpdate string
+
 	// mu spans a fork and the noting of its pid, so that an instant exit is not lost.
 	mu        sync.Mutex
 	entries   map[string]*held
@@ -38,18 +57,24 @@ type held struct {
 	calls    map[uint64]*handoff.Call // unanswered, so a new daemon is asked again
 }
 
-// Run keeps a daemon running until one asks to quit. The daemon is this program
-// with the given argument; its descriptor 3 is for Connect, and 4 is control.
-func Run(daemonArg string, control int) error {
+// Run keeps a daemon running until one asks to quit.
+func Run(setup Setup) error {
 	if err := becomeSubreaper(); err != nil {
 		return err
 	}
-	k := &keeper{entries: map[string]*held{}, children: map[int]*held{}}
+	k := &keeper{Setup: setup, entries: map[string]*held{}, children: map[int]*held{}}
 	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	signal.Notify(stops, unix.SIGTERM, unix.SIGINT)
 	// A handled signal is reset by exec; one that gpm's caller ignored would stay ignored in every app.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	if len(setup.Args) > 0 {
+		if err := k.takeOver(setup.Args[0]); err != nil {
+			return err
+		}
+		k.reap()
+	}
+	k.enter(ledger.KeeperKey, proc.Root{PID: os.Getpid()})
 	go func() {
 		for {
 			select {
@@ -64,9 +89,17 @@ func Run(daemonArg string, control int) error {
 	const stableRun, longestPause = time.Second, 2 * time.Second
 	for pause := time.Duration(0); ; time.Sleep(pause) {
 		started := time.Now()
-		listened, err := k.serveDaemon(daemonArg, control)
+		listened, err := k.serveDaemon()
 		if k.quitting {
+			ledger.Strike(".", os.Getpid())
 			return nil
+		}
+		if k.failedUpdate = ""; k.candidate != "" {
+			k.failedUpdate = fmt.Sprintf("%s did not take over as the daemon (%v)", k.candidate, err)
+		}
+		if k.candidate, k.successor = k.successor, ""; k.candidate != "" {
+			pause = 0
+			continue
 		}
 		log.Printf("keeper: the daemon is gone (%v); starting another", err)
 		if pause = min(2*pause+time.Millisecond, longestPause); listened && time.Since(started) > stableRun {
@@ -76,10 +109,12 @@ func Run(daemonArg string, control int) error {
 }
 
 // serveDaemon runs one daemon to its end, and reports whether it took the list of entries.
-func (k *keeper) serveDaemon(arg string, control int) (bool, error) {
-	daemon, err := k.startDaemon(arg, control)
+func (k *keeper) serveDaemon() (_ bool, err error) {
+	daemon := k.daemon
 	if daemon == nil {
-		return false, err
+		if daemon, err = k.startDaemon(); daemon == nil {
+			return false, err
+		}
 	}
 	listened := err == nil
 	for err == nil {
@@ -104,16 +139,16 @@ func (k *keeper) serveDaemon(arg string, control int) (bool, error) {
 	return listened, err
 }
 
-func (k *keeper) startDaemon(arg string, control int) (*link, error) {
+func (k *keeper) startDaemon() (*link, error) {
 	ends, err := fds.Pair()
 	if err != nil {
 		return nil, err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.daemonPID, err = syscall.ForkExec(self(), []string{os.Args[0], arg}, &syscall.ProcAttr{
+	k.daemonPID, err = syscall.ForkExec(cmp.Or(k.candidate, self()), []string{cmp.Or(k.candidate, os.Args[0]), k.DaemonArg}, &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{0, 1, 2, uintptr(ends[1]), uintptr(control)},
+		Files: []uintptr{0, 1, 2, uintptr(ends[1]), uintptr(k.Control)},
 	})
 	fds.Close(ends[1])
 	if err != nil {
@@ -123,10 +158,13 @@ func (k *keeper) startDaemon(arg string, control int) (*link, error) {
 	if k.daemon, err = newLink(ends[0]); err != nil {
 		return nil, err
 	}
+	if k.candidate != "" {
+		_ = k.daemon.conn.SetDeadline(time.Now().Add(longestTrial)) // The link is open.
+	}
 	for _, entry := range k.entries {
 		k.tell(&message{Op: opEntry, Entry: entry.Entry})
 	}
-	err = k.daemon.send(&message{Op: opListed})
+	err = k.daemon.send(&message{Op: opListed, Text: k.failedUpdate})
 	for _, entry := range k.entries {
 		for _, call := range entry.calls {
 			k.tell(&message{Op: opCall, Entry: Entry{Key: entry.Key}, Call: call})

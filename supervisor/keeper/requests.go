@@ -6,18 +6,27 @@ import (
 	"syscall"
 
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/ledger"
 )
 
 // handle carries out one request, and owns the descriptors that came with it.
 func (k *keeper) handle(request *message) *message {
+	var err error
+	if request.Op == opSettle && k.candidate != "" {
+		err = k.becomeCandidate(request)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	defer func() { fds.Close(request.Files...) }()
 	reply := &message{Op: opReply, Seq: request.Seq}
 	entry := k.entries[request.Key]
 
-	var err error
 	switch {
+	case request.Op == opSettle:
+	case request.Op == opUpdate:
+		k.successor = request.Text
+	case request.Op == opAccept:
+		reply.Files, err = k.accept(request)
 	case request.lostFiles:
 		err = syscall.EMFILE
 	case request.Op == opQuit:
@@ -51,6 +60,20 @@ func (k *keeper) handle(request *message) *message {
 	return reply
 }
 
+// accept takes a connection out of the kernel's queue and stores it in one step, so that no daemon's death resets it.
+func (k *keeper) accept(request *message) ([]int, error) {
+	listener := k.entries[request.Text]
+	if listener == nil || len(listener.Files) == 0 {
+		return nil, syscall.ENOENT
+	}
+	conn, err := fds.Accept(listener.Files[0])
+	if err != nil {
+		return nil, err
+	}
+	k.entries[request.Key] = &held{Entry: Entry{Key: request.Key, Record: request.Record, Files: []int{conn}}}
+	return []int{conn}, nil
+}
+
 func (h *held) answer(request *message) {
 	call := h.calls[request.Call.ID]
 	if call == nil {
@@ -67,6 +90,9 @@ func (h *held) answer(request *message) {
 func (k *keeper) forget(entry *held) {
 	delete(k.entries, entry.Key)
 	fds.Close(entry.Files...)
+	if entry.Root.PID != 0 && (k.children[entry.Root.PID] == nil || entry.Exit == nil) { // Its pid may be a later child's.
+		ledger.Strike(".", entry.Root.PID)
+	}
 	if entry.listener != nil {
 		go entry.listener.Close() // It waits for a call that is being read.
 	}

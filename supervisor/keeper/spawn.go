@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/ledger"
 	"gpm/supervisor/internal/proc"
 )
 
@@ -35,7 +37,10 @@ func Launch(args []string) error {
 
 func (k *keeper) spawn(request *message) (*held, error) {
 	command := request.Command
-	files := append([]int{0}, request.Files[request.Held:]...)
+	files := slices.Clone(request.Files[request.Held:])
+	if !command.HasInput {
+		files = slices.Insert(files, 0, 0)
+	}
 	command.Path = cmp.Or(command.Path, self())
 	launch := func(how string) {
 		command.Path, command.Args = self(), slices.Concat([]string{os.Args[0], LauncherArg, how, command.Path}, command.Args)
@@ -69,43 +74,25 @@ func (k *keeper) spawn(request *message) (*held, error) {
 	request.Files = request.Files[request.Held:]
 	k.entries[entry.Key], k.children[root.PID] = entry, entry
 	if launcher != nil {
-		go k.reportCalls(entry, launcher)
+		k.launching.Go(func() { k.awaitListener(entry, launcher) })
 	}
+	k.enter(entry.Key, root)
 	return entry, nil
 }
 
+// enter lets a process run without its line, as a full disk must not keep an app down.
+func (k *keeper) enter(key string, root proc.Root) {
+	if err := ledger.Enter(".", key, root); err != nil {
+		log.Printf("keeper: %v", err)
+	}
+}
+
 func fork(command *Command, files []int) (root proc.Root, err error) {
-	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Sys: &syscall.SysProcAttr{Setsid: true}}
+	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.User}}
 	for _, fd := range files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
 	var pid int
 	tag := proc.Tagged(func() { pid, err = syscall.ForkExec(command.Path, command.Args, attributes) })
 	return proc.Root{PID: pid, Tag: tag}, err
-}
-
-// reportCalls runs in the keeper for two reasons: under Yama only an ancestor may
-// read the caller's memory, and a call that a dying daemon had taken would never end.
-func (k *keeper) reportCalls(entry *held, launcher *link) {
-	_, files, _ := fds.Receive(launcher.conn, make([]byte, 1))
-	launcher.conn.Close()
-	if len(files) == 0 {
-		return // The launcher has said why on its standard error.
-	}
-	listener := handoff.NewListener(files[0])
-
-	k.mu.Lock()
-	entry.listener, entry.calls = listener, map[uint64]*handoff.Call{}
-	forgotten := k.entries[entry.Key] != entry
-	k.mu.Unlock()
-	if forgotten {
-		listener.Close()
-		return
-	}
-	listener.Serve(func(call *handoff.Call) {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		entry.calls[call.ID] = call
-		k.tell(&message{Op: opCall, Entry: Entry{Key: entry.Key}, Call: call})
-	})
 }

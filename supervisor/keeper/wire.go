@@ -40,8 +40,10 @@ type Command struct {
 	Handoff bool // report its bind() and listen() calls
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
 	Activated bool
-	// Files become the program's descriptors from 1 up.
-	Files []int `json:"-"`
+	User      *syscall.Credential `json:",omitempty"`
+	// Files become the program's descriptors from 1 up, or with HasInput from 0.
+	HasInput bool  `json:",omitempty"`
+	Files    []int `json:"-"`
 }
 
 type operation string
@@ -53,7 +55,10 @@ const (
 	opSignal operation = "signal"
 	opAnswer operation = "answer"
 	opDelete operation = "delete"
+	opAccept operation = "accept"
 	opQuit   operation = "quit"
+	opUpdate operation = "update"
+	opSettle operation = "settle"
 
 	// The keeper says these. A new daemon first gets every opEntry, then opListed.
 	opReply  operation = "reply"
@@ -73,6 +78,8 @@ type message struct {
 	Call    *handoff.Call  `json:",omitempty"`
 	Answer  handoff.Answer `json:",omitzero"`
 	Errno   syscall.Errno  `json:",omitempty"`
+	// Text is an accept's listener, an update's binary, or with opListed, why the last update failed.
+	Text string `json:",omitempty"`
 
 	lostFiles bool // the receiver was out of descriptors
 }
@@ -93,6 +100,14 @@ func newLink(fd int) (*link, error) {
 		return nil, errors.New("not a Unix socket")
 	}
 	return &link{conn: local}, nil
+}
+
+func (l *link) dup() (fd int, err error) {
+	raw, err := l.conn.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(own uintptr) { fd, err = fds.Dup(int(own)) }) // The link is open.
+	}
+	return fd, err
 }
 
 func (l *link) send(m *message) error {

@@ -96,6 +96,15 @@ func (s Screen) App(app ipc.App) {
 			field("    ", "last exit", printable(fmt.Sprintf("%s ago, it %s", age(time.Since(exit.Time)), exit)))
 		}
 	}
+	if len(app.Exits) > 0 {
+		s.Printf("\n  recent exits\n")
+	}
+	for _, exit := range slices.Backward(app.Exits) {
+		s.Printf("    %s  instance %d, revision %d: pid %d %s\n", exit.Time.Local().Format(time.DateTime), exit.Index, exit.Revision, exit.PID, printable(exit.String()))
+		for _, line := range exit.Output {
+			s.Printf("      %s %s\n", s.paint(faint, "|"), printable(line))
+		}
+	}
 	s.Printf("\n  environment\n")
 	for _, name := range slices.Sorted(maps.Keys(app.Env)) {
 		s.Printf("    %s\n", printable(name+"="+app.Env[name]))

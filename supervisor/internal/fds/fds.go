@@ -68,6 +68,23 @@ func Pipe() ([2]int, error) {
 	})
 }
 
+// Feed returns the reading end of a pipe, which blocks, and yields data and then its end.
+func Feed(data []byte) (int, error) {
+	ends, err := two(func() (ends [2]int, err error) {
+		err = unix.Pipe(ends[:])
+		return ends, err
+	})
+	if err != nil {
+		return -1, err
+	}
+	go func() {
+		writer := os.NewFile(uintptr(ends[1]), "input")
+		defer writer.Close()
+		_, _ = writer.Write(data) // The reader need not want it.
+	}()
+	return ends[0], nil
+}
+
 func two(open func() ([2]int, error)) ([2]int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

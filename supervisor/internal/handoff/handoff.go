@@ -18,9 +18,9 @@ type Call struct {
 	V6Only  bool
 	Reuse   bool // the caller set SO_REUSEPORT
 
-	fd      int
-	flags   int
-	options []option
+	FD      int
+	Flags   int
+	Options []option
 }
 
 // Answer ends a Call. With neither an error nor a socket, the kernel carries the call out.
@@ -30,7 +30,7 @@ type Answer struct {
 	Done bool
 }
 
-type option struct{ level, name, value int }
+type option struct{ Level, Name, Value int }
 
 func unavailable(reason string) error {
 	return fmt.Errorf("this host cannot share a port by bind handoff: %s; use --proxy ADDRESS for an HTTP server that reads $PORT, --listen for one that takes sockets as from systemd, or --exec-mode fork", reason)

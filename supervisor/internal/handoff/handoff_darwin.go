@@ -17,3 +17,9 @@ func (*Listener) Serve(func(*Call)) {}
 
 // Answer is never called on macOS.
 func (*Listener) Answer(*Call, Answer, int) {}
+
+// FD is never called on macOS.
+func (*Listener) FD() int { return -1 }
+
+// Pause is never called on macOS.
+func (*Listener) Pause(bool) {}

@@ -14,9 +14,9 @@ import (
 
 // inspect reads a call out of its process. It returns nil for one that is not gpm's business.
 func inspect(n *notification) *Call {
-	call := &Call{ID: n.id, fd: int(int32(n.args[0]))}
+	call := &Call{ID: n.id, FD: int(int32(n.args[0]))}
 	dir := fmt.Sprintf("/proc/%d/", n.thread)
-	socket := dir + "fd/" + strconv.Itoa(call.fd)
+	socket := dir + "fd/" + strconv.Itoa(call.FD)
 
 	name := make([]byte, 32)
 	if _, err := unix.Getxattr(socket, "system.sockprotoname", name); err != nil {
@@ -36,7 +36,7 @@ func inspect(n *notification) *Call {
 	if call.Address.Port() == 0 || call.Address.Addr().Is6() != ipv6 {
 		return nil
 	}
-	call.flags = field(dir+"fdinfo/"+strconv.Itoa(call.fd), "flags:", 8)
+	call.Flags = field(dir+"fdinfo/"+strconv.Itoa(call.FD), "flags:", 8)
 	if !call.readOptions() {
 		return nil
 	}
@@ -83,23 +83,23 @@ func readAddress(dir string, pointer int64, size int) netip.AddrPort {
 
 // The options that a program may have set before bind(), and that its connections inherit.
 var inherited = []option{
-	{level: unix.SOL_SOCKET, name: unix.SO_KEEPALIVE},
-	{level: unix.SOL_SOCKET, name: unix.SO_RCVBUF},
-	{level: unix.SOL_SOCKET, name: unix.SO_SNDBUF},
-	{level: unix.SOL_IP, name: unix.IP_TOS},
-	{level: unix.SOL_TCP, name: unix.TCP_NODELAY},
-	{level: unix.SOL_TCP, name: unix.TCP_KEEPIDLE},
-	{level: unix.SOL_TCP, name: unix.TCP_KEEPINTVL},
-	{level: unix.SOL_TCP, name: unix.TCP_KEEPCNT},
-	{level: unix.SOL_TCP, name: unix.TCP_DEFER_ACCEPT},
-	{level: unix.SOL_TCP, name: unix.TCP_USER_TIMEOUT},
-	{level: unix.SOL_TCP, name: unix.TCP_FASTOPEN},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_KEEPALIVE},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_RCVBUF},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_SNDBUF},
+	{Level: unix.SOL_IP, Name: unix.IP_TOS},
+	{Level: unix.SOL_TCP, Name: unix.TCP_NODELAY},
+	{Level: unix.SOL_TCP, Name: unix.TCP_KEEPIDLE},
+	{Level: unix.SOL_TCP, Name: unix.TCP_KEEPINTVL},
+	{Level: unix.SOL_TCP, Name: unix.TCP_KEEPCNT},
+	{Level: unix.SOL_TCP, Name: unix.TCP_DEFER_ACCEPT},
+	{Level: unix.SOL_TCP, Name: unix.TCP_USER_TIMEOUT},
+	{Level: unix.SOL_TCP, Name: unix.TCP_FASTOPEN},
 }
 
 // readOptions reports whether gpm's socket can stand in for the caller's. Where
 // a container forbids pidfd_getfd, the options are the system's defaults.
 func (c *Call) readOptions() bool {
-	socket, err := borrow(c.PID, c.fd)
+	socket, err := borrow(c.PID, c.FD)
 	if err != nil {
 		c.V6Only = field("/proc/sys/net/ipv6/bindv6only", "", 10) != 0
 		return true
@@ -107,9 +107,9 @@ func (c *Call) readOptions() bool {
 	defer unix.Close(socket)
 	c.V6Only = value(socket, unix.SOL_IPV6, unix.IPV6_V6ONLY) == 1
 	c.Reuse = value(socket, unix.SOL_SOCKET, unix.SO_REUSEPORT) == 1
-	c.options = slices.Clone(inherited)
-	for i, o := range c.options {
-		c.options[i].value = value(socket, o.level, o.name)
+	c.Options = slices.Clone(inherited)
+	for i, o := range c.Options {
+		c.Options[i].Value = value(socket, o.Level, o.Name)
 	}
 	// A socket that is tied to one interface must not be swapped for one that hears them all.
 	return value(socket, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX) <= 0
@@ -136,12 +136,12 @@ func value(socket, level, name int) int {
 // carryOver sets only what differs, as setting a buffer's size ends its auto-tuning.
 func carryOver(options []option, socket int) {
 	for _, o := range options {
-		if o.value < 0 || o.value == value(socket, o.level, o.name) {
+		if o.Value < 0 || o.Value == value(socket, o.Level, o.Name) {
 			continue
 		}
-		if o.level == unix.SOL_SOCKET && (o.name == unix.SO_RCVBUF || o.name == unix.SO_SNDBUF) {
-			o.value /= 2 // The kernel reports twice what was set.
+		if o.Level == unix.SOL_SOCKET && (o.Name == unix.SO_RCVBUF || o.Name == unix.SO_SNDBUF) {
+			o.Value /= 2 // The kernel reports twice what was set.
 		}
-		_ = unix.SetsockoptInt(socket, o.level, o.name, o.value) // The kernel gave this value, so it takes it.
+		_ = unix.SetsockoptInt(socket, o.Level, o.Name, o.Value) // The kernel gave this value, so it takes it.
 	}
 }

@@ -3,6 +3,7 @@ package handoff
 import (
 	"errors"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,14 @@ type Listener struct {
 func NewListener(fd int) *Listener {
 	_ = unix.SetNonblock(fd, true) // Only so that the runtime polls it.
 	return &Listener{os.NewFile(uintptr(fd), "seccomp"), fd}
+}
+
+// FD is the descriptor, which stays the listener's.
+func (l *Listener) FD() int { return l.fd }
+
+// Pause ends Serve, and any later one until it is undone. Calls wait in the kernel meanwhile.
+func (l *Listener) Pause(paused bool) {
+	_ = l.file.SetReadDeadline(map[bool]time.Time{true: time.Now()}[paused]) // It fails only after Close.
 }
 
 // Close ends Serve.
@@ -99,16 +108,16 @@ func (l *Listener) Answer(call *Call, answer Answer, socket int) {
 }
 
 func (l *Listener) replace(call *Call, socket int) error {
-	if err := unix.SetNonblock(socket, call.flags&unix.O_NONBLOCK != 0); err != nil {
+	if err := unix.SetNonblock(socket, call.Flags&unix.O_NONBLOCK != 0); err != nil {
 		return err
 	}
-	carryOver(call.options, socket)
+	carryOver(call.Options, socket)
 	return ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&addFD{
 		id:       call.ID,
 		flags:    unix.SECCOMP_ADDFD_FLAG_SETFD,
 		source:   uint32(socket),
-		target:   uint32(call.fd),
-		newFlags: uint32(call.flags & unix.O_CLOEXEC),
+		target:   uint32(call.FD),
+		newFlags: uint32(call.Flags & unix.O_CLOEXEC),
 	}))
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,15 +21,16 @@ import (
 type group struct {
 	set     *Set
 	address Address
-	sockets []*socket // the lobby first; otherwise in no order
+	user    *syscall.Credential // nil unless it is a Unix socket of another user
+	sockets []*socket           // the lobby first; otherwise in no order
 
 	targets []*socket // for each instance, the socket that serves, or nil
 	open    []*socket // the targets that get new connections now
 	aims    []aim
 	program routing // as last attached
 
-	waiting []int // accepted connections that have no instance yet
-	passing int   // connections that are being passed to one
+	waiting []client // accepted connections that have no instance yet
+	passing int      // connections that are being passed to one
 
 	served     bool      // it has had a target
 	unserved   time.Time // since when it has had none, outside a reload
@@ -63,7 +65,7 @@ func (g *group) describe(s *socket) Lease {
 
 func (g *group) lease(r record) (*socket, error) {
 	if g.shared() {
-		restorePath(g.address)
+		g.onPath(restorePath)
 		fd, err := fds.Dup(g.lobby().fd)
 		if err != nil {
 			return nil, err
@@ -132,7 +134,7 @@ func (g *group) acceptAll(s *socket, probe aim) (found bool) {
 			found = true
 			reset(conn)
 		default:
-			g.waiting = append(g.waiting, conn)
+			g.waiting = append(g.waiting, client{fd: conn})
 		}
 	}
 }
@@ -174,7 +176,7 @@ func (g *group) trim(now time.Time) {
 
 func (g *group) close() {
 	if g.address.Path != "" {
-		removePath(g.address)
+		g.onPath(removePath)
 	}
 	for len(g.sockets) > 0 { // The lobby goes last: a group is never without it.
 		g.remove(g.sockets[len(g.sockets)-1])
@@ -186,7 +188,8 @@ func (g *group) close() {
 
 func (g *group) turnAway() {
 	for _, conn := range g.waiting {
-		reset(conn)
+		g.set.letGo(conn)
+		reset(conn.fd)
 	}
 	g.waiting = nil
 }

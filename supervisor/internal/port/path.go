@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/fds"
 )
 
@@ -14,6 +15,14 @@ import (
 // siblings. A second, hidden link to the file lets gpm put it back.
 func hiddenLink(a Address) string {
 	return filepath.Join(filepath.Dir(a.Path), "."+filepath.Base(a.Path)+".gpm")
+}
+
+// onPath changes a socket's files with the rights of the user who made them.
+func (g *group) onPath(change func(Address)) {
+	report(account.Do(g.user, func() error {
+		change(g.address)
+		return nil
+	}))
 }
 
 func restorePath(a Address) {

@@ -46,7 +46,7 @@ func (g *group) rescue(now time.Time) {
 			continue
 		}
 		for g.passing+len(g.waiting) < mostPassing {
-			conn, err := fds.Accept(s.fd)
+			conn, err := g.take(s)
 			if err != nil {
 				if !readable(s) {
 					s.queued = time.Time{}
@@ -90,13 +90,14 @@ func (g *group) ping(s *socket) <-chan struct{} {
 }
 
 // pass hands the connection itself to an owner that can take it, and relays it to any other.
-func (g *group) pass(conn int, heir *group) {
-	client := endpoint(unix.Getpeername(conn))
-	if !client.IsValid() { // The client has gone.
-		fds.Close(conn)
+func (g *group) pass(conn client, heir *group) {
+	peer := endpoint(unix.Getpeername(conn.fd))
+	if !peer.IsValid() { // The client has gone.
+		g.set.letGo(conn)
+		fds.Close(conn.fd)
 		return
 	}
-	target := heir.pick(client.Addr())
+	target := heir.pick(peer.Addr())
 	taker := target.taker
 	g.passing++
 	target.incoming++
@@ -111,22 +112,22 @@ func (g *group) pass(conn int, heir *group) {
 		}
 		if err != nil && len(g.sockets) > 0 {
 			g.waiting = append(g.waiting, conn)
-		} else if err != nil {
-			reset(conn)
+		} else if g.set.letGo(conn); err != nil {
+			reset(conn.fd)
 		}
 	}
 	if taker != nil {
 		answered := heir.ping(target)
-		go func() { passed(hand(conn, taker, target.inode, answered)) }()
+		go func() { passed(hand(conn.fd, taker, target.inode, answered)) }()
 		return
 	}
 
 	// From the address that the client dialled, so that a stranger is not taken for a local client.
-	from := endpoint(unix.Getsockname(conn)).Addr()
+	from := endpoint(unix.Getsockname(conn.fd)).Addr()
 	if heir != g {
 		from = heir.ownAddress()
 	}
-	heir.relay(conn, from, target.Index, func() { passed(nil) })
+	heir.relay(conn.fd, from, target.Index, func() { passed(nil) })
 }
 
 // hand waits for a sign of life first: an empty queue does not show one, and a descriptor cannot be taken back.

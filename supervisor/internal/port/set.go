@@ -16,6 +16,7 @@ import (
 	"log"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +27,7 @@ import (
 // Store holds sockets and their records beyond the life of this process.
 type Store interface {
 	Put(key string, record []byte, files ...int) error
+	Accept(listener, key string, record []byte) (int, error)
 	Delete(key string) error
 }
 
@@ -73,6 +75,7 @@ type Set struct {
 
 	mu        sync.Mutex
 	groups    []*group
+	strays    []*socket // connections that an earlier set was passing on
 	plan      Plan
 	planned   bool
 	downSince time.Time // zero while an instance serves or a reload runs
@@ -91,6 +94,10 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 	if err := json.Unmarshal(data, &adopted.record); err != nil {
 		return fmt.Errorf("cannot read the record of socket %s: %w", key, err)
 	}
+	if adopted.Role == inHand {
+		s.strays = append(s.strays, adopted)
+		return nil
+	}
 	g := s.find(adopted.Address)
 	if g == nil {
 		g = &group{set: s, address: adopted.Address, served: true, mayBeMuted: true}
@@ -98,7 +105,7 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 	}
 	adopted.handshakes.restart()
 	if adopted.Role == lobby {
-		g.sockets = slices.Insert(g.sockets, 0, adopted)
+		g.sockets, g.user = slices.Insert(g.sockets, 0, adopted), adopted.User
 	} else {
 		g.sockets = append(g.sockets, adopted)
 	}
@@ -107,12 +114,13 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 
 // Lease gives owner a fresh socket on address, and returns a descriptor that the
 // caller must close. An error wraps the errno that bind() would have given.
-func (s *Set) Lease(owner string, pid int, address Address) (Lease, int, error) {
+// A Unix socket's file is made with the rights of user.
+func (s *Set) Lease(owner string, pid int, address Address, user *syscall.Credential) (Lease, int, error) {
 	defer s.change()()
 	g := s.find(address)
 	var err error
 	if g == nil {
-		g, err = s.open(address)
+		g, err = s.open(address, user)
 	}
 	var given *socket
 	if err == nil {
@@ -181,6 +189,7 @@ func (s *Set) LeasesOf(owner string) (leases []Lease) {
 func (s *Set) Steer(plan Plan) {
 	defer s.change()()
 	s.plan, s.planned = plan, true
+	s.resumePassing()
 	if plan.Reloading || plan.Stopped || slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" }) {
 		s.downSince = time.Time{}
 	} else if s.downSince.IsZero() {
@@ -251,13 +260,14 @@ func (s *Set) leasesOf(owner string) iter.Seq2[*group, *socket] {
 // opening spans the check that an address is free and the taking of it, for every app.
 var opening sync.Mutex
 
-func (s *Set) open(address Address) (*group, error) {
+func (s *Set) open(address Address, user *syscall.Credential) (*group, error) {
 	opening.Lock()
 	defer opening.Unlock()
 	g := &group{set: s, address: address, unserved: s.downSince}
 	var err error
 	if address.Path != "" {
-		removeStale(address)
+		g.user = user
+		g.onPath(removeStale)
 	} else if !g.shared() {
 		err = s.checkFree(address)
 	}

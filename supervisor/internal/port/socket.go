@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/fds"
 )
 
@@ -23,16 +25,19 @@ const (
 	leased role = "leased"
 	// An orphan was leased, and stays until no connection is on its way to it.
 	orphan role = "orphan"
+	// A connection is in hand from when gpm accepts it until an instance has it.
+	inHand role = "connection"
 )
 
 // record is what the keeper stores with a socket.
 type record struct {
 	Address   Address
 	Role      role
-	Index     int    `json:",omitempty"`
-	Owner     string `json:",omitempty"`
-	PID       int    `json:",omitempty"`
-	Listening bool   `json:",omitempty"`
+	Index     int                 `json:",omitempty"`
+	Owner     string              `json:",omitempty"`
+	PID       int                 `json:",omitempty"`
+	Listening bool                `json:",omitempty"`
+	User      *syscall.Credential `json:",omitempty"`
 }
 
 type socket struct {
@@ -57,9 +62,11 @@ func inodeOf(fd int) uint64 {
 	return stat.Ino
 }
 
+func (s *Set) newKey() string { return fmt.Sprintf("%s%016x", s.prefix, rand.Uint64()) }
+
 // keep takes over fd, and has the keeper hold it too.
 func (g *group) keep(fd int, r record) (*socket, error) {
-	s := &socket{record: r, key: fmt.Sprintf("%s%016x", g.set.prefix, rand.Uint64()), fd: fd, inode: inodeOf(fd)}
+	s := &socket{record: r, key: g.set.newKey(), fd: fd, inode: inodeOf(fd)}
 	if err := g.save(s, fd); err != nil {
 		fds.Close(fd)
 		return nil, err
@@ -102,7 +109,11 @@ func bind(address Address, reusePort bool) (int, error) {
 
 // listen adds a socket to the tail of the group.
 func (g *group) listen(as role) error {
-	fd, err := bind(g.address, !g.shared())
+	var fd int
+	err := account.Do(g.user, func() (err error) {
+		fd, err = bind(g.address, !g.shared())
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -111,7 +122,7 @@ func (g *group) listen(as role) error {
 		fds.Close(fd)
 		return err
 	}
-	_, err = g.keep(fd, record{Address: g.address, Role: as})
+	_, err = g.keep(fd, record{Address: g.address, Role: as, User: g.user})
 	return err
 }
 

@@ -62,3 +62,6 @@ func (*Survey) Queued([]proc.Process) int { return 0 }
 
 // OnlyClient is not known on macOS.
 func OnlyClient([]Address) (netip.Addr, bool) { return netip.Addr{}, false }
+
+// wasRead is never called on macOS, where gpm accepts no connection.
+func wasRead(int) bool { return true }

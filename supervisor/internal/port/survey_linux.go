@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"gpm/supervisor/internal/proc"
 )
 
@@ -119,4 +121,12 @@ func accepted(a Address) (inodes []uint64, err error) {
 func Unheld(tree []proc.Process) func(Lease) bool {
 	held, err := proc.Sockets(tree)
 	return func(lease Lease) bool { return err == nil && !held[lease.Inode] }
+}
+
+// wasRead reports whether any process has taken bytes from a TCP connection, or written to it.
+func wasRead(conn int) bool {
+	info, err := unix.GetsockoptTCPInfo(conn, unix.IPPROTO_TCP, unix.TCP_INFO)
+	unread, _ := unix.IoctlGetInt(conn, unix.SIOCINQ) // It fails only where the other has.
+	// A FIN counts as a byte that was received.
+	return err != nil || info.Bytes_sent > 0 || info.Bytes_received > uint64(unread)+1
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 	"golang.org/x/sys/unix"
 	"slices"
+	"strconv"
 )
 
 // Tagged calls fork. macOS has no subreaper, so there are no orphans to tell apart.
@@ -20,6 +21,7 @@ func list() ([]Process, error) {
 			PID:    int(row.Proc.P_pid),
 			Parent: int(row.Eproc.Ppid),
 			Name:   unix.ByteSliceToString(row.Proc.P_comm[:]),
+			Zombie: row.Proc.P_stat == 5, // SZOMB
 			family: int(row.Eproc.Pgid),
 		}
 	}
@@ -30,4 +32,19 @@ func list() ([]Process, error) {
 func Busy(pid int) bool {
 	status, _ := (&process.Process{Pid: int32(pid)}).Status() // One that has gone is not.
 	return slices.Contains(status, process.Running)
+}
+
+// Boot differs after each start of the machine.
+func Boot() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid") // Without it, Birth still has the start time.
+	return id
+}
+
+// Birth tells a process from any other that has had its pid. It begins with Boot.
+func Birth(pid int) string {
+	row, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil {
+		return Boot() + "+0"
+	}
+	return Boot() + "+" + strconv.FormatInt(row.Proc.P_starttime.Nano(), 10)
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -89,10 +90,13 @@ func readStat(pid string, buffer []byte) (Process, error) {
 		switch number++; number {
 		case 3:
 			p.busy = field[0] == 'R' || field[0] == 'D'
+			p.Zombie = field[0] == 'Z'
 		case 4:
 			p.Parent, _ = strconv.Atoi(string(field))
 		case 6:
 			p.family, _ = strconv.Atoi(string(field))
+		case 22:
+			p.started, _ = strconv.ParseUint(string(field), 10, 64)
 		case 25:
 			p.tag, _ = strconv.ParseUint(string(field), 10, 64)
 			return p, nil
@@ -105,4 +109,16 @@ func readStat(pid string, buffer []byte) (Process, error) {
 func Busy(pid int) bool {
 	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone is not.
 	return p.busy
+}
+
+// Boot differs after each start of the machine.
+var Boot = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, Birth still has the start time.
+	return string(bytes.TrimSpace(id))
+})
+
+// Birth tells a process from any other that has had its pid. It begins with Boot.
+func Birth(pid int) string {
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone has no start time.
+	return Boot() + "+" + strconv.FormatUint(p.started, 10)
 }

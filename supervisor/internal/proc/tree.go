@@ -10,10 +10,12 @@ import (
 type Process struct {
 	PID, Parent int
 	Name        string
+	Zombie      bool
 
-	family int    // the session, or the process group where sessions are not listed
-	tag    uint64 // see Tagged
-	busy   bool
+	family  int    // the session, or the process group where sessions are not listed
+	tag     uint64 // see Tagged
+	busy    bool
+	started uint64 // in ticks since the boot
 }
 
 // Root identifies a process tree, also after its first process has gone.
@@ -46,7 +48,7 @@ func (t *Table) Tree(root Root) []Process {
 
 // Scanner reads the process table. Callers that ask at once share one reading.
 type Scanner struct {
-	// Keeper is the subreaper, to which every orphan of an instance falls.
+	// Keeper is the subreaper, to which every orphan of an instance falls. It is 0 if that has gone.
 	Keeper int
 
 	mu    sync.Mutex
@@ -99,7 +101,7 @@ func (s *Scanner) read() (*Table, error) {
 		t.children[p.Parent] = append(t.children[p.Parent], p)
 		t.families[p.family] = append(t.families[p.family], p)
 		// The keeper wears a tag itself while it forks, so only its children's count.
-		if p.Parent == s.Keeper && p.tag != 0 {
+		if (p.Parent == s.Keeper || s.Keeper == 0) && p.tag != 0 {
 			t.tagged[p.tag] = append(t.tagged[p.tag], p)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"gpm/ipc"
+	accounts "gpm/supervisor/internal/account"
 )
 
 // Account is whom an app runs as.
@@ -40,6 +41,8 @@ func (r *Revision) findAccount() error {
 		return nil
 	} else if own.Uid != 0 {
 		return &ipc.KeyError{Key: key, Err: errors.New("only root can run an app as another user or group; remove the key, or run gpm as root")}
+	} else if !accounts.Supported {
+		return &ipc.KeyError{Key: key, Err: errors.New("only on Linux can an app run as another user or group; remove the key, and run gpm as that user")}
 	}
 	r.Account = account
 	return nil

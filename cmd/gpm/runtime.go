@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+	"gpm/ipc"
+)
+
+const (
+	// exitFailed is the status when every app has failed for good, as under PM2.
+	exitFailed = 2
+	// An app without max_restarts never gives up, so in a container this many unstable runs in a row count as for good.
+	hopeless = 5
+)
+
+// foreground is a run of gpm that lasts as long as its apps, and saves nothing.
+type foreground struct {
+	*deployment
+	printer    view.LogPrinter
+	noAutoExit bool
+	gather     func() error
+}
+
+func (c *cli) runtime() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "runtime [SCRIPT|FILE]... [-- ARGS]",
+		Short: "Run apps in the foreground, as a container's first process",
+		Long: `Run apps in the foreground, as a container's first process.
+
+Logs go to standard output. SIGTERM and SIGINT drain and stop, and SIGHUP reloads.
+It exits 0 when every app has finished, and 2 when they have ended and one has failed.`,
+	}
+	f := &foreground{deployment: c.newDeployment(ipc.Start, cmd), printer: view.LogPrinter{Screen: c.out}}
+	cmd.Flags().BoolVar(&f.printer.Raw, "raw", false, "print only what the apps wrote")
+	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
+	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.runWith(cmd, args) }
+	return cmd
+}
+
+func (f *foreground) runWith(cmd *cobra.Command, args []string) error {
+	f.gather = func() error {
+		f.command.Apps, f.command.Targets, f.files = nil, nil, nil
+		return f.prepare(cmd, slices.Clone(args), func(ctx context.Context, d *deployment, args []string) error {
+			if len(args) > 0 && args[0] == "start" && !isFile("start") { // pm2-runtime takes that word.
+				args = args[1:]
+			}
+			return addStarts(ctx, d, args)
+		})
+	}
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	if err := f.gather(); err != nil {
+		return err
+	}
+	keeper, err := daemon.StartForeground(f.home)
+	if err != nil {
+		return err
+	}
+	printed := make(chan struct{})
+	go f.print(cmd.Context(), ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}, printed)
+	err = f.supervise(cmd.Context(), keeper, signals)
+	<-printed
+	return err
+}
+
+func (f *foreground) print(ctx context.Context, query ipc.LogQuery, printed chan<- struct{}) {
+	defer close(printed)
+	if f.printer.Raw {
+		query.Streams = []string{"out", "err"}
+	}
+	if err := f.client.Logs(ctx, query, f.logPrinter(&f.printer)); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
+		f.errs.Warning("no more lines are printed: " + err.Error())
+	}
+}
+
+// supervise returns when the keeper has exited. It reaps here, so as not to take the exit of a node that reads a file.
+func (f *foreground) supervise(ctx context.Context, keeper *daemon.Foreground, signals <-chan os.Signal) (outcome error) {
+	look, results, underWay, stopping := time.NewTicker(time.Second), make(chan error), 0, false
+	deploy := func(verb ipc.Verb) {
+		underWay++
+		go func(d deployment) { results <- d.located(f.deploy(ctx, verb, d.command)) }(*f.deployment)
+	}
+	stop := func(why error) {
+		if !stopping {
+			stopping, outcome = true, why
+			keeper.Stop()
+		}
+	}
+	deploy(ipc.Start)
+	for started := false; ; {
+		select {
+		case <-keeper.Exits:
+			if ended, err := keeper.Reap(); ended {
+				return errors.Join(outcome, err)
+			}
+			continue
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				stop(nil)
+			} else if err := f.gather(); err != nil {
+				f.errs.Warning("not reloaded: " + err.Error())
+			} else {
+				deploy(ipc.Reload)
+			}
+		case err := <-results:
+			if underWay--; err != nil && !started && !errors.Is(err, ipc.ErrInterrupted) {
+				stop(err)
+			} else if err != nil && !stopping {
+				f.errs.Warning(err.Error())
+			}
+			started = true
+		case <-look.C:
+		}
+		if underWay == 0 && !stopping && !f.noAutoExit {
+			if ended, failure := f.verdict(ctx); ended {
+				stop(failure)
+			}
+		}
+	}
+}
+
+// deploy returns a refusal. A failure is only printed, as the restart policy may yet mend it.
+func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
+	result, err := f.client.Run(ctx, verb, command, func(line ipc.Progress) {
+		if line.Warning {
+			f.errs.Progress(line)
+		}
+	})
+	if err == nil {
+		for _, failure := range result.Errors {
+			f.errs.Failure(&ipc.Error{App: failure.App, Message: failure.Message})
+		}
+	}
+	return err
+}
+
+// verdict reports whether no app will do anything more by itself. One that an operator has stopped may be started again.
+func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
+	apps, _ := f.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next look decides.
+	for _, app := range apps {
+		for _, i := range app.Instances {
+			switch exit := i.LastExit; {
+			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:
+				return false, nil
+			case i.Status == ipc.Errored, i.Status == ipc.Waiting && app.Spec.MaxRestarts == 0 && i.Unstable >= hopeless && exit.Code != 0,
+				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != "stopped":
+				failure = exitStatus{exitFailed, fmt.Errorf("%s has failed for good, and no other app runs", app.Name)}
+			case i.Status != ipc.Stopped || exit != nil && exit.Cause != "":
+				return false, nil
+			}
+		}
+	}
+	return len(apps) > 0, failure
+}
+
+// exitStatus is an error that ends gpm with a status other than 1.
+type exitStatus struct {
+	code int
+	error
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/daemon"
+	"gpm/ipc"
+)
+
+// systemd gives a service 90 s to say that it is ready.
+const longestBoot = time.Minute
+
+func (c *cli) save() *cobra.Command {
+	var command ipc.Command
+	cmd := &cobra.Command{
+		Use: "save", Aliases: []string{"dump"}, Short: "Take a snapshot, whose missing apps resurrect also restores", Args: takes(0, 0),
+		Long: "Take a snapshot, whose missing apps resurrect also restores.\n\nThe list of apps is saved at each change without this.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := daemon.Ensure(c.home); err != nil {
+				return err
+			}
+			return c.run(cmd.Context(), ipc.Save, command)
+		},
+	}
+	cmd.Flags().BoolVarP(&command.Force, "force", "f", false, "save even an empty list")
+	return cmd
+}
+
+func (c *cli) resurrect() *cobra.Command {
+	var command ipc.Command
+	cmd := &cobra.Command{
+		Use: "resurrect", Short: "Start what was running before gpm was killed or the machine shut down", Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := daemon.Ensure(c.home); err != nil {
+				return err
+			}
+			ready := sync.OnceFunc(func() { c.notifySystemd(cmd.Context()) })
+			defer ready()
+			time.AfterFunc(longestBoot, ready)
+			return c.run(cmd.Context(), ipc.Resurrect, command)
+		},
+	}
+	addNoWait(cmd, &command)
+	return cmd
+}
+
+// notifySystemd makes the keeper the service's main process, so that an app which fails to start does not fail the service.
+func (c *cli) notifySystemd(ctx context.Context) {
+	socket := os.Getenv("NOTIFY_SOCKET")
+	if socket == "" {
+		return
+	}
+	info, err := c.client.Ping(ctx)
+	var conn net.Conn
+	if err == nil {
+		conn, err = net.Dial("unixgram", socket)
+	}
+	if err == nil {
+		defer conn.Close()
+		_, err = fmt.Fprintf(conn, "MAINPID=%d\nREADY=1\n", info.KeeperPID)
+	}
+	if err != nil {
+		c.errs.Warning("cannot notify systemd: " + err.Error())
+	}
+}
+
+// wake starts a daemon for a verb that changes apps, if there are saved ones for it to change.
+func (c *cli) wake() error {
+	if daemon.HasSaved(c.home) {
+		return daemon.Ensure(c.home)
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/keeper"
+)
+
+const probePatience = 5 * time.Second
+
+// update answers before this daemon exits. The next one's ping tells how it went.
+func (a *api) update(w http.ResponseWriter, r *http.Request) error {
+	var command ipc.Command
+	if err := decode(w, r, &command); err != nil {
+		return err
+	} else if err := probe(r.Context(), command.Binary); err != nil {
+		return fmt.Errorf("%w; version %s carries on", err, Version)
+	}
+	lines := newLines(w)
+	report := func(line ipc.Progress) { _ = errors.Join(lines.Encode(line), lines.Flush()) } // The update goes on if its client hangs up.
+	result := &ipc.Result{OK: true, Instances: []ipc.Instance{}}
+	if err := a.apps.Update(command.Binary, report); err != nil {
+		result.OK, result.Errors = false, []*ipc.Error{{Message: err.Error()}}
+	}
+	report(ipc.Progress{Result: result})
+	return nil
+}
+
+// probe finds a binary that cannot succeed this one, before this daemon has given anything up.
+func probe(ctx context.Context, binary string) error {
+	if !filepath.IsAbs(binary) {
+		return fmt.Errorf("%q is not the absolute path of a binary", binary)
+	}
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, binary, successorArg, strconv.Itoa(keeper.Protocol))
+	cmd.WaitDelay = time.Second
+	output, err := cmd.CombinedOutput()
+	if answer, _, _ := strings.Cut(string(output), "\n"); err != nil || answer != probeAnswer {
+		return fmt.Errorf("%s cannot take over: %w", binary, errors.Join(err, fmt.Errorf("it said %.200q", answer)))
+	}
+	return nil
+}
+
+const probeAnswer = "ready to take over"
+
+func answerProbe(args []string) error {
+	if len(args) != 1 || args[0] != strconv.Itoa(keeper.Protocol) {
+		return fmt.Errorf("version %s cannot succeed that keeper; use `gpm kill`, and then `gpm resurrect`", Version)
+	}
+	_, err := fmt.Println(probeAnswer)
+	return err
+}

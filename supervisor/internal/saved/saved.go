@@ -1,0 +1,178 @@
+// Package saved keeps the list of apps on disk: a file for each, and a snapshot of them all.
+//
+// A write is atomic and synced, and keeps the previous copy. A file that cannot be read is never overwritten.
+package saved
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// format is the version of what is written. Every earlier one must stay readable.
+const format = 1
+
+const (
+	folder    = "state"
+	snapshot  = "snapshot.json"
+	extension = ".json"
+	previous  = ".previous"
+)
+
+// errLater marks a file that a later gpm has written.
+var errLater = errors.New("a later version of gpm wrote it")
+
+// File is one of the saved files.
+type File string
+
+type envelope struct {
+	Format  int             `json:"format"`
+	Content json.RawMessage `json:"content"`
+}
+
+// OfApp is the file of an app, whatever characters its name has.
+func OfApp(home, name string) File {
+	return File(filepath.Join(home, folder, url.PathEscape(name)+extension))
+}
+
+// Snapshot is the file that `gpm save` writes.
+func Snapshot(home string) File { return File(filepath.Join(home, snapshot)) }
+
+// Apps lists the files of the apps.
+func Apps(home string) (files []File) {
+	entries, _ := os.ReadDir(filepath.Join(home, folder)) // Without the folder, there are none.
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), extension) {
+			files = append(files, File(filepath.Join(home, folder, entry.Name())))
+		}
+	}
+	return files
+}
+
+// Write stores a value, unless the file holds it already. If it fails, the file is as it was.
+func (f File) Write(value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	path, data := string(f), fmt.Appendf(nil, `{"format":%d,"content":%s}`+"\n", format, content)
+	old, err := os.ReadFile(path)
+	if bytes.Equal(old, data) {
+		return nil
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	} else if _, unreadable := open(old); err == nil && errors.Is(unreadable, errLater) {
+		err = unreadable
+	} else if err == nil && unreadable != nil {
+		_, err = f.setAside()
+	}
+	if err == nil {
+		err = f.replace(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}
+
+func (f File) replace(data []byte) error {
+	path := string(f)
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }() // After the rename, there is nothing to remove.
+	if _, err := pending.Write(data); err != nil {
+		return errors.Unwrap(err) // The temporary name says nothing.
+	}
+	if _, err := os.Lstat(path); err == nil {
+		_ = os.Remove(path + previous) // If it stays, the link says so.
+		if err := os.Link(path, path+previous); err != nil {
+			return err
+		}
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return f.syncFolder()
+}
+
+// syncFolder makes a rename or a removal outlast a power cut.
+func (f File) syncFolder() error {
+	dir, err := os.Open(filepath.Dir(string(f)))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+// Remove deletes the file, if there is one, and its previous copy.
+func (f File) Remove() error {
+	_ = os.Remove(string(f) + previous) // Without the file, nothing reads it.
+	if err := os.Remove(string(f)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return f.syncFolder()
+}
+
+// Read passes the content to take. If either fails, the file is set aside and the previous copy takes its place.
+// The error then tells the operator of that, whether or not take has succeeded. A missing file is no error.
+func (f File) Read(take func(content []byte) error) error {
+	path := string(f)
+	fault := read(path, take)
+	if _, unread := errors.AsType[*fs.PathError](fault); fault == nil || errors.Is(fault, fs.ErrNotExist) {
+		return nil
+	} else if unread || errors.Is(fault, errLater) {
+		return fmt.Errorf("%s is left unread: %w", path, fault)
+	}
+	aside, err := f.setAside()
+	if err != nil {
+		return fmt.Errorf("%s is corrupt (%w), and cannot be set aside: %w", path, fault, err)
+	}
+	remedy := "there is no good previous copy, so start its app again"
+	if read(path+previous, take) == nil && os.Link(path+previous, path) == nil {
+		remedy = "its previous copy is in use, which lacks the last change"
+	}
+	return fmt.Errorf("%s is corrupt (%w), and is set aside as %s; %s", path, fault, filepath.Base(aside), remedy)
+}
+
+func (f File) setAside() (string, error) {
+	aside := string(f) + ".corrupt-" + time.Now().UTC().Format("20060102T150405.000000")
+	return aside, os.Rename(string(f), aside)
+}
+
+func read(path string, take func([]byte) error) error {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = open(data)
+	}
+	if err == nil {
+		err = take(data)
+	}
+	return err
+}
+
+func open(data []byte) ([]byte, error) {
+	var e envelope
+	switch err := json.Unmarshal(data, &e); {
+	case err != nil:
+		return nil, err
+	case e.Format > format:
+		return nil, fmt.Errorf("%w, in format %d; install that version, or move the file away", errLater, e.Format)
+	case e.Format < 1:
+		return nil, errors.New("it names no format")
+	}
+	return e.Content, nil
+}
