@@ -60,7 +60,7 @@ of names, an ecosystem file, or all.`,
 		c.signal(), c.reset(), c.ping(), c.kill(), c.save(), c.resurrect(), c.update(), c.runtime(), c.version(),
 	)
 	root.AddCommand(c.initFile(), c.importPM2())
-	root.AddCommand(c.startup(), c.unstartup())
+	root.AddCommand(c.startup(), c.unstartup(), c.export())
 	root.AddCommand(c.monit(), c.metrics(), c.doctor())
 	root.AddCommand(c.leftOut()...)
 	return root
