@@ -96,14 +96,13 @@ func (s *Supervisor) Events(ctx context.Context, targets []string, each func([]i
 }
 
 // emit tells of a process, or of the app if that is nil. Unless the event is alarming, it reads only what never changes.
-func (a *app) emit(p *process, event ipc.Event) ipc.Event {
+func (a *app) emit(p *process, event ipc.Event) {
 	event.Time, event.App = time.Now(), a.name
 	if p != nil {
 		event.Instance, event.PID, event.Revision = new(p.Index), p.root.PID, p.Revision
 	}
 	a.audience.tell(event)
 	a.raise(event)
-	return event
 }
 
 // record also writes the event's message to the app's log.

@@ -26,7 +26,7 @@ func (b *box) startRelease(flags ...string) (port string) {
 	port = freePort()
 	b.release("one", "")
 	b.gpm(append(append([]string{"start", "current/server.js", "--name", "web", "-i", "2", "--min-uptime", "200ms"}, flags...), "--", port)...)
-	b.listening(1)
+	b.until("both listen", func() bool { return len(b.online("web", 2)[0].Addresses)+len(b.ls("web")[1].Addresses) == 2 })
 	return port
 }
 

@@ -87,7 +87,8 @@ func Run(setup Setup) error {
 	}()
 
 	const stableRun, longestPause = time.Second, 2 * time.Second
-	for pause := time.Duration(0); ; time.Sleep(pause) {
+	// The pause grows so slowly that only a daemon which cannot stay up meets it.
+	for shortRuns := time.Duration(0); ; time.Sleep(min(shortRuns*shortRuns*20*time.Microsecond, longestPause)) {
 		started := time.Now()
 		listened, err := k.serveDaemon()
 		if k.quitting {
@@ -98,12 +99,11 @@ func Run(setup Setup) error {
 			k.failedUpdate = fmt.Sprintf("%s did not take over as the daemon (%v)", k.candidate, err)
 		}
 		if k.candidate, k.successor = k.successor, ""; k.candidate != "" {
-			pause = 0
 			continue
 		}
 		log.Printf("keeper: the daemon is gone (%v); starting another", err)
-		if pause = min(2*pause+time.Millisecond, longestPause); listened && time.Since(started) > stableRun {
-			pause = 0
+		if shortRuns = min(shortRuns+1, 1000); listened && time.Since(started) > stableRun {
+			shortRuns = 0
 		}
 	}
 }

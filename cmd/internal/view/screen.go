@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -73,7 +74,7 @@ func (s Screen) Printf(format string, args ...any) { _, _ = fmt.Fprintf(s, forma
 
 // printable escapes what would move a terminal's cursor or break a line.
 func printable(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return text
 	}
 	var escaped strings.Builder

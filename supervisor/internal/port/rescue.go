@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,7 @@ const (
 	// mostPassing bounds the descriptors that a group takes out of the kernel's queues.
 	mostPassing  = 64
 	relayTimeout = 30 * time.Second
+	reattachTime = 2 * time.Second
 )
 
 var errSilent = errors.New("the owner does not answer")
@@ -55,6 +57,10 @@ func (g *group) rescue(now time.Time) {
 			}
 			g.waiting = append(g.waiting, conn)
 		}
+	}
+	// A relay would end with this daemon, so an owner gets time to attach to it.
+	if slices.ContainsFunc(heir.open, func(s *socket) bool { return s.Takes && s.taker == nil && now.Sub(s.adopted) < reattachTime }) {
+		return
 	}
 	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {
 		g.pass(g.waiting[0], heir)

@@ -90,7 +90,7 @@ func NewSet(store Store, prefix string, stuck func(owner string)) *Set {
 
 // Adopt takes over a socket that an earlier set stored. Steer must follow.
 func (s *Set) Adopt(key string, data []byte, fd int) error {
-	adopted := &socket{key: key, fd: fd, inode: inodeOf(fd)}
+	adopted := &socket{key: key, fd: fd, inode: inodeOf(fd), adopted: time.Now()}
 	if err := json.Unmarshal(data, &adopted.record); err != nil {
 		return fmt.Errorf("cannot read the record of socket %s: %w", key, err)
 	}
@@ -146,7 +146,7 @@ func (s *Set) Listening(owner string, inode uint64, taker Taker) {
 			held.taker = taker
 		}
 		if !held.Listening {
-			held.Listening = true
+			held.Listening, held.Takes = true, taker != nil
 			report(g.save(held))
 		}
 	}

@@ -37,6 +37,7 @@ type record struct {
 	Owner     string              `json:",omitempty"`
 	PID       int                 `json:",omitempty"`
 	Listening bool                `json:",omitempty"`
+	Takes     bool                `json:",omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:",omitempty"`
 }
 
@@ -53,7 +54,8 @@ type socket struct {
 	queued     time.Time     // since when every look has found a connection waiting
 	stalled    bool          // until the owner answers a ping
 	pinged     chan struct{} // closed when the owner answers; nil if no ping is out
-	questioned time.Time     // when the owner was last reported stuck
+	adopted    time.Time
+	questioned time.Time // when the owner was last reported stuck
 }
 
 func inodeOf(fd int) uint64 {

@@ -34,7 +34,7 @@ func nextRun(expression string, now time.Time) (time.Time, error) {
 	if expression = strings.TrimSpace(expression); strings.HasPrefix(expression, "@") {
 		expression = strings.ToLower(expression)
 	}
-	times, err := cron.NewParser(classic | cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth).Parse(expression)
+	times, err := cron.MustNewParser(classic | cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth).Parse(expression)
 	if err != nil {
 		return time.Time{}, err
 	}
