@@ -37,11 +37,12 @@ func (r *Revision) findAccount() error {
 	if r.Spec.Group != "" && !account.setGroup(r.Spec.Group) {
 		return &ipc.KeyError{Key: "group", Err: fmt.Errorf("there is no group %q; add it with groupadd, or give a number", r.Spec.Group)}
 	}
-	if account.Uid == own.Uid && (account.Gid == own.Gid || r.Spec.Group == "") {
+	switch {
+	case account.Uid == own.Uid && (account.Gid == own.Gid || r.Spec.Group == ""):
 		return nil
-	} else if own.Uid != 0 {
+	case own.Uid != 0:
 		return &ipc.KeyError{Key: key, Err: errors.New("only root can run an app as another user or group; remove the key, or run gpm as root")}
-	} else if !accounts.Supported {
+	case !accounts.Supported:
 		return &ipc.KeyError{Key: key, Err: errors.New("only on Linux can an app run as another user or group; remove the key, and run gpm as that user")}
 	}
 	r.Account = account
