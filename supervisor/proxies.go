@@ -34,8 +34,9 @@ func (p *process) isProxy() bool { return p.Index == logs.NoInstance }
 
 func (a *app) proxySlot(address port.Address) *slot {
 	if a.proxies[address] == nil {
-		a.proxies[address] = &slot{ID: -1, Index: logs.NoInstance, Wanted: true, proxy: revision.OfProxy(address, os.Args[0], proxy.Arg, a.name)}
-		a.proxies[address].proxy.Account = cmp.Or(a.rolling, a.current()).Account
+		r := revision.OfProxy(address, os.Args[0], proxy.Arg, a.name)
+		r.Account, r.Env["GPM_HOME"] = cmp.Or(a.rolling, a.current()).Account, a.home
+		a.proxies[address] = &slot{ID: -1, Index: logs.NoInstance, Wanted: true, proxy: r}
 	}
 	return a.proxies[address]
 }
