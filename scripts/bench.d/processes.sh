@@ -1,0 +1,101 @@
+# shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
+# What the manager itself costs: time, memory and CPU.
+
+children() { cat "/proc/$1/task/"*/children; }
+
+# await_sleepers returns when the manager's processes have so many children besides each other.
+await_sleepers() {
+  local count=$1 parent=${*: -1} pids=()
+  until ((${#pids[@]} >= count + $# - 2)); do
+    pause 0.002
+    read -rd '' -a pids < <(children "$parent") || true
+  done
+}
+
+cold() {
+  afresh "$1"
+  if [ "$1" = pm2 ]; then took pm2 -s start "$(command -v sleep)" -- 1000; else took gpm -s start sleep --no-wait -- 1000; fi
+}
+
+# many declares so many apps that sleep, in fork mode.
+many() { node -p "JSON.stringify(Array.from({ length: $1 }, (_, i) => ({ name: 'a' + i, script: '$(command -v sleep)', args: '1000' })))" >many.json; }
+
+# started times a running manager from the command until every process exists, and leaves them running.
+started() {
+  local manager=$1 began pids flags=()
+  afresh "$manager"
+  many "$2"
+  if [ "$manager" = pm2 ]; then pm2 -s ping >/dev/null; else gpm -s resurrect && flags=(--no-wait); fi
+  read -ra pids <<<"$(manager_pids "$manager")"
+  began=$(now)
+  "$manager" -s start many.json "${flags[@]}" >/dev/null
+  await_sleepers "$2" "${pids[@]}"
+  ms_since "$began"
+}
+
+listed() { took "$1" ls; }
+
+pss() {
+  local pid
+  for pid in $(manager_pids "$1"); do cat "/proc/$pid/smaps_rollup"; done | awk '/^Pss:/ { sum += $2 } END { printf "%.1f\n", sum / 1024 }'
+}
+
+# shellcheck disable=SC2046 # The pids are words.
+idle() { idle_cpu $(manager_pids "$1"); }
+
+# adopted times a killed daemon's successor until it has listed the apps.
+adopted() {
+  local began victim
+  sleep 1.1
+  victim=$(daemon_pid) began=$(now)
+  kill -9 "$victim"
+  gpm ls >/dev/null
+  ms_since "$began"
+}
+
+scale() {
+  local count
+  for count in 1 100 1000; do
+    compare "Start of $count, ms" started "$count"
+    sleep 5
+    RUNS=11 compare "ls of $count, ms" listed
+    sleep 5
+    compare "The manager's memory with $count, MB" pss
+    if [ "$count" = 100 ]; then RUNS=1 compare "The manager's CPU, idle with $count, % of a core" idle; fi
+    alone "From a kill of the daemon to ls of $count, ms" "$(median adopted)"
+  done
+  afresh pm2 && afresh gpm
+}
+
+rss() { awk '/VmRSS/ { printf "%.1f\n", $2 / 1024 }' "/proc/$1/status"; }
+
+# extra prints how much more memory an instance has than the same server has by itself.
+extra() {
+  local alone
+  node plain.js "$port" &
+  answered v1 true >/dev/null && sleep 1 && alone=$(rss $!)
+  kill $! && { wait $! || true; }
+  "$1" -s start plain.js -i 1 --name web -- "$port" >/dev/null
+  answered v1 true >/dev/null && sleep 1
+  awk -v alone="$alone" -v managed="$(rss "$("$1" pid web)")" 'BEGIN { printf "%.1f\n", managed - alone }'
+  "$1" -s delete web >/dev/null
+}
+
+# replaced prints the median gap between one run's last act and the next one's first.
+replaced() {
+  # shellcheck disable=SC2016 # The script expands them.
+  echo 'echo "${EPOCHREALTIME/./}" >>gaps; read -rt 1.1 <>go; echo -n "${EPOCHREALTIME/./} " >>gaps; exit 1' >brief.sh
+  : >gaps
+  "$1" -s start brief.sh --interpreter bash >/dev/null
+  until [ "$(wc -l <gaps)" -gt 7 ]; do sleep 1; done
+  "$1" -s delete brief >/dev/null
+  awk 'NF == 2 { printf "%.1f\n", ($2 - $1) / 1000 }' gaps | middle
+}
+
+startup() {
+  RUNS=7 compare "Cold start of one app, ms" cold
+  afresh pm2 && afresh gpm
+  compare "From an exit to its replacement running, ms" replaced
+  compare "Extra memory in a Node instance, MB" extra
+  alone "All packages' initialisation, ms" "$(GODEBUG=inittrace=1 gpm version 2>&1 | awk '/^init/ { sum += $5 } END { print sum }')"
+}

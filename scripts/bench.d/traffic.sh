@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
+# Throughput and balance.
+
+# loaded prints what a filter makes of loadcheck's report on 4 instances of plain.js.
+loaded() {
+  local manager=$1 filter=$2
+  shift 2
+  "$manager" -s start plain.js -i 4 --name web -- "$port" >/dev/null
+  await_answer
+  loadcheck -addr "127.0.0.1:$port" -d 1s >/dev/null || true # warms it up
+  { loadcheck -addr "127.0.0.1:$port" "${@//MANAGER/$manager}" 2>/dev/null || true; } | $filter
+  "$manager" -s delete web >/dev/null
+}
+
+largest_share() {
+  node -e 'const r = JSON.parse(fs.readFileSync(0)); console.log(Math.round(100 * Math.max(...Object.values(r.answers)) / r.ok))'
+}
+
+proxied() {
+  # shellcheck disable=SC2016 # The app's shell expands it.
+  gpm -s start 'exec node plain.js $PORT' -i 4 --name web --proxy "127.0.0.1:$port" >/dev/null
+  loadcheck -addr "127.0.0.1:$port" -d 1s >/dev/null
+  loadcheck -addr "127.0.0.1:$port" "$@" | figure per_second
+  gpm -s delete web
+}
+
+# through has direct serving in the place of PM2.
+through() {
+  local way=$1
+  shift
+  if [ "$way" = pm2 ]; then loaded gpm "figure per_second" "$@"; else proxied "$@"; fi
+}
+
+traffic() {
+  compare "Requests over 100 ms on /stall" loaded "figure over_100ms" -path /stall -c 64 -pause 100ms -d 20s
+  compare "New connections a second" loaded "figure per_second" -c 64 -d 5s
+  compare "Keep-alive requests a second" loaded "figure per_second" -c 64 -d 5s -keepalive
+  compare "Largest share of 8 keep-alive clients on /slow, %" loaded largest_share -path /slow -c 8 -keepalive -d 6s
+  compare "New connections a second: gpm direct, and through --proxy" through -c 64 -d 5s
+  compare "Keep-alive requests a second: gpm direct, and through --proxy" through -c 64 -d 5s -keepalive
+}
