@@ -17,6 +17,7 @@ const (
 	EventExit      EventType = "exit"
 	EventUnhealthy EventType = "unhealthy"
 	EventCrashLoop EventType = "crash_loop"
+	EventJobFailed EventType = "job_failed"
 
 	EventStep         EventType = "step" // of a start, reload, scale or stop
 	EventDeployed     EventType = "deployed"

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log"
 	"maps"
 	"slices"
 	"strings"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
@@ -108,6 +110,27 @@ func (a *app) adopt(entry keeper.Entry, listed map[int]*process) error {
 	return nil
 }
 
+// resumeStarts takes up the first starts and the resurrect that the last daemon had accepted, and not begun.
+func (s *Supervisor) resumeStarts(resurrect bool) {
+	var owed []*order
+	for _, a := range s.all() {
+		a.call(func() {
+			if resurrect = resurrect || a.Waking; a.Owed && len(unhalted(a.Slots)) > 0 {
+				owed = append(owed, &order{app: a, next: a.current(), body: plainStart().run})
+			}
+		})
+	}
+	unheard := func(ipc.Progress) {}
+	if resurrect {
+		s.dispatch(ipc.Resurrect, s.admitResurrection(false), unheard)
+	}
+	if orders, err := s.withDependencies(owed); err != nil {
+		log.Print(err)
+	} else {
+		s.dispatch(ipc.Start, orders, unheard)
+	}
+}
+
 // resume is an adopted app's first event.
 func (a *app) resume(entries []keeper.Entry) {
 	const cause = "the daemon restarted before its rollout had ended"
@@ -125,11 +148,8 @@ func (a *app) resume(entries []keeper.Entry) {
 		}
 	}
 	a.abandonAttempt(cause)
-	if !a.Proven && a.Begun && a.current().Spec.Build == "" && !a.current().IsJob() { // Its first start may not have come as far as this.
-		for _, s := range unhalted(a.Slots) {
-			s.Wanted = s.Wanted || !s.Errored && s.LastExit == nil
-		}
-	}
+	// Once it has had a process, the restart policy is in charge.
+	a.Owed = a.Owed && a.Serial == 0
 	a.trim(cause)
 	a.followCurrent()
 	for owner := range a.ports.Leases() {

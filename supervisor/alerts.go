@@ -18,7 +18,7 @@ const (
 	mostIncidents, incidentLines, longestIncidentLine = 10, 5, 200
 )
 
-var alarming = []ipc.EventType{ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed}
+var alarming = [...]ipc.EventType{ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed, ipc.EventJobFailed}
 
 // alert is the state of on_event for one type of event.
 type alert struct {
@@ -28,7 +28,7 @@ type alert struct {
 }
 
 func (a *app) raise(event ipc.Event) {
-	if i := slices.Index(alarming, event.Type); i >= 0 && a.current().Spec.OnEvent != "" {
+	if i := slices.Index(alarming[:], event.Type); i >= 0 && a.current().Spec.OnEvent != "" {
 		if a.alerts[i].waiting != nil {
 			a.alerts[i].skipped++
 		}

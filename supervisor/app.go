@@ -42,7 +42,7 @@ type app struct {
 	frozen           bool // the disk keeps what it has, whatever happens
 	unsaved          error
 	saveAt           time.Time
-	alerts           [3]alert
+	alerts           [len(alarming)]alert
 	plan             *port.Plan
 	committed        []func()        // run once the state is stored
 	callers          []chan struct{} // closed after that

@@ -15,7 +15,9 @@ func (a *app) takeCharge() {
 	for _, s := range a.Slots {
 		s.Halted, s.Dormant = false, nil
 	}
-	a.watching.forget()
+	if a.Unread = ""; a.watching.Watcher != nil {
+		a.watching.Reset()
+	}
 }
 
 // prepare readies all that comes before a revision's first process: the watch on its files, and its build.

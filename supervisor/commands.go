@@ -184,7 +184,7 @@ func failureOf(app string, err error) *ipc.Error {
 func (s *Supervisor) add(first *revision.Revision) *app {
 	first.Number = 1
 	a := s.newApp(state{
-		lasting: lasting{Created: time.Now(), Current: 1, Latest: 1, Count: first.Count, Begun: first.Spec.Autostart}, Revisions: map[int]*revision.Revision{1: first},
+		lasting: lasting{Created: time.Now(), Current: 1, Latest: 1, Count: first.Count, Begun: first.Spec.Autostart, Owed: first.Spec.Autostart}, Revisions: map[int]*revision.Revision{1: first},
 	})
 	a.grow(a.Count)
 	s.launch(a)

@@ -49,8 +49,8 @@ func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
 			if err := t.awaitOrders(o.after); err != nil {
 				return err
 			}
-			if i := slices.IndexFunc(o.after, func(first *order) bool { return first.failure != nil }); i >= 0 {
-				return fmt.Errorf("left as it was, because it depends on %s, which failed", o.after[i].name())
+			if i := slices.IndexFunc(o.after, (*order).failed); i >= 0 {
+				return t.holdBack(o.after[i])
 			}
 			if err := body(t); err != nil || !needed[o] {
 				return err
@@ -59,6 +59,19 @@ func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
 		}
 	}
 	return orders, nil
+}
+
+func (o *order) failed() bool { return o.failure != nil }
+
+// holdBack leaves an app that has never started as a stopped one, which no watch, schedule or reboot starts.
+func (t *task) holdBack(dependency *order) error {
+	if t.Owed {
+		for _, s := range t.Slots {
+			s.Halted, s.Dormant = true, nil
+		}
+	}
+	t.Owed = false
+	return fmt.Errorf("left as it was, because it depends on %s, which failed", dependency.name())
 }
 
 // stopDependentsFirst has each order wait for those of the apps that depend on it.
@@ -123,10 +136,22 @@ func (t *task) awaitOrders(orders []*order) error {
 
 // fulfil returns when the apps that depend on this one may start: it is online, or as a one-off job has exited 0.
 func (t *task) fulfil() error {
-	if !slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil || t.succeeded(s) }) && !t.rolledOut {
-		if err := (&deployment{verb: ipc.Start, command: &ipc.Command{}}).run(t); err != nil {
-			return err
+	ready := func(s *slot) bool { return s.server() != nil || t.succeeded(s) }
+	starting := slices.DeleteFunc(slices.Clone(t.Slots), func(s *slot) bool { return s.occupant() == nil })
+	var err error
+	switch {
+	case t.rolledOut || slices.ContainsFunc(t.Slots, ready):
+	case len(starting) > 0 && !t.current().IsJob():
+		if err = t.awaitOneTry(starting); err == nil && !slices.ContainsFunc(t.Slots, ready) {
+			err = fmt.Errorf("it has not become ready; `gpm logs %s` shows its output", t.name)
 		}
+	case t.Proven && !t.current().IsJob() && !t.Slots[0].runsOnce(t.current()): // No operator has asked for a new release of it.
+		err = t.startMissing(nil)
+	default:
+		err = plainStart().run(t)
+	}
+	if err != nil {
+		return err
 	}
 	return t.awaitOneOff()
 }

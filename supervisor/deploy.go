@@ -19,6 +19,9 @@ type deployment struct {
 	changed  string           // the files that are its cause, if no operator is
 }
 
+// plainStart is `gpm start APP`.
+func plainStart() *deployment { return &deployment{verb: ipc.Start, command: &ipc.Command{}} }
+
 // source returns what the next revision is made from, given the last.
 func (d *deployment) source(last revision.Source) (revision.Source, error) {
 	next := last
@@ -66,17 +69,16 @@ func changesKey(changes ipc.Settings, name string) bool {
 
 func (d *deployment) run(t *task) error {
 	running := slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.server() != nil })
+	defer func() { t.Owed = false }()
 	switch unchanged := d.verb == ipc.Start && !d.changes(); {
+	case d.verb != ipc.Start && !d.changes() && t.current().IsJob() && t.Slots[0].Halted && !slices.Contains(d.command.Targets, t.name):
+		t.say(nil, "stays stopped; `gpm start %s` schedules it again", t.name)
+		return nil
 	case unchanged && t.current().IsJob() && !t.NextRun.IsZero():
 		t.say(nil, "already scheduled")
 		return nil
 	case unchanged && (running || d.ids != nil):
-		r := &rollout{task: t, next: t.current(), count: t.Count}
-		if r.slots = slices.DeleteFunc(t.selected(d.ids), func(s *slot) bool { return s.server() != nil }); len(r.slots) == 0 {
-			t.say(nil, "already online")
-			return nil
-		}
-		return r.run()
+		return t.startMissing(d.ids)
 	case d.ids != nil: // Its siblings keep their revision, so it does too.
 		return (&rollout{task: t, next: t.current(), count: t.Count, slots: t.selected(d.ids), careful: d.verb != ipc.Restart}).run()
 	}
@@ -105,6 +107,18 @@ func (d *deployment) run(t *task) error {
 	}
 	t.Scaled = t.Scaled && (err != nil || !d.setsCount())
 	return err
+}
+
+// startMissing starts the current revision where no instance is online.
+func (t *task) startMissing(ids []int) error {
+	r := &rollout{task: t, next: t.current(), count: t.Count}
+	if r.slots = slices.DeleteFunc(t.selected(ids), func(s *slot) bool { return s.server() != nil }); len(r.slots) == 0 {
+		t.say(nil, "already online")
+		return nil
+	} else if r.slots[0].Listens {
+		r.least = 1
+	}
+	return r.run()
 }
 
 // choose returns the revision to deploy. Only an operator's command follows a link to another release.
@@ -158,7 +172,7 @@ func (d *deployment) explain(r *rollout) {
 	if name := r.next.Environment; d.command.Environment != nil && name != "" && r.next.Spec.Environments[name] == nil {
 		r.report(nil, true, fmt.Sprintf("it has no env_%s, so --env %s adds nothing", name, name))
 	}
-	if d.verb == ipc.Rollback && r.next.Folder() == r.current().Folder() {
+	if d.verb == ipc.Rollback && r.next != r.current() && r.next.Folder() == r.current().Folder() {
 		r.report(nil, true, fmt.Sprintf("revision %d ran from the same folder, %s: its settings and variables come back, but code that was overwritten in place cannot", r.next.Number, r.next.Folder()))
 	}
 }

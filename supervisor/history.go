@@ -71,6 +71,8 @@ func (a *app) earlier(number int) (*revision.Revision, error) {
 		}
 	}
 	switch at := slices.Index(deployed, a.Current); {
+	case (number == 0 || number == a.Current) && a.mixed():
+		number = a.Current
 	case number == 0 && at < 1:
 		return nil, fmt.Errorf("no revision is on record before %d; `gpm history %s` lists them", a.Current, a.name)
 	case number == 0:
@@ -87,6 +89,11 @@ func (a *app) earlier(number int) (*revision.Revision, error) {
 		}
 	}
 	return old, nil
+}
+
+// mixed reports whether a rollout that failed partway has left instances of its revision.
+func (a *app) mixed() bool {
+	return slices.ContainsFunc(a.Processes, func(p *process) bool { return p.live() && !p.Trial && !p.isProxy() && p.Revision != a.Current })
 }
 
 // storeRevisions gives the keeper each new one. They are large and never change, so they are not part of the app's record.

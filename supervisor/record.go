@@ -30,9 +30,8 @@ type savedSlot struct {
 
 func (a *app) asRecord() record {
 	r := record{lasting: a.lasting}
-	coming := a.Begun && !a.Proven && a.lastAttempt().Outcome != ipc.Failed && a.lastAttempt().Outcome != ipc.Deployed
 	for _, s := range a.Slots[:a.Count] {
-		kept := savedSlot{s.ID, (s.Wanted || coming && !s.Halted) && !a.current().IsJob(), s.Halted, s.Errored, s.Listens, nil}
+		kept := savedSlot{s.ID, (s.Wanted || a.Owed && !s.Halted) && !a.current().IsJob(), s.Halted, s.Errored, s.Listens, nil}
 		if s.Dormant != nil {
 			kept = *s.Dormant
 		} else if a.succeeded(s) && a.current().Cron() == "" {

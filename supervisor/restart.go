@@ -80,7 +80,9 @@ func (a *app) applyRestartPolicy(p *process) {
 	if s.Unstable++; stable {
 		s.Unstable = 0
 	}
-	if s.Unstable == crashLoop || s.Unstable == spec.MaxRestarts && s.Unstable > 0 && s.Unstable < crashLoop {
+	if p.revision.IsJob() && !stable {
+		a.emit(p, ipc.Event{Type: ipc.EventJobFailed, Exit: s.LastExit, Message: "has failed " + plural(s.Unstable, "time") + " in a row"})
+	} else if s.Unstable == crashLoop || s.Unstable == spec.MaxRestarts && s.Unstable > 0 && s.Unstable < crashLoop {
 		a.emit(p, ipc.Event{Type: ipc.EventCrashLoop, Exit: s.LastExit, Message: "has had " + plural(s.Unstable, "unstable run") + " in a row"})
 	}
 	switch {

@@ -57,7 +57,7 @@ func (s *Supervisor) addDormant(r record) {
 }
 
 // admitResurrection adds the snapshot's apps that are missing, and has every app go on as it was saved.
-// A dependency only orders the starts here: after a reboot, each app is better off trying.
+// A dependency only orders the starts here: after a reboot, each app that has run is better off trying.
 func (s *Supervisor) admitResurrection(withSnapshot bool) (orders []*order) {
 	if withSnapshot {
 		s.noteDamage(saved.Snapshot(s.home).Read(s.addMissing))
@@ -67,22 +67,23 @@ func (s *Supervisor) admitResurrection(withSnapshot bool) (orders []*order) {
 		byName[a.name] = &order{app: a, next: a.view.Load().revision}
 		orders = append(orders, byName[a.name])
 	}
-	needed := map[*order]bool{}
+	then := map[*order]func(*task) error{}
 	for _, o := range orders {
 		for _, name := range o.next.Spec.DependsOn {
-			if first := byName[name]; first != nil {
-				o.after, needed[first] = append(o.after, first), true
+			first := byName[name]
+			if first == nil {
+				continue
+			} else if o.after = append(o.after, first); o.app.view.Load().owed {
+				then[first] = (*task).fulfil
+			} else if then[first] == nil {
+				then[first] = (*task).awaitOneOff
 			}
 		}
 		o.body = func(t *task) error {
-			if !slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.Dormant != nil }) {
-				return nil
-			} else if err := t.awaitOrders(o.after); err != nil {
-				return err
-			} else if err := t.resurrect(); err != nil || !needed[o] {
+			if err := t.resurrect(o.after); err != nil || then[o] == nil {
 				return err
 			}
-			return t.awaitOneOff()
+			return then[o](t)
 		}
 	}
 	breakCycles(orders)
@@ -105,7 +106,16 @@ func (s *Supervisor) addMissing(snapshot []byte) error {
 }
 
 // resurrect leaves the instances to the restart policy, and waits for one try of each.
-func (t *task) resurrect() error {
+func (t *task) resurrect(after []*order) error {
+	if t.Waking = slices.ContainsFunc(t.Slots, func(s *slot) bool { return s.Dormant != nil }); !t.Waking {
+		return nil
+	}
+	defer func() { t.Waking = false }()
+	if err := t.awaitOrders(after); err != nil {
+		return err
+	} else if i := slices.IndexFunc(after, (*order).failed); i >= 0 && t.Owed {
+		return t.holdBack(after[i])
+	}
 	if err := t.takeTurn(longestTurn); err != nil {
 		return err
 	}
@@ -117,10 +127,10 @@ func (t *task) resurrect() error {
 			}
 		}
 	}
-	if len(woken) == 0 {
+	if t.Owed {
+		return plainStart().run(t)
+	} else if len(woken) == 0 {
 		return nil
-	} else if !t.Proven && t.current().Spec.Build != "" { // Its build may never have ended.
-		return (&deployment{verb: ipc.Start, command: &ipc.Command{}}).run(t)
 	}
 	t.announce("starting %s of revision %d", plural(len(woken), "instance"), t.Current)
 	for _, s := range woken {
@@ -148,6 +158,9 @@ func (t *task) resurrect() error {
 
 // snapshot saves the list as it is now.
 func (s *Supervisor) snapshot(force bool, report func(ipc.Progress)) error {
+	if s.ephemeral {
+		return errors.New("`gpm runtime` saves nothing; its apps are those of its command line")
+	}
 	records := []record{}
 	for _, a := range s.all() {
 		a.call(func() {

@@ -82,6 +82,8 @@ func (r *rollout) plan() {
 			r.survey(old, &survey)
 			r.needs[s], anyServes = r.countPorts(old), true
 			r.least = max(r.least, min(r.needs[s], 1))
+		} else if r.careful && s.Listens {
+			r.needs[s] = 1
 		}
 		r.overlap = r.overlap && s.find(func(p *process) bool { return !p.revision.Spec.Clustered() }) == nil
 	}
@@ -280,7 +282,9 @@ func (r *rollout) abandon(cause error) error {
 		r.fallBack()
 	}
 	r.lingerFor(discarded)
-	failure.Outcome = r.outcome()
+	if failure.Outcome = r.outcome(); r.mixed() {
+		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", r.name, r.Current)
+	}
 	return &failure
 }
 

@@ -15,6 +15,8 @@ type state struct {
 	Revisions map[int]*revision.Revision `json:"-"`
 	Slots     []*slot
 	NextRun   time.Time      `json:",omitzero"`
+	Unread    string         `json:",omitempty"` // watched files that have changed, until a reload has read them
+	Waking    bool           `json:",omitempty"` // a resurrect has yet to come to it
 	Incidents []ipc.Incident `json:",omitempty"`
 
 	Processes []*process // oldest first
@@ -32,6 +34,7 @@ type lasting struct {
 	History []ipc.Attempt
 	Reloads map[ipc.Outcome]int `json:",omitempty"`
 	Begun   bool                // it has been told to start, which autostart may put off
+	Owed    bool                `json:",omitempty"` // its first start has been accepted, and has not ended
 
 	// Count is how many of the Slots are settled. Any more belong to a rollout.
 	Count  int

@@ -19,6 +19,7 @@ type view struct {
 	incidents []ipc.Incident
 	reloads   map[ipc.Outcome]int
 	count     int
+	owed      bool
 	ids       []int // by index
 	rows      []row
 }
@@ -39,7 +40,7 @@ func (p *process) status() ipc.Status {
 }
 
 func (a *app) publish() {
-	v := &view{revision: a.current(), config: a.Config, history: a.History, incidents: a.Incidents, reloads: a.Reloads, count: a.Count}
+	v := &view{revision: a.current(), config: a.Config, history: a.History, incidents: a.Incidents, reloads: a.Reloads, count: a.Count, owed: a.Owed}
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
 			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: a.restingStatus(s),

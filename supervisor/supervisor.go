@@ -75,6 +75,7 @@ func Adopt(options Options) (*Supervisor, error) {
 		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{}, ids: map[int]bool{},
 	}
 	s.Ended, s.end = context.WithCancelCause(context.Background())
+	left := s.leftByKeeper(entries) // before anything is spawned
 	unowned, err := s.restoreAll(entries)
 	if err != nil {
 		return nil, err
@@ -99,10 +100,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	if !s.ephemeral {
 		s.load()
 	}
-	for _, a := range s.all() {
-		a.call(func() {})
-	}
-	s.recoverFromKeeper(entries)
+	s.resumeStarts(s.stopSurvivors(left))
 	go s.sampleRegularly()
 	return s, nil
 }

@@ -19,13 +19,17 @@ func Abandoned(home string) bool {
 	return slices.ContainsFunc(ledger.Read(home), ledger.Line.OfThisBoot)
 }
 
-// recoverFromKeeper stops what a killed keeper has left, which nobody can adopt, and starts the apps again.
-func (s *Supervisor) recoverFromKeeper(held []keeper.Entry) {
+// leftByKeeper lists the ledger's lines that are not this keeper's.
+func (s *Supervisor) leftByKeeper(held []keeper.Entry) []ledger.Line {
 	own := map[int]bool{s.keeperPID: true}
 	for _, entry := range held {
 		own[entry.Root.PID] = true
 	}
-	lines := slices.DeleteFunc(ledger.Read(s.home), func(line ledger.Line) bool { return own[line.PID] && line.OfThisBoot() })
+	return slices.DeleteFunc(ledger.Read(s.home), func(line ledger.Line) bool { return own[line.PID] && line.OfThisBoot() })
+}
+
+// stopSurvivors ends what a killed keeper has left, which nobody can adopt. It reports whether there was such a keeper.
+func (s *Supervisor) stopSurvivors(lines []ledger.Line) (killed bool) {
 	orphans := new(proc.Scanner)
 	var stops sync.WaitGroup
 	for _, line := range lines {
@@ -34,20 +38,20 @@ func (s *Supervisor) recoverFromKeeper(held []keeper.Entry) {
 			spec = a.view.Load().revision.Spec
 		}
 		if line.OfThisBoot() && line.Key != ledger.KeeperKey {
-			stops.Go(func() { stopSurvivors(orphans, line, &spec) })
+			stops.Go(func() { stopTree(orphans, line, &spec) })
 		}
 	}
 	stops.Wait()
 	for _, line := range lines {
 		ledger.Strike(s.home, line.PID)
 	}
-	if slices.ContainsFunc(lines, ledger.Line.OfThisBoot) {
+	if killed = slices.ContainsFunc(lines, ledger.Line.OfThisBoot); killed {
 		log.Print("daemon: the last keeper was killed; its apps are stopped, and start again")
-		s.dispatch(ipc.Resurrect, s.admitResurrection(false), func(ipc.Progress) {})
 	}
+	return killed
 }
 
-func stopSurvivors(scanner *proc.Scanner, line ledger.Line, spec *ipc.Spec) {
+func stopTree(scanner *proc.Scanner, line ledger.Line, spec *ipc.Spec) {
 	root := line.Root
 	if !line.Lives() { // Its pid may be a stranger's, but its descendants have its tag.
 		root.PID = -1

@@ -26,6 +26,9 @@ func (t *task) takeTurn(limit time.Duration) error {
 	if t.turns == nil {
 		return nil
 	}
+	if t.endTurn != nil { // It must not wait while it has one.
+		t.endTurn()
+	}
 	var end func()
 	err := t.aside(func(ctx context.Context) error {
 		select {

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"gpm/ipc"
@@ -39,7 +38,7 @@ func (s *Supervisor) updateIfIdle(binary string) (busy *app, _ error) {
 	}
 	for _, a := range s.all() {
 		a.call(func() {
-			if slices.ContainsFunc(a.tasks, func(t *task) bool { return !t.unasked || a.rolling != nil }) {
+			if len(a.tasks) > 0 {
 				busy = a
 			}
 		})

@@ -21,6 +21,7 @@ func (a *app) selected(ids []int) []*slot {
 func (t *task) stop(ids []int) error {
 	var leaving []*process
 	slots := t.selected(ids)
+	t.Owed, t.Waking = false, false
 	for _, s := range slots {
 		s.Wanted, s.Halted, s.Errored, s.RetryAt, s.Dormant = false, true, false, time.Time{}, nil
 	}

@@ -16,13 +16,6 @@ type watching struct {
 	*watch.Watcher // nil if there is none
 	revision       *revision.Revision
 	slots          int
-	changed        []string // files that no reload has read yet
-}
-
-func (w *watching) forget() {
-	if w.changed = nil; w.Watcher != nil {
-		w.Reset()
-	}
 }
 
 // watchFiles reloads for files that have changed. While a task runs, they gather for one more reload.
@@ -36,13 +29,15 @@ func (a *app) watchFiles() {
 		return
 	}
 	a.watch(a.current())
-	if w.changed = append(w.changed, w.Take()...); len(w.changed) == 0 {
+	switch paths := w.Take(); {
+	case len(paths) > 1:
+		a.Unread = fmt.Sprintf("%s and %d more changed", paths[0], len(paths)-1)
+	case len(paths) == 1:
+		a.Unread = paths[0] + " changed"
+	case a.Unread == "":
 		return
 	}
-	d := &deployment{verb: ipc.Reload, command: &ipc.Command{}, changed: w.changed[0] + " changed"}
-	if len(w.changed) > 1 {
-		d.changed = fmt.Sprintf("%s and %d more changed", w.changed[0], len(w.changed)-1)
-	}
+	d := &deployment{verb: ipc.Reload, command: &ipc.Command{}, changed: a.Unread}
 	a.enqueue(&task{unasked: true, progress: func(ipc.Progress) {}, done: func(error) {}, body: func(t *task) error {
 		t.announce("%s", d.changed)
 		latest := t.Latest
@@ -51,7 +46,7 @@ func (a *app) watchFiles() {
 			t.record(nil, ipc.Event{Type: ipc.EventDeployFailed, Message: "cannot reload: " + err.Error()})
 		}
 		if t.cancelled == nil {
-			w.changed = nil
+			a.Unread = ""
 		}
 		if w.Watcher != nil {
 			w.Reloaded()
@@ -80,7 +75,7 @@ func (a *app) watch(r *revision.Revision) {
 		w.Stop()
 	}
 	if w.Watcher = nil; len(rules.Paths) == 0 {
-		w.changed = nil
+		a.Unread = ""
 		return
 	}
 	w.Watcher = watch.Start(rules, watch.Listener{

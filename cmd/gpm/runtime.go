@@ -150,6 +150,11 @@ func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Comm
 func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 	apps, _ := f.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next look decides.
 	for _, app := range apps {
+		if len(app.History) == 0 { // Nothing would start it later.
+			return true, exitStatus{exitFailed, fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)}
+		}
+	}
+	for _, app := range apps {
 		for _, i := range app.Instances {
 			switch exit := i.LastExit; {
 			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:

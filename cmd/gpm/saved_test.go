@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -207,4 +208,20 @@ func TestResurrectTellsSystemdOfTheKeeper(t *testing.T) {
 	n, _, err := socket.ReadFrom(message)
 	b.must(err)
 	b.same(string(message[:n]), fmt.Sprintf("MAINPID=%d\nREADY=1\n", report[ipc.Info](b, "ping").KeeperPID))
+}
+
+func TestANewDaemonTakesNoProcessOfItsOwnForASurvivor(t *testing.T) {
+	b := newBox(t)
+	b.nap("dormant")
+	b.gpm("kill")
+	b.nap("web")
+	for range 10 {
+		pid, daemon := b.online("web", 1)[0].PID, report[ipc.Info](b, "ping").DaemonPID
+		b.must(errors.Join(syscall.Kill(daemon, syscall.SIGSTOP), syscall.Kill(pid, syscall.SIGKILL)))
+		b.until("it has gone", func() bool { return !b.alive(pid) })
+		b.must(syscall.Kill(daemon, syscall.SIGKILL))
+		b.until("it is replaced", func() bool { return b.ls("web")[0].PID != pid })
+	}
+	b.lacks(b.read("../home/gpm.log"), "keeper was killed")
+	b.same(b.ls("dormant")[0].Status, ipc.Stopped)
 }

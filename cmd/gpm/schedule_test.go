@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -113,4 +114,42 @@ func TestManyAppsBuildSideBySideButNotAllAtOnce(t *testing.T) {
 			t.Fatalf("%d built at once", running)
 		}
 	}
+}
+
+func TestADependencyWaitOutlastsTheDaemon(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"crash", "kill"} {
+		for _, code := range []string{"0", "1"} {
+			t.Run(end+code, func(t *testing.T) {
+				b := newBox(t)
+				b.ordered("touch waits; until [ -e go ]; do sleep 0.05; done; [ " + code + " = 0 ] || exit 1")
+				b.gpm("start", "--no-wait")
+				b.until("it migrates", func() bool { return isFile(b.dir + "/waits") })
+				if end == "kill" {
+					b.gpm("kill")
+					b.must(os.Remove(b.dir + "/waits"))
+					b.gpm("resurrect", "--no-wait")
+					b.until("it migrates again", func() bool { return isFile(b.dir + "/waits") })
+				}
+				b.killDaemon()
+				b.write("go", "")
+				b.gpm("update") // It waits for every start.
+				b.gpm("kill")
+				b.try("resurrect")
+				_, afterMigration, _ := strings.Cut(b.read("order"), "migrated")
+				b.same(strings.Count(b.read("order"), "+web"), strings.Count(afterMigration, "+web"))
+				b.same(b.ls("web")[0].Status == ipc.Online, code == "0")
+			})
+		}
+	}
+}
+
+func TestEachFailedRunOfAJobIsAnEventAndAStoppedJobStaysStopped(t *testing.T) {
+	b := newBox(t)
+	b.gpm("start", "false", "-n", "job", "--schedule", "@yearly", "--on-event", "cat >>events")
+	b.gpm("restart", "job")
+	b.lines("events", 1)
+	b.has(b.read("events"), `"job_failed"`)
+	b.gpm("stop", "job")
+	b.has(b.gpm("reload", "all"), "stays stopped")
 }

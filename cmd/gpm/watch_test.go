@@ -141,3 +141,28 @@ func TestWatchNamesTheInotifyLimit(t *testing.T) {
 	b.has(b.isolated(`unshare -Ur sh -ec 'echo 3 >/proc/sys/user/max_inotify_watches
 		gpm start sleep --cwd site --watch=true --min-uptime 1ms -- 600 2>&1; gpm kill'`), "max_user_watches", "watch_poll")
 }
+
+func TestWatchBreaksALoopOfNewNames(t *testing.T) {
+	b := nodeBox(t)
+	b.watched("require('fs').writeFileSync(`run-${Date.now()}.txt`, '');")
+	b.logged(".txt changes after every reload")
+}
+
+func TestABuildByHandStartsNoEndlessLoop(t *testing.T) {
+	b := nodeBox(t)
+	b.watched("", "--build", "date +%N >built.js")
+	b.write("site/built.js", "by hand")
+	b.logged("reloading to revision 5")
+	b.same(len(b.causes()), 4)
+}
+
+func TestASaveOutlastsADaemonThatDiesInItsBuild(t *testing.T) {
+	b := nodeBox(t)
+	port := b.watched("", "--build", "while [ -e ../gate ]; do sleep 0.05; done")
+	b.write("gate", "")
+	b.save("two", "")
+	b.loggedTimes("building:", 2)
+	b.killDaemon()
+	b.must(os.Remove(b.dir + "/gate"))
+	b.answers(port, "two")
+}

@@ -17,7 +17,8 @@ func (r *Revision) Moves(next *Revision) (lines []string) {
 	if r.Folder() != next.Folder() {
 		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
 	}
-	before, after := r.Env.With(ipc.Env{"PWD": ""}), next.Env.With(ipc.Env{"PWD": ""})
+	incidental := ipc.Env{"PWD": "", "SHLVL": ""}
+	before, after := r.Env.With(incidental), next.Env.With(incidental)
 	return append(lines, changedNames("variables", before, after)...)
 }
 

@@ -5,7 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -16,7 +18,10 @@ const (
 	atOnce, sameTime           = time.Second, 250 * time.Millisecond
 )
 
-var codeExtensions = []string{".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".rb", ".php", ".pl", ".sh", ".go", ".rs", ".java", ".c"}
+var codeExtensions = []string{
+	".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".rb", ".php", ".pl", ".sh", ".go", ".rs", ".java", ".c",
+	".html", ".css", ".vue", ".svelte", ".ejs", ".md", ".yml", ".yaml", ".toml",
+}
 
 // loops finds the files that the app writes itself, so that each reload causes the next.
 type loops struct {
@@ -39,7 +44,7 @@ func (l *loops) find(changes map[string]change, script string) (found []string) 
 		if path == script {
 			continue
 		}
-		was, is := before[path], streak{length: 1, repeats: 1, lag: max(c.at.Sub(l.reloaded), 0)}
+		was, is := before[family(path)], streak{length: 1, repeats: 1, lag: max(c.at.Sub(l.reloaded), 0)}
 		isCode := slices.Contains(codeExtensions, filepath.Ext(path))
 		if isCode && len(changes) <= burstSize {
 			is.content = checksum(path)
@@ -49,14 +54,26 @@ func (l *loops) find(changes map[string]change, script string) (found []string) 
 				is.repeats = was.repeats + 1
 			}
 		}
-		if l.streaks[path] = is; is.repeats >= loopLength || is.length >= codeLoopLength {
+		if l.streaks[family(path)] = is; is.repeats >= loopLength || is.length >= codeLoopLength {
 			if l.muted == nil {
 				l.muted = map[string]bool{}
 			}
-			l.muted[path], found = true, append(found, path)
+			if !l.mutes(path) {
+				l.muted[family(path)], found = true, append(found, path)
+			}
 		}
 	}
 	return found
+}
+
+func (l *loops) mutes(path string) bool { return len(l.muted) > 0 && l.muted[family(path)] }
+
+var serial = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[0-9a-f-]*[0-9][0-9a-f-]*`) })
+
+// family is the same for names that differ only in a number, a time or a random id.
+func family(path string) string {
+	folder, name := filepath.Split(path)
+	return folder + serial().ReplaceAllString(name, "#")
 }
 
 func checksum(path string) uint32 {

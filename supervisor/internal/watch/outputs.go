@@ -2,6 +2,9 @@ package watch
 
 import "time"
 
+// A file that somebody has saved counts as output only after changing in this many builds in a row, as people save during builds too.
+const savedStreak = 4
+
 // outputs tells what a build writes from what is saved while it runs, which the kernel does not.
 type outputs struct {
 	files    map[string]origin // nil if there is no build
@@ -9,42 +12,36 @@ type outputs struct {
 	builds   int
 }
 
-type origin uint8
-
-const (
-	unseen origin = iota
-	unchanged
-	saved   // outside every build
-	built   // only ever during one
-	unsure  // during this one
-	suspect // during an earlier one
-)
+type origin struct {
+	saved, built bool
+	// It has changed in each of streak builds, up to the one numbered last.
+	last, streak int32
+}
 
 func (o *outputs) exists(path string) {
-	if o.files != nil && o.files[path] == unseen {
-		o.files[path] = unchanged
+	if _, known := o.files[path]; o.files != nil && !known {
+		o.files[path] = origin{}
 	}
 }
 
 // claims takes for output what changes during the first build, is new during a later one, or changes
-// during two. So a doubt costs one more reload, and loses no save.
+// during two in a row. So a doubt costs one more reload, and loses no save.
 func (o *outputs) claims(path string) bool {
-	switch was := o.files[path]; {
-	case o.files == nil:
+	if o.files == nil {
 		return false
-	case !o.building:
-		if was != built {
-			o.files[path] = saved
-		}
-		return false
-	case was == saved:
-		return false
-	case was == unchanged && o.builds > 1 || was == unsure:
-		o.files[path] = unsure
+	} else if !o.building {
+		o.files[path] = origin{saved: true}
 		return false
 	}
-	o.files[path] = built
-	return true
+	file, known := o.files[path]
+	if build := int32(o.builds); file.last == build-1 {
+		file.last, file.streak = build, file.streak+1
+	} else if file.last != build {
+		file.last, file.streak = build, 1
+	}
+	file.built = file.built || file.streak >= savedStreak || !file.saved && (!known || o.builds == 1 || file.streak >= 2)
+	o.files[path] = file
+	return file.built
 }
 
 // Building runs a build.
@@ -62,11 +59,6 @@ func (w *Watcher) Building(build func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.outputs.building = false
-	for path, was := range w.outputs.files {
-		if was == unsure {
-			w.outputs.files[path] = suspect
-		}
-	}
 }
 
 func (w *Watcher) catchUp() {

@@ -91,7 +91,7 @@ func (w *Watcher) changed(path string) { w.note(path, false) }
 func (w *Watcher) note(path string, created bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.outputs.claims(path) || w.loops.muted[path] {
+	if w.outputs.claims(path) || w.loops.mutes(path) && path != w.filter.Script {
 		return
 	}
 	now := time.Now()
@@ -136,7 +136,7 @@ func (w *Watcher) Take() (paths []string) {
 		w.Warn(w.relative(path) + " changes after every reload, so the app seems to write it itself; it is ignored until the next `gpm reload`, and ignore_watch ignores it for good")
 	}
 	for path := range w.settled {
-		if !w.loops.muted[path] {
+		if !w.loops.mutes(path) || path == w.filter.Script {
 			paths = append(paths, path)
 		}
 	}
