@@ -3,6 +3,7 @@ package ipc
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,8 +17,19 @@ const MaxInstances = 4096
 
 const shortestInterval = Duration(10 * time.Millisecond)
 
-// Escaped, a name of this length still fits in a file name.
-const maxNameBytes = 80
+const (
+	maxNameBytes = 80
+	// Of a file name's 255 bytes, this leaves room for the longest suffix: that of an archive of a copy, while it is compressed.
+	maxFileStem = 180
+)
+
+// FileStem begins the names of an app's files. It has no slash, and url.PathUnescape gives the name back.
+func FileStem(name string) string {
+	if escaped := url.PathEscape(name); len(escaped) <= maxFileStem {
+		return escaped
+	}
+	return strings.NewReplacer("%", "%25", "/", "%2F").Replace(name)
+}
 
 // Validate checks what no single value shows. Its error is a *KeyError.
 func (s *Spec) Validate() error {
@@ -28,6 +40,7 @@ func (s *Spec) Validate() error {
 		{"cwd", require(filepath.IsAbs(s.Cwd), "it must be an absolute path")},
 		{"port", require(s.Port <= 65535, "the highest port is 65535")},
 		{"instance_var", checkVariable(s.InstanceVar)},
+		{"kill_signal", require(s.KillSignal != 0 && s.Balance != "", "the spec lacks its defaults; give the app a spec, or begin with ipc.DefaultSpec")},
 		{"listen_timeout", require(s.ListenTimeout > 0, "no instance can start in no time; give a duration such as 30s")},
 		{"proxy", require(s.Proxy == "" || len(s.Listen) == 0, "it cannot be combined with listen; keep one of them")},
 		{"proxy", require(s.Proxy == "" || s.Port == 0, "it sets PORT for each instance; remove port, and give the public port here")},
@@ -62,7 +75,9 @@ func checkName(name string) error {
 		return errors.New("it is empty")
 	case len(name) > maxNameBytes:
 		return fmt.Errorf("it is longer than %d bytes; choose a shorter one", maxNameBytes)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+	case len(FileStem(name)) > maxFileStem:
+		return errors.New("it has too many slashes and percent signs for a file name; remove some")
+	case strings.ContainsFunc(name, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }): // JSON makes U+FFFD of any stray byte.
 		return fmt.Errorf("%q has a character that cannot be printed; remove it", name)
 	case name == "all" || strings.Trim(name, "0123456789") == "" || name[0] == '/' || name[0] == '-':
 		return fmt.Errorf("%q would be read as an id, a flag or a pattern; choose another", name)

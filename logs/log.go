@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log"
+	"strings"
 	"sync"
 	"time"
 )
@@ -49,7 +50,9 @@ func (l *Log) Lost() (lines int, cause error) {
 }
 
 // Note adds a line of gpm's own.
-func (l *Log) Note(instance int, text string) { l.write(instance, Notes, []byte(text+"\n"), true) }
+func (l *Log) Note(instance int, text string) {
+	l.write(instance, Notes, []byte(strings.ReplaceAll(text, "\n", `\n`)+"\n"), true) // What it quotes must not pass for another note.
+}
 
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"gpm/ipc"
 )
 
 const extension = ".log"
@@ -36,11 +38,11 @@ func NewStore(home string) *Store {
 }
 
 // Path returns the file of an app, whatever characters its name has.
-func (s *Store) Path(app string) string { return filepath.Join(s.dir, url.PathEscape(app)+extension) }
+func (s *Store) Path(app string) string { return filepath.Join(s.dir, ipc.FileStem(app)+extension) }
 
 // CopyPath returns the file for a copy of an app's output that has been given no path.
 func (s *Store) CopyPath(name string) string {
-	return filepath.Join(s.dir, "pm2", url.PathEscape(name)+extension)
+	return filepath.Join(s.dir, "pm2", ipc.FileStem(name)+extension)
 }
 
 // Apps lists the apps that have a log, deleted ones too.

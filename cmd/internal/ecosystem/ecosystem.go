@@ -122,6 +122,9 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 	}
 	for i := range f.Apps {
 		appendToNames(&f.Apps[i].Spec, suffixed, environment)
+		if err := f.Apps[i].Spec.Validate(); err != nil {
+			return fmt.Errorf("%s: %s: with --env appended, %w", entries[i].at.in(f.name), entries[i].label, err)
+		}
 		f.places[f.Apps[i].Spec.Name] = entries[i].at
 	}
 	return nil

@@ -33,7 +33,7 @@ func (s Screen) App(app ipc.App) {
 	if len(app.Instances) > 0 && !app.Instances[0].NextRun.IsZero() {
 		nextRun = app.Instances[0].NextRun.Local().Format(time.DateTime)
 	}
-	s.Printf("%s\n", app.Name)
+	s.Printf("%s\n", printable(app.Name))
 	for _, pair := range [][2]string{
 		{"namespace", app.Spec.Namespace},
 		{"file", app.File},

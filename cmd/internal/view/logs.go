@@ -36,6 +36,9 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 	if !continues {
 		text = append(text, p.prefix(line)...)
 	}
+	if line.Stream == logs.Notes { // They quote names and settings.
+		line.Text, line.Bytes = printable(line.Text+string(line.Bytes)), nil
+	}
 	if p.Highlight != "" {
 		line.Text = strings.ReplaceAll(line.Text, p.Highlight, p.paint(reversed, p.Highlight))
 	}
@@ -51,7 +54,7 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 func (p *LogPrinter) prefix(line ipc.LogLine) (prefix string) {
 	if p.Fields {
 		stamp := cmp.Or(p.Timestamp, "YYYY-MM-DDTHH:mm:ss.SSSZ").Format(line.Time.Local())
-		return fmt.Sprintf("timestamp=%s app=%s id=%d type=%s message=", stamp, line.App, line.Instance, line.Stream)
+		return fmt.Sprintf("timestamp=%s app=%s id=%d type=%s message=", stamp, fieldValue(line.App), line.Instance, line.Stream)
 	}
 	if p.Timestamp != "" {
 		prefix = p.paint(faint, p.Timestamp.Format(line.Time.Local())) + " "
@@ -62,12 +65,20 @@ func (p *LogPrinter) prefix(line ipc.LogLine) (prefix string) {
 	return prefix
 }
 
+// fieldValue quotes what would be read as another pair.
+func fieldValue(text string) string {
+	if quoted := strconv.Quote(text); quoted != `"`+text+`"` || strings.ContainsAny(text, " =") {
+		return quoted
+	}
+	return text
+}
+
 func (p *LogPrinter) origin(line ipc.LogLine) string {
 	index := "-"
 	if line.Instance != logs.NoInstance {
 		index = strconv.Itoa(line.Instance)
 	}
-	origin := p.paint(appColours[crc32.ChecksumIEEE([]byte(line.App))%uint32(len(appColours))], index+"|"+line.App)
+	origin := p.paint(appColours[crc32.ChecksumIEEE([]byte(line.App))%uint32(len(appColours))], index+"|"+printable(line.App))
 	switch line.Stream {
 	case logs.Err:
 		return origin + p.paint(red, " | ")

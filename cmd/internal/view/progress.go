@@ -8,9 +8,9 @@ import (
 
 func subjectOf(app string, index *int) string {
 	if index == nil {
-		return app
+		return printable(app)
 	}
-	return fmt.Sprintf("%s[%d]", app, *index)
+	return fmt.Sprintf("%s[%d]", printable(app), *index)
 }
 
 // Progress prints one step of a verb.
@@ -35,6 +35,6 @@ func (s Screen) Failure(failure *ipc.Error) {
 		s.Printf("  %s %s\n", s.paint(faint, "|"), printable(line))
 	}
 	if failure.Outcome != "" {
-		s.Printf("%s now has %s\n", failure.App, failure.Outcome)
+		s.Printf("%s now has %s\n", printable(failure.App), printable(failure.Outcome))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -103,10 +104,21 @@ func age(span time.Duration) string {
 
 // JSON prints a value with indentation.
 func (s Screen) JSON(value any) {
-	encoder := json.NewEncoder(s)
+	var text, escaped strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(value) // as in Printf
+	_ = encoder.Encode(value) // It has come as JSON.
+	for _, r := range text.String() {
+		if unicode.IsGraphic(r) || r == '\n' {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) { // JSON leaves some controls as they are.
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	s.Printf("%s", &escaped)
 }
 
 // IsTerminal reports whether a person reads the screen.

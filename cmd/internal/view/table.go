@@ -25,7 +25,7 @@ func (s Screen) Instances(instances []ipc.Instance) {
 	rows := [][]string{{"id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory"}}
 	for _, i := range instances {
 		status, _, _ := strings.Cut(string(i.Status), " ")
-		row := []string{strconv.Itoa(i.ID), i.Name, status, "-", cmp.Or(ports(i.Addresses), "-"), "-", strconv.Itoa(i.Restarts), "-", "-"}
+		row := []string{strconv.Itoa(i.ID), printable(i.Name), status, "-", cmp.Or(ports(i.Addresses), "-"), "-", strconv.Itoa(i.Restarts), "-", "-"}
 		if i.PID != 0 {
 			row[3], row[5], row[7], row[8] = strconv.Itoa(i.PID), age(time.Since(i.Started)), fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
 		} else if !i.NextRun.IsZero() {

@@ -9,13 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"gpm/ipc"
 )
 
 // format is the version of what is written. Every earlier one must stay readable.
@@ -41,7 +42,7 @@ type envelope struct {
 
 // OfApp is the file of an app, whatever characters its name has.
 func OfApp(home, name string) File {
-	return File(filepath.Join(home, folder, url.PathEscape(name)+extension))
+	return File(filepath.Join(home, folder, ipc.FileStem(name)+extension))
 }
 
 // Snapshot is the file that `gpm save` writes.
