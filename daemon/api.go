@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
+	"strings"
 
 	"gpm/ipc"
 	"gpm/logs"
@@ -27,8 +29,10 @@ type route func(http.ResponseWriter, *http.Request) error
 func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set(ipc.VersionHeader, Version)
-	err := serve(w, r)
-	if err == nil {
+	_, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil { // A target that was dropped would mean all.
+		err = fmt.Errorf("cannot read the query: %w; escape each value, and send at most 10000", err)
+	} else if err = serve(w, r); err == nil {
 		return
 	}
 	refusal, known := errors.AsType[*ipc.Error](err)
@@ -40,7 +44,18 @@ func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		w.WriteHeader(http.StatusBadRequest)
 	}
-	_ = answer(w, refusal)
+	brief := *refusal
+	brief.Message, brief.App, brief.Key = abridge(brief.Message), abridge(brief.App), abridge(brief.Key)
+	_ = answer(w, brief)
+}
+
+// abridge drops the middle of a text that quotes a huge input, as the cause and the remedy are at its ends.
+func abridge(text string) string {
+	const kept = 2048
+	if len(text) <= 2*kept {
+		return text
+	}
+	return strings.ToValidUTF8(text[:kept]+"…"+text[len(text)-kept:], "")
 }
 
 func (a *api) routes(home string) http.Handler {
@@ -60,7 +75,11 @@ func (a *api) routes(home string) http.Handler {
 	mux.Handle("POST /v1/update", route(a.update))
 	mux.Handle("POST /v1/map", route(a.runJobs))
 	a.serveMetrics(mux, home)
-	mux.Handle("POST /v1/{verb}", route(a.run))
+	for _, verb := range []ipc.Verb{
+		ipc.Start, ipc.Restart, ipc.Reload, ipc.Rollback, ipc.Stop, ipc.Delete, ipc.Scale, ipc.Reset, ipc.SendSignal, ipc.Save, ipc.Resurrect, ipc.Kill,
+	} {
+		mux.Handle("POST /v1/"+string(verb), a.run(verb))
+	}
 	mux.Handle("/", route(func(_ http.ResponseWriter, r *http.Request) error {
 		return &ipc.Error{Message: fmt.Sprintf("version %s has no route %s %s", Version, r.Method, r.URL.Path), Unknown: r.URL.Path}
 	}))

@@ -25,6 +25,11 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 	if since := values.Get("since"); since != "" && query.Since.UnmarshalText([]byte(since)) != nil {
 		return fmt.Errorf("since: %q is not a time such as 2026-01-31T09:15:00Z", since)
 	}
+	for _, stream := range query.Streams {
+		if stream != logs.Out && stream != logs.Err && stream != logs.Notes {
+			return fmt.Errorf("stream: there is none called %q; choose out, err or gpm", stream)
+		}
+	}
 	selection, err := selectLines(a.logs, query, a.apps.Indexes)
 	if err != nil {
 		return err
@@ -62,8 +67,10 @@ func flushAll(store *logs.Store) (err error) {
 // FlushLogs empties every log in home, for when no daemon runs.
 func FlushLogs(home string) error { return flushAll(logs.NewStore(home)) }
 
-func (a *api) reopenLogs(w http.ResponseWriter, _ *http.Request) error {
-	if err := a.logs.Reopen(); err != nil {
+func (a *api) reopenLogs(w http.ResponseWriter, r *http.Request) error {
+	if err := decode(w, r, new(ipc.Command)); err != nil {
+		return err
+	} else if err := a.logs.Reopen(); err != nil {
 		return err
 	}
 	return answer(w, ipc.Progress{Result: &ipc.Result{OK: true, Instances: []ipc.Instance{}}})

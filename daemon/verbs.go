@@ -1,25 +1,35 @@
 package daemon
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"sync"
+	"time"
 
 	"gpm/ipc"
 )
 
-const longestCommand = 16 << 20
+const (
+	longestCommand  = 16 << 20
+	commandPatience = 10 * time.Second
+)
 
 // run streams a verb's progress. The verb goes on if its client hangs up.
-func (a *api) run(w http.ResponseWriter, r *http.Request) error {
-	var command ipc.Command
-	if err := decode(w, r, &command); err != nil {
-		return err
+func (a *api) run(verb ipc.Verb) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		var command ipc.Command
+		if err := decode(w, r, &command); err != nil {
+			return err
+		} else if verb == ipc.SendSignal && command.Signal == 0 {
+			return errors.New("no signal was given; name one, such as SIGHUP")
+		}
+		return a.carryOut(w, verb, &command)
 	}
-	return a.carryOut(w, ipc.Verb(r.PathValue("verb")), &command)
 }
 
 func (a *api) check(w http.ResponseWriter, r *http.Request) error {
@@ -52,17 +62,38 @@ func (a *api) carryOut(w http.ResponseWriter, verb ipc.Verb, command *ipc.Comman
 	return nil
 }
 
+// decode reads the whole body first, so that nothing is done for a request that turns out to be broken.
 func decode(w http.ResponseWriter, r *http.Request, body any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, longestCommand))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(body)
+	conn := http.NewResponseController(w)
+	_ = conn.SetReadDeadline(time.Now().Add(commandPatience)) // If the connection has closed, the read says so.
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, longestCommand))
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return fmt.Errorf("the command is over %s; send fewer apps at a time", ipc.Size(longestCommand))
-	} else if err != nil && !errors.Is(err, io.EOF) {
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the whole command did not arrive within %s; send it again", commandPatience)
+	} else if err == nil {
+		_ = conn.SetReadDeadline(time.Time{}) // The answer may take any time.
+		err = parseBody(data, body)
+	}
+	if err != nil {
 		return fmt.Errorf("version %s cannot read the command: %w", Version, err)
 	}
 	return nil
+}
+
+// parseBody takes an empty body for an empty object.
+func parseBody(data []byte, body any) error {
+	if err := ipc.CheckJSON(data); err != nil || len(bytes.TrimSpace(data)) == 0 {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(body)
+	if err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		return errors.New("more follows it; send one JSON value")
+	}
+	return err
 }
 
 // backlog keeps a slow client from holding up an app. A verb has a few lines for each instance, so it needs no bound.

@@ -6,10 +6,37 @@ import (
 	"fmt"
 	"reflect"
 	"time"
+	"unicode/utf8"
 )
 
 // MaxMessage is the most bytes that a line on the child channel may have, without its newline.
 const MaxMessage = 1 << 20
+
+const deepestJSON = 1000
+
+// CheckJSON refuses what Go's parser takes, but a later reader may not: bytes that are
+// not UTF-8, and nesting that would be too deep inside an event or a saved file.
+func CheckJSON(text []byte) error {
+	if !utf8.Valid(text) {
+		return errors.New("it is not UTF-8; send other bytes as base64")
+	}
+	for i, depth, quoted := 0, 0, false; i < len(text) && len(text) > deepestJSON; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case quoted:
+		case c == ']' || c == '}':
+			depth--
+		case c == '[' || c == '{':
+			if depth++; depth > deepestJSON {
+				return fmt.Errorf("its values are nested more than %d deep; flatten them", deepestJSON)
+			}
+		}
+	}
+	return nil
+}
 
 // Values is the keys of an app's config.
 type Values map[string]json.RawMessage

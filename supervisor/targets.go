@@ -13,6 +13,9 @@ import (
 
 var errNoTarget = errors.New("no target was given; name an app, or all")
 
+// These bound the time for which one command keeps all others waiting.
+const mostTargets, longestTarget = 10_000, 4096
+
 // match is an app that targets name, and which of its instances.
 type match struct {
 	app *app
@@ -24,6 +27,8 @@ func (s *Supervisor) match(targets []string) ([]match, error) {
 	apps := s.all()
 	if len(targets) == 0 {
 		targets = []string{"all"}
+	} else if len(targets) > mostTargets || slices.ContainsFunc(targets, func(target string) bool { return len(target) > longestTarget }) {
+		return nil, &ipc.Error{Message: fmt.Sprintf("a command takes %d targets of up to %d bytes each; use a namespace, a pattern or all", mostTargets, longestTarget)}
 	}
 	whole, ids := map[*app]bool{}, map[*app][]int{}
 	for _, target := range targets {

@@ -70,10 +70,12 @@ func (c *Conn) dispatch(line []byte, obey func(Message), hear func(Envelope)) {
 	envelope := Envelope{Line: line}
 	fault, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &envelope))
 	var m Message
-	switch {
+	switch unfit := ipc.CheckJSON(line); {
 	case len(line) == 0:
 	case malformed:
 		c.Refuse(fmt.Sprintf("a line is not JSON: %v", fault), nil)
+	case unfit != nil:
+		c.Refuse(fmt.Sprintf("a line is refused: %v", unfit), nil)
 	case envelope.Type == Ready || string(line) == `"ready"`:
 		obey(Message{Type: Ready})
 	case !strings.HasPrefix(envelope.Type, Reserved):

@@ -198,6 +198,8 @@ func Line(value []byte) ([]byte, error) {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	} else if line.Len() > ipc.MaxMessage {
 		return nil, errTooLong
+	} else if err := ipc.CheckJSON(value); err != nil {
+		return nil, err
 	}
 	return append(line.Bytes(), '\n'), nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gpm/ipc"
 	"gpm/supervisor/envfile"
@@ -16,6 +17,9 @@ var notInherited = []string{
 	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
 	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", "pm_id", "OLDPWD", "_",
 }
+
+// longestVariable is Linux's MAX_ARG_STRLEN with the usual size of a page.
+const longestVariable = 128 << 10
 
 func (r *Revision) layEnvironment() error {
 	r.Env = ipc.Env{"PYTHONUNBUFFERED": "1"}.With(r.Shell, r.Exported)
@@ -37,6 +41,11 @@ func (r *Revision) layEnvironment() error {
 		maps.Copy(r.Env, layer)
 	}
 	r.Env = r.Env.With(r.Spec.Env, r.Spec.Environments[r.Environment])
+	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
+		if variable := name + "=" + value; strings.ContainsRune(variable, 0) || len(variable) >= longestVariable {
+			return &ipc.KeyError{Key: "env", Err: fmt.Errorf("%.80q has a NUL character or is over %s; keep such a value in a file", name, ipc.Size(longestVariable))}
+		}
+	}
 	if r.Spec.Port != 0 {
 		r.Env["PORT"] = strconv.Itoa(r.Spec.Port)
 	}
