@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -40,7 +41,7 @@ func parseDuration(word string) (Duration, error) {
 type Interval struct{ Duration }
 
 func parseInterval(word string) (Interval, error) {
-	span, err := parseDuration(strings.NewReplacer("true", "500ms", "false", "0").Replace(word))
+	span, err := parseDuration(cmp.Or(map[string]string{"true": "500ms", "false": "0"}[word], word))
 	return Interval{span}, err
 }
 

@@ -90,6 +90,8 @@ func parseRecord(content []byte) (r record, _ error) {
 	for number, each := range r.Revisions {
 		if each == nil || each.Number != number || number > r.Latest || len(each.Args) == 0 || each.Path == "" {
 			return r, fmt.Errorf("revision %d is incomplete", number)
+		} else if each.Count < 1 || each.Count > ipc.MaxInstances || each.Spec.Name != r.name() {
+			return r, fmt.Errorf("revision %d has a wrong name or number of instances", number)
 		}
 	}
 	return r, r.Revisions[r.Current].Spec.Validate()

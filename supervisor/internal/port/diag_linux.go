@@ -47,24 +47,44 @@ func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
 
 	for buffer := make([]byte, 32<<10); err == nil || errors.Is(err, unix.EINTR); {
 		var n int
-		var messages []syscall.NetlinkMessage
+		var done bool
 		if n, err = unix.Read(fd, buffer); err == nil {
-			messages, err = syscall.ParseNetlinkMessage(buffer[:n])
+			done, err = parseReply(buffer[:n], each)
 		}
-		for _, m := range messages {
-			if m.Header.Type == unix.SOCK_DIAG_BY_FAMILY {
-				each(parseSocket(m.Data))
-			} else if err = unix.Errno(-int32(binary.NativeEndian.Uint32(m.Data))); errors.Is(err, unix.Errno(0)) {
-				return nil
-			}
+		if done {
+			return nil
 		}
 	}
 	return fmt.Errorf("cannot list sockets: %w", err)
 }
 
+// socketSize is that of struct inet_diag_msg.
+const socketSize = 72
+
+// parseReply reads one datagram of a dump, and reports whether it was the last.
+func parseReply(data []byte, each func(tcpSocket)) (done bool, _ error) {
+	if len(data)%unix.NLMSG_ALIGNTO != 0 {
+		return false, unix.EBADMSG
+	}
+	messages, err := syscall.ParseNetlinkMessage(data)
+	for _, m := range messages {
+		switch isSocket := m.Header.Type == unix.SOCK_DIAG_BY_FAMILY; {
+		case isSocket && len(m.Data) >= socketSize:
+			each(parseSocket(m.Data))
+		case isSocket || len(m.Data) < 4:
+			return false, unix.EBADMSG
+		case binary.NativeEndian.Uint32(m.Data) != 0:
+			return false, unix.Errno(-int32(binary.NativeEndian.Uint32(m.Data)))
+		default:
+			return true, nil
+		}
+	}
+	return false, err
+}
+
 // parseSocket reads struct inet_diag_msg and its attributes.
 func parseSocket(data []byte) tcpSocket {
-	const size, v6OnlyAttribute = 72, 11
+	const v6OnlyAttribute = 11
 	ipAt := func(offset int) netip.Addr {
 		if data[0] == unix.AF_INET {
 			return netip.AddrFrom4([4]byte(data[offset:]))
@@ -72,7 +92,7 @@ func parseSocket(data []byte) tcpSocket {
 		return netip.AddrFrom16([16]byte(data[offset:]))
 	}
 	v6Only := false
-	for rest := data[size:]; len(rest) > 4; {
+	for rest := data[socketSize:]; len(rest) > 4; {
 		if binary.NativeEndian.Uint16(rest[2:]) == v6OnlyAttribute {
 			v6Only = rest[4] != 0
 		}

@@ -28,7 +28,7 @@ func quota(membership, mount string) int {
 			if len(limit) == 2 {
 				allowed, _ := strconv.Atoi(limit[0])
 				if period, _ := strconv.Atoi(limit[1]); allowed > 0 && period > 0 {
-					cpus = min(cpus, (allowed+period-1)/period)
+					cpus = min(cpus, (allowed-1)/period+1)
 				}
 			}
 			if group == "/" {

@@ -78,15 +78,19 @@ func readStat(pid string, buffer []byte) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
+	return parseStat(buffer[:n])
+}
+
+func parseStat(line []byte) (Process, error) {
 	// The name may hold spaces and brackets of its own.
-	open, shut := bytes.IndexByte(buffer[:n], '('), bytes.LastIndexByte(buffer[:n], ')')
+	open, shut := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')')
 	if open < 0 || shut < open {
 		return Process{}, unix.ESRCH
 	}
-	p := Process{Name: string(buffer[open+1 : shut])}
-	p.PID, _ = strconv.Atoi(pid)
+	p := Process{Name: string(line[open+1 : shut])}
+	p.PID, _ = strconv.Atoi(string(bytes.TrimSpace(line[:open])))
 	number := 2 // as proc_pid_stat(5) counts
-	for field := range bytes.FieldsSeq(buffer[shut+1 : n]) {
+	for field := range bytes.FieldsSeq(line[shut+1:]) {
 		switch number++; number {
 		case 3:
 			p.busy = field[0] == 'R' || field[0] == 'D'

@@ -59,8 +59,10 @@ func (r *Revision) readHealthURL(text string) error {
 	if err != nil || parsed.Host == "" {
 		return fmt.Errorf("%q is not a URL; write it as /healthz or http://localhost:9090/healthz", r.Spec.HealthCheck)
 	}
-	if number, err := strconv.ParseUint(parsed.Port(), 10, 16); err == nil {
+	if number, err := strconv.ParseUint(parsed.Port(), 10, 16); err == nil && number > 0 {
 		r.Health.Port = uint16(number)
+	} else if parsed.Port() != "" {
+		return fmt.Errorf("%s is not a port; give one from 1 to 65535", parsed.Port())
 	}
 	r.Health.URL = text
 	return nil
