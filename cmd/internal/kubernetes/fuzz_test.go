@@ -12,7 +12,7 @@ import (
 
 // The CronJob runs in the same minutes as the job does under gpm.
 func FuzzSchedule(f *testing.F) {
-	for _, seed := range []string{"*/15 4 * * mon-fri", "5 0 0 1,15 * 7", "0 0 */2 * 1", "0 0 1-31 * 1", "@weekly", "CRON_TZ=UTC 0 22-2 ? jan *", "0 0 L * *", "@every 1h", "TZ="} {
+	for _, seed := range []string{"*/15 4 * * mon-fri", "5 0 0 1,15 * 7", "0 0 */2 * 1", "0 0 1-31 * 1", "@weekly", "CRON_TZ=UTC 0 22-2 ? jan *", "0 0 L * *", "@every 1h", "TZ=", "0 0 , 1 0"} {
 		f.Add(seed)
 	}
 	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"errors"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,9 @@ func (a *app) addSchedule(job object) error {
 		a.note("schedule", "Kubernetes has no seconds, so it runs at the start of the minute")
 	}
 	fields := []string{field(times.Minute, 0, 59), field(times.Hour, 0, 23), field(times.Dom, 1, 31), field(times.Month, 1, 12), field(times.Dow, 0, 6)}
+	if slices.Contains(fields, "") {
+		return errors.New("a field has only commas; give it a value or a star")
+	}
 	job["schedule"] = text(strings.Join(fields, " "))
 	if times.Location == time.Local {
 		a.note("schedule", "it is in the cluster's time zone, most often UTC; begin it with CRON_TZ=ZONE")
