@@ -47,11 +47,12 @@ func (b *box) disorder(ports map[string]string) string {
 		return fmt.Sprint("listed are ", listed, ", and live ", live)
 	}
 	for name, port := range ports {
-		if !served[name] && !portIsFree(port) {
+		switch {
+		case !served[name] && !portIsFree(port):
 			return name + " is stopped, and its port is not free"
-		} else if served[name] && refuses(port) {
+		case served[name] && refuses(port):
 			return name + " is online, and refuses"
-		} else if served[name] {
+		case served[name]:
 			b.get(port, "/")
 		}
 	}
