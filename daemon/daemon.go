@@ -51,7 +51,7 @@ func runDaemon([]string) error {
 	}()
 
 	server := &http.Server{
-		Handler:           (&api{apps, store, own}).routes(home),
+		Handler:           frugal((&api{apps, store, own}).routes(home)),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		ReadHeaderTimeout: time.Minute,
 	}

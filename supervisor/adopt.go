@@ -70,7 +70,7 @@ func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 	a := s.newApp(stored)
 	maps.Copy(a.stored, a.Revisions)
 	for _, place := range a.Slots {
-		s.ids[place.ID] = true
+		s.claimID(place.ID)
 	}
 
 	slices.SortFunc(entries, func(a, b keeper.Entry) int { return a.Started.Compare(b.Started) })

@@ -186,8 +186,8 @@ func (a *app) remove() error {
 }
 
 func (a *app) forgetApp() {
+	a.removeConfigs()
 	a.complain(a.keeper.Delete(a.key))
-	a.complain(a.removeFolders())
 	a.log.Close()
 	a.releaseIDs(a.Slots)
 	a.deleted, a.Slots = true, nil

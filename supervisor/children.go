@@ -28,7 +28,7 @@ const (
 func (a *app) channelPath(p *process) string { return a.runPath(p, ".sock") }
 
 func (a *app) runPath(p *process, extension string) string {
-	return filepath.Join(a.folder(p.revision.Account), strconv.Itoa(p.Serial)+extension)
+	return a.runFile(p.revision.Account, strconv.Itoa(p.Serial)+extension)
 }
 
 func (a *app) bindInFolder(p *process, fd int, path string) error {
@@ -48,7 +48,7 @@ func (s *Supervisor) dialable(path string) string {
 }
 
 func (a *app) openChannel(p *process) (int, error) {
-	if err := a.makeFolder(p.revision.Account); err != nil {
+	if err := a.makeRunRoot(p.revision.Account); err != nil {
 		return -1, err
 	}
 	fd, err := fds.Socket(unix.AF_UNIX)
@@ -101,7 +101,7 @@ func (a *app) closeChannel(p *process) {
 	for _, conn := range p.conns {
 		conn.Finish()
 	}
-	_, _ = os.Remove(a.channelPath(p)), os.Remove(a.notifyPath(p)) // What stays goes with the app's folder.
+	_, _ = os.Remove(a.channelPath(p)), os.Remove(a.notifyPath(p)) // What stays goes at the next shutdown.
 }
 
 func (a *app) connected(p *process, conn *channel.Conn) bool {

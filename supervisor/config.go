@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"gpm/ipc"
@@ -19,9 +18,9 @@ import (
 
 func (a *app) configPath(user *revision.Account) string {
 	if user == nil {
-		return filepath.Join(a.folder(nil), "config.json")
+		return a.runFile(nil, "json")
 	}
-	return filepath.Join(a.folder(user), fmt.Sprintf("config-%d.json", user.Uid))
+	return a.runFile(user, fmt.Sprint(user.Uid, ".json"))
 }
 
 func sameValues(a, b ipc.Values) bool {
@@ -122,7 +121,7 @@ func (a *app) writeConfig(config ipc.Config) error {
 func (a *app) writeConfigFor(user *revision.Account, config ipc.Config) error {
 	data, err := json.Marshal(config.Data)
 	path := a.configPath(user)
-	if err = cmp.Or(err, a.makeFolder(user)); err == nil {
+	if err = cmp.Or(err, a.makeRunRoot(user)); err == nil {
 		err = os.WriteFile(path+".new", append(data, '\n'), 0o600)
 	}
 	if err = cmp.Or(err, grant(path+".new", user)); err == nil {
@@ -135,8 +134,17 @@ func (a *app) writeConfigFor(user *revision.Account, config ipc.Config) error {
 func (a *app) provideConfig(user *revision.Account) error {
 	if _, err := os.Stat(a.configPath(user)); err == nil && user == nil {
 		return nil
+	} else if user == nil && a.Config.Version == 0 {
+		return os.WriteFile(a.configPath(nil), []byte("{}\n"), 0o600) // No process has been told of it yet.
 	}
 	return a.writeConfigFor(user, a.Config)
+}
+
+func (a *app) removeConfigs() {
+	_ = os.Remove(a.configPath(nil)) // There is none unless a process has run.
+	for _, r := range a.Revisions {
+		_ = os.Remove(a.configPath(r.Account))
+	}
 }
 
 // declareConfig applies what has changed in the declared config, so that keys which an operator has set outlast a reload.

@@ -166,8 +166,10 @@ func (d *deployment) deploy(r *rollout, running bool) error {
 
 // explain says what the new revision changes, and where that is less than its operator may expect.
 func (d *deployment) explain(r *rollout) {
-	for _, line := range r.current().Moves(r.next) {
-		r.announce("%s", line)
+	if r.next != r.current() {
+		for _, line := range r.current().Moves(r.next) {
+			r.announce("%s", line)
+		}
 	}
 	if name := r.next.Environment; d.command.Environment != nil && name != "" && r.next.Spec.Environments[name] == nil {
 		r.report(nil, true, fmt.Sprintf("it has no env_%s, so --env %s adds nothing", name, name))

@@ -22,18 +22,17 @@ func (s *Supervisor) runRoot(user *revision.Account) string {
 	return filepath.Join(guestRunFolder, keyOf(s.home))
 }
 
-// folder holds the sockets and the config file for the app's processes of one user.
-func (a *app) folder(user *revision.Account) string { return filepath.Join(a.runRoot(user), a.key) }
+// runFile names a socket or a file for the app's processes of one user. Apps share a folder, as making one costs as much as a spawn.
+func (a *app) runFile(user *revision.Account, name string) string {
+	return filepath.Join(a.runRoot(user), a.key+"."+name)
+}
 
-func (a *app) makeFolder(user *revision.Account) error {
+func (s *Supervisor) makeRunRoot(user *revision.Account) error {
 	if user == nil {
-		return os.MkdirAll(a.folder(nil), 0o700)
+		return os.MkdirAll(s.runRoot(nil), 0o700)
 	}
-	err := os.MkdirAll(a.folder(user), 0o711)
-	for _, folder := range []string{guestRunFolder, a.runRoot(user), a.folder(user)} {
-		err = errors.Join(err, os.Chmod(folder, 0o711)) // whatever the umask
-	}
-	return err
+	// The modes hold whatever the umask.
+	return errors.Join(os.MkdirAll(s.runRoot(user), 0o711), os.Chmod(guestRunFolder, 0o711), os.Chmod(s.runRoot(user), 0o711))
 }
 
 // grant makes a file its user's alone.
@@ -44,19 +43,11 @@ func grant(path string, user *revision.Account) error {
 	return errors.Join(os.Chmod(path, 0o600), os.Chown(path, int(user.Uid), int(user.Gid)))
 }
 
-func (a *app) removeFolders() error {
-	return errors.Join(os.RemoveAll(a.folder(nil)), removeGuests(a.folder(new(revision.Account))))
-}
-
 func (s *Supervisor) removeRunRoots() error {
-	return errors.Join(os.RemoveAll(s.runRoot(nil)), removeGuests(s.runRoot(new(revision.Account))))
-}
-
-func removeGuests(folder string) error {
-	if _, err := os.Lstat(folder); err != nil || os.Geteuid() != 0 {
-		return nil //nolint:nilerr // There is none of this daemon's.
+	if guests := s.runRoot(new(revision.Account)); os.Geteuid() == 0 {
+		_ = os.RemoveAll(guests) // In a container /run may be read-only, and then it holds nothing.
 	}
-	return os.RemoveAll(folder)
+	return os.RemoveAll(s.runRoot(nil))
 }
 
 func (s *Supervisor) preloadOption(user *revision.Account) (string, error) {

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"fmt"
-	"sync"
 	"time"
 
 	"gpm/ipc"
@@ -39,13 +38,13 @@ func (a *app) judgeNewcomers() {
 // missing says what a starting process has yet to do, or nothing if it is ready.
 func (a *app) missing(p *process) string {
 	spec := &p.revision.Spec
-	if p.mayBindItself() && a.reached(p.surveyAt) {
-		p.surveyAt = a.now.Add(min(max(a.now.Sub(p.started)/10, markLife), 100*time.Millisecond))
-		a.lookAgainAt(p.surveyAt)
+	if p.mayBindItself() && !p.awaitsMark {
 		if mark := a.listeners.current(); mark != p.mark {
 			p.mark = mark
 			a.survey(p, new(port.Survey))
 		}
+		p.awaitsMark = true
+		a.listeners.awaitChange(p.mark, p.started, func() { a.postAbout(p.key, func(p *process) { p.awaitsMark = false }) })
 	}
 	switch ports := a.countPorts(p); {
 	case p.PrivatePort != 0 && !p.findBackend():
@@ -113,22 +112,4 @@ func (a *app) serve(p *process) {
 	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself && !p.revision.Proxied() {
 		a.warn(p, "it listens on %s without Node, so its instances cannot share that port; start the server itself, not through its package manager", list(p.bound))
 	}
-}
-
-const markLife = 5 * time.Millisecond
-
-// listenerMark lets all starting processes share one look at the machine's listeners.
-type listenerMark struct {
-	mu    sync.Mutex
-	mark  uint64
-	taken time.Time
-}
-
-func (l *listenerMark) current() uint64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Since(l.taken) >= markLife {
-		l.mark, l.taken = new(port.Survey).Mark(), time.Now()
-	}
-	return l.mark
 }

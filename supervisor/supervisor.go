@@ -50,7 +50,7 @@ type Supervisor struct {
 
 	mu   sync.Mutex
 	apps map[string]*app // by key
-	ids  map[int]bool
+	ids  []bool          // which are in use; the last one is
 
 	installing sync.Mutex
 }
@@ -72,7 +72,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	}
 	s := &Supervisor{
 		home: options.Home, keeper: client, keeperPID: os.Getppid(), logs: options.Logs, ephemeral: options.Ephemeral,
-		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{}, ids: map[int]bool{},
+		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{},
 	}
 	s.Ended, s.end = context.WithCancelCause(context.Background())
 	left := s.leftByKeeper(entries) // before anything is spawned
@@ -136,15 +136,18 @@ func (s *Supervisor) keyed(entry string) *app {
 	return s.apps[appKey(entry)]
 }
 
+// highestID bounds what a saved file can make the daemon allocate.
+const highestID = 1 << 24
+
 // claimID takes an id that an instance had before, or a new one if that is in use.
 func (s *Supervisor) claimID(id int) int {
 	s.mu.Lock()
-	taken := s.ids[id] || id < 0
-	s.ids[max(id, 0)] = true
-	s.mu.Unlock()
-	if taken {
-		return s.takeIDs(1)
+	defer s.mu.Unlock()
+	if id < 0 || id > highestID || id < len(s.ids) && s.ids[id] {
+		id = len(s.ids)
 	}
+	s.ids = append(s.ids, make([]bool, max(id+1-len(s.ids), 0))...)
+	s.ids[id] = true
 	return id
 }
 
@@ -152,12 +155,8 @@ func (s *Supervisor) claimID(id int) int {
 func (s *Supervisor) takeIDs(n int) (first int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id := range s.ids {
-		first = max(first, id+1)
-	}
-	for i := range n {
-		s.ids[first+i] = true
-	}
+	first = len(s.ids)
+	s.ids = append(s.ids, slices.Repeat([]bool{true}, n)...)
 	return first
 }
 
@@ -165,7 +164,10 @@ func (s *Supervisor) releaseIDs(slots []*slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, released := range slots {
-		delete(s.ids, released.ID)
+		s.ids[released.ID] = false
+	}
+	for len(s.ids) > 0 && !s.ids[len(s.ids)-1] {
+		s.ids = s.ids[:len(s.ids)-1]
 	}
 }
 

@@ -48,14 +48,14 @@ func TestAnotherUsersAppHasItsChannelAndConfigAlone(t *testing.T) {
 	b.gpm("config", "set", "web", "colour", "green")
 	b.logged(`{"colour":"green"}`)
 	folder := field(b.logs(), "folder")
-	files, _ := filepath.Glob(folder + "/*")
+	files, _ := filepath.Glob(folder + "/*.*")
 	b.same(len(files), 2)
 	for _, file := range files {
 		info, _ := os.Stat(file)
 		b.same([]any{info.Mode().Perm(), ownerOf(file)}, "[-rw------- 65534]")
 	}
 	b.gpm("kill")
-	_, err := os.Stat(filepath.Dir(folder))
+	_, err := os.Stat(folder)
 	b.same(os.IsNotExist(err), true)
 }
 

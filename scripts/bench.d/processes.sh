@@ -1,14 +1,16 @@
 # shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
 # What the manager itself costs: time, memory and CPU.
 
-children() { cat "/proc/$1/task/"*/children; }
-
 # await_sleepers returns when the manager's processes have so many children besides each other.
 await_sleepers() {
-  local count=$1 parent=${*: -1} pids=()
-  until ((${#pids[@]} >= count + $# - 2)); do
-    pause 0.002
-    read -rd '' -a pids < <(children "$parent") || true
+  local count=$1 parent=${*: -1} found=0 pids thread
+  until ((found >= count + $# - 2)); do
+    pause 0.005
+    found=0
+    for thread in "/proc/$parent/task/"*; do
+      read -ra pids <"$thread/children" || true
+      found=$((found + ${#pids[@]}))
+    done
   done
 }
 

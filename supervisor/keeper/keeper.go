@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -62,6 +63,7 @@ func Run(setup Setup) error {
 	if err := becomeSubreaper(); err != nil {
 		return err
 	}
+	debug.SetGCPercent(50) // It holds little, and for long.
 	k := &keeper{Setup: setup, entries: map[string]*held{}, children: map[int]*held{}}
 	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
