@@ -53,6 +53,7 @@ func runDaemon([]string) error {
 	server := &http.Server{
 		Handler:           frugal((&api{apps, store, own}).routes(home)),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
+		IdleTimeout:       time.Minute,
 		ReadHeaderTimeout: time.Minute,
 	}
 	failed := make(chan error, 1)

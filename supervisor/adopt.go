@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/revision"
@@ -37,12 +38,19 @@ func (s *Supervisor) restoreAll(entries []keeper.Entry) (unowned []keeper.Entry,
 			held[key] = append(held[key], entry)
 		}
 	}
+	var restoring sync.WaitGroup
 	for key, entries := range held {
-		if s.apps[key], err = s.restore(key, entries); err != nil {
-			return nil, fmt.Errorf("cannot adopt app %s: %w", key, err)
-		}
+		restoring.Go(func() {
+			a, fault := s.restore(key, entries)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.apps[key] = a; fault != nil {
+				err = fmt.Errorf("cannot adopt app %s: %w", key, fault)
+			}
+		})
 	}
-	return unowned, nil
+	restoring.Wait()
+	return unowned, err
 }
 
 // restore rebuilds an app from the keeper's entries. A rollout that was under way is abandoned like a failed one.
@@ -69,6 +77,7 @@ func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 	stored.Processes = nil
 	a := s.newApp(stored)
 	maps.Copy(a.stored, a.Revisions)
+	a.inKeeper, a.saveAt = entries[own].Record, a.now.Add(saveRetry/4) // The disk may be a step behind, and checking that can wait.
 	for _, place := range a.Slots {
 		s.claimID(place.ID)
 	}

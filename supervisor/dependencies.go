@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,8 +60,6 @@ func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
 	return orders, nil
 }
 
-func (o *order) failed() bool { return o.failure != nil }
-
 // holdBack leaves an app that has never started as a stopped one, which no watch, schedule or reboot starts.
 func (t *task) holdBack(dependency *order) error {
 	if t.Owed {
@@ -117,21 +114,6 @@ func breakCycles(orders []*order) (cycle []string) {
 		visit(o)
 	}
 	return cycle
-}
-
-func (t *task) awaitOrders(orders []*order) error {
-	if len(orders) == 0 {
-		return nil
-	}
-	return t.aside(func(ctx context.Context) error {
-		for _, o := range orders {
-			select {
-			case <-o.ended:
-			case <-ctx.Done():
-			}
-		}
-		return nil
-	})
 }
 
 // fulfil returns when the apps that depend on this one may start: it is online, or as a one-off job has exited 0.

@@ -22,6 +22,9 @@ import (
 // A program that only tests whether a port is free has closed it within auditDelay.
 const auditDelay = 10 * time.Millisecond
 
+// mostLeases bounds the descriptors that one instance can make gpm hold.
+const mostLeases = 256
+
 func everyLease(port.Lease) bool { return true }
 
 func errnoOf(err error) syscall.Errno {
@@ -96,6 +99,8 @@ func (a *app) lease(p *process, pid int, address port.Address, reuse bool) (leas
 	switch {
 	case address.Path == "" && !account.MayBind(user, address.TCP.Port()):
 		err = fmt.Errorf("its user may not listen on %s: %w; name the address in `listen` or `proxy`, or choose a higher port", address, syscall.EACCES)
+	case len(a.ports.LeasesOf(p.key)) >= mostLeases:
+		err = fmt.Errorf("it has %d shared sockets, which is the limit: %w", mostLeases, syscall.EMFILE)
 	case reuse:
 	case holds(p):
 		err = fmt.Errorf("it listens on %s twice: %w", address, syscall.EADDRINUSE)

@@ -38,6 +38,9 @@ func (s setting) String() string { return s.key.Default }
 func (s setting) Type() string   { return s.key.Kind }
 
 func (s setting) Set(text string) error {
+	if s.key.Name == "log_file" && strings.HasPrefix(text, "-") { // PM2 takes this flag without a value too.
+		return errors.New("give a path, or true for a file in gpm's home")
+	}
 	s.given = append(s.given, givenFlag{s.key, text == "true", s.flags.NArg()})
 	if truth, err := strconv.ParseBool(text); err == nil && s.negated {
 		text = strconv.FormatBool(!truth)

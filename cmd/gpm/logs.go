@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,10 @@ func (c *cli) logs() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "logs [TARGET]...", Aliases: []string{"log"}, Short: "Show the last lines of output, merged by time, and follow", ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// PM2 takes the format after a space too.
+			if i := slices.IndexFunc(args, isDateFormat); i >= 0 && printer.Timestamp != "" {
+				printer.Timestamp, args = logs.DateFormat(args[i]), slices.Concat(args[:i], args[i+1:])
+			}
 			if query.Targets, err = c.targets(cmd.Context(), args); err != nil {
 				return err
 			}
@@ -55,6 +60,10 @@ func (c *cli) logs() *cobra.Command {
 	flags.StringVar(&printer.Highlight, "highlight", "", "mark this `text` wherever it is")
 	flags.BoolVar(&printer.Fields, "format", false, "print each line as key=value pairs")
 	return cmd
+}
+
+func isDateFormat(arg string) bool {
+	return strings.Contains(arg, "YY") || strings.Contains(arg, "HH") || strings.Contains(arg, "mm:ss")
 }
 
 func (c *cli) logPrinter(printer *view.LogPrinter) func(ipc.LogLine) error {

@@ -1,10 +1,11 @@
 package proc
 
 import (
-	"github.com/shirou/gopsutil/v3/process"
-	"golang.org/x/sys/unix"
 	"slices"
 	"strconv"
+
+	"github.com/shirou/gopsutil/v3/process"
+	"golang.org/x/sys/unix"
 )
 
 // Tagged calls fork. macOS has no subreaper, so there are no orphans to tell apart.

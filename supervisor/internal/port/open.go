@@ -1,0 +1,68 @@
+package port
+
+import (
+	"errors"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/fds"
+)
+
+// opening spans the check that an address is free and the taking of it, for every app.
+var opening sync.Mutex
+
+func (s *Set) open(address Address, user *syscall.Credential) (*group, error) {
+	opening.Lock()
+	defer opening.Unlock()
+	g := &group{set: s, address: address, unserved: s.downSince}
+	var err error
+	if address.Path != "" {
+		g.user = user
+		g.onPath(removeStale)
+	} else if !g.shared() {
+		err = s.checkFree(address)
+	}
+	if err == nil {
+		err = g.listen(lobby)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.groups = append(s.groups, g)
+	g.steer(time.Now())
+	return g, nil
+}
+
+// checkFree keeps gpm out of a stranger's or another app's SO_REUSEPORT group.
+func (s *Set) checkFree(address Address) error {
+	fd, err := bind(address, false)
+	if err == nil {
+		fds.Close(fd)
+		return nil
+	}
+	if !errors.Is(err, unix.EADDRINUSE) {
+		return err
+	}
+	// A release may move between a wildcard and one address while its predecessor serves.
+	ours := map[uint64]bool{}
+	for _, g := range s.groups {
+		for _, held := range g.sockets {
+			if g.address.overlaps(address) {
+				ours[held.inode] = true
+			}
+		}
+	}
+	all, _ := listeners()
+	for inode, other := range all {
+		if other.local.overlaps(address) && !ours[inode] {
+			return err
+		}
+	}
+	if len(ours) == 0 {
+		return err
+	}
+	return nil
+}
