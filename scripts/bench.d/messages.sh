@@ -3,6 +3,11 @@
 
 set_config() { took gpm config set worker factor "$RANDOM$RANDOM"; }
 
+posted_config() {
+  curl -fsS -o /dev/null -w '%{time_total}\n' --unix-socket "$GPM_HOME/gpm.sock" http://gpm/v1/config \
+    -d "{\"target\": \"worker\", \"set\": {\"factor\": 1$RANDOM}}" | awk '{ printf "%.1f\n", $1 * 1000 }'
+}
+
 # mapped kills one worker when half of the results are out.
 mapped() {
   local began victim
@@ -17,6 +22,7 @@ messages() {
   gpm -s start "$root/examples/worker.js" -i 100
   until gpm -s send worker 0 2>/dev/null; do sleep 0.1; done
   alone "A config change read by 100 Node instances, the command included, ms" "$(RUNS=21 median set_config)"
+  alone "The same from the API's request to its answer, ms" "$(RUNS=21 median posted_config)"
   gpm -s scale worker 4 && gpm -s config unset worker factor
   alone "100,000 jobs through 4 Node workers with one killed, ms" "$(median mapped)"
   gpm -s delete all

@@ -3,9 +3,10 @@
 
 # await_sleepers returns when the manager's processes have so many children besides each other.
 await_sleepers() {
-  local count=$1 parent=${*: -1} found=0 pids thread
+  local count=$1 parent=${*: -1} found=0 pids thread span
+  printf -v span 0.%03d $((2 + count / 25))
   until ((found >= count + $# - 2)); do
-    pause 0.005
+    pause "$span" # Listing many children costs the kernel much.
     found=0
     for thread in "/proc/$parent/task/"*; do
       read -ra pids <"$thread/children" || true
