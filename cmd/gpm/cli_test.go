@@ -243,3 +243,18 @@ func TestLogsMergeAndFollow(t *testing.T) {
 	b.must(follow.Wait())
 	b.has(b.logs("app"), "| out", "exited with code 0")
 }
+
+func TestHelpGroupsEveryVerb(t *testing.T) {
+	b := newBox(t)
+	help := b.gpm("--help")
+	b.has(help, "\nRun apps:\n  start ", "\ngpm itself:\n  doctor ", "\n  help ", "\n  completion ")
+	b.lacks(help, "Additional Commands")
+}
+
+func TestHelpListsTheFlagsThatApply(t *testing.T) {
+	b := newBox(t)
+	b.has(b.gpm("start", "--help"), "--force", "--no-daemon")
+	b.lacks(b.gpm("reload", "--help")+b.gpm("restart", "--help"), "--force", "--no-daemon")
+	b.has(b.gpm("call", "--help"), "--timeout duration")
+	b.has(b.gpm("map", "--help"), "--timeout duration")
+}

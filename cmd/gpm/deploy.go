@@ -48,9 +48,12 @@ func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
 	d := c.newDeployment(verb, cmd)
 	addNoWait(cmd, &d.command)
-	force := cmd.Flags().BoolP("force", "f", false, "with start, add a copy of an app that exists")
+	force := cmd.Flags().BoolP("force", "f", false, "add a copy of an app that exists")
 	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
-	noDaemon := cmd.Flags().Bool("no-daemon", false, "with start, the same as gpm runtime")
+	noDaemon := cmd.Flags().Bool("no-daemon", false, "the same as gpm runtime")
+	for _, name := range []string{"force", "no-daemon"} { // The other verbs accept them, as PM2's do.
+		cmd.Flags().Lookup(name).Hidden = verb != ipc.Start
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d.command.Force = *force && verb == ipc.Start
 		if *noDaemon && verb == ipc.Start {

@@ -17,7 +17,7 @@ const (
 # gpm check     says what a reload would change
 # gpm reload    applies the changes; if the new code fails, the old goes on serving
 #
-# Paths are from this file's folder. Each flag in "gpm start --help" is a key too.
+# Paths are from this file's folder. Each setting in "gpm start --help" is a key too.
 
 `
 	initTail = `

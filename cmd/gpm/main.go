@@ -53,15 +53,24 @@ of names, an ecosystem file, or all.`,
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
 	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		c.start(), c.reload(), c.restart(), c.check(), c.stop(), c.delete(), c.scale(), c.history(), c.rollback(),
-		c.ls(), c.describe(), c.logs(), c.pid(), c.id(), c.env(), c.jlist(), c.prettylist(),
-		c.config(), c.send(), c.call(), c.mapJobs(), c.events(), c.flush(), c.reloadLogs(),
-		c.signal(), c.reset(), c.ping(), c.kill(), c.save(), c.resurrect(), c.update(), c.runtime(), c.version(),
-	)
-	root.AddCommand(c.initFile(), c.importPM2())
-	root.AddCommand(c.startup(), c.unstartup(), c.export())
-	root.AddCommand(c.monit(), c.metrics(), c.doctor())
+	group := func(title string, verbs ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, verb := range verbs {
+			verb.GroupID = title
+		}
+		root.AddCommand(verbs...)
+	}
+	group("Run apps", c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(), c.rollback(), c.reset(), c.runtime())
+	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics())
+	group("Logs", c.logs(), c.flush(), c.reloadLogs())
+	group("Talk to apps", c.config(), c.send(), c.call(), c.mapJobs(), c.signal())
+	group("Ecosystem files", c.initFile(), c.check(), c.importPM2(), c.export())
+	group("Start at boot", c.startup(), c.unstartup(), c.save(), c.resurrect())
+	group("For scripts", c.pid(), c.id(), c.env(), c.jlist(), c.prettylist())
+	const itself = "gpm itself"
+	group(itself, c.doctor(), c.ping(), c.update(), c.kill(), c.version())
+	root.SetHelpCommandGroupID(itself)
+	root.SetCompletionCommandGroupID(itself)
 	root.AddCommand(c.leftOut()...)
 	return root
 }

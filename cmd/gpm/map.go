@@ -38,6 +38,6 @@ func (c *cli) mapJobs() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&query.Concurrency, "concurrency", 1, "how many jobs each instance has at a time")
 	cmd.Flags().IntVar(&query.Retries, "retries", 2, "how often a job whose worker dies is given to another")
-	cmd.Flags().TextVar(&query.Timeout, "timeout", ipc.Duration(0), "fail a job that takes longer than this; 0 is no limit")
+	cmd.Flags().TextVar(&query.Timeout, "timeout", ipc.Duration(0), "fail a job that takes longer than this `duration`; 0 is no limit")
 	return cmd
 }

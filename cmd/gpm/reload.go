@@ -20,7 +20,7 @@ func (c *cli) reload() *cobra.Command {
 		Long: `Replace instances one by one, keeping the old ones if the new fail.
 
 With no target, it takes this folder's ecosystem file, or else the only app.
-An app of a file that does not exist yet is started.`,
+Given a file, it applies every change, and starts the apps that are new.`,
 	}, addTargetsOrDefault)
 }
 
@@ -29,6 +29,9 @@ func (c *cli) restart() *cobra.Command {
 		Use:     "restart [TARGET]... [-- ARGS]",
 		Aliases: []string{"startOrRestart"},
 		Short:   "Stop instances, then start them",
+		Long: `Stop instances, then start them. To lose no request, use reload.
+
+With no target, it takes this folder's ecosystem file, or else the only app.`,
 	}, addTargetsOrDefault)
 }
 

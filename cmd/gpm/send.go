@@ -22,7 +22,7 @@ func (c *cli) send() *cobra.Command {
 func (c *cli) call() *cobra.Command {
 	message := new(ipc.Message)
 	cmd := c.messaging(message, (*ipc.Client).Call, &cobra.Command{Use: "call TARGET JSON", Short: "Ask instances, and print the reply of each"})
-	cmd.Flags().TextVar(&message.Timeout, "timeout", ipc.DefaultCallTimeout, "how long to wait for the replies")
+	cmd.Flags().TextVar(&message.Timeout, "timeout", ipc.DefaultCallTimeout, "wait this `duration` for the replies")
 	return cmd
 }
 

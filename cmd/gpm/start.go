@@ -19,6 +19,10 @@ func (c *cli) start() *cobra.Command {
 	return c.deploying(ipc.Start, &cobra.Command{
 		Use:   "start [SCRIPT|FILE|TARGET]... [-- ARGS]",
 		Short: "Start apps and wait until they are ready; reload those that run already",
+		Long: `Start apps and wait until they are ready; reload those that run already.
+
+With no argument, it takes this folder's ecosystem file. A server needs only -i,
+which makes its instances share their port and reload without losing a request.`,
 		Example: `  gpm start server.js -i max --name web -- 3000
   gpm start npm --name site -- start
   gpm start "npm run dev"
