@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,8 +46,13 @@ func probe(ctx context.Context, binary string) error {
 	cmd := exec.CommandContext(ctx, binary, successorArg, strconv.Itoa(keeper.Protocol))
 	cmd.WaitDelay = time.Second
 	output, err := cmd.CombinedOutput()
-	if answer, _, _ := strings.Cut(string(output), "\n"); err != nil || answer != probeAnswer {
-		return fmt.Errorf("%s cannot take over: %w", binary, errors.Join(err, fmt.Errorf("it said %.200q", answer)))
+	switch answer, _, _ := strings.Cut(string(output), "\n"); {
+	case err != nil && cmd.ProcessState == nil:
+		return fmt.Errorf("%s cannot take over: %w; give the path of a gpm binary", binary, cmp.Or(errors.Unwrap(err), err))
+	case err != nil:
+		return fmt.Errorf("%s cannot take over: it said %.200q (%w)", binary, answer, err)
+	case answer != probeAnswer:
+		return fmt.Errorf("%s cannot take over: it said %.200q; give the path of a gpm binary", binary, answer)
 	}
 	return nil
 }

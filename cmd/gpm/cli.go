@@ -157,17 +157,19 @@ func (c *cli) fail(err error) {
 	if !known || failure.Error() != err.Error() {
 		failure = &ipc.Error{Message: err.Error()}
 	} else if failure.Unknown != "" {
-		failure.Message += choices(failure.Unknown, failure.Known)
+		failure.Message += c.choices(failure.Unknown, failure.Known)
 	}
 	c.errs.Failure(failure)
 	_ = c.show(ipc.Result{Errors: []*ipc.Error{failure}, Instances: []ipc.Instance{}}, func() {}) // It has failed already.
 }
 
-func choices(unknown string, known []string) string {
+func (c *cli) choices(unknown string, known []string) string {
 	const mostListed = 10
 	switch hint := suggest.Nearest(unknown, known); {
 	case hint != "":
 		return hint
+	case len(known) == 0 && daemon.HasSaved(c.home):
+		return "; " + savedHint
 	case len(known) == 0:
 		return "; there are none, until `gpm start` adds one"
 	case len(known) > mostListed:

@@ -258,3 +258,12 @@ func TestHelpListsTheFlagsThatApply(t *testing.T) {
 	b.has(b.gpm("call", "--help"), "--timeout duration")
 	b.has(b.gpm("map", "--help"), "--timeout duration")
 }
+
+func TestRefusalsNameWhatWasTyped(t *testing.T) {
+	b := newBox(t)
+	b.has(b.refused("start", "absent.js", "--name", "web"), "error: web: script: there is no file")
+	b.has(b.refused("config", "web"), "usage: gpm config set|unset|get|load APP")
+	b.has(b.refused("update", "absent"), "absent cannot take over: no such file or directory; give the path of a gpm binary")
+	b.has(b.refused("update", "/bin/false"), `it said "" (exit status 1)`)
+	b.has(b.refused("update", "/bin/true"), `it said ""; give the path of a gpm binary`)
+}

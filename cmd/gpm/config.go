@@ -17,7 +17,7 @@ import (
 func (c *cli) config() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "config set|unset|get|load APP ...", Short: "Change what an app's instances are told, with no restart",
-		Args: unknownVerb, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	set := &cobra.Command{
 		Use: "set APP KEY VALUE", Short: "Set a key to a JSON value, or else to a string", Args: takes(3, 3),

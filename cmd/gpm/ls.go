@@ -16,7 +16,7 @@ func (c *cli) ls() *cobra.Command {
 			}
 			return c.show(instances, func() {
 				if c.out.Instances(instances); len(instances) == 0 && daemon.HasSaved(c.home) {
-					c.errs.Printf("apps are saved here; `gpm resurrect` starts those that were running\n")
+					c.errs.Printf("%s\n", savedHint)
 				}
 			})
 		},

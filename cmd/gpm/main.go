@@ -88,7 +88,7 @@ func unknownVerb(root *cobra.Command, args []string) error {
 	if hint := suggest.Nearest(args[0], verbs); hint != "" {
 		return fmt.Errorf("there is no verb %q%s", args[0], hint)
 	}
-	return fmt.Errorf("there is no verb %q; `%s --help` lists them", args[0], root.CommandPath())
+	return fmt.Errorf("there is no verb %q; `gpm --help` lists them", args[0])
 }
 
 // takes checks the number of arguments, of which there is no limit if most is negative.

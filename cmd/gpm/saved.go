@@ -17,6 +17,9 @@ import (
 // systemd gives a service 90 s to say that it is ready.
 const longestBoot = time.Minute
 
+// savedHint explains a list that is empty only because no daemon runs.
+const savedHint = "apps are saved here; `gpm resurrect` starts those that were running"
+
 func (c *cli) save() *cobra.Command {
 	var command ipc.Command
 	cmd := &cobra.Command{
@@ -44,7 +47,11 @@ func (c *cli) resurrect() *cobra.Command {
 			ready := sync.OnceFunc(func() { c.notifySystemd(cmd.Context()) })
 			defer ready()
 			time.AfterFunc(longestBoot, ready)
-			return c.run(cmd.Context(), ipc.Resurrect, command)
+			err := c.run(cmd.Context(), ipc.Resurrect, command)
+			if err == nil && len(c.concerned) == 0 {
+				c.progress(ipc.Progress{App: "gpm", Message: "no app is saved in " + c.home + "; `gpm start` adds one"})
+			}
+			return err
 		},
 	}
 	addNoWait(cmd, &command)

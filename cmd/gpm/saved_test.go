@@ -225,3 +225,13 @@ func TestANewDaemonTakesNoProcessOfItsOwnForASurvivor(t *testing.T) {
 	b.lacks(b.read("../home/gpm.log"), "keeper was killed")
 	b.same(b.ls("dormant")[0].Status, ipc.Stopped)
 }
+
+func TestReportsSayWhetherAppsAreSaved(t *testing.T) {
+	b := newBox(t)
+	b.has(b.refused("describe", "web"), "there are none")
+	b.has(b.gpm("resurrect"), "gpm: no app is saved in "+b.home)
+	b.sleeper("web")
+	b.gpm("kill")
+	b.has(b.refused("describe", "web"), "`gpm resurrect` starts")
+	b.lacks(b.gpm("resurrect")+b.gpm("resurrect"), "no app is saved")
+}

@@ -59,7 +59,7 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 		return err
 	}
 	path := ecosystem.Absolute(spec.Script, spec.Cwd)
-	_, named := d.command.Changes["name"]
+	name, named := d.command.Changes["name"].(string)
 	_, missing := exec.LookPath(arg)
 	_, hasArgs := d.command.Changes["args"]
 
@@ -82,7 +82,9 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 			return refusal
 		}
 	}
-	spec.Name = ecosystem.NameOf(spec.Script, spec.Cwd)
+	if spec.Name = name; spec.Validate() != nil { // A refusal begins with this name, so it must be a fit one.
+		spec.Name = ecosystem.NameOf(spec.Script, spec.Cwd)
+	}
 	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
 	return nil
 }
