@@ -33,6 +33,8 @@ func (r *rollout) abandon(cause error) error {
 	r.lingerFor(discarded)
 	if failure.Outcome = r.outcome(); r.mixed() {
 		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", r.name, r.Current)
+	} else if !r.Proven && r.wanted() {
+		failure.Outcome += fmt.Sprintf("; it keeps trying until `gpm stop %s`", r.name)
 	}
 	return &failure
 }

@@ -12,6 +12,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/keeper"
 )
 
@@ -21,7 +22,7 @@ func (a *app) activate(p *process, command *keeper.Command, env ipc.Env) error {
 	for _, socket := range p.revision.Sockets {
 		lease, fd, err := a.lease(p, 0, socket.Address, false)
 		if err != nil {
-			return &ipc.Error{App: a.name, Message: err.Error() + listenRemedy(err)}
+			return &ipc.Error{App: a.name, Message: err.Error() + listenRemedy(err, socket.Address)}
 		}
 		command.Files, names = append(command.Files, fd), append(names, socket.Name)
 		// A socket blocks unless its program says otherwise, and a sibling may have done so for a shared one.
@@ -41,12 +42,14 @@ func (a *app) activate(p *process, command *keeper.Command, env ipc.Env) error {
 	return nil
 }
 
-func listenRemedy(err error) string {
+func listenRemedy(err error, address port.Address) string {
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
 		return "; stop what listens there, or choose another address"
+	case errors.Is(err, unix.EACCES) && address.Path != "":
+		return "; choose a folder that gpm's user may write"
 	case errors.Is(err, unix.EACCES):
-		return "; choose a port from 1024 up, or a folder that gpm's user may write"
+		return "; choose a port from 1024 up"
 	}
 	return "; check the address"
 }

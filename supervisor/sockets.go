@@ -108,12 +108,29 @@ func (a *app) lease(p *process, pid int, address port.Address, reuse bool) (leas
 		err = fmt.Errorf("cannot listen on %s: %w; instances share a port only in cluster mode (-i N)", address, syscall.EADDRINUSE)
 	}
 	if err == nil {
-		lease, fd, err = a.ports.Lease(p.key, pid, address, user)
+		if lease, fd, err = a.ports.Lease(p.key, pid, address, user); errors.Is(err, syscall.EADDRINUSE) {
+			err = a.namingHolder(err, address)
+		}
 	}
 	if p.refusal = ""; err != nil {
 		p.refusal = err.Error()
 	}
 	return lease, fd, err
+}
+
+// namingHolder adds which other app has the port, if one does.
+func (a *app) namingHolder(err error, address port.Address) error {
+	samePort := func(lease port.Lease) bool {
+		return lease.Address.Path == address.Path && lease.Address.TCP.Port() == address.TCP.Port()
+	}
+	for _, other := range a.all() {
+		for _, leases := range other.ports.Leases() {
+			if other != a && slices.ContainsFunc(leases, samePort) {
+				return fmt.Errorf("%w by the app %s", err, other.name)
+			}
+		}
+	}
+	return err
 }
 
 func (a *app) auditSoon(p *process) {

@@ -275,3 +275,9 @@ func TestPortOfAnotherIsNeverJoined(t *testing.T) {
 		})
 	}
 }
+
+func TestAPortClashNamesTheOtherApp(t *testing.T) {
+	b := nodeBox(t)
+	port := b.serve("node", "-i", "1")
+	b.has(b.refused("start", "plain.js", "-n", "second", "--min-uptime", "1h", "--", port), "already in use by the app web", "keeps trying until `gpm stop second`")
+}
