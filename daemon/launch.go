@@ -60,9 +60,6 @@ func Recover(home string) error {
 	return nil
 }
 
-// HasSaved reports whether a daemon in home would have apps to list.
-func HasSaved(home string) bool { return supervisor.HasSaved(home) }
-
 // AwaitExit returns when a keeper that was told to quit has done so.
 func AwaitExit(home string, keeperPID int) error {
 	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPoll) {

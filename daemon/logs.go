@@ -65,7 +65,7 @@ func flushAll(store *logs.Store) (err error) {
 }
 
 // FlushLogs empties every log in home, for when no daemon runs.
-func FlushLogs(home string) error { return flushAll(logs.NewStore(home)) }
+func FlushLogs(home string) error { return flushAll(logs.NewStore(home, ipc.FileStem)) }
 
 func (a *api) reopenLogs(w http.ResponseWriter, r *http.Request) error {
 	if err := decode(w, r, new(ipc.Command)); err != nil {
@@ -78,7 +78,7 @@ func (a *api) reopenLogs(w http.ResponseWriter, r *http.Request) error {
 
 // ReadLogs does what the daemon of home would, for when none runs. It does not follow.
 func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ipc.LogLine) error) error {
-	store := logs.NewStore(home)
+	store := logs.NewStore(home, ipc.FileStem)
 	query.Follow = false
 	selection, err := selectLines(store, query, func(targets []string) (map[string][]int, error) {
 		indexes := map[string][]int{}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"gpm/ipc"
 )
 
 type collector struct{ lines []Line }
@@ -64,7 +66,7 @@ func TestLinesSurviveAnyChunking(t *testing.T) {
 		}
 		written = append(written, "no newline"...)
 
-		store := NewStore(t.TempDir())
+		store := NewStore(t.TempDir(), ipc.FileStem)
 		c, pipes := capture(t, store.Open("app"), 0)
 		for rest := written; len(rest) > 0; {
 			n, _ := pipes[0].Write(rest[:min(len(rest), 1+random.IntN(100_000))])
@@ -86,7 +88,7 @@ func TestLinesSurviveAnyChunking(t *testing.T) {
 }
 
 func TestHistoryIsMergedByTime(t *testing.T) {
-	store, random := NewStore(t.TempDir()), rand.New(rand.NewPCG(1, 0))
+	store, random := NewStore(t.TempDir(), ipc.FileStem), rand.New(rand.NewPCG(1, 0))
 	apps := []string{"a", "b/../c", "d e"}
 	logs := []*Log{store.Open(apps[0]), store.Open(apps[1]), store.Open(apps[2])}
 	var written []string
@@ -109,7 +111,7 @@ func TestHistoryIsMergedByTime(t *testing.T) {
 }
 
 func TestRotationKeepsTheNewestLinesWhole(t *testing.T) {
-	store := NewStore(t.TempDir())
+	store := NewStore(t.TempDir(), ipc.FileStem)
 	log := store.Open("app")
 	log.RotateBy(Rotation{MaxSize: 1000, Retain: 3})
 	for i := range 500 {

@@ -7,15 +7,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-
-	"gpm/ipc"
 )
 
 const extension = ".log"
 
 // Store is the logs in one home.
 type Store struct {
-	dir string
+	dir  string
+	stem func(name string) string
 
 	// A write holds mu for reading, so that a new follower sees every log at one moment.
 	mu        sync.RWMutex
@@ -33,16 +32,17 @@ type shared struct {
 }
 
 // NewStore returns the store in home. It creates nothing until a line is written.
-func NewStore(home string) *Store {
-	return &Store{dir: filepath.Join(home, "logs"), logs: map[string]*Log{}, files: map[string]*shared{}, captures: map[*pipe]*Capture{}}
+// stem makes of a name the start of a file's, with no slash; url.PathUnescape must undo it.
+func NewStore(home string, stem func(string) string) *Store {
+	return &Store{dir: filepath.Join(home, "logs"), stem: stem, logs: map[string]*Log{}, files: map[string]*shared{}, captures: map[*pipe]*Capture{}}
 }
 
 // Path returns the file of an app, whatever characters its name has.
-func (s *Store) Path(app string) string { return filepath.Join(s.dir, ipc.FileStem(app)+extension) }
+func (s *Store) Path(app string) string { return filepath.Join(s.dir, s.stem(app)+extension) }
 
 // CopyPath returns the file for a copy of an app's output that has been given no path.
 func (s *Store) CopyPath(name string) string {
-	return filepath.Join(s.dir, "pm2", ipc.FileStem(name)+extension)
+	return filepath.Join(s.dir, "pm2", s.stem(name)+extension)
 }
 
 // Apps lists the apps that have a log, deleted ones too.

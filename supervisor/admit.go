@@ -96,14 +96,14 @@ func (s *Supervisor) admitDeclared(d *deployment, taken map[string]bool) (*order
 	if existing == nil {
 		first, err := revision.Resolve(source)
 		d.added = true
-		return &order{next: first, declared: true, body: d.run}, err
+		return &order{next: first, body: d.run}, err
 	}
 	last := existing.view.Load().revision
 	next, err := d.resolve(last.Source)
 	if err == nil && d.verb == ipc.Start && !sameApp(last, next, d.declared.File) {
 		err = fmt.Errorf("this name is in use for %s; choose another with --name, or delete that app first", last.Script)
 	}
-	return &order{app: existing, next: next, declared: true, body: d.run}, err
+	return &order{app: existing, next: next, body: d.run}, err
 }
 
 // sameApp reports whether next is a new release of last, and not another program.

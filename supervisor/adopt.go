@@ -124,7 +124,7 @@ func (s *Supervisor) resumeStarts(resurrect bool) {
 	var owed []*order
 	for _, a := range s.all() {
 		a.call(func() {
-			if resurrect = resurrect || a.Waking; a.Owed && len(unhalted(a.Slots)) > 0 {
+			if resurrect = resurrect || a.Waking; a.Owed && !a.halted() {
 				owed = append(owed, &order{app: a, next: a.current(), body: plainStart().run})
 			}
 		})

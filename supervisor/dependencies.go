@@ -35,7 +35,7 @@ func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
 		return nil, &ipc.Error{App: cycle[0], Key: "depends_on", Message: "depends_on: " + strings.Join(cycle, " → ") + " is a cycle; take one of them out"}
 	}
 	for _, o := range orders {
-		if o.declared && !o.next.Spec.Autostart && o.app == nil { // It is only added.
+		if o.app == nil && !o.next.Spec.Autostart { // It is only added.
 			o.after = nil
 		}
 		for _, first := range o.after {

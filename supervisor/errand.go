@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -34,15 +33,13 @@ func (a *app) runErrand(ctx context.Context, r *revision.Revision, line string, 
 	}
 	output := os.NewFile(uintptr(pipe[0]), "output")
 	defer output.Close()
-	env := maps.Clone(r.Env)
-	maps.Copy(env, extra)
 	shell := r.ShellPath()
 
 	// The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
 	entry, running := keeper.Entry{Key: fmt.Sprintf("%s%s%016x", a.key, errandKeys, rand.Uint64())}, &errand{exits: make(chan keeper.Exit, 1)}
 	a.errands.Store(entry.Key, running)
 	defer a.errands.Delete(entry.Key)
-	command := keeper.Command{Path: shell, Args: []string{shell, "-c", line}, Env: envList(env), Dir: r.Cwd, User: r.Credential(), HasInput: true}
+	command := keeper.Command{Path: shell, Args: []string{shell, "-c", line}, Env: envList(r.Env.With(extra)), Dir: r.Cwd, User: r.Credential(), HasInput: true}
 	reader, err := fds.Feed(input)
 	if command.Files = []int{reader, pipe[1], pipe[1]}; err == nil {
 		err = a.keeper.Spawn(&entry, command)

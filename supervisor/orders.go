@@ -12,10 +12,9 @@ import (
 
 // order is a command's work for one app.
 type order struct {
-	app      *app               // nil until it is added
-	next     *revision.Revision // what it is expected to deploy
-	declared bool
-	body     func(*task) error
+	app  *app               // nil until it is added
+	next *revision.Revision // what it is expected to deploy
+	body func(*task) error
 
 	after   []*order // those that must end first
 	ended   chan struct{}

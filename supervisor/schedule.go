@@ -8,7 +8,7 @@ import (
 // keepTime carries out schedule and cron_restart. A run is stored as due before it begins, so no daemon repeats it.
 func (a *app) keepTime() {
 	r := a.current()
-	if r.Cron() == "" || len(unhalted(a.Slots)) == 0 || r.IsJob() && (!a.Begun || !a.Proven) {
+	if r.Cron() == "" || a.halted() || r.IsJob() && (!a.Begun || !a.Proven) {
 		a.NextRun = time.Time{}
 		return
 	}

@@ -97,8 +97,7 @@ func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) er
 
 func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
-	env := maps.Clone(r.Env)
-	maps.Copy(env, r.Identity(p.ID, p.Index))
+	env := r.Env.With(r.Identity(p.ID, p.Index))
 	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath(r.Account)
 	if err := a.provideConfig(r.Account); err != nil {
 		return nil, err

@@ -118,10 +118,15 @@ func (a *app) wanted() bool {
 	return slices.ContainsFunc(a.Slots, func(s *slot) bool { return s.Wanted })
 }
 
+// halted reports whether an operator has stopped every instance.
+func (a *app) halted() bool {
+	return !slices.ContainsFunc(a.Slots, func(s *slot) bool { return !s.Halted })
+}
+
 // grow adds slots, which are not wanted yet, until there are n.
 func (a *app) grow(n int) {
 	if n > len(a.Slots) {
-		halted := len(a.Slots) > 0 && len(unhalted(a.Slots)) == 0
+		halted := len(a.Slots) > 0 && a.halted()
 		for id := a.takeIDs(n - len(a.Slots)); len(a.Slots) < n; id++ {
 			a.Slots = append(a.Slots, &slot{ID: id, Index: len(a.Slots), Halted: halted})
 		}

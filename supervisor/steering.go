@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/logs"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
@@ -63,7 +62,7 @@ func (a *app) watchClients() {
 	a.clientWatch.rest(a, time.Second, true)
 	if warning := oneClientWarning(a.ports.Leases()); warning != "" {
 		a.warnedOfClients = a.current()
-		a.log.Note(logs.NoInstance, warning)
+		a.noteOfApp("%s", warning)
 	}
 }
 

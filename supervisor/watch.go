@@ -24,7 +24,7 @@ func (a *app) watchFiles() {
 		return
 	}
 	w := &a.watching
-	if len(a.current().Spec.Watch) == 0 || !a.Begun || len(unhalted(a.Slots)) == 0 {
+	if len(a.current().Spec.Watch) == 0 || !a.Begun || a.halted() {
 		a.watch(nil)
 		return
 	}

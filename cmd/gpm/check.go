@@ -45,7 +45,7 @@ func addFiles(ctx context.Context, d *deployment, names []string) error {
 		}
 	}
 	for _, name := range names {
-		if isFile(name) && !ecosystem.Is(name) {
+		if ecosystem.IsFile(name) && !ecosystem.Is(name) {
 			return fmt.Errorf("%s is not an ecosystem file, whose name ends in .toml, .json, .yml or .config.js", name)
 		} else if err := d.addFile(ctx, name); err != nil {
 			return err

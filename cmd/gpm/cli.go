@@ -16,6 +16,7 @@ import (
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
 	"gpm/ipc"
+	"gpm/supervisor"
 )
 
 // cli is what every verb needs.
@@ -168,7 +169,7 @@ func (c *cli) choices(unknown string, known []string) string {
 	switch hint := suggest.Nearest(unknown, known); {
 	case hint != "":
 		return hint
-	case len(known) == 0 && daemon.HasSaved(c.home):
+	case len(known) == 0 && supervisor.HasSaved(c.home):
 		return "; " + savedHint
 	case len(known) == 0:
 		return "; there are none, until `gpm start` adds one"

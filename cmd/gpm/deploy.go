@@ -130,7 +130,7 @@ func addTargets(ctx context.Context, d *deployment, args []string) error {
 	for _, arg := range args {
 		var err error
 		var targets []string
-		if ecosystem.Is(arg) && (isFile(arg) || !d.matches(ctx, arg)) {
+		if ecosystem.Is(arg) && (ecosystem.IsFile(arg) || !d.matches(ctx, arg)) {
 			err = d.addFile(ctx, arg)
 		} else if targets, err = d.targets(ctx, []string{arg}); err == nil {
 			d.command.Targets = append(d.command.Targets, targets...)

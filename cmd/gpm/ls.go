@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"gpm/daemon"
+	"gpm/supervisor"
 )
 
 func (c *cli) ls() *cobra.Command {
@@ -15,7 +15,7 @@ func (c *cli) ls() *cobra.Command {
 				return err
 			}
 			return c.show(instances, func() {
-				if c.out.Instances(instances); len(instances) == 0 && daemon.HasSaved(c.home) {
+				if c.out.Instances(instances); len(instances) == 0 && supervisor.HasSaved(c.home) {
 					c.errs.Printf("%s\n", savedHint)
 				}
 			})

@@ -12,9 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
 	"gpm/ipc"
+	"gpm/logs"
 )
 
 const (
@@ -45,7 +47,7 @@ It exits 0 when every app has finished, and 2 when they have ended and one has f
 	cmd.Flags().BoolVar(&f.printer.Raw, "raw", false, "print only what the apps wrote")
 	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
 	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.runWith(cmd, args) }
+	cmd.RunE = f.runWith
 	return cmd
 }
 
@@ -53,7 +55,7 @@ func (f *foreground) runWith(cmd *cobra.Command, args []string) error {
 	f.gather = func() error {
 		f.command.Apps, f.command.Targets, f.files = nil, nil, nil
 		return f.prepare(cmd, slices.Clone(args), func(ctx context.Context, d *deployment, args []string) error {
-			if len(args) > 0 && args[0] == "start" && !isFile("start") { // pm2-runtime takes that word.
+			if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") { // pm2-runtime takes that word.
 				args = args[1:]
 			}
 			return addStarts(ctx, d, args)
@@ -78,7 +80,7 @@ func (f *foreground) runWith(cmd *cobra.Command, args []string) error {
 func (f *foreground) print(ctx context.Context, query ipc.LogQuery, printed chan<- struct{}) {
 	defer close(printed)
 	if f.printer.Raw {
-		query.Streams = []string{"out", "err"}
+		query.Streams = []string{logs.Out, logs.Err}
 	}
 	if err := f.client.Logs(ctx, query, f.logPrinter(&f.printer)); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
 		f.errs.Warning("no more lines are printed: " + err.Error())

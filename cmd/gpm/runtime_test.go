@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
 )
 
@@ -47,7 +48,7 @@ func TestRuntimeAsTheFirstProcess(t *testing.T) {
 	b.has(conn(), "two")
 	b.must(run.Wait())
 	b.has(run.String(), "web | [gpm] reloading to revision 2", "(stopped)")
-	b.same(isFile(b.home+"/state/web.json"), false)
+	b.same(ecosystem.IsFile(b.home+"/state/web.json"), false)
 }
 
 // dialSlow sends a request that takes a while. What it returns waits for the answer.

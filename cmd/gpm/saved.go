@@ -12,6 +12,7 @@ import (
 
 	"gpm/daemon"
 	"gpm/ipc"
+	"gpm/supervisor"
 )
 
 // systemd gives a service 90 s to say that it is ready.
@@ -80,7 +81,7 @@ func (c *cli) notifySystemd(ctx context.Context) {
 
 // wake starts a daemon for a verb that changes apps, if there are saved ones for it to change.
 func (c *cli) wake() error {
-	if daemon.HasSaved(c.home) {
+	if supervisor.HasSaved(c.home) {
 		return daemon.Ensure(c.home)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
 )
 
@@ -124,12 +125,12 @@ func TestADependencyWaitOutlastsTheDaemon(t *testing.T) {
 				b := newBox(t)
 				b.ordered("touch waits; until [ -e go ]; do sleep 0.05; done; [ " + code + " = 0 ] || exit 1")
 				b.gpm("start", "--no-wait")
-				b.until("it migrates", func() bool { return isFile(b.dir + "/waits") })
+				b.until("it migrates", func() bool { return ecosystem.IsFile(b.dir + "/waits") })
 				if end == "kill" {
 					b.gpm("kill")
 					b.must(os.Remove(b.dir + "/waits"))
 					b.gpm("resurrect", "--no-wait")
-					b.until("it migrates again", func() bool { return isFile(b.dir + "/waits") })
+					b.until("it migrates again", func() bool { return ecosystem.IsFile(b.dir + "/waits") })
 				}
 				b.killDaemon()
 				b.write("go", "")

@@ -52,7 +52,7 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 	}
 	spec := ipc.DefaultSpec()
 	spec.Script, spec.Cwd = arg, d.cwd()
-	if isFile(arg) && !isFile(ecosystem.Absolute(arg, spec.Cwd)) {
+	if ecosystem.IsFile(arg) && !ecosystem.IsFile(ecosystem.Absolute(arg, spec.Cwd)) {
 		spec.Script = ecosystem.Absolute(arg, d.folder)
 	}
 	if err := ecosystem.CheckScript(spec.Script, spec.Cwd); err != nil {
@@ -64,9 +64,9 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 	_, hasArgs := d.command.Changes["args"]
 
 	switch {
-	case isFile(path) && !named && !d.command.Force && d.addRunning(ctx, path):
+	case ecosystem.IsFile(path) && !named && !d.command.Force && d.addRunning(ctx, path):
 		return nil
-	case isFile(path) || named || missing == nil && (hasArgs || d.command.Force):
+	case ecosystem.IsFile(path) || named || missing == nil && (hasArgs || d.command.Force):
 	default:
 		_, err := d.apps(ctx, arg)
 		refusal, refused := errors.AsType[*ipc.Error](err)

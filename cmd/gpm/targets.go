@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ func (c *cli) chosenTargets(ctx context.Context, args []string, chosen *choice) 
 	var files []string
 	for _, arg := range args {
 		switch {
-		case arg != ecosystem.Stdin && (!isFile(arg) || c.matches(ctx, arg)):
+		case arg != ecosystem.Stdin && (!ecosystem.IsFile(arg) || c.matches(ctx, arg)):
 			targets = append(targets, arg)
 		case ecosystem.Is(arg):
 			files = append(files, arg)
@@ -69,11 +68,6 @@ func (c *cli) matches(ctx context.Context, target string) bool {
 	_, err := c.apps(ctx, target)
 	refusal, refused := errors.AsType[*ipc.Error](err)
 	return !refused || refusal.Unknown == ""
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
 
 func (c *cli) completeApps(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {

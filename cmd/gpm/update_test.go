@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
 )
 
@@ -94,7 +95,7 @@ func TestAnUpdateWaitsForAReload(t *testing.T) {
 	b := newBox(t)
 	b.nap("web")
 	reload := b.background("reload", "web", "--build", "touch building; until [ -e go ]; do sleep 0.05; done")
-	b.until("it builds", func() bool { return isFile(b.dir + "/building") })
+	b.until("it builds", func() bool { return ecosystem.IsFile(b.dir + "/building") })
 	update := b.stream("update")
 	update.await("waiting for its command")
 	b.write("go", "")

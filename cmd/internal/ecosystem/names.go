@@ -54,7 +54,7 @@ func formatOf(path string) format {
 
 // Find returns the ecosystem file of the working directory, or nothing.
 func Find() string {
-	if i := slices.IndexFunc(usualNames, isFile); i >= 0 {
+	if i := slices.IndexFunc(usualNames, IsFile); i >= 0 {
 		return usualNames[i]
 	}
 	return ""
@@ -62,7 +62,7 @@ func Find() string {
 
 // Is reports whether a path names an ecosystem file, and so can never be a script.
 func Is(path string) bool {
-	if strings.Contains(path, " ") && !isFile(path) { // a command line, such as "json-server db.json"
+	if strings.Contains(path, " ") && !IsFile(path) { // a command line, such as "json-server db.json"
 		return false
 	} else if kind := formatOf(path); kind != scriptFormat {
 		return kind != noFormat
@@ -79,7 +79,7 @@ func Is(path string) bool {
 
 // mentions looks for a pattern near the start of a file.
 func mentions(path, pattern string) bool {
-	if !isFile(path) {
+	if !IsFile(path) {
 		return false
 	}
 	file, err := os.Open(path)
@@ -93,7 +93,7 @@ func mentions(path, pattern string) bool {
 
 // CheckScript refuses an ecosystem file as the script of an app that runs in a folder.
 func CheckScript(script, folder string) error {
-	if path := Absolute(script, folder); isFile(path) && Is(path) {
+	if path := Absolute(script, folder); IsFile(path) && Is(path) {
 		return fmt.Errorf("%s is a config file, which is never run as an app; name the program, and give any file that it reads in args", script)
 	}
 	return nil
@@ -101,7 +101,7 @@ func CheckScript(script, folder string) error {
 
 // NameOf is the name of an app that has been given none: that of its script or program, less the extension.
 func NameOf(script, folder string) string {
-	if !isFile(Absolute(script, folder)) {
+	if !IsFile(Absolute(script, folder)) {
 		script, _, _ = strings.Cut(strings.TrimSpace(script), " ")
 	}
 	base := filepath.Base(script)
@@ -119,7 +119,8 @@ func Absolute(path, folder string) string {
 	return filepath.Join(folder, path)
 }
 
-func isFile(path string) bool {
+// IsFile reports whether a path leads to a regular file.
+func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }

@@ -54,8 +54,7 @@ func (a *app) useShell() {
 }
 
 func (a *app) hasFile(name string) bool {
-	info, err := os.Stat(ecosystem.Absolute(name, a.Spec.Cwd))
-	return err == nil && info.Mode().IsRegular()
+	return ecosystem.IsFile(ecosystem.Absolute(name, a.Spec.Cwd))
 }
 
 // interpreter returns the words that go before the script.

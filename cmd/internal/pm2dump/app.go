@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"gpm/ipc"
 )
@@ -98,13 +99,13 @@ func (a app) settings() ipc.Settings {
 	return settings
 }
 
-var numbered = regexp.MustCompile(`-\d+(\.log|\.pid)$`)
+var numbered = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-\d+(\.log|\.pid)$`) })
 
 // files declares the logs and the pid file that are outside PM2's folder, less the -ID that PM2 has added.
 // The dump's own merge_logs cannot tell of that, as a reload turns it on and leaves the paths.
 func (a app) files() ipc.Settings {
 	first, settings := a[0], ipc.Settings{}
-	idOf := func(path string) string { return strings.TrimSuffix(numbered.FindString(path), filepath.Ext(path)) }
+	idOf := func(path string) string { return strings.TrimSuffix(numbered().FindString(path), filepath.Ext(path)) }
 	id := idOf(first.text("pm_pid_path"))
 	for key, field := range map[string]string{"out_file": "pm_out_log_path", "error_file": "pm_err_log_path", "log_file": "pm_log_path", "pid_file": "pm_pid_path"} {
 		path := first.text(field)
@@ -113,7 +114,7 @@ func (a app) files() ipc.Settings {
 		}
 		apart := id != "" && idOf(path) == id || path != a[len(a)-1].text(field)
 		if settings[key] = path; apart {
-			settings[key] = numbered.ReplaceAllString(path, "$1")
+			settings[key] = numbered().ReplaceAllString(path, "$1")
 		}
 		if filepath.Ext(path) == ".log" {
 			settings["merge_logs"] = !apart && settings["merge_logs"] != false

@@ -25,7 +25,7 @@ func Guess(folder string) ipc.Spec {
 		Name, Main string
 		Scripts    struct{ Start string }
 	}
-	if isFile("package.json") {
+	if ecosystem.IsFile("package.json") {
 		if file, err := os.Open("package.json"); err == nil {
 			defer file.Close()
 			_ = json.NewDecoder(io.LimitReader(ecosystem.Text(file), largestManifest)).Decode(&manifest) // A broken one gives no hint.
@@ -38,17 +38,17 @@ func Guess(folder string) ipc.Spec {
 	if spec.Name == "all" || strings.Trim(spec.Name, "0123456789") == "" { // It would be read as another target.
 		spec.Name = "app-" + spec.Name
 	}
-	if isFile(".env") {
+	if ecosystem.IsFile(".env") {
 		spec.EnvFile = ipc.List{".env"}
 	}
 
 	scripts := append([]string{manifest.Main}, usualScripts...)
-	switch program, found := goProgram(), slices.IndexFunc(scripts, isFile); {
+	switch program, found := goProgram(), slices.IndexFunc(scripts, ecosystem.IsFile); {
 	case manifest.Scripts.Start != "":
 		spec.Script, spec.Args = "npm", ipc.Words{"start"}
 	case program != "":
 		spec.Script, spec.Build = "bin/"+spec.Name, "go build -o bin/"+spec.Name+" "+program
-	case isFile("config.ru"):
+	case ecosystem.IsFile("config.ru"):
 		spec.Script = "bundle exec puma"
 	case found >= 0:
 		spec.Script = scripts[found]
@@ -58,9 +58,9 @@ func Guess(folder string) ipc.Spec {
 
 // goProgram returns a main package whose path a shell leaves as it is.
 func goProgram() string {
-	if !isFile("go.mod") {
+	if !ecosystem.IsFile("go.mod") {
 		return ""
-	} else if isFile("main.go") {
+	} else if ecosystem.IsFile("main.go") {
 		return "."
 	}
 	mains, _ := filepath.Glob("cmd/*/main.go") // The pattern is valid.
@@ -70,9 +70,4 @@ func goProgram() string {
 		}
 	}
 	return ""
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }

@@ -91,7 +91,7 @@ func (w *Watcher) changed(path string) { w.note(path, false) }
 func (w *Watcher) note(path string, created bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.outputs.claims(path) || w.loops.mutes(path) && path != w.filter.Script {
+	if w.outputs.claims(path) || w.muted(path) {
 		return
 	}
 	now := time.Now()
@@ -109,6 +109,9 @@ func (w *Watcher) note(path string, created bool) {
 	}
 	w.timer.Reset(max(rest, w.filter.Delay))
 }
+
+// muted never holds for the script, though its name may be like one that loops.
+func (w *Watcher) muted(path string) bool { return path != w.filter.Script && w.loops.mutes(path) }
 
 func (w *Watcher) settle() {
 	w.mu.Lock()
@@ -136,7 +139,7 @@ func (w *Watcher) Take() (paths []string) {
 		w.Warn(w.relative(path) + " changes after every reload, so the app seems to write it itself; it is ignored until the next `gpm reload`, and ignore_watch ignores it for good")
 	}
 	for path := range w.settled {
-		if !w.loops.mutes(path) || path == w.filter.Script {
+		if !w.muted(path) {
 			paths = append(paths, path)
 		}
 	}
