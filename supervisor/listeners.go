@@ -25,7 +25,27 @@ type listenerMark struct {
 type markWaiter struct {
 	seen           uint64
 	started, until time.Time
+	longestPause   time.Duration
 	wake           func()
+}
+
+// followListeners keeps up with the sockets that a process binds itself. It hurries only while its readiness depends on them.
+func (a *app) followListeners(p *process) {
+	if !p.mayBindItself() || p.awaitsMark {
+		return
+	}
+	if mark := a.listeners.current(); mark != p.mark {
+		p.mark = mark
+		a.survey(p, new(port.Survey))
+	}
+	w := markWaiter{p.mark, p.started, a.now.Add(longestMarkWait), longestMarkPause, func() {
+		a.postAbout(p.key, func(p *process) { p.awaitsMark = false })
+	}}
+	if p.Phase != starting {
+		w.until, w.longestPause = p.started.Add(time.Duration(p.revision.Spec.ListenTimeout)), longestMarkWait
+	}
+	p.awaitsMark = true
+	a.listeners.awaitChange(w)
 }
 
 func (l *listenerMark) current() uint64 {
@@ -37,11 +57,11 @@ func (l *listenerMark) current() uint64 {
 	return l.mark
 }
 
-// awaitChange calls wake once, when the mark is no longer the one seen, or after longestMarkWait.
-func (l *listenerMark) awaitChange(seen uint64, started time.Time, wake func()) {
+// awaitChange calls wake once, when the mark is no longer the one seen, or when the waiter's time is up.
+func (l *listenerMark) awaitChange(w markWaiter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiters = append(l.waiters, markWaiter{seen, started, time.Now().Add(longestMarkWait), wake})
+	l.waiters = append(l.waiters, w)
 	if l.timer == nil {
 		l.timer = time.AfterFunc(markLife, l.look)
 	} else {
@@ -51,12 +71,12 @@ func (l *listenerMark) awaitChange(seen uint64, started time.Time, wake func()) 
 
 // look comes the sooner, the younger the youngest process is.
 func (l *listenerMark) look() {
-	mark, pause := l.current(), longestMarkPause
+	mark, pause := l.current(), longestMarkWait
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiters = slices.DeleteFunc(l.waiters, func(w markWaiter) bool {
 		over := w.seen != mark || l.taken.After(w.until)
-		if pause = min(pause, max(l.taken.Sub(w.started)/10, markLife)); over {
+		if pause = min(pause, w.longestPause, max(l.taken.Sub(w.started)/10, markLife)); over {
 			w.wake()
 		}
 		return over

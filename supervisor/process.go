@@ -56,14 +56,15 @@ type process struct {
 	auditAt  time.Time
 	refusal  string // why it was last denied a socket
 
-	bound      []port.Address // where it listens on sockets of its own
-	told       []port.Address // the addresses that have had their event
-	mark       uint64
-	awaitsMark bool
-	readyAt    time.Time
-	failure    *ipc.Error
-	checkup    checkup
-	routes     routes
+	bound         []port.Address // where it listens on sockets of its own
+	told          []port.Address // the addresses that have had their event
+	mark          uint64
+	awaitsMark    bool
+	readyAt       time.Time
+	readyPortless bool // and it may yet listen
+	failure       *ipc.Error
+	checkup       checkup
+	routes        routes
 
 	pursued    phase // what a goroutine is carrying out
 	hurry      context.CancelFunc

@@ -16,6 +16,9 @@ func (a *app) judgeNewcomers() {
 			p.auditAt = time.Time{}
 			a.audit(p)
 		}
+		if p.Phase == serving && p.readyPortless {
+			a.awaitLatePort(p)
+		}
 		if p.Phase != starting {
 			continue
 		}
@@ -38,14 +41,7 @@ func (a *app) judgeNewcomers() {
 // missing says what a starting process has yet to do, or nothing if it is ready.
 func (a *app) missing(p *process) string {
 	spec := &p.revision.Spec
-	if p.mayBindItself() && !p.awaitsMark {
-		if mark := a.listeners.current(); mark != p.mark {
-			p.mark = mark
-			a.survey(p, new(port.Survey))
-		}
-		p.awaitsMark = true
-		a.listeners.awaitChange(p.mark, p.started, func() { a.postAbout(p.key, func(p *process) { p.awaitsMark = false }) })
-	}
+	a.followListeners(p)
 	switch ports := a.countPorts(p); {
 	case p.PrivatePort != 0 && !p.findBackend():
 		if ports > 0 && len(p.bound) > 0 {
@@ -101,7 +97,9 @@ func (a *app) fail(p *process, message string) {
 
 // serve gives a ready process its share of new connections.
 func (a *app) serve(p *process) {
-	p.Phase, p.slot.Listens = serving, a.countPorts(p) > 0
+	p.Phase = serving
+	a.rememberPorts(p)
+	p.readyPortless = !p.slot.Listens && !p.revision.IsJob()
 	a.emit(p, ipc.Event{Type: ipc.EventOnline})
 	if !a.Proven && p.Revision == a.Current {
 		if a.Proven = true; a.lastAttempt().Revision == a.Current && a.lastAttempt().Outcome == ipc.Failed {
@@ -109,6 +107,25 @@ func (a *app) serve(p *process) {
 		}
 	}
 	a.committed = append(a.committed, func() { a.instruct(p, p.conns...) })
+}
+
+// awaitLatePort follows a process that was ready before it listened, so that its replacement
+// must listen. That one has until listen_timeout, so what this one does by then stands.
+func (a *app) awaitLatePort(p *process) {
+	if a.reached(p.started.Add(time.Duration(p.revision.Spec.ListenTimeout))) {
+		if p.readyPortless = false; p.slot.Listens {
+			a.survey(p, new(port.Survey))
+			p.slot.Listens = a.countPorts(p) > 0
+		}
+	} else if !p.slot.Listens && p.auditAt.IsZero() {
+		a.followListeners(p)
+		a.tellAddresses(p)
+		a.rememberPorts(p)
+	}
+}
+
+func (a *app) rememberPorts(p *process) {
+	p.slot.Listens = a.countPorts(p) > 0
 	if len(p.bound) > 0 && p.revision.Spec.Clustered() && !p.BindsItself && !p.revision.Proxied() {
 		a.warn(p, "it listens on %s without Node, so its instances cannot share that port; start the server itself, not through its package manager", list(p.bound))
 	}

@@ -102,7 +102,7 @@ module.exports = {name: 'web', script: 'plain.js', instances: 2, env_file: 'vars
 	b.same(m.at("ConfigMap/web.data.name"), "null")
 	b.same(b.exported("app.config.js", "--secrets").at("Secret/web.data"), `{"LOADED":"c3dvcmRmaXNo","PASSWORD":"c3dvcmRmaXNo","PORT":"NDAwMA==","name":"b3RoZXI="}`)
 
-	b.must(os.Remove(b.dir + "/vars"))
+	b.remove("vars")
 	b.has(b.exported("app.config.js").err, "there is no file")
 	b.has(b.refused("export", "kubernetes", "app.config.js", "--image", "shop:1", "--secrets"), "there is no file")
 }

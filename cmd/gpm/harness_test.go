@@ -177,6 +177,11 @@ func (b *box) read(name string) string {
 	return string(data)
 }
 
+func (b *box) remove(name string) {
+	b.Helper()
+	b.must(os.Remove(filepath.Join(b.dir, name)))
+}
+
 type outcome struct {
 	out, err string
 	code     int

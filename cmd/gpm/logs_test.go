@@ -138,7 +138,7 @@ func TestLoggingResumesAfterAnOutage(t *testing.T) {
 	b.gpm("start", "while :; do echo tick; sleep 0.02; done", "--name", "app", "-o", "blocked/out.txt", "-e", "/dev/full")
 	b.until("lost lines are shown", func() bool { return b.describe("app").LostLogLines > 0 })
 	b.has(b.gpm("describe"), "log lines are being lost", "not a directory")
-	b.must(os.Remove(b.dir + "/blocked"))
+	b.remove("blocked")
 	b.logged("is written again")
 	b.has(b.read("blocked/out.txt"), "tick\n")
 	b.same(b.settles("app", ipc.Online)[0].Restarts, 0)

@@ -28,6 +28,7 @@ func (b *box) serve(language string, flags ...string) string {
 	}
 	b.gpm(slices.Concat([]string{"start", script, "--name", "web", "--min-uptime", "200ms"}, flags, []string{"--", port})...)
 	b.listening(1)
+	b.until("gpm has seen the port", func() bool { return b.knownToListen("web") })
 	return port
 }
 

@@ -150,7 +150,7 @@ func TestABuildRunsFirstAndAFailedOneReplacesNothing(t *testing.T) {
 	b.settles("web", ipc.Errored)
 	b.gpm("start", "made.js", "-n", "web", "-i", "2", "--build", "cp plain.js made.js", "--args", port)
 	before := b.pids()
-	b.must(os.Remove(b.dir + "/plain.js"))
+	b.remove("plain.js")
 	b.has(b.refused("reload", "web"), "the build failed", "cannot stat", "2 instances online")
 	b.same(b.pids(), before)
 

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -128,7 +127,7 @@ func TestADependencyWaitOutlastsTheDaemon(t *testing.T) {
 				b.until("it migrates", func() bool { return ecosystem.IsFile(b.dir + "/waits") })
 				if end == "kill" {
 					b.gpm("kill")
-					b.must(os.Remove(b.dir + "/waits"))
+					b.remove("waits")
 					b.gpm("resurrect", "--no-wait")
 					b.until("it migrates again", func() bool { return ecosystem.IsFile(b.dir + "/waits") })
 				}

@@ -86,7 +86,7 @@ func TestStartupOfAUserUnit(t *testing.T) {
 	b.write("broken", "")
 	b.has(b.refused("startup", "--user"), "no bus")
 	b.same(report[unitReport](b, "unstartup", "--user").Removed, false)
-	b.must(os.Remove(b.dir + "/broken"))
+	b.remove("broken")
 
 	unit := report[unitReport](b, "startup", "--user")
 	file := "config/systemd/user/" + unit.Unit

@@ -118,7 +118,7 @@ func TestABurstIsOneReloadAndAChangeDuringItOneMore(t *testing.T) {
 	b.logged("started revision 2")
 	b.write("site/a.js", "")
 	b.write("site/b.js", "")
-	b.must(os.Remove(b.dir + "/gate"))
+	b.remove("gate")
 	b.logged("started revision 3")
 	causes := b.causes()
 	b.same(len(causes), 2)
@@ -163,6 +163,6 @@ func TestASaveOutlastsADaemonThatDiesInItsBuild(t *testing.T) {
 	b.save("two", "")
 	b.loggedTimes("building:", 2)
 	b.killDaemon()
-	b.must(os.Remove(b.dir + "/gate"))
+	b.remove("gate")
 	b.answers(port, "two")
 }
