@@ -81,7 +81,7 @@ func TestASaveRevivesAnErroredAppButNotAStoppedOne(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.save("one", "process.exit(1);")
-	b.refused("start", "server.js", "--cwd", "site", "-n", "web", "--watch=true", "--max-restarts", "1", "--", port)
+	b.refused("start", "server.js", "--cwd", "site", "-n", "web", "--watch=true", "--max-restarts", "1", "--min-uptime", "1h", "--", port)
 	b.settles("web", ipc.Errored)
 	b.save("two", "")
 	b.answers(port, "two")
