@@ -249,11 +249,20 @@ func TestHelpGroupsEveryVerb(t *testing.T) {
 	help := b.gpm("--help")
 	b.has(help, "\nRun apps:\n  start ", "\ngpm itself:\n  doctor ", "\n  help ", "\n  completion ")
 	b.lacks(help, "Additional Commands")
+	b.same(b.gpm("help"), help)
+	b.has(b.gpm("help", "config", "set"), "gpm config set")
+	b.has(b.refused("help", "relaod"), `did you mean "reload"?`)
 }
 
 func TestHelpListsTheFlagsThatApply(t *testing.T) {
 	b := newBox(t)
 	b.has(b.gpm("start", "--help"), "--force", "--no-daemon")
+	for _, verb := range []string{"start", "reload", "restart", "runtime", "check"} {
+		help := b.gpm(verb, "--help")
+		for _, heading := range flagHeadings {
+			b.has(help, "\n\n"+heading+":\n  ")
+		}
+	}
 	b.lacks(b.gpm("reload", "--help")+b.gpm("restart", "--help"), "--force", "--no-daemon")
 	b.has(b.gpm("call", "--help"), "--timeout duration")
 	b.has(b.gpm("map", "--help"), "--timeout duration")

@@ -89,6 +89,7 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 	flags := cmd.Flags()
 	all := &settingFlags{flags: flags, settings: settings}
 	flags.SortFlags = false
+	cmd.SetUsageFunc(sectionedUsage)
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if key, known := ipc.FindKey(name); known && key.HasFlag {
 			name = kebab(key.Name)

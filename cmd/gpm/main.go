@@ -72,7 +72,14 @@ of names, an ecosystem file, or all.`,
 	root.SetHelpCommandGroupID(itself)
 	root.SetCompletionCommandGroupID(itself)
 	root.AddCommand(c.leftOut()...)
+	checkHelpTopics(root)
 	return root
+}
+
+// exitStatus is an error that ends gpm with a status other than 1.
+type exitStatus struct {
+	code int
+	error
 }
 
 func unknownVerb(root *cobra.Command, args []string) error {

@@ -171,9 +171,3 @@ func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 	}
 	return len(apps) > 0, failure
 }
-
-// exitStatus is an error that ends gpm with a status other than 1.
-type exitStatus struct {
-	code int
-	error
-}
