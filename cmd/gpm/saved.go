@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpm/cmd/internal/systemd"
 	"gpm/daemon"
 	"gpm/ipc"
 	"gpm/supervisor"
@@ -45,14 +47,13 @@ func (c *cli) resurrect() *cobra.Command {
 			if err := daemon.Ensure(c.home); err != nil {
 				return err
 			}
-			ready := sync.OnceFunc(func() { c.notifySystemd(cmd.Context()) })
-			defer ready()
-			time.AfterFunc(longestBoot, ready)
+			ready := sync.OnceValue(func() error { return c.notifySystemd(cmd.Context()) })
+			time.AfterFunc(longestBoot, func() { _ = ready() }) // The call below gets its result.
 			err := c.run(cmd.Context(), ipc.Resurrect, command)
 			if err == nil && len(c.concerned) == 0 {
 				c.progress(ipc.Progress{App: "gpm", Message: "no app is saved in " + c.home + "; `gpm start` adds one"})
 			}
-			return err
+			return cmp.Or(ready(), err)
 		},
 	}
 	addNoWait(cmd, &command)
@@ -60,14 +61,17 @@ func (c *cli) resurrect() *cobra.Command {
 }
 
 // notifySystemd makes the keeper the service's main process, so that an app which fails to start does not fail the service.
-func (c *cli) notifySystemd(ctx context.Context) {
+func (c *cli) notifySystemd(ctx context.Context) error {
 	socket := os.Getenv("NOTIFY_SOCKET")
 	if socket == "" {
-		return
+		return nil
 	}
 	info, err := c.client.Ping(ctx)
 	var conn net.Conn
 	if err == nil {
+		if err := systemd.Claim(info.KeeperPID); err != nil {
+			return exitStatus{systemd.ExitOutside, err}
+		}
 		conn, err = net.Dial("unixgram", socket)
 	}
 	if err == nil {
@@ -77,6 +81,7 @@ func (c *cli) notifySystemd(ctx context.Context) {
 	if err != nil {
 		c.errs.Warning("cannot notify systemd: " + err.Error())
 	}
+	return nil
 }
 
 // wake starts a daemon for a verb that changes apps, if there are saved ones for it to change.

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"gpm/cmd/internal/systemd"
 	"gpm/ipc"
 )
 
@@ -208,6 +209,17 @@ func TestResurrectTellsSystemdOfTheKeeper(t *testing.T) {
 	n, _, err := socket.ReadFrom(message)
 	b.must(err)
 	b.same(string(message[:n]), fmt.Sprintf("MAINPID=%d\nREADY=1\n", report[ipc.Info](b, "ping").KeeperPID))
+}
+
+func TestAUnitFailsToStartBesideADaemonOutsideIt(t *testing.T) {
+	b := newBox(t)
+	b.nap("web")
+	pids := b.pids()
+	b.write("cgroup", "0::/system.slice/gpm-web.service\n")
+	said := b.isolated(`sh -c 'mount --bind cgroup /proc/$$/cgroup && NOTIFY_SOCKET=unheard exec gpm resurrect' 2>&1 || echo "status $?"`)
+	b.has(said, "runs outside gpm-web.service", "gpm kill", fmt.Sprint("status ", systemd.ExitOutside))
+	b.has(b.gpm("startup", "--print", "--user"), fmt.Sprint("RestartPreventExitStatus=", systemd.ExitOutside))
+	b.same(b.pids(), pids)
 }
 
 func TestANewDaemonTakesNoProcessOfItsOwnForASurvivor(t *testing.T) {

@@ -73,11 +73,7 @@ func (u Unit) runsOutside() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	info, err := ipc.NewClient(u.Home).Ping(ctx)
-	if err != nil {
-		return false
-	}
-	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", info.KeeperPID))
-	return err == nil && !strings.Contains(string(groups), "/"+u.Name()+"\n")
+	return err == nil && isOutside(u.Name(), info.KeeperPID)
 }
 
 // Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them.

@@ -75,6 +75,8 @@ KillMode=mixed
 TimeoutStopSec=%[6]d
 Restart=on-failure
 RestartSec=2
+# With this status, a daemon runs outside the unit already.
+RestartPreventExitStatus=%[8]d
 # gpm restarts an app that runs out of memory; the others go on.
 OOMPolicy=continue
 LimitNOFILE=524288
@@ -106,7 +108,7 @@ func (u Unit) Text() (string, error) {
 	if u.TimeZone != "" {
 		identity += "Environment=" + quote("TZ="+u.TimeZone) + "\n"
 	}
-	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Binary), u.StopTimeout/time.Second, u.target())
+	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Binary), u.StopTimeout/time.Second, u.target(), ExitOutside)
 	return heading(body) + "\n" + body, nil
 }
 
