@@ -22,7 +22,8 @@ var evaluator string
 // An app may copy all of process.env, so the result can be much larger than the file.
 const largestResult = 16 * largestFile
 
-var longestEvaluation = 10 * time.Second
+// On a saturated machine, node can take 10 s only to start.
+var longestEvaluation = 30 * time.Second
 
 // evaluate runs a JavaScript file in the user's node.
 func evaluate(path, folder string) (document, error) {
