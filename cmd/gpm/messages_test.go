@@ -121,9 +121,8 @@ func TestChildThatDoesNotReadHarmsNobody(t *testing.T) {
 	frozen := b.pids()[1]
 	b.must(syscall.Kill(frozen, syscall.SIGSTOP))
 	follower := b.stream("logs", "--grep", "undelivered|version")
-	large := `{"say":{"type":"broadcast","data":"` + strings.Repeat("x", 500_000) + `"}}`
 	b.until("the sender is told", func() bool {
-		b.same(b.piped(large, "call", "0", "-").code, 0)
+		b.gpm("call", "0", `{"bytes": 500000}`)
 		return strings.Contains(follower.String(), `"instances":[1]`)
 	})
 	b.has(b.refused("config", "set", "app", "a", "1"), "app[1]: it has not read")

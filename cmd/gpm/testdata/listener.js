@@ -15,6 +15,7 @@ process.on('message', (message) => {
     return;
   }
   for (let n = 0; n < data?.broadcast; n++) process.send({ type: 'broadcast', data: n });
+  if (data?.bytes) process.send({ type: 'broadcast', data: 'x'.repeat(data.bytes) });
   if (data?.say) process.send(data.say);
   reply();
 });
