@@ -63,6 +63,7 @@ func (s *Supervisor) withDependencies(orders []*order) ([]*order, error) {
 // holdBack leaves an app that has never started as a stopped one, which no watch, schedule or reboot starts.
 func (t *task) holdBack(dependency *order) error {
 	if t.Owed {
+		t.noteOfApp("not started, because it depends on %s, which failed: %s", dependency.name(), dependency.failure.Message) // No command may be there to hear it.
 		for _, s := range t.Slots {
 			s.Halted, s.Dormant = true, nil
 		}

@@ -45,10 +45,7 @@ func (s *Supervisor) dispatch(verb ipc.Verb, orders []*order, report func(ipc.Pr
 			o.failure = failureOf(o.app.name, err)
 			close(o.ended)
 		}}
-		event := func() {
-			o.app.frozen = o.app.frozen || verb == ipc.Kill // The list stays as it was.
-			o.app.enqueue(t)
-		}
+		event := func() { o.app.enqueue(t) }
 		if ends {
 			t.cancels = string(verb)
 		} else if passing { // They wait for nothing, so they need not wait their turn.

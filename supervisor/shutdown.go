@@ -17,6 +17,8 @@ func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
 	s.closing = true
 	var orders []*order
 	for _, a := range s.all() {
+		// The list stays as it was. All freeze before any stops, as one app's interrupted start would hold its dependents back.
+		a.events.Post(func() { a.frozen = true })
 		orders = append(orders, &order{app: a, body: func(t *task) error { return t.stop(nil) }})
 	}
 	s.dispatch(ipc.Kill, orders, report)

@@ -84,6 +84,7 @@ func TestAFailedDependencyHoldsItsDependentsBack(t *testing.T) {
 			b := newBox(t)
 			b.ordered(migration)
 			b.has(b.refused("start"), "migrate: instance 0 exited with code 3", "web: left as it was, because it depends on migrate")
+			b.has(b.logs("web"), "not started, because it depends on migrate")
 			b.lacks(b.read("order"), "+web")
 		})
 	}
@@ -152,4 +153,25 @@ func TestEachFailedRunOfAJobIsAnEventAndAStoppedJobStaysStopped(t *testing.T) {
 	b.has(b.read("events"), `"job_failed"`)
 	b.gpm("stop", "job")
 	b.has(b.gpm("reload", "all"), "stays stopped")
+}
+
+// A kill interrupts the dependency's start, which must not be saved as its failure.
+func TestAKillKeepsTheStartsThatWaitForADependency(t *testing.T) {
+	b := newBox(t)
+	const dependents = 60
+	file := "[[apps]]\nname='migrate'\nscript='touch waits; exec sleep 600'\nautorestart=false\nmin_uptime=1\n"
+	for i := range dependents {
+		file += fmt.Sprintf("[[apps]]\nname='web%d'\nscript='sleep 600'\ndepends_on='migrate'\n", i)
+	}
+	b.write("ecosystem.toml", file)
+	b.gpm("start", "--no-wait")
+	for range 3 {
+		b.until("it migrates", func() bool { return ecosystem.IsFile(b.dir + "/waits") })
+		b.gpm("kill")
+		for i := range dependents {
+			b.has(b.read(fmt.Sprintf("../home/state/web%d.json", i)), `"Owed":true`)
+		}
+		b.remove("waits")
+		b.gpm("resurrect", "--no-wait")
+	}
 }
