@@ -32,6 +32,7 @@ func StartForeground(home string) (*Foreground, error) {
 	}
 	defer lock.Close()
 	exits := make(chan os.Signal, 1)
+	exits <- syscall.SIGCHLD // An inherited child may have exited already.
 	signal.Notify(exits, syscall.SIGCHLD)
 	runtime.LockOSThread() // The kernel takes the end of the forking thread for the parent's death.
 	pid, err := startKeeper(home, lock, true)

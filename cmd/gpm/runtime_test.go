@@ -29,8 +29,8 @@ func TestRuntimeAsTheFirstProcess(t *testing.T) {
 		b.write("ecosystem.toml", fmt.Sprintf("[[apps]]\nname='web'\nscript='plain.js'\nargs='%s'\ninstances=2\nmin_uptime=200\nenv={VERSION='%s'}", port, version))
 	}
 	file("one")
-	// The sleep is a child that gpm never started, as an orphan is.
-	run := b.streamOf(b.command(need(t, "unshare"), append(unshare, "sh", "-c", "sleep 0.1 & exec gpm runtime ecosystem.toml")...))
+	// The sleep is a child that gpm never started, as an orphan is, and it ends before gpm can hear of that.
+	run := b.streamOf(b.command(need(t, "unshare"), append(unshare, "sh", "-c", "sleep 0.01 & exec gpm runtime ecosystem.toml")...))
 	b.answers(port, "one")
 	b.listening(1)
 	first, _ := strconv.Atoi(strings.TrimSpace(procFile(run.Process.Pid, fmt.Sprintf("task/%d/children", run.Process.Pid))))
