@@ -35,7 +35,14 @@ func TestRuntimeAsTheFirstProcess(t *testing.T) {
 	b.listening(1)
 	first, _ := strconv.Atoi(strings.TrimSpace(procFile(run.Process.Pid, fmt.Sprintf("task/%d/children", run.Process.Pid))))
 	b.has(procFile(first, "status"), fmt.Sprintf("NSpid:\t%d\t1\n", first))
-	b.until("the keeper is its only child", func() bool { return len(strings.Fields(procFile(first, fmt.Sprintf("task/%d/children", first)))) <= 1 })
+	b.until("the keeper is its only child", func() bool {
+		children := ""
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", first))
+		for _, thread := range threads {
+			children += procFile(first, "task/"+thread.Name()+"/children")
+		}
+		return len(strings.Fields(children)) == 1
+	})
 
 	file("two")
 	b.lossless(b.load(port, fmt.Sprintf("kill -HUP %d; until gpm history web | grep -q '^2 .*current'; do sleep 0.1; done", first), "-keepalive"), 0)
