@@ -42,7 +42,7 @@ func (a *app) followListeners(p *process) {
 		a.postAbout(p.key, func(p *process) { p.awaitsMark = false })
 	}}
 	if p.Phase != starting {
-		w.until, w.longestPause = p.started.Add(time.Duration(p.revision.Spec.ListenTimeout)), longestMarkWait
+		w.until, w.longestPause = p.listenDeadline(), longestMarkWait
 	}
 	p.awaitsMark = true
 	a.listeners.awaitChange(w)

@@ -28,7 +28,7 @@ func (a *app) judgeNewcomers() {
 			p.readyAt = a.now
 		case missing != "":
 			p.readyAt = time.Time{}
-			if (p.Need > 0 || spec.WaitReady || p.revision.Checked() || p.revision.Activated()) && a.reached(p.started.Add(time.Duration(spec.ListenTimeout))) {
+			if (p.Need > 0 || spec.WaitReady || p.revision.Checked() || p.revision.Activated()) && a.reached(p.listenDeadline()) {
 				a.timedOut(p, missing)
 			}
 		}
@@ -36,6 +36,10 @@ func (a *app) judgeNewcomers() {
 			a.serve(p)
 		}
 	}
+}
+
+func (p *process) listenDeadline() time.Time {
+	return p.started.Add(time.Duration(p.revision.Spec.ListenTimeout))
 }
 
 // missing says what a starting process has yet to do, or nothing if it is ready.
@@ -112,7 +116,7 @@ func (a *app) serve(p *process) {
 // awaitLatePort follows a process that was ready before it listened, so that its replacement
 // must listen. That one has until listen_timeout, so what this one does by then stands.
 func (a *app) awaitLatePort(p *process) {
-	if a.reached(p.started.Add(time.Duration(p.revision.Spec.ListenTimeout))) {
+	if a.reached(p.listenDeadline()) {
 		if p.readyPortless = false; p.slot.Listens {
 			a.survey(p, new(port.Survey))
 			p.slot.Listens = a.countPorts(p) > 0

@@ -8,10 +8,10 @@ import (
 // source returns what the next revision is made from, given the last.
 func (d *deployment) source(last revision.Source) (revision.Source, error) {
 	next := last
-	if d.declared != nil && d.declared.File != "" {
+	if d.fromFile() {
 		next.Declaration = *d.declared
 	}
-	if d.command.UpdateEnv || d.declared != nil && d.declared.File != "" {
+	if d.command.UpdateEnv || d.fromFile() {
 		next.Shell = last.Shell.With(d.command.Shell)
 	}
 	if d.command.Environment != nil {
@@ -33,12 +33,14 @@ func (d *deployment) resolve(last revision.Source) (*revision.Revision, error) {
 	return revision.Resolve(source)
 }
 
+func (d *deployment) fromFile() bool { return d.declared != nil && d.declared.File != "" }
+
 func (d *deployment) changes() bool {
 	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv || d.command.Environment != nil
 }
 
 func (d *deployment) setsCount() bool {
-	return d.declared != nil && d.declared.File != "" || changesKey(d.command.Changes, "instances")
+	return d.fromFile() || changesKey(d.command.Changes, "instances")
 }
 
 func changesKey(changes ipc.Settings, name string) bool {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -65,7 +64,7 @@ func TestUnhealthyInstanceIsOutOfSteering(t *testing.T) {
 	b.has(b.gpm("ls"), "unhealthy")
 	b.has(b.gpm("describe"), "database is down")
 
-	b.must(os.Remove(fmt.Sprint(b.dir, "/sick-", sick)))
+	b.remove(fmt.Sprint("sick-", sick))
 	b.until("it serves again", func() bool { return b.get(port, "/") == fmt.Sprint("v1 ", sick) })
 }
 
