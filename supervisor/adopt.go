@@ -60,6 +60,9 @@ func (s *Supervisor) restore(key string, entries []keeper.Entry) (*app, error) {
 	if err := json.Unmarshal(entries[own].Record, &stored); err != nil {
 		return nil, err
 	}
+	if stored.Format > recordFormat {
+		return nil, fmt.Errorf("a later version of gpm wrote its record, in format %d; update to that version or a later one", stored.Format)
+	}
 	stored.Revisions = map[int]*revision.Revision{}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Key, key+revisionKeys) {

@@ -53,6 +53,7 @@ type app struct {
 }
 
 func (s *Supervisor) newApp(stored state) *app {
+	stored.Format = recordFormat
 	name := stored.Revisions[stored.Current].Spec.Name
 	a := &app{
 		Supervisor: s, key: keyOf(name), name: name, frozen: s.ephemeral, created: stored.Created,

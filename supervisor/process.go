@@ -18,26 +18,29 @@ import (
 
 // process is one run of an instance, with all that it starts. It is listed until all of them have gone.
 type process struct {
-	Serial, ID, Index, Revision int
-	Phase                       phase
+	Serial   int   `json:"Serial"`
+	ID       int   `json:"ID"`
+	Index    int   `json:"Index"`
+	Revision int   `json:"Revision"`
+	Phase    phase `json:"Phase"`
 	// Trial marks a newcomer whose fate a rollout decides, and not the restart policy.
-	Trial bool `json:",omitempty"`
+	Trial bool `json:"Trial,omitempty"`
 	// Need is how many ports it must listen on to be ready.
-	Need        int       `json:",omitempty"`
-	SaidReady   bool      `json:",omitempty"`
-	BindsItself bool      `json:",omitempty"` // the preload has said so
-	Cause       string    `json:",omitempty"` // why gpm is ending it
-	Deadline    time.Time `json:",omitzero"`  // of the drain, and then of the wait before SIGKILL
-	Exit        *ipc.Exit `json:",omitempty"`
+	Need        int       `json:"Need,omitempty"`
+	SaidReady   bool      `json:"SaidReady,omitempty"`
+	BindsItself bool      `json:"BindsItself,omitempty"` // the preload has said so
+	Cause       string    `json:"Cause,omitempty"`       // why gpm is ending it
+	Deadline    time.Time `json:"Deadline,omitzero"`     // of the drain, and then of the wait before SIGKILL
+	Exit        *ipc.Exit `json:"Exit,omitempty"`
 
-	ConfigSeen int `json:",omitempty"` // the version that it started with, or was last signalled of
+	ConfigSeen int `json:"ConfigSeen,omitempty"` // the version that it started with, or was last signalled of
 
-	Sickness  string `json:",omitempty"` // why its last health check failed
-	Unhealthy bool   `json:",omitempty"`
+	Sickness  string `json:"Sickness,omitempty"` // why its last health check failed
+	Unhealthy bool   `json:"Unhealthy,omitempty"`
 
-	PrivatePort uint16       `json:",omitempty"` // its $PORT behind a proxy
-	Backend     string       `json:",omitempty"` // where the proxy reaches it
-	Fronts      port.Address `json:",omitzero"`  // where it listens, if it is a proxy
+	PrivatePort uint16       `json:"PrivatePort,omitempty"` // its $PORT behind a proxy
+	Backend     string       `json:"Backend,omitempty"`     // where the proxy reaches it
+	Fronts      port.Address `json:"Fronts,omitzero"`       // where it listens, if it is a proxy
 
 	key      string
 	slot     *slot

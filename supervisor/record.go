@@ -18,14 +18,17 @@ const saveRetry = 2 * time.Second
 // record is what the disk has of an app. Its fields, and a revision's, are the saved format.
 type record struct {
 	lasting
-	Slots     []savedSlot
-	Revisions map[int]*revision.Revision `json:",omitempty"`
+	Slots     []savedSlot                `json:"Slots"`
+	Revisions map[int]*revision.Revision `json:"Revisions,omitempty"`
 }
 
 type savedSlot struct {
-	ID                               int
-	Wanted, Halted, Errored, Listens bool      `json:",omitempty"`
-	Success                          *ipc.Exit `json:",omitempty"` // of a one-off job, for the apps that depend on it
+	ID      int       `json:"ID"`
+	Wanted  bool      `json:"Wanted,omitempty"`
+	Halted  bool      `json:"Halted,omitempty"`
+	Errored bool      `json:"Errored,omitempty"`
+	Listens bool      `json:"Listens,omitempty"`
+	Success *ipc.Exit `json:"Success,omitempty"` // of a one-off job, for the apps that depend on it
 }
 
 func (a *app) asRecord() record {

@@ -8,54 +8,61 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
+// recordFormat is the version of all that the keeper stores for an app. A new field needs no new version.
+// The JSON names are the format, and every earlier version must stay readable. A record that names none is of version 1.
+const recordFormat = 1
+
 // state is what the keeper stores for an app. Only the app's goroutine touches it.
 type state struct {
+	Format int `json:"Format"`
 	lasting
 	// Revisions holds the current one, those of the History, and those that a process still runs.
 	Revisions map[int]*revision.Revision `json:"-"`
-	Slots     []*slot
-	NextRun   time.Time      `json:",omitzero"`
-	Unread    string         `json:",omitempty"` // watched files that have changed, until a reload has read them
-	Waking    bool           `json:",omitempty"` // a resurrect has yet to come to it
-	Incidents []ipc.Incident `json:",omitempty"`
+	Slots     []*slot                    `json:"Slots"`
+	NextRun   time.Time                  `json:"NextRun,omitzero"`
+	Unread    string                     `json:"Unread,omitempty"` // watched files that have changed, until a reload has read them
+	Waking    bool                       `json:"Waking,omitempty"` // a resurrect has yet to come to it
+	Incidents []ipc.Incident             `json:"Incidents,omitempty"`
 
-	Processes []*process // oldest first
-	Serial    int
+	Processes []*process `json:"Processes"` // oldest first
+	Serial    int        `json:"Serial"`
 }
 
 // lasting is the part that is on disk too. Its maps and slices are replaced, and never changed, as others share them.
 type lasting struct {
-	Created, Changed time.Time
+	Created time.Time `json:"Created"`
+	Changed time.Time `json:"Changed"`
 	// Current is what gpm starts by itself: the last revision that deployed, or
 	// the latest attempt until one is Proven.
-	Current int
-	Proven  bool
-	Latest  int
-	History []ipc.Attempt
-	Reloads map[ipc.Outcome]int `json:",omitempty"`
-	Begun   bool                // it has been told to start, which autostart may put off
-	Owed    bool                `json:",omitempty"` // its first start has been accepted, and has not ended
+	Current int                 `json:"Current"`
+	Proven  bool                `json:"Proven"`
+	Latest  int                 `json:"Latest"`
+	History []ipc.Attempt       `json:"History"`
+	Reloads map[ipc.Outcome]int `json:"Reloads,omitempty"`
+	Begun   bool                `json:"Begun"`          // it has been told to start, which autostart may put off
+	Owed    bool                `json:"Owed,omitempty"` // its first start has been accepted, and has not ended
 
 	// Count is how many of the Slots are settled. Any more belong to a rollout.
-	Count  int
-	Scaled bool // Count was set by scale, and outlasts a reload
+	Count  int  `json:"Count"`
+	Scaled bool `json:"Scaled"` // Count was set by scale, and outlasts a reload
 
-	Config   ipc.Config
-	Declared ipc.Values `json:",omitempty"` // the keys that the spec has put there
+	Config   ipc.Config `json:"Config"`
+	Declared ipc.Values `json:"Declared,omitempty"` // the keys that the spec has put there
 }
 
 // slot is the place of one instance: what is wanted there, whichever process fills it.
 type slot struct {
-	ID, Index int
-	Wanted    bool
-	Halted    bool               `json:",omitempty"` // an operator has stopped it, so only one starts it
-	Errored   bool               `json:",omitempty"`
-	Listens   bool               `json:",omitempty"` // its last ready process did
-	Restarts  int                `json:",omitempty"`
-	Unstable  int                `json:",omitempty"` // short runs in a row
-	RetryAt   time.Time          `json:",omitzero"`
-	LastExit  *ipc.Exit          `json:",omitempty"`
-	Dormant   *savedSlot         `json:",omitempty"` // how it was saved, until a command has dealt with it
+	ID        int                `json:"ID"`
+	Index     int                `json:"Index"`
+	Wanted    bool               `json:"Wanted"`
+	Halted    bool               `json:"Halted,omitempty"` // an operator has stopped it, so only one starts it
+	Errored   bool               `json:"Errored,omitempty"`
+	Listens   bool               `json:"Listens,omitempty"` // its last ready process did
+	Restarts  int                `json:"Restarts,omitempty"`
+	Unstable  int                `json:"Unstable,omitempty"` // short runs in a row
+	RetryAt   time.Time          `json:"RetryAt,omitzero"`
+	LastExit  *ipc.Exit          `json:"LastExit,omitempty"`
+	Dormant   *savedSlot         `json:"Dormant,omitempty"` // how it was saved, until a command has dealt with it
 	held      bool               // a rollout keeps it empty
 	processes []*process         // oldest first
 	proxy     *revision.Revision // what runs here, if this is a proxy's

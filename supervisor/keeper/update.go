@@ -28,19 +28,19 @@ const longestTrial = 10 * time.Second
 
 // handover is all that a keeper knows.
 type handover struct {
-	Entries   []handed
-	Link      int
-	DaemonPID int
-	Seq       uint64 // of the request that its successor must answer
-	Stopping  bool
+	Entries   []handed `json:"Entries"`
+	Link      int      `json:"Link"`
+	DaemonPID int      `json:"DaemonPID"`
+	Seq       uint64   `json:"Seq"` // of the request that its successor must answer
+	Stopping  bool     `json:"Stopping"`
 }
 
 type handed struct {
 	Entry
-	Record   []byte
-	Files    []int
-	Listener int                      `json:",omitempty"`
-	Calls    map[uint64]*handoff.Call `json:",omitempty"`
+	Record   []byte                   `json:"Record"`
+	Files    []int                    `json:"Files"`
+	Listener int                      `json:"Listener,omitempty"`
+	Calls    map[uint64]*handoff.Call `json:"Calls,omitempty"`
 }
 
 // becomeCandidate returns only if it fails.

@@ -17,32 +17,32 @@ import (
 
 // Entry is something that the keeper holds: a record, descriptors, and perhaps a process.
 type Entry struct {
-	Key     string
+	Key     string    `json:"Key"`
 	Record  []byte    `json:"-"`
 	Files   []int     `json:"-"`
-	Root    proc.Root `json:",omitzero"`
-	Started time.Time `json:",omitzero"`
-	Exit    *Exit     `json:",omitempty"`
+	Root    proc.Root `json:"Root,omitzero"`
+	Started time.Time `json:"Started,omitzero"`
+	Exit    *Exit     `json:"Exit,omitempty"`
 }
 
 // Exit is the end of an entry's process.
 type Exit struct {
-	Time   time.Time
-	Status syscall.WaitStatus
+	Time   time.Time          `json:"Time"`
+	Status syscall.WaitStatus `json:"Status"`
 }
 
 // Command is a program to spawn, in a session of its own.
 type Command struct {
-	Path    string // empty for gpm itself
-	Args    []string
-	Env     []string
-	Dir     string
-	Handoff bool // report its bind() and listen() calls
+	Path    string   `json:"Path"` // empty for gpm itself
+	Args    []string `json:"Args"`
+	Env     []string `json:"Env"`
+	Dir     string   `json:"Dir"`
+	Handoff bool     `json:"Handoff"` // report its bind() and listen() calls
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
-	Activated bool
-	User      *syscall.Credential `json:",omitempty"`
+	Activated bool                `json:"Activated"`
+	User      *syscall.Credential `json:"User,omitempty"`
 	// Files become the program's descriptors from 1 up, or with HasInput from 0.
-	HasInput bool  `json:",omitempty"`
+	HasInput bool  `json:"HasInput,omitempty"`
 	Files    []int `json:"-"`
 }
 
@@ -69,17 +69,17 @@ const (
 )
 
 type message struct {
-	Op  operation
-	Seq uint64 `json:",omitempty"`
+	Op  operation `json:"Op"`
+	Seq uint64    `json:"Seq,omitempty"`
 	Entry
-	Command *Command       `json:",omitempty"`
-	Held    int            `json:",omitempty"` // how many of a spawn's files are the entry's; the rest are the command's
-	Signal  syscall.Signal `json:",omitempty"`
-	Call    *handoff.Call  `json:",omitempty"`
-	Answer  handoff.Answer `json:",omitzero"`
-	Errno   syscall.Errno  `json:",omitempty"`
+	Command *Command       `json:"Command,omitempty"`
+	Held    int            `json:"Held,omitempty"` // how many of a spawn's files are the entry's; the rest are the command's
+	Signal  syscall.Signal `json:"Signal,omitempty"`
+	Call    *handoff.Call  `json:"Call,omitempty"`
+	Answer  handoff.Answer `json:"Answer,omitzero"`
+	Errno   syscall.Errno  `json:"Errno,omitempty"`
 	// Text is an accept's listener, an update's binary, or with opListed, why the last update failed.
-	Text string `json:",omitempty"`
+	Text string `json:"Text,omitempty"`
 
 	lostFiles bool // the receiver was out of descriptors
 }

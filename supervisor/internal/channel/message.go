@@ -62,16 +62,17 @@ type Message struct {
 
 // Routing is all that a proxy is told.
 type Routing struct {
-	Backends []Backend
-	Cookie   string         // names the cookie that keeps a client on one instance, if any does
-	Trusted  []netip.Prefix // the peers whose forwarding headers are kept
-	Hold     time.Duration  // how long a request waits for a backend
+	Backends []Backend      `json:"Backends"`
+	Cookie   string         `json:"Cookie"`  // names the cookie that keeps a client on one instance, if any does
+	Trusted  []netip.Prefix `json:"Trusted"` // the peers whose forwarding headers are kept
+	Hold     time.Duration  `json:"Hold"`    // how long a request waits for a backend
 }
 
 // Backend is a process that takes requests from the proxy.
 type Backend struct {
-	Serial, Index int
-	Address       string
+	Serial  int    `json:"Serial"`
+	Index   int    `json:"Index"`
+	Address string `json:"Address"`
 }
 
 // Envelope is what gpm reads of any other line. Each part may be absent, or of any JSON type.

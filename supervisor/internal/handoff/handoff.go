@@ -11,26 +11,30 @@ import (
 
 // Call is a bind() or listen() on a TCP socket. Its thread waits for an Answer.
 type Call struct {
-	ID      uint64
-	PID     int
-	Inode   uint64         // of the caller's socket
-	Address netip.AddrPort // not valid for listen()
-	V6Only  bool
-	Reuse   bool // the caller set SO_REUSEPORT
+	ID      uint64         `json:"ID"`
+	PID     int            `json:"PID"`
+	Inode   uint64         `json:"Inode"`   // of the caller's socket
+	Address netip.AddrPort `json:"Address"` // not valid for listen()
+	V6Only  bool           `json:"V6Only"`
+	Reuse   bool           `json:"Reuse"` // the caller set SO_REUSEPORT
 
-	FD      int
-	Flags   int
-	Options []option
+	FD      int      `json:"FD"`
+	Flags   int      `json:"Flags"`
+	Options []option `json:"Options"`
 }
 
 // Answer ends a Call. With neither an error nor a socket, the kernel carries the call out.
 type Answer struct {
-	Errno syscall.Errno
+	Errno syscall.Errno `json:"Errno"`
 	// Done reports success although no socket is handed over.
-	Done bool
+	Done bool `json:"Done"`
 }
 
-type option struct{ Level, Name, Value int }
+type option struct {
+	Level int `json:"Level"`
+	Name  int `json:"Name"`
+	Value int `json:"Value"`
+}
 
 func unavailable(reason string) error {
 	return fmt.Errorf("this host cannot share a port by bind handoff: %s; use --proxy ADDRESS for an HTTP server that reads $PORT, --listen for one that takes sockets as from systemd, or --exec-mode fork", reason)

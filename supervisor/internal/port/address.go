@@ -15,9 +15,9 @@ import (
 
 // Address is where a socket listens: a TCP address, or the path of a Unix socket.
 type Address struct {
-	TCP    netip.AddrPort `json:",omitzero"`
-	V6Only bool           `json:",omitempty"`
-	Path   string         `json:",omitempty"`
+	TCP    netip.AddrPort `json:"TCP,omitzero"`
+	V6Only bool           `json:"V6Only,omitempty"`
+	Path   string         `json:"Path,omitempty"`
 }
 
 // TCPAddress drops v6Only where the kernel ignores it, so that equal addresses compare equal.

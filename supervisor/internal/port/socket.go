@@ -31,14 +31,14 @@ const (
 
 // record is what the keeper stores with a socket.
 type record struct {
-	Address   Address
-	Role      role
-	Index     int                 `json:",omitempty"`
-	Owner     string              `json:",omitempty"`
-	PID       int                 `json:",omitempty"`
-	Listening bool                `json:",omitempty"`
-	Takes     bool                `json:",omitempty"` // its owner can be handed a connection
-	User      *syscall.Credential `json:",omitempty"`
+	Address   Address             `json:"Address"`
+	Role      role                `json:"Role"`
+	Index     int                 `json:"Index,omitempty"`
+	Owner     string              `json:"Owner,omitempty"`
+	PID       int                 `json:"PID,omitempty"`
+	Listening bool                `json:"Listening,omitempty"`
+	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
+	User      *syscall.Credential `json:"User,omitempty"`
 }
 
 type socket struct {

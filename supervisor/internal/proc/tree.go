@@ -20,8 +20,8 @@ type Process struct {
 
 // Root identifies a process tree, also after its first process has gone.
 type Root struct {
-	PID int
-	Tag uint64
+	PID int    `json:"PID"`
+	Tag uint64 `json:"Tag"`
 }
 
 // Table is the process table at one moment.

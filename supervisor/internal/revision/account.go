@@ -15,7 +15,8 @@ import (
 // Account is whom an app runs as.
 type Account struct {
 	syscall.Credential
-	Name, Home string // empty for a number that the user database lacks
+	Name string `json:"Name"` // empty for a number that the user database lacks
+	Home string `json:"Home"` // empty for a number that the user database lacks
 }
 
 // Credential is nil for the daemon's own.

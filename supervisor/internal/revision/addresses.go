@@ -13,8 +13,8 @@ import (
 
 // Socket is one that the app is started with.
 type Socket struct {
-	Name    string // for LISTEN_FDNAMES
-	Address port.Address
+	Name    string       `json:"Name"` // for LISTEN_FDNAMES
+	Address port.Address `json:"Address"`
 }
 
 // mostSockets leaves room in the one message that takes a process's descriptors to the keeper.

@@ -17,32 +17,32 @@ import (
 // Source is all that a revision is made from.
 type Source struct {
 	ipc.Declaration
-	Shell       ipc.Env // the environment of the shell that started the app
-	Environment string  `json:",omitempty"` // the env_NAME that was chosen
+	Shell       ipc.Env `json:"Shell"`                 // the environment of the shell that started the app
+	Environment string  `json:"Environment,omitempty"` // the env_NAME that was chosen
 }
 
 // Revision is a Source with its links followed and its programs found. It never
 // changes once it is numbered, so a restart runs what was proven, wherever the links now lead.
 type Revision struct {
 	Source
-	Number int
-	Count  int
-	Cwd    string
-	Env    ipc.Env
-	Script string
-	Path   string // of the executable
-	Args   []string
-	Kind   kind
+	Number int      `json:"Number"`
+	Count  int      `json:"Count"`
+	Cwd    string   `json:"Cwd"`
+	Env    ipc.Env  `json:"Env"`
+	Script string   `json:"Script"`
+	Path   string   `json:"Path"` // of the executable
+	Args   []string `json:"Args"`
+	Kind   kind     `json:"Kind"`
 	// Release is the link through which the app was reached, as it stood.
-	Release ipc.Link `json:",omitzero"`
+	Release ipc.Link `json:"Release,omitzero"`
 	// Unbuilt says what is missing to run it, which its build may yet supply.
-	Unbuilt string `json:",omitempty"`
+	Unbuilt string `json:"Unbuilt,omitempty"`
 
-	Account *Account       `json:",omitempty"` // nil for the daemon's own
-	Sockets []Socket       `json:",omitempty"` // from listen
-	Proxy   port.Address   `json:",omitzero"`
-	Trusted []netip.Prefix `json:",omitempty"`
-	Health  Health         `json:",omitzero"`
+	Account *Account       `json:"Account,omitempty"` // nil for the daemon's own
+	Sockets []Socket       `json:"Sockets,omitempty"` // from listen
+	Proxy   port.Address   `json:"Proxy,omitzero"`
+	Trusted []netip.Prefix `json:"Trusted,omitempty"`
+	Health  Health         `json:"Health,omitzero"`
 }
 
 // kind is what gpm can tell about a program before it runs.
