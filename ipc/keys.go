@@ -139,6 +139,8 @@ func parse(like, value any) (any, error) {
 		return parseParallel(word)
 	case Mode:
 		return parseMode(word)
+	case Input:
+		return parseInput(word)
 	case Balance:
 		return parseBalance(word)
 	case Duration:

@@ -23,6 +23,7 @@ type Spec struct {
 	Cwd             string `json:"cwd" help:"the working directory"`
 	Interpreter     string `json:"interpreter,omitempty" alias:"exec_interpreter" help:"the program that runs the script, or none (default: by extension or shebang)"`
 	InterpreterArgs Words  `json:"node_args,omitempty" alias:"interpreter_args" help:"the interpreter's arguments"`
+	Stdin           Input  `json:"stdin,omitempty" help:"standard input: open, which never ends, or empty (default: open; empty for a job)"`
 	Build           string `json:"build,omitempty" help:"a command that runs before each start and reload; if it fails, nothing is replaced"`
 	DependsOn       List   `json:"depends_on,omitempty" help:"apps that must be ready first, or for a one-off job, have exited 0"`
 	User            string `json:"user,omitempty" alias:"uid" help:"whom a root daemon runs the app as"`
@@ -32,7 +33,7 @@ type Spec struct {
 	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, over those of env_file"`
 	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables over those of env, under --env NAME"`
 	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
-	Port         int          `json:"port,omitempty" help:"sets PORT"`
+	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there"`
 
 	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
 	ExecMode     Mode   `json:"exec_mode,omitempty" help:"cluster, fork, or auto for cluster with several Node instances (default: cluster if instances is set; auto in PM2's formats)"`
@@ -68,6 +69,7 @@ type Spec struct {
 	WatchPoll   Interval `json:"watch_poll,omitzero" help:"look for changes this often (true: 500ms), on mounts that send no events"`
 
 	WaitReady     bool     `json:"wait_ready" help:"an instance is ready only when it says so"`
+	AcceptCheck   *bool    `json:"accept_check,omitempty" help:"an instance is ready only when it has accepted an empty test connection (default: true)"`
 	ListenTimeout Duration `json:"listen_timeout" help:"how long an instance may take to become ready"`
 	Parallel      Parallel `json:"parallel,omitempty" help:"how many instances a reload replaces at a time, or all (default: a quarter)"`
 	DrainTimeout  Duration `json:"drain_timeout" help:"how long a replaced instance may take to finish its connections"`

@@ -100,6 +100,8 @@ type Instance struct {
 	// NextRun is the next time of its schedule or cron_restart.
 	NextRun time.Time `json:"next_run,omitzero"`
 	PIDFile string    `json:"pid_file,omitempty"`
+	// ServerPIDs are those of the app itself, which behind a launcher such as npm is not PID.
+	ServerPIDs []int `json:"server_pids,omitempty"`
 	// NodeVersion is known once a Node process of the instance has listened or sent a message.
 	NodeVersion string `json:"node_version,omitempty"`
 	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.

@@ -76,7 +76,7 @@ func (s *Supervisor) admitDeployments(verb ipc.Verb, command *ipc.Command) ([]*o
 }
 
 func (s *Supervisor) admitDeclared(d *deployment, taken map[string]bool) (*order, error) {
-	source := revision.Source{Declaration: *d.declared, Shell: d.command.Shell}
+	source := revision.Source{Declaration: *d.declared, Shell: d.command.Shell, Stdin: ipc.OpenInput}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
 	}

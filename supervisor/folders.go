@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -48,10 +47,4 @@ func (s *Supervisor) removeRunRoots() error {
 		_ = os.RemoveAll(guests) // In a container /run may be read-only, and then it holds nothing.
 	}
 	return os.RemoveAll(s.runRoot(nil))
-}
-
-func (s *Supervisor) preloadOption(user *revision.Account) (string, error) {
-	s.installing.Lock()
-	defer s.installing.Unlock()
-	return preload.Install(s.runRoot(user))
 }

@@ -35,7 +35,8 @@ func (a *app) watchMemory() {
 // servingMemory is that of the largest process that serves: the listener or one
 // of its workers, or where none is known, any but a package manager.
 func (a *app) servingMemory(p *process) (largest ipc.Size) {
-	tree, servers := a.tree(p), a.listeningPIDs(p)
+	tree := a.tree(p)
+	servers := listeningPIDs(tree, a.ports.LeasesOf(p.key))
 	for i := 0; i < len(servers); i++ {
 		for _, member := range tree {
 			if member.Parent == servers[i] && !slices.Contains(servers, member.PID) {

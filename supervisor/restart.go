@@ -63,7 +63,7 @@ func (p *process) finished() bool {
 
 // runsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
 func (s *slot) runsOnce(r *revision.Revision) bool {
-	return !s.Listens && (!r.Spec.Autorestart || slices.Contains(r.Spec.StopExitCodes, 0))
+	return !s.Listens && r.MayRunOnce()
 }
 
 func (a *app) succeeded(s *slot) bool {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"gpm/ipc"
@@ -62,6 +61,13 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 
 // equip makes what a process needs. The entry's files are its output, its errors, its channel and perhaps its NOTIFY_SOCKET.
 func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) error {
+	if p.revision.KeepsInputOpen() {
+		input, err := fds.Silence()
+		if err != nil {
+			return err
+		}
+		command.HasInput, command.Files = true, []int{input}
+	}
 	for range 2 {
 		ends, err := fds.Pipe()
 		if err != nil {
@@ -76,6 +82,9 @@ func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) er
 	entry.Files = append(entry.Files, listener)
 	env, err := a.environment(p)
 	if err != nil {
+		return err
+	}
+	if err := a.addPreload(p.revision, command, env); err != nil {
 		return err
 	}
 	if p.revision.Spec.WaitReady {
@@ -107,13 +116,6 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 			return nil, err
 		}
 		p.Need, env["PORT"] = max(p.Need, 1), strconv.Itoa(int(p.PrivatePort))
-	}
-	if r.Preloads() {
-		option, err := a.preloadOption(r.Account)
-		if err != nil {
-			return nil, err
-		}
-		env["NODE_OPTIONS"] = strings.TrimSpace(option + " " + env["NODE_OPTIONS"])
 	}
 	return env, nil
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"gpm/ipc"
@@ -112,48 +111,4 @@ func (t *task) reset(ids []int) error {
 	}
 	t.say(nil, "counters reset")
 	return nil
-}
-
-func (t *task) signal(ids []int, signal ipc.Signal) error {
-	sent := false
-	for _, s := range t.selected(ids) {
-		p := s.occupant()
-		if p == nil {
-			continue
-		}
-		for _, pid := range t.signalled(p) {
-			if err := syscall.Kill(pid, syscall.Signal(signal)); err != nil {
-				return fmt.Errorf("cannot signal pid %d: %w", pid, err)
-			}
-			sent = true
-			t.say(s, "sent %s to pid %d", signal, pid)
-		}
-	}
-	if !sent {
-		return fmt.Errorf("nothing runs that could get %s; `gpm start` starts it", signal)
-	}
-	return nil
-}
-
-// signalled returns the pids that a signal to an instance is meant for: behind a package manager, the server's.
-func (a *app) signalled(p *process) []int {
-	if p.revision.Wraps() {
-		if servers := a.listeningPIDs(p); len(servers) > 0 {
-			return servers
-		}
-	}
-	return []int{p.root.PID}
-}
-
-func (a *app) listeningPIDs(p *process) (pids []int) {
-	for _, lease := range a.ports.LeasesOf(p.key) {
-		if lease.Listening && !slices.Contains(pids, lease.PID) {
-			for _, member := range a.tree(p) {
-				if member.PID == lease.PID {
-					pids = append(pids, lease.PID)
-				}
-			}
-		}
-	}
-	return pids
 }

@@ -19,6 +19,8 @@ type Source struct {
 	ipc.Declaration
 	Shell       ipc.Env `json:"Shell"`                 // the environment of the shell that started the app
 	Environment string  `json:"Environment,omitempty"` // the env_NAME that was chosen
+	// Stdin is the default of the key stdin. An app from before that key has none, and keeps its empty input.
+	Stdin ipc.Input `json:"Stdin,omitempty"`
 }
 
 // Revision is a Source with its links followed and its programs found. It never
@@ -43,6 +45,11 @@ type Revision struct {
 	Proxy   port.Address   `json:"Proxy,omitzero"`
 	Trusted []netip.Prefix `json:"Trusted,omitempty"`
 	Health  Health         `json:"Health,omitzero"`
+
+	// Caveats are what its operator may not expect, each with a remedy.
+	Caveats []string `json:"Caveats,omitempty"`
+	// Knocks is set if a process must accept a test connection. It is not in a revision from before that check.
+	Knocks bool `json:"Knocks,omitempty"`
 }
 
 // kind is what gpm can tell about a program before it runs.
@@ -72,6 +79,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 		return nil, err
 	}
 	r := &Revision{Source: source, Release: release, Count: count(source.Spec.Instances)}
+	r.Knocks = source.Spec.AcceptCheck == nil || *source.Spec.AcceptCheck
 	var err error
 	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}

@@ -1,0 +1,21 @@
+package ipc
+
+import "fmt"
+
+// Input is what an instance's standard input is.
+type Input string
+
+// The inputs.
+const (
+	// OpenInput yields nothing, and never ends.
+	OpenInput Input = "open"
+	// EmptyInput ends at once.
+	EmptyInput Input = "empty"
+)
+
+func parseInput(word string) (Input, error) {
+	if input := Input(word); input == OpenInput || input == EmptyInput {
+		return input, nil
+	}
+	return "", fmt.Errorf("%q is neither open nor empty", word)
+}

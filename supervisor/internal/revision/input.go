@@ -1,0 +1,20 @@
+package revision
+
+import (
+	"slices"
+
+	"gpm/ipc"
+)
+
+// MayRunOnce reports whether the app stays stopped after it has exited 0.
+func (r *Revision) MayRunOnce() bool {
+	return !r.Spec.Autorestart || slices.Contains(r.Spec.StopExitCodes, 0)
+}
+
+// KeepsInputOpen is false for a job, which would wait for ever if it read its input to the end.
+func (r *Revision) KeepsInputOpen() bool {
+	if r.Spec.Stdin != "" {
+		return r.Spec.Stdin == ipc.OpenInput
+	}
+	return r.Stdin == ipc.OpenInput && !r.IsJob() && !r.MayRunOnce()
+}
