@@ -39,6 +39,8 @@ type Command struct {
 	Environment *string `json:"environment,omitempty"`
 	// Force adds a copy under a free name, where start would reload or refuse. It lets save take an empty list.
 	Force bool `json:"force,omitempty"`
+	// AcceptPorts takes a release that listens elsewhere than the last, or on fewer addresses.
+	AcceptPorts bool `json:"accept_ports,omitempty"`
 	// NoWait ends the answer once the command has been accepted.
 	NoWait bool `json:"no_wait,omitempty"`
 
