@@ -38,6 +38,9 @@ func nextRun(expression string, now time.Time) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
+	if fields, byTheClock := times.(*cron.SpecSchedule); byTheClock {
+		times = newCalendar(expression, fields)
+	}
 	if next := times.Next(now); !next.IsZero() {
 		return next, nil
 	}
