@@ -59,7 +59,7 @@ func (t *task) awaitOneTry(slots []*slot) error {
 	t.lookAgainAt(t.now)
 	return t.await(func() bool {
 		return !slices.ContainsFunc(slots, func(s *slot) bool {
-			return s.Wanted && s.server() == nil && s.RetryAt.IsZero() && s.find(func(p *process) bool { return p.unkillable != 0 }) == nil
+			return s.Wanted && !s.online() && s.RetryAt.IsZero() && s.find(func(p *process) bool { return p.unkillable != 0 }) == nil
 		})
 	})
 }

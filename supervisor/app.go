@@ -40,6 +40,7 @@ type app struct {
 	unsaved          error
 	saveAt           time.Time
 	alerts           [len(alarming)]alert
+	experiment       experiment
 	plan             *port.Plan
 	committed        []func()        // run once the state is stored
 	callers          []chan struct{} // closed after that
@@ -164,6 +165,14 @@ func (a *app) warn(p *process, format string, args ...any) {
 	a.note(p, format, args...)
 	if len(a.tasks) > 0 && !p.isProxy() {
 		a.tasks[0].report(p.slot, true, fmt.Sprintf(format, args...))
+	}
+}
+
+// warnOfApp is the same for what holds for every instance.
+func (a *app) warnOfApp(message string) {
+	a.noteOfApp("%s", message)
+	if len(a.tasks) > 0 {
+		a.tasks[0].report(nil, true, message)
 	}
 }
 

@@ -69,7 +69,9 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 	case ipc.Resurrect:
 		return s.admitResurrection(!s.ephemeral), nil
 	case ipc.Rollback:
-		return s.admitDeployments(verb, &ipc.Command{Targets: command.Targets, Changes: command.Changes, Revision: command.Revision})
+		return s.admitDeployments(verb, &ipc.Command{
+			Targets: command.Targets, Changes: command.Changes, Revision: command.Revision, AcceptPorts: command.AcceptPorts,
+		})
 	}
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/port"
 )
 
 // withDependencies has each order wait for the apps that it depends on, and adds orders for those that have none.
@@ -129,7 +127,7 @@ func (t *task) fulfil() error {
 			err = fmt.Errorf("it has not become ready; `gpm logs %s` shows its output", t.name)
 		}
 	case t.Proven && !t.current().IsJob() && !t.Slots[0].runsOnce(t.current()): // No operator has asked for a new release of it.
-		err = t.startMissing(nil)
+		err = t.startMissing(nil, false)
 	default:
 		err = plainStart().run(t)
 	}
@@ -137,32 +135,4 @@ func (t *task) fulfil() error {
 		return err
 	}
 	return t.awaitOneOff()
-}
-
-func (t *task) awaitOneOff() error {
-	if t.current().IsJob() {
-		return nil
-	}
-	atWork := func(s *slot) bool {
-		p := s.occupant()
-		if p == nil || !s.runsOnce(t.current()) || p.SaidReady {
-			return false
-		}
-		t.survey(p, new(port.Survey))
-		t.lookAgainAt(t.now.Add(100 * time.Millisecond))
-		return t.countPorts(p) == 0
-	}
-	jobs := slices.DeleteFunc(slices.Clone(t.Slots), func(s *slot) bool { return !atWork(s) })
-	if len(jobs) > 0 {
-		t.say(nil, "waiting for it to exit, as other apps depend on it and it is a one-off job")
-	}
-	if err := t.await(func() bool { return !slices.ContainsFunc(jobs, atWork) }); err != nil {
-		return err
-	}
-	for _, s := range jobs {
-		if s.server() == nil && !t.succeeded(s) {
-			return fmt.Errorf("instance %d %s; `gpm logs %s` shows its output", s.Index, s.LastExit, t.name)
-		}
-	}
-	return nil
 }

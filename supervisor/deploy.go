@@ -33,9 +33,11 @@ func (d *deployment) run(t *task) error {
 		t.say(nil, "already scheduled")
 		return nil
 	case unchanged && (running || d.ids != nil):
-		return t.startMissing(d.ids)
+		return t.startMissing(d.ids, d.command.AcceptPorts)
 	case d.ids != nil: // Its siblings keep their revision, so it does too.
-		return (&rollout{task: t, next: t.current(), count: t.Count, slots: t.selected(d.ids), careful: d.verb != ipc.Restart}).run()
+		r := &rollout{task: t, next: t.current(), count: t.Count, slots: t.selected(d.ids)}
+		r.careful, r.acceptPorts = d.verb != ipc.Restart, d.command.AcceptPorts
+		return r.run()
 	}
 
 	next, err := d.choose(t)
@@ -43,6 +45,8 @@ func (d *deployment) run(t *task) error {
 		return err
 	}
 	r := &rollout{task: t, next: next, count: t.Count, careful: d.verb != ipc.Restart, hasty: d.changed != ""}
+	// Another release that has deployed before had ports of its own.
+	r.acceptPorts = d.command.AcceptPorts || d.verb == ipc.Rollback && next.Folder() != t.current().Folder()
 	if !t.Scaled || d.setsCount() || next.IsJob() {
 		r.count = next.Count
 	}
@@ -65,12 +69,12 @@ func (d *deployment) run(t *task) error {
 }
 
 // startMissing starts the current revision where no instance is online.
-func (t *task) startMissing(ids []int) error {
-	r := &rollout{task: t, next: t.current(), count: t.Count}
+func (t *task) startMissing(ids []int, acceptPorts bool) error {
+	r := &rollout{task: t, next: t.current(), count: t.Count, acceptPorts: acceptPorts}
 	if r.slots = slices.DeleteFunc(t.selected(ids), func(s *slot) bool { return s.server() != nil }); len(r.slots) == 0 {
 		t.say(nil, "already online")
 		return nil
-	} else if r.slots[0].Listens {
+	} else if r.slots[0].Listens && !acceptPorts {
 		r.least = 1
 	}
 	return r.run()
@@ -124,6 +128,11 @@ func (d *deployment) explain(r *rollout) {
 	if r.next != r.current() {
 		for _, line := range r.current().Moves(r.next) {
 			r.announce("%s", line)
+		}
+	}
+	for _, caveat := range r.next.Caveats {
+		if d.verb == ipc.Start || !slices.Contains(r.current().Caveats, caveat) {
+			r.warnOfApp(caveat)
 		}
 	}
 	if name := r.next.Environment; d.command.Environment != nil && name != "" && r.next.Spec.Environments[name] == nil {

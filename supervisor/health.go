@@ -26,13 +26,6 @@ type checkup struct {
 	failures int  // in a row
 }
 
-// knocks reports whether only an accepted connection can show that the process uses the sockets that it was given.
-func (a *app) knocks(p *process) bool {
-	r := p.revision
-	return r.Activated() && !r.Spec.WaitReady && !r.Checked() && p.Phase == starting && !p.checkup.passed &&
-		slices.ContainsFunc(a.ports.LeasesOf(p.key), func(lease port.Lease) bool { return !lease.Shared })
-}
-
 // check starts the process's next check when that is due.
 func (a *app) check(p *process) {
 	_, listens := a.probedAddress(p)
@@ -43,9 +36,6 @@ func (a *app) check(p *process) {
 		return
 	}
 	limit := time.Duration(p.revision.Spec.HealthTimeout)
-	if !p.revision.Checked() {
-		limit = time.Duration(p.revision.Spec.ListenTimeout)
-	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, fmt.Errorf("no answer within health_timeout (%s)", limit))
 	p.checkup.cancel, p.checkup.aimed = cancel, listens
 	probe := a.probeOf(p)
@@ -66,11 +56,8 @@ func (a *app) probeOf(p *process) func(context.Context) error {
 		}
 		return a.ports.Dial(ctx, p.key, address)
 	}
-	switch {
-	case r.Health.URL != "":
+	if r.Health.URL != "" {
 		return func(ctx context.Context) error { return health.Get(ctx, dial, r.Health.URL) }
-	case r.Health.Command == "":
-		return func(ctx context.Context) error { return health.Knock(ctx, dial) }
 	}
 	env["GPM_PID"] = strconv.Itoa(p.root.PID)
 	return func(ctx context.Context) error {
@@ -91,7 +78,7 @@ func (a *app) probeOf(p *process) func(context.Context) error {
 
 // probedAddress prefers the port that the check or $PORT names, and then the lowest.
 func (a *app) probedAddress(p *process) (port.Address, bool) {
-	addresses, named := a.addresses(p), p.revision.Health.Port
+	addresses, named := slices.DeleteFunc(a.addresses(p), port.Address.IsUDP), p.revision.Health.Port
 	if len(addresses) == 0 && p.BindsItself && named != 0 { // A process with capabilities hides its sockets.
 		address, err := port.ParseAddress(strconv.Itoa(int(named)), "")
 		return address, err == nil
@@ -122,7 +109,7 @@ func (a *app) checked(p *process, err error) {
 	case p.Phase == starting:
 		c.failures, p.Sickness = c.failures+1, err.Error()
 		c.next = a.now.Add(min(firstRecheck<<min(c.failures-1, 6), longestRecheck, time.Duration(spec.HealthInterval)))
-		if c.failures == 7 && p.revision.Checked() { // By now the operator wonders.
+		if c.failures == 7 { // By now the operator wonders.
 			a.warn(p, "its health check fails, and has until listen_timeout (%s) to pass: %v", spec.ListenTimeout, err)
 		}
 		a.survey(p, new(port.Survey)) // The port to check may have opened since.

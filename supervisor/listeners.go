@@ -31,7 +31,7 @@ type markWaiter struct {
 
 // followListeners keeps up with the sockets that a process binds itself. It hurries only while its readiness depends on them.
 func (a *app) followListeners(p *process) {
-	if !p.mayBindItself() || p.awaitsMark {
+	if p.awaitsMark || !a.needsSurvey(p) {
 		return
 	}
 	if mark := a.listeners.current(); mark != p.mark {
@@ -41,7 +41,7 @@ func (a *app) followListeners(p *process) {
 	w := markWaiter{p.mark, p.started, a.now.Add(longestMarkWait), longestMarkPause, func() {
 		a.postAbout(p.key, func(p *process) { p.awaitsMark = false })
 	}}
-	if p.Phase != starting {
+	if p.Phase != starting && !p.Incomplete {
 		w.until, w.longestPause = p.listenDeadline(), longestMarkWait
 	}
 	p.awaitsMark = true

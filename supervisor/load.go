@@ -48,7 +48,7 @@ func (s *Supervisor) addDormant(r record) {
 	stored := state{lasting: r.lasting, Revisions: r.Revisions}
 	for index, kept := range r.Slots {
 		kept.ID = s.claimID(kept.ID)
-		stored.Slots = append(stored.Slots, &slot{ID: kept.ID, Index: index, Halted: true, Listens: kept.Listens, LastExit: kept.Success, Dormant: &kept})
+		stored.Slots = append(stored.Slots, &slot{ID: kept.ID, Index: index, Halted: true, Listens: kept.Listens, Served: kept.Served, LastExit: kept.Success, Dormant: &kept})
 	}
 	a := s.newApp(stored)
 	a.abandonAttempt("gpm stopped before its rollout had ended")

@@ -12,6 +12,7 @@ import (
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
@@ -25,13 +26,20 @@ type process struct {
 	Phase    phase `json:"Phase"`
 	// Trial marks a newcomer whose fate a rollout decides, and not the restart policy.
 	Trial bool `json:"Trial,omitempty"`
-	// Need is how many ports it must listen on to be ready.
-	Need        int       `json:"Need,omitempty"`
-	SaidReady   bool      `json:"SaidReady,omitempty"`
-	BindsItself bool      `json:"BindsItself,omitempty"` // the preload has said so
-	Cause       string    `json:"Cause,omitempty"`       // why gpm is ending it
-	Deadline    time.Time `json:"Deadline,omitzero"`     // of the drain, and then of the wait before SIGKILL
-	Exit        *ipc.Exit `json:"Exit,omitempty"`
+	// Need is 1 if it must listen on some port to be ready, and Expected says on which.
+	Expected    readiness.Expected `json:"Expected,omitzero"`
+	Need        int                `json:"Need,omitempty"`
+	SaidReady   bool               `json:"SaidReady,omitempty"`
+	BindsItself bool               `json:"BindsItself,omitempty"` // the preload has said so
+	Cause       string             `json:"Cause,omitempty"`       // why gpm is ending it
+	Deadline    time.Time          `json:"Deadline,omitzero"`     // of the drain, and then of the wait before SIGKILL
+	Exit        *ipc.Exit          `json:"Exit,omitempty"`
+
+	Bound      []port.Address `json:"Bound,omitempty"`      // where it listens on sockets of its own
+	Settling   bool           `json:"Settling,omitempty"`   // it serves, and may yet open more ports
+	Incomplete bool           `json:"Incomplete,omitempty"` // and gpm still waits for one of them
+	Caveats    []string       `json:"Caveats,omitempty"`
+	fallbacks
 
 	ConfigSeen int `json:"ConfigSeen,omitempty"` // the version that it started with, or was last signalled of
 
@@ -59,15 +67,17 @@ type process struct {
 	auditAt  time.Time
 	refusal  string // why it was last denied a socket
 
-	bound         []port.Address // where it listens on sockets of its own
-	told          []port.Address // the addresses that have had their event
-	mark          uint64
-	awaitsMark    bool
-	readyAt       time.Time
-	readyPortless bool // and it may yet listen
-	failure       *ipc.Error
-	checkup       checkup
-	routes        routes
+	told       []port.Address // the addresses that have had their event
+	mark       uint64
+	awaitsMark bool
+	readyAt    time.Time
+	counted    []port.Address // where it listened when its slot last took note
+	mentioned  bool           // the operator has been told what it lacks
+	knocks     knocks
+	clues
+	failure *ipc.Error
+	checkup checkup
+	routes  routes
 
 	pursued    phase // what a goroutine is carrying out
 	hurry      context.CancelFunc
@@ -94,6 +104,7 @@ func (a *app) forget(p *process) {
 	p.gone = true
 	p.output.Flush()
 	a.ports.Release(p.key, everyLease)
+	a.private.Release(p.key)
 	a.closeChannel(p)
 	a.removePID(p)
 	p.member.Leave()

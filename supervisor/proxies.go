@@ -14,6 +14,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/proxy"
 )
@@ -78,7 +79,7 @@ func (t *task) awaitProxy(r *revision.Revision) (err error) {
 	p := s.occupant()
 	if p == nil {
 		s.want()
-		if p, err = t.spawn(s, s.proxy, 0, false); err != nil {
+		if p, err = t.spawn(s, s.proxy, 0, readiness.Expected{}, false); err != nil {
 			t.failedToSpawn(s, s.proxy, err)
 			return err
 		}
@@ -148,7 +149,7 @@ func (a *app) proxyUses(p *process) bool {
 
 // findBackend notes where the process listens on its private port, and reports whether it does.
 func (p *process) findBackend() bool {
-	for _, address := range p.bound {
+	for _, address := range p.Bound {
 		if address.TCP.Port() == p.PrivatePort && p.Backend == "" {
 			_, p.Backend = address.Dialable()
 		}

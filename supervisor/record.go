@@ -28,13 +28,14 @@ type savedSlot struct {
 	Halted  bool      `json:"Halted,omitempty"`
 	Errored bool      `json:"Errored,omitempty"`
 	Listens bool      `json:"Listens,omitempty"`
+	Served  served    `json:"Served,omitzero"`
 	Success *ipc.Exit `json:"Success,omitempty"` // of a one-off job, for the apps that depend on it
 }
 
 func (a *app) asRecord() record {
 	r := record{lasting: a.lasting}
 	for _, s := range a.Slots[:a.Count] {
-		kept := savedSlot{s.ID, (s.Wanted || a.Owed && !s.Halted) && !a.current().IsJob(), s.Halted, s.Errored, s.Listens, nil}
+		kept := savedSlot{s.ID, (s.Wanted || a.Owed && !s.Halted) && !a.current().IsJob(), s.Halted, s.Errored, s.Listens, s.Served, nil}
 		if s.Dormant != nil {
 			kept = *s.Dormant
 		} else if a.succeeded(s) && a.current().Cron() == "" {

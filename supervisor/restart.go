@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
@@ -32,6 +33,8 @@ func (a *app) exited(p *process, exit keeper.Exit) {
 	if p.live() {
 		if p.Phase == serving || !p.readyAt.IsZero() && p.Trial {
 			a.fail(p, p.Exit.String()+" after "+p.uptime().String())
+		} else if v := a.judge(p); !v.Complete() {
+			a.fail(p, p.Exit.String()+" before it was ready, and had not listened on "+v.Lacks())
 		} else {
 			a.fail(p, p.Exit.String()+" before it was ready")
 		}
@@ -58,7 +61,8 @@ func (p *process) uptime() time.Duration {
 
 // finished reports whether the process was a one-off script that did its job.
 func (p *process) finished() bool {
-	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && p.Need == 0 && (p.SaidReady || !p.revision.Spec.WaitReady)
+	owesPort := p.Need > 0 || p.Expected.Port != 0 && !p.revision.MayRunOnce()
+	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && !owesPort && (p.SaidReady || !p.revision.Spec.WaitReady)
 }
 
 // runsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
@@ -134,14 +138,14 @@ func (a *app) fill(s *slot, r *revision.Revision) {
 	if s.Listens && !r.IsJob() {
 		need = 1
 	}
-	if _, err := a.spawn(s, r, need, false); err != nil {
+	if _, err := a.spawn(s, r, need, a.expect(s, r, readiness.Some), false); err != nil {
 		a.failedToSpawn(s, r, err)
 	}
 }
 
 // hasRoom keeps a process in fork mode from ever running beside another of its instance.
 func (s *slot) hasRoom(r *revision.Revision) bool {
-	return s.find(func(p *process) bool { return !p.revision.Spec.Clustered() || !r.Spec.Clustered() }) == nil
+	return s.find(func(p *process) bool { return p.blocksPort || !p.revision.Spec.Clustered() || !r.Spec.Clustered() }) == nil
 }
 
 func (a *app) failedToSpawn(s *slot, r *revision.Revision, err error) {

@@ -61,7 +61,7 @@ func (a *app) pursue(p *process) {
 	if p.Phase == draining && a.proxyUses(p) && !a.reached(p.Deadline) {
 		return
 	}
-	for _, cancel := range []context.CancelFunc{p.hurry, p.checkup.cancel} {
+	for _, cancel := range []context.CancelFunc{p.hurry, p.checkup.cancel, p.knocks.cancel} {
 		if cancel != nil {
 			cancel()
 		}
@@ -153,7 +153,10 @@ func (d *drain) count() (int, error) {
 	}
 	var survey port.Survey
 	if d.surveyed && !d.looked {
-		d.bound = slices.DeleteFunc(survey.Listening(tree), func(address port.Address) bool { return slices.Contains(d.leased, address) })
+		listening, _ := survey.Listening(tree)
+		d.bound = slices.DeleteFunc(withoutInspector(listening, d.process.Index, tree), func(address port.Address) bool {
+			return slices.Contains(d.leased, address)
+		})
 	}
 	own, err := survey.Connections(tree, d.bound)
 	if err != nil {

@@ -8,11 +8,15 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 )
 
 // While nobody serves, clients wait for a newcomer's proof for no longer than this.
 const longestHold = time.Second
+
+// mostRetries bounds the further tries that fallbacks give a batch.
+const mostRetries = 3
 
 // rollout brings a revision to some of an app's slots.
 type rollout struct {
@@ -21,19 +25,23 @@ type rollout struct {
 	slots []*slot
 	count int // of the app's slots, if it succeeds
 	// A careful rollout is a reload: it holds each newcomer to what its predecessor did.
-	careful bool
-	hasty   bool // with no wait for min_uptime
+	careful     bool
+	hasty       bool // with no wait for min_uptime
+	acceptPorts bool // wherever the newcomers listen
 	// least is how many ports a newcomer without a predecessor must listen on.
 	least int
 	cause string // why the predecessors go, if not because of a command
 
 	overlap             bool
 	needs               map[*slot]int
+	expected            map[*slot]readiness.Expected
+	told                map[string]bool
 	newcomers, replaced []*process
 }
 
 func (r *rollout) run() error {
 	r.plan()
+	proven := r.Proven
 	r.rolling, r.rolledOut = r.next, true
 	if !r.Proven { // There is nothing to fall back on, so the restart policy is in charge from the start.
 		r.settle()
@@ -41,6 +49,10 @@ func (r *rollout) run() error {
 	err := cmp.Or(r.declareConfig(r.next.Spec.Config), r.takeTurn(longestTurn)) // Newcomers start with the config.
 	if err == nil {
 		err = r.replaceAll()
+	}
+	if err == nil && r.next.MayRunOnce() && r.isDependency() {
+		err = r.awaitOneOff()
+		r.Proven = r.Proven && (proven || err == nil)
 	}
 	if err == nil {
 		r.settle()
@@ -75,18 +87,45 @@ func (a *app) followCurrent() {
 func (r *rollout) plan() {
 	var survey port.Survey
 	anyServes := false
-	r.needs, r.overlap = map[*slot]int{}, r.careful && r.next.Spec.Clustered()
+	r.overlap = r.careful && r.next.Spec.Clustered()
 	for _, s := range r.Slots {
-		if old := s.server(); old != nil && r.careful {
+		if old := s.server(); old != nil && !old.Incomplete {
+			r.audit(old)
 			r.survey(old, &survey)
-			r.needs[s], anyServes = r.countPorts(old), true
-			r.least = max(r.least, min(r.needs[s], 1))
-		} else if r.careful && s.Listens {
-			r.needs[s] = 1
+			if r.careful || r.countPorts(old) > 0 {
+				r.rememberPorts(old)
+			}
 		}
+		anyServes = anyServes || r.careful && s.server() != nil
 		r.overlap = r.overlap && s.find(func(p *process) bool { return !p.revision.Spec.Clustered() }) == nil
 	}
+	r.planPorts(anyServes)
 	r.careful, r.overlap = anyServes, r.overlap && anyServes
+}
+
+// planPorts says where each newcomer must listen.
+func (r *rollout) planPorts(anyServes bool) {
+	policy := readiness.Some
+	if anyServes {
+		policy = map[bool]readiness.Policy{false: readiness.All, true: readiness.Any}[r.acceptPorts]
+	}
+	anyListens := slices.ContainsFunc(r.Slots, func(s *slot) bool { return s.Listens && s.server() != nil })
+	common := r.commonAddresses()
+	r.needs, r.expected, r.told = map[*slot]int{}, map[*slot]readiness.Expected{}, map[string]bool{}
+	for _, s := range r.slots {
+		expected, isNew := r.expect(s, r.next, policy), s.Index >= r.Count
+		if isNew && r.next == r.current() {
+			expected.Addresses = common
+		}
+		if r.acceptPorts && !anyServes {
+			expected.Addresses = nil
+		}
+		listened := s.Listens && (r.careful || len(expected.Addresses) > 0)
+		if !r.acceptPorts && (listened || isNew && r.careful && anyListens) {
+			r.needs[s] = 1
+		}
+		r.expected[s] = expected
+	}
 }
 
 // batches puts the first newcomer on its own, so that a bad release costs one process.
@@ -123,17 +162,12 @@ func (r *rollout) replace(batch []*slot, first bool) error {
 			return err
 		}
 	}
-	for _, s := range batch {
-		if !r.Proven {
-			s.want()
+	newcomers, err := r.launch(batch)
+	for retries := 0; err != nil && retries < mostRetries; retries++ {
+		if !r.clearForRetry(newcomers) {
+			break
 		}
-	}
-	if err := r.awaitProxy(r.next); err != nil {
-		return err
-	}
-	newcomers, err := r.start(batch)
-	if err == nil {
-		err = r.awaitAll(newcomers, func(p *process) bool { return !p.readyAt.IsZero() })
+		newcomers, err = r.launch(batch)
 	}
 	if err == nil && first {
 		err = r.prove(newcomers)
@@ -141,12 +175,51 @@ func (r *rollout) replace(batch []*slot, first bool) error {
 	if err != nil {
 		return err
 	}
+	replaced := map[*process]*process{}
 	for _, p := range newcomers {
-		if r.promote(p); had[p.slot] {
+		if replaced[p] = r.promote(p); had[p.slot] {
 			p.slot.Restarts++
 		}
 	}
+	if err := r.awaitAll(newcomers, func(p *process) bool { return !p.Incomplete }); err != nil {
+		return err
+	}
+	for _, p := range newcomers {
+		r.present(p, replaced[p])
+	}
 	return nil
+}
+
+// launch starts a newcomer in each slot, and waits until all are ready.
+func (r *rollout) launch(batch []*slot) ([]*process, error) {
+	for _, s := range batch {
+		if !r.Proven {
+			s.want()
+		}
+	}
+	if err := r.awaitProxy(r.next); err != nil {
+		return nil, err
+	}
+	newcomers, err := r.start(batch)
+	if err != nil {
+		return nil, err
+	}
+	return newcomers, r.awaitAll(newcomers, func(p *process) bool { return !p.readyAt.IsZero() })
+}
+
+// clearForRetry ends a batch of newcomers, if one has failed for a cause that the next will not meet.
+func (r *rollout) clearForRetry(newcomers []*process) bool {
+	i := slices.IndexFunc(newcomers, func(p *process) bool { return p.retry != "" })
+	if i < 0 || r.cancelled != nil {
+		return false
+	}
+	r.say(newcomers[i].slot, "%s", newcomers[i].retry)
+	for _, p := range newcomers {
+		p.slot.held = p.slot.held || !p.Trial
+		r.retire(p, "replaced", stopDrain)
+	}
+	r.newcomers = slices.DeleteFunc(r.newcomers, func(p *process) bool { return slices.Contains(newcomers, p) })
+	return r.awaitGone(newcomers) == nil
 }
 
 // makeRoom stops what may not run beside the newcomers. gpm's sockets stay open, so clients wait.
@@ -157,8 +230,8 @@ func (r *rollout) makeRoom(batch []*slot) error {
 	var leaving []*process
 	for _, s := range batch {
 		s.held = true
-		if old := s.server(); old != nil && r.careful && len(old.bound) > 0 && !r.next.Spec.Clustered() && !old.revision.Proxied() {
-			r.report(s, true, fmt.Sprintf("there is a gap on %s: connections are refused until the new process listens; `-i 1` avoids that", list(old.bound)))
+		if old := s.server(); old != nil && r.careful && !r.next.Spec.Clustered() && !old.revision.Spec.Clustered() {
+			r.tellOnce(true, r.unsharedPorts(old))
 		}
 		for _, p := range s.processes {
 			limit := time.Duration(p.revision.Spec.DrainTimeout)
@@ -180,7 +253,7 @@ func (r *rollout) makeRoom(batch []*slot) error {
 
 func (r *rollout) start(batch []*slot) (started []*process, _ error) {
 	for _, s := range batch {
-		p, err := r.spawn(s, r.next, max(r.needs[s], r.least), r.Proven)
+		p, err := r.spawn(s, r.next, max(r.needs[s], r.least), r.expected[s], r.Proven)
 		if err != nil {
 			return nil, err
 		}
@@ -207,7 +280,7 @@ func (r *rollout) awaitAll(newcomers []*process, passed func(*process) bool) err
 func (r *rollout) prove(newcomers []*process) error {
 	stayedFor := func(hold time.Duration) func(*process) bool {
 		return func(p *process) bool {
-			if r.countPorts(p) == 0 && !p.SaidReady && !p.readyAt.IsZero() { // It became ready by staying up.
+			if len(r.fixedAddresses(p)) == 0 && !p.BindsItself && !p.SaidReady && !p.readyAt.IsZero() { // It became ready by staying up.
 				return true
 			}
 			return !p.readyAt.IsZero() && r.reached(p.readyAt.Add(hold))
@@ -227,8 +300,9 @@ func (r *rollout) prove(newcomers []*process) error {
 	return r.awaitAll(newcomers, stayedFor(hold))
 }
 
-func (r *rollout) promote(p *process) {
-	old := p.slot.find(func(other *process) bool { return other != p && other.live() })
+// promote puts a newcomer in the place of its predecessor, which it returns.
+func (r *rollout) promote(p *process) (old *process) {
+	old = p.slot.find(func(other *process) bool { return other != p && other.live() })
 	if p.Trial {
 		p.Trial = false
 		p.slot.want()
@@ -237,23 +311,50 @@ func (r *rollout) promote(p *process) {
 			r.applyRestartPolicy(p)
 		}
 	}
+	if p.Phase == starting {
+		r.serve(p)
+	}
 	if old != nil {
 		r.retire(old, cmp.Or(r.cause, "replaced"), time.Duration(r.next.Spec.DrainTimeout))
 		r.replaced = append(r.replaced, old)
 	}
+	// What the first newcomer was let off, the rest are not kept waiting for.
+	for _, dropped := range r.judge(p).Missing {
+		for s, expected := range r.expected {
+			expected.Addresses = slices.DeleteFunc(slices.Clone(expected.Addresses), dropped.SamePort)
+			r.expected[s] = expected
+		}
+	}
+	return old
+}
+
+// present tells the operator of a newcomer that has taken over.
+func (r *rollout) present(p, old *process) {
 	if p.Exit != nil {
 		r.say(p.slot, "ran and %s", p.Exit)
 		return
 	}
-	if p.Phase == starting {
-		r.serve(p)
-	}
 	message := fmt.Sprintf("online as pid %d", p.root.PID)
-	if addresses := publicAddresses(r.addresses(p), p.PrivatePort, p.revision); len(addresses) > 0 {
+	addresses := publicAddresses(r.addresses(p), p.PrivatePort, p.revision)
+	if len(addresses) > 0 {
 		message += " on " + list(addresses)
 	}
 	if old != nil {
 		message += fmt.Sprintf(", in place of pid %d", old.root.PID)
 	}
 	r.say(p.slot, "%s", message)
+	for _, move := range r.judge(p).Moves {
+		r.tellOnce(false, fmt.Sprintf("it has moved from %s to %s", move.From, move.To))
+	}
+	if len(addresses) == 0 && r.unproven(p) && !r.careful {
+		r.tellOnce(false, "gpm saw no port, so it is online only by having run for min_uptime; if it is a server, give --port")
+	}
+}
+
+// tellOnce says of the app what every instance may give cause for.
+func (r *rollout) tellOnce(warning bool, message string) {
+	if message != "" && !r.told[message] {
+		r.told[message] = true
+		r.report(nil, warning, message)
+	}
 }

@@ -65,13 +65,19 @@ func (a *app) called(p *process, call handoff.Call) {
 	var files []int
 	ours := slices.ContainsFunc(a.ports.LeasesOf(p.key), func(lease port.Lease) bool { return lease.Inode == call.Inode })
 	switch binding := call.Address.IsValid(); {
+	case call.Connects:
+		if answer.Last = !p.mayProbe(); a.hidesPort(p, port.Address{TCP: call.Address}) {
+			answer.Errno = syscall.ECONNREFUSED
+		}
 	case ours: // It is bound and listens already, and with a longer queue than most programs ask for.
 		answer.Done = true
 		if !binding && p.promised[call.Inode] == nil {
 			a.ports.Listening(p.key, call.Inode, nil)
 			a.auditSoon(p)
 		}
-	case binding:
+	case !binding:
+		p.listensUnshared = true
+	case !isInspector(port.Address{TCP: call.Address}, p.Index, call.PID):
 		if _, fd, err := a.lease(p, call.PID, port.TCPAddress(call.Address, call.V6Only), call.Reuse); err == nil {
 			files = []int{fd}
 		} else {
@@ -147,11 +153,23 @@ func (a *app) audit(p *process) {
 	}
 }
 
-func (p *process) mayBindItself() bool { return p.BindsItself || p.revision.MayBindItself() }
+func (p *process) mayBindItself() bool {
+	return p.BindsItself || len(p.Bound) > 0 || p.revision.MayBindItself()
+}
+
+// needsSurvey also holds for a Node process that is slow to ask for its port, as an addon or a child may bind one.
+func (a *app) needsSurvey(p *process) bool {
+	const usualStart = 250 * time.Millisecond
+	if p.mayBindItself() {
+		return true
+	}
+	quiet := len(a.ports.LeasesOf(p.key)) == 0 || !a.judge(p).Complete()
+	return quiet && !p.Handoff && !p.revision.Activated() && a.reached(p.started.Add(usualStart))
+}
 
 // addresses lists where the process listens, as last seen.
 func (a *app) addresses(p *process) []port.Address {
-	return withLeases(p.bound, a.ports.LeasesOf(p.key))
+	return withLeases(p.Bound, a.ports.LeasesOf(p.key))
 }
 
 func withLeases(bound []port.Address, leases []port.Lease) []port.Address {
@@ -169,12 +187,18 @@ func withLeases(bound []port.Address, leases []port.Lease) []port.Address {
 
 // survey looks for the sockets that the process has bound itself.
 func (a *app) survey(p *process, survey *port.Survey) {
-	if p.mayBindItself() {
-		leases := a.ports.LeasesOf(p.key)
-		p.bound = slices.DeleteFunc(survey.Listening(a.tree(p)), func(address port.Address) bool {
-			return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
-		})
+	if !a.needsSurvey(p) {
+		return
 	}
+	tree, leases := a.tree(p), a.ports.LeasesOf(p.key)
+	listening, hidden := survey.Listening(tree)
+	if hidden { // A process with capabilities hides its descriptors, so a listener on its $PORT is taken for its own.
+		listening = survey.OnPort(cmp.Or(p.PrivatePort, portVariable(p.revision, p.Index)))
+	}
+	listening = slices.DeleteFunc(listening, func(address port.Address) bool {
+		return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
+	})
+	p.Bound = withLeases(withoutInspector(listening, p.Index, tree), nil)
 }
 
 func (a *app) countPorts(p *process) int {

@@ -11,11 +11,12 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
 
-func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*process, error) {
+func (a *app) spawn(s *slot, r *revision.Revision, need int, expected readiness.Expected, trial bool) (*process, error) {
 	if r.Unbuilt != "" {
 		return nil, fmt.Errorf("it has not been built (%s); `gpm start` builds it", r.Unbuilt)
 	}
@@ -23,6 +24,7 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 	p := &process{
 		Serial: a.Serial, ID: s.ID, Index: s.Index, Revision: r.Number, Phase: starting, Trial: trial, Need: need, ConfigSeen: a.Config.Version,
 		key: a.key + processKeys + strconv.Itoa(a.Serial), slot: s, revision: r,
+		Expected: expected, fallbacks: a.fallbacksFor(r),
 	}
 	if p.isProxy() {
 		p.Fronts = r.Sockets[0].Address
@@ -31,7 +33,8 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 		p.mark = a.listeners.current()
 	}
 	entry := keeper.Entry{Key: p.key}
-	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, Handoff: r.HandsOff(), User: r.Credential()}
+	command := keeper.Command{Path: r.Path, Args: r.Args, Dir: r.Cwd, User: r.Credential()}
+	command.Handoff, command.ReportConnects = p.Handoff, p.HidePorts
 	err := a.equip(p, &entry, &command)
 	if err == nil {
 		err = a.keeper.Spawn(&entry, command)
@@ -40,6 +43,7 @@ func (a *app) spawn(s *slot, r *revision.Revision, need int, trial bool) (*proce
 	if err != nil {
 		fds.Close(entry.Files...)
 		a.ports.Release(p.key, everyLease)
+		a.private.Release(p.key)
 		a.closeChannel(p)
 		if _, explained := errors.AsType[*ipc.Error](err); explained {
 			return nil, err
@@ -112,7 +116,7 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 		return nil, err
 	}
 	if r.Proxied() {
-		if p.PrivatePort, err = a.private.Take(); err != nil {
+		if p.PrivatePort, err = a.private.Take(p.key); err != nil {
 			return nil, err
 		}
 		p.Need, env["PORT"] = max(p.Need, 1), strconv.Itoa(int(p.PrivatePort))

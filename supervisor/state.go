@@ -46,6 +46,8 @@ type lasting struct {
 	Count  int  `json:"Count"`
 	Scaled bool `json:"Scaled"` // Count was set by scale, and outlasts a reload
 
+	Fallbacks fallbacks `json:"Fallbacks,omitzero"`
+
 	Config   ipc.Config `json:"Config"`
 	Declared ipc.Values `json:"Declared,omitempty"` // the keys that the spec has put there
 }
@@ -58,6 +60,7 @@ type slot struct {
 	Halted    bool               `json:"Halted,omitempty"` // an operator has stopped it, so only one starts it
 	Errored   bool               `json:"Errored,omitempty"`
 	Listens   bool               `json:"Listens,omitempty"` // its last ready process did
+	Served    served             `json:"Served,omitzero"`
 	Restarts  int                `json:"Restarts,omitempty"`
 	Unstable  int                `json:"Unstable,omitempty"` // short runs in a row
 	RetryAt   time.Time          `json:"RetryAt,omitzero"`
@@ -90,6 +93,9 @@ func (s *slot) find(match func(*process) bool) *process {
 }
 
 func (s *slot) server() *process { return s.find(func(p *process) bool { return p.Phase == serving }) }
+
+// online reports whether a process serves there, with no port still to come.
+func (s *slot) online() bool { return s.server() != nil && !s.server().Incomplete }
 
 // occupant is the process that fills the slot. A newcomer on trial does not yet.
 func (s *slot) occupant() *process {

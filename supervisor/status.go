@@ -19,6 +19,7 @@ type view struct {
 	incidents []ipc.Incident
 	reloads   map[ipc.Outcome]int
 	count     int
+	caveats   []string
 	owed      bool
 	ids       []int // by index
 	rows      []row
@@ -29,18 +30,22 @@ type row struct {
 	key      string // empty if no process runs
 	root     proc.Root
 	surveyed bool
+	handoff  bool
 	revision *revision.Revision
 }
 
 func (p *process) status() ipc.Status {
 	if p.Unhealthy && p.Phase == serving {
 		return ipc.Unhealthy
+	} else if p.Incomplete && p.Phase == serving {
+		return ipc.Launching
 	}
 	return map[phase]ipc.Status{starting: ipc.Launching, serving: ipc.Online, draining: ipc.Draining, stopping: ipc.Stopping}[p.Phase]
 }
 
 func (a *app) publish() {
 	v := &view{revision: a.current(), config: a.Config, history: a.History, incidents: a.Incidents, reloads: a.Reloads, count: a.Count, owed: a.Owed}
+	v.caveats = a.caveats()
 	rowOf := func(s *slot) row {
 		return row{Instance: ipc.Instance{
 			ID: s.ID, Name: a.name, Namespace: v.revision.Spec.Namespace, Index: s.Index, Status: a.restingStatus(s),
@@ -62,6 +67,7 @@ func (a *app) publish() {
 		r.Status, r.PID, r.Revision, r.Started = p.status(), p.root.PID, p.Revision, p.started
 		r.key, r.root, r.surveyed, r.NodeVersion = p.key, p.root, p.mayBindItself(), p.node
 		r.revision, r.PrivatePort, r.HealthError = p.revision, p.PrivatePort, p.Sickness
+		r.handoff = p.Handoff && p.Revision == a.Current
 		v.rows = append(v.rows, r)
 	}
 	// The process that serves comes first, for scripts that take one row for each id.
@@ -103,6 +109,9 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 		if described.Sharing == ipc.Unshared && len(leases) > 0 { // The shell has run Node.
 			described.Sharing = ipc.Preload
 		}
+		if slices.ContainsFunc(v.rows, func(row row) bool { return row.handoff }) {
+			described.Sharing = ipc.Handoff
+		}
 		for _, row := range v.rows {
 			if m.ids != nil && !slices.Contains(m.ids, row.ID) {
 				continue
@@ -119,11 +128,11 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 			}
 		}
 		if connections {
-			described.Exits = v.incidents
+			described.Exits, described.Warnings = v.incidents, slices.Clone(v.caveats)
 		}
 		if connections && spreadsByAddress(r, v.count) {
 			if warning := oneClientWarning(leases); warning != "" {
-				described.Warnings = []string{warning}
+				described.Warnings = append(described.Warnings, warning)
 			}
 		}
 		apps = append(apps, described)
@@ -134,7 +143,8 @@ func (s *Supervisor) describe(matches []match, connections bool) []ipc.App {
 func (s *Supervisor) measure(r *row, tree []proc.Process, survey *port.Survey, leases []port.Lease, connections bool) {
 	var bound []port.Address
 	if r.surveyed {
-		bound = survey.Listening(tree)
+		bound, _ = survey.Listening(tree)
+		bound = withoutInspector(bound, r.Index, tree)
 	}
 	addresses := withLeases(bound, leases)
 	if connections && len(addresses) > 0 {

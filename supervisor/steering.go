@@ -31,7 +31,8 @@ func (a *app) inService() []*process {
 func (a *app) steer() {
 	servers := a.inService()
 	a.employ(servers)
-	plan := &port.Plan{Reloading: a.rolling != nil, Stopped: a.rolling == nil && !a.wanted(), Sticky: a.current().Spec.Balance == ipc.Sticky}
+	awaited := slices.ContainsFunc(servers, func(p *process) bool { return p != nil && p.Incomplete })
+	plan := &port.Plan{Reloading: a.rolling != nil || awaited, Stopped: a.rolling == nil && !a.wanted(), Sticky: a.current().Spec.Balance == ipc.Sticky}
 	evened := map[*channel.Conn]bool{}
 	for _, p := range slices.Concat(servers, a.routeProxies(servers)) {
 		if p == nil {

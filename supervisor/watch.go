@@ -80,13 +80,7 @@ func (a *app) watch(r *revision.Revision) {
 	}
 	w.Watcher = watch.Start(rules, watch.Listener{
 		Wake: func() { a.events.Post(func() {}) },
-		Warn: func(message string) {
-			a.events.Post(func() {
-				if a.noteOfApp("%s", message); len(a.tasks) > 0 {
-					a.tasks[0].report(nil, true, message)
-				}
-			})
-		},
+		Warn: func(message string) { a.events.Post(func() { a.warnOfApp(message) }) },
 	})
 }
 

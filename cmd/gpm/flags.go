@@ -126,6 +126,10 @@ func addNoWait(cmd *cobra.Command, command *ipc.Command) {
 	cmd.Flags().BoolVar(&command.NoWait, "no-wait", false, "return once the command is accepted")
 }
 
+func addAcceptPorts(cmd *cobra.Command, command *ipc.Command) {
+	cmd.Flags().BoolVar(&command.AcceptPorts, "accept-ports", false, "take a release that listens on other ports than the last")
+}
+
 func unknownFlag(cmd *cobra.Command, err error) error {
 	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
 	if !isUnknown {

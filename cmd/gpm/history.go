@@ -47,6 +47,7 @@ Its folder, settings and variables come back. Code that was overwritten in place
 		},
 	}
 	addNoWait(cmd, &command)
+	addAcceptPorts(cmd, &command)
 	return cmd
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // awaitListener takes the descriptor with which a launcher's calls are received.
-func (k *keeper) awaitListener(entry *held, launcher *link) {
+func (k *keeper) awaitListener(entry *held, launcher *link, connects bool) {
 	_ = launcher.conn.SetReadDeadline(time.Now().Add(time.Minute)) // An update waits for this.
 	_, files, _ := fds.Receive(launcher.conn, make([]byte, 1))
 	launcher.conn.Close()
@@ -17,7 +17,7 @@ func (k *keeper) awaitListener(entry *held, launcher *link) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if listener := handoff.NewListener(files[0]); k.entries[entry.Key] != entry {
+	if listener := newListener(files[0], connects); k.entries[entry.Key] != entry {
 		listener.Close()
 	} else {
 		entry.listener = listener

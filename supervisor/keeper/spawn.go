@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,16 +21,29 @@ import (
 // LauncherArg is the first argument with which the keeper runs this program; it must then call Launch.
 const LauncherArg = "__launch"
 
+// How the launcher is to run a program. For bind handoff it is the link's descriptor, perhaps with withConnects.
+const activated, withConnects = "activated", "+connects"
+
+// rewatching has the launcher run no program, but call handoff.Rewatch.
+const rewatching = "rewatch"
+
+func newListener(fd int, connects bool) *handoff.Listener {
+	return handoff.NewListener(fd, handoff.Stage{os.Args[0], LauncherArg, rewatching}, connects)
+}
+
 // Launch is the stage between the keeper's fork and a program that needs bind
 // handoff or LISTEN_PID. It takes the arguments after LauncherArg, and returns only if it fails.
 func Launch(args []string) error {
-	if len(args) < 3 {
+	if len(args) > 0 && args[0] == rewatching {
+		return handoff.Rewatch(args[1:])
+	} else if len(args) < 3 {
 		return errors.New("only the keeper runs the launcher")
 	}
 	path, env := args[1], os.Environ()
-	if link, err := strconv.Atoi(args[0]); err != nil {
+	how, connects := strings.CutSuffix(args[0], withConnects)
+	if link, err := strconv.Atoi(how); err != nil {
 		env = append(env, "LISTEN_PID="+strconv.Itoa(os.Getpid()))
-	} else if err := handoff.Install(link); err != nil {
+	} else if err := handoff.Install(link, connects); err != nil {
 		return err
 	}
 	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, args[2:], env))
@@ -47,7 +61,7 @@ func (k *keeper) spawn(request *message) (*held, error) {
 	}
 	var launcher *link
 	if command.Activated {
-		launch("activated")
+		launch(activated)
 	} else if command.Handoff {
 		ends, err := fds.Pair()
 		if err != nil {
@@ -57,7 +71,11 @@ func (k *keeper) spawn(request *message) (*held, error) {
 		if launcher, err = newLink(ends[0]); err != nil {
 			return nil, err
 		}
-		launch(strconv.Itoa(len(files)))
+		how := strconv.Itoa(len(files))
+		if command.ReportConnects {
+			how += withConnects
+		}
+		launch(how)
 		files = append(files, ends[1])
 	}
 
@@ -74,7 +92,7 @@ func (k *keeper) spawn(request *message) (*held, error) {
 	request.Files = request.Files[request.Held:]
 	k.entries[entry.Key], k.children[root.PID] = entry, entry
 	if launcher != nil {
-		k.launching.Go(func() { k.awaitListener(entry, launcher) })
+		k.launching.Go(func() { k.awaitListener(entry, launcher, command.ReportConnects) })
 	}
 	k.enter(entry.Key, root)
 	return entry, nil

@@ -122,7 +122,7 @@ func (k *keeper) takeOver(descriptor string) error {
 			k.children[entry.Root.PID] = entry
 		}
 		if item.Listener != 0 {
-			entry.listener = handoff.NewListener(item.Listener)
+			entry.listener = newListener(item.Listener, false)
 		}
 	}
 	if k.daemon, err = newLink(h.Link); err != nil {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// Call is a bind() or listen() on a TCP socket. Its thread waits for an Answer.
+// Call is a bind(), listen() or connect() on a TCP socket. Its thread waits for an Answer.
 type Call struct {
 	ID      uint64         `json:"ID"`
 	PID     int            `json:"PID"`
@@ -17,6 +17,8 @@ type Call struct {
 	Address netip.AddrPort `json:"Address"` // not valid for listen()
 	V6Only  bool           `json:"V6Only"`
 	Reuse   bool           `json:"Reuse"` // the caller set SO_REUSEPORT
+	// Connects marks a connect() to Address.
+	Connects bool `json:"Connects,omitempty"`
 
 	FD      int      `json:"FD"`
 	Flags   int      `json:"Flags"`
@@ -28,7 +30,12 @@ type Answer struct {
 	Errno syscall.Errno `json:"Errno"`
 	// Done reports success although no socket is handed over.
 	Done bool `json:"Done"`
+	// Last means that no further connect() is of interest.
+	Last bool `json:"Last,omitempty"`
 }
+
+// Stage is how a listener runs this program again, so that it calls Rewatch.
+type Stage []string
 
 type option struct {
 	Level int `json:"Level"`

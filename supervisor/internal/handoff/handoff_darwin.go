@@ -1,13 +1,13 @@
 package handoff
 
 // Install fails: macOS has no seccomp.
-func Install(int) error { return unavailable("it needs Linux") }
+func Install(int, bool) error { return unavailable("it needs Linux") }
 
 // Listener is never made on macOS, as Install sends none.
 type Listener struct{}
 
 // NewListener is never called on macOS.
-func NewListener(int) *Listener { return nil }
+func NewListener(int, Stage, bool) *Listener { return nil }
 
 // Close is never called on macOS.
 func (*Listener) Close() error { return nil }
@@ -23,3 +23,6 @@ func (*Listener) FD() int { return -1 }
 
 // Pause is never called on macOS.
 func (*Listener) Pause(bool) {}
+
+// Rewatch is never called on macOS.
+func Rewatch([]string) error { return nil }

@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -13,18 +14,29 @@ import (
 )
 
 // inspect reads a call out of its process. It returns nil for one that is not gpm's business.
-func inspect(n *notification) *Call {
+func (l *Listener) inspect(n *notification) *Call {
 	call := &Call{ID: n.id, FD: int(int32(n.args[0]))}
 	dir := fmt.Sprintf("/proc/%d/", n.thread)
 	socket := dir + "fd/" + strconv.Itoa(call.FD)
+
+	var stat unix.Stat_t
+	if unix.Stat(socket, &stat) != nil {
+		return nil
+	}
+	original := l.originals.takeSocket(stat.Ino)
+	if original >= 0 {
+		defer unix.Close(original)
+	}
+	if call.Connects = n.syscall == unix.SYS_CONNECT; call.Connects && !l.connects.Load() {
+		return nil
+	}
 
 	name := make([]byte, 32)
 	if _, err := unix.Getxattr(socket, "system.sockprotoname", name); err != nil {
 		return nil
 	}
 	protocol, ipv6 := strings.CutSuffix(unix.ByteSliceToString(name), "v6")
-	var stat unix.Stat_t
-	if protocol != "TCP" && protocol != "MPTCP" || unix.Stat(socket, &stat) != nil || !sharesNetwork(dir) {
+	if protocol != "TCP" && protocol != "MPTCP" || !sharesNetwork(dir) {
 		return nil
 	}
 	call.Inode, call.PID = stat.Ino, field(dir+"status", "Tgid:", 10)
@@ -35,9 +47,11 @@ func inspect(n *notification) *Call {
 	call.Address = readAddress(dir, int64(n.args[1]), int(uint32(n.args[2])))
 	if call.Address.Port() == 0 || call.Address.Addr().Is6() != ipv6 {
 		return nil
+	} else if call.Connects {
+		return call
 	}
 	call.Flags = field(dir+"fdinfo/"+strconv.Itoa(call.FD), "flags:", 8)
-	if !call.readOptions() {
+	if !call.readOptions(original) {
 		return nil
 	}
 	return call
@@ -86,7 +100,10 @@ var inherited = []option{
 	{Level: unix.SOL_SOCKET, Name: unix.SO_KEEPALIVE},
 	{Level: unix.SOL_SOCKET, Name: unix.SO_RCVBUF},
 	{Level: unix.SOL_SOCKET, Name: unix.SO_SNDBUF},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_OOBINLINE},
 	{Level: unix.SOL_IP, Name: unix.IP_TOS},
+	{Level: unix.SOL_TCP, Name: unix.TCP_CORK},
+	{Level: unix.SOL_TCP, Name: unix.TCP_NOTSENT_LOWAT},
 	{Level: unix.SOL_TCP, Name: unix.TCP_NODELAY},
 	{Level: unix.SOL_TCP, Name: unix.TCP_KEEPIDLE},
 	{Level: unix.SOL_TCP, Name: unix.TCP_KEEPINTVL},
@@ -96,15 +113,16 @@ var inherited = []option{
 	{Level: unix.SOL_TCP, Name: unix.TCP_FASTOPEN},
 }
 
-// readOptions reports whether gpm's socket can stand in for the caller's. Where
-// a container forbids pidfd_getfd, the options are the system's defaults.
-func (c *Call) readOptions() bool {
-	socket, err := borrow(c.PID, c.FD)
-	if err != nil {
-		c.V6Only = field("/proc/sys/net/ipv6/bindv6only", "", 10) != 0
-		return true
+// readOptions reports whether gpm's socket can stand in for the caller's, which is socket unless that is -1.
+func (c *Call) readOptions(socket int) bool {
+	if socket < 0 {
+		var err error
+		if socket, err = borrow(c.PID, c.FD); err != nil { // Nothing can tell, so they are the defaults.
+			c.V6Only = field("/proc/sys/net/ipv6/bindv6only", "", 10) != 0
+			return true
+		}
+		defer unix.Close(socket)
 	}
-	defer unix.Close(socket)
 	c.V6Only = value(socket, unix.SOL_IPV6, unix.IPV6_V6ONLY) == 1
 	c.Reuse = value(socket, unix.SOL_SOCKET, unix.SO_REUSEPORT) == 1
 	c.Options = slices.Clone(inherited)
@@ -122,6 +140,15 @@ func borrow(pid, fd int) (int, error) {
 	}
 	defer unix.Close(process)
 	return unix.PidfdGetfd(process, fd, 0)
+}
+
+// canBorrow is false under Docker's default profile, which refuses pidfd_getfd whatever its target.
+func canBorrow() bool {
+	fd, err := borrow(os.Getpid(), 1)
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil || errors.Is(err, unix.EBADF)
 }
 
 // value is -1 for an option that the socket lacks.

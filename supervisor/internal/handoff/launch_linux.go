@@ -4,16 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // Install installs the filter, and sends its listener over the socket at
-// descriptor link. The calling goroutine must then exec the program.
-func Install(link int) error {
+// descriptor link. With connects, connect() stops too. The calling goroutine must then exec the program.
+func Install(link int, connects bool) error {
 	runtime.LockOSThread() // The filter is this thread's, and exec keeps this thread alone.
-	listener, err := install()
+	listener, err := install(stopped(connects))
 	if err != nil {
 		return unavailable(explain(err))
 	}
@@ -34,17 +35,28 @@ func explain(err error) string {
 	return "seccomp: " + err.Error()
 }
 
-func install() (listener int, err error) {
+// stopped lists the calls that the filter reports.
+func stopped(connects bool) []uint32 {
+	calls := []uint32{unix.SYS_BIND, unix.SYS_LISTEN}
+	if !canBorrow() {
+		return slices.Concat(calls, []uint32{unix.SYS_CONNECT, unix.SYS_SOCKET}, epollCreators)
+	} else if connects {
+		return append(calls, unix.SYS_CONNECT)
+	}
+	return calls
+}
+
+func install(calls []uint32) (listener int, err error) {
 	const killable = unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV // Linux 5.19
 	flags := uintptr(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | killable)
-	listener, err = seccomp(flags)
+	listener, err = seccomp(flags, calls)
 	if errors.Is(err, unix.EINVAL) {
 		flags &^= killable
-		listener, err = seccomp(flags)
+		listener, err = seccomp(flags, calls)
 	}
 	if errors.Is(err, unix.EACCES) { // Only CAP_SYS_ADMIN may filter without no_new_privs.
 		if err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err == nil {
-			listener, err = seccomp(flags)
+			listener, err = seccomp(flags, calls)
 		}
 	}
 	// Linux 5.0 to 5.8 have a listener, but cannot add a descriptor to the caller.
@@ -54,7 +66,7 @@ func install() (listener int, err error) {
 	return listener, err
 }
 
-func seccomp(flags uintptr) (int, error) {
+func seccomp(flags uintptr, calls []uint32) (int, error) {
 	const load, equals, finish = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_RET
 	architecture, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
@@ -62,13 +74,15 @@ func seccomp(flags uintptr) (int, error) {
 	}
 	filter := []unix.SockFilter{
 		{Code: load, K: 4}, // Another architecture's calls have other numbers.
-		{Code: equals, K: architecture, Jf: 3},
+		{Code: equals, K: architecture, Jf: uint8(1 + len(calls))},
 		{Code: load, K: 0},
-		{Code: equals, K: unix.SYS_BIND, Jt: 2},
-		{Code: equals, K: unix.SYS_LISTEN, Jt: 1},
-		{Code: finish, K: unix.SECCOMP_RET_ALLOW},
-		{Code: finish, K: unix.SECCOMP_RET_USER_NOTIF},
 	}
+	for i, call := range calls {
+		filter = append(filter, unix.SockFilter{Code: equals, K: call, Jt: uint8(len(calls) - i)})
+	}
+	filter = append(filter,
+		unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_ALLOW},
+		unix.SockFilter{Code: finish, K: unix.SECCOMP_RET_USER_NOTIF})
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process against Spectre.
 	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW

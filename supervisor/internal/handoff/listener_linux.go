@@ -3,6 +3,8 @@ package handoff
 import (
 	"errors"
 	"os"
+	"slices"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -20,7 +22,7 @@ type (
 	}
 	response struct {
 		id    uint64
-		_     int64
+		value int64
 		errno int32
 		flags uint32
 	}
@@ -32,14 +34,20 @@ type (
 
 // Listener receives the calls of one process tree. Once it is closed, they fail with ENOSYS.
 type Listener struct {
-	file *os.File
-	fd   int
+	file  *os.File
+	fd    int
+	stage Stage
+
+	connects  atomic.Bool // connect() is of interest
+	originals originals
 }
 
-// NewListener takes over the descriptor that Launch sent.
-func NewListener(fd int) *Listener {
+// NewListener takes over the descriptor that Install sent. With connects, it reports connect() too.
+func NewListener(fd int, stage Stage, connects bool) *Listener {
 	_ = unix.SetNonblock(fd, true) // Only so that the runtime polls it.
-	return &Listener{os.NewFile(uintptr(fd), "seccomp"), fd}
+	l := &Listener{file: os.NewFile(uintptr(fd), "seccomp"), fd: fd, stage: stage}
+	l.connects.Store(connects)
+	return l
 }
 
 // FD is the descriptor, which stays the listener's.
@@ -51,7 +59,10 @@ func (l *Listener) Pause(paused bool) {
 }
 
 // Close ends Serve.
-func (l *Listener) Close() error { return l.file.Close() }
+func (l *Listener) Close() error {
+	defer l.originals.close()
+	return l.file.Close()
+}
 
 // Serve passes on each call that concerns a fixed TCP port, and lets the rest
 // continue. It returns when the listener is closed or its processes have gone.
@@ -85,7 +96,11 @@ func (l *Listener) receive() *Call {
 	if ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
 		return nil // The caller was interrupted.
 	}
-	call := inspect(&n)
+	if n.syscall == unix.SYS_SOCKET || slices.Contains(epollCreators, uint32(n.syscall)) {
+		l.create(&n)
+		return nil
+	}
+	call := l.inspect(&n)
 	// If the caller has gone, its pid may have been another process's when it was read.
 	if call == nil || ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)) != nil {
 		l.Answer(&Call{ID: n.id}, Answer{}, -1)
@@ -100,10 +115,17 @@ func (l *Listener) Answer(call *Call, answer Answer, socket int) {
 		answer.Done = true
 		answer.Errno, _ = errors.AsType[unix.Errno](l.replace(call, socket))
 	}
+	if answer.Last {
+		l.connects.Store(false)
+	}
 	r := response{id: call.ID, errno: -int32(answer.Errno)}
-	if answer == (Answer{}) {
+	if answer.Errno == 0 && !answer.Done {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
+	l.respond(r)
+}
+
+func (l *Listener) respond(r response) {
 	_ = ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails only if the caller no longer waits.
 }
 
@@ -112,6 +134,9 @@ func (l *Listener) replace(call *Call, socket int) error {
 		return err
 	}
 	carryOver(call.Options, socket)
+	if err := l.carryWatches(call, socket); err != nil {
+		return err
+	}
 	return ioctl(l.fd, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&addFD{
 		id:       call.ID,
 		flags:    unix.SECCOMP_ADDFD_FLAG_SETFD,
@@ -122,13 +147,18 @@ func (l *Listener) replace(call *Call, socket int) error {
 }
 
 func ioctl(fd int, request uintptr, argument unsafe.Pointer) error {
+	_, err := ioctlValue(fd, request, argument)
+	return err
+}
+
+func ioctlValue(fd int, request uintptr, argument unsafe.Pointer) (int, error) {
 	for {
-		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(argument)); errno {
+		switch value, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(argument)); errno {
 		case 0:
-			return nil
+			return int(value), nil
 		case unix.EINTR:
 		default:
-			return errno
+			return -1, errno
 		}
 	}
 }

@@ -1,7 +1,7 @@
 package handoff
 
 // Probe fails as Install does.
-func Probe(string) error { return Install(-1) }
+func Probe(string) error { return Install(-1, false) }
 
 // Probed fails as Install does.
-func Probed([]string) error { return Install(-1) }
+func Probed([]string) error { return Install(-1, false) }

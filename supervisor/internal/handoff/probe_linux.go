@@ -47,7 +47,7 @@ func Probe(arg string) error {
 	go func() {
 		unixLink, _ := link.(*net.UnixConn)
 		if _, files, _ := fds.Receive(unixLink, make([]byte, 1)); len(files) > 0 { // Or else the child says why not.
-			listener := NewListener(files[0])
+			listener := NewListener(files[0], nil, false)
 			defer listener.Close()
 			listener.Serve(func(call *Call) { listener.Answer(call, Answer{}, socket) })
 		}
@@ -72,7 +72,7 @@ func Probed(args []string) error {
 	if err != nil {
 		return errors.New("only `gpm doctor` runs the probe")
 	}
-	if err := Install(probeLink); err != nil {
+	if err := Install(probeLink, false); err != nil {
 		return err
 	}
 	socket, err := fds.Socket(unix.AF_INET)

@@ -9,7 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
+	"syscall"
+	"time"
 
 	"gpm/supervisor/internal/port"
 )
@@ -52,15 +55,33 @@ func Get(ctx context.Context, dial Dial, url string) error {
 	return nil
 }
 
-// Knock passes once the instance has accepted an empty connection, which it shows by closing it or by speaking.
-func Knock(ctx context.Context, dial Dial) error {
-	return converse(ctx, dial, func(conn net.Conn) error {
-		if half, can := conn.(*net.TCPConn); can {
-			_ = half.CloseWrite() // If it has been reset, so is the read.
+// Knock passes once the instance has accepted an empty connection.
+func Knock(ctx context.Context, dial Dial) (err error) {
+	// A listener that closes resets its queue, but some servers end every connection so.
+	for range 2 {
+		if err = converse(ctx, dial, awaitAccept); !errors.Is(err, syscall.ECONNRESET) {
+			return err
 		}
-		_, _ = conn.Read(make([]byte, 1))
-		return ctx.Err()
-	})
+	}
+	return nil
+}
+
+// awaitAccept asks the kernel only about a server that neither speaks nor closes.
+func awaitAccept(conn net.Conn) error {
+	if half, can := conn.(*net.TCPConn); can {
+		_ = half.CloseWrite() // If it has been reset, so is the read.
+	}
+	for {
+		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If it is closed, the read says so.
+		switch _, err := conn.Read(make([]byte, 1)); {
+		case err == nil || errors.Is(err, io.EOF):
+			return nil
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return err
+		case port.Accepted(conn):
+			return nil
+		}
+	}
 }
 
 func converse(ctx context.Context, dial Dial, talk func(net.Conn) error) error {

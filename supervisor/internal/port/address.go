@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 type Address struct {
 	TCP    netip.AddrPort `json:"TCP,omitzero"`
 	V6Only bool           `json:"V6Only,omitempty"`
+	UDP    bool           `json:"UDP,omitempty"` // the address in TCP is a UDP socket's
 	Path   string         `json:"Path,omitempty"`
 }
 
@@ -84,7 +86,39 @@ func (a Address) String() string {
 	if a.Path != "" {
 		return "unix:" + a.Path
 	}
-	return netip.AddrPortFrom(a.TCP.Addr().Unmap(), a.TCP.Port()).String()
+	text := netip.AddrPortFrom(a.TCP.Addr().Unmap(), a.TCP.Port()).String()
+	if a.UDP {
+		return "udp:" + text
+	}
+	return text
+}
+
+// IsUDP reports whether the address takes datagrams.
+func (a Address) IsUDP() bool { return a.UDP }
+
+// SamePort reports whether two addresses differ in their host at most.
+func (a Address) SamePort(b Address) bool {
+	return a.Path == b.Path && a.UDP == b.UDP && a.TCP.Port() == b.TCP.Port()
+}
+
+// HeardBy reports whether the listeners together hear all that one on a does.
+func (a Address) HeardBy(listeners []Address) bool {
+	heard := func(part Address) bool {
+		return slices.ContainsFunc(listeners, func(listener Address) bool { return listener.covers(part) })
+	}
+	v4, v6 := a, a
+	v4.TCP, v6.V6Only = netip.AddrPortFrom(netip.IPv4Unspecified(), a.TCP.Port()), true
+	return heard(a) || a.dualStack() && heard(v4) && heard(v6)
+}
+
+// IsLocal reports whether a connection to the address stays on this machine.
+func (a Address) IsLocal() bool {
+	ip := a.TCP.Addr().Unmap()
+	if a.Path != "" || ip.IsLoopback() || ip.IsUnspecified() {
+		return true
+	}
+	own, _ := net.InterfaceAddrs() // What cannot be listed counts as remote.
+	return slices.ContainsFunc(own, func(network net.Addr) bool { return strings.HasPrefix(network.String(), ip.String()+"/") })
 }
 
 // CountPorts counts the addresses, taking those with one port number as one.
@@ -102,7 +136,7 @@ func (a Address) dualStack() bool { return a.TCP.Addr() == netip.IPv6Unspecified
 func (a Address) covers(b Address) bool {
 	mine, theirs := a.TCP.Addr().Unmap(), b.TCP.Addr().Unmap()
 	switch {
-	case a.Path != b.Path || a.TCP.Port() != b.TCP.Port():
+	case !a.SamePort(b):
 		return false
 	case a.dualStack() || b.dualStack():
 		return a.dualStack()

@@ -22,7 +22,7 @@ const (
 
 type tcpSocket struct {
 	local         Address
-	peer          netip.Addr
+	peer          netip.AddrPort
 	queued        int // on a listener, the connections that wait to be accepted
 	inode, cookie uint64
 }
@@ -100,7 +100,7 @@ func parseSocket(data []byte) tcpSocket {
 	}
 	return tcpSocket{
 		local:  TCPAddress(netip.AddrPortFrom(ipAt(8), binary.BigEndian.Uint16(data[4:])), v6Only),
-		peer:   ipAt(24).Unmap(),
+		peer:   netip.AddrPortFrom(ipAt(24).Unmap(), binary.BigEndian.Uint16(data[6:])),
 		queued: int(binary.NativeEndian.Uint32(data[56:])),
 		cookie: binary.NativeEndian.Uint64(data[44:]),
 		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),

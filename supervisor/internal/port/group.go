@@ -60,7 +60,7 @@ func (g *group) count(roles ...role) (n int) {
 }
 
 func (g *group) describe(s *socket) Lease {
-	return Lease{Address: g.address, Inode: s.inode, PID: s.PID, Listening: s.Listening, Shared: g.shared()}
+	return Lease{Address: g.address, Inode: s.inode, PID: s.PID, Listening: s.Listening, Takes: s.Takes, Shared: g.shared()}
 }
 
 func (g *group) lease(r record) (*socket, error) {

@@ -60,6 +60,7 @@ type Lease struct {
 	Inode     uint64
 	PID       int
 	Listening bool
+	Takes     bool // its owner can be handed a connection, and told to drain
 	Shared    bool // with every other owner, so gpm cannot steer it
 	Alone     bool // no other is leased on its address; only Set.Lease says so
 }
@@ -170,6 +171,16 @@ func (s *Set) Leases() map[string][]Lease {
 		}
 	}
 	return leases
+}
+
+// Addresses lists those that the set holds.
+func (s *Set) Addresses() (addresses []Address) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.groups {
+		addresses = append(addresses, g.address)
+	}
+	return addresses
 }
 
 // LeasesOf lists the sockets of one owner.

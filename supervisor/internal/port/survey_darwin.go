@@ -1,6 +1,7 @@
 package port
 
 import (
+	stdnet "net"
 	"net/netip"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ type Survey struct{}
 func (*Survey) Mark() uint64 { return uint64(time.Now().UnixNano()) }
 
 // Listening lists the TCP addresses on which the tree listens.
-func (*Survey) Listening(tree []proc.Process) (addresses []Address) {
+func (*Survey) Listening(tree []proc.Process) (addresses []Address, hidden bool) {
 	for _, socket := range tcpSockets(tree) {
 		ip, err := netip.ParseAddr(socket.Laddr.IP)
 		if err != nil { // A wildcard is listed as "*".
@@ -27,8 +28,19 @@ func (*Survey) Listening(tree []proc.Process) (addresses []Address) {
 			addresses = append(addresses, Address{TCP: netip.AddrPortFrom(ip, uint16(socket.Laddr.Port))})
 		}
 	}
-	return addresses
+	return addresses, false
 }
+
+// OnPort is never called on macOS, where Listening reports nothing as hidden.
+func (*Survey) OnPort(uint16) []Address { return nil }
+
+// UnixListeners is never called on macOS, which has no handoff.
+func UnixListeners([]proc.Process) []Address { return nil }
+
+// Accepted is not known on macOS.
+func Accepted(stdnet.Conn) bool { return false }
+
+func ephemeralRange() (first, last uint16) { return 49152, 65535 }
 
 // Connections identifies the connections on the addresses that the tree has not finished with.
 func (*Survey) Connections(tree []proc.Process, addresses []Address) (open []uint64, _ error) {

@@ -1,11 +1,14 @@
 package port
 
 import (
+	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -30,18 +33,67 @@ func (s *Survey) Mark() (mark uint64) {
 	return mark
 }
 
-// Listening lists the TCP addresses on which the tree listens.
-func (s *Survey) Listening(tree []proc.Process) []Address {
+// Listening lists the TCP addresses on which the tree listens. If it has none to show, it may hide its descriptors.
+func (s *Survey) Listening(tree []proc.Process) (addresses []Address, hidden bool) {
 	s.Mark()
-	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
-	var addresses []Address
+	held, err := proc.Sockets(tree)
 	for inode := range held {
 		if socket, listens := s.listeners[inode]; listens && !slices.Contains(addresses, socket.local) {
 			addresses = append(addresses, socket.local)
 		}
 	}
+	return addresses, err != nil && len(addresses) == 0
+}
+
+// OnPort lists the addresses with a port number on which anyone listens.
+func (s *Survey) OnPort(number uint16) (addresses []Address) {
+	s.Mark()
+	for _, socket := range s.listeners {
+		if socket.local.TCP.Port() == number && !slices.Contains(addresses, socket.local) {
+			addresses = append(addresses, socket.local)
+		}
+	}
 	return addresses
 }
+
+// UnixListeners lists the socket files on which the tree listens, less those that are named after one of its processes.
+func UnixListeners(tree []proc.Process) (addresses []Address) {
+	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
+	table, _ := os.ReadFile("/proc/net/unix")
+	for line := range strings.Lines(string(table)) {
+		const flags, inode, path, listening = 3, 6, 7, "00010000"
+		fields := strings.Fields(line)
+		if len(fields) <= path || fields[flags] != listening || fields[path][0] == '@' {
+			continue
+		}
+		number, _ := strconv.ParseUint(fields[inode], 10, 64)
+		private := func(p proc.Process) bool { return strings.Contains(fields[path], strconv.Itoa(p.PID)) }
+		if held[number] && !slices.ContainsFunc(tree, private) {
+			addresses = append(addresses, Address{Path: strings.Join(fields[path:], " ")})
+		}
+	}
+	return addresses
+}
+
+// Accepted reports whether the server on this machine has taken a connection out of its queue.
+func Accepted(client net.Conn) (accepted bool) {
+	from, _ := netip.ParseAddrPort(client.LocalAddr().String()) // What is not TCP matches nothing.
+	to, _ := netip.ParseAddrPort(client.RemoteAddr().String())
+	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
+		_ = dump(family, stateEstablished|stateCloseWait, to.Port(), func(s tcpSocket) { // The caller asks again.
+			accepted = accepted || s.inode != 0 && s.peer == from
+		})
+	}
+	return accepted
+}
+
+// ephemeralRange holds the ports that the kernel chooses from.
+var ephemeralRange = sync.OnceValues(func() (first, last uint16) {
+	first, last = 32768, 60999
+	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
+	_, _ = fmt.Sscan(string(text), &first, &last) // Or else the default stands.
+	return first, last
+})
 
 // Queued counts the TCP connections that wait for the tree to accept them.
 func (s *Survey) Queued(tree []proc.Process) (queued int) {
@@ -60,7 +112,7 @@ func OnlyClient(addresses []Address) (client netip.Addr, only bool) {
 	for _, a := range addresses {
 		if a.Path == "" { // What cannot be listed gives no warning.
 			_ = dump(a.family(), stateEstablished|stateTimeWait, a.TCP.Port(), func(s tcpSocket) {
-				client = s.peer
+				client = s.peer.Addr()
 				counts[client]++
 			})
 		}
@@ -96,7 +148,9 @@ func (s *Survey) Connections(tree []proc.Process, addresses []Address) ([]uint64
 }
 
 func accepted(a Address) (inodes []uint64, err error) {
-	if a.Path == "" {
+	if a.UDP {
+		return nil, nil
+	} else if a.Path == "" {
 		err = dump(a.family(), stateEstablished|stateCloseWait|stateFinWait1, a.TCP.Port(), func(s tcpSocket) {
 			if s.inode != 0 { // A connection gets its inode from accept().
 				inodes = append(inodes, s.inode)

@@ -1,0 +1,5 @@
+package handoff
+
+import "golang.org/x/sys/unix"
+
+var epollCreators = []uint32{unix.SYS_EPOLL_CREATE1, unix.SYS_EPOLL_CREATE}

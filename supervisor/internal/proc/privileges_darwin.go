@@ -1,0 +1,4 @@
+package proc
+
+// DeniedPrivileges is false: macOS has no no_new_privs.
+func DeniedPrivileges(int, string) bool { return false }
