@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/systemd"
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
 	"gpm/ipc"
@@ -46,7 +47,7 @@ func (c *cli) connect(cmd *cobra.Command) error {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	if slices.Contains(aloof, cmd.Name()) {
+	if slices.Contains(aloof, cmd.Name()) || systemd.Stopping() {
 		return nil
 	}
 	return daemon.Recover(c.home)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"gpm/cmd/internal/systemd"
 	"gpm/daemon"
 	"gpm/ipc"
 )
@@ -27,23 +29,27 @@ func (c *cli) ping() *cobra.Command {
 func (c *cli) kill() *cobra.Command {
 	return &cobra.Command{
 		Use: "kill", Short: "Stop every app, and the daemon", Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			info, err := c.client.Ping(cmd.Context())
-			if errors.Is(err, ipc.ErrNoDaemon) {
-				return c.show(ipc.Result{OK: true, Instances: []ipc.Instance{}}, func() { c.out.Printf("no daemon is running\n") })
-			}
-			if err == nil {
-				err = c.run(cmd.Context(), ipc.Kill, ipc.Command{})
-			}
-			if err == nil {
-				err = daemon.AwaitExit(c.home, info.KeeperPID)
-			}
-			if err == nil && !c.json && !c.silent {
-				c.out.Printf("the daemon has exited\n")
-			}
-			return err
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.shutDown(cmd.Context(), systemd.Stopping()) },
 	}
+}
+
+// shutDown returns when the keeper has exited. On behalf of a unit, it spares one that is not the unit's.
+func (c *cli) shutDown(ctx context.Context, forUnit bool) error {
+	info, err := c.client.Ping(ctx)
+	if errors.Is(err, ipc.ErrNoDaemon) || err == nil && forUnit && systemd.Claim(info.KeeperPID) != nil {
+		nothing := ipc.Result{OK: true, Instances: []ipc.Instance{}}
+		return c.show(nothing, func() { c.out.Printf("no daemon is running\n") })
+	}
+	if err == nil {
+		err = c.run(ctx, ipc.Kill, ipc.Command{})
+	}
+	if err == nil {
+		err = daemon.AwaitExit(c.home, info.KeeperPID)
+	}
+	if err == nil && !c.json && !c.silent {
+		c.out.Printf("the daemon has exited\n")
+	}
+	return err
 }
 
 func (c *cli) version() *cobra.Command {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,12 +46,17 @@ func (c *cli) resurrect() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "resurrect", Short: "Start what was running before gpm was killed or the machine shut down", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, release := untilUnitStops(cmd.Context())
+			defer release()
 			if err := daemon.Ensure(c.home); err != nil {
 				return err
 			}
 			ready := sync.OnceValue(func() error { return c.notifySystemd(cmd.Context()) })
 			time.AfterFunc(longestBoot, func() { _ = ready() }) // The call below gets its result.
-			err := c.run(cmd.Context(), ipc.Resurrect, command)
+			err := c.run(ctx, ipc.Resurrect, command)
+			if ctx.Err() != nil {
+				return c.shutDown(cmd.Context(), true)
+			}
 			if err == nil && len(c.concerned) == 0 {
 				c.progress(ipc.Progress{App: "gpm", Message: "no app is saved in " + c.home + "; `gpm start` adds one"})
 			}
@@ -58,6 +65,14 @@ func (c *cli) resurrect() *cobra.Command {
 	}
 	addNoWait(cmd, &command)
 	return cmd
+}
+
+// untilUnitStops ends with the SIGTERM that a unit gets, in place of its ExecStop, if it is stopped while it starts.
+func untilUnitStops(ctx context.Context) (context.Context, context.CancelFunc) {
+	if systemd.Starting() {
+		return signal.NotifyContext(ctx, syscall.SIGTERM)
+	}
+	return context.WithCancel(ctx)
 }
 
 // notifySystemd makes the keeper the service's main process, so that an app which fails to start does not fail the service.

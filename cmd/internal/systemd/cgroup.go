@@ -13,12 +13,28 @@ const ExitOutside = 78
 // Claim fails if the caller runs in one of gpm's units and the keeper does not,
 // as systemd takes a main process only from the unit's own cgroup.
 func Claim(keeperPID int) error {
-	groups, _ := os.ReadFile("/proc/self/cgroup") // Without cgroups, there is no unit.
-	unit := regexp.MustCompile(`/(gpm-[\w.-]*\.service)\n`).FindSubmatch(groups)
-	if unit == nil || !isOutside(string(unit[1]), keeperPID) {
+	unit := ownUnit()
+	if unit == "" || !isOutside(unit, keeperPID) {
 		return nil
 	}
-	return fmt.Errorf("the daemon runs outside %s, which cannot take it over; its apps go on; to move them, run `gpm kill` and start the unit again", unit[1])
+	return fmt.Errorf("the daemon runs outside %s, which cannot take it over; its apps go on; "+
+		"to move them, run `gpm kill` and start the unit again", unit)
+}
+
+// Stopping reports whether the caller is the ExecStop of one of gpm's units.
+// systemd also runs that once the keeper has ended by itself, when the home may have another.
+func Stopping() bool { return os.Getenv("SERVICE_RESULT") != "" && ownUnit() != "" }
+
+// Starting reports whether the caller is the ExecStart of one of gpm's units.
+func Starting() bool { return os.Getenv("NOTIFY_SOCKET") != "" && ownUnit() != "" }
+
+// ownUnit is the unit of gpm's in which the caller runs, if there is one.
+func ownUnit() string {
+	groups, _ := os.ReadFile("/proc/self/cgroup") // Without cgroups, there is no unit.
+	if unit := regexp.MustCompile(`/(gpm-[\w.-]*\.service)\n`).FindSubmatch(groups); unit != nil {
+		return string(unit[1])
+	}
+	return ""
 }
 
 func isOutside(unit string, pid int) bool {

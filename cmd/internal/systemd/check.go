@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,6 +38,9 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 	if _, err := exec.LookPath(binary); err != nil {
 		return fmt.Sprintf("%s runs %s, which is gone or not executable", u.Name(), binary), again
 	}
+	if !u.hasStopCommand() {
+		return u.Name() + " has no ExecStop, so a stop or a shutdown kills the apps with no drain", again
+	}
 	seconds, err := strconv.Atoi(setting(data, "TimeoutStopSec")) // Any other form is the operator's own choice.
 	if allowed, needed := time.Duration(seconds)*time.Second, longestStop(apps); err == nil && allowed <= needed {
 		return fmt.Sprintf("%s allows %s for a stop, and the apps may take %s", u.Name(), allowed, needed), again
@@ -44,6 +49,21 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 		return faults[0].Summary, faults[0].Remedy
 	}
 	return u.Name() + " starts the apps at boot", ""
+}
+
+// hasStopCommand also looks in the drop-ins, where an operator may have added one.
+func (u Unit) hasStopCommand() bool {
+	files := []string{u.Path()}
+	dropIns, _ := os.ReadDir(u.Path() + ".d") // Without the folder, there are none.
+	for _, dropIn := range dropIns {
+		if filepath.Ext(dropIn.Name()) == ".conf" {
+			files = append(files, filepath.Join(u.Path()+".d", dropIn.Name()))
+		}
+	}
+	return slices.ContainsFunc(files, func(path string) bool {
+		data, _ := os.ReadFile(path) // What cannot be read shows nothing.
+		return regexp.MustCompile(`(?m)^ExecStop *= *\S`).Match(data)
+	})
 }
 
 // Fault keeps a sound unit from doing its job.

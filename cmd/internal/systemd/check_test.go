@@ -48,6 +48,15 @@ func TestCheckFindsEachFaultInTurn(t *testing.T) {
 	finds(u.Binary+", which is gone", "startup --user")
 	must(os.WriteFile(u.Binary, nil, 0o755))
 	finds("allows 5m0s for a stop, and the apps may take 5m10s", "startup --user")
+
+	text, err := u.Text()
+	must(err)
+	must(u.write(strings.Replace(text, "\nExecStop=", "\n#", 1)))
+	finds("kills the apps with no drain", "startup --user")
+	must(os.Mkdir(u.Path()+".d", 0o755))
+	must(os.WriteFile(u.Path()+".d/override.conf", []byte("[Service]\nExecStop=gpm kill\n"), 0o644))
+	finds("allows 5m0s", "startup --user")
+
 	u.StopTimeout = StopTimeout(apps)
 	write()
 	if faults := u.Faults(); len(faults) > 0 { // They are this machine's.

@@ -70,7 +70,8 @@ NotifyAccess=all
 ExecReload=%[5]s reload all
 # This also bounds a reload, with its builds.
 TimeoutStartSec=900
-# SIGTERM goes to the keeper alone, which drains and stops the apps in order.
+# This drains and stops the apps in order. systemd would not wait for a keeper that it has not forked.
+ExecStop=%[5]s kill
 KillMode=mixed
 TimeoutStopSec=%[6]d
 Restart=on-failure
