@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"strings"
 	"testing"
 
 	"gpm/supervisor/internal/fixture"
+	"gpm/supervisor/keeper"
 )
 
 func TestReleasedRecordsOpenWhole(t *testing.T) {
@@ -13,4 +15,11 @@ func TestReleasedRecordsOpenWhole(t *testing.T) {
 		Content record `json:"content"`
 		Format  int    `json:"format"`
 	}](t, "testdata/format-*/state/*.json")
+}
+
+func TestARecordOfALaterFormatIsRefused(t *testing.T) {
+	_, err := new(Supervisor).restore("app", []keeper.Entry{{Key: "app", Record: []byte(`{"Format":1000}`)}})
+	if err == nil || !strings.Contains(err.Error(), "a later version of gpm") {
+		t.Error(err)
+	}
 }
