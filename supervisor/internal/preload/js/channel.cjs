@@ -10,6 +10,8 @@ const { ipcPipe } = require('./internals.cjs');
 /** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, grace_ms?: number}} Message */
 
 const REDIAL_MS = 20;
+/** Where Node's own process.send begins to return false. */
+const LONGEST_BACKLOG = 128 << 10;
 
 /**
  * Emits each of gpm's messages under its type, with its handle if it has one, and any other as 'message'.
@@ -63,10 +65,20 @@ class Channel extends EventEmitter {
     return this.write(JSON.stringify(message), sent);
   }
 
-  /** @param {string} json @param {(error?: Error | null) => void} [sent] */
+  /**
+   * @param {string} json @param {(error?: Error | null) => void} [sent]
+   * @returns {boolean} whether there is room for more
+   */
   write(json, sent) {
     this.open();
-    return Boolean(this.#socket?.write(`${json}\n`, sent));
+    this.#socket?.write(`${json}\n`, sent);
+    return (this.#socket?.writableLength ?? 0) < LONGEST_BACKLOG;
+  }
+
+  /** @param {() => void} done called once all that was written has left the process */
+  flush(done) {
+    if (this.#socket?.writableLength) this.#socket.write('', () => done());
+    else process.nextTick(done);
   }
 
   /** The channel keeps the process alive only while it is held. @param {number} change */

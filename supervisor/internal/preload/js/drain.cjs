@@ -2,50 +2,46 @@
 // response. Closing one that looks idle would race with the client's next request.
 'use strict';
 
-const diagnostics = require('node:diagnostics_channel');
-const { serverPrototype } = require('./internals.cjs');
-
 /** @typedef {import('node:http').ServerResponse} Response */
-/** @typedef {import('node:net').Server & {closeIdleConnections?: () => void}} Server */
+/** @typedef {import('node:http2').Http2Session} Session */
+/** @typedef {import('./servers.cjs').Servers} Servers */
 
-/** @param {import('./channel.cjs').Channel} channel */
-function drainOnRequest(channel) {
-  /** @type {Set<Server>} */
-  const servers = new Set();
-  /** @type {Set<import('node:http2').Http2Session>} */
+/** @param {Servers} servers @param {number} graceMs */
+function drainHttp1(servers, graceMs) {
+  require('./last-response.cjs').closeAfter(require('node:http').ServerResponse.prototype);
+  const closeIdle = setInterval(() => servers.all.forEach((server) => server.closeIdleConnections?.()), graceMs).unref();
+  // A response whose head went out before the drain leaves its connection open, and that one gets the whole grace too.
+  require('node:diagnostics_channel').subscribe('http.server.response.finish', (event) => {
+    if (/** @type {{response: Response}} */ (event).response.shouldKeepAlive) closeIdle.refresh();
+  });
+}
+
+/**
+ * @param {import('./channel.cjs').Channel} channel @param {Servers} servers
+ * @returns {(graceMs: number) => void} begins the drain without gpm's asking
+ */
+function drainOnRequest(channel, servers) {
+  /** @type {Set<Session>} */
   const sessions = new Set();
   let draining = false;
 
-  /** @param {import('node:http2').Http2Session} session */
-  function noteSession(session) {
+  servers.on('session', (/** @type {Session} */ session) => {
     sessions.add(session);
     session.once('close', () => sessions.delete(session));
-    if (draining) session.once('stream', () => setImmediate(() => session.close()));
-  }
+  });
 
-  const prototype = serverPrototype();
-  const listen = prototype._listen2;
-  prototype._listen2 = function _listen2(...args) {
-    if (!servers.has(this)) {
-      servers.add(this);
-      this.on('session', noteSession).once('close', () => servers.delete(this.off('session', noteSession)));
-    }
-    return listen.apply(this, args);
-  };
-
-  channel.on('gpm:drain', (/** @type {import('./channel.cjs').Message} */ message) => {
+  /** @param {number} graceMs */
+  function drain(graceMs) {
     if (draining) return;
     draining = true;
-    const closeIdle = setInterval(() => servers.forEach((server) => server.closeIdleConnections?.()), message.grace_ms).unref();
-    diagnostics.subscribe('http.server.request.start', (event) => {
-      /** @type {{response: Response}} */ (event).response.shouldKeepAlive = false;
-    });
-    // A response that began before the drain leaves its connection open, and that one gets the whole grace too.
-    diagnostics.subscribe('http.server.response.finish', (event) => {
-      if (/** @type {{response: Response}} */ (event).response.shouldKeepAlive) closeIdle.refresh();
-    });
-    sessions.forEach((session) => session.close()); // GOAWAY, after which streams under way finish.
-  });
+    drainHttp1(servers, graceMs);
+    const drainHttp2 = (/** @type {Session} */ session) => require('./goaway.cjs').goAway(session, graceMs);
+    sessions.forEach(drainHttp2);
+    servers.on('session', drainHttp2);
+  }
+
+  channel.on('gpm:drain', (message) => drain(message.grace_ms));
+  return drain;
 }
 
 module.exports = { drainOnRequest };

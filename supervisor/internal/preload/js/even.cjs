@@ -2,8 +2,6 @@
 // landed. So gpm is told how many this process has, and says how many to end.
 'use strict';
 
-const diagnostics = require('node:diagnostics_channel');
-
 const REPORT_MS = 50;
 
 /** @param {import('./channel.cjs').Channel} channel @param {() => boolean} listens */
@@ -36,13 +34,13 @@ function evenOut(channel, listens) {
       socket.once('close', () => count(-1));
     } else if (state && toShed > 0) {
       toShed--;
-      response.shouldKeepAlive = false;
+      require('./last-response.cjs').closeAfter(response);
     }
   }
 
   channel.on('gpm:serve', (message) => {
     if (!message.even) return;
-    if (!counting) diagnostics.subscribe('http.server.request.start', noteRequest);
+    if (!counting) require('node:diagnostics_channel').subscribe('http.server.request.start', noteRequest);
     counting = true;
     count(0);
   });

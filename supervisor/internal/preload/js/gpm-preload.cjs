@@ -9,11 +9,17 @@ if (path && !process.versions.bun && !process.versions.deno) {
   const channel = new Channel(path);
   const listens = require('./listen.cjs').shareSockets(channel);
   require('./even.cjs').evenOut(channel, listens);
-  require('./drain.cjs').drainOnRequest(channel);
+  const servers = require('./servers.cjs').watchServers();
+  const drain = require('./drain.cjs').drainOnRequest(channel, servers);
+  const { isMainThread } = require('node:worker_threads');
+
+  if (isMainThread && `${process.env.NODE_OPTIONS} ${process.execArgv}`.includes('--inspect')) {
+    require('./inspector.cjs').placeInspector(servers);
+  }
 
   // A worker thread, and a child with an IPC channel to its own parent, are not the app's entry.
-  if (!process.send && require('node:worker_threads').isMainThread) {
+  if (!process.send && isMainThread) {
     require('./messages.cjs').connectProcess(channel);
-    if (process.env.GPM_MODE === 'cluster') require('./worker.cjs').poseAsWorker();
+    if (process.env.GPM_MODE === 'cluster') require('./worker.cjs').poseAsWorker(servers, drain);
   }
 }

@@ -1,10 +1,42 @@
-// Gives the app process.send and process.on('message'), as if it had been forked with an IPC channel.
+// Gives the app process.send and its family, as if it had been forked with an IPC channel.
 'use strict';
+
+const { EventEmitter } = require('node:events');
 
 /** @typedef {import('./channel.cjs').Channel} Channel */
 /** @typedef {{type?: unknown, id?: unknown, version?: unknown} | null} Fields */
 
 const LONGEST_MESSAGE = 1 << 20;
+
+/** @type {EventEmitter} */
+const emitter = process;
+
+/** @param {ErrorConstructor} Kind @param {string} code Node's for the same fault @param {string} text */
+const coded = (Kind, code, text) => Object.assign(new Kind(text), { code });
+
+/** @param {unknown} message @param {unknown} handle */
+function serialize(message, handle) {
+  if (message === undefined) throw coded(TypeError, 'ERR_MISSING_ARGS', 'The "message" argument must be specified');
+  const json = typeof message === 'bigint' ? undefined : JSON.stringify(message);
+  if (json === undefined) {
+    throw coded(TypeError, 'ERR_INVALID_ARG_TYPE', 'The "message" argument must be a value that JSON can hold');
+  }
+  if (handle) {
+    const text = 'gpm takes no handle with a message; to share a port, listen on it in each instance';
+    throw coded(TypeError, 'ERR_INVALID_HANDLE_TYPE', text);
+  }
+  return json;
+}
+
+/** @param {unknown[]} args what follows the message: [handle[, options]][, callback] */
+function sendArguments(args) {
+  const at = args.findIndex((argument) => typeof argument === 'function');
+  const [handle, options = {}] = at < 0 ? args : args.slice(0, at);
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw coded(TypeError, 'ERR_INVALID_ARG_TYPE', 'The "options" argument must be of type object');
+  }
+  return { handle, sent: /** @type {((error: Error | null) => void) | undefined} */ (args[at]) };
+}
 
 /** @param {Channel} channel */
 function provideSend(channel) {
@@ -12,9 +44,13 @@ function provideSend(channel) {
   channel.on('attach', () => ready && channel.send('ready'));
 
   process.send = (/** @type {unknown} */ message, /** @type {unknown[]} */ ...rest) => {
-    const json = JSON.stringify(message);
-    if (json === undefined) throw new TypeError('The "message" argument must be a value that JSON can hold');
-    const sent = /** @type {((error: Error | null) => void) | undefined} */ (rest.find((argument) => typeof argument === 'function'));
+    const { handle, sent } = sendArguments(rest);
+    if (!process.connected) {
+      const error = coded(Error, 'ERR_IPC_CHANNEL_CLOSED', 'Channel closed');
+      process.nextTick(() => (sent ? sent(error) : emitter.emit('error', error)));
+      return false;
+    }
+    const json = serialize(message, handle);
     if (Buffer.byteLength(json) > LONGEST_MESSAGE) {
       const error = new RangeError('gpm did not take a message of over 1 MiB; pass large data in a file');
       const fields = /** @type {Fields} */ (message);
@@ -28,17 +64,60 @@ function provideSend(channel) {
   };
 }
 
-/** As in Node, a listener keeps the process alive, and messages wait while there is none. @param {Channel} channel */
-function provideMessages(channel) {
-  /** @type {import('node:events').EventEmitter} */
-  const emitter = process;
+/** process.channel: it keeps the process alive while it has users, unless ref() or unref() has decided. */
+class Control extends EventEmitter {
+  #channel;
+  #users = 0;
+  /** @type {boolean | undefined} */
+  #decided;
+  #held = false;
+
+  /** @param {Channel} channel */
+  constructor(channel) {
+    super();
+    this.#channel = channel;
+  }
+
+  ref() {
+    this.#decided = true;
+    this.#update();
+  }
+
+  unref() {
+    this.#decided = false;
+    this.#update();
+  }
+
+  refCounted() {
+    this.#users++;
+    this.#update();
+  }
+
+  unrefCounted() {
+    this.#users--;
+    this.#update();
+  }
+
+  #update() {
+    const held = process.connected && (this.#decided ?? this.#users > 0);
+    if (held) this.#channel.open();
+    this.#channel.hold(Number(held) - Number(this.#held));
+    this.#held = held;
+  }
+}
+
+/**
+ * As in Node, a listener keeps the process alive, and messages wait while there is none.
+ * @param {Channel} channel @param {Control} control @returns {() => void} unsubscribes
+ */
+function provideMessages(channel, control) {
   /** @type {unknown[]} those that were on their way when the last listener left */
   const waiting = [];
   /** @type {Fields} */
   let config = null;
   let subscribed = false;
 
-  const listens = () => emitter.listenerCount('message') > 0;
+  const listens = () => process.connected && emitter.listenerCount('message') > 0;
   function deliver() {
     while (waiting.length > 0 && listens()) emitter.emit('message', waiting.shift());
   }
@@ -47,7 +126,8 @@ function provideMessages(channel) {
   function subscribe(wanted) {
     if (wanted === subscribed) return;
     channel.send({ type: wanted ? 'gpm:subscribe' : 'gpm:unsubscribe' });
-    channel.hold(wanted ? 1 : -1);
+    if (wanted) control.refCounted();
+    else control.unrefCounted();
     subscribed = wanted;
   }
 
@@ -61,7 +141,7 @@ function provideMessages(channel) {
     deliver();
   });
   emitter.on('newListener', (name, listener) => {
-    if (name !== 'message') return;
+    if (name !== 'message' || !process.connected) return;
     const missed = waiting.includes(config) ? null : config;
     subscribe(true);
     process.nextTick(() => {
@@ -71,12 +151,27 @@ function provideMessages(channel) {
     });
   });
   emitter.on('removeListener', (name) => name === 'message' && setImmediate(() => subscribe(listens())));
+  return () => subscribe(false);
 }
 
 /** @param {Channel} channel */
 function connectProcess(channel) {
+  const control = new Control(channel);
+  const unsubscribe = provideMessages(channel, control);
   provideSend(channel);
-  provideMessages(channel);
+  Object.assign(process, { connected: true, channel: control });
+
+  // Only the app's messages end. The connection stays, for sockets and the drain.
+  process.disconnect = () => {
+    if (!process.connected) {
+      emitter.emit('error', coded(Error, 'ERR_IPC_DISCONNECTED', 'IPC channel is already disconnected'));
+      return;
+    }
+    Object.assign(process, { connected: false, channel: null });
+    unsubscribe();
+    control.unref();
+    channel.flush(() => emitter.emit('disconnect'));
+  };
 }
 
 module.exports = { connectProcess };

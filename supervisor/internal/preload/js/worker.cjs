@@ -1,44 +1,120 @@
 // In cluster mode an app that would fork its own workers must see itself as one.
 'use strict';
 
-const { EventEmitter } = require('node:events');
+const net = require('node:net');
 
-/** Node's own modules must still see a primary, or they would ask one for their sockets. @param {() => unknown} getter */
+/** @typedef {import('./servers.cjs').Servers} Servers */
+/** @typedef {import('node:cluster').Worker & {state: string}} Worker */
+
+// After worker.disconnect(): how long an idle connection may stay, and how long any may.
+const GRACE_MS = 1000;
+const DRAIN_MS = 30_000;
+/** How long a worker may run on with neither a channel nor a server. */
+const LINGER_MS = 3000;
+const CHECK_MS = 500;
+
+const ONLY_IN_A_PRIMARY = [
+  'disconnect', 'fork', 'SCHED_NONE', 'SCHED_RR', 'schedulingPolicy', 'settings', 'setupMaster', 'setupPrimary', 'workers',
+];
+
+/**
+ * Node's own modules must still see a primary, or they would ask one for their sockets.
+ * @param {() => unknown} getter
+ */
 function askedByNode(getter) {
   const { prepareStackTrace, stackTraceLimit } = Error;
+  /** @type {typeof prepareStackTrace} */
+  const firstFrame = (_, [caller]) => `\n ${caller?.getFileName()}:`;
+  // Under --frozen-intrinsics these have no effect, and the stack is the usual text.
+  Reflect.set(Error, 'stackTraceLimit', 1);
+  Reflect.set(Error, 'prepareStackTrace', firstFrame);
   try {
-    Error.stackTraceLimit = 1;
-    Error.prepareStackTrace = (_, [caller]) => caller?.getFileName();
-    /** @type {{stack?: unknown}} */
-    const trace = {};
+    const trace = { stack: '' };
     Error.captureStackTrace(trace, getter);
-    return trace.stack === 'node:net' || trace.stack === 'node:dgram';
+    return /^.*\n.*[ (]node:(net|dgram):/.test(trace.stack);
   } finally {
-    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
   }
 }
 
-function poseAsWorker() {
-  const cluster = require('node:cluster');
+/**
+ * A listener on the process asks gpm for messages, so there is one only while the worker has its own.
+ * @param {Worker} worker @param {string} event
+ */
+function relay(worker, event) {
+  const pass = (/** @type {unknown[]} */ ...args) => worker.emit(event, ...args);
+  const unheard = (/** @type {string} */ name) => name === event && worker.listenerCount(event) === 0;
+  worker.on('newListener', (name) => unheard(name) && process.on(event, pass));
+  worker.on('removeListener', (name) => unheard(name) && process.off(event, pass));
+}
+
+/** Ends a worker that serves no more, so that gpm replaces it. */
+function end() {
+  console.error('gpm: ending this worker, which has disconnected and closed its servers but has not exited');
+  process.exit();
+}
+
+/**
+ * For a worker that has disconnected. One that has neither listened nor asked to end is left alone.
+ * @param {Worker} worker @param {Servers} servers
+ */
+function endOnceIdle(worker, servers) {
+  let idleMs = 0;
+  setInterval(() => {
+    idleMs = worker.state === 'online' || servers.anyListens() ? 0 : idleMs + CHECK_MS;
+    if (idleMs >= (servers.all.size > 0 ? DRAIN_MS : LINGER_MS)) end();
+  }, CHECK_MS).unref();
+}
+
+/** @param {Worker} worker @param {Servers} servers @param {(graceMs: number) => void} drain */
+function disconnect(worker, servers, drain) {
+  if (worker.state === 'disconnecting' || worker.state === 'destroying') return worker;
+  Object.assign(worker, { state: 'disconnecting', exitedAfterDisconnect: true });
+  drain(GRACE_MS);
+  setTimeout(end, DRAIN_MS).unref();
+  // An HTTP server's own close() would cut the idle connections that clients are about to reuse.
+  const closed = [...servers.all].map((server) => new Promise((done) => net.Server.prototype.close.call(server, done)));
+  Promise.all(closed).then(() => setImmediate(() => process.connected && process.disconnect()));
+  return worker;
+}
+
+/** @param {Worker} worker */
+function destroy(worker) {
+  if (worker.state === 'destroying') return;
+  worker.exitedAfterDisconnect = true;
+  if (!process.connected) process.exit(0);
+  worker.state = 'destroying';
+  process.once('disconnect', () => process.exit(0));
+  setImmediate(() => process.connected && process.disconnect());
+}
+
+/** @param {Servers} servers @param {(graceMs: number) => void} drain */
+function poseAsWorker(servers, drain) {
+  const cluster = /** @type {import('node:cluster').Cluster & {Worker: any}} */ (/** @type {unknown} */ (require('node:cluster')));
   for (const [name, truth] of Object.entries({ isPrimary: true, isMaster: true, isWorker: false })) {
     /** @returns {boolean} */
     const get = () => (askedByNode(get) ? truth : !truth);
     Object.defineProperty(cluster, name, { get, set() {}, enumerable: true, configurable: true });
   }
-  const worker = Object.assign(new EventEmitter(), {
-    id: Number(process.env.GPM_INSTANCE) + 1,
-    process,
-    send: process.send,
-    isConnected: () => true,
-    isDead: () => false,
-    disconnect: () => process.exit(),
-    kill: () => process.exit(),
-  });
-  // A listener on the process asks gpm for messages, so there is one only when the worker has its own.
-  const relay = (/** @type {unknown} */ message) => worker.emit('message', message);
-  worker.on('newListener', (name) => name === 'message' && worker.listenerCount(name) === 0 && process.on('message', relay));
-  worker.on('removeListener', (name) => name === 'message' && worker.listenerCount(name) === 0 && process.off('message', relay));
+  for (const name of ONLY_IN_A_PRIMARY) Reflect.deleteProperty(cluster, name);
+
+  /** @type {Worker} */
+  const worker = new cluster.Worker({ id: Number(process.env.GPM_INSTANCE) + 1, state: 'online' });
+  Object.assign(worker, { process });
   Object.assign(cluster, { worker });
+  Object.assign(cluster.Worker.prototype, {
+    disconnect: () => disconnect(worker, servers, drain),
+    destroy: () => destroy(worker),
+  });
+  relay(worker, 'message');
+  relay(worker, 'error');
+
+  servers.on('listening', () => worker.state === 'online' && (worker.state = 'listening'));
+  process.once('disconnect', () => {
+    endOnceIdle(worker, servers);
+    worker.emit('disconnect');
+  });
 }
 
 module.exports = { poseAsWorker };
