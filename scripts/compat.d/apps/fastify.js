@@ -1,4 +1,4 @@
 const app = require('fastify')();
 
-app.all('/', async () => 'ok');
+app.all('/', async () => '__RELEASE__');
 app.listen({ port: Number(process.env.PORT) }); // On each address of localhost, with a server for each.

@@ -1,4 +1,4 @@
 const app = require('express')();
 
-app.all('/', (request, response) => response.send('ok'));
+app.all('/', (request, response) => response.send('__RELEASE__'));
 app.listen(process.env.PORT, '127.0.0.1');

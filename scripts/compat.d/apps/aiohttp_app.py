@@ -1,0 +1,11 @@
+from aiohttp import web
+
+
+async def index(request):
+    return web.Response(text="__RELEASE__")
+
+
+def create(arguments):
+    app = web.Application()
+    app.router.add_route("*", "/", index)
+    return app

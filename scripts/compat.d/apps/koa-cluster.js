@@ -1,0 +1,11 @@
+const cluster = require('node:cluster');
+const Koa = require('koa');
+
+if (cluster.isPrimary) {
+  cluster.fork();
+  cluster.fork();
+} else {
+  const app = new Koa();
+  app.use((context) => { context.body = '__RELEASE__'; });
+  app.listen(process.env.PORT, '127.0.0.1');
+}

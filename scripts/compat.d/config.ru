@@ -1,1 +1,0 @@
-run ->(_env) { [200, { 'content-length' => '2' }, ['ok']] }

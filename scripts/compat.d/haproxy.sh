@@ -1,0 +1,4 @@
+opens='Sets SO_REUSEPORT itself; the master executes itself again'
+from_debian haproxy
+files haproxy.cfg
+try HAProxy 'haproxy -W -f haproxy.cfg'

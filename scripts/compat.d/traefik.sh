@@ -1,0 +1,4 @@
+opens='In Go, before its routes have loaded'
+from_conda traefik=3.7.1
+files traefik
+try Traefik 'traefik --configFile traefik.yml' --port "$PORT"
