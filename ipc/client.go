@@ -133,6 +133,11 @@ func encode(body any) (io.Reader, error) {
 }
 
 func stream[T any](ctx context.Context, c *Client, method, route string, body io.Reader, each func(T) error) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	go c.watch(watching, giveUp)
 	request, err := http.NewRequestWithContext(ctx, method, "http://gpm/v1/"+route, body)
 	if err != nil {
 		return err
@@ -147,6 +152,9 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 		return c.explain(ctx, err)
 	}
 	defer response.Body.Close()
+	if method == http.MethodGet { // Whoever follows logs or events would rather outlast a stall.
+		stopWatching()
+	}
 	if c.OnVersion != nil {
 		c.OnVersion(response.Header.Get(VersionHeader))
 	}
@@ -173,11 +181,11 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	_, unreachable := errors.AsType[*dialError](err)
 	switch {
 	case ctx.Err() != nil:
-		return ctx.Err()
+		return context.Cause(ctx)
 	case unreachable:
 		return err
 	case os.IsTimeout(err):
-		return fmt.Errorf("the daemon did not answer in %s; see gpm.log in %s", answerTimeout, c.home)
+		return c.silence(answerTimeout)
 	}
 	return fmt.Errorf("%w (%w)", ErrInterrupted, err)
 }

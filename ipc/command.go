@@ -47,6 +47,8 @@ type Command struct {
 	// Count is scale's N, +N or -N.
 	Count  string `json:"count,omitempty"`
 	Signal Signal `json:"signal,omitzero"`
+	// Server sends the signal past any launcher, to the app itself.
+	Server bool `json:"server,omitempty"`
 	// Revision is where rollback goes. Zero is the last one that deployed before the current.
 	Revision int `json:"revision,omitempty"`
 	// Binary is the absolute path of the gpm that update moves to.

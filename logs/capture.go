@@ -15,6 +15,9 @@ const (
 	// A pipe holds at most pipe-max-size, which is 1 MiB unless root has raised it.
 	readsPerPipe = 1<<20/pipeSize + 1
 
+	// longestInCopy bounds the memory that a stream can take. A longer line gets a newline there.
+	longestInCopy = 64 << 20
+
 	tailLines     = 20
 	longestInTail = 500
 )
@@ -36,6 +39,7 @@ type pipe struct {
 	keep       bool
 	copies     []*file
 	unfinished []byte
+	pieces     []byte // of a long line, which the copies get whole
 }
 
 // Capture takes over the reading ends of two pipes, which must not block, and reads them to their ends.
@@ -167,16 +171,29 @@ func (c *Capture) split(p *pipe, data []byte) {
 	p.unfinished = bytes.Clone(data[end:])
 }
 
+func (c *Capture) copy(p *pipe, mark string, lines []byte) {
+	if mark == continued && !c.suspended && len(p.pieces)+len(lines) <= longestInCopy {
+		p.pieces = append(p.pieces, lines[:len(lines)-1]...)
+		return
+	}
+	rendered := new(bytes.Buffer)
+	if p.pieces != nil {
+		lines, p.pieces = append(p.pieces, lines...), nil
+	} else {
+		rendered, _ = scratch.Get().(*bytes.Buffer)
+		defer scratch.Put(rendered)
+		rendered.Reset()
+	}
+	c.output.render(rendered, c.log.app, p.stream, lines)
+	for _, f := range p.copies {
+		c.log.copy(f, rendered.Bytes())
+	}
+}
+
 func (c *Capture) store(p *pipe, mark string, lines []byte) {
 	c.log.write(c.output.Instance, p.stream+mark, lines, p.keep)
 	if len(p.copies) > 0 {
-		rendered, _ := scratch.Get().(*bytes.Buffer)
-		defer scratch.Put(rendered)
-		rendered.Reset()
-		c.output.render(rendered, c.log.app, p.stream, lines)
-		for _, f := range p.copies {
-			c.log.copy(f, rendered.Bytes())
-		}
+		c.copy(p, mark, lines)
 	}
 
 	start := len(lines) - 1

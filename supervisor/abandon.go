@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 )
 
 // abandon discards the newcomers that are on trial, lets the current revision fill the gaps, and says what runs then.
@@ -32,9 +33,9 @@ func (r *rollout) abandon(cause error) error {
 	}
 	r.lingerFor(discarded)
 	if failure.Outcome = r.outcome(); r.mixed() {
-		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", r.name, r.Current)
+		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", shell.Quote(r.name), r.Current)
 	} else if !r.Proven && r.wanted() {
-		failure.Outcome += fmt.Sprintf("; it keeps trying until `gpm stop %s`", r.name)
+		failure.Outcome += fmt.Sprintf("; it keeps trying until `gpm stop %s`", shell.Quote(r.name))
 	}
 	return &failure
 }

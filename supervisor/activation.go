@@ -57,7 +57,7 @@ func listenRemedy(err error, address port.Address) string {
 func (a *app) notifyPath(p *process) string { return a.runPath(p, ".notify") }
 
 func (a *app) openNotify(p *process) (int, error) {
-	fd, err := fds.DatagramSocket()
+	fd, err := fds.DatagramSocket(unix.AF_UNIX)
 	if err == nil {
 		if err = a.bindInFolder(p, fd, a.notifyPath(p)); err != nil {
 			fds.Close(fd)

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"gpm/ipc/shell"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
 )
 
 // A caveat is a promise that gpm cannot keep for a program, with a remedy that is safe for it.
@@ -45,9 +47,12 @@ func (a *app) processCaveats() (all []string) {
 func (a *app) caveats() []string { return slices.Concat(a.current().Caveats, a.processCaveats()) }
 
 func (a *app) caveatsOf(p *process) []string {
-	all := []string{a.droppedPorts(p), a.unsharedPorts(p), a.unsharedPath(p), a.uncutConnections(p), a.lostPrivileges(p)}
+	all := []string{a.droppedPorts(p), a.unusedPort(p), a.unsharedPorts(p), a.unsharedPath(p), a.uncutConnections(p), a.lostPrivileges(p)}
 	if p.Handoff && !p.revision.HandsOff() {
 		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
+	}
+	if p.NoPreload {
+		all = append(all, revision.PermissionCaveat)
 	}
 	return slices.DeleteFunc(all, func(caveat string) bool { return caveat == "" })
 }
@@ -57,6 +62,19 @@ func (a *app) droppedPorts(p *process) string {
 		return fmt.Sprintf("it no longer listens on %s, so clients are refused there; if that is a fault, `gpm rollback` undoes it", v.Lacks())
 	}
 	return ""
+}
+
+// unusedPort is about a port key that binds the app to nothing, as a PM2 file's does.
+func (a *app) unusedPort(p *process) string {
+	r := p.revision
+	if r.Spec.Port == 0 || r.HeldToPort() || r.IsJob() || r.Proxied() {
+		return ""
+	}
+	number := portVariable(r, p.Index)
+	if slices.ContainsFunc(a.addresses(p), func(address port.Address) bool { return address.TCP.Port() == number }) {
+		return ""
+	}
+	return fmt.Sprintf("its file sets port to %d, and it does not listen there yet; if it must, give it a health_check", number)
 }
 
 // ownAddresses are the fixed ones that the process has bound without gpm.
@@ -93,7 +111,7 @@ func (a *app) unsharedPath(p *process) string {
 		return ""
 	}
 	return fmt.Sprintf("it binds %s itself, which instances cannot share, so a reload may leave it unreachable; "+
-		"use a TCP port, `--listen %s` if it takes sockets as from systemd, or `--exec-mode fork`", list(paths), paths[0])
+		"use a TCP port, `--listen %s` if it takes sockets as from systemd, or `--exec-mode fork`", list(paths), shell.Quote(paths[0].String()))
 }
 
 func (a *app) uncutConnections(p *process) string {

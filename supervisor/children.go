@@ -133,8 +133,10 @@ func (a *app) heard(p *process, conn *channel.Conn, m channel.Message) {
 		a.committed = append(a.committed, func() { a.instruct(p, conn) })
 	case channel.Routed:
 		p.routes.followed, p.routes.busy = m.Version, m.Busy
-	case channel.Listen:
+	case channel.Listen, channel.Reserve:
 		a.asked(p, conn, m)
+	case channel.Probe:
+		a.askedToConnect(p, conn, m)
 	case channel.Listening:
 		delete(p.promised, m.Socket)
 		if m.Socket == 0 {

@@ -84,7 +84,7 @@ func (s *Supervisor) admit(verb ipc.Verb, command *ipc.Command) ([]*order, error
 			ipc.Delete:     func(t *task) error { return t.delete(m.ids) },
 			ipc.Scale:      func(t *task) error { return t.scale(command.Count) },
 			ipc.Reset:      func(t *task) error { return t.reset(m.ids) },
-			ipc.SendSignal: func(t *task) error { return t.signal(m.ids, command.Signal) },
+			ipc.SendSignal: func(t *task) error { return t.signal(m.ids, command.Signal, command.Server) },
 			ipc.Flush:      (*task).flush,
 		}[verb]
 		if !known {

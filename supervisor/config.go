@@ -120,7 +120,13 @@ func (a *app) writeConfig(config ipc.Config) error {
 // writeConfigFor is atomic but not synced: after a power cut, the file is made anew from the saved state.
 func (a *app) writeConfigFor(user *revision.Account, config ipc.Config) error {
 	data, err := json.Marshal(config.Data)
+	if len(config.Data) == 0 {
+		data = []byte("{}")
+	}
 	path := a.configPath(user)
+	if old, _ := os.ReadFile(path); string(old) == string(data)+"\n" { // The disk may be full.
+		return nil
+	}
 	if err = cmp.Or(err, a.makeRunRoot(user)); err == nil {
 		err = os.WriteFile(path+".new", append(data, '\n'), 0o600)
 	}
@@ -128,16 +134,6 @@ func (a *app) writeConfigFor(user *revision.Account, config ipc.Config) error {
 		err = os.Rename(path+".new", path)
 	}
 	return err
-}
-
-// provideConfig makes sure that the file is there before a process starts. Another user's is not kept up while none runs.
-func (a *app) provideConfig(user *revision.Account) error {
-	if _, err := os.Stat(a.configPath(user)); err == nil && user == nil {
-		return nil
-	} else if user == nil && a.Config.Version == 0 {
-		return os.WriteFile(a.configPath(nil), []byte("{}\n"), 0o600) // No process has been told of it yet.
-	}
-	return a.writeConfigFor(user, a.Config)
 }
 
 func (a *app) removeConfigs() {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 )
 
 // withDependencies has each order wait for the apps that it depends on, and adds orders for those that have none.
@@ -124,7 +125,7 @@ func (t *task) fulfil() error {
 	case t.rolledOut || slices.ContainsFunc(t.Slots, ready):
 	case len(starting) > 0 && !t.current().IsJob():
 		if err = t.awaitOneTry(starting); err == nil && !slices.ContainsFunc(t.Slots, ready) {
-			err = fmt.Errorf("it has not become ready; `gpm logs %s` shows its output", t.name)
+			err = fmt.Errorf("it has not become ready; `gpm logs %s` shows its output", shell.Quote(t.name))
 		}
 	case t.Proven && !t.current().IsJob() && !t.Slots[0].runsOnce(t.current()): // No operator has asked for a new release of it.
 		err = t.startMissing(nil, false)

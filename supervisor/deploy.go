@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -27,7 +28,7 @@ func (d *deployment) run(t *task) error {
 	defer func() { t.Owed = false }()
 	switch unchanged := d.verb == ipc.Start && !d.changes(); {
 	case d.verb != ipc.Start && !d.changes() && t.current().IsJob() && t.Slots[0].Halted && !slices.Contains(d.command.Targets, t.name):
-		t.say(nil, "stays stopped; `gpm start %s` schedules it again", t.name)
+		t.say(nil, "stays stopped; `gpm start %s` schedules it again", shell.Quote(t.name))
 		return nil
 	case unchanged && t.current().IsJob() && !t.NextRun.IsZero():
 		t.say(nil, "already scheduled")

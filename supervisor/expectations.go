@@ -23,7 +23,7 @@ func (a *app) expect(s *slot, next *revision.Revision, policy readiness.Policy) 
 		return expected
 	}
 	// Once a revision has deployed with its port, what it served says more.
-	if next.Spec.Port != 0 && (!a.Proven || next.Spec.Port != a.current().Spec.Port) {
+	if next.HeldToPort() && (!a.Proven || next.Spec.Port != a.current().Spec.Port) {
 		expected.Port = portVariable(next, s.Index)
 	}
 	// What a rejected revision served is asked only of one that takes its place.

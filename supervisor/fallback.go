@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -17,6 +18,8 @@ type fallbacks struct {
 	Handoff bool `json:"Handoff,omitempty"`
 	// HidePorts is for a program that takes gpm's hold on its port for another server. It has every connect() stop in the keeper.
 	HidePorts bool `json:"HidePorts,omitempty"`
+	// NoPreload is for a Node whose permission model forbids it to read the preload.
+	NoPreload bool `json:"NoPreload,omitempty"`
 }
 
 // clues are what a process has shown of that need.
@@ -46,9 +49,10 @@ func mayHandOff(r *revision.Revision) bool {
 
 // fallbacksFor says what the next process of a revision runs with.
 func (a *app) fallbacksFor(r *revision.Revision) (f fallbacks) {
+	trying := a.experimentOn(r).trying
+	f.NoPreload = trying.NoPreload
 	if mayHandOff(r) {
-		trying := a.experimentOn(r).trying
-		f.Handoff = r.HandsOff() || a.Fallbacks.Handoff || trying.Handoff
+		f.Handoff = r.HandsOff() || a.Fallbacks.Handoff || trying.Handoff || f.NoPreload
 		f.HidePorts = f.Handoff && (a.Fallbacks.HidePorts || trying.HidePorts)
 	}
 	return f
@@ -123,6 +127,12 @@ func (a *app) seekFallback(p *process) {
 		return
 	}
 	output := strings.Join(p.failure.Output, "\n")
+	if !p.NoPreload && preload.Denied(output) {
+		a.experimentOn(p.revision).trying.NoPreload = true
+		p.retry = "Node's permission model forbids gpm's preload, so it starts again without"
+		a.note(p, "%s", p.retry)
+		return
+	}
 	if p.PrivatePort != 0 {
 		lost := strings.Contains(output, strconv.Itoa(int(p.PrivatePort))) || !port.IsFree(p.PrivatePort)
 		if p.Backend == "" && inUse.MatchString(output) && lost {

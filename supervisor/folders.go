@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -42,9 +43,19 @@ func grant(path string, user *revision.Account) error {
 	return errors.Join(os.Chmod(path, 0o600), os.Chown(path, int(user.Uid), int(user.Gid)))
 }
 
-func (s *Supervisor) removeRunRoots() error {
+// clearRunRoots is for when nothing runs. It keeps the files that a start would have to write, as the disk may be full by then.
+func (s *Supervisor) clearRunRoots() (err error) {
 	if guests := s.runRoot(new(revision.Account)); os.Geteuid() == 0 {
 		_ = os.RemoveAll(guests) // In a container /run may be read-only, and then it holds nothing.
 	}
-	return os.RemoveAll(s.runRoot(nil))
+	if s.ephemeral || !HasSaved(s.home) {
+		return os.RemoveAll(s.runRoot(nil))
+	}
+	entries, _ := os.ReadDir(s.runRoot(nil)) // Without the folder, there are none.
+	for _, entry := range entries {
+		if path := filepath.Join(s.runRoot(nil), entry.Name()); filepath.Ext(path) != ".json" && !preload.IsInstalled(path) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -74,18 +75,18 @@ func (a *app) earlier(number int) (*revision.Revision, error) {
 	case (number == 0 || number == a.Current) && a.mixed():
 		number = a.Current
 	case number == 0 && at < 1:
-		return nil, fmt.Errorf("no revision is on record before %d; `gpm history %s` lists them", a.Current, a.name)
+		return nil, fmt.Errorf("no revision is on record before %d; `gpm history %s` lists them", a.Current, shell.Quote(a.name))
 	case number == 0:
 		number = deployed[at-1]
 	case number == a.Current:
-		return nil, fmt.Errorf("it runs revision %d already; `gpm history %s` lists the others", number, a.name)
+		return nil, fmt.Errorf("it runs revision %d already; `gpm history %s` lists the others", number, shell.Quote(a.name))
 	case !slices.Contains(deployed, number):
-		return nil, fmt.Errorf("revision %d never deployed, or is no longer on record; `gpm history %s` lists those that are", number, a.name)
+		return nil, fmt.Errorf("revision %d never deployed, or is no longer on record; `gpm history %s` lists those that are", number, shell.Quote(a.name))
 	}
 	old := a.Revisions[number]
 	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
 		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`", number, path, a.name)
+			return nil, fmt.Errorf("revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`", number, path, shell.Quote(a.name))
 		}
 	}
 	return old, nil

@@ -1,11 +1,10 @@
 package supervisor
 
 import (
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 )
 
@@ -18,6 +17,7 @@ func (a *app) kill(p *process, deadline time.Time, signalled bool) {
 	spec := &p.revision.Spec
 	reaped := p.reaped
 	var killed, reported bool
+	stop := stopper{send: func(pid int) { _ = syscall.Kill(pid, syscall.Signal(spec.KillSignal)) }} // It may have exited.
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
 		tree, err := a.scanner.Tree(p.root)
 		overdue := time.Since(deadline)
@@ -30,11 +30,10 @@ func (a *app) kill(p *process, deadline time.Time, signalled bool) {
 			return
 		case !signalled:
 			signalled = true
-			// One that cannot hear the message gets the signal, and not SIGKILL alone.
-			if !spec.ShutdownWithMessage || p.member.Post([]byte(`"shutdown"`+"\n")) != nil {
-				a.signalTree(p, tree, syscall.Signal(spec.KillSignal), spec.Treekill)
-			}
-		case overdue >= 0:
+			a.askToExit(p, tree, &stop)
+		case overdue < 0:
+			stop.follow(tree)
+		default:
 			if !killed {
 				killed = true
 				a.call(func() { a.noteKill(p, tree[0]) })
@@ -55,22 +54,14 @@ func (a *app) kill(p *process, deadline time.Time, signalled bool) {
 	}
 }
 
-// signalTree sends a signal so that each process gets it once, or else sends it to the main process alone.
-func (a *app) signalTree(p *process, tree []proc.Process, signal syscall.Signal, whole bool) {
-	if !whole {
-		_ = a.keeper.Signal(p.key, signal) // It may have exited.
-		return
+func (a *app) askToExit(p *process, tree []proc.Process, stop *stopper) {
+	switch spec := &p.revision.Spec; {
+	case spec.ShutdownWithMessage && p.member.Post([]byte(`"shutdown"`+"\n")) == nil: // One that cannot hear it gets the signal.
+	case spec.Treekill:
+		stop.begin(examine(tree, a.ports.LeasesOf(p.key), new(port.Survey)))
+	default:
+		_ = a.keeper.Signal(p.key, syscall.Signal(spec.KillSignal)) // It may have exited.
 	}
-	for _, member := range tree {
-		// A package manager passes the signal on, so its child would get two.
-		if !wraps(p, member) || !slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == member.PID }) {
-			_ = syscall.Kill(member.PID, signal) // It may have exited.
-		}
-	}
-}
-
-func wraps(p *process, member proc.Process) bool {
-	return strings.HasPrefix(member.Name, "npm ") || member.PID == p.root.PID && p.revision.Wraps()
 }
 
 func (a *app) noteKill(p *process, survivor proc.Process) {

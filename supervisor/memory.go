@@ -2,9 +2,11 @@ package supervisor
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/proc"
 )
 
 const memoryInterval = 2 * time.Second
@@ -50,4 +52,8 @@ func (a *app) servingMemory(p *process) (largest ipc.Size) {
 		}
 	}
 	return largest
+}
+
+func wraps(p *process, member proc.Process) bool {
+	return strings.HasPrefix(member.Name, "npm ") || member.PID == p.root.PID && p.revision.Wraps()
 }

@@ -139,6 +139,8 @@ func (a *app) listen(p *process, conn *channel.Conn) {
 		switch m.Type {
 		case channel.KeptAlive:
 			a.evener.note(conn, m.Count)
+		case channel.Idle:
+			a.ports.Park(m.File, time.Duration(m.KeepMS)*time.Millisecond)
 		case channel.Subscribe:
 			p.member.Subscribe(conn)
 		case channel.Unsubscribe:

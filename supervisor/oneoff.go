@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 	"gpm/supervisor/internal/port"
 )
 
@@ -44,7 +45,7 @@ func (t *task) awaitOneOff() error {
 	})
 	for _, p := range jobs {
 		if err == nil && !p.live() && (p.Exit == nil || p.Exit.Code != 0 || p.Exit.Cause != "") {
-			message := fmt.Sprintf("instance %d %s; `gpm logs %s` shows its output", p.Index, p.slot.LastExit, t.name)
+			message := fmt.Sprintf("instance %d %s; `gpm logs %s` shows its output", p.Index, p.slot.LastExit, shell.Quote(t.name))
 			return &ipc.Error{App: t.name, Message: message, Output: p.output.Flush()}
 		}
 	}

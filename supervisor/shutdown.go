@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"syscall"
+	"time"
 
 	"gpm/ipc"
 )
@@ -32,11 +35,27 @@ func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
 		}
 		return true
 	})
-	if err := s.removeRunRoots(); err != nil {
+	s.killStrays()
+	if err := s.clearRunRoots(); err != nil {
 		log.Print(err)
 	}
 	if err := s.keeper.Quit(); err != nil {
 		return err
 	}
 	return ErrShutDown
+}
+
+// killStrays ends the orphans that have shed every mark of their instance. They are the keeper's last children.
+func (s *Supervisor) killStrays() {
+	for deadline := time.Now().Add(unkillableAfter); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		table, err := s.scanner.Scan()
+		if err != nil || len(table.Children(s.keeperPID)) <= 1 {
+			return
+		}
+		for _, stray := range table.Children(s.keeperPID) {
+			if stray.PID != os.Getpid() {
+				_ = syscall.Kill(stray.PID, syscall.SIGKILL) // Whatever stays is in the next scan.
+			}
+		}
+	}
 }

@@ -8,17 +8,20 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/revision"
 )
 
-func (t *task) signal(ids []int, signal ipc.Signal) error {
+func (t *task) signal(ids []int, signal ipc.Signal, toServer bool) error {
 	sent := false
 	for _, s := range t.selected(ids) {
 		p := s.occupant()
 		if p == nil {
 			continue
 		}
-		for _, pid := range t.signalled(p) {
+		pids := t.signalled(p)
+		if toServer {
+			pids = examine(t.tree(p), t.ports.LeasesOf(p.key), new(port.Survey)).Servers(p.root.PID)
+		}
+		for _, pid := range pids {
 			if err := syscall.Kill(pid, syscall.Signal(signal)); err != nil {
 				return fmt.Errorf("cannot signal pid %d: %w", pid, err)
 			}
@@ -32,17 +35,14 @@ func (t *task) signal(ids []int, signal ipc.Signal) error {
 	return nil
 }
 
-// signalled returns the pids that a signal to an instance is meant for.
+// signalled returns the pids that a signal to an instance is meant for: behind a package manager, the server's.
 func (a *app) signalled(p *process) []int {
-	return serverPIDs(p.revision, p.root, a.tree(p), a.ports.LeasesOf(p.key))
-}
-
-// serverPIDs are those of the app itself: behind a package manager, the server's.
-func serverPIDs(r *revision.Revision, root proc.Root, tree []proc.Process, leases []port.Lease) []int {
-	if servers := listeningPIDs(tree, leases); r.Wraps() && len(servers) > 0 {
-		return servers
+	if p.revision.Wraps() {
+		if servers := listeningPIDs(a.tree(p), a.ports.LeasesOf(p.key)); len(servers) > 0 {
+			return servers
+		}
 	}
-	return []int{root.PID}
+	return []int{p.root.PID}
 }
 
 func listeningPIDs(tree []proc.Process, leases []port.Lease) (pids []int) {

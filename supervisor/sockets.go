@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gpm/supervisor/internal/account"
-	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/port"
@@ -30,33 +26,6 @@ func everyLease(port.Lease) bool { return true }
 func errnoOf(err error) syscall.Errno {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return cmp.Or(errno, syscall.EADDRNOTAVAIL)
-}
-
-// asked answers the preload's request for a socket.
-func (a *app) asked(p *process, conn *channel.Conn, m channel.Message) {
-	address := port.Address{Path: m.Path}
-	var err error
-	if m.Path == "" {
-		var ip netip.Addr
-		ip, err = netip.ParseAddr(m.Host)
-		address = port.TCPAddress(netip.AddrPortFrom(ip, m.Port), m.V6Only)
-	}
-	answer, files := channel.Message{Type: channel.Socket, ID: m.ID}, []int(nil)
-	if err == nil && p.PrivatePort != 0 && m.Port == p.PrivatePort {
-		err = syscall.EPERM // Nobody shares that port, so Node binds it.
-	}
-	if err == nil {
-		var lease port.Lease
-		var fd int
-		if lease, fd, err = a.lease(p, m.PID, address, m.Reuse); err == nil {
-			answer.Socket, answer.Shared, files = lease.Inode, lease.Shared, []int{fd}
-			p.promised[lease.Inode] = conn
-		}
-	}
-	if err != nil {
-		answer.Error = unix.ErrnoName(errnoOf(err))
-	}
-	_ = conn.Send(answer, files...) // If it has hung up, an audit takes the lease back.
 }
 
 // called answers a bind() or listen() that the filter has stopped.

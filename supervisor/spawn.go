@@ -88,8 +88,10 @@ func (a *app) equip(p *process, entry *keeper.Entry, command *keeper.Command) er
 	if err != nil {
 		return err
 	}
-	if err := a.addPreload(p.revision, command, env); err != nil {
-		return err
+	if !p.NoPreload {
+		if err := a.addPreload(p.revision, command, env); err != nil {
+			return err
+		}
 	}
 	if p.revision.Spec.WaitReady {
 		notify, err := a.openNotify(p)
@@ -112,7 +114,7 @@ func (a *app) environment(p *process) (_ ipc.Env, err error) {
 	r := p.revision
 	env := r.Env.With(r.Identity(p.ID, p.Index))
 	env["GPM_CHANNEL"], env["GPM_CONFIG"] = a.dialable(a.channelPath(p)), a.configPath(r.Account)
-	if err := a.provideConfig(r.Account); err != nil {
+	if err := a.writeConfigFor(r.Account, a.Config); err != nil {
 		return nil, err
 	}
 	if r.Proxied() {

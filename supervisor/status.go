@@ -155,7 +155,7 @@ func (s *Supervisor) measure(r *row, tree []proc.Process, survey *port.Survey, l
 	for _, address := range publicAddresses(addresses, r.PrivatePort, r.revision) {
 		r.Addresses = append(r.Addresses, address.String())
 	}
-	r.ServerPIDs = serverPIDs(r.revision, r.root, tree, leases)
+	r.ServerPIDs = examine(tree, leases, survey).Servers(r.root.PID)
 	for _, member := range tree {
 		r.Memory += ipc.Size(member.Memory())
 	}

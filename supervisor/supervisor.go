@@ -23,6 +23,7 @@ import (
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/saved"
 	"gpm/supervisor/keeper"
 )
 
@@ -75,6 +76,7 @@ func Adopt(options Options) (*Supervisor, error) {
 		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{},
 	}
 	s.Ended, s.end = context.WithCancelCause(context.Background())
+	saved.Sweep(s.home)
 	left := s.leftByKeeper(entries) // before anything is spawned
 	unowned, err := s.restoreAll(entries)
 	if err != nil {
@@ -90,7 +92,7 @@ func Adopt(options Options) (*Supervisor, error) {
 		s.endErrand(entry.Key, entry.Root)
 	}
 	if len(s.apps) == 0 { // What is there is from a keeper that has gone.
-		if err := s.removeRunRoots(); err != nil {
+		if err := s.clearRunRoots(); err != nil {
 			return nil, err
 		}
 	}

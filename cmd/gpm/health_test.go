@@ -35,7 +35,7 @@ func TestOnlyTheSickInstanceIsReplaced(t *testing.T) {
 	for name, flags := range map[string][]string{
 		"request":     nil,
 		"command":     {"--health-check", "curl -fsS http://127.0.0.1:$PORT/healthz"},
-		"unix socket": {"--args", "app.sock"},
+		"unix socket": {"--args", "app.sock", "--port", "0"},
 		"proxy":       {"--port", "0", "--proxy", freePort()},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,6 +108,7 @@ func TestCheckThatBeganBeforeThePortOpenedIsRunAgain(t *testing.T) {
 	b := nodeBox(t)
 	b.write("late.js", "const t = setInterval(() => require('fs').existsSync('checking') && (clearInterval(t), require('./ailing.js')), 10)")
 	port := freePort()
-	b.gpm("start", "late.js", "--port", port, "--health-timeout", "1h", "--health-check", "[ $PORT != "+port+" ] || { touch checking; sleep 1000; }")
+	b.env = append(b.env, "PORT="+port)
+	b.gpm("start", "late.js", "--health-timeout", "1h", "--health-check", "[ $PORT != "+port+" ] || { touch checking; sleep 1000; }")
 	b.has(b.get(port, "/"), "v1")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 )
 
 func (c *cli) history() *cobra.Command {
@@ -40,7 +41,7 @@ Its folder, settings and variables come back. Code that was overwritten in place
 			}
 			if command.Targets = []string{app.Name}; len(args) == 2 {
 				if command.Revision, err = strconv.Atoi(args[1]); err != nil || command.Revision < 1 {
-					return fmt.Errorf("%q is not a revision's number; `gpm history %s` lists them", args[1], app.Name)
+					return fmt.Errorf("%q is not a revision's number; `gpm history %s` lists them", args[1], shell.Quote(app.Name))
 				}
 			}
 			return c.run(cmd.Context(), ipc.Rollback, command)

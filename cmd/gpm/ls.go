@@ -24,7 +24,8 @@ func (c *cli) ls() *cobra.Command {
 }
 
 func (c *cli) pid() *cobra.Command {
-	return &cobra.Command{
+	var server bool
+	cmd := &cobra.Command{
 		Use: "pid [TARGET]...", Short: "Print the pid of each instance that runs", ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			instances, err := c.instances(cmd.Context(), args)
@@ -33,7 +34,9 @@ func (c *cli) pid() *cobra.Command {
 			}
 			pids := []int{}
 			for _, instance := range oneForEachID(instances) {
-				if instance.PID != 0 {
+				if server {
+					pids = append(pids, instance.ServerPIDs...)
+				} else if instance.PID != 0 {
 					pids = append(pids, instance.PID)
 				}
 			}
@@ -44,4 +47,6 @@ func (c *cli) pid() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&server, "server", false, "print the pid of the app itself, and not of a launcher or script that runs it")
+	return cmd
 }

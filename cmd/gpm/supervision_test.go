@@ -218,7 +218,7 @@ own = socket.socket(); own.bind(("127.0.0.1", 0)); own.listen()
 print("has", os.get_blocking(s.fileno()), s.get_inheritable(), s.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY), s.getsockname())
 s.listen()
 time.sleep(600)`)
-	b.gpm("start", "app.py", "-i", "1", "--min-uptime", "1m", "--", port)
+	b.gpm("start", "app.py", "-i", "1", "--accept-check=false", "--min-uptime", "1m", "--", port)
 	b.logged("has True False 1 ('127.0.0.1', " + port + ")")
 	b.same(b.ls()[0].Addresses, []string{"127.0.0.1:" + port})
 	b.until("the wildcard is closed", func() bool {

@@ -106,11 +106,14 @@ func (k *keeper) enter(key string, root proc.Root) {
 }
 
 func fork(command *Command, files []int) (root proc.Root, err error) {
-	attributes := &syscall.ProcAttr{Dir: command.Dir, Env: command.Env, Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.User}}
+	attributes := &syscall.ProcAttr{Dir: command.Dir, Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.User}}
 	for _, fd := range files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
 	}
 	var pid int
-	tag := proc.Tagged(func() { pid, err = syscall.ForkExec(command.Path, command.Args, attributes) })
+	tag := proc.Tagged(func(variables ...string) {
+		attributes.Env = slices.Concat(command.Env, variables)
+		pid, err = syscall.ForkExec(command.Path, command.Args, attributes)
+	})
 	return proc.Root{PID: pid, Tag: tag}, err
 }

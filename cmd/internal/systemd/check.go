@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 )
 
 // Check says whether this user's apps in home come back after a reboot. The remedy is empty if they do.
@@ -74,7 +75,7 @@ func (u Unit) Faults() (faults []Fault) {
 	if u.OfUser && !exists(filepath.Join("/var/lib/systemd/linger", u.Account.Username)) {
 		faults = append(faults, Fault{
 			u.Account.Username + " does not linger, so the apps start at login and stop at logout",
-			"run `sudo loginctl enable-linger " + word(u.Account.Username) + "`",
+			"run `sudo loginctl enable-linger " + shell.Quote(u.Account.Username) + "`",
 		})
 	}
 	if !exists("/run/systemd/system") {

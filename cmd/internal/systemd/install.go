@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+
+	"gpm/ipc/shell"
 )
 
 // Install writes the unit and enables it. It starts nothing, and a failure leaves the files as they were.
@@ -125,7 +127,7 @@ func (u Unit) systemctl(args ...string) error {
 	}
 	output, err := exec.Command("systemctl", args...).CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot", word(u.Binary), u.Account.Username)
+		return fmt.Errorf("there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot", shell.Quote(u.Binary), u.Account.Username)
 	} else if err != nil {
 		return fmt.Errorf("systemctl %s: %w: %s%s", strings.Join(args, " "), err, bytes.TrimSpace(output), remedy)
 	}

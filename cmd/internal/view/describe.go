@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 )
 
 var sharingText = map[ipc.Sharing]string{
@@ -115,9 +116,7 @@ func (s Screen) App(app ipc.App) {
 func commandLine(words []string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n|&;<>()$`\\\"'*?[]{}#~!") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		quoted[i] = shell.Quote(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -27,6 +27,7 @@ type Conn struct {
 	Preloaded bool
 
 	socket *net.UnixConn
+	input  input
 
 	mu      sync.Mutex
 	closed  bool
@@ -45,7 +46,9 @@ func NewConn(socket *net.UnixConn) *Conn {
 // Serve passes on each line: to obey if it is Ready or of a reserved type, and otherwise to hear.
 // It returns when the child has hung up, or with ErrTooLong.
 func (c *Conn) Serve(obey func(Message), hear func(Envelope)) (err error) {
-	lines := bufio.NewScanner(c.socket)
+	c.input.socket = c.socket
+	defer func() { fds.Close(c.input.files...) }()
+	lines := bufio.NewScanner(&c.input)
 	lines.Buffer(make([]byte, 512), ipc.MaxMessage+len("\r\n"))
 	for lines.Scan() {
 		c.dispatch(bytes.TrimSpace(lines.Bytes()), obey, hear)
@@ -84,6 +87,10 @@ func (c *Conn) dispatch(line []byte, obey func(Message), hear func(Envelope)) {
 		c.Refuse("the types that begin with gpm: are reserved", nil)
 	case m.Type == ack:
 		c.answer(m.ID, nil)
+	case m.Type == Idle:
+		if m.File = c.input.take(); m.File >= 0 {
+			obey(m)
+		}
 	case m.Type == ping: // The proxy has this end of a Conn too.
 		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
 	default:

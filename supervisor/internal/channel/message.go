@@ -26,6 +26,12 @@ const (
 	Serve     = "gpm:serve"     // start to accept on shared sockets
 	Drain     = "gpm:drain"     // stop, and end keep-alive connections
 
+	// The child waits for each of these with its event loop stopped, on a connection that carries nothing else.
+	Reserve = "gpm:reserve" // from the child: make a Unix socket's file; Socket answers, with no descriptor
+	Probe   = "gpm:probe"   // from the child: it is about to connect; the answer has an error if it must be refused
+
+	Idle = "gpm:idle" // from a child that drains: a connection between two requests, with its descriptor
+
 	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
 	Shed      = "gpm:shed"       // end so many of them
 
@@ -54,6 +60,12 @@ type Message struct {
 	GraceMS int64  `json:"grace_ms,omitempty"`
 	Count   int    `json:"count,omitempty"`
 	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
+
+	UDP    bool   `json:"udp,omitempty"`
+	Mode   uint32 `json:"mode,omitempty"`    // of a Unix socket's file
+	Last   bool   `json:"last,omitempty"`    // no later Probe would be refused
+	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay so
+	File   int    `json:"-"`                 // with Idle; whoever hears of it must close it
 
 	Version int      `json:"version,omitempty"`
 	Routing *Routing `json:"routing,omitempty"`

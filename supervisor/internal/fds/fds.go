@@ -5,6 +5,7 @@ package fds
 import (
 	"net"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,9 +26,9 @@ func Socket(family int) (int, error) {
 	return private(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
 }
 
-// DatagramSocket returns a Unix datagram socket that does not block.
-func DatagramSocket() (int, error) {
-	return private(func() (int, error) { return unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0) })
+// DatagramSocket returns a datagram socket that does not block.
+func DatagramSocket(family int) (int, error) {
+	return private(func() (int, error) { return unix.Socket(family, unix.SOCK_DGRAM, 0) })
 }
 
 // Accept takes a connection from a listener. The connection does not block.
@@ -137,3 +138,10 @@ func Receive(conn *net.UnixConn, data []byte) (n int, fds []int, err error) {
 	}
 	return n, fds, err
 }
+
+// Limit is how many descriptors this process may have.
+var Limit = sync.OnceValue(func() int {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // Or else the usual one stands.
+	return int(min(limit.Cur, 1<<20))
+})

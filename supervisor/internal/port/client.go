@@ -30,12 +30,25 @@ func (s *Set) letGo(conn client) {
 func (s *Set) resumePassing() {
 	for _, stray := range s.strays {
 		conn := client{stray.fd, stray.key}
-		if g := s.find(stray.Address); g != nil && !wasRead(conn.fd) {
+		switch g := s.find(stray.Address); {
+		case g != nil && stray.Role == parked:
+			parking.Add(1)
+			g.park(conn, stray.Until)
+		case g != nil && !wasRead(conn.fd):
 			g.waiting = append(g.waiting, conn)
-		} else {
+		default:
 			s.letGo(conn)
 			fds.Close(conn.fd)
 		}
 	}
 	s.strays = nil
+}
+
+// note stores a connection's record, and with files the connection itself.
+func (s *Set) note(conn client, r record, files ...int) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return s.store.Put(conn.key, data, files...)
 }

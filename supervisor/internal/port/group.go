@@ -3,6 +3,7 @@ package port
 import (
 	"errors"
 	"iter"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -31,6 +32,8 @@ type group struct {
 
 	waiting []client // accepted connections that have no instance yet
 	passing int      // connections that are being passed to one
+	relays  map[*relay]bool
+	parked  map[*os.File]bool
 
 	served     bool      // it has had a target
 	unserved   time.Time // since when it has had none, outside a reload
@@ -38,7 +41,7 @@ type group struct {
 	mayBeMuted bool
 }
 
-func (g *group) shared() bool { return g.address.Path != "" || !canSteer }
+func (g *group) shared() bool { return g.address.Path != "" || g.address.UDP || !canSteer }
 
 func (g *group) lobby() *socket { return g.sockets[0] }
 
@@ -65,7 +68,7 @@ func (g *group) describe(s *socket) Lease {
 
 func (g *group) lease(r record) (*socket, error) {
 	if g.shared() {
-		g.onPath(restorePath)
+		g.keepPath()
 		fd, err := fds.Dup(g.lobby().fd)
 		if err != nil {
 			return nil, err
@@ -182,6 +185,7 @@ func (g *group) close() {
 		g.remove(g.sockets[len(g.sockets)-1])
 	}
 	g.turnAway()
+	g.endParking()
 	g.targets, g.open = nil, nil
 	g.set.groups = slices.DeleteFunc(g.set.groups, func(other *group) bool { return other == g })
 }

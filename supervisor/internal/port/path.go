@@ -25,9 +25,27 @@ func (g *group) onPath(change func(Address)) {
 	}))
 }
 
-func restorePath(a Address) {
-	if a.Path != "" { // One link makes the other; where both exist, neither call does anything.
-		_, _ = os.Link(a.Path, hiddenLink(a)), os.Link(hiddenLink(a), a.Path)
+// keepPath puts back whichever of a Unix socket's two files is missing.
+func (g *group) keepPath() {
+	a := g.address
+	if a.Path == "" {
+		return
+	}
+	_, visible := os.Lstat(a.Path)
+	if _, hidden := os.Lstat(hiddenLink(a)); (visible == nil) != (hidden == nil) {
+		g.onPath(func(a Address) { _, _ = os.Link(a.Path, hiddenLink(a)), os.Link(hiddenLink(a), a.Path) })
+	}
+}
+
+// AskMode gives a Unix socket's file the mode with which its app would have made it.
+// If the last instance asked for the same, the file keeps what that one has changed since.
+func (s *Set) AskMode(address Address, mode os.FileMode) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if g := s.find(address); g != nil && g.lobby().Mode != mode {
+		g.lobby().Mode = mode
+		g.onPath(func(a Address) { report(os.Chmod(a.Path, mode)) })
+		report(g.save(g.lobby()))
 	}
 }
 

@@ -1,11 +1,7 @@
 package port
 
 import (
-	"context"
 	"errors"
-	"io"
-	"net"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -17,7 +13,6 @@ import (
 const (
 	// mostPassing bounds the descriptors that a group takes out of the kernel's queues.
 	mostPassing  = 64
-	relayTimeout = 30 * time.Second
 	reattachTime = 2 * time.Second
 )
 
@@ -63,6 +58,9 @@ func (g *group) rescue(now time.Time) {
 		return
 	}
 	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {
+		if heir.lacksRelays(now) {
+			return
+		}
 		g.pass(g.waiting[0], heir)
 	}
 }
@@ -148,44 +146,4 @@ func hand(conn int, taker Taker, listener uint64, answered <-chan struct{}) erro
 		fds.Close(conn)
 	}
 	return err
-}
-
-func (g *group) relay(conn int, from netip.Addr, index int, connected func()) {
-	aimed, err := g.connect(from, index)
-	go func() {
-		var server net.Conn
-		if err == nil {
-			ctx, cancel := context.WithTimeout(context.Background(), relayTimeout)
-			server, err = g.established(ctx, aimed)
-			cancel()
-		}
-		if connected(); err != nil {
-			report(err)
-			reset(conn)
-			return
-		}
-		defer server.Close()
-		client, err := fds.Conn(conn)
-		if report(err); err == nil {
-			defer client.Close()
-			Splice(client, server)
-		}
-	}()
-}
-
-// Splice copies both ways until both have ended.
-func Splice(client, server net.Conn) {
-	forward := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
-		if half, canHalfClose := to.(interface{ CloseWrite() error }); err != nil || !canHalfClose || half.CloseWrite() != nil {
-			to.Close()
-		}
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		forward(server, client)
-	}()
-	forward(client, server)
-	<-done
 }

@@ -2,7 +2,7 @@
 //
 // A TCP address is a group of SO_REUSEPORT sockets, one leased to each process,
 // with a BPF program that picks among those whose owners serve. A Unix socket,
-// and TCP where there is no such program, is one socket that all owners share.
+// UDP, and TCP where there is no such program, is one socket that all owners share.
 //
 // No connection is left behind: one that lands on a socket without an owner is
 // accepted here and passed to an instance that serves.
@@ -92,7 +92,7 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 	if err := json.Unmarshal(data, &adopted.record); err != nil {
 		return fmt.Errorf("cannot read the record of socket %s: %w", key, err)
 	}
-	if adopted.Role == inHand {
+	if adopted.Role == inHand || adopted.Role == parked {
 		s.strays = append(s.strays, adopted)
 		return nil
 	}
@@ -131,6 +131,19 @@ func (s *Set) Lease(owner string, pid int, address Address, user *syscall.Creden
 	lease := g.describe(given)
 	lease.Alone = g.count(leased) == 1
 	return lease, fd, err
+}
+
+// Copy returns another descriptor for a lease, which the caller must close.
+func (s *Set) Copy(owner string, inode uint64) (Lease, int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for g, held := range s.leasesOf(owner) {
+		if held.inode == inode {
+			fd, err := fds.Dup(held.fd)
+			return g.describe(held), fd, err
+		}
+	}
+	return Lease{}, -1, syscall.EBADF
 }
 
 // Listening notes that the owner accepts on a lease. A taker, if any, stands for the owner.

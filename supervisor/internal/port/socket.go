@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"syscall"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	orphan role = "orphan"
 	// A connection is in hand from when gpm accepts it until an instance has it.
 	inHand role = "connection"
+	// A connection is parked while gpm waits for its client's next request.
+	parked role = "parked"
 )
 
 // record is what the keeper stores with a socket.
@@ -39,6 +42,8 @@ type record struct {
 	Listening bool                `json:"Listening,omitempty"`
 	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:"User,omitempty"`
+	Mode      os.FileMode         `json:"Mode,omitempty"` // what the app last asked of a lobby's file
+	Until     time.Time           `json:"Until,omitzero"` // when a parked connection is closed
 }
 
 type socket struct {
@@ -86,12 +91,16 @@ func (g *group) save(s *socket, files ...int) error {
 }
 
 func bind(address Address, reusePort bool) (int, error) {
-	fd, err := fds.Socket(address.family())
+	open := fds.Socket
+	if address.UDP {
+		open = fds.DatagramSocket
+	}
+	fd, err := open(address.family())
 	if err != nil {
 		return -1, err
 	}
 	flag := map[bool]int{true: 1}
-	if address.Path == "" {
+	if address.Path == "" && !address.UDP { // With either option, strangers could bind a UDP port too.
 		err = errors.Join(
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, flag[reusePort]))
@@ -120,7 +129,10 @@ func (g *group) listen(as role) error {
 		return err
 	}
 	const longestQueue = 65535 // The kernel lowers it to somaxconn.
-	if err := unix.Listen(fd, longestQueue); err != nil {
+	if !g.address.UDP {
+		err = unix.Listen(fd, longestQueue)
+	}
+	if err != nil {
 		fds.Close(fd)
 		return err
 	}

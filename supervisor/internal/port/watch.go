@@ -92,6 +92,9 @@ func (g *group) express(wait *interest, resting bool, now time.Time) {
 	if len(g.open) == 0 || len(g.waiting) > 0 || g.count(orphan) > 0 {
 		wait.within(stallTime)
 	}
+	if g.address.Path != "" && !g.set.plan.settled() { // A newcomer's script may remove the file.
+		wait.within(lagTime)
+	}
 	if g.shared() {
 		return
 	}
@@ -122,6 +125,7 @@ func (g *group) tend(now time.Time) {
 	if !g.shared() {
 		g.look(now)
 	}
+	g.keepPath()
 	g.steer(now)
 	if !g.shared() {
 		g.rescue(now)
@@ -168,7 +172,7 @@ func (g *group) windDown(now time.Time) {
 	elsewhere := slices.ContainsFunc(g.set.groups, func(other *group) bool { return len(other.open) > 0 })
 	unneeded := unused && (!g.served || plan.settled() && elsewhere)
 	if g.shared() {
-		if down && unused || unneeded && !readable(g.lobby()) {
+		if down && unused || unneeded && (g.address.UDP || !readable(g.lobby())) {
 			g.close()
 		}
 		return
@@ -176,6 +180,7 @@ func (g *group) windDown(now time.Time) {
 	// A port that is still held cannot close, but it can stop answering.
 	g.mute(down || unneeded)
 	if down && g.heir() == nil {
+		g.endParking()
 		g.acceptAll(g.lobby(), aim{})
 		g.turnAway()
 	}

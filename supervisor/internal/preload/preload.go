@@ -19,25 +19,31 @@ var files embed.FS
 const entry = "gpm-preload.cjs"
 
 // edition differs between versions of the script, as processes from before an update go on loading theirs.
-var edition = sync.OnceValue(func() string {
+var edition = sync.OnceValue(func() string { return editionOf(scripts()) })
+
+func scripts() fs.FS {
+	folder, _ := fs.Sub(files, "js") // It is in the binary.
+	return folder
+}
+
+func editionOf(folder fs.FS) string {
 	sum := crc32.NewIEEE()
-	scripts, _ := fs.Glob(files, "js/*") // They are in the binary.
-	for _, script := range scripts {
-		text, _ := files.ReadFile(script)
+	names, _ := fs.Glob(folder, "*") // What cannot be read changes the sum.
+	for _, name := range names {
+		text, _ := fs.ReadFile(folder, name)
 		sum.Write(text)
 	}
 	return fmt.Sprintf("node-%08x", sum.Sum32())
-})
+}
 
-// Install writes the script below root, unless it is there, and returns the option that loads it. Whoever can enter root can read it.
-func Install(root string) (option string, err error) {
+// Install writes the script below root, unless it is there, and returns its path. Whoever can enter root can read it.
+func Install(root string) (script string, err error) {
 	dir := filepath.Join(root, edition())
 	if _, err := os.Stat(filepath.Join(dir, entry)); err != nil {
-		scripts, _ := fs.Sub(files, "js")
 		// The folder appears whole or not at all.
 		staging := dir + ".new"
 		if err = os.RemoveAll(staging); err == nil {
-			err = os.CopyFS(staging, scripts)
+			err = os.CopyFS(staging, scripts())
 		}
 		if err == nil {
 			err = filepath.WalkDir(staging, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) })
@@ -50,7 +56,22 @@ func Install(root string) (option string, err error) {
 			return "", err
 		}
 	}
-	return `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(filepath.Join(dir, entry)) + `"`, nil
+	return filepath.Join(dir, entry), nil
+}
+
+// IsInstalled reports whether a folder holds this version's script, whole. A power cut may have left it otherwise.
+func IsInstalled(dir string) bool {
+	return filepath.Base(dir) == edition() && editionOf(os.DirFS(dir)) == edition()
+}
+
+// Option loads a script through NODE_OPTIONS.
+func Option(script string) string {
+	return `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(script) + `"`
+}
+
+// Denied reports whether a process's last output is that of a Node whose permissions keep it from reading the script.
+func Denied(output string) bool {
+	return strings.Contains(output, "FileSystemRead") && strings.Contains(output, edition())
 }
 
 // Without removes the option from a NODE_OPTIONS that was inherited from an app under gpm.

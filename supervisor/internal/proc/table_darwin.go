@@ -9,7 +9,7 @@ import (
 )
 
 // Tagged calls fork. macOS has no subreaper, so there are no orphans to tell apart.
-func Tagged(fork func()) (tag uint64) {
+func Tagged(fork func(variables ...string)) (tag uint64) {
 	fork()
 	return 0
 }
@@ -49,3 +49,5 @@ func Birth(pid int) string {
 	}
 	return Boot() + "+" + strconv.FormatInt(row.Proc.P_starttime.Nano(), 10)
 }
+
+func (p Process) findTag() uint64 { return p.tag }

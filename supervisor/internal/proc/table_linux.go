@@ -4,30 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
 )
-
-// Tagged calls fork so that the new process and all its descendants carry a tag,
-// which it returns. Calls must not overlap with any other fork.
-//
-// The tag is the soft RLIMIT_RSS, which Linux does not enforce. Unlike a session,
-// a parent or a variable, it survives setsid, a double fork and env -i.
-func Tagged(fork func()) (tag uint64) {
-	var usual unix.Rlimit
-	tag = 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
-	if unix.Getrlimit(unix.RLIMIT_RSS, &usual) != nil || unix.Setrlimit(unix.RLIMIT_RSS, &unix.Rlimit{Cur: tag, Max: usual.Max}) != nil {
-		fork()
-		return 0
-	}
-	fork()
-	_ = unix.Setrlimit(unix.RLIMIT_RSS, &usual) // A soft limit can always go back.
-	return tag
-}
 
 // list includes zombies: a process is gone only when it has been reaped.
 func list() ([]Process, error) {

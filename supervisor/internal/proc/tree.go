@@ -2,9 +2,13 @@
 package proc
 
 import (
+	"os"
 	"slices"
 	"sync"
 )
+
+// TagVariable carries the tag of a tree; see Tagged.
+const TagVariable = "GPM_TAG"
 
 // Process is a row of the process table.
 type Process struct {
@@ -45,6 +49,9 @@ func (t *Table) Tree(root Root) []Process {
 	}
 	return tree
 }
+
+// Children returns those of a process.
+func (t *Table) Children(pid int) []Process { return t.children[pid] }
 
 // Scanner reads the process table. Callers that ask at once share one reading.
 type Scanner struct {
@@ -101,8 +108,11 @@ func (s *Scanner) read() (*Table, error) {
 		t.children[p.Parent] = append(t.children[p.Parent], p)
 		t.families[p.family] = append(t.families[p.family], p)
 		// The keeper wears a tag itself while it forks, so only its children's count.
-		if (p.Parent == s.Keeper || s.Keeper == 0) && p.tag != 0 {
-			t.tagged[p.tag] = append(t.tagged[p.tag], p)
+		if p.Parent != s.Keeper && s.Keeper != 0 || p.PID == os.Getpid() {
+			continue
+		}
+		if tag := p.findTag(); tag != 0 {
+			t.tagged[tag] = append(t.tagged[tag], p)
 		}
 	}
 	return t, nil

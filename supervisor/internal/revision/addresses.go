@@ -3,6 +3,7 @@ package revision
 import (
 	"fmt"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -70,4 +71,9 @@ func OfProxy(address port.Address, args ...string) *Revision {
 	spec := ipc.DefaultSpec()
 	spec.ExecMode, spec.WaitReady = ipc.Cluster, true
 	return &Revision{Source: Source{Declaration: ipc.Declaration{Spec: spec}}, Cwd: "/", Env: ipc.Env{}, Args: args, Kind: other, Sockets: []Socket{{"proxy", address}}}
+}
+
+// HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.
+func (r *Revision) HeldToPort() bool {
+	return r.Spec.Port != 0 && (r.File == "" || strings.EqualFold(filepath.Ext(r.File), ".toml"))
 }

@@ -10,12 +10,13 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/envfile"
 	"gpm/supervisor/internal/preload"
+	"gpm/supervisor/internal/proc"
 )
 
 // A shell that itself runs under a supervisor has these, and they describe that shell alone.
 var notInherited = []string{
 	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
-	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", "pm_id", "OLDPWD", "_",
+	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", proc.TagVariable, "pm_id", "OLDPWD", "_",
 }
 
 // longestVariable is Linux's MAX_ARG_STRLEN with the usual size of a page.

@@ -16,5 +16,6 @@ func (r *Revision) KeepsInputOpen() bool {
 	if r.Spec.Stdin != "" {
 		return r.Spec.Stdin == ipc.OpenInput
 	}
-	return r.Stdin == ipc.OpenInput && !r.IsJob() && !r.MayRunOnce()
+	serves := r.Spec.Port != 0 || r.Spec.Clustered() || r.Activated() || r.Proxied()
+	return r.Stdin == ipc.OpenInput && !r.IsJob() && (serves || !r.MayRunOnce())
 }

@@ -58,7 +58,8 @@ type kind string
 const (
 	node           kind = "node"
 	packageManager kind = "package manager"
-	shell          kind = "shell" // it may run Node, or anything else
+	shell          kind = "shell"    // it may run Node, or anything else
+	launcher       kind = "launcher" // as tsx: it runs Node
 	other          kind = "other"
 )
 
@@ -85,7 +86,8 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}
 	}
 	for _, step := range []func() error{
-		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readHealthCheck,
+		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime,
+		r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readHealthCheck,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -113,9 +115,12 @@ func (r *Revision) chooseMode() error {
 // Preloads reports whether any Node process of the app gets its sockets from gpm.
 func (r *Revision) Preloads() bool { return r.Kind != other }
 
+// IgnoresNodeOptions reports whether the app is run by a node with privileges, which takes options only as arguments.
+func (r *Revision) IgnoresNodeOptions() bool { return r.Kind == node && proc.Privileged(r.Path) }
+
 // HandsOff reports whether the app runs under the filter that reports its bind() calls.
 func (r *Revision) HandsOff() bool {
-	return r.Spec.Clustered() && (r.Kind == shell || r.Kind == other) && !r.Activated() && !r.Proxied()
+	return r.Spec.Clustered() && r.Kind != node && r.Kind != packageManager && !r.Activated() && !r.Proxied()
 }
 
 // Activated reports whether the app is started with its sockets open.
@@ -141,7 +146,7 @@ func (r *Revision) Sharing() ipc.Sharing {
 		return ipc.Activation
 	case r.HandsOff():
 		return ipc.Handoff
-	case r.Kind == node || r.Kind == packageManager:
+	case r.Kind == node || r.Kind == packageManager || r.Kind == launcher:
 		return ipc.Preload
 	}
 	return ipc.Unshared

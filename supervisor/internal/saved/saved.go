@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -57,6 +58,19 @@ func Apps(home string) (files []File) {
 		}
 	}
 	return files
+}
+
+// Sweep removes the temporary files of writes that a daemon's death has cut short. No write may be under way.
+func Sweep(home string) {
+	temporary := regexp.MustCompile(`^\..+\.json\d+$`)
+	for _, dir := range []string{home, filepath.Join(home, folder)} {
+		entries, _ := os.ReadDir(dir) // Without the folder, there are none.
+		for _, entry := range entries {
+			if temporary.MatchString(entry.Name()) && (dir != home || strings.HasPrefix(entry.Name(), "."+snapshot)) {
+				_ = os.Remove(filepath.Join(dir, entry.Name())) // The next daemon tries again.
+			}
+		}
+	}
 }
 
 // Write stores a value, unless the file holds it already. If it fails, the file is as it was.

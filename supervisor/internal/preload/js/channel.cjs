@@ -7,7 +7,7 @@ const { StringDecoder } = require('node:string_decoder');
 const { ipcPipe } = require('./internals.cjs');
 
 /** @typedef {import('./internals.cjs').Handle} Handle */
-/** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, grace_ms?: number}} Message */
+/** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, last?: boolean, grace_ms?: number}} Message */
 
 const REDIAL_MS = 20;
 /** Where Node's own process.send begins to return false. */
@@ -24,12 +24,14 @@ class Channel extends EventEmitter {
   /** @type {NodeJS.Timeout | undefined} */
   #redial;
   #holds = 0;
-  #path;
 
   /** @param {string} path */
   constructor(path) {
     super();
-    this.#path = path;
+    this.path = path;
+    /** Whether the instance should take from the sockets that it shares with its siblings. */
+    this.serving = false;
+    this.setMaxListeners(0).on('gpm:serve', () => (this.serving = true)).on('gpm:drain', () => (this.serving = false));
   }
 
   /** Connects unless connected. */
@@ -54,7 +56,7 @@ class Channel extends EventEmitter {
       this.#redial = setTimeout(() => this.open(), REDIAL_MS);
       this.hold(0);
     });
-    socket.connect({ path: this.#path });
+    socket.connect({ path: this.path });
     this.hold(0);
     this.send({ type: 'gpm:attached', node: process.versions.node });
     this.emit('attach');

@@ -1,15 +1,23 @@
 // Ends keep-alive connections without losing a request: each is told in its next
-// response. Closing one that looks idle would race with the client's next request.
+// response, and one that stays idle goes to gpm. Closing it would race with the client's next request.
 'use strict';
 
 /** @typedef {import('node:http').ServerResponse} Response */
 /** @typedef {import('node:http2').Http2Session} Session */
 /** @typedef {import('./servers.cjs').Servers} Servers */
 
-/** @param {Servers} servers @param {number} graceMs */
-function drainHttp1(servers, graceMs) {
+/** @param {string} path the channel's @param {Servers} servers @param {number} graceMs */
+function drainHttp1(path, servers, graceMs) {
   require('./last-response.cjs').closeAfter(require('node:http').ServerResponse.prototype);
-  const closeIdle = setInterval(() => servers.all.forEach((server) => server.closeIdleConnections?.()), graceMs).unref();
+  async function endIdle() {
+    for (const server of servers.all) {
+      await require('./park.cjs').parkIdle(path, server);
+      // What is left has state in this process, as TLS has. One that has become idle meanwhile waits for the next round.
+      if (!require('./internals.cjs').idleConnections(server).length) server.closeIdleConnections?.();
+    }
+    closeIdle.refresh();
+  }
+  const closeIdle = setTimeout(endIdle, graceMs).unref();
   // A response whose head went out before the drain leaves its connection open, and that one gets the whole grace too.
   require('node:diagnostics_channel').subscribe('http.server.response.finish', (event) => {
     if (/** @type {{response: Response}} */ (event).response.shouldKeepAlive) closeIdle.refresh();
@@ -34,7 +42,7 @@ function drainOnRequest(channel, servers) {
   function drain(graceMs) {
     if (draining) return;
     draining = true;
-    drainHttp1(servers, graceMs);
+    drainHttp1(channel.path, servers, graceMs);
     const drainHttp2 = (/** @type {Session} */ session) => require('./goaway.cjs').goAway(session, graceMs);
     sessions.forEach(drainHttp2);
     servers.on('session', drainHttp2);

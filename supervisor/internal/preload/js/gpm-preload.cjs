@@ -1,13 +1,19 @@
 // Loaded through NODE_OPTIONS by every Node process of an app, package managers
-// included. It does nothing, and connects to nothing, until the app listens or uses messages.
+// included. It does nothing, and connects to nothing, until the app listens, connects or uses messages.
 'use strict';
 
 const path = process.env.GPM_CHANNEL;
 
-if (path && !process.versions.bun && !process.versions.deno) {
+// The permission model forbids the internals that this needs.
+if (path && !process.versions.bun && !process.versions.deno && !process.permission) {
   const { Channel } = require('./channel.cjs');
   const channel = new Channel(path);
-  const listens = require('./listen.cjs').shareSockets(channel);
+  /** @type {ReturnType<typeof import('./line.cjs').directLine> | undefined} */
+  let line;
+  const ask = (/** @type {object} */ question) => (line ??= require('./line.cjs').directLine(path))(question);
+  const listens = require('./listen.cjs').shareSockets(channel, ask);
+  require('./probe.cjs').hideOwnPorts(ask, path);
+  require('./socket-file.cjs').keepSocketFiles();
   require('./even.cjs').evenOut(channel, listens);
   const servers = require('./servers.cjs').watchServers();
   const drain = require('./drain.cjs').drainOnRequest(channel, servers);
@@ -20,6 +26,6 @@ if (path && !process.versions.bun && !process.versions.deno) {
   // A worker thread, and a child with an IPC channel to its own parent, are not the app's entry.
   if (!process.send && isMainThread) {
     require('./messages.cjs').connectProcess(channel);
-    if (process.env.GPM_MODE === 'cluster') require('./worker.cjs').poseAsWorker(servers, drain);
+    if (process.env.GPM_MODE === 'cluster') require('./worker.cjs').poseAsWorker(channel, servers, drain);
   }
 }

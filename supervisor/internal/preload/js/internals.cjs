@@ -13,6 +13,8 @@ const net = require('node:net');
  * @property {(mode: number) => number} [fchmod]
  * @property {() => void} ref
  * @property {() => void} unref
+ * @property {() => number} [readStop]
+ * @property {number} [fd]
  * @property {Handle | null} [pendingHandle]
  */
 
@@ -32,20 +34,59 @@ function serverPrototype() {
   return hidden.net.Server.prototype._listen2 ? hidden.net.Server.prototype : missing('net.Server#_listen2');
 }
 
-/** @returns {Handle} a pipe that puts each descriptor it receives in pendingHandle */
-function ipcPipe() {
+/** @param {string} name @returns {any} */
+function binding(name) {
   const quiet = process.noDeprecation;
   // Under --pending-deprecation, process.binding warns; a flag makes the property read-only.
   Reflect.set(process, 'noDeprecation', true);
   try {
-    const { Pipe, constants } = hidden.process.binding('pipe_wrap');
-    return new Pipe(constants.IPC);
+    return hidden.process.binding(name);
   } catch {
-    return missing("process.binding('pipe_wrap')");
+    return missing(`process.binding('${name}')`);
   } finally {
     Reflect.set(process, 'noDeprecation', quiet);
   }
 }
+
+/** @returns {Handle} a pipe that carries descriptors, and puts each that it receives in pendingHandle */
+function ipcPipe() {
+  const { Pipe, constants } = binding('pipe_wrap');
+  return new Pipe(constants.IPC);
+}
+
+/** @param {string} path @returns {Handle} an ipcPipe. Its connect(2) has been made, and it reads nothing by itself. */
+function dial(path) {
+  const pipe = ipcPipe();
+  const request = Object.assign(new (binding('pipe_wrap').PipeConnectWrap)(), { oncomplete() {} });
+  /** @type {any} */ (pipe).connect(request, path);
+  pipe.unref();
+  return pipe;
+}
+
+/** @param {Handle} pipe @param {string} line @param {Handle} handle @param {() => void} done called once it has left, or failed to */
+function sendHandle(pipe, line, handle, done) {
+  const request = Object.assign(new (binding('stream_wrap').WriteWrap)(), { handle, oncomplete: done });
+  if (/** @type {any} */ (pipe).writeUtf8String(request, line, handle) !== 0) done();
+}
+
+/**
+ * @param {net.Server} server
+ * @returns {(net.Socket & {_handle: Handle})[]} an HTTP/1 server's plain TCP connections that have no request under way
+ */
+function idleConnections(server) {
+  const key = Object.getOwnPropertySymbols(server).find((symbol) => symbol.description === 'http.server.connections');
+  const list = key && /** @type {any} */ (server)[key];
+  if (!list) return [];
+  const { TCP } = binding('tcp_wrap');
+  const idle = new Set(list.idle());
+  return /** @type {any[]} */ (list.all())
+    .filter((parser) => parser.socket && (idle.has(parser) || parser.socket.bytesRead === 0))
+    .map((parser) => parser.socket)
+    .filter((socket) => socket._handle instanceof TCP && !socket._httpMessage && socket.writable && socket.writableLength === 0);
+}
+
+/** @param {string} code such as ECONNREFUSED @returns {number} libuv's number for it */
+const errno = (code) => -(/** @type {Record<string, number>} */ (require('node:os').constants.errno)[code]);
 
 /** @returns {string} the address that Node listens on when the app names none */
 function wildcard() {
@@ -55,6 +96,6 @@ function wildcard() {
   return '::';
 }
 
-const flags = { ipv6Only: 1, reusePort: 2, readable: 1, writable: 2 };
+const flags = { ipv6Only: 1, reusePort: 2 };
 
-module.exports = { serverPrototype, ipcPipe, wildcard, flags };
+module.exports = { serverPrototype, binding, ipcPipe, dial, sendHandle, idleConnections, errno, wildcard, flags };

@@ -3,6 +3,7 @@
 
 const { AsyncResource } = require('node:async_hooks');
 const { serverPrototype, wildcard, flags } = require('./internals.cjs');
+const { isPrivate } = require('./socket-file.cjs');
 
 /** @typedef {import('./internals.cjs').Handle} Handle */
 /** @typedef {import('./internals.cjs').Server} Server */
@@ -18,45 +19,44 @@ const listeners = new Map();
 /** @param {ListenArguments} args @returns {Address | undefined} undefined for what gpm leaves to Node */
 function addressOf([address, port, family, , fd, options = 0]) {
   if (typeof fd === 'number' && fd >= 0) return undefined;
-  if (family === -1) return address && address[0] !== '\0' ? { path: require('node:path').resolve(address) } : undefined;
+  if (family === -1) {
+    const path = address && address[0] !== '\0' ? require('node:path').resolve(address) : '';
+    return path && !isPrivate(path) ? { path } : undefined;
+  }
   if (!(port > 0) || address?.includes('%')) return undefined;
   return { host: address || wildcard(), port, v6only: Boolean(options & flags.ipv6Only), reuse: Boolean(options & flags.reusePort) };
 }
 
-/**
- * Stands in for a handle until gpm's arrives, so that address(), close() and
- * unref() work straight after listen().
- * @param {Address} address @param {Channel} channel
- */
-function placeholder(address, channel) {
+/** @param {Channel} channel @returns {(wanted: boolean) => void} has the channel keep the process alive, or not */
+function holder(channel) {
   let held = false;
-  const hold = (/** @type {boolean} */ wanted) => {
+  return (wanted) => {
     channel.hold(Number(wanted) - Number(held));
     held = wanted;
   };
-  const standIn = {
-    mode: 0,
-    listen: () => 0,
-    ref: () => hold(true),
-    unref: () => hold(false),
-    close: () => hold(false),
-    fchmod: (/** @type {number} */ mode) => ((standIn.mode = mode), 0),
-    getsockname: 'path' in address ? undefined : (/** @type {object} */ out) => {
-      Object.assign(out, { address: address.host, family: address.host.includes(':') ? 'IPv6' : 'IPv4', port: address.port });
-      return 0;
-    },
-  };
-  return standIn;
 }
 
-/** @param {Channel} channel @returns {() => boolean} whether the process listens on a socket that it shares */
-function shareSockets(channel) {
+/**
+ * Stands in for a handle until gpm's arrives, so that address(), close() and unref() work straight after listen().
+ * @param {Address} address @returns {Handle}
+ */
+function placeholder(address) {
+  const standIn = { listen: () => 0, ref() {}, unref() {}, close() {} };
+  if ('path' in address) return { ...standIn, fchmod: (wanted) => openToAll(address.path, wanted) };
+  const name = { address: address.host, family: address.host.includes(':') ? 'IPv6' : 'IPv4', port: address.port };
+  return { ...standIn, getsockname: (out) => (Object.assign(out, name), 0) };
+}
+
+/**
+ * @param {Channel} channel @param {(question: object) => Message | undefined} ask
+ * @returns {() => boolean} whether the process listens on a socket that it shares
+ */
+function shareSockets(channel, ask) {
   const prototype = serverPrototype();
   const listen = prototype._listen2;
   /** @type {Map<number, {request: object, answer: (message?: Message, handle?: Handle) => void}>} */
   const pending = new Map();
   let lastId = 0;
-  let serving = false;
   let boundItself = false;
   let inherited = false;
 
@@ -70,14 +70,19 @@ function shareSockets(channel) {
       }
       return listen.apply(this, args);
     }
-    const standIn = placeholder(address, channel);
-    if (!(/** @type {{_unref?: boolean}} */ (this)._unref)) standIn.ref();
+    const request = { type: 'gpm:listen', id: ++lastId, pid: process.pid, socket: '0', ...address };
+    if ('path' in address) { // The file must be there when listen() returns, for the app to change its mode or owner.
+      const reserved = ask({ ...request, type: 'gpm:reserve', mode: 0o777 & ~process.umask() });
+      if (!reserved?.socket) return bindItself(this, args, reserved);
+      request.socket = reserved.socket;
+    }
+    const standIn = placeholder(address);
     this._handle = standIn;
+    channel.hold(1); // Node calls back even for a server that does not keep the process alive.
 
-    const request = { type: 'gpm:listen', id: ++lastId, pid: process.pid, ...address };
     const answer = AsyncResource.bind((/** @type {Message=} */ message, /** @type {Handle=} */ handle) => {
       pending.delete(request.id);
-      standIn.close();
+      channel.hold(-1);
       if (handle && message?.socket) track(message.socket, handle, this, Boolean(message.shared), standIn.getsockname);
       if (this._handle !== standIn) handle?.close();
       if (message) askNext();
@@ -85,7 +90,6 @@ function shareSockets(channel) {
       this._handle = handle ?? null;
       if (!handle) bindItself(this, args, message);
       else listen.apply(this, args);
-      if (standIn.mode && this._handle && 'path' in address) openToAll(address.path, standIn.mode);
     });
     channel.open();
     pending.set(request.id, { request, answer });
@@ -112,17 +116,23 @@ function shareSockets(channel) {
 
   /** @param {string} socket @param {Handle} handle @param {Server} server @param {boolean} shared @param {Handle['getsockname']} name */
   function track(socket, handle, server, shared, name) {
-    const { listen: startAccepting, close } = handle;
+    const { listen: startAccepting, close, ref, unref } = handle;
     /** @type {Listener} */
     const listener = { handle, server, accept() {}, refuse() {} };
     if (shared) { // gpm cannot steer a shared socket, so the process accepts only while it serves.
       handle.getsockname = name;
       handle.listen = (backlog) => {
-        const waiting = placeholder({ path: '' }, channel);
-        waiting.ref();
-        listener.accept = () => void (waiting.close(), startAccepting.call(handle, backlog), listener.accept = () => {});
-        listener.refuse = () => void (waiting.close(), close.call(handle), listener.accept = () => {});
-        if (serving) listener.accept();
+        const hold = holder(channel);
+        const stopWaiting = () => {
+          hold(false);
+          Object.assign(handle, { ref, unref });
+          listener.accept = () => {};
+        };
+        hold(true);
+        Object.assign(handle, { ref: () => (hold(true), ref.call(handle)), unref: () => (hold(false), unref.call(handle)) });
+        listener.accept = () => void (stopWaiting(), startAccepting.call(handle, backlog));
+        listener.refuse = () => void (stopWaiting(), close.call(handle));
+        if (channel.serving) listener.accept();
         return 0;
       };
     }
@@ -138,7 +148,7 @@ function shareSockets(channel) {
     setImmediate(() => {
       if (closed) return;
       listeners.set(socket, listener);
-      if (serving) listener.accept();
+      if (channel.serving) listener.accept();
       channel.send({ type: 'gpm:listening', socket });
     });
   }
@@ -150,14 +160,8 @@ function shareSockets(channel) {
     askNext();
     if (boundItself) channel.send({ type: 'gpm:listening' });
   });
-  channel.on('gpm:serve', () => {
-    serving = true;
-    listeners.forEach((listener) => listener.accept());
-  });
-  channel.on('gpm:drain', () => {
-    serving = false;
-    listeners.forEach((listener) => listener.refuse());
-  });
+  channel.on('gpm:serve', () => listeners.forEach((listener) => listener.accept()));
+  channel.on('gpm:drain', () => listeners.forEach((listener) => listener.refuse()));
   channel.on('gpm:connection', (message, client) => {
     const listener = listeners.get(message.socket);
     if (client && listener?.handle.onconnection) listener.handle.onconnection(0, client);
@@ -166,10 +170,11 @@ function shareSockets(channel) {
   return () => listeners.size > 0 || inherited;
 }
 
-/** Does for a Unix socket's file what readableAll and writableAll ask. @param {string} path @param {number} mode */
-function openToAll(path, mode) {
+/** Does for a Unix socket's file what readableAll (1) and writableAll (2) ask. @param {string} path @param {number} wanted */
+function openToAll(path, wanted) {
   const fs = require('node:fs');
-  fs.chmodSync(path, fs.statSync(path).mode | (mode & flags.readable ? 0o444 : 0) | (mode & flags.writable ? 0o222 : 0));
+  fs.chmodSync(path, fs.statSync(path).mode | (wanted & 1 ? 0o444 : 0) | (wanted & 2 ? 0o222 : 0));
+  return 0;
 }
 
-module.exports = { shareSockets };
+module.exports = { shareSockets, holder };

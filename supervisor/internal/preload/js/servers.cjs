@@ -4,7 +4,7 @@
 const { EventEmitter } = require('node:events');
 const { serverPrototype } = require('./internals.cjs');
 
-/** @typedef {import('node:net').Server & {closeIdleConnections?: () => void}} Server */
+/** @typedef {import('node:net').Server & {closeIdleConnections?: () => void, keepAliveTimeout?: number}} Server */
 
 /** Emits 'listening' with each server that does, and 'session' with each HTTP/2 session. */
 class Servers extends EventEmitter {

@@ -18,7 +18,7 @@ const ONLY_IN_A_PRIMARY = [
 ];
 
 /**
- * Node's own modules must still see a primary, or they would ask one for their sockets.
+ * Node's net must still see a primary, or it would ask one for its sockets.
  * @param {() => unknown} getter
  */
 function askedByNode(getter) {
@@ -31,7 +31,7 @@ function askedByNode(getter) {
   try {
     const trace = { stack: '' };
     Error.captureStackTrace(trace, getter);
-    return /^.*\n.*[ (]node:(net|dgram):/.test(trace.stack);
+    return /^.*\n.*[ (]node:net:/.test(trace.stack);
   } finally {
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
     Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
@@ -89,8 +89,8 @@ function destroy(worker) {
   setImmediate(() => process.connected && process.disconnect());
 }
 
-/** @param {Servers} servers @param {(graceMs: number) => void} drain */
-function poseAsWorker(servers, drain) {
+/** @param {import('./channel.cjs').Channel} channel @param {Servers} servers @param {(graceMs: number) => void} drain */
+function poseAsWorker(channel, servers, drain) {
   const cluster = /** @type {import('node:cluster').Cluster & {Worker: any}} */ (/** @type {unknown} */ (require('node:cluster')));
   for (const [name, truth] of Object.entries({ isPrimary: true, isMaster: true, isWorker: false })) {
     /** @returns {boolean} */
@@ -102,7 +102,9 @@ function poseAsWorker(servers, drain) {
   /** @type {Worker} */
   const worker = new cluster.Worker({ id: Number(process.env.GPM_INSTANCE) + 1, state: 'online' });
   Object.assign(worker, { process });
-  Object.assign(cluster, { worker });
+  /** @type {(socket: unknown, wanted: import('./udp.cjs').Wanted, done: import('./udp.cjs').Done) => void} */
+  const _getServer = (_, wanted, done) => require('./udp.cjs').shareUdp(channel, wanted, done);
+  Object.assign(cluster, { worker, _getServer });
   Object.assign(cluster.Worker.prototype, {
     disconnect: () => disconnect(worker, servers, drain),
     destroy: () => destroy(worker),

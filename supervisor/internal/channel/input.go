@@ -1,0 +1,35 @@
+package channel
+
+import (
+	"net"
+
+	"gpm/supervisor/internal/fds"
+)
+
+// A descriptor comes with the first byte of its line, so only a line that is half read and the next can have one waiting.
+const mostWaitingFiles = 2
+
+// input reads a socket, and keeps the descriptors that come with the bytes.
+type input struct {
+	socket *net.UnixConn
+	files  []int
+}
+
+func (in *input) Read(data []byte) (int, error) {
+	n, files, err := fds.Receive(in.socket, data)
+	in.files = append(in.files, files...)
+	for len(in.files) > mostWaitingFiles {
+		fds.Close(in.take())
+	}
+	return max(n, 0), err
+}
+
+// take returns the oldest descriptor, or -1.
+func (in *input) take() int {
+	if len(in.files) == 0 {
+		return -1
+	}
+	fd := in.files[0]
+	in.files = in.files[1:]
+	return fd
+}

@@ -1,0 +1,52 @@
+package proc
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// A tag is kept in two soft limits that Linux does not enforce, and in a variable. The limits
+// survive setsid, a double fork and env -i; the variable survives ulimit and su.
+var tagLimits = []int{unix.RLIMIT_RSS, unix.RLIMIT_LOCKS}
+
+func isTag(number uint64) bool { return number>>60 == 1 }
+
+// Tagged calls fork so that the new process and all its descendants carry a tag, which it returns.
+// fork must pass the variable on. Calls must not overlap with any other fork.
+func Tagged(fork func(variables ...string)) (tag uint64) {
+	tag = 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
+	for _, limit := range tagLimits {
+		var usual unix.Rlimit
+		if unix.Getrlimit(limit, &usual) == nil && unix.Setrlimit(limit, &unix.Rlimit{Cur: tag, Max: usual.Max}) == nil {
+			defer func() { _ = unix.Setrlimit(limit, &usual) }() // A soft limit can always go back.
+		}
+	}
+	fork(TagVariable + "=" + strconv.FormatUint(tag, 10))
+	return tag
+}
+
+var tagPatterns = sync.OnceValue(func() map[string]*regexp.Regexp {
+	return map[string]*regexp.Regexp{
+		"limits":  regexp.MustCompile(`Max file locks +(\d+)`),
+		"environ": regexp.MustCompile(`(?:^|\x00)` + TagVariable + `=(\d+)`),
+	}
+})
+
+// findTag looks further for a process that has changed the limit which the table shows.
+func (p Process) findTag() uint64 {
+	if isTag(p.tag) {
+		return p.tag
+	}
+	for file, pattern := range tagPatterns() {
+		if found := pattern.FindStringSubmatch(contents("/proc/" + strconv.Itoa(p.PID) + "/" + file)); found != nil {
+			if tag, _ := strconv.ParseUint(found[1], 10, 64); isTag(tag) {
+				return tag
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,65 @@
+package revision
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	words "gpm/ipc/shell"
+)
+
+// PermissionCaveat is for a Node app that runs under the permission model.
+const PermissionCaveat = "Node's permission model keeps gpm's preload out, so the app has no process.send; " +
+	"use health_check in place of wait_ready"
+
+// checkRuntime looks past the name of the program at what will run the app.
+func (r *Revision) checkRuntime() error {
+	switch {
+	case r.Unbuilt != "":
+	case r.Kind == node && r.hasPermissionModel():
+		r.Kind, r.Caveats = other, append(r.Caveats, PermissionCaveat)
+	case r.Kind == other && r.launchesNode():
+		r.Kind = launcher
+	case r.Kind == other && r.missesVirtualenv():
+		python := filepath.Join(r.Env["VIRTUAL_ENV"], "bin", "python")
+		r.Caveats = append(r.Caveats, fmt.Sprintf("its #! line has it run by %s, outside the active virtualenv; "+
+			"to use that, give `--interpreter %s`", r.Path, words.Quote(python)))
+	}
+	return nil
+}
+
+func (r *Revision) hasPermissionModel() bool {
+	options := r.Args
+	if script := slices.Index(r.Args, r.Script); script > 0 { // What follows is the app's own.
+		options = r.Args[:script]
+	}
+	return slices.ContainsFunc(slices.Concat(options, strings.Fields(r.Env["NODE_OPTIONS"])), func(option string) bool {
+		return option == "--permission" || option == "--experimental-permission"
+	})
+}
+
+// launchesNode reports whether a program that is not Node is likely to run it.
+func (r *Revision) launchesNode() bool {
+	program := filepath.Base(r.Args[0])
+	isScript := slices.Contains(interpreters[strings.ToLower(filepath.Ext(r.Script))], "node") || filepath.Ext(r.Script) == ".tsx"
+	switch program {
+	case "deno":
+		return false
+	case "bun", "bunx":
+		return !isScript
+	}
+	return isScript || slices.ContainsFunc(slices.Concat(shebang(r.Path), r.Args[1:]), func(word string) bool {
+		named := kindOf(filepath.Base(word), filepath.Base(word))
+		return named == node || named == packageManager
+	})
+}
+
+// missesVirtualenv reports whether a script's #! line names a Python that belongs to no virtualenv, while one is active.
+func (r *Revision) missesVirtualenv() bool {
+	line := shebang(r.Script)
+	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" || len(line) == 0 || line[0] != r.Path {
+		return false
+	}
+	return strings.HasPrefix(filepath.Base(r.Path), "python") && !regular(filepath.Join(r.Path, "../../pyvenv.cfg"))
+}
