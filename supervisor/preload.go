@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"path/filepath"
 	"net/netip"
 	"os"
 	"slices"
@@ -27,6 +28,9 @@ func (s *Supervisor) addPreload(r *revision.Revision, command *keeper.Command, e
 	defer s.installing.Unlock()
 	script, err := preload.Install(s.runRoot(r.Account))
 	env["NODE_OPTIONS"] = strings.TrimSpace(preload.Option(script) + " " + env["NODE_OPTIONS"])
+	if r.ReplacesNodeOptions && env["PATH"] != "" { // The script's folder has a node that puts the option back.
+		env["GPM_PRELOAD"], env["PATH"] = preload.Option(script), filepath.Dir(script)+":"+env["PATH"]
+	}
 	if r.IgnoresNodeOptions() {
 		command.Args = slices.Insert(slices.Clone(command.Args), 1, "--require", script)
 	}

@@ -21,6 +21,7 @@ func TestPreloadLeavesTheAppAsItIs(t *testing.T) {
 		"address.js": `const s = net.createServer().listen(port, () => { console.log(s.address(), s.listening); s.close(() => console.log('closed')) });
 			console.log(s.address())`,
 		"unref.js": `net.createServer().listen(port).unref(); console.log('done')`,
+		"found.js": `const s = net.createServer().unref().listen(port, () => s.close(() => console.log('free')))`,
 		"close.js": `net.createServer().listen(port).close(() => net.createServer().listen(port, function () { console.log('again'); this.close() }))`,
 		"zero.js":  `const s = net.createServer().listen(0); console.log(s.address().port > 0); s.close()`,
 		"twice.js": `const s = net.createServer().listen(port, () => net.createServer().on('error', (e) => { console.log(e.code, e.syscall, e.port); s.close() }).listen(port))`,

@@ -13,7 +13,7 @@ import (
 	"sync"
 )
 
-//go:embed js/*.cjs
+//go:embed js/*.cjs js/node
 var files embed.FS
 
 const entry = "gpm-preload.cjs"

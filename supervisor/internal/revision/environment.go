@@ -15,7 +15,7 @@ import (
 
 // A shell that itself runs under a supervisor has these, and they describe that shell alone.
 var notInherited = []string{
-	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
+	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
 	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", proc.TagVariable, "pm_id", "OLDPWD", "_",
 }
 

@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"io"
 	"bytes"
 	"cmp"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 )
+
+const longestShebang = 256
 
 // interpreters lists, for each extension, the programs to try in order.
 var interpreters = map[string][]string{
@@ -63,25 +66,24 @@ func versionOf(name string) []int {
 }
 
 // head is empty for a program that cannot be read, which it need not be.
-func head(path string) []byte {
+func head(path string, size int64) []byte {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	start := make([]byte, 256)
-	n, _ := file.Read(start)
-	return start[:n]
+	start, _ := io.ReadAll(io.LimitReader(file, size))
+	return start
 }
 
 func isText(path string) bool {
-	start := head(path)
+	start := head(path, longestShebang)
 	return len(start) > 0 && !bytes.ContainsRune(start, 0)
 }
 
 // shebang returns the words of a script's #! line, less an env that only searches PATH.
 func shebang(path string) []string {
-	line, _, _ := bytes.Cut(head(path), []byte{'\n'})
+	line, _, _ := bytes.Cut(head(path, longestShebang), []byte{'\n'})
 	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
 	if !isScript {
 		return nil

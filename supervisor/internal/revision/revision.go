@@ -48,6 +48,8 @@ type Revision struct {
 
 	// Caveats are what its operator may not expect, each with a remedy.
 	Caveats []string `json:"Caveats,omitempty"`
+	// ReplacesNodeOptions is set if what starts the app may do so, and so drop the preload.
+	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
 	// Knocks is set if a process must accept a test connection. It is not in a revision from before that check.
 	Knocks bool `json:"Knocks,omitempty"`
 }

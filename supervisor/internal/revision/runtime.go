@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"regexp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,26 @@ func (r *Revision) checkRuntime() error {
 		r.Caveats = append(r.Caveats, fmt.Sprintf("its #! line has it run by %s, outside the active virtualenv; "+
 			"to use that, give `--interpreter %s`", r.Path, words.Quote(python)))
 	}
+	r.ReplacesNodeOptions = r.Preloads() && r.Kind != node && r.mentionsNodeOptions()
 	return nil
+}
+
+// mentionsNodeOptions looks where a start script or a package manager's settings would set them.
+func (r *Revision) mentionsNodeOptions() bool {
+	if r.Env["npm_config_node_options"] != "" || r.Env["NPM_CONFIG_NODE_OPTIONS"] != "" {
+		return true
+	}
+	texts := slices.Clone(r.Args)
+	files := []string{"package.json", ".npmrc", "~/.npmrc", "pnpm-workspace.yaml"}
+	if r.Kind == shell {
+		files = append(files, r.Script)
+	}
+	for _, name := range files {
+		if path := r.Locate(name); regular(path) {
+			texts = append(texts, string(head(path, 1<<20)))
+		}
+	}
+	return slices.ContainsFunc(texts, regexp.MustCompile(`NODE_OPTIONS|node-options|nodeOptions`).MatchString)
 }
 
 func (r *Revision) hasPermissionModel() bool {
