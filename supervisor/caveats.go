@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"gpm/ipc/shell"
@@ -140,4 +141,14 @@ func (a *app) dataStore(p *process) string {
 		}
 	}
 	return ""
+}
+
+// singletonRemedy is for a process that has exited over a pid or lock file of its sibling's.
+func (a *app) singletonRemedy(p *process, output []string) string {
+	locked := regexp.MustCompile(`(?i)already running|another .*(process|instance)|pid.?file|lock.?file|(acquire|obtain) .*lock`)
+	if p.Exit == nil || len(a.Processes) < 2 || !p.revision.Spec.Clustered() || !slices.ContainsFunc(output, locked.MatchString) {
+		return ""
+	}
+	return "; if it refuses to run beside itself, turn its lock off or name the file after $GPM_TAG, " +
+		"which differs in each process, or else run one instance with `--exec-mode fork`"
 }

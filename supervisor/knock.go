@@ -66,6 +66,19 @@ func (a *app) unaccepting(p *process) (addresses []port.Address) {
 	return addresses
 }
 
+// knockOnBound is for a program that, as HAProxy does, sees that gpm's socket listens and so never calls listen().
+func (a *app) knockOnBound(p *process) {
+	if !p.Handoff || !p.revision.Knocks || p.Phase != starting && !p.Settling {
+		return
+	}
+	for _, lease := range a.ports.LeasesOf(p.key) {
+		socket := listening{lease.Address, lease.Inode}
+		if _, begun := p.knocks.accepted[socket]; !begun && !lease.Listening && p.promised[lease.Inode] == nil {
+			a.knock(p, socket)
+		}
+	}
+}
+
 func (a *app) knock(p *process, socket listening) {
 	k := &p.knocks
 	if k.accepted == nil {
@@ -76,7 +89,10 @@ func (a *app) knock(p *process, socket listening) {
 	dial := func(ctx context.Context) (net.Conn, error) { return a.ports.Dial(ctx, p.key, socket.address) }
 	go func() {
 		if health.Knock(k.ctx, dial) == nil {
-			a.postAbout(p.key, func(*process) { k.accepted[socket] = true })
+			a.postAbout(p.key, func(*process) {
+				k.accepted[socket] = true
+				a.ports.Listening(p.key, socket.inode, nil)
+			})
 		} else if k.ctx.Err() == nil { // It may have closed that socket.
 			time.Sleep(firstRecheck)
 			a.postAbout(p.key, func(p *process) {

@@ -1,9 +1,9 @@
 package supervisor
 
 import (
-	"path/filepath"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"

@@ -17,6 +17,7 @@ func (a *app) judgeNewcomers() {
 		if !p.auditAt.IsZero() && a.reached(p.auditAt) {
 			p.auditAt = time.Time{}
 			a.audit(p)
+			a.knockOnBound(p)
 		}
 		if p.Phase == serving && p.Settling {
 			a.followSettling(p)
@@ -138,7 +139,8 @@ func (a *app) fail(p *process, message string) {
 	if p.isProxy() {
 		subject = "the proxy"
 	}
-	p.failure = &ipc.Error{App: a.name, Message: subject + " " + message, Output: p.output.Flush()}
+	output := p.output.Flush()
+	p.failure = &ipc.Error{App: a.name, Message: subject + " " + message + a.singletonRemedy(p, output), Output: output}
 	a.seekFallback(p)
 }
 

@@ -49,6 +49,7 @@ func (a *app) called(p *process, call handoff.Call) {
 	case !isInspector(port.Address{TCP: call.Address}, p.Index, call.PID):
 		if _, fd, err := a.lease(p, call.PID, port.TCPAddress(call.Address, call.V6Only), call.Reuse); err == nil {
 			files = []int{fd}
+			a.auditSoon(p)
 		} else {
 			answer.Errno = errnoOf(err)
 		}
@@ -116,10 +117,13 @@ func (a *app) auditSoon(p *process) {
 
 // audit takes back the sockets that the process has closed, since close() is not reported.
 func (a *app) audit(p *process) {
-	if len(a.ports.LeasesOf(p.key)) > 0 {
-		unheld := port.Unheld(a.tree(p))
-		a.ports.Release(p.key, func(lease port.Lease) bool { return p.promised[lease.Inode] == nil && unheld(lease) })
+	leases := a.ports.LeasesOf(p.key)
+	if len(leases) == 0 || !slices.ContainsFunc(leases, port.Unheld(a.tree(p))) {
+		return
 	}
+	a.table = nil // A master may have forked a worker and closed its own copy since the table was read.
+	unheld := port.Unheld(a.tree(p))
+	a.ports.Release(p.key, func(lease port.Lease) bool { return p.promised[lease.Inode] == nil && unheld(lease) })
 }
 
 func (p *process) mayBindItself() bool {

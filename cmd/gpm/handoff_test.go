@@ -43,7 +43,11 @@ import plain`
 
 func TestProgramsThatCouldNoticeHandoff(t *testing.T) {
 	t.Parallel()
-	for name, program := range map[string]string{"polls before bind": pollsBeforeBind, "probes its port": probesItsPort} {
+	for name, program := range map[string]string{
+		"polls before bind": pollsBeforeBind,
+		"probes its port":   probesItsPort,
+		"skips listen":      strings.Replace(pollsBeforeBind, "s.listen(512)", "s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) or s.listen()", 1),
+	} {
 		for _, host := range []string{"root", "user", "container"} {
 			t.Run(name+"/"+host, func(t *testing.T) {
 				python := need(t, "python3")

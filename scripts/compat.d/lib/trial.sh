@@ -118,7 +118,7 @@ trial() {
   gpm kill --silent >/dev/null
 }
 
-refused_with_remedy() { [ "$fault" = "$refusal" ] && [ ${#remedy[@]} != 0 ] && grep -qF -e "${remedy[0]}" complaints; }
+refused_with_remedy() { [ "$fault" = "$refusal" ] && [ ${#remedy[@]} != 0 ] && grep -qF -e "${remedy[-1]}" complaints; }
 
 try() {
   local title=$1 result=''

@@ -1,10 +1,10 @@
 package revision
 
 import (
-	"io"
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"

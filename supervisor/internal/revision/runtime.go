@@ -1,9 +1,9 @@
 package revision
 
 import (
-	"regexp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
