@@ -3,6 +3,8 @@ linters:
   default: standard
   enable: [errorlint, gocritic, misspell, nolintlint, unconvert, unparam, wastedassign]
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     errcheck:
       check-type-assertions: true
   exclusions:
