@@ -243,7 +243,6 @@ func TestMalformedLinesOfAChildHarmNothing(t *testing.T) {
 		{"type":"gpm:closed","socket":"1","pid":-1}
 		{"type":"gpm:connection","socket":"1"}
 		{"type":"gpm:unknown"}
-		"the last"
-	`)
+		"the last"` + "\n")
 	events.await("the last")
 }

@@ -104,6 +104,18 @@ func TestASocketFileIsAsInPlainNodeAndOutlastsItsRemoval(t *testing.T) {
 	})
 }
 
+func TestOnlyASocketInAFolderOfItsOwnMakingIsPrivate(t *testing.T) {
+	b := nodeBox(t)
+	b.env = append(b.env, "TMPDIR="+b.root)
+	b.must(os.Mkdir(b.root+"/app2v1x", 0o700))
+	b.write("web.js", `const fs = require('fs'), tmp = require('os').tmpdir();
+		require('net').createServer().listen(fs.mkdtempSync(tmp + '/pipe-') + '/ipc.sock');
+		require('http').createServer((q, s) => s.end('ok')).listen(tmp + '/app2v1x/web.sock')`)
+	b.startWeb("-i", "2")
+	b.gpm("reload", "web")
+	b.same(b.online("web", 2)[0].Addresses, []string{"unix:" + b.root + "/app2v1x/web.sock"})
+}
+
 func TestEachInstanceKeepsItsInspectorAcrossAReload(t *testing.T) {
 	withEachNode(t, func(b *box) {
 		debugger := freePort()

@@ -78,7 +78,7 @@ func TestDrainEndsAtItsTimeout(t *testing.T) {
 func TestNodeEndsKeepAliveConnections(t *testing.T) {
 	withEachNode(t, func(b *box) {
 		port := freePort()
-		b.write("app.js", listens+`serve(process.argv[2], 'hi').keepAliveTimeout = 0`)
+		b.write("app.js", listens+`serve(process.argv[2], 'hi').keepAliveTimeout = 3600e3`)
 		b.gpm("start", "app.js", "-i", "1", "--min-uptime", "0", "--drain-timeout", "1h", "--", port)
 		b.listening(1)
 		busy := b.hold(port)
@@ -88,10 +88,10 @@ func TestNodeEndsKeepAliveConnections(t *testing.T) {
 
 		idle := b.hold(port)
 		b.gpm("reload", "app", "--drain-timeout", "10s")
-		_, err := idle.reader.ReadByte()
-		b.same(err, io.EOF)
 		b.online("app", 1)
 		b.lacks(b.logs(), "still open")
+		body, _ := b.ask(idle)
+		b.same(body, "hi")
 	})
 }
 

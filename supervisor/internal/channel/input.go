@@ -13,10 +13,16 @@ const mostWaitingFiles = 2
 type input struct {
 	socket *net.UnixConn
 	files  []int
+	inLine bool // the last read has ended inside one
 }
 
 func (in *input) Read(data []byte) (int, error) {
+	if !in.inLine { // Every line so far has been handled, and has taken what it wanted.
+		fds.Close(in.files...)
+		in.files = nil
+	}
 	n, files, err := fds.Receive(in.socket, data)
+	in.inLine = n > 0 && data[n-1] != '\n'
 	in.files = append(in.files, files...)
 	for len(in.files) > mostWaitingFiles {
 		fds.Close(in.take())

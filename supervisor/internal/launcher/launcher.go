@@ -56,6 +56,14 @@ func (p Process) isKnown() bool {
 	})
 }
 
+// names reports whether the process was told what its child runs. An app chooses its helpers itself.
+func (p Process) names(child Process) bool {
+	return len(p.Args) > 2 && slices.ContainsFunc(p.Args[2:], func(given string) bool {
+		runs := func(arg string) bool { return filepath.Base(arg) == filepath.Base(given) }
+		return filepath.Ext(given) != "" && slices.ContainsFunc(child.Args[1:], runs)
+	})
+}
+
 func (t Tree) children(pid int) Tree {
 	return slices.DeleteFunc(slices.Clone(t), func(p Process) bool { return p.Parent != pid })
 }
@@ -79,7 +87,8 @@ func (t Tree) Launches(p Process) bool {
 	case len(children) > 1 || !children[0].Inherits:
 		return false
 	}
-	return p.isNode() && children[0].isNode() || slices.ContainsFunc(t.Below(p.PID), func(q Process) bool { return q.Listens })
+	return p.isNode() && children[0].isNode() && p.names(children[0]) ||
+		slices.ContainsFunc(t.Below(p.PID), func(q Process) bool { return q.Listens })
 }
 
 // Servers returns the pids of the app itself below a process: the first that listen, or else the first that is no wrapper.

@@ -32,6 +32,8 @@ func TestLaunchersAndServers(t *testing.T) {
 		{chain("bash run.sh", "*server"), "[]", "[2]"},
 		{chain("bash loop.sh", "sleep 1"), "[]", "[1]"},
 		{chain("node pool.js", "|node worker.js"), "[]", "[1]"},
+		{chain("node worker.js --fast", "node helper.js --fast"), "[]", "[1]"},
+		{chain("node /bin/wrap worker.js", "node --trace-gc /app/worker.js"), "[1]", "[2]"},
 		{chain("python worker.py", "ffmpeg"), "[]", "[1]"},
 	} {
 		launchers := []int{}

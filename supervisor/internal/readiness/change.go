@@ -24,8 +24,10 @@ func (in Inputs) Name(address port.Address, index int) bool {
 	return false
 }
 
-// Change lists the inputs that differ between two revisions.
+// Change lists the inputs that differ between two revisions, and $PORT in any case.
 type Change []edit
+
+const portVariable = "PORT"
 
 type edit struct{ name, before, after string }
 
@@ -35,7 +37,7 @@ func Compare(before, after Inputs) (change Change) {
 	maps.Copy(all, before)
 	maps.Copy(all, after)
 	for name := range all {
-		if before[name] != after[name] {
+		if before[name] != after[name] || name == portVariable {
 			change = append(change, edit{name, before[name], after[name]})
 		}
 	}
@@ -50,16 +52,26 @@ func (c Change) explains(m Move, index int) bool {
 	withdrawing := slices.DeleteFunc(slices.Clone(c), func(e edit) bool {
 		return !names(e.before, m.From, index) || names(e.after, m.From, index)
 	})
-	asked := slices.ContainsFunc(c, func(e edit) bool { return e.asksFor(m.To, index) })
+	// While $PORT names the old port, another variable is for another server.
+	pinned := slices.ContainsFunc(c, func(e edit) bool { return e.name == portVariable && names(e.after, m.From, index) })
+	asked := slices.ContainsFunc(c, func(e edit) bool { return e.asksFor(m.To, index) && (!pinned || !e.isVariable()) })
 	replaced := slices.ContainsFunc(withdrawing, func(e edit) bool { return names(e.after, m.To, index) })
 	// Where nothing has taken the place of the old value, the code's default applies.
 	defaulted := len(withdrawing) > 0 && !slices.ContainsFunc(withdrawing, edit.addsNumber)
 	return asked || replaced || defaulted
 }
 
+func (e edit) isVariable() bool { return !strings.Contains(e.name, " ") }
+
+// upstream matches an input that says where the app connects to.
+const upstream = `(?i)://|(^|_)(db|database|pg|postgres|mysql|mongo|redis|cache|smtp|mail|amqp|kafka|proxy|upstream)`
+
 func (e edit) changesHost(m Move, index int) bool {
 	if names(e.before, m.From, index) != names(e.after, m.From, index) {
 		return true
+	}
+	if !names(e.after, m.To, index) && e.isVariable() && regexp.MustCompile(upstream).MatchString(e.name+"="+e.after) {
+		return false
 	}
 	hosts := []string{m.From.TCP.Addr().Unmap().String(), m.To.TCP.Addr().Unmap().String(), "localhost"}
 	return slices.ContainsFunc(hosts, func(host string) bool {
@@ -68,7 +80,7 @@ func (e edit) changesHost(m Move, index int) bool {
 }
 
 // sidePort matches the name of a port that comes beside the main one, up to its number.
-const sidePort = `(?i)(metric|prom|debug|inspect|prof|admin|manage|health|stat|jmx)[\w.-]*[ =]\S*\b`
+const sidePort = `(?i)(metric|prom|debug|inspect|prof|admin|manage|health|stat|jmx|rpc|gossip|smtp)[\w.-]*[ =]\S*\b`
 
 func (e edit) asksFor(address port.Address, index int) bool {
 	if !names(e.after, address, index) || names(e.before, address, index) {

@@ -7,7 +7,14 @@ const { basename, dirname, join, resolve } = require('node:path');
 /** @param {string} word */
 function looksRandom(word) {
   const runs = word.match(/[a-z]+|[A-Z]+|\d+/g) ?? [];
-  return /\d{6}/.test(word) || (word.length >= 6 && runs.length >= 4);
+  return /\d{6}/.test(word) || (word.length >= 8 && runs.length >= 5);
+}
+
+/** As mkdtemp() leaves it: new, and this user's alone. @param {string} folder */
+function isFresh(folder) {
+  const stats = fs.statSync(folder, { throwIfNoEntry: false });
+  const born = Date.now() - process.uptime() * 1000;
+  return stats !== undefined && stats.birthtimeMs >= born && (stats.mode & 0o077) === 0;
 }
 
 /**
@@ -19,7 +26,8 @@ function isPrivate(path) {
   const own = path.startsWith(`${process.cwd()}/`) ? basename(path) : path;
   if (own.match(/\d+/g)?.includes(String(process.pid))) return true;
   const temporary = require('node:os').tmpdir();
-  return own.startsWith(`${temporary}/`) && own.slice(temporary.length).split(/[^a-z\d]/i).some(looksRandom);
+  if (!own.startsWith(`${temporary}/`)) return false;
+  return basename(path).split(/[^a-z\d]/i).some(looksRandom) || isFresh(dirname(path));
 }
 
 /** gpm keeps a second link to each file that it serves. @param {unknown} path */
