@@ -9,10 +9,10 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/hub"
-	"gpm/supervisor/internal/mailbox"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/mailbox"
 )
 
 type app struct {

@@ -48,3 +48,10 @@ func (m *Mailbox[T]) CloseIfEmpty() bool {
 	m.closed = len(m.items) == 0
 	return m.closed
 }
+
+// Empty reports whether there is nothing to take.
+func (m *Mailbox[T]) Empty() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.items) == 0
+}
