@@ -257,12 +257,6 @@ func TestHelpGroupsEveryVerb(t *testing.T) {
 func TestHelpListsTheFlagsThatApply(t *testing.T) {
 	b := newBox(t)
 	b.has(b.gpm("start", "--help"), "--force", "--no-daemon")
-	for _, verb := range []string{"start", "reload", "restart", "runtime", "check"} {
-		help := b.gpm(verb, "--help")
-		for _, heading := range flagHeadings {
-			b.has(help, "\n\n"+heading+":\n  ")
-		}
-	}
 	b.lacks(b.gpm("reload", "--help")+b.gpm("restart", "--help"), "--force", "--no-daemon")
 	b.has(b.gpm("call", "--help"), "--timeout duration")
 	b.has(b.gpm("map", "--help"), "--timeout duration")

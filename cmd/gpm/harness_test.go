@@ -26,6 +26,8 @@ import (
 	"gpm/ipc"
 )
 
+type object = map[string]any
+
 // patience bounds every wait. No test depends on how long anything takes.
 const patience = 90 * time.Second
 

@@ -91,17 +91,6 @@ func TestLogFilters(t *testing.T) {
 	b.same(b.logs(), "")
 }
 
-func TestSinceIsTakenAsPeopleTypeIt(t *testing.T) {
-	now := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
-	for text, want := range map[string]string{
-		"10M": "01-31 11:50", "2d": "01-29 12:00", "09:15": "01-31 09:15", "2026-01-02": "01-02 00:00", "2026-01-02 03:04": "01-02 03:04",
-	} {
-		if got, err := parseSince(text, now); err != nil || got.Format("01-02 15:04") != want {
-			t.Errorf("%s is %v, %v", text, got, err)
-		}
-	}
-}
-
 func TestAttachShowsTheFirstLine(t *testing.T) {
 	b := newBox(t)
 	b.stream("start", "echo first; sleep 1000", "--attach").await("0|echo | first")

@@ -2,15 +2,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"strings"
 
-	"github.com/spf13/cobra"
-
-	"gpm/cmd/internal/suggest"
-	"gpm/cmd/internal/view"
+	"gpm/cmd/internal/cli"
 	"gpm/daemon"
 )
 
@@ -24,86 +19,5 @@ func main() {
 			return
 		}
 	}
-	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr)}
-	if err := c.root().Execute(); err != nil {
-		c.fail(err)
-		status, _ := errors.AsType[exitStatus](err)
-		os.Exit(max(status.code, 1))
-	}
-}
-
-func (c *cli) root() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "gpm",
-		Short: "Run any server on every core, and reload it without losing a request",
-		Long: `gpm runs any server on every core, and reloads it without losing a request.
-
-A TARGET is an app's name, script or namespace, an instance's id, a /pattern/
-of names, an ecosystem file, or all.`,
-		Example: "  gpm start server.js -i max --name web -- 3000\n  gpm ls\n  gpm reload web",
-		Version: daemon.Version,
-
-		SilenceErrors: true, SilenceUsage: true,
-		Args:              unknownVerb,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.connect(cmd) },
-	}
-	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(unknownFlag)
-	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
-	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
-	cobra.EnableCommandSorting = false
-	group := func(title string, verbs ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, verb := range verbs {
-			verb.GroupID = title
-		}
-		root.AddCommand(verbs...)
-	}
-	group("Run apps", c.start(), c.reload(), c.restart(), c.stop(), c.delete(), c.scale(), c.rollback(), c.reset(), c.runtime())
-	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics())
-	group("Logs", c.logs(), c.flush(), c.reloadLogs())
-	group("Talk to apps", c.config(), c.send(), c.call(), c.mapJobs(), c.signal())
-	group("Ecosystem files", c.initFile(), c.check(), c.importPM2(), c.export())
-	group("Start at boot", c.startup(), c.unstartup(), c.save(), c.resurrect())
-	group("For scripts", c.pid(), c.id(), c.env(), c.jlist(), c.prettylist())
-	const itself = "gpm itself"
-	group(itself, c.doctor(), c.ping(), c.update(), c.kill(), c.version())
-	root.SetHelpCommandGroupID(itself)
-	root.SetCompletionCommandGroupID(itself)
-	root.AddCommand(c.leftOut()...)
-	checkHelpTopics(root)
-	return root
-}
-
-// exitStatus is an error that ends gpm with a status other than 1.
-type exitStatus struct {
-	code int
-	error
-}
-
-func unknownVerb(root *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var verbs []string
-	for _, verb := range root.Commands() {
-		if !verb.Hidden {
-			verbs = append(append(verbs, verb.Name()), verb.Aliases...)
-		}
-	}
-	if hint := suggest.Nearest(args[0], verbs); hint != "" {
-		return fmt.Errorf("there is no verb %q%s", args[0], hint)
-	}
-	return fmt.Errorf("there is no verb %q; `gpm --help` lists them", args[0])
-}
-
-// takes checks the number of arguments, of which there is no limit if most is negative.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
-			return fmt.Errorf("usage: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
-		}
-		return nil
-	}
+	os.Exit(cli.Run())
 }

@@ -3,9 +3,9 @@
 package main
 
 import (
-	"strings"
 	"testing"
 
+	"gpm/cmd/internal/cli"
 	"gpm/ipc"
 )
 
@@ -39,9 +39,9 @@ func TestVerbsThatAreLeftOutNameAnAlternative(t *testing.T) {
 	b.has(report[ipc.Result](b, "install", "pm2-logrotate").Errors[0].Message, "--log-max-size")
 	b.lacks(b.gpm("--help"), "cleardump")
 	b.lacks(b.refused("cleardum"), "did you mean")
-	for names, alternative := range alternatives {
-		for name := range strings.FieldsSeq(names) {
-			b.has(b.refused(name), alternative)
+	for _, verb := range cli.Root().Commands() {
+		if verb.Hidden {
+			b.has(b.refused(verb.Name()), verb.Long)
 		}
 	}
 	b.same(b.processes(), []int{})

@@ -37,7 +37,7 @@ func (j *job) size() int { return len(j.answer.Data) + len(j.answer.Error) }
 
 // pool is one map under way.
 type pool struct {
-	*Hub
+	hub *Hub
 	ipc.MapQuery
 	ctx     context.Context
 	waiting int // bytes, under the hub's lock
@@ -49,7 +49,7 @@ func (h *Hub) Map(ctx context.Context, query ipc.MapQuery, input io.Reader, to R
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, h.wake)
-	p, jobs := &pool{Hub: h, MapQuery: query, ctx: ctx}, make(chan *job, mostWaiting)
+	p, jobs := &pool{hub: h, MapQuery: query, ctx: ctx}, make(chan *job, mostWaiting)
 	var unread error
 	go func() {
 		defer close(jobs)
@@ -91,10 +91,10 @@ func receive[T any](ctx context.Context, from <-chan T, to Results) (item T, mor
 }
 
 func (p *pool) hold(bytes int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.hub.mu.Lock()
+	defer p.hub.mu.Unlock()
 	if p.waiting > mostWaitingBytes {
-		p.changed.Broadcast()
+		p.hub.changed.Broadcast()
 	}
 	p.waiting += bytes
 }
@@ -164,8 +164,8 @@ func (p *pool) follow(c *call, data []byte) Answer {
 
 // assign waits for a free worker. A job that is tried again may be the one that all results wait for, so it does not wait for them.
 func (p *pool) assign(data []byte, fresh bool) (*call, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.hub.mu.Lock()
+	defer p.hub.mu.Unlock()
 	for unstaffed := (time.Time{}); p.ctx.Err() == nil; {
 		free, staffed := p.freest()
 		if free != nil && (!fresh || p.waiting <= mostWaitingBytes) {
@@ -175,20 +175,20 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 		}
 		if staffed {
 			unstaffed = time.Time{}
-			p.changed.Wait()
+			p.hub.changed.Wait()
 			continue
 		}
 		if unstaffed.IsZero() {
 			unstaffed = time.Now()
 		}
-		left := min(max(p.lastJoin.Add(p.patience).Sub(unstaffed), leastPatience), p.patience) - time.Since(unstaffed)
-		if !p.wanted {
+		left := min(max(p.hub.lastJoin.Add(p.hub.patience).Sub(unstaffed), leastPatience), p.hub.patience) - time.Since(unstaffed)
+		if !p.hub.wanted {
 			return nil, errors.New("the app does not run; `gpm start` starts it")
 		} else if left <= 0 {
 			return nil, errors.New("no instance is online and listens for messages; in Node, call process.on('message')")
 		}
-		alarm := time.AfterFunc(left, p.wake)
-		p.changed.Wait()
+		alarm := time.AfterFunc(left, p.hub.wake)
+		p.hub.changed.Wait()
 		alarm.Stop()
 	}
 	return nil, context.Cause(p.ctx)
@@ -196,9 +196,9 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 
 // freest returns the worker with the fewest jobs, if it has room for one more; equals take turns.
 func (p *pool) freest() (free *Member, staffed bool) {
-	p.turn++
-	for i := range p.members {
-		if m := p.members[(p.turn+i)%len(p.members)]; m.serving && len(m.subscribers) > 0 {
+	p.hub.turn++
+	for i := range p.hub.members {
+		if m := p.hub.members[(p.hub.turn+i)%len(p.hub.members)]; m.serving && len(m.subscribers) > 0 {
 			if staffed = true; len(m.calls) < p.Concurrency && (free == nil || len(m.calls) < len(free.calls)) {
 				free = m
 			}

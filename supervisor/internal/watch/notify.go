@@ -15,7 +15,8 @@ const limitRemedy = "; raise it with sysctl, leave folders out with ignore_watch
 
 // notifier learns of changes from the kernel.
 type notifier struct {
-	*Watcher
+	watcher *Watcher
+	filter  *filter
 	kernel  *fsnotify.Watcher
 	folders map[string]bool // those whose entries count
 	warned  bool
@@ -32,7 +33,7 @@ func (w *Watcher) notify(ctx context.Context) {
 		return
 	}
 	defer kernel.Close()
-	n := &notifier{Watcher: w, kernel: kernel, folders: map[string]bool{}}
+	n := &notifier{watcher: w, filter: w.filter, kernel: kernel, folders: map[string]bool{}}
 	n.addRoots("/", w.exists)
 	for close(w.ready); ; {
 		select {
@@ -74,7 +75,7 @@ func (n *notifier) watch(folder string) error {
 	err := n.kernel.Add(folder)
 	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE)) && !n.warned {
 		n.warned = true
-		n.Warn("cannot watch " + folder + " and the folders after it: the limit fs.inotify.max_user_watches is reached" + limitRemedy)
+		n.watcher.Warn("cannot watch " + folder + " and the folders after it: the limit fs.inotify.max_user_watches is reached" + limitRemedy)
 	}
 	return err
 }
@@ -96,22 +97,22 @@ func (n *notifier) handle(event fsnotify.Event) {
 	isRoot := n.filter.isRoot(path)
 	switch {
 	case (isRoot || n.filter.leadsToRoot(path)) && (err != nil || info.IsDir() && event.Has(fsnotify.Create)):
-		if n.addRoots(path, n.changed); isRoot && err != nil {
-			n.changed(path)
+		if n.addRoots(path, n.watcher.changed); isRoot && err != nil {
+			n.watcher.changed(path)
 		}
 	case !isRoot && !n.folders[filepath.Dir(path)]:
 	case err != nil:
 		if n.filter.covers(path, wasFolder) && (!wasFolder || event.Has(fsnotify.Rename)) && (wasFolder || !event.Has(fsnotify.Chmod)) {
-			n.note(path, event.Has(fsnotify.Create))
+			n.watcher.note(path, event.Has(fsnotify.Create))
 		}
 	case info.IsDir():
 		if event.Has(fsnotify.Create) {
-			n.add(path, n.changed)
+			n.add(path, n.watcher.changed)
 		}
 	case info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe) == 0 && n.filter.covers(path, false):
 		// touch is a change, and chmod or a backup's reading is none.
 		if event.Op != fsnotify.Chmod || touched(info) {
-			n.note(path, event.Has(fsnotify.Create))
+			n.watcher.note(path, event.Has(fsnotify.Create))
 		}
 	}
 }

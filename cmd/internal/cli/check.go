@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc"
+	"gpm/supervisor"
+)
+
+func (c *cli) check() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [FILE]...",
+		Short: "Validate an ecosystem file, and print what a reload of it would change",
+		Long: `Validate an ecosystem file, and print what a reload of it would change.
+
+It takes the flags of reload, starts nothing, and shows no variable's value.`,
+	}
+	d := c.newDeployment(ipc.Reload, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := d.prepare(cmd, args, addFiles); err != nil {
+			return err
+		}
+		plans, err := c.client.Check(cmd.Context(), d.command)
+		if errors.Is(err, ipc.ErrNoDaemon) {
+			plans, err = supervisor.Check(d.command)
+		}
+		if err != nil {
+			return d.located(err)
+		}
+		d.warnOfEnvironment()
+		return c.show(plans, func() { c.printPlans(plans) })
+	}
+	return cmd
+}
+
+func addFiles(ctx context.Context, d *deployment, names []string) error {
+	if len(names) == 0 {
+		if names = []string{ecosystem.Find()}; names[0] == "" {
+			return fmt.Errorf("name an ecosystem file; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
+		}
+	}
+	for _, name := range names {
+		if ecosystem.IsFile(name) && !ecosystem.Is(name) {
+			return fmt.Errorf("%s is not an ecosystem file, whose name ends in .toml, .json, .yml or .config.js", name)
+		} else if err := d.addFile(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// warnOfEnvironment says what the daemon would during the reload.
+func (d *deployment) warnOfEnvironment() {
+	for _, app := range d.command.Apps {
+		if name := d.environmentName(); name != "" && app.Spec.Environments[name] == nil {
+			d.cli.errs.Warning(fmt.Sprintf("%s: it has no env_%s, so --env %[2]s adds nothing", app.Spec.Name, name))
+		}
+	}
+}
+
+func (c *cli) printPlans(plans []ipc.Plan) {
+	for _, plan := range plans {
+		lines := plan.Changes
+		if plan.Added {
+			lines = []string{"would be added"}
+		} else if len(lines) == 0 {
+			lines = []string{"its settings and variables would stay as they are"}
+		}
+		for _, line := range lines {
+			c.out.Progress(ipc.Progress{App: plan.App, Message: line})
+		}
+	}
+}

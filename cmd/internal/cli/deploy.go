@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+	"gpm/ipc"
+)
+
+// deployment gathers a start, restart or reload.
+type deployment struct {
+	cli *cli
+	choice
+	verb     ipc.Verb
+	command  ipc.Command
+	settings *settingFlags
+	folder   string // the caller's, with its links kept
+	files    []*ecosystem.File
+	fork     bool
+}
+
+// gatherer fills a deployment's command from the arguments before any --.
+type gatherer func(context.Context, *deployment, []string) error
+
+// newDeployment gives a verb the flags that say what to deploy.
+func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
+	d := &deployment{cli: c, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
+	d.settings = addSettings(cmd, d.command.Changes)
+	d.addFlags(cmd, "lay the variables of env_`NAME` over those of env, from now on")
+	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false, "take this shell's variables, except over declared ones")
+	cmd.Flags().BoolVarP(&d.fork, "execute-command", "x", false, "the same as --exec-mode fork")
+	cmd.ValidArgsFunction = c.completeApps
+	return d
+}
+
+// deploying makes a verb that takes settings.
+func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
+	d := c.newDeployment(verb, cmd)
+	addNoWait(cmd, &d.command)
+	addAcceptPorts(cmd, &d.command)
+	force := cmd.Flags().BoolP("force", "f", false, "add a copy of an app that exists")
+	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
+	noDaemon := cmd.Flags().Bool("no-daemon", false, "the same as gpm runtime")
+	for _, name := range []string{"force", "no-daemon"} { // The other verbs accept them, as PM2's do.
+		cmd.Flags().Lookup(name).Hidden = verb != ipc.Start
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		d.command.Force = *force && verb == ipc.Start
+		if *noDaemon && verb == ipc.Start {
+			return c.newForeground(d).runWith(cmd, args)
+		} else if err := c.wake(); err != nil {
+			return err
+		} else if err := d.prepare(cmd, args, gather); err != nil {
+			return err
+		} else if *attach {
+			return d.sendAndFollow(cmd.Context())
+		}
+		return d.send(cmd.Context())
+	}
+	return cmd
+}
+
+// prepare completes the command.
+func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer) (err error) {
+	if d.folder, err = workingFolder(); err != nil {
+		return err
+	}
+	changes := d.command.Changes
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args, changes["args"] = args[:dash], args[dash:]
+	}
+	args = d.settings.takeValues(args)
+	if cwd, given := changes["cwd"].(string); given {
+		changes["cwd"] = ecosystem.Absolute(cwd, d.folder)
+	}
+	if script, given := changes["script"].(string); given {
+		if err := ecosystem.CheckScript(script, d.cwd()); err != nil {
+			return err
+		}
+	}
+	if d.fork {
+		changes["exec_mode"] = string(ipc.Fork)
+	}
+	if err := gather(cmd.Context(), d, args); err != nil {
+		return err
+	}
+	d.command.Environment = d.environment
+	if len(d.command.Apps) > 0 || d.command.UpdateEnv {
+		d.command.Shell = ipc.Env{}
+		for _, variable := range os.Environ() {
+			if name, value, _ := strings.Cut(variable, "="); name != "" {
+				d.command.Shell[name] = value
+			}
+		}
+	}
+	return d.narrow(cmd.Context())
+}
+
+// cwd is the folder of an app that the command line declares.
+func (d *deployment) cwd() string {
+	cwd, _ := d.command.Changes["cwd"].(string)
+	return cmp.Or(cwd, d.folder)
+}
+
+func (d *deployment) addFile(ctx context.Context, name string) error {
+	existing, err := d.cli.apps(ctx)
+	if err != nil {
+		return err
+	}
+	file, err := d.load(name, existing)
+	for _, warning := range file.Warnings {
+		d.cli.errs.Warning(warning)
+	}
+	d.files, d.command.Apps = append(d.files, file), append(d.command.Apps, file.Apps...)
+	return err
+}
+
+// addTargets takes an ecosystem file as declarations, so that its changes apply.
+func addTargets(ctx context.Context, d *deployment, args []string) error {
+	for _, arg := range args {
+		var err error
+		var targets []string
+		if ecosystem.Is(arg) && (ecosystem.IsFile(arg) || !d.cli.matches(ctx, arg)) {
+			err = d.addFile(ctx, arg)
+		} else if targets, err = d.cli.targets(ctx, []string{arg}); err == nil {
+			d.command.Targets = append(d.command.Targets, targets...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *deployment) send(ctx context.Context) error {
+	if len(d.command.Apps) > 0 {
+		if err := daemon.Ensure(d.cli.home); err != nil {
+			return err
+		}
+	}
+	return d.located(d.cli.run(ctx, d.verb, d.command))
+}
+
+// located adds to a refusal the place in a file that it is about.
+func (d *deployment) located(err error) error {
+	if refusal, refused := errors.AsType[*ipc.Error](err); refused {
+		for _, file := range d.files {
+			if place := file.Locate(refusal); place != "" {
+				return fmt.Errorf("%s: app %q: %s", place, refusal.App, refusal.Message)
+			}
+		}
+	}
+	return err
+}
+
+// sendAndFollow waits for nothing, as the log tells of each step.
+func (d *deployment) sendAndFollow(ctx context.Context) error {
+	query := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}
+	d.command.NoWait, d.cli.silent = true, true
+	if err := d.send(ctx); err != nil {
+		return err
+	}
+	for _, instance := range d.cli.concerned {
+		query.Targets = slices.Compact(append(query.Targets, instance.Name))
+	}
+	return d.cli.printLogs(ctx, query, &view.LogPrinter{Screen: d.cli.out})
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"gpm/ipc"
+)
+
+func (c *cli) env() *cobra.Command {
+	return &cobra.Command{
+		Use: "env TARGET", Short: "Print the variables of an instance, or of an app's first, with their values", Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			instances, err := c.instances(cmd.Context(), args)
+			if err != nil {
+				return err
+			} else if len(instances) == 0 || instances[0].Name != instances[len(instances)-1].Name {
+				return fmt.Errorf("%q is not one app; give a name or an id from `gpm ls`", args[0])
+			}
+			apps, err := c.query(cmd.Context(), ipc.AppQuery{Targets: []string{instances[0].Name}, Env: true})
+			if err != nil {
+				return err
+			}
+			env := envOf(apps[0], instances[0])
+			return c.show(env, func() {
+				for _, name := range slices.Sorted(maps.Keys(env)) {
+					c.out.Line(name + ": " + env[name])
+				}
+			})
+		},
+	}
+}
+
+// envOf adds to an app's variables those that tell its instances apart.
+func envOf(app ipc.App, i ipc.Instance) ipc.Env {
+	index := strconv.Itoa(i.Index)
+	env := app.Env.With(ipc.Env{app.Spec.InstanceVar: index, "GPM_INSTANCE": index, "pm_id": strconv.Itoa(i.ID), "GPM_MODE": string(app.Mode)})
+	if first, err := strconv.Atoi(app.Env[app.Spec.IncrementVar]); err == nil {
+		env[app.Spec.IncrementVar] = strconv.Itoa(first + i.Index)
+	}
+	if i.PrivatePort != 0 {
+		env["PORT"] = fmt.Sprint(i.PrivatePort)
+	}
+	return env
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"gpm/daemon"
+	"gpm/ipc"
+)
+
+func (c *cli) flush() *cobra.Command {
+	return &cobra.Command{
+		Use: "flush [TARGET]...", Short: "Empty logs, and delete their rotated files", ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			targets, err := c.targets(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			if _, err := c.client.Ping(cmd.Context()); errors.Is(err, ipc.ErrNoDaemon) && len(targets) == 0 {
+				if err := daemon.FlushLogs(c.home); err != nil {
+					return err
+				}
+			}
+			return c.run(cmd.Context(), ipc.Flush, ipc.Command{Targets: targets})
+		},
+	}
+}
+
+func (c *cli) reloadLogs() *cobra.Command {
+	return &cobra.Command{
+		Use: "reloadLogs", Short: "Open every log file anew, after another program has moved it", Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context(), ipc.ReopenLogs, ipc.Command{}) },
+	}
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+func (c *cli) logs() *cobra.Command {
+	var query ipc.LogQuery
+	var noStream, onlyOut, onlyErr bool
+	printer := &view.LogPrinter{Screen: c.out}
+	cmd := &cobra.Command{
+		Use: "logs [TARGET]...", Aliases: []string{"log"}, Short: "Show the last lines of output, merged by time, and follow", ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			// PM2 takes the format after a space too.
+			if i := slices.IndexFunc(args, isDateFormat); i >= 0 && printer.Timestamp != "" {
+				printer.Timestamp, args = logs.DateFormat(args[i]), slices.Concat(args[:i], args[i+1:])
+			}
+			if query.Targets, err = c.targets(cmd.Context(), args); err != nil {
+				return err
+			}
+			if onlyOut || printer.Raw && !onlyErr {
+				query.Streams = append(query.Streams, logs.Out)
+			}
+			if onlyErr || printer.Raw && !onlyOut {
+				query.Streams = append(query.Streams, logs.Err)
+			}
+			if !query.Since.IsZero() && !cmd.Flags().Changed("lines") {
+				query.Lines = ipc.AllLogLines
+			}
+			query.Follow = !noStream
+			return c.printLogs(cmd.Context(), query, printer)
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVarP(&query.Lines, "lines", "n", ipc.DefaultLogLines, "how many lines of history to show; -1 is all")
+	flags.Func("since", "begin at a `time`: 10m, 2d, 09:15, 2026-01-31 or 2026-01-31T09:15:00Z", func(text string) (err error) {
+		query.Since, err = parseSince(text, time.Now())
+		return err
+	})
+	flags.StringVar(&query.Grep, "grep", "", "show only the lines that match a regular expression")
+	flags.BoolVar(&noStream, "nostream", false, "do not follow")
+	flags.BoolVar(&printer.Raw, "raw", false, "print only what the apps wrote")
+	flags.BoolVar(&onlyOut, "out", false, "show standard output")
+	flags.BoolVar(&onlyErr, "err", false, "show standard error")
+	flags.StringVar((*string)(&printer.Timestamp), "timestamp", "", "begin each line with its local time, in this `format`")
+	flags.Lookup("timestamp").NoOptDefVal = "YYYY-MM-DD HH:mm:ss.SSS"
+	flags.StringVar(&printer.Highlight, "highlight", "", "mark this `text` wherever it is")
+	flags.BoolVar(&printer.Fields, "format", false, "print each line as key=value pairs")
+	return cmd
+}
+
+func isDateFormat(arg string) bool {
+	return strings.Contains(arg, "YY") || strings.Contains(arg, "HH") || strings.Contains(arg, "mm:ss")
+}
+
+func (c *cli) logPrinter(printer *view.LogPrinter) func(ipc.LogLine) error {
+	return func(line ipc.LogLine) error {
+		switch {
+		case c.json:
+			return c.show(line, nil)
+		case line.Stream == logs.Notices:
+			c.errs.Warning(line.App + ": " + line.Text)
+			return nil
+		}
+		return printer.Line(line)
+	}
+}
+
+func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.LogPrinter) error {
+	each := c.logPrinter(printer)
+	err := c.client.Logs(ctx, query, each)
+	if errors.Is(err, ipc.ErrNoDaemon) {
+		return daemon.ReadLogs(ctx, c.home, query, each)
+	}
+	return err
+}
+
+// parseSince refuses a bare number, whose unit would be a guess.
+func parseSince(text string, now time.Time) (time.Time, error) {
+	word := strings.ToLower(strings.TrimSpace(text))
+	if span, err := time.ParseDuration(word); err == nil && span >= 0 {
+		return now.Add(-span), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(word, "d"), 10, 16); err == nil && strings.HasSuffix(word, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	stamp := strings.Replace(strings.ToUpper(word), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		for _, day := range []string{"", now.Format("2006-01-02T")} {
+			if when, err := time.ParseInLocation(layout, day+stamp, now.Location()); err == nil {
+				return when, nil
+			}
+		}
+	}
+	return now, fmt.Errorf("write a span such as 10m or 2d, or a time such as 09:15 or %s", now.Format("2006-01-02T15:04"))
+}

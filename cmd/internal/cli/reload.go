@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc"
+)
+
+func (c *cli) reload() *cobra.Command {
+	return c.deploying(ipc.Reload, &cobra.Command{
+		Use:     "reload [TARGET]... [-- ARGS]",
+		Aliases: []string{"startOrReload", "startOrGracefulReload"},
+		Short:   "Replace instances one by one, keeping the old ones if the new fail",
+		Long: `Replace instances one by one, keeping the old ones if the new fail.
+
+With no target, it takes this folder's ecosystem file, or else the only app.
+Given a file, it applies every change, and starts the apps that are new.`,
+	}, addTargetsOrDefault)
+}
+
+func (c *cli) restart() *cobra.Command {
+	return c.deploying(ipc.Restart, &cobra.Command{
+		Use:     "restart [TARGET]... [-- ARGS]",
+		Aliases: []string{"startOrRestart"},
+		Short:   "Stop instances, then start them",
+		Long: `Stop instances, then start them. To lose no request, use reload.
+
+With no target, it takes this folder's ecosystem file, or else the only app.`,
+	}, addTargetsOrDefault)
+}
+
+func addTargetsOrDefault(ctx context.Context, d *deployment, args []string) error {
+	if len(args) > 0 {
+		return addTargets(ctx, d, args)
+	}
+	if file := ecosystem.Find(); file != "" {
+		return d.addFile(ctx, file)
+	}
+	apps, err := d.cli.apps(ctx)
+	for _, app := range apps {
+		d.command.Targets = append(d.command.Targets, app.Name)
+	}
+	switch {
+	case err != nil || len(apps) == 1:
+		return err
+	case len(apps) == 0:
+		return errors.New("there is no app, and this folder has no ecosystem file; `gpm start` adds one")
+	}
+	return fmt.Errorf("say what to %s: %s, or all", d.verb, strings.Join(d.command.Targets, ", "))
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+const (
+	// exitFailed is the status when every app has failed for good, as under PM2.
+	exitFailed = 2
+	// An app without max_restarts never gives up, so in a container this many unstable runs in a row count as for good.
+	hopeless = 5
+)
+
+// foreground is a run of gpm that lasts as long as its apps, and saves nothing.
+type foreground struct {
+	cli        *cli
+	deployment *deployment
+	printer    view.LogPrinter
+	noAutoExit bool
+	gather     func() error
+}
+
+func (c *cli) newForeground(d *deployment) *foreground {
+	return &foreground{cli: c, deployment: d, printer: view.LogPrinter{Screen: c.out}}
+}
+
+func (c *cli) runtime() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "runtime [SCRIPT|FILE]... [-- ARGS]",
+		Short: "Run apps in the foreground, as a container's first process",
+		Long: `Run apps in the foreground, as a container's first process.
+
+Logs go to standard output. SIGTERM and SIGINT drain and stop, and SIGHUP reloads.
+It exits 0 when every app has finished, and 2 when they have ended and one has failed.`,
+	}
+	f := c.newForeground(c.newDeployment(ipc.Start, cmd))
+	cmd.Flags().BoolVar(&f.printer.Raw, "raw", false, "print only what the apps wrote")
+	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
+	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
+	cmd.RunE = f.runWith
+	return cmd
+}
+
+func (f *foreground) runWith(cmd *cobra.Command, args []string) error {
+	f.gather = func() error {
+		d := f.deployment
+		d.command.Apps, d.command.Targets, d.files = nil, nil, nil
+		return d.prepare(cmd, slices.Clone(args), func(ctx context.Context, d *deployment, args []string) error {
+			if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") { // pm2-runtime takes that word.
+				args = args[1:]
+			}
+			return addStarts(ctx, d, args)
+		})
+	}
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	if err := f.gather(); err != nil {
+		return err
+	}
+	keeper, err := daemon.StartForeground(f.cli.home)
+	if err != nil {
+		return err
+	}
+	printed := make(chan struct{})
+	go f.print(cmd.Context(), ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}, printed)
+	err = f.supervise(cmd.Context(), keeper, signals)
+	<-printed
+	return err
+}
+
+func (f *foreground) print(ctx context.Context, query ipc.LogQuery, printed chan<- struct{}) {
+	defer close(printed)
+	if f.printer.Raw {
+		query.Streams = []string{logs.Out, logs.Err}
+	}
+	if err := f.cli.client.Logs(ctx, query, f.cli.logPrinter(&f.printer)); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
+		f.cli.errs.Warning("no more lines are printed: " + err.Error())
+	}
+}
+
+// supervise returns when the keeper has exited. It reaps here, so as not to take the exit of a node that reads a file.
+func (f *foreground) supervise(ctx context.Context, keeper *daemon.Foreground, signals <-chan os.Signal) (outcome error) {
+	look, results, underWay, stopping := time.NewTicker(time.Second), make(chan error), 0, false
+	deploy := func(verb ipc.Verb) {
+		underWay++
+		go func(d deployment) { results <- d.located(f.deploy(ctx, verb, d.command)) }(*f.deployment)
+	}
+	stop := func(why error) {
+		if !stopping {
+			stopping, outcome = true, why
+			keeper.Stop()
+		}
+	}
+	deploy(ipc.Start)
+	for started := false; ; {
+		select {
+		case <-keeper.Exits:
+			if ended, err := keeper.Reap(); ended {
+				return errors.Join(outcome, err)
+			}
+			continue
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				stop(nil)
+			} else if err := f.gather(); err != nil {
+				f.cli.errs.Warning("not reloaded: " + err.Error())
+			} else {
+				deploy(ipc.Reload)
+			}
+		case err := <-results:
+			if underWay--; err != nil && !started && !errors.Is(err, ipc.ErrInterrupted) {
+				stop(err)
+			} else if err != nil && !stopping {
+				f.cli.errs.Warning(err.Error())
+			}
+			started = true
+		case <-look.C:
+		}
+		if underWay == 0 && !stopping && !f.noAutoExit {
+			if ended, failure := f.verdict(ctx); ended {
+				stop(failure)
+			}
+		}
+	}
+}
+
+// deploy returns a refusal. A failure is only printed, as the restart policy may yet mend it.
+func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
+	result, err := f.cli.client.Run(ctx, verb, command, func(line ipc.Progress) {
+		if line.Warning {
+			f.cli.errs.Progress(line)
+		}
+	})
+	if err == nil {
+		for _, failure := range result.Errors {
+			f.cli.errs.Failure(&ipc.Error{App: failure.App, Message: failure.Message})
+		}
+	}
+	return err
+}
+
+// verdict reports whether no app will do anything more by itself. One that an operator has stopped may be started again.
+func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
+	apps, _ := f.cli.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next look decides.
+	for _, app := range apps {
+		if len(app.History) == 0 { // Nothing would start it later.
+			return true, exitStatus{exitFailed, fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)}
+		}
+	}
+	for _, app := range apps {
+		for _, i := range app.Instances {
+			switch exit := i.LastExit; {
+			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:
+				return false, nil
+			case i.Status == ipc.Errored, i.Status == ipc.Waiting && app.Spec.MaxRestarts == 0 && i.Unstable >= hopeless && exit.Code != 0,
+				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != "stopped":
+				failure = exitStatus{exitFailed, fmt.Errorf("%s has failed for good, and no other app runs", app.Name)}
+			case i.Status != ipc.Stopped || exit != nil && exit.Cause != "":
+				return false, nil
+			}
+		}
+	}
+	return len(apps) > 0, failure
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"gpm/ipc"
+)
+
+func (c *cli) signal() *cobra.Command {
+	var command ipc.Command
+	cmd := &cobra.Command{
+		Use: "signal SIGNAL TARGET...", Aliases: []string{"sendSignal"}, Short: "Send a signal to instances",
+		Args: takes(2, -1), ValidArgsFunction: c.completeApps,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if command.Signal, err = ipc.ParseSignal(args[0]); err != nil {
+				return err
+			}
+			if command.Targets, err = c.targets(cmd.Context(), args[1:]); err != nil {
+				return err
+			}
+			return c.run(cmd.Context(), ipc.SendSignal, command)
+		},
+	}
+	cmd.Flags().BoolVar(&command.Server, "server", false, "send it to the app itself, and not to a launcher or script that runs it")
+	return cmd
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc"
+)
+
+func (c *cli) start() *cobra.Command {
+	return c.deploying(ipc.Start, &cobra.Command{
+		Use:   "start [SCRIPT|FILE|TARGET]... [-- ARGS]",
+		Short: "Start apps and wait until they are ready; reload those that run already",
+		Long: `Start apps and wait until they are ready; reload those that run already.
+
+With no argument, it takes this folder's ecosystem file. A server needs only -i,
+which makes its instances share their port and reload without losing a request.`,
+		Example: `  gpm start server.js -i max --name web -- 3000
+  gpm start npm --name site -- start
+  gpm start "npm run dev"
+  gpm start ecosystem.config.js --env production --only web`,
+	}, addStarts)
+}
+
+func addStarts(ctx context.Context, d *deployment, args []string) error {
+	if len(args) == 0 {
+		script, _ := d.command.Changes["script"].(string)
+		if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
+			return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
+		}
+	}
+	for _, arg := range args {
+		if err := d.addStart(ctx, arg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addStart takes an argument for a file, else for an app, else for a program.
+func (d *deployment) addStart(ctx context.Context, arg string) error {
+	if ecosystem.Is(arg) {
+		return addTargets(ctx, d, []string{arg})
+	}
+	spec := ipc.DefaultSpec()
+	spec.Script, spec.Cwd = arg, d.cwd()
+	if ecosystem.IsFile(arg) && !ecosystem.IsFile(ecosystem.Absolute(arg, spec.Cwd)) {
+		spec.Script = ecosystem.Absolute(arg, d.folder)
+	}
+	if err := ecosystem.CheckScript(spec.Script, spec.Cwd); err != nil {
+		return err
+	}
+	path := ecosystem.Absolute(spec.Script, spec.Cwd)
+	name, named := d.command.Changes["name"].(string)
+	_, missing := exec.LookPath(arg)
+	_, hasArgs := d.command.Changes["args"]
+
+	switch {
+	case ecosystem.IsFile(path) && !named && !d.command.Force && d.addRunning(ctx, path):
+		return nil
+	case ecosystem.IsFile(path) || named || missing == nil && (hasArgs || d.command.Force):
+	default:
+		_, err := d.cli.apps(ctx, arg)
+		refusal, refused := errors.AsType[*ipc.Error](err)
+		if !refused || refusal.Unknown == "" {
+			d.command.Targets = append(d.command.Targets, arg)
+			return err
+		}
+		if missing != nil && !strings.ContainsAny(arg, " /") {
+			refusal.Message = fmt.Sprintf("%q is not a file in this folder, a program on PATH or an app", arg)
+			if filepath.Ext(arg) != "" || len(refusal.Known) == 0 {
+				return fmt.Errorf("%s; check the name", refusal.Message)
+			}
+			return refusal
+		}
+	}
+	if spec.Name = name; spec.Validate() != nil { // A refusal begins with this name, so it must be a fit one.
+		spec.Name = ecosystem.NameOf(spec.Script, spec.Cwd)
+	}
+	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
+	return nil
+}
+
+// addRunning declares the apps that run a script again, under whatever names they have.
+func (d *deployment) addRunning(ctx context.Context, script string) bool {
+	apps, _ := d.cli.apps(ctx, script) // An error is that there are none, or it comes again.
+	for _, app := range apps {
+		spec := ipc.DefaultSpec()
+		spec.Name, spec.Script, spec.Cwd = app.Name, app.Spec.Script, app.Spec.Cwd
+		if cwd, given := d.command.Changes["cwd"].(string); given {
+			spec.Script, spec.Cwd = script, cwd
+		}
+		d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
+	}
+	return len(apps) > 0
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/systemd"
+	"gpm/ipc"
+)
+
+// unitFlags say which unit startup or unstartup is about.
+type unitFlags struct {
+	ofUser           bool
+	login, loginHome string
+}
+
+// withUnit makes a verb that acts on one unit.
+func withUnit(cmd *cobra.Command, act func(systemd.Unit) error) *cobra.Command {
+	var f unitFlags
+	cmd.Flags().BoolVar(&f.ofUser, "user", false, "use your own systemd, which needs no root, and not the system's")
+	cmd.Flags().StringVarP(&f.login, "run-as", "u", "", "the `USER` whose apps they are (default: you)")
+	cmd.Flags().StringVar(&f.loginHome, "hp", "", "the `FOLDER` that holds that user's .gpm, unless GPM_HOME is set")
+	cmd.Args = takes(0, 1)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			if err := f.checkPlatform(args[0]); err != nil {
+				return err
+			}
+		}
+		unit, err := f.unit()
+		if err != nil {
+			return err
+		}
+		return act(unit)
+	}
+	return cmd
+}
+
+// checkPlatform takes those of PM2's platforms that boot with systemd.
+func (f unitFlags) checkPlatform(name string) error {
+	if slices.Contains(strings.Fields("systemd ubuntu debian centos arch oracle amazon"), strings.ToLower(name)) {
+		return nil
+	} else if f.ofUser {
+		return fmt.Errorf("--user takes no name; for a system unit that runs as %s, write -u %[1]s", name)
+	}
+	return fmt.Errorf("gpm writes units for systemd only, not for %q; have any other init run `gpm resurrect` at boot", name)
+}
+
+func (f unitFlags) unit() (u systemd.Unit, err error) {
+	u = systemd.Unit{OfUser: f.ofUser, Binary: systemd.Binary(), TimeZone: os.Getenv("TZ")}
+	if caller := os.Getenv("SUDO_USER"); f.login == "" && os.Geteuid() == 0 && caller != "" && caller != "root" {
+		return u, fmt.Errorf("under sudo, say whose apps they are: add -u %s, or -u root", caller)
+	}
+	if u.Account, err = user.Current(); f.login != "" && (err != nil || u.Account.Username != f.login) {
+		if f.ofUser {
+			return u, fmt.Errorf("--user is for your own apps; log in as %s, or leave it out for a system unit", f.login)
+		}
+		u.Account, err = user.Lookup(f.login)
+	}
+	if err != nil {
+		return u, fmt.Errorf("%w; give -u a name from /etc/passwd", err)
+	}
+	if os.Getenv("GPM_HOME") != "" || f.login+f.loginHome == "" {
+		u.Home, err = ipc.Home()
+	} else {
+		u.Home, err = filepath.Abs(filepath.Join(cmp.Or(f.loginHome, u.Account.HomeDir), ".gpm"))
+	}
+	return u, err
+}
+
+func (c *cli) startup() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "startup [systemd]", Short: "Have systemd start the saved apps at boot",
+		Long: `Have systemd start the saved apps at boot.
+
+It writes a unit and enables it, and starts and stops nothing. Without root,
+it prints the sudo command that does so.`,
+		Example: "  gpm startup\n  gpm startup --user\n  sudo gpm startup -u deploy",
+	}
+	onlyPrint := cmd.Flags().Bool("print", false, "print the unit, and install nothing")
+	return withUnit(cmd, func(unit systemd.Unit) error {
+		apps, err := ipc.NewClient(unit.Home).Apps(cmd.Context(), ipc.AppQuery{})
+		if unit.StopTimeout = systemd.StopTimeout(apps); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
+			c.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v", unit.StopTimeout, err))
+		}
+		text, err := unit.Text()
+		if err != nil {
+			return err
+		}
+		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "text": text}
+		if *onlyPrint {
+			return c.show(report, func() { c.out.Printf("%s", text) })
+		} else if needsSudo(unit) {
+			return c.askForSudo(unit.Command("startup"))
+		} else if err := unit.Install(); err != nil {
+			return err
+		}
+		warnings := []string{}
+		for _, fault := range unit.Faults() {
+			warnings = append(warnings, fault.Summary+"; "+fault.Remedy)
+		}
+		report["warnings"] = warnings
+		err = c.show(report, func() {
+			c.out.Printf("wrote and enabled %s\n", unit.Path())
+			if len(apps) == 0 {
+				c.out.Printf("to start it before the next boot: %s\n", unit.StartCommand())
+			}
+		})
+		for _, warning := range warnings {
+			c.errs.Warning(warning)
+		}
+		return err
+	})
+}
+
+func (c *cli) unstartup() *cobra.Command {
+	cmd := &cobra.Command{Use: "unstartup [systemd]", Short: "Remove the unit that startup wrote; the apps keep running"}
+	return withUnit(cmd, func(unit systemd.Unit) error {
+		if !unit.Exists() && !unit.OfUser && unit.Account.Uid == fmt.Sprint(os.Geteuid()) && unit.Sibling().Exists() {
+			unit = unit.Sibling()
+		}
+		found, outcome := unit.Exists(), "there is no %s, so nothing is removed\n"
+		if found && needsSudo(unit) {
+			return c.askForSudo(unit.Command("unstartup"))
+		} else if found {
+			if err := unit.Remove(); err != nil {
+				return err
+			}
+			outcome = "disabled and removed %s; apps that run go on, until `gpm kill`\n"
+		}
+		return c.show(object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}, func() { c.out.Printf(outcome, unit.Path()) })
+	})
+}
+
+func needsSudo(unit systemd.Unit) bool { return !unit.OfUser && os.Geteuid() != 0 }
+
+// askForSudo puts the command alone on standard output, where a script can take it from.
+func (c *cli) askForSudo(command string) error {
+	failure := &ipc.Error{Message: "only root may change a system unit; run this command"}
+	c.errs.Failure(failure)
+	report := object{"ok": false, "errors": []*ipc.Error{failure}, "command": command}
+	return cmp.Or(c.show(report, func() { c.out.Printf("%s\n", command) }), errReported)
+}
