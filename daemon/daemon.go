@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"time"
 
+	"gpm/daemon/internal/api"
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor"
 )
 
-// lastWords is how long answers under way may take once the daemon is to exit.
-const lastWords = time.Second
+// shutdownGrace is how long answers under way may take once the daemon is to exit.
+const shutdownGrace = time.Second
 
 func runDaemon([]string) error {
 	const link, control = 3, 4
@@ -50,8 +51,16 @@ func runDaemon([]string) error {
 		}
 	}()
 
+	routes := api.New(api.Options{
+		Version:     Version,
+		Home:        home,
+		Apps:        apps,
+		Logs:        store,
+		OwnLog:      own,
+		CheckBinary: probe,
+	})
 	server := &http.Server{
-		Handler:           frugal((&api{apps, store, own}).routes(home)),
+		Handler:           trimWhenIdle(routes),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		IdleTimeout:       time.Minute,
 		ReadHeaderTimeout: time.Minute,
@@ -63,7 +72,7 @@ func runDaemon([]string) error {
 		return err
 	case <-apps.Ended.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	_ = server.Shutdown(ctx) // Whoever has not read by then is cut off.
 	if cause := context.Cause(apps.Ended); errors.Is(cause, supervisor.ErrUpdate) {

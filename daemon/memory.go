@@ -12,8 +12,8 @@ const (
 	quietAfter      = 2 * time.Second
 )
 
-// frugal wraps the API. A daemon idles for most of its life, and Go would keep the heap of its busiest moment for minutes.
-func frugal(api http.Handler) http.Handler {
+// trimWhenIdle wraps the API. A daemon idles for most of its life, and Go would keep the heap of its busiest moment for minutes.
+func trimWhenIdle(api http.Handler) http.Handler {
 	debug.SetGCPercent(busyGC)
 	quiet := time.AfterFunc(quietAfter, func() {
 		debug.SetGCPercent(quietGC)

@@ -1,4 +1,4 @@
-// Package daemon is the long-lived service: the control API, and the starting of the processes that serve it.
+// Package daemon is the long-lived service: it starts the keeper and the daemon, and serves the control API.
 package daemon
 
 import (

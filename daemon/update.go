@@ -5,36 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
-	"gpm/ipc"
 	"gpm/supervisor/keeper"
 )
 
 const probePatience = 5 * time.Second
-
-// update answers before this daemon exits. The next one's ping tells how it went.
-func (a *api) update(w http.ResponseWriter, r *http.Request) error {
-	var command ipc.Command
-	if err := decode(w, r, &command); err != nil {
-		return err
-	} else if err := probe(r.Context(), command.Binary); err != nil {
-		return fmt.Errorf("%w; version %s carries on", err, Version)
-	}
-	lines := newLines(w)
-	report := func(line ipc.Progress) { _ = errors.Join(lines.Encode(line), lines.Flush()) } // The update goes on if its client hangs up.
-	result := &ipc.Result{OK: true, Instances: []ipc.Instance{}}
-	if err := a.apps.Update(command.Binary, report); err != nil {
-		result.OK, result.Errors = false, []*ipc.Error{{Message: err.Error()}}
-	}
-	report(ipc.Progress{Result: result})
-	return nil
-}
 
 // probe finds a binary that cannot succeed this one, before this daemon has given anything up.
 func probe(ctx context.Context, binary string) error {

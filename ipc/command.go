@@ -3,7 +3,7 @@ package ipc
 // Verb names a command that changes something. Its route is POST /v1/VERB.
 type Verb string
 
-// The verbs.
+// The verbs. Each has a row in Verbs.
 const (
 	Start      Verb = "start"
 	Restart    Verb = "restart"
@@ -21,6 +21,38 @@ const (
 	Resurrect  Verb = "resurrect"
 	Update     Verb = "update"
 )
+
+// VerbInfo is what the daemon and its clients know of a verb.
+type VerbInfo struct {
+	Verb Verb
+	// Aliases are its other names on the command line.
+	Aliases []string
+	// ChangesApps is set if it acts on saved apps too, so that it needs a daemon even when none runs.
+	ChangesApps bool
+	// Quiet is set if it leaves the instances as they are, so that its result is not worth listing.
+	Quiet bool
+}
+
+// Verbs declares each verb. The daemon's routes, and the names of the CLI's commands, follow from it.
+func Verbs() []VerbInfo {
+	return []VerbInfo{
+		{Verb: Start, ChangesApps: true},
+		{Verb: Restart, ChangesApps: true, Aliases: []string{"startOrRestart"}},
+		{Verb: Reload, ChangesApps: true, Aliases: []string{"startOrReload", "startOrGracefulReload"}},
+		{Verb: Rollback, ChangesApps: true},
+		{Verb: Stop, ChangesApps: true},
+		{Verb: Delete, ChangesApps: true, Aliases: []string{"del"}},
+		{Verb: Scale, ChangesApps: true},
+		{Verb: Reset},
+		{Verb: SendSignal, Quiet: true, Aliases: []string{"sendSignal"}},
+		{Verb: Kill},
+		{Verb: Flush, Quiet: true},
+		{Verb: ReopenLogs},
+		{Verb: Save, Aliases: []string{"dump"}},
+		{Verb: Resurrect},
+		{Verb: Update, Aliases: []string{"updatePM2"}},
+	}
+}
 
 // Command is the body of a verb.
 type Command struct {

@@ -1,4 +1,4 @@
-package daemon
+package api
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func (l lines) Result(result ipc.JobResult) error { return l.Encode(result) }
 
 // endStream cuts an answer off if another daemon will follow this one, so that its client asks again.
 func (a *api) endStream() {
-	if cause := context.Cause(a.apps.Ended); cause != nil && !errors.Is(cause, supervisor.ErrShutDown) {
+	if cause := context.Cause(a.Apps.Ended); cause != nil && !errors.Is(cause, supervisor.ErrShutDown) {
 		panic(http.ErrAbortHandler)
 	}
 }

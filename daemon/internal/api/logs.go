@@ -1,4 +1,4 @@
-package daemon
+package api
 
 import (
 	"context"
@@ -30,12 +30,12 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 			return fmt.Errorf("stream: there is none called %q; choose out, err or gpm", stream)
 		}
 	}
-	selection, err := selectLines(a.logs, query, a.apps.Indexes)
+	selection, err := selectLines(a.Logs, query, a.Apps.Indexes)
 	if err != nil {
 		return err
 	}
 	lines := newLines(w)
-	if a.logs.Read(r.Context(), selection, logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}) != nil {
+	if a.Logs.Read(r.Context(), selection, logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}) != nil {
 		panic(http.ErrAbortHandler) // The client must not take this for the end.
 	}
 	a.endStream()
@@ -43,18 +43,14 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 }
 
 // flushLogs without a target empties every log in the home: those of deleted apps, and gpm's own too.
-func (a *api) flushLogs(w http.ResponseWriter, r *http.Request) error {
-	var command ipc.Command
-	if err := decode(w, r, &command); err != nil {
-		return err
-	}
+func (a *api) flushLogs(w http.ResponseWriter, command *ipc.Command) error {
 	if len(command.Targets) == 0 {
-		if err := errors.Join(a.own.Flush(), flushAll(a.logs)); err != nil {
+		if err := errors.Join(a.OwnLog.Flush(), flushAll(a.Logs)); err != nil {
 			return err
 		}
 		command.Targets = []string{"all"}
 	}
-	return a.carryOut(w, ipc.Flush, &command)
+	return a.carryOut(w, ipc.Flush, command)
 }
 
 func flushAll(store *logs.Store) (err error) {
@@ -67,10 +63,8 @@ func flushAll(store *logs.Store) (err error) {
 // FlushLogs empties every log in home, for when no daemon runs.
 func FlushLogs(home string) error { return flushAll(logs.NewStore(home, ipc.FileStem)) }
 
-func (a *api) reopenLogs(w http.ResponseWriter, r *http.Request) error {
-	if err := decode(w, r, new(ipc.Command)); err != nil {
-		return err
-	} else if err := a.logs.Reopen(); err != nil {
+func (a *api) reopenLogs(w http.ResponseWriter) error {
+	if err := a.Logs.Reopen(); err != nil {
 		return err
 	}
 	return answer(w, ipc.Progress{Result: &ipc.Result{OK: true, Instances: []ipc.Instance{}}})

@@ -1,4 +1,4 @@
-package daemon
+package metrics
 
 import (
 	"context"
@@ -22,23 +22,23 @@ import (
 )
 
 const (
-	metricsName    = "metrics.json"
-	metricsVersion = 1
+	fileName    = "metrics.json"
+	fileVersion = 1
 
 	// Whoever reaches the port must not use up the descriptors that the apps need.
 	mostScrapers = 16
-	askTimeout   = 5 * time.Second
-	replyTimeout = 30 * time.Second
-	bindAgain    = 2 * time.Second
+	readTimeout  = 5 * time.Second
+	writeTimeout = 30 * time.Second
+	bindRetry    = 2 * time.Second
 )
 
-type metricsFile struct {
+type savedAddress struct {
 	Version int    `json:"version"`
 	Address string `json:"address"`
 }
 
-// MetricsAddress reads [HOST:]PORT. Unlike an app's, a bare port is on loopback.
-func MetricsAddress(text string) (string, error) {
+// ParseAddress reads [HOST:]PORT. Unlike an app's, a bare port is on loopback.
+func ParseAddress(text string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	switch {
 	case err != nil:
@@ -55,8 +55,8 @@ func MetricsAddress(text string) (string, error) {
 	return address.String(), nil
 }
 
-// metricsListener serves metrics, and nothing else, on the TCP address that the home remembers.
-type metricsListener struct {
+// Listener serves metrics, and nothing else, on the TCP address that the home remembers.
+type Listener struct {
 	path    string
 	handler http.Handler
 
@@ -65,27 +65,21 @@ type metricsListener struct {
 	close func() // of the server, or of the wait to bind again
 }
 
-// serveMetrics adds the routes of metrics, and listens where an earlier daemon was told to.
-func (a *api) serveMetrics(control *http.ServeMux, home string) {
-	public := http.NewServeMux()
-	public.Handle("GET /metrics", route(a.readMetrics))
-	public.Handle("GET /v1/metrics", route(a.readMetrics))
-	l := &metricsListener{path: filepath.Join(home, metricsName), handler: public, close: func() {}}
-	control.Handle("GET /v1/metrics", route(a.readMetrics))
-	control.Handle("GET /v1/metrics/listener", route(l.describe))
-	control.Handle("POST /v1/metrics/listener", exchange(l.move))
-
+// Listen serves the handler where an earlier daemon was told to, if anywhere.
+func Listen(home string, handler http.Handler) *Listener {
+	l := &Listener{path: filepath.Join(home, fileName), handler: handler, close: func() {}}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if address, err := l.load(); err != nil {
-		l.settle("", fmt.Errorf("cannot read %s: %w; `gpm metrics --listen ADDRESS` writes it anew", l.path, err))
+		l.setState("", fmt.Errorf("cannot read %s: %w; `gpm metrics --listen ADDRESS` writes it anew", l.path, err))
 	} else {
-		l.insist(address)
+		l.keepListening(address)
 	}
+	return l
 }
 
-func (l *metricsListener) load() (address string, _ error) {
-	var saved metricsFile
+func (l *Listener) load() (address string, _ error) {
+	var saved savedAddress
 	data, err := os.ReadFile(l.path)
 	if err == nil {
 		err = json.Unmarshal(data, &saved)
@@ -93,16 +87,16 @@ func (l *metricsListener) load() (address string, _ error) {
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return "", nil
-	case err == nil && saved.Version != metricsVersion:
-		return "", fmt.Errorf("its format is version %d, and this gpm reads %d", saved.Version, metricsVersion)
+	case err == nil && saved.Version != fileVersion:
+		return "", fmt.Errorf("its format is version %d, and this gpm reads %d", saved.Version, fileVersion)
 	case err != nil || saved.Address == "":
 		return "", err
 	}
-	return MetricsAddress(saved.Address)
+	return ParseAddress(saved.Address)
 }
 
-func (l *metricsListener) save(address string) error {
-	data, err := json.Marshal(metricsFile{metricsVersion, address})
+func (l *Listener) save(address string) error {
+	data, err := json.Marshal(savedAddress{fileVersion, address})
 	if err == nil {
 		err = renameio.WriteFile(l.path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(l.path)), renameio.IgnoreUmask())
 	}
@@ -112,16 +106,17 @@ func (l *metricsListener) save(address string) error {
 	return nil
 }
 
-func (l *metricsListener) describe(w http.ResponseWriter, _ *http.Request) error {
+// State tells the address, and why nothing is served there if that is so.
+func (l *Listener) State() ipc.MetricsListener {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return answer(w, l.state)
+	return l.state
 }
 
-// move changes nothing if it fails.
-func (l *metricsListener) move(_ context.Context, to ipc.MetricsListener) (_ ipc.MetricsListener, err error) {
+// Move changes nothing if it fails.
+func (l *Listener) Move(_ context.Context, to ipc.MetricsListener) (_ ipc.MetricsListener, err error) {
 	if to.Address != "" {
-		if to.Address, err = MetricsAddress(to.Address); err != nil {
+		if to.Address, err = ParseAddress(to.Address); err != nil {
 			return to, err
 		}
 	}
@@ -132,34 +127,34 @@ func (l *metricsListener) move(_ context.Context, to ipc.MetricsListener) (_ ipc
 	}
 	switch {
 	case err == nil:
-		l.settle(to.Address, nil)
+		l.setState(to.Address, nil)
 	case l.state.Address == "":
 		l.close()
 	default:
-		l.insist(l.state.Address)
+		l.keepListening(l.state.Address)
 	}
 	return l.state, err
 }
 
-// insist keeps trying, since at boot an interface may get its address after gpm has started.
-func (l *metricsListener) insist(address string) {
+// keepListening keeps trying, since at boot an interface may get its address after gpm has started.
+func (l *Listener) keepListening(address string) {
 	err := l.listen(address)
-	if l.settle(address, err); err == nil {
+	if l.setState(address, err); err == nil {
 		return
 	}
 	wanted := true
 	l.close = func() { wanted = false }
-	time.AfterFunc(bindAgain, func() {
+	time.AfterFunc(bindRetry, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if wanted {
-			l.insist(address)
+			l.keepListening(address)
 		}
 	})
 }
 
-// settle logs each failure once.
-func (l *metricsListener) settle(address string, err error) {
+// setState logs each failure once.
+func (l *Listener) setState(address string, err error) {
 	state := ipc.MetricsListener{Address: address}
 	if err != nil {
 		state.Error = err.Error()
@@ -171,7 +166,7 @@ func (l *metricsListener) settle(address string, err error) {
 }
 
 // listen closes the old listener first, as the two addresses may overlap.
-func (l *metricsListener) listen(address string) error {
+func (l *Listener) listen(address string) error {
 	if l.close(); address == "" {
 		return nil
 	}
@@ -179,7 +174,7 @@ func (l *metricsListener) listen(address string) error {
 	if err != nil {
 		return fmt.Errorf("cannot serve metrics: %w; give `gpm metrics --listen` another address, or off", err)
 	}
-	server := &http.Server{Handler: l.handler, ReadTimeout: askTimeout, WriteTimeout: replyTimeout, MaxHeaderBytes: 16 << 10}
+	server := &http.Server{Handler: l.handler, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10}
 	server.SetKeepAlivesEnabled(false)
 	go func() { _ = server.Serve(netutil.LimitListener(listener, mostScrapers)) }() // It ends only when it is closed.
 	l.close = func() {

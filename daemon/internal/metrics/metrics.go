@@ -1,9 +1,8 @@
-package daemon
+// Package metrics describes the daemon and its apps to Prometheus, and keeps the TCP listener for that.
+package metrics
 
 import (
 	"cmp"
-	"io"
-	"net/http"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -21,22 +20,15 @@ var statuses = []ipc.Status{
 	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping, ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled,
 }
 
-func (a *api) readMetrics(w http.ResponseWriter, r *http.Request) error {
+// Gather measures the daemon, and then the apps that list returns.
+func Gather(version string, list func() ([]ipc.App, error)) (ipc.Metrics, error) {
 	var g gathering
-	g.own() // before the work below adds to it
-	apps, err := a.apps.Apps(nil, true)
-	if err != nil {
-		return err
-	}
+	g.own(version) // before the work below adds to it
+	apps, err := list()
 	for _, app := range apps {
 		g.app(app)
 	}
-	if r.URL.Query().Get("format") == "json" {
-		return answer(w, g.Metrics)
-	}
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	_, _ = io.WriteString(w, g.String()) // A client that has gone cannot be told.
-	return nil
+	return g.Metrics, err
 }
 
 // gathering keeps the series of one name together, as the format requires.
@@ -100,8 +92,8 @@ func (g *gathering) instance(i ipc.Instance) {
 }
 
 // own gives the daemon the names that Prometheus's client libraries use. What cannot be read is left out.
-func (g *gathering) own() {
-	g.add("gpm_build_info", "Always 1, with the daemon's version.", 1, "version", Version)
+func (g *gathering) own(version string) {
+	g.add("gpm_build_info", "Always 1, with the daemon's version.", 1, "version", version)
 	g.add("go_goroutines", "Goroutines of the daemon.", float64(runtime.NumGoroutine()))
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)

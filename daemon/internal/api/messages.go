@@ -1,4 +1,4 @@
-package daemon
+package api
 
 import (
 	"context"
@@ -14,10 +14,10 @@ import (
 const mostConcurrency = 1024
 
 // exchange is a route with one body each way.
-func exchange[In, Out any](do func(context.Context, In) (Out, error)) route {
+func exchange[In, Out any](a *api, do func(context.Context, In) (Out, error)) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var in In
-		if err := decode(w, r, &in); err != nil {
+		if err := a.decode(w, r, &in); err != nil {
 			return err
 		}
 		out, err := do(r.Context(), in)
@@ -29,7 +29,7 @@ func exchange[In, Out any](do func(context.Context, In) (Out, error)) route {
 }
 
 func (a *api) readConfig(w http.ResponseWriter, r *http.Request) error {
-	config, err := a.apps.ConfigOf(r.URL.Query().Get("target"))
+	config, err := a.Apps.ConfigOf(r.URL.Query().Get("target"))
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (a *api) readConfig(w http.ResponseWriter, r *http.Request) error {
 
 func (a *api) readEvents(w http.ResponseWriter, r *http.Request) error {
 	lines := newLines(w)
-	err := a.apps.Events(r.Context(), r.URL.Query()["target"], func(events []ipc.Event) error {
+	err := a.Apps.Events(r.Context(), r.URL.Query()["target"], func(events []ipc.Event) error {
 		for _, event := range events {
 			if err := lines.Encode(event); err != nil {
 				return err
@@ -78,7 +78,7 @@ func (a *api) runJobs(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(faults[:]...); err != nil {
 		return err
 	}
-	run, err := a.apps.Pool(query)
+	run, err := a.Apps.Pool(query)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,149 @@
+// Package api is the control API: the routes under /v1/ on the daemon's socket.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor"
+)
+
+// masked stands for the value of a variable that was not asked for.
+const masked = "***"
+
+// Options are what the API needs of the daemon.
+type Options struct {
+	Version, Home string
+	Apps          *supervisor.Supervisor
+	Logs          *logs.Store
+	OwnLog        *logs.Own
+	// CheckBinary refuses a binary that an update cannot move to.
+	CheckBinary func(context.Context, string) error
+}
+
+type api struct{ Options }
+
+// New returns the routes, and opens the metrics listener that the home remembers.
+func New(options Options) http.Handler {
+	a, mux := &api{options}, http.NewServeMux()
+	a.handle(mux, "GET /v1/ping", a.ping)
+	a.handle(mux, "GET /v1/apps", a.listApps)
+	a.handle(mux, "GET /v1/instances", a.listInstances)
+	a.handle(mux, "GET /v1/logs", a.readLogs)
+	a.handle(mux, "GET /v1/events", a.readEvents)
+	a.handle(mux, "GET /v1/config", a.readConfig)
+	a.handle(mux, "POST /v1/config", exchange(a, a.Apps.Configure))
+	a.handle(mux, "POST /v1/send", exchange(a, a.Apps.Send))
+	a.handle(mux, "POST /v1/call", exchange(a, a.Apps.Call))
+	a.handle(mux, "POST /v1/check", a.check)
+	a.handle(mux, "POST /v1/map", a.runJobs)
+	a.addMetrics(mux)
+	for _, info := range ipc.Verbs() {
+		a.handle(mux, "POST /v1/"+string(info.Verb), a.run(info.Verb))
+	}
+	a.handle(mux, "/", a.noRoute)
+	return mux
+}
+
+// route may return an error only before it has written.
+type route func(http.ResponseWriter, *http.Request) error
+
+func (a *api) handle(mux *http.ServeMux, pattern string, serve route) {
+	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set(ipc.VersionHeader, a.Version)
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // A target that was dropped would mean all.
+			refuse(w, fmt.Errorf("cannot read the query: %w; escape each value, and send at most 10000", err))
+		} else if err := serve(w, r); err != nil {
+			refuse(w, err)
+		}
+	})
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	refusal, known := errors.AsType[*ipc.Error](err)
+	if !known {
+		refusal = &ipc.Error{Message: err.Error()}
+	}
+	if refusal.Unknown != "" {
+		w.WriteHeader(http.StatusNotFound)
+	} else {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	brief := *refusal
+	brief.Message, brief.App, brief.Key = abridge(brief.Message), abridge(brief.App), abridge(brief.Key)
+	_ = answer(w, brief)
+}
+
+// abridge drops the middle of a text that quotes a huge input, as the cause and the remedy are at its ends.
+func abridge(text string) string {
+	const kept = 2048
+	if len(text) <= 2*kept {
+		return text
+	}
+	return strings.ToValidUTF8(text[:kept]+"…"+text[len(text)-kept:], "")
+}
+
+func (a *api) noRoute(_ http.ResponseWriter, r *http.Request) error {
+	message := fmt.Sprintf("version %s has no route %s %s", a.Version, r.Method, r.URL.Path)
+	return &ipc.Error{Message: message, Unknown: r.URL.Path}
+}
+
+// answer returns nil, as a client that has gone cannot be told so.
+func answer(w http.ResponseWriter, body any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body)
+	return nil
+}
+
+func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
+	return answer(w, ipc.Info{Version: a.Version, DaemonPID: os.Getpid(), KeeperPID: os.Getppid(), FailedUpdate: a.Apps.FailedUpdate()})
+}
+
+func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	apps, err := a.Apps.Apps(query["target"], query.Get("connections") == "true")
+	if err != nil {
+		return err
+	}
+	if query.Get("env") != "true" {
+		for i := range apps {
+			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
+			environments := ipc.Environments{}
+			for name, env := range apps[i].Spec.Environments {
+				environments[name] = mask(env)
+			}
+			apps[i].Spec.Environments = environments
+		}
+	}
+	return answer(w, apps)
+}
+
+func mask(env ipc.Env) ipc.Env {
+	names := ipc.Env{}
+	for name := range env {
+		names[name] = masked
+	}
+	return names
+}
+
+func (a *api) listInstances(w http.ResponseWriter, r *http.Request) error {
+	apps, err := a.Apps.Apps(r.URL.Query()["target"], false)
+	if err != nil {
+		return err
+	}
+	instances := []ipc.Instance{}
+	for _, app := range apps {
+		instances = append(instances, app.Instances...)
+	}
+	return answer(w, instances)
+}
