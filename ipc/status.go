@@ -150,6 +150,9 @@ type Connections struct {
 	Queued int `json:"queued"` // made, and not yet accepted
 }
 
+// CauseStopped is the Cause of an Exit that an operator has asked for.
+const CauseStopped = "stopped"
+
 // Exit is how a process ended.
 type Exit struct {
 	Time   time.Time `json:"time"`

@@ -28,15 +28,18 @@ type cli struct {
 
 	json, silent    bool
 	indent          string         // of JSON
-	concerned       []ipc.Instance // as the last verb left them
+	affected        []ipc.Instance // as the last verb left them
 	warnedOfVersion sync.Once
 }
 
 // errReported ends a verb that has printed its own failure.
 var errReported = errors.New("reported")
 
-// aloof lists the verbs that have nothing to do with what runs.
-var aloof = []string{"gpm", "help", "version", "completion", cobra.ShellCompRequestCmd, "init", "import", "export", "doctor", "startup", "unstartup", "runtime"}
+// skipsRecovery lists the commands that have nothing to do with what runs, and so do not replace a dead keeper.
+var skipsRecovery = []string{
+	"gpm", "help", "version", "completion", cobra.ShellCompRequestCmd,
+	"init", "import", "export", "doctor", "startup", "unstartup", "runtime",
+}
 
 // connect comes before every verb.
 func (c *cli) connect(cmd *cobra.Command) error {
@@ -47,7 +50,7 @@ func (c *cli) connect(cmd *cobra.Command) error {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	if slices.Contains(aloof, cmd.Name()) || systemd.Stopping() {
+	if slices.Contains(skipsRecovery, cmd.Name()) || systemd.Stopping() {
 		return nil
 	}
 	return daemon.Recover(c.home)
@@ -71,10 +74,23 @@ func (c *cli) show(report any, text func()) error {
 	return encoder.Encode(report)
 }
 
+func infoOf(verb ipc.Verb) ipc.VerbInfo {
+	verbs := ipc.Verbs()
+	return verbs[slices.IndexFunc(verbs, func(info ipc.VerbInfo) bool { return info.Verb == verb })]
+}
+
+// forVerb gives a command the names of a verb. Its Use holds only the arguments.
+func forVerb(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
+	cmd.Use = strings.TrimSpace(string(verb) + " " + cmd.Use)
+	cmd.Aliases = infoOf(verb).Aliases
+	return cmd
+}
+
 // run carries out a verb and reports on it. Without a daemon, there is no app for it to change.
 func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
-	if slices.Contains([]ipc.Verb{ipc.Stop, ipc.Delete, ipc.Scale}, verb) {
-		if err := c.wake(); err != nil {
+	info := infoOf(verb)
+	if info.ChangesApps {
+		if err := c.loadSaved(); err != nil {
 			return err
 		}
 	}
@@ -85,9 +101,9 @@ func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error
 	if err != nil {
 		return err
 	}
-	c.concerned = result.Instances
+	c.affected = result.Instances
 	err = c.show(result, func() {
-		if result.OK && !c.silent && len(result.Instances) > 0 && verb != ipc.SendSignal && verb != ipc.Flush {
+		if result.OK && !c.silent && len(result.Instances) > 0 && !info.Quiet {
 			c.out.Printf("\n")
 			c.out.Instances(result.Instances)
 		}

@@ -27,10 +27,10 @@ func (c *cli) ping() *cobra.Command {
 }
 
 func (c *cli) kill() *cobra.Command {
-	return &cobra.Command{
-		Use: "kill", Short: "Stop every app, and the daemon", Args: takes(0, 0),
+	return forVerb(ipc.Kill, &cobra.Command{
+		Short: "Stop every app, and the daemon", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.shutDown(cmd.Context(), systemd.Stopping()) },
-	}
+	})
 }
 
 // shutDown returns when the keeper has exited. On behalf of a unit, it spares one that is not the unit's.

@@ -46,7 +46,7 @@ func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 
 // deploying makes a verb that takes settings.
 func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
-	d := c.newDeployment(verb, cmd)
+	d := c.newDeployment(verb, forVerb(verb, cmd))
 	addNoWait(cmd, &d.command)
 	addAcceptPorts(cmd, &d.command)
 	force := cmd.Flags().BoolP("force", "f", false, "add a copy of an app that exists")
@@ -59,7 +59,7 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cob
 		d.command.Force = *force && verb == ipc.Start
 		if *noDaemon && verb == ipc.Start {
 			return c.newForeground(d).runWith(cmd, args)
-		} else if err := c.wake(); err != nil {
+		} else if err := c.loadSaved(); err != nil {
 			return err
 		} else if err := d.prepare(cmd, args, gather); err != nil {
 			return err
@@ -171,7 +171,7 @@ func (d *deployment) sendAndFollow(ctx context.Context) error {
 	if err := d.send(ctx); err != nil {
 		return err
 	}
-	for _, instance := range d.cli.concerned {
+	for _, instance := range d.cli.affected {
 		query.Targets = slices.Compact(append(query.Targets, instance.Name))
 	}
 	return d.cli.printLogs(ctx, query, &view.LogPrinter{Screen: d.cli.out})

@@ -18,7 +18,7 @@ import (
 	"gpm/supervisor"
 )
 
-const daemonPatience = 10 * time.Second
+const daemonTimeout = 10 * time.Second
 
 func (c *cli) doctor() *cobra.Command {
 	return &cobra.Command{
@@ -46,7 +46,7 @@ func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
 	for _, probe := range supervisor.Probes() {
 		check(probe.Name, probe.Try)
 	}
-	ctx, cancel := context.WithTimeout(ctx, daemonPatience)
+	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
 	check("descriptors", func() (string, error) { return c.descriptors(ctx) })
 	check("home", func() (string, error) { return daemon.ProbeHome(c.home) })
@@ -89,7 +89,7 @@ func (c *cli) daemonState(ctx context.Context) (string, error) {
 	case errors.Is(err, ipc.ErrNoDaemon):
 		return "none is running", nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return "", fmt.Errorf("it did not answer in %s; see gpm.log in %s", daemonPatience, c.home)
+		return "", fmt.Errorf("it did not answer in %s; see gpm.log in %s", daemonTimeout, c.home)
 	case err != nil:
 		return "", err
 	case info.Version != daemon.Version:

@@ -10,8 +10,9 @@ import (
 )
 
 func (c *cli) flush() *cobra.Command {
-	return &cobra.Command{
-		Use: "flush [TARGET]...", Short: "Empty logs, and delete their rotated files", ValidArgsFunction: c.completeApps,
+	return forVerb(ipc.Flush, &cobra.Command{
+		Use:   "[TARGET]...",
+		Short: "Empty logs, and delete their rotated files", ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			targets, err := c.targets(cmd.Context(), args)
 			if err != nil {
@@ -24,12 +25,12 @@ func (c *cli) flush() *cobra.Command {
 			}
 			return c.run(cmd.Context(), ipc.Flush, ipc.Command{Targets: targets})
 		},
-	}
+	})
 }
 
 func (c *cli) reloadLogs() *cobra.Command {
-	return &cobra.Command{
-		Use: "reloadLogs", Short: "Open every log file anew, after another program has moved it", Args: takes(0, 0),
+	return forVerb(ipc.ReopenLogs, &cobra.Command{
+		Short: "Open every log file anew, after another program has moved it", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context(), ipc.ReopenLogs, ipc.Command{}) },
-	}
+	})
 }

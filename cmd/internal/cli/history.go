@@ -26,13 +26,14 @@ func (c *cli) history() *cobra.Command {
 
 func (c *cli) rollback() *cobra.Command {
 	var command ipc.Command
-	cmd := &cobra.Command{
-		Use: "rollback APP [REVISION]", Short: "Reload to an earlier revision", Args: takes(1, 2), ValidArgsFunction: c.completeApps,
+	cmd := forVerb(ipc.Rollback, &cobra.Command{
+		Use:   "APP [REVISION]",
+		Short: "Reload to an earlier revision", Args: takes(1, 2), ValidArgsFunction: c.completeApps,
 		Long: `Reload to an earlier revision, by default the one that ran before this one.
 
 Its folder, settings and variables come back. Code that was overwritten in place cannot.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := c.wake(); err != nil {
+			if err := c.loadSaved(); err != nil {
 				return err
 			}
 			app, err := c.oneApp(cmd.Context(), args[0])
@@ -46,7 +47,7 @@ Its folder, settings and variables come back. Code that was overwritten in place
 			}
 			return c.run(cmd.Context(), ipc.Rollback, command)
 		},
-	}
+	})
 	addNoWait(cmd, &command)
 	addAcceptPorts(cmd, &command)
 	return cmd

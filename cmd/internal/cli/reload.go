@@ -14,9 +14,8 @@ import (
 
 func (c *cli) reload() *cobra.Command {
 	return c.deploying(ipc.Reload, &cobra.Command{
-		Use:     "reload [TARGET]... [-- ARGS]",
-		Aliases: []string{"startOrReload", "startOrGracefulReload"},
-		Short:   "Replace instances one by one, keeping the old ones if the new fail",
+		Use:   "[TARGET]... [-- ARGS]",
+		Short: "Replace instances one by one, keeping the old ones if the new fail",
 		Long: `Replace instances one by one, keeping the old ones if the new fail.
 
 With no target, it takes this folder's ecosystem file, or else the only app.
@@ -26,9 +25,8 @@ Given a file, it applies every change, and starts the apps that are new.`,
 
 func (c *cli) restart() *cobra.Command {
 	return c.deploying(ipc.Restart, &cobra.Command{
-		Use:     "restart [TARGET]... [-- ARGS]",
-		Aliases: []string{"startOrRestart"},
-		Short:   "Stop instances, then start them",
+		Use:   "[TARGET]... [-- ARGS]",
+		Short: "Stop instances, then start them",
 		Long: `Stop instances, then start them. To lose no request, use reload.
 
 With no target, it takes this folder's ecosystem file, or else the only app.`,

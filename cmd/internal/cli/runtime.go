@@ -23,7 +23,7 @@ const (
 	// exitFailed is the status when every app has failed for good, as under PM2.
 	exitFailed = 2
 	// An app without max_restarts never gives up, so in a container this many unstable runs in a row count as for good.
-	hopeless = 5
+	mostUnstableRuns = 5
 )
 
 // foreground is a run of gpm that lasts as long as its apps, and saves nothing.
@@ -167,8 +167,8 @@ func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 			switch exit := i.LastExit; {
 			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:
 				return false, nil
-			case i.Status == ipc.Errored, i.Status == ipc.Waiting && app.Spec.MaxRestarts == 0 && i.Unstable >= hopeless && exit.Code != 0,
-				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != "stopped":
+			case i.Status == ipc.Errored, i.Status == ipc.Waiting && app.Spec.MaxRestarts == 0 && i.Unstable >= mostUnstableRuns && exit.Code != 0,
+				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != ipc.CauseStopped:
 				failure = exitStatus{exitFailed, fmt.Errorf("%s has failed for good, and no other app runs", app.Name)}
 			case i.Status != ipc.Stopped || exit != nil && exit.Cause != "":
 				return false, nil

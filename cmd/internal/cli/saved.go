@@ -27,8 +27,8 @@ const savedHint = "apps are saved here; `gpm resurrect` starts those that were r
 
 func (c *cli) save() *cobra.Command {
 	var command ipc.Command
-	cmd := &cobra.Command{
-		Use: "save", Aliases: []string{"dump"}, Short: "Take a snapshot, whose missing apps resurrect also restores", Args: takes(0, 0),
+	cmd := forVerb(ipc.Save, &cobra.Command{
+		Short: "Take a snapshot, whose missing apps resurrect also restores", Args: takes(0, 0),
 		Long: "Take a snapshot, whose missing apps resurrect also restores.\n\nThe list of apps is saved at each change without this.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := daemon.Ensure(c.home); err != nil {
@@ -36,15 +36,15 @@ func (c *cli) save() *cobra.Command {
 			}
 			return c.run(cmd.Context(), ipc.Save, command)
 		},
-	}
+	})
 	cmd.Flags().BoolVarP(&command.Force, "force", "f", false, "save even an empty list")
 	return cmd
 }
 
 func (c *cli) resurrect() *cobra.Command {
 	var command ipc.Command
-	cmd := &cobra.Command{
-		Use: "resurrect", Short: "Start what was running before gpm was killed or the machine shut down", Args: takes(0, 0),
+	cmd := forVerb(ipc.Resurrect, &cobra.Command{
+		Short: "Start what was running before gpm was killed or the machine shut down", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := untilUnitStops(cmd.Context())
 			defer release()
@@ -57,12 +57,12 @@ func (c *cli) resurrect() *cobra.Command {
 			if ctx.Err() != nil {
 				return c.shutDown(cmd.Context(), true)
 			}
-			if err == nil && len(c.concerned) == 0 {
+			if err == nil && len(c.affected) == 0 {
 				c.progress(ipc.Progress{App: "gpm", Message: "no app is saved in " + c.home + "; `gpm start` adds one"})
 			}
 			return cmp.Or(ready(), err)
 		},
-	}
+	})
 	addNoWait(cmd, &command)
 	return cmd
 }
@@ -99,8 +99,8 @@ func (c *cli) notifySystemd(ctx context.Context) error {
 	return nil
 }
 
-// wake starts a daemon for a verb that changes apps, if there are saved ones for it to change.
-func (c *cli) wake() error {
+// loadSaved starts a daemon for a verb that changes apps, if there are saved ones for it to change.
+func (c *cli) loadSaved() error {
 	if supervisor.HasSaved(c.home) {
 		return daemon.Ensure(c.home)
 	}

@@ -11,10 +11,11 @@ import (
 
 func (c *cli) scale() *cobra.Command {
 	var command ipc.Command
-	cmd := &cobra.Command{
-		Use: "scale TARGET N|+N|-N", Short: "Change the number of instances", ValidArgsFunction: c.completeApps,
+	cmd := forVerb(ipc.Scale, &cobra.Command{
+		Use:   "TARGET N|+N|-N",
+		Short: "Change the number of instances", ValidArgsFunction: c.completeApps,
 		DisableFlagParsing: true, // or -N would be read as a flag
-	}
+	})
 	addNoWait(cmd, &command)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var negative []string

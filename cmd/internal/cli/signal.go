@@ -8,9 +8,10 @@ import (
 
 func (c *cli) signal() *cobra.Command {
 	var command ipc.Command
-	cmd := &cobra.Command{
-		Use: "signal SIGNAL TARGET...", Aliases: []string{"sendSignal"}, Short: "Send a signal to instances",
-		Args: takes(2, -1), ValidArgsFunction: c.completeApps,
+	cmd := forVerb(ipc.SendSignal, &cobra.Command{
+		Use:   "SIGNAL TARGET...",
+		Short: "Send a signal to instances",
+		Args:  takes(2, -1), ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if command.Signal, err = ipc.ParseSignal(args[0]); err != nil {
 				return err
@@ -20,7 +21,7 @@ func (c *cli) signal() *cobra.Command {
 			}
 			return c.run(cmd.Context(), ipc.SendSignal, command)
 		},
-	}
+	})
 	cmd.Flags().BoolVar(&command.Server, "server", false, "send it to the app itself, and not to a launcher or script that runs it")
 	return cmd
 }

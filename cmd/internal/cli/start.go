@@ -17,7 +17,7 @@ import (
 
 func (c *cli) start() *cobra.Command {
 	return c.deploying(ipc.Start, &cobra.Command{
-		Use:   "start [SCRIPT|FILE|TARGET]... [-- ARGS]",
+		Use:   "[SCRIPT|FILE|TARGET]... [-- ARGS]",
 		Short: "Start apps and wait until they are ready; reload those that run already",
 		Long: `Start apps and wait until they are ready; reload those that run already.
 

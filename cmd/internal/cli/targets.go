@@ -96,5 +96,5 @@ func (c *cli) onTargets(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
 		addNoWait(cmd, &command)
 		addIgnored(cmd, "watch")
 	}
-	return cmd
+	return forVerb(verb, cmd)
 }

@@ -14,8 +14,9 @@ import (
 )
 
 func (c *cli) update() *cobra.Command {
-	return &cobra.Command{
-		Use: "update [BINARY]", Aliases: []string{"updatePM2"}, Short: "Move the daemon to this binary, with no app restarted", Args: takes(0, 1),
+	return forVerb(ipc.Update, &cobra.Command{
+		Use:   "[BINARY]",
+		Short: "Move the daemon to this binary, with no app restarted", Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.client.OnVersion = nil
 			ctx := cmd.Context()
@@ -51,7 +52,7 @@ func (c *cli) update() *cobra.Command {
 				c.out.Printf("updated from version %s to %s; no app was restarted\n", before.Version, after.Version)
 			})
 		},
-	}
+	})
 }
 
 // noteVersion warns once of a daemon from another binary.

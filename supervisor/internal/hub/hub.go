@@ -28,7 +28,7 @@ type Hub struct {
 	members  []*Member
 	config   []byte
 	lastCall int64
-	turn     int
+	rotation int
 
 	// These say whether a worker is worth waiting for.
 	wanted   bool

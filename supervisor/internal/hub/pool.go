@@ -166,22 +166,22 @@ func (p *pool) follow(c *call, data []byte) Answer {
 func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 	p.hub.mu.Lock()
 	defer p.hub.mu.Unlock()
-	for unstaffed := (time.Time{}); p.ctx.Err() == nil; {
-		free, staffed := p.freest()
+	for emptySince := (time.Time{}); p.ctx.Err() == nil; {
+		free, hasWorkers := p.leastBusy()
 		if free != nil && (!fresh || p.waiting <= mostWaitingBytes) {
 			if c, err := free.begin(data); err == nil || len(free.calls) == 0 {
 				return c, err
 			}
 		}
-		if staffed {
-			unstaffed = time.Time{}
+		if hasWorkers {
+			emptySince = time.Time{}
 			p.hub.changed.Wait()
 			continue
 		}
-		if unstaffed.IsZero() {
-			unstaffed = time.Now()
+		if emptySince.IsZero() {
+			emptySince = time.Now()
 		}
-		left := min(max(p.hub.lastJoin.Add(p.hub.patience).Sub(unstaffed), leastPatience), p.hub.patience) - time.Since(unstaffed)
+		left := min(max(p.hub.lastJoin.Add(p.hub.patience).Sub(emptySince), leastPatience), p.hub.patience) - time.Since(emptySince)
 		if !p.hub.wanted {
 			return nil, errors.New("the app does not run; `gpm start` starts it")
 		} else if left <= 0 {
@@ -194,15 +194,15 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 	return nil, context.Cause(p.ctx)
 }
 
-// freest returns the worker with the fewest jobs, if it has room for one more; equals take turns.
-func (p *pool) freest() (free *Member, staffed bool) {
-	p.hub.turn++
+// leastBusy returns the worker with the fewest jobs, if it has room for one more; ties go round robin.
+func (p *pool) leastBusy() (free *Member, hasWorkers bool) {
+	p.hub.rotation++
 	for i := range p.hub.members {
-		if m := p.hub.members[(p.hub.turn+i)%len(p.hub.members)]; m.serving && len(m.subscribers) > 0 {
-			if staffed = true; len(m.calls) < p.Concurrency && (free == nil || len(m.calls) < len(free.calls)) {
+		if m := p.hub.members[(p.hub.rotation+i)%len(p.hub.members)]; m.serving && len(m.subscribers) > 0 {
+			if hasWorkers = true; len(m.calls) < p.Concurrency && (free == nil || len(m.calls) < len(free.calls)) {
 				free = m
 			}
 		}
 	}
-	return free, staffed
+	return free, hasWorkers
 }
