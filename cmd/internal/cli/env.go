@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 )
 
 func (c *cli) env() *cobra.Command {
@@ -37,11 +37,7 @@ func (c *cli) env() *cobra.Command {
 
 // envOf adds to an app's variables those that tell its instances apart.
 func envOf(app ipc.App, i ipc.Instance) ipc.Env {
-	index := strconv.Itoa(i.Index)
-	env := app.Env.With(ipc.Env{app.Spec.InstanceVar: index, "GPM_INSTANCE": index, "pm_id": strconv.Itoa(i.ID), "GPM_MODE": string(app.Mode)})
-	if first, err := strconv.Atoi(app.Env[app.Spec.IncrementVar]); err == nil {
-		env[app.Spec.IncrementVar] = strconv.Itoa(first + i.Index)
-	}
+	env := app.Env.With(launch.Identity(&app.Spec, app.Env, app.Mode, i.ID, i.Index))
 	if i.PrivatePort != 0 {
 		env["PORT"] = fmt.Sprint(i.PrivatePort)
 	}

@@ -1,25 +1,16 @@
 package kubernetes
 
 import (
-	"bufio"
 	"cmp"
-	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc/launch"
+	"gpm/ipc/shell"
 )
-
-const shellSyntax = "|&;<>()$`\\\"'*?[]{}#~\n"
-
-// interpreters has, of the daemon's choices for each extension, the one that an image most likely has.
-var interpreters = map[string]string{
-	".js": "node", ".cjs": "node", ".mjs": "node", ".ts": "node", ".mts": "node", ".cts": "node", ".tsx": "bun",
-	".py": "python3", ".rb": "ruby", ".php": "php", ".pl": "perl", ".sh": "bash",
-}
 
 // findCommand reads a script as the daemon does, but leaves it to the image's PATH to find programs.
 func (a *app) findCommand() {
@@ -29,7 +20,7 @@ func (a *app) findCommand() {
 	}
 	if words := strings.Fields(script); len(words) > 1 && !a.hasFile(script) {
 		a.notePath("script", "it", script)
-		if strings.ContainsAny(script, shellSyntax) || strings.Contains(words[0], "=") || words[0] == "exec" {
+		if shell.HasSyntax(script) || strings.Contains(words[0], "=") || words[0] == "exec" {
 			a.useShell()
 			return
 		}
@@ -46,10 +37,7 @@ func (a *app) findCommand() {
 }
 
 func (a *app) useShell() {
-	a.command = []string{"sh", "-c", a.Spec.Script}
-	if len(a.Spec.Args) > 0 {
-		a.command = append([]string{"sh", "-c", a.Spec.Script + ` "$@"`, a.Spec.Name}, a.Spec.Args...)
-	}
+	a.command = shell.Command("sh", a.Spec.Script, a.Spec.Name, a.Spec.Args)
 	a.note("script", "it runs in sh, not bash; only the first process is told to stop, so the last command needs exec before it")
 }
 
@@ -70,36 +58,20 @@ func (a *app) interpreter(script string) []string {
 	case declared != "":
 		return []string{declared}
 	}
-	line := a.firstLine(script)
-	command, hasShebang := strings.CutPrefix(strings.TrimPrefix(line, "\uFEFF"), "#!")
-	words := strings.Fields(command)
-	if len(words) > 0 && path.Base(words[0]) == "env" {
-		words = slices.DeleteFunc(words[1:], func(word string) bool { return word == "-S" })
+	file := ecosystem.Absolute(script, a.Spec.Cwd)
+	if a.hasFile(script) { // It may be a program on PATH, or a file that the build has yet to make.
+		if words := launch.Shebang(file); len(words) > 0 {
+			if words[0] = path.Base(words[0]); words[0] == "env" {
+				return slices.DeleteFunc(words, func(word string) bool { return word == "-S" })
+			}
+			return words
+		}
+	} else if filepath.Ext(script) == "" {
+		return nil
 	}
-	switch extension := strings.ToLower(filepath.Ext(script)); {
-	case hasShebang && len(words) > 0 && (words[0][0] == '-' || strings.Contains(words[0], "=")):
-		return append([]string{"env"}, words...)
-	case hasShebang && len(words) > 0:
-		return append([]string{path.Base(words[0])}, words[1:]...)
-	case extension == "" && line != "" && !strings.ContainsRune(line, 0): // as in PM2
-		return []string{"node"}
-	default:
-		return strings.Fields(interpreters[extension])
-	}
-}
-
-// firstLine is empty for a program on PATH, and for a file that the build has yet to make.
-func (a *app) firstLine(script string) string {
-	if !a.hasFile(script) {
-		return ""
-	}
-	file, err := os.Open(ecosystem.Absolute(script, a.Spec.Cwd))
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n') // It need not end.
-	return line
+	// An image most likely has the last choice, but sh would not run all that bash does.
+	choices := slices.DeleteFunc(launch.Interpreters(file), func(name string) bool { return name == "sh" })
+	return choices[max(len(choices)-1, 0):]
 }
 
 // inImage gives a file of the project's from the app's folder. Any other stays where it is.

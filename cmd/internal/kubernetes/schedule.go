@@ -9,16 +9,13 @@ import (
 	"time"
 
 	cron "github.com/netresearch/go-cron"
+
+	"gpm/ipc/launch"
 )
 
 // addSchedule gives a CronJob the same times in Kubernetes' narrower syntax, or refuses.
 func (a *app) addSchedule(job object) error {
-	const syntax = cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom | cron.Descriptor | cron.DomL | cron.DowNth
-	expression := strings.TrimSpace(string(a.Spec.Schedule))
-	if strings.HasPrefix(expression, "@") {
-		expression = strings.ToLower(expression)
-	}
-	parsed, err := cron.MustNewParser(syntax).Parse(expression)
+	parsed, err := launch.ParseCron(string(a.Spec.Schedule))
 	if err != nil {
 		return err
 	}

@@ -12,12 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpm/ipc"
+	sh "gpm/ipc/shell"
 )
 
-const (
-	defaultPath = "/usr/local/bin:/usr/bin:/bin"
-	shellSyntax = "|&;<>()$`\\\"'*?[]{}#~\n"
-)
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 func (r *Revision) findCommand() error {
 	err := r.composeCommand()
@@ -26,7 +24,8 @@ func (r *Revision) findCommand() error {
 		r.Path, r.Args, r.Kind, r.Unbuilt = r.Script, []string{r.Script}, other, err.Error()
 		return nil
 	}
-	if r.Kind != shell || !strings.ContainsAny(r.Release.Target, shellSyntax+" ") { // A shell would read such a name.
+	needsQuotes := sh.HasSyntax(r.Release.Target) || strings.Contains(r.Release.Target, " ")
+	if r.Kind != shell || !needsQuotes {
 		for i, arg := range r.Args {
 			r.Args[i] = r.pin(arg)
 		}
@@ -39,7 +38,7 @@ func (r *Revision) composeCommand() error {
 	path, found := r.findScript(script)
 	if words := strings.Fields(script); !found && len(words) > 1 {
 		// A plain command line needs no shell between gpm and the app.
-		if path, found = r.findScript(words[0]); !found || strings.ContainsAny(script, shellSyntax) {
+		if path, found = r.findScript(words[0]); !found || sh.HasSyntax(script) {
 			r.useShell()
 			return nil
 		}
@@ -89,10 +88,7 @@ func (r *Revision) ShellPath() string {
 
 func (r *Revision) useShell() {
 	r.Script, r.Path, r.Kind = r.Spec.Script, r.ShellPath(), shell
-	r.Args = []string{r.Path, "-c", r.Script}
-	if len(r.Spec.Args) > 0 { // They are passed as arguments, so the shell does not read them.
-		r.Args = append([]string{r.Path, "-c", r.Script + ` "$@"`, r.Spec.Name}, r.Spec.Args...)
-	}
+	r.Args = sh.Command(r.Path, r.Script, r.Spec.Name, r.Spec.Args)
 }
 
 // findScript prefers a file in the app's folder to a program on PATH.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 	"gpm/supervisor/envfile"
 	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/proc"
@@ -60,10 +61,5 @@ func (r *Revision) layEnvironment() error {
 
 // Identity returns the variables that say which instance a process is.
 func (r *Revision) Identity(id, index int) ipc.Env {
-	place := strconv.Itoa(index)
-	env := ipc.Env{r.Spec.InstanceVar: place, "GPM_INSTANCE": place, "pm_id": strconv.Itoa(id), "GPM_MODE": string(r.Mode())}
-	if first, err := strconv.Atoi(r.Env[r.Spec.IncrementVar]); err == nil {
-		env[r.Spec.IncrementVar] = strconv.Itoa(first + index)
-	}
-	return env
+	return launch.Identity(&r.Spec, r.Env, r.Mode(), id, index)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	sh "gpm/ipc/shell"
 )
 
 // Health is a health check: a request or a command, or neither.
@@ -40,7 +41,7 @@ func (r *Revision) readHealthCheck() (err error) {
 		err = r.readHealthURL("http://localhost" + check)
 	default:
 		r.Health.Command = check
-		if _, found := r.findProgram(check); !found && len(words) == 1 && !strings.ContainsAny(check, shellSyntax) {
+		if _, found := r.findProgram(check); !found && len(words) == 1 && !sh.HasSyntax(check) {
 			err = fmt.Errorf("there is no program %s; an HTTP path begins with a slash", check)
 		}
 	}

@@ -1,30 +1,21 @@
 package revision
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"gpm/ipc/launch"
 )
-
-const longestShebang = 256
-
-// interpreters lists, for each extension, the programs to try in order.
-var interpreters = map[string][]string{
-	".js": {"node"}, ".cjs": {"node"}, ".mjs": {"node"},
-	".ts": {"bun", "node"}, ".mts": {"bun", "node"}, ".cts": {"bun", "node"}, ".tsx": {"bun"},
-	".py": {"python", "python3"}, ".rb": {"ruby"}, ".php": {"php"}, ".pl": {"perl"}, ".sh": {"bash", "sh"},
-}
 
 // interpreter returns the words that go before the script, or nil if it runs by itself.
 func (r *Revision) interpreter(script string) ([]string, error) {
 	var options []string
-	choices := interpreters[strings.ToLower(filepath.Ext(script))]
-	switch words := shebang(r.Script); {
+	choices := launch.Interpreters(script)
+	switch words := launch.Shebang(r.Script); {
 	case r.Spec.Interpreter == "none":
 		return nil, nil
 	case strings.HasPrefix(r.Spec.Interpreter, "node@"):
@@ -34,8 +25,6 @@ func (r *Revision) interpreter(script string) ([]string, error) {
 	case len(words) > 0:
 		// A shebang from another machine must not stop a script that its extension can run.
 		choices, options = append([]string{words[0]}, choices...), words[1:]
-	case filepath.Ext(script) == "" && isText(r.Script): // as in PM2
-		choices = []string{"node"}
 	case choices == nil:
 		return nil, nil
 	}
@@ -63,40 +52,4 @@ func versionOf(name string) []int {
 	parts := make([]int, 3)
 	_, _ = fmt.Sscanf(name, "v%d.%d.%d", &parts[0], &parts[1], &parts[2]) // What is missing is 0.
 	return parts
-}
-
-// head is empty for a program that cannot be read, which it need not be.
-func head(path string, size int64) []byte {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, size))
-	return start
-}
-
-func isText(path string) bool {
-	start := head(path, longestShebang)
-	return len(start) > 0 && !bytes.ContainsRune(start, 0)
-}
-
-// shebang returns the words of a script's #! line, less an env that only searches PATH.
-func shebang(path string) []string {
-	line, _, _ := bytes.Cut(head(path, longestShebang), []byte{'\n'})
-	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")
-	if !isScript {
-		return nil
-	}
-	words := strings.Fields(command)
-	if len(words) > 1 && filepath.Base(words[0]) == "env" {
-		rest := words[1:]
-		if rest[0] == "-S" {
-			rest = rest[1:]
-		}
-		if len(rest) > 0 && rest[0][0] != '-' && !strings.Contains(rest[0], "=") {
-			return rest
-		}
-	}
-	return words
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	words "gpm/ipc/shell"
+	sh "gpm/ipc/shell"
+
+	"gpm/ipc/launch"
 )
 
 // PermissionCaveat is for a Node app that runs under the permission model.
@@ -25,7 +27,7 @@ func (r *Revision) checkRuntime() error {
 	case r.Kind == other && r.missesVirtualenv():
 		python := filepath.Join(r.Env["VIRTUAL_ENV"], "bin", "python")
 		r.Caveats = append(r.Caveats, fmt.Sprintf("its #! line has it run by %s, outside the active virtualenv; "+
-			"to use that, give `--interpreter %s`", r.Path, words.Quote(python)))
+			"to use that, give `--interpreter %s`", r.Path, sh.Quote(python)))
 	}
 	r.ReplacesNodeOptions = r.Preloads() && r.Kind != node && r.mentionsNodeOptions()
 	return nil
@@ -43,7 +45,7 @@ func (r *Revision) mentionsNodeOptions() bool {
 	}
 	for _, name := range files {
 		if path := r.Locate(name); regular(path) {
-			texts = append(texts, string(head(path, 1<<20)))
+			texts = append(texts, string(launch.Head(path, 1<<20)))
 		}
 	}
 	return slices.ContainsFunc(texts, regexp.MustCompile(`NODE_OPTIONS|node-options|nodeOptions`).MatchString)
@@ -62,14 +64,15 @@ func (r *Revision) hasPermissionModel() bool {
 // launchesNode reports whether a program that is not Node is likely to run it.
 func (r *Revision) launchesNode() bool {
 	program := filepath.Base(r.Args[0])
-	isScript := slices.Contains(interpreters[strings.ToLower(filepath.Ext(r.Script))], "node") || filepath.Ext(r.Script) == ".tsx"
+	extension := filepath.Ext(r.Script)
+	isScript := extension == ".tsx" || extension != "" && slices.Contains(launch.Interpreters(r.Script), "node")
 	switch program {
 	case "deno":
 		return false
 	case "bun", "bunx":
 		return !isScript
 	}
-	return isScript || slices.ContainsFunc(slices.Concat(shebang(r.Path), r.Args[1:]), func(word string) bool {
+	return isScript || slices.ContainsFunc(slices.Concat(launch.Shebang(r.Path), r.Args[1:]), func(word string) bool {
 		named := kindOf(filepath.Base(word), filepath.Base(word))
 		return named == node || named == packageManager
 	})
@@ -77,7 +80,7 @@ func (r *Revision) launchesNode() bool {
 
 // missesVirtualenv reports whether a script's #! line names a Python that belongs to no virtualenv, while one is active.
 func (r *Revision) missesVirtualenv() bool {
-	line := shebang(r.Script)
+	line := launch.Shebang(r.Script)
 	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" || len(line) == 0 || line[0] != r.Path {
 		return false
 	}

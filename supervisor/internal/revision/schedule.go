@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 )
 
 // IsJob reports whether the app runs only at the times of its schedule.
@@ -30,11 +30,7 @@ func (r *Revision) NextRun(now time.Time) time.Time {
 }
 
 func nextRun(expression string, now time.Time) (time.Time, error) {
-	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom
-	if expression = strings.TrimSpace(expression); strings.HasPrefix(expression, "@") {
-		expression = strings.ToLower(expression)
-	}
-	times, err := cron.MustNewParser(classic | cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth).Parse(expression)
+	times, err := launch.ParseCron(expression)
 	if err != nil {
 		return time.Time{}, err
 	}

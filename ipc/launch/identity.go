@@ -1,0 +1,21 @@
+package launch
+
+import (
+	"strconv"
+
+	"gpm/ipc"
+)
+
+// Identity returns the variables that tell an instance from the others of an app, which all have env.
+func Identity(spec *ipc.Spec, env ipc.Env, mode ipc.Mode, id, index int) ipc.Env {
+	own := ipc.Env{
+		spec.InstanceVar: strconv.Itoa(index),
+		"GPM_INSTANCE":   strconv.Itoa(index),
+		"pm_id":          strconv.Itoa(id),
+		"GPM_MODE":       string(mode),
+	}
+	if first, err := strconv.Atoi(env[spec.IncrementVar]); err == nil {
+		own[spec.IncrementVar] = strconv.Itoa(first + index)
+	}
+	return own
+}
