@@ -40,7 +40,8 @@ func FuzzDuration(f *testing.F) {
 	seed(f, "1600", "1m 30s", "1.5d", "366d", "-1", "nand", "1e3", "1µs", "true", "false", "1true", "false5")
 	f.Fuzz(func(t *testing.T, word string) {
 		span, err := parseDuration(word)
-		if interval, fault := parseInterval(word); word != "true" && word != "false" && (interval.Duration != span || (fault == nil) != (err == nil)) {
+		interval, fault := parseInterval(word)
+		if word != "true" && word != "false" && (interval.Duration != span || (fault == nil) != (err == nil)) {
 			t.Errorf("%q is %s, %v, but as an interval %s, %v", word, span, err, interval, fault)
 		}
 		if plain, fault := time.ParseDuration(word); err == nil && fault == nil && plain != time.Duration(span) {
@@ -68,13 +69,16 @@ func FuzzCounts(f *testing.F) {
 	seed(f, "max", "all", "-1", "4097", "0, 1 255", "256", "-9223372036854775808", "2147483648")
 	f.Fuzz(func(t *testing.T, word string) {
 		number, _ := strconv.Atoi(word)
-		if count, err := parseCount(word); err == nil && (int(*count) != number || max(number, -number) > MaxInstances) {
+		count, err := parseCount(word)
+		if err == nil && (int(*count) != number || max(number, -number) > MaxInstances) {
 			t.Errorf("%q is %d instances", word, *count)
 		}
-		if parallel, err := parseParallel(word); err == nil && word != "all" && (int(parallel) != number || number < 0) {
+		parallel, err := parseParallel(word)
+		if err == nil && word != "all" && (int(parallel) != number || number < 0) {
 			t.Errorf("%q is %d at a time", word, parallel)
 		}
-		if codes, _ := parseCodes(word); slices.ContainsFunc(codes, func(code int) bool { return code < 0 || code > 255 }) {
+		invalid := func(code int) bool { return code < 0 || code > 255 }
+		if codes, _ := parseCodes(word); slices.ContainsFunc(codes, invalid) {
 			t.Errorf("%q is the codes %d", word, codes)
 		}
 	})
@@ -87,10 +91,12 @@ func FuzzLists(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if plain := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n\f\r", r) }); !strings.ContainsAny(line, `"'`) && !slices.Equal(words, plain) {
+		plain := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n\f\r", r) })
+		if !strings.ContainsAny(line, `"'`) && !slices.Equal(words, plain) {
 			t.Errorf("%q is the words %q", line, words)
 		}
-		if quoted, _ := parseWords(`a "` + line + `" b`); !strings.Contains(line, `"`) && !slices.Equal(quoted, Words{"a", line, "b"}) {
+		quoted, _ := parseWords(`a "` + line + `" b`)
+		if !strings.Contains(line, `"`) && !slices.Equal(quoted, Words{"a", line, "b"}) {
 			t.Errorf("%q in quotes is the words %q", line, quoted)
 		}
 		list, _ := parseList(line)
@@ -102,8 +108,11 @@ func FuzzLists(f *testing.F) {
 
 // A spec that is taken is saved as JSON, and the next daemon must read the same.
 func FuzzSpecReadsBack(f *testing.F) {
-	seed(f, `{"args":"a 'b c'","instances":"max","parallel":"all","watch":true,"watch_poll":true,"filter_env":"a,b","stop_exit_codes":[0]}`,
-		`{"env":{"A":[1]},"env_x":{"B":null},"config":{"a":1e999},"max_memory_restart":"1.5G","config_signal":34,"merge_logs":false}`,
+	seed(f,
+		`{"args":"a 'b c'","instances":"max","parallel":"all","watch":true,`+
+			`"watch_poll":true,"filter_env":"a,b","stop_exit_codes":[0]}`,
+		`{"env":{"A":[1]},"env_x":{"B":null},"config":{"a":1e999},`+
+			`"max_memory_restart":"1.5G","config_signal":34,"merge_logs":false}`,
 		`null`, `{"args":[null]}`, `{"name":null,"out":false,"filter_env":[]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var spec, back Spec
@@ -124,9 +133,12 @@ func FuzzMetricLabel(f *testing.F) {
 	seed(f, "web", "a\"} 1\nforged{a=\"", `\`, `\n`)
 	series := regexp.MustCompile(`^# HELP m h\n# TYPE m gauge\nm\{app="((?:[^"\\\n]|\\["\\n])*)"\} 1\n$`)
 	f.Fuzz(func(t *testing.T, name string) {
-		text := Metrics{{Name: "m", Type: "gauge", Help: "h", Samples: []Sample{{map[string]string{"app": name}, 1}}}}.String()
+		text := Metrics{
+			{Name: "m", Type: "gauge", Help: "h", Samples: []Sample{{map[string]string{"app": name}, 1}}},
+		}.String()
 		parts := series.FindStringSubmatch(text)
-		if utf8.ValidString(name) && (parts == nil || strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n").Replace(parts[1]) != name) {
+		unescape := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n")
+		if utf8.ValidString(name) && (parts == nil || unescape.Replace(parts[1]) != name) {
 			t.Errorf("%q is written as %q", name, text)
 		}
 	})
@@ -138,7 +150,9 @@ func FuzzFileStem(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		stem := FileStem(name)
 		longest := "." + FileStem(name+"-error") + "-999999.log.20060102T150405.000000Z.gz" + fmt.Sprint(math.MaxInt64)
-		if back, err := url.PathUnescape(stem); checkName(name) == nil && (err != nil || back != name || strings.ContainsAny(stem, "/\x00") || len(longest) > 255) {
+		back, err := url.PathUnescape(stem)
+		if checkName(name) == nil &&
+			(err != nil || back != name || strings.ContainsAny(stem, "/\x00") || len(longest) > 255) {
 			t.Errorf("%q has the file %q", name, stem)
 		}
 	})

@@ -69,8 +69,16 @@ func TestBadValuesNameTheirKey(t *testing.T) {
 func TestSpecSurvivesJSON(t *testing.T) {
 	spec := DefaultSpec()
 	if err := spec.Apply(Settings{
-		"instances": "max", "parallel": "all", "autorestart": false, "min_uptime": 0, "max_memory_restart": "3G", "args": []string{"a b", ""},
-		"env_live": Env{"A": "1"}, "filter_env": []string{"X"}, "watch": true, "watch_poll": true,
+		"instances":          "max",
+		"parallel":           "all",
+		"autorestart":        false,
+		"min_uptime":         0,
+		"max_memory_restart": "3G",
+		"args":               []string{"a b", ""},
+		"env_live":           Env{"A": "1"},
+		"filter_env":         []string{"X"},
+		"watch":              true,
+		"watch_poll":         true,
 	}); err != nil {
 		t.Fatal(err)
 	}

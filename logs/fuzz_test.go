@@ -23,7 +23,8 @@ func FuzzLineReadsBack(f *testing.F) {
 			stream += continued
 		}
 		line, whole := parse("app", append(appendPrefix(nil, now, instance, stream), text...))
-		if !whole || !line.Time.Equal(now) || line.Instance != instance || line.Stream != Err || line.Partial != partial || !bytes.Equal(line.Text, text) {
+		if !whole || !line.Time.Equal(now) || line.Instance != instance ||
+			line.Stream != Err || line.Partial != partial || !bytes.Equal(line.Text, text) {
 			t.Errorf("%q comes back as %+v, %v", text, line, whole)
 		}
 	})
@@ -39,7 +40,8 @@ func FuzzDateFormat(f *testing.F) {
 		if len(text) > len("+00:00")*len(format) {
 			t.Errorf("%q grows to %q", format, text)
 		}
-		if got := DateFormat("[" + format + "]YYYY-MM-DD HH:mm:ss").Format(now); !strings.Contains(format, "]") && got != format+now.Format(time.DateTime) {
+		got := DateFormat("[" + format + "]YYYY-MM-DD HH:mm:ss").Format(now)
+		if !strings.Contains(format, "]") && got != format+now.Format(time.DateTime) {
 			t.Errorf("%q in brackets gives %q", format, got)
 		}
 	})

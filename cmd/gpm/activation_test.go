@@ -19,7 +19,9 @@ func (b *box) getUnix(socket, path string) string {
 	b.Helper()
 	body, err := fetch(&http.Client{Timeout: patience, Transport: &http.Transport{
 		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", b.dir+"/"+socket) },
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", b.dir+"/"+socket)
+		},
 	}}, "http://app"+path)
 	b.must(err)
 	return body
@@ -28,10 +30,12 @@ func (b *box) getUnix(socket, path string) string {
 func TestActivationWithGoSystemd(t *testing.T) {
 	b := newBox(t)
 	port := freePort()
-	b.gpm("start", bin+"/activated", "-i", "2", "--wait-ready", "--min-uptime", "0", "--listen", "web=127.0.0.1:"+port, "--listen", "admin=unix:app.sock")
+	b.gpm("start", bin+"/activated", "-i", "2", "--wait-ready", "--min-uptime", "0", "--listen", "web=127.0.0.1:"+port,
+		"--listen", "admin=unix:app.sock")
 	b.has(b.get(port, "/"), "web")
 	b.has(b.getUnix("app.sock", "/"), "admin")
-	b.has(procFile(b.pids()[0], "status"), fmt.Sprintf("Seccomp_filters:\t%s", field(procFile(os.Getpid(), "status"), "Seccomp_filters:")))
+	b.has(procFile(b.pids()[0], "status"),
+		fmt.Sprintf("Seccomp_filters:\t%s", field(procFile(os.Getpid(), "status"), "Seccomp_filters:")))
 	b.has(b.gpm("describe"), "activation")
 	b.lossless(b.load(port, times(2, "gpm reload activated")), 0)
 
@@ -50,8 +54,12 @@ func TestActivationWithGunicorn(t *testing.T) {
 			need(t, "gunicorn")
 			b := newBox(t)
 			port := freePort()
-			b.write("app.py", "def app(env, respond):\n    respond('200 OK', [('Content-Length', '2')])\n    return [b'ok']\n")
-			b.gpm(append([]string{"start", "gunicorn app:app", "--min-uptime", "200ms", "--kill-signal", "TERM", "--listen", "127.0.0.1:" + port}, flags...)...)
+			b.write("app.py",
+				"def app(env, respond):\n    respond('200 OK', [('Content-Length', '2')])\n    return [b'ok']\n")
+			b.gpm(append([]string{
+				"start", "gunicorn app:app", "--min-uptime", "200ms", "--kill-signal", "TERM",
+				"--listen", "127.0.0.1:" + port,
+			}, flags...)...)
 			b.same(b.get(port, "/"), "ok")
 			b.lossless(b.load(port, times(2, "gpm reload gunicorn")), 0)
 		})
@@ -71,7 +79,9 @@ func TestActivatedNodeDrainsKeepAlive(t *testing.T) {
 
 func TestProgramThatIgnoresItsSocketsIsNeverReady(t *testing.T) {
 	b := newBox(t)
-	b.has(b.refused("start", "sleep 1000", "--listen", freePort(), "--listen-timeout", "300ms", "--min-uptime", "0", "--no-autorestart"), "accepts no connection")
+	b.has(b.refused("start",
+		"sleep 1000", "--listen", freePort(), "--listen-timeout", "300ms", "--min-uptime", "0",
+		"--no-autorestart"), "accepts no connection")
 	b.settles("sleep", ipc.Stopped)
 }
 
@@ -94,7 +104,8 @@ func TestBadAddressesAreRefused(t *testing.T) {
 	b.must(err)
 	defer taken.Close()
 	for _, key := range []string{"listen", "proxy"} {
-		b.has(b.refused("start", "sleep 1000", "--name", key, "--"+key, taken.Addr().String()), "address already in use", "choose another")
+		b.has(b.refused("start", "sleep 1000", "--name", key, "--"+key, taken.Addr().String()),
+			"address already in use", "choose another")
 		b.settles(key, ipc.Waiting)
 	}
 }

@@ -22,13 +22,15 @@ func TestDescribeListsRecentExits(t *testing.T) {
 	b.logged("(over max_memory_restart)")
 	b.killDaemon()
 	said := b.gpm("describe", "web")
-	b.has(said, "recent exits", "revision 2: pid", "was ended by SIGSEGV\n      | last words", "revision 3: pid", "(over max_memory_restart)\n      |")
+	b.has(said, "recent exits", "revision 2: pid", "was ended by SIGSEGV\n      | last words", "revision 3: pid",
+		"(over max_memory_restart)\n      |")
 	b.lacks(said, "revision 1: pid")
 }
 
 func TestOnEventRunsAtALimitedRate(t *testing.T) {
 	b := newBox(t)
-	b.gpm("start", "[ ! -e broken ] && exec sleep 600", "-n", "web", "-i", "1", "--min-uptime", "300ms", "--on-event", "cat >>events",
+	b.gpm("start", "[ ! -e broken ] && exec sleep 600", "-n", "web", "-i", "1", "--min-uptime", "300ms",
+		"--on-event", "cat >>events",
 		"--health-check", "[ ! -e ill ]", "--health-interval", "20ms", "--listen-timeout", "1h")
 	for range 3 {
 		b.refused("reload", "web", "--build", "false")

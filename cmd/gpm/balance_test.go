@@ -77,7 +77,9 @@ func TestDescribeCountsQueuedConnections(t *testing.T) {
 	}
 	b.until("three wait", func() bool { return strings.Contains(b.gpm("describe"), "0 open, 3 queued") })
 	b.must(syscall.Kill(pid, syscall.SIGCONT))
-	b.until("three are open", func() bool { return *b.describe("web").Instances[0].Connections == ipc.Connections{Open: 3} })
+	b.until("three are open", func() bool {
+		return *b.describe("web").Instances[0].Connections == ipc.Connections{Open: 3}
+	})
 }
 
 func TestStickyKeepsSocketIOSessions(t *testing.T) {
@@ -156,7 +158,8 @@ func TestReloadWaitsForDelayedHandshakes(t *testing.T) {
 	for language, script := range map[string]string{"node": "plain.js", "go": bin + "/goplain"} {
 		t.Run(language, func(t *testing.T) {
 			b := newBox(t)
-			// For 150 ms after its SYN, nothing more of a client's arrives, so it has chosen a socket and is in no queue.
+			// For 150 ms after its SYN, nothing more of a client's arrives,
+			// so it has chosen a socket and is in no queue.
 			b.write("delay.nft", `table inet delay {
 				set fresh { type inet_service; flags dynamic, timeout; timeout 150ms; }
 				chain input {

@@ -23,10 +23,14 @@ func (b *box) sleeper(name string, flags ...string) {
 
 func TestReadOnlyVerbsStartNoDaemon(t *testing.T) {
 	b := newBox(t)
-	for _, line := range []string{"ls", "jlist", "pid", "describe", "logs", "version", "kill", "stop all", "completion bash"} {
+	for _, line := range []string{
+		"ls", "jlist", "pid", "describe", "logs", "version", "kill", "stop all", "completion bash",
+	} {
 		b.gpm(strings.Fields(line)...)
 	}
-	for _, line := range []string{"ping", "describe web", "stop web", "reload", "reload web", "start nothing.js", "logs web"} {
+	for _, line := range []string{
+		"ping", "describe web", "stop web", "reload", "reload web", "start nothing.js", "logs web",
+	} {
 		b.refused(strings.Fields(line)...)
 	}
 	b.same(b.gpm("jlist"), "[]\n")
@@ -38,7 +42,8 @@ func TestTenCommandsAtOnceStartOneDaemon(t *testing.T) {
 	b := newBox(t)
 	var started []func() outcome
 	for i := range 10 {
-		started = append(started, b.background("start", "sleep 600", "--name", fmt.Sprint("app", i), "--min-uptime", "0"))
+		started = append(started,
+			b.background("start", "sleep 600", "--name", fmt.Sprint("app", i), "--min-uptime", "0"))
 	}
 	for _, wait := range started {
 		b.has(wait().String(), "exit 0")
@@ -97,7 +102,8 @@ func TestTargetForms(t *testing.T) {
 	b.sleeper("api-b", "--namespace", "backend")
 	b.gpm("start", "job.sh", "--name", "worker", "--min-uptime", "0")
 	for targets, want := range map[string]string{
-		"all": "0123", "api-b": "2", "1": "1", "backend": "012", "/-b$/": "2", "worker 0": "03", "job.sh": "3", "eco.toml": "01",
+		"all": "0123", "api-b": "2", "1": "1", "backend": "012", "/-b$/": "2", "worker 0": "03", "job.sh": "3",
+		"eco.toml": "01",
 	} {
 		ids := ""
 		for _, instance := range b.ls(strings.Fields(targets)...) {
@@ -124,8 +130,10 @@ func TestJSONIsAloneOnStandardOutput(t *testing.T) {
 	b := newBox(t)
 	b.write("bad.sh", "exit 1")
 	for _, line := range []string{
-		"start sleep --min-uptime 0 -- 600", "reload sleep", "restart sleep", "scale sleep +1", "scale sleep -1", "ls", "describe sleep", "pid sleep",
-		"reset sleep", "signal CONT sleep", "jlist", "ping", "version", "stop nothing", "start bad.sh", "stop sleep", "delete all", "kill", "kill",
+		"start sleep --min-uptime 0 -- 600", "reload sleep", "restart sleep", "scale sleep +1", "scale sleep -1", "ls",
+		"describe sleep", "pid sleep",
+		"reset sleep", "signal CONT sleep", "jlist", "ping", "version", "stop nothing", "start bad.sh", "stop sleep",
+		"delete all", "kill", "kill",
 	} {
 		verb, rest, _ := strings.Cut(line, " ")
 		if o := b.try(append([]string{verb, "--json"}, strings.Fields(rest)...)...); !json.Valid([]byte(o.out)) {
@@ -137,9 +145,11 @@ func TestJSONIsAloneOnStandardOutput(t *testing.T) {
 func TestTableFitsEightyColumns(t *testing.T) {
 	b := nodeBox(t)
 	b.write("app.js", listens+"process.argv.slice(2).forEach((port) => serve(port))")
-	b.gpm("start", "app.js", "--name", strings.Repeat("long-", 14)+"name", "--", freePort(), freePort(), freePort(), freePort())
+	b.gpm("start", "app.js", "--name", strings.Repeat("long-", 14)+"name", "--", freePort(), freePort(), freePort(),
+		freePort())
 	table := b.gpm("ls")
-	b.has(table, "id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory", "online", "long-", "-name ")
+	b.has(table,
+		"id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory", "online", "long-", "-name ")
 	b.lacks(table, "\x1b")
 	for line := range strings.Lines(table) {
 		b.same(utf8.RuneCountInString(line) <= 81, true)
@@ -177,7 +187,10 @@ func TestJlistHasTheFieldsOfPM2(t *testing.T) {
 	}](b, "jlist")
 	last := list[1]
 	b.same([]any{len(list), last.Name, last.ID, last.PID, last.Monit.Memory > 0}, []any{2, "web", 1, b.pids()[1], true})
-	b.same([]any{last.Env["status"], last.Env["exec_mode"], last.Env["restart_time"], last.Env["exec_interpreter"], last.Env["pm_exec_path"]},
+	b.same([]any{
+		last.Env["status"], last.Env["exec_mode"], last.Env["restart_time"], last.Env["exec_interpreter"],
+		last.Env["pm_exec_path"],
+	},
 		[]any{"online", "cluster_mode", 0, "node", b.dir + "/plain.js"})
 }
 
@@ -266,7 +279,8 @@ func TestRefusalsNameWhatWasTyped(t *testing.T) {
 	b := newBox(t)
 	b.has(b.refused("start", "absent.js", "--name", "web"), "error: web: script: there is no file")
 	b.has(b.refused("config", "web"), "usage: gpm config set|unset|get|load APP")
-	b.has(b.refused("update", "absent"), "absent cannot take over: no such file or directory; give the path of a gpm binary")
+	b.has(b.refused("update", "absent"),
+		"absent cannot take over: no such file or directory; give the path of a gpm binary")
 	b.has(b.refused("update", "/bin/false"), `it said "" (exit status 1)`)
 	b.has(b.refused("update", "/bin/true"), `it said ""; give the path of a gpm binary`)
 }

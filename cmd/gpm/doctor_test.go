@@ -56,7 +56,12 @@ func TestDoctorFindsAnUnfitHome(t *testing.T) {
 	b := newBox(t)
 	b.must(os.Mkdir(b.home, 0o700))
 	b.asOrdinaryUser()
-	for mode, cause := range map[os.FileMode]string{0o700: "is private", 0o755: "open to other users", 0o500: "cannot write", 0o777 | os.ModeSticky: "shared by all"} {
+	for mode, cause := range map[os.FileMode]string{
+		0o700:                 "is private",
+		0o755:                 "open to other users",
+		0o500:                 "cannot write",
+		0o777 | os.ModeSticky: "shared by all",
+	} {
 		b.must(os.Chmod(b.home, mode))
 		b.has(b.doctor()["home"].Summary, cause)
 	}

@@ -67,7 +67,8 @@ func TestEcosystemCases(t *testing.T) {
 				count := len(b.ls(name))
 				if want.Instances != "max" {
 					b.same(count, want.Instances)
-				} else if declared := *b.describe(name).Spec.Instances; declared != 0 { // The file has counted the CPUs itself.
+				} else if declared := *b.describe(name).Spec.Instances; declared != 0 {
+					// The file has counted the CPUs itself.
 					b.same(count, declared)
 				}
 				probes := b.probes(name, count)
@@ -99,7 +100,8 @@ func (b *box) hasNoDaemon() {
 
 func TestBadFileStartsNothing(t *testing.T) {
 	b := newBox(t)
-	b.write("process.yml", "apps:\n- {name: good, script: sleep 600}\n- name: bad\n  script: sleep 600\n  max_memory_restart: plenty\n")
+	b.write("process.yml",
+		"apps:\n- {name: good, script: sleep 600}\n- name: bad\n  script: sleep 600\n  max_memory_restart: plenty\n")
 	b.has(b.refused("start"), `process.yml, line 5: app "bad": max_memory_restart: "plenty" is not a size`)
 	b.write("process.yml", "scripts: sleep 600")
 	b.has(b.refused("start"), `did you mean "script"?`, "script: it is missing")
@@ -112,10 +114,14 @@ func TestBadFileStartsNothing(t *testing.T) {
 
 func TestConfigFileIsNeverAnApp(t *testing.T) {
 	b := nodeBox(t)
-	b.write("fleet.js", "'use strict';\nmodule.exports = {\n  // two\n  apps: [{name: 'inner', script: 'sleep 600', min_uptime: 10}],\n};\n")
+	b.write("fleet.js",
+		"'use strict';\nmodule.exports = {\n  // two\n  apps: [{name: 'inner', script: 'sleep 600', "+
+			"min_uptime: 10}],\n};\n")
 	b.write("outer.json", `{script: "fleet.js"}`)
 	b.write("sub/apps.yml", "script: sleep 600")
-	for _, args := range [][]string{{"outer.json"}, {"--script", "fleet.js"}, {"apps.yml", "--cwd", "sub", "--script", "apps.yml"}} {
+	for _, args := range [][]string{
+		{"outer.json"}, {"--script", "fleet.js"}, {"apps.yml", "--cwd", "sub", "--script", "apps.yml"},
+	} {
 		b.has(b.refused(append([]string{"start"}, args...)...), "is a config file")
 	}
 	b.gpm("start", "fleet.js")
@@ -150,7 +156,8 @@ func TestOnlyAndItsDependencies(t *testing.T) {
 
 func TestAppendEnvToName(t *testing.T) {
 	b := newBox(t)
-	b.write("pm2.json", `{name: "web", script: "sleep 600", min_uptime: 10, append_env_to_name: true, env_blue: {}, env_green: {}}`)
+	b.write("pm2.json",
+		`{name: "web", script: "sleep 600", min_uptime: 10, append_env_to_name: true, env_blue: {}, env_green: {}}`)
 	b.gpm("start", "--env", "blue")
 	b.gpm("start", "--env", "green", "--only", "web")
 	b.same(b.names(), "[web-blue web-green]")
@@ -173,7 +180,8 @@ func TestFileKeepsTheFolderThatItWasStartedFrom(t *testing.T) {
 	b := nodeBox(t)
 	b.write("run.sh", "exec sleep 600")
 	b.write("word", "first")
-	b.write("conf/ecosystem.config.js", `module.exports = {script: 'run.sh', min_uptime: 10, args: [require('fs').readFileSync('word', 'utf8')]};`)
+	b.write("conf/ecosystem.config.js",
+		`module.exports = {script: 'run.sh', min_uptime: 10, args: [require('fs').readFileSync('word', 'utf8')]};`)
 	b.gpm("start", "conf/ecosystem.config.js")
 	b.write("word", "second")
 
@@ -190,7 +198,9 @@ func TestDirnameFollowsTheCurrentLink(t *testing.T) {
 	b := nodeBox(t)
 	for _, release := range []string{"one", "two"} {
 		b.write(release+"/run.sh", "echo runs "+release+" with $1; exec sleep 600")
-		b.write(release+"/ecosystem.config.js", `module.exports = {cwd: __dirname, script: __dirname + '/run.sh', args: [__dirname + '/data'], min_uptime: 10};`)
+		b.write(release+"/ecosystem.config.js",
+			`module.exports = {cwd: __dirname, script: __dirname + '/run.sh',
+				args: [__dirname + '/data'], min_uptime: 10};`)
 	}
 	current := filepath.Join(b.dir, "current")
 	b.must(os.Symlink("one", current))
@@ -207,25 +217,29 @@ func TestJavaScriptFileWithEachNode(t *testing.T) {
 		const app = "{name: 'web', script: 'sleep 600'}"
 		b.write("esm/package.json", `{"type": "module"}`)
 		for name, text := range map[string]string{
-			"talks.config.js":    "console.log('hello'); setInterval(() => {}, 1000); module.exports = {apps: [" + app + "]};",
+			"talks.config.js": "console.log('hello'); setInterval(() => {}, 1000); " +
+				"module.exports = {apps: [" + app + "]};",
 			"exports.config.js":  "exports.apps = [" + app + "];",
 			"promise.config.cjs": "module.exports = Promise.resolve([" + app + "]);",
 			"call.config.mjs":    "export default async () => ({apps: [" + app + "]});",
 			"await.config.mjs":   "export const apps = await Promise.resolve([" + app + "]);",
 			"mixed.config.mjs":   "import 'node:fs'; module.exports = {apps: [" + app + "]};",
 			"built.config.js":    "exports.__esModule = true; exports.default = {apps: [" + app + "]};",
-			"argv.config.js":     "module.exports = process.argv[process.argv.indexOf('--env') + 1] === 'live' && " + app,
-			"esm/old.config.js":  "module.exports = {...require('./package.json'), ..." + app + ", cwd: __dirname};",
-			"odd #1%.config.js":  "\uFEFFmodule.exports = {\r\napps: " + app + "};\r\n",
+			"argv.config.js": "module.exports = " +
+				"process.argv[process.argv.indexOf('--env') + 1] === 'live' && " + app,
+			"esm/old.config.js": "module.exports = {...require('./package.json'), ..." + app + ", cwd: __dirname};",
+			"odd #1%.config.js": "\uFEFFmodule.exports = {\r\napps: " + app + "};\r\n",
 		} {
 			b.write(name, text)
 			b.same(fmt.Sprint(name, report[[]ipc.Plan](b, "check", name, "--env", "live")), name+"[{web true []}]")
 		}
 		for text, want := range map[string]string{
-			"\nmodule.exports = {apps: [}":                   "bad.config.js, line 2: SyntaxError",
-			"\n\nmissing();":                                 "bad.config.js, line 3: ReferenceError: missing is not defined",
-			"require('./absent')":                            "bad.config.js, line 1: Error: Cannot find module './absent'",
-			"const a = {}; a.a = a; module.exports = a":      "circular",
+			"\nmodule.exports = {apps: [}": "bad.config.js, line 2: SyntaxError",
+			"\n\nmissing();": "bad.config.js, line 3: ReferenceError: missing is " +
+				"not defined",
+			"require('./absent')": "bad.config.js, line 1: Error: Cannot find " +
+				"module './absent'",
+			"const a = {}; a.a = a; module.exports = a": "circular",
 			"process.exit(0)":                                "before the file had exported its apps",
 			"module.exports = new Promise(() => {})":         "a promise that never settles",
 			"console.log('no export')":                       "declares no app",
@@ -245,7 +259,8 @@ func TestJavaScriptFileWithEachNode(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	b := newBox(t)
-	const file = "[[apps]]\nname = 'web'\nscript = 'sleep 600'\nmin_uptime = 10\nkill_timeout = '%s'\n[apps.env]\n%s\n[apps.env_live]\nTIER = 'live-secret'\n"
+	const file = "[[apps]]\nname = 'web'\nscript = 'sleep 600'\nmin_uptime = 10\nkill_timeout = '%s'\n[apps.env]\n" +
+		"%s\n[apps.env_live]\nTIER = 'live-secret'\n"
 	b.has(b.refused("check"), "name an ecosystem file")
 	b.write("ecosystem.toml", fmt.Sprintf(file, "2s", "OLD = 'old-secret'"))
 	b.same(b.gpm("check"), "web: would be added\n")
@@ -273,11 +288,16 @@ func TestWatchFlags(t *testing.T) {
 	b.write("lib/x", "")
 	start := func(args ...string) { b.gpm(slices.Concat([]string{"start", "--no-autostart"}, args)...) }
 	start("--watch", "a.sh", "--no-vizion", "--watch-delay", "2", "--watch-poll")
-	start("b.sh", "--watch", "src", "lib/*.{js,css}", "--watch-poll", "1s", "--ignore-watch", "x y", "--ignore-watch=z", "--", "arg")
+	start("b.sh", "--watch", "src", "lib/*.{js,css}", "--watch-poll", "1s", "--ignore-watch", "x y", "--ignore-watch=z",
+		"--", "arg")
 	start("c.sh", "d.sh", "--watch", "--watch-delay", "300ms")
 	start("e.sh", "--watch", "false")
 	for name, want := range map[string]string{
-		"a": "[.] [] 2s 500ms []", "b": "[src lib/*.{js,css}] [x y z] 0s 1s [arg]", "c": "[.] [] 300ms 0s []", "d": "[.] [] 300ms 0s []", "e": "[] [] 0s 0s []",
+		"a": "[.] [] 2s 500ms []",
+		"b": "[src lib/*.{js,css}] [x y z] 0s 1s [arg]",
+		"c": "[.] [] 300ms 0s []",
+		"d": "[.] [] 300ms 0s []",
+		"e": "[] [] 0s 0s []",
 	} {
 		spec := b.describe(name).Spec
 		b.same(fmt.Sprint(spec.Watch, spec.IgnoreWatch, spec.WatchDelay, spec.WatchPoll, spec.Args), want)
@@ -295,7 +315,12 @@ func TestInstancesMeanClusterOnlyForNode(t *testing.T) {
 - {<<: *idle, name: forced, instances: 2, execute_command: true}
 `)
 	b.gpm("start")
-	for name, want := range map[string]ipc.Mode{"one": ipc.Fork, "two": ipc.Cluster, "shell": ipc.Fork, "forced": ipc.Fork} {
+	for name, want := range map[string]ipc.Mode{
+		"one":    ipc.Fork,
+		"two":    ipc.Cluster,
+		"shell":  ipc.Fork,
+		"forced": ipc.Fork,
+	} {
 		b.same(name+string(b.describe(name).Mode), name+string(want))
 	}
 }

@@ -37,7 +37,8 @@ func TestADescendantThatShedsItsMarksIsStillStopped(t *testing.T) {
 
 func TestResurrectOnAFullDisk(t *testing.T) {
 	b := nodeBox(t)
-	said := b.isolated(`mkdir -p "$GPM_HOME"; mount -t tmpfs -o size=1m,mode=700 none "$GPM_HOME"; trap 'gpm -s kill' EXIT
+	said := b.isolated(
+		`mkdir -p "$GPM_HOME"; mount -t tmpfs -o size=1m,mode=700 none "$GPM_HOME"; trap 'gpm -s kill' EXIT
 		gpm -s start plain.js -i 2 --port 3000 -- 3000; gpm -s config set plain colour red; gpm -s kill
 		cat /dev/zero >"$GPM_HOME/filler" || true
 		gpm -s resurrect; curl -sS 127.0.0.1:3000; cat "$GPM_HOME"/run/*.json`, "curl")
@@ -69,7 +70,9 @@ func TestCommandsGiveUpOnASilentDaemon(t *testing.T) {
 	b.until("it builds", func() bool { _, err := os.Stat(b.dir + "/building"); return err == nil })
 	daemon := report[ipc.Info](b, "ping").DaemonPID
 	b.must(syscall.Kill(daemon, syscall.SIGSTOP))
-	for _, wait := range []func() outcome{underway, b.background("ls"), b.background("call", "app", "{}"), b.background("kill")} {
+	for _, wait := range []func() outcome{
+		underway, b.background("ls"), b.background("call", "app", "{}"), b.background("kill"),
+	} {
 		o := wait()
 		b.same(o.code, 1)
 		b.has(o.err, "the daemon did not answer")

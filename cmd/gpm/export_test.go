@@ -21,7 +21,9 @@ type manifests struct {
 
 func (b *box) exported(file string, flags ...string) manifests {
 	b.Helper()
-	m := manifests{b.try(append([]string{"export", "kubernetes", file, "--image", "shop:1"}, flags...)...), map[string]any{}}
+	m := manifests{
+		b.try(append([]string{"export", "kubernetes", file, "--image", "shop:1"}, flags...)...), map[string]any{},
+	}
 	if m.code != 0 {
 		b.Fatal(m.outcome)
 	}
@@ -47,7 +49,8 @@ func dig(value any, path string) any {
 
 // at returns what is at a path, as JSON.
 func (m manifests) at(path string) string {
-	data, _ := json.Marshal(dig(m.objects, strings.NewReplacer("CONTAINER", "spec.template.spec.containers.0", "POD", "spec.template.spec").Replace(path)))
+	data, _ := json.Marshal(dig(m.objects,
+		strings.NewReplacer("CONTAINER", "spec.template.spec.containers.0", "POD", "spec.template.spec").Replace(path)))
 	return string(data)
 }
 
@@ -65,24 +68,29 @@ func TestExportKeepsTheSettings(t *testing.T) {
 		"Deployment/web.CONTAINER.livenessProbe.httpGet.port":      `3000`,
 		"Deployment/web.CONTAINER.readinessProbe.periodSeconds":    `10`,
 		"Deployment/web.CONTAINER.startupProbe.failureThreshold":   `30`,
-		"Deployment/web.CONTAINER.envFrom":                         `[{"secretRef":{"name":"web"}},{"configMapRef":{"name":"web"}}]`,
-		"ConfigMap/web.data":                                       `{"DEBUG":"no","GREETING":"$(HOME)","LINES":" a\n\tb\n","PORT":"3000","PYTHONUNBUFFERED":"1","name":"web","on":"0755"}`,
-		"Service/legacy.spec.ports":                                `[{"name":"tcp-8080","port":8080}]`,
-		"ConfigMap/legacy.data.PORT":                               `"8080"`,
-		"Deployment/legacy.spec.replicas":                          `0`,
-		"Deployment/legacy.spec.strategy":                          `{"type":"Recreate"}`,
-		"Deployment/legacy.CONTAINER.command":                      `["sh","-c","exec ./serve --port $$PORT"]`,
-		"Deployment/true.CONTAINER.workingDir":                     `"/app/queue"`,
-		"Service/true":                                             `null`,
-		"Job/migrate.CONTAINER.command":                            `["npm","run","migrate"]`,
-		"Job/migrate.spec.backoffLimit":                            `0`,
-		"CronJob/backup.spec.concurrencyPolicy":                    `"Forbid"`,
-		"CronJob/backup.spec.timeZone":                             `"Europe/Oslo"`,
+		"Deployment/web.CONTAINER.envFrom": `[{"secretRef":{"name":"web"}},` +
+			`{"configMapRef":{"name":"web"}}]`,
+		"ConfigMap/web.data": `{"DEBUG":"no","GREETING":"$(HOME)",` +
+			`"LINES":" a\n\tb\n","PORT":"3000",` +
+			`"PYTHONUNBUFFERED":"1","name":"web","on":"0755"}`,
+		"Service/legacy.spec.ports":             `[{"name":"tcp-8080","port":8080}]`,
+		"ConfigMap/legacy.data.PORT":            `"8080"`,
+		"Deployment/legacy.spec.replicas":       `0`,
+		"Deployment/legacy.spec.strategy":       `{"type":"Recreate"}`,
+		"Deployment/legacy.CONTAINER.command":   `["sh","-c","exec ./serve --port $$PORT"]`,
+		"Deployment/true.CONTAINER.workingDir":  `"/app/queue"`,
+		"Service/true":                          `null`,
+		"Job/migrate.CONTAINER.command":         `["npm","run","migrate"]`,
+		"Job/migrate.spec.backoffLimit":         `0`,
+		"CronJob/backup.spec.concurrencyPolicy": `"Forbid"`,
+		"CronJob/backup.spec.timeZone":          `"Europe/Oslo"`,
 	} {
 		b.same(path+" "+m.at(path), path+" "+want)
 	}
-	b.has(m.err, `"no good" is left out`, "listen: it is left out", "so there are 2 pods", "no seconds", "STOPSIGNAL SIGINT")
-	b.same(len(report[struct{ Items []any }](b, "export", "kubernetes", "ecosystem.toml", "--image", "shop:1").Items), len(m.objects))
+	b.has(m.err,
+		`"no good" is left out`, "listen: it is left out", "so there are 2 pods", "no seconds", "STOPSIGNAL SIGINT")
+	b.same(len(report[struct{ Items []any }](b, "export", "kubernetes", "ecosystem.toml", "--image", "shop:1").Items),
+		len(m.objects))
 	b.same(len(b.exported("ecosystem.toml", "--only", "backup").objects), 2)
 	_, err := os.Stat(b.home)
 	b.same(os.IsNotExist(err), true)
@@ -100,7 +108,8 @@ module.exports = {name: 'web', script: 'plain.js', instances: 2, env_file: 'vars
 	b.same(m.at("Service/web.spec.ports.0.port"), 4000)
 	b.same(m.at("Deployment/web.spec.strategy.type"), `"RollingUpdate"`)
 	b.same(m.at("ConfigMap/web.data.name"), "null")
-	b.same(b.exported("app.config.js", "--secrets").at("Secret/web.data"), `{"LOADED":"c3dvcmRmaXNo","PASSWORD":"c3dvcmRmaXNo","PORT":"NDAwMA==","name":"b3RoZXI="}`)
+	b.same(b.exported("app.config.js", "--secrets").at("Secret/web.data"),
+		`{"LOADED":"c3dvcmRmaXNo","PASSWORD":"c3dvcmRmaXNo","PORT":"NDAwMA==","name":"b3RoZXI="}`)
 
 	b.remove("vars")
 	b.has(b.exported("app.config.js").err, "there is no file")

@@ -15,7 +15,8 @@ import (
 
 // withoutPidfdGetfd runs its arguments under a filter like Docker's, which refuses that call.
 const withoutPidfdGetfd = `import ctypes, os, struct, sys
-code = b"".join(struct.pack("HBBI", *line) for line in [(0x20, 0, 0, 0), (0x15, 0, 1, 438), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)])
+code = b"".join(struct.pack("HBBI", *line) for line in
+	[(0x20, 0, 0, 0), (0x15, 0, 1, 438), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)])
 kept = ctypes.create_string_buffer(code)
 prctl = ctypes.CDLL(None).prctl
 assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(kept)), 0, 0) == 0
@@ -46,7 +47,8 @@ func TestProgramsThatCouldNoticeHandoff(t *testing.T) {
 	for name, program := range map[string]string{
 		"polls before bind": pollsBeforeBind,
 		"probes its port":   probesItsPort,
-		"skips listen":      strings.Replace(pollsBeforeBind, "s.listen(512)", "s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) or s.listen()", 1),
+		"skips listen": strings.Replace(pollsBeforeBind, "s.listen(512)",
+			"s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) or s.listen()", 1),
 	} {
 		for _, host := range []string{"root", "user", "container"} {
 			t.Run(name+"/"+host, func(t *testing.T) {
@@ -68,7 +70,8 @@ func TestProgramsThatCouldNoticeHandoff(t *testing.T) {
 
 func TestARescueNeedsFewDescriptors(t *testing.T) {
 	b, port := newBox(t), freePort()
-	start := b.command(need(t, "prlimit"), "--nofile=512:512", bin+"/gpm", "start", bin+"/goplain", "-i", "1", "--port", port, "--", port)
+	start := b.command(need(t, "prlimit"), "--nofile=512:512", bin+"/gpm", "start", bin+"/goplain", "-i", "1",
+		"--port", port, "--", port)
 	b.same(finish(start).code, 0)
 	pid := b.pids()[0]
 	b.must(syscall.Kill(pid, syscall.SIGSTOP))

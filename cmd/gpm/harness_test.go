@@ -37,8 +37,13 @@ var bin string
 func TestMain(m *testing.M) {
 	bin, _ = os.MkdirTemp("", "gpm-bin")
 	build := []string{"build", "-o", bin}
-	commands := [][]string{slices.Concat(build, []string{"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated", "../../examples/worker"})}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	commands := [][]string{
+		slices.Concat(build, []string{
+			"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated", "../../examples/worker",
+		}),
+	}
+	race := debug.BuildSetting{Key: "-race", Value: "true"}
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, race) {
 		build = append(build, "-race")
 	}
 	for _, args := range append(commands, append(build, ".")) {
@@ -68,7 +73,9 @@ func newBox(t *testing.T) *box {
 		t.Fatal(err)
 	}
 	b := &box{T: t, root: root, home: filepath.Join(root, "home"), dir: filepath.Join(root, "app")}
-	b.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + root, "GPM_TEST_BOX=" + root, "GORACE=atexit_sleep_ms=0"}
+	b.env = []string{
+		"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + root, "GPM_TEST_BOX=" + root, "GORACE=atexit_sleep_ms=0",
+	}
 	b.must(os.CopyFS(b.dir, os.DirFS("testdata")))
 	b.must(os.CopyFS(filepath.Join(b.dir, "examples"), os.DirFS("../../examples")))
 	t.Cleanup(b.cleanUp)
@@ -81,7 +88,9 @@ func (b *box) asOrdinaryUser() {
 	if os.Geteuid() == 0 {
 		b.user = &syscall.Credential{Uid: nobody, Gid: nobody}
 		b.env = append(b.env, "PATH="+bin+":/usr/local/bin:/usr/bin:/bin")
-		b.must(filepath.WalkDir(b.root, func(path string, _ os.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
+		b.must(filepath.WalkDir(b.root, func(path string, _ os.DirEntry, _ error) error {
+			return os.Lchown(path, nobody, nobody)
+		}))
 	}
 }
 
@@ -93,7 +102,8 @@ func (b *box) cleanUp() {
 	if killed := b.try("kill"); killed.code != 0 {
 		b.Errorf("kill: %s", killed)
 	}
-	if log, _ := os.ReadFile(filepath.Join(b.home, "gpm.log")); b.Failed() || bytes.Contains(log, []byte("goroutine ")) {
+	log, _ := os.ReadFile(filepath.Join(b.home, "gpm.log"))
+	if b.Failed() || bytes.Contains(log, []byte("goroutine ")) {
 		b.Errorf("the daemon's log:\n%s", log)
 	}
 	for _, pid := range b.processes() {
@@ -108,7 +118,8 @@ func (b *box) processes() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, _ := strconv.Atoi(entry.Name())
-		if env := procFile(pid, "environ"); strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00") {
+		env := procFile(pid, "environ")
+		if strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00") {
 			pids = append(pids, pid)
 		}
 	}
@@ -153,7 +164,8 @@ func without(t *testing.T, missing error) {
 // withEachNode runs a test with the node on PATH, and with that in each folder of $GPM_TEST_NODE_PATH.
 func withEachNode(t *testing.T, test func(*box)) {
 	t.Parallel()
-	for i, folder := range append([]string{filepath.Dir(need(t, "node"))}, filepath.SplitList(os.Getenv("GPM_TEST_NODE_PATH"))...) {
+	folders := append([]string{filepath.Dir(need(t, "node"))}, filepath.SplitList(os.Getenv("GPM_TEST_NODE_PATH"))...)
+	for i, folder := range folders {
 		t.Run(fmt.Sprint("node", i), func(t *testing.T) {
 			b := newBox(t)
 			b.env = append(b.env, "PATH="+bin+":"+folder+":"+os.Getenv("PATH"))
@@ -331,7 +343,9 @@ func (b *box) settles(app string, want ...ipc.Status) (instances []ipc.Instance)
 	b.Helper()
 	b.until(fmt.Sprint(app, " is ", want), func() bool {
 		instances = b.ls(app)
-		return slices.EqualFunc(instances, want, func(i ipc.Instance, status ipc.Status) bool { return i.Status == status })
+		return slices.EqualFunc(instances, want, func(i ipc.Instance, status ipc.Status) bool {
+			return i.Status == status
+		})
 	})
 	return instances
 }
@@ -345,7 +359,9 @@ func (b *box) online(app string, count int) []ipc.Instance {
 func (b *box) listening(ports int) {
 	b.Helper()
 	b.until("every instance listens", func() bool {
-		return !slices.ContainsFunc(b.ls(), func(i ipc.Instance) bool { return i.Status != ipc.Online || len(i.Addresses) < ports })
+		return !slices.ContainsFunc(b.ls(), func(i ipc.Instance) bool {
+			return i.Status != ipc.Online || len(i.Addresses) < ports
+		})
 	})
 }
 
@@ -432,7 +448,8 @@ type tally struct {
 // load runs a shell command while 64 clients count what is lost.
 func (b *box) load(port, command string, flags ...string) (t tally) {
 	b.Helper()
-	o := finish(b.command("loadcheck", append([]string{"-addr", "127.0.0.1:" + port, "-c", "64", "-timeout", "60s", "-during", command}, flags...)...))
+	o := finish(b.command("loadcheck",
+		append([]string{"-addr", "127.0.0.1:" + port, "-c", "64", "-timeout", "60s", "-during", command}, flags...)...))
 	if t.output = o.err; json.Unmarshal([]byte(o.out), &t) != nil {
 		b.Fatalf("loadcheck: %s", o)
 	}

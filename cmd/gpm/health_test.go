@@ -14,7 +14,8 @@ var quickChecks = []string{"--health-interval", "50ms", "--health-timeout", "60s
 
 func (b *box) ailing(flags ...string) (port string) {
 	port = freePort()
-	b.gpm(append(append([]string{"start", "ailing.js", "--port", port, "--health-check", "/healthz"}, quickChecks...), flags...)...)
+	b.gpm(append(append([]string{"start", "ailing.js", "--port", port, "--health-check", "/healthz"}, quickChecks...),
+		flags...)...)
 	return port
 }
 
@@ -22,7 +23,8 @@ func TestReleaseThatAnswers500GetsNoTraffic(t *testing.T) {
 	b := nodeBox(t)
 	port := b.ailing("-i", "4")
 	before := b.pids()
-	b.write("ailing.js", "require('http').createServer((q, s) => s.writeHead(500).end('no such table')).listen(process.env.PORT)")
+	b.write("ailing.js",
+		"require('http').createServer((q, s) => s.writeHead(500).end('no such table')).listen(process.env.PORT)")
 	tally := b.load(port, "gpm reload web --listen-timeout 10s")
 	b.lossless(tally, 1)
 	b.has(tally.output, "GET /healthz: 500 Internal Server Error: no such table", "4 instances online with revision 1")
@@ -46,7 +48,8 @@ func TestOnlyTheSickInstanceIsReplaced(t *testing.T) {
 			b.write(fmt.Sprint("sick-", before[1]), "")
 			b.logged(fmt.Sprintf("pid %d is unhealthy after 3 failed checks in a row", before[1]))
 			after := b.online("web", 3)
-			b.same([]bool{after[0].PID == before[0], after[1].PID == before[1], after[2].PID == before[2]}, []bool{true, false, true})
+			b.same([]bool{after[0].PID == before[0], after[1].PID == before[1], after[2].PID == before[2]},
+				[]bool{true, false, true})
 			b.same(after[1].LastExit.Cause, "unhealthy")
 			b.has(b.logs(), "500")
 		})
@@ -88,7 +91,8 @@ func TestInstancesThatAllFailStayInService(t *testing.T) {
 
 func TestCheckThatHangsIsEndedWithAllThatItStarted(t *testing.T) {
 	b := newBox(t)
-	b.has(b.refused("start", "sleep 1000", "--health-check", "sleep 999 & sleep 998", "--health-timeout", "100ms", "--listen-timeout", "3s", "--no-autorestart"), "health_timeout")
+	b.has(b.refused("start", "sleep 1000", "--health-check", "sleep 999 & sleep 998", "--health-timeout", "100ms",
+		"--listen-timeout", "3s", "--no-autorestart"), "health_timeout")
 	b.until("only gpm is left", func() bool { return len(b.processes()) == 2 })
 }
 
@@ -106,9 +110,12 @@ func TestHealthCheckReachesAProgramInAnyMode(t *testing.T) {
 
 func TestCheckThatBeganBeforeThePortOpenedIsRunAgain(t *testing.T) {
 	b := nodeBox(t)
-	b.write("late.js", "const t = setInterval(() => require('fs').existsSync('checking') && (clearInterval(t), require('./ailing.js')), 10)")
+	b.write("late.js",
+		"const t = setInterval(() => require('fs').existsSync('checking') && (clearInterval(t), "+
+			"require('./ailing.js')), 10)")
 	port := freePort()
 	b.env = append(b.env, "PORT="+port)
-	b.gpm("start", "late.js", "--health-timeout", "1h", "--health-check", "[ $PORT != "+port+" ] || { touch checking; sleep 1000; }")
+	b.gpm("start", "late.js", "--health-timeout", "1h",
+		"--health-check", "[ $PORT != "+port+" ] || { touch checking; sleep 1000; }")
 	b.has(b.get(port, "/"), "v1")
 }

@@ -15,9 +15,21 @@ func TestInitFitsTheFolder(t *testing.T) {
 		files                map[string]string
 		name, command, build string
 	}{
-		"npm":     {map[string]string{"package.json": "\uFEFF" + `{"name": "@org/shop", "scripts": {"start": "next start"}}`, "index.js": ""}, "shop", "npm start", ""},
-		"main":    {map[string]string{"package.json": `{"main": "lib/a\"b.js"}`, `lib/a"b.js`: "", "index.js": ""}, "main", `lib/a"b.js`, ""},
-		"my $api": {map[string]string{"go.mod": "", "cmd/api/main.go": ""}, "my-api", "bin/my-api", "go build -o bin/my-api ./cmd/api"},
+		"npm": {
+			map[string]string{
+				"package.json": "\uFEFF" + `{"name": "@org/shop", "scripts": {"start": "next start"}}`,
+				"index.js":     "",
+			},
+			"shop", "npm start", "",
+		},
+		"main": {
+			map[string]string{"package.json": `{"main": "lib/a\"b.js"}`, `lib/a"b.js`: "", "index.js": ""}, "main",
+			`lib/a"b.js`, "",
+		},
+		"my $api": {
+			map[string]string{"go.mod": "", "cmd/api/main.go": ""}, "my-api", "bin/my-api",
+			"go build -o bin/my-api ./cmd/api",
+		},
 		"2024":    {map[string]string{"app.py": "", "package.json": "{"}, "app-2024", "app.py", ""},
 		"unknown": {map[string]string{"notes": ""}, "unknown", "server.js", ""},
 	} {
@@ -27,7 +39,8 @@ func TestInitFitsTheFolder(t *testing.T) {
 		}
 		b.same(strings.Contains(b.gpm("init"), "warning"), folder == "unknown")
 		spec := b.imported()[c.name]
-		b.same([]string{strings.Join(append([]string{spec.Script}, spec.Args...), " "), spec.Build}, []string{c.command, c.build})
+		b.same([]string{strings.Join(append([]string{spec.Script}, spec.Args...), " "), spec.Build},
+			[]string{c.command, c.build})
 	}
 
 	b.write("ecosystem.toml", regexp.MustCompile(`(?m)^# (\[|\w+ = )`).ReplaceAllString(b.read("ecosystem.toml"), "$1"))

@@ -29,7 +29,8 @@ func TestReplacementOfALateListenerMustListen(t *testing.T) {
 			need(t, server.needs)
 			b, port := newBox(t), freePort()
 			b.write(server.script, server.text)
-			b.gpm("start", server.script, "-n", "web", "--exec-mode", server.mode, "--min-uptime", "0", "--listen-timeout", "2m", "--", port)
+			b.gpm("start", server.script, "-n", "web", "--exec-mode", server.mode, "--min-uptime", "0",
+				"--listen-timeout", "2m", "--", port)
 			b.write("open", "")
 			b.until("gpm has seen the port", func() bool { return b.knownToListen("web") })
 			b.remove("open")
@@ -58,7 +59,10 @@ setInterval(() => {
 	b.logged("has closed")
 	b.until("the port is forgotten", func() bool { return !b.knownToListen("worker") })
 	b.gpm("signal", "KILL", "worker")
-	b.until("its replacement is online", func() bool { now := b.ls()[0]; return now.Restarts == 1 && now.Status == ipc.Online })
+	b.until("its replacement is online", func() bool {
+		now := b.ls()[0]
+		return now.Restarts == 1 && now.Status == ipc.Online
+	})
 }
 
 func (b *box) knownToListen(app string) bool {

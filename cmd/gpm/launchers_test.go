@@ -23,7 +23,8 @@ process.on('SIGINT', () => {
   setInterval(() => require('fs').existsSync('release') && process.exit(), 10);
 });
 const ready = () => process.send('ready');
-if (process.argv[2]) require('http').createServer().listen(process.argv[2], ready); else ready(setInterval(() => {}, 1000));`
+if (process.argv[2]) require('http').createServer().listen(process.argv[2], ready);
+else ready(setInterval(() => {}, 1000));`
 
 func (b *box) writeLauncher() {
 	b.write("launcher", launcherScript)

@@ -34,7 +34,8 @@ func TestEveryLineIsThereOnceAcrossRotations(t *testing.T) {
 	for _, compress := range []bool{false, true} {
 		t.Run(fmt.Sprint("compress=", compress), func(t *testing.T) {
 			b := newBox(t)
-			b.once("app", "seq 60000", "--log-max-size", "200k", "--log-retain", "100", fmt.Sprint("--log-compress=", compress))
+			b.once("app", "seq 60000", "--log-max-size", "200k", "--log-retain", "100",
+				fmt.Sprint("--log-compress=", compress))
 			b.until("it has rotated", func() bool {
 				archives, _ := filepath.Glob(b.home + "/logs/app.log.*Z" + map[bool]string{true: ".gz"}[compress])
 				return len(archives) >= 10
@@ -49,7 +50,8 @@ func TestEveryLineIsThereOnceAcrossRotations(t *testing.T) {
 
 func TestFollowerHasNoGapAndNoRepeat(t *testing.T) {
 	b := newBox(t)
-	b.write("app.sh", "n=0; until [ -e stop ]; do echo $((n += 1)); [ $((n % 50)) = 0 ] && sleep 0.01; done; echo end; sleep 1000")
+	b.write("app.sh",
+		"n=0; until [ -e stop ]; do echo $((n += 1)); [ $((n % 50)) = 0 ] && sleep 0.01; done; echo end; sleep 1000")
 	b.gpm("start", "app.sh", "--log-max-size", "20k", "--log-retain", "1000")
 	follower := b.stream("logs", "--raw", "-n", "-1")
 	follower.await("\n1000\n")
@@ -63,13 +65,17 @@ func TestFollowerHasNoGapAndNoRepeat(t *testing.T) {
 
 func TestStalledFollowerSlowsNobody(t *testing.T) {
 	b := newBox(t)
-	b.write("app.sh", "echo begin; until [ -e go ]; do sleep 0.02; done; yes "+strings.Repeat("x", 999)+" | head -n 40000; echo end; sleep 1000")
+	b.write("app.sh",
+		"echo begin; until [ -e go ]; do sleep 0.02; done; "+
+			"yes "+strings.Repeat("x", 999)+" | head -n 40000; echo end; sleep 1000")
 	b.gpm("start", "app.sh")
 	follower := b.stream("logs", "--raw")
 	follower.await("begin")
 	b.must(follower.Process.Signal(syscall.SIGSTOP))
 	b.write("go", "")
-	b.until("the app has written all", func() bool { return b.gpm("logs", "--nostream", "--raw", "-n", "1") == "end\n" })
+	b.until("the app has written all", func() bool {
+		return b.gpm("logs", "--nostream", "--raw", "-n", "1") == "end\n"
+	})
 	b.must(follower.Process.Signal(syscall.SIGCONT))
 	follower.await("fell behind and missed")
 }
@@ -124,7 +130,8 @@ func TestReloadLogsMakesAMovedFileAnew(t *testing.T) {
 func TestLoggingResumesAfterAnOutage(t *testing.T) {
 	b := newBox(t)
 	b.write("blocked", "a file where a folder should be")
-	b.gpm("start", "while :; do echo tick; sleep 0.02; done", "--name", "app", "-o", "blocked/out.txt", "-e", "/dev/full")
+	b.gpm("start", "while :; do echo tick; sleep 0.02; done", "--name", "app", "-o", "blocked/out.txt",
+		"-e", "/dev/full")
 	b.until("lost lines are shown", func() bool { return b.describe("app").LostLogLines > 0 })
 	b.has(b.gpm("describe"), "log lines are being lost", "not a directory")
 	b.remove("blocked")
@@ -137,11 +144,14 @@ func TestFullDiskStopsNoApp(t *testing.T) {
 	b := newBox(t)
 	b.write("app.sh", "while :; do seq 1000; sleep 0.01; done")
 	b.has(b.isolated(`
-		mkdir -p "$GPM_HOME/logs" && mount -t tmpfs -o size=1m none "$GPM_HOME/logs" && head -c 900k /dev/zero > "$GPM_HOME/logs/ballast"
+		mkdir -p "$GPM_HOME/logs" &&
+			mount -t tmpfs -o size=1m none "$GPM_HOME/logs" && head -c 900k /dev/zero > "$GPM_HOME/logs/ballast"
 		gpm -s start app.sh
 		until gpm describe app | grep 'no space'; do sleep 0.05; done
 		rm "$GPM_HOME/logs/ballast"
 		until grep -a 'written again' "$GPM_HOME/logs/app.log"; do sleep 0.05; done
 		gpm -s stop app
-		echo "torn: $(grep -cvE '^[^ ]+Z (0 out [0-9]+|[0-] gpm .*)$' "$GPM_HOME/logs/app.log")"; gpm ls --json`), "lines were lost", "torn: 0", `"restarts":0`)
+		echo "torn: $(grep -cvE '^[^ ]+Z (0 out [0-9]+|[0-] gpm .*)$' "$GPM_HOME/logs/app.log")"
+		gpm ls --json`),
+		"lines were lost", "torn: 0", `"restarts":0`)
 }

@@ -26,7 +26,8 @@ func (b *box) serve(language string, flags ...string) string {
 	if language == "go" {
 		script = bin + "/" + script
 	}
-	b.gpm(slices.Concat([]string{"start", script, "--name", "web", "--min-uptime", "200ms"}, flags, []string{"--", port})...)
+	b.gpm(slices.Concat([]string{"start", script, "--name", "web", "--min-uptime", "200ms"}, flags,
+		[]string{"--", port})...)
 	b.listening(1)
 	b.until("gpm has seen the port", func() bool { return b.knownToListen("web") })
 	return port
@@ -47,7 +48,8 @@ func TestReloadLosesNoRequest(t *testing.T) {
 					}
 					port := b.serve(c.language, "-i", "4")
 					before := b.pids()
-					b.lossless(b.load(port, times(5, "gpm reload web"), append([]string{"-path", path}, c.flags...)...), 0)
+					b.lossless(b.load(port, times(5, "gpm reload web"), append([]string{"-path", path}, c.flags...)...),
+						0)
 					for _, instance := range b.online("web", 4) {
 						b.same(instance.Revision, 6)
 					}
@@ -61,8 +63,12 @@ func TestReloadLosesNoRequest(t *testing.T) {
 func TestBadReleaseLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ code, flags, says string }{
-		"throws":        {"throw new Error('broken release')", "", "broken release"},
-		"crashes":       {"require('http').createServer((q, s) => s.end('v2')).listen(process.argv[2], '127.0.0.1', () => setTimeout(() => process.exit(3), 300))", "--min-uptime 30s", "exited with code 3"},
+		"throws": {"throw new Error('broken release')", "", "broken release"},
+		"crashes": {
+			"require('http').createServer((q, s) => s.end('v2')).listen(process.argv[2], '127.0.0.1', " +
+				"() => setTimeout(() => process.exit(3), 300))",
+			"--min-uptime 30s", "exited with code 3",
+		},
 		"never listens": {"setInterval(() => {}, 1000)", "--listen-timeout 1s", "it listens on no port"},
 		"exits 0":       {"", "", "exited with code 0"},
 	} {
@@ -158,7 +164,8 @@ func TestKilledInstanceStrandsNoConnection(t *testing.T) {
 			b := newBox(t)
 			port := b.serve(language, "-i", "4")
 			// It is stopped first, so that connections queue up on its socket.
-			tally := b.load(port, fmt.Sprintf("kill -STOP %[1]d && gpm ls && kill -9 %[1]d && gpm start web", b.pids()[1]))
+			tally := b.load(port,
+				fmt.Sprintf("kill -STOP %[1]d && gpm ls && kill -9 %[1]d && gpm start web", b.pids()[1]))
 			for kind := range tally.Errors {
 				if strings.Contains(kind, "refused") || strings.Contains(kind, "timeout") {
 					t.Errorf("%v", tally.Errors)

@@ -84,8 +84,10 @@ func (b *box) refusal(route, body, cause string) {
 	b.Helper()
 	status, text := b.callAPI(route, body)
 	var refusal ipc.Error
-	if status != 400 && status != 404 || json.Unmarshal([]byte(text), &refusal) != nil || !strings.Contains(refusal.Message, cause) || len(text) > 16<<10 {
-		b.Errorf("%.80s %.80s: want a refusal with %q, got %d and %d bytes: %.300s", route, body, cause, status, len(text), text)
+	refused := (status == 400 || status == 404) && json.Unmarshal([]byte(text), &refusal) == nil
+	if !refused || !strings.Contains(refusal.Message, cause) || len(text) > 16<<10 {
+		b.Errorf("%.80s %.80s: want a refusal with %q, got %d and %d bytes: %.300s",
+			route, body, cause, status, len(text), text)
 	}
 }
 
@@ -110,8 +112,14 @@ func TestEveryRouteRefusesAMalformedBody(t *testing.T) {
 	for route := range strings.FieldsSeq(`start restart reload rollback stop delete scale reset signal flush reloadLogs
 		save resurrect update kill check config send call metrics/listener`) {
 		for body, cause := range map[string]string{
-			`{"targets":`: "cannot read", "\xff\x00": "cannot read", `[]`: "cannot read", `{"targets":7,"target":7}`: "cannot read",
-			`{"tragets":["app"]}`: "tragets", `{} {}`: "one JSON value", `{}]`: "one JSON value", nested(100_000): "nested",
+			`{"targets":`:              "cannot read",
+			"\xff\x00":                 "cannot read",
+			`[]`:                       "cannot read",
+			`{"targets":7,"target":7}`: "cannot read",
+			`{"tragets":["app"]}`:      "tragets",
+			`{} {}`:                    "one JSON value",
+			`{}]`:                      "one JSON value",
+			nested(100_000):            "nested",
 		} {
 			b.refusal("POST /v1/"+route, body, cause)
 		}
@@ -132,7 +140,12 @@ func TestRoutesRefuseWhatMakesNoSense(t *testing.T) {
 		{"start", `{"apps":[{"spec":{` + valid + `,"args":[null]}}]}`, "args: item 1"},
 		{"start", `{"apps":[{"spec":{` + valid + `,"instances":1e9}}]}`, "instances"},
 		{"start", `{"apps":[{"spec":{` + valid + `,"config":{"a":` + nested(9995) + `}}}]}`, "nested"},
-		{"start", `{"apps":[{}],"changes":{` + valid + `,"namespace":"a","instance_var":"I","listen_timeout":1,"health_interval":10,"health_timeout":1,"health_failures":1}}`, "lacks its defaults"},
+		{
+			"start",
+			`{"apps":[{}],"changes":{` + valid + `,"namespace":"a","instance_var":"I","listen_timeout":1,` +
+				`"health_interval":10,"health_timeout":1,"health_failures":1}}`,
+			"lacks its defaults",
+		},
 		{"reload", `{"targets":["app"],"changes":{"kill_timeout":-1}}`, "kill_timeout"},
 		{"reload", `{"targets":["app"],"changes":{"port":-1}}`, "port"},
 		{"reload", `{"targets":["app"],"changes":{"script":null}}`, "script"},
@@ -163,7 +176,13 @@ func TestRoutesRefuseWhatMakesNoSense(t *testing.T) {
 	} {
 		b.refusal("POST /v1/"+c[0], c[1], c[2])
 	}
-	for query, cause := range map[string]string{"lines=-2": "lines", "lines=99999999999999999999": "lines", "since=x": "since", "grep=(": "grep", "stream=nope": "stream"} {
+	for query, cause := range map[string]string{
+		"lines=-2":                   "lines",
+		"lines=99999999999999999999": "lines",
+		"since=x":                    "since",
+		"grep=(":                     "grep",
+		"stream=nope":                "stream",
+	} {
 		b.refusal("GET /v1/logs?"+query, "", cause)
 	}
 	for _, route := range []string{"apps", "instances", "logs", "config"} { // A target that is dropped would mean all.
@@ -183,7 +202,8 @@ func TestBrokenAndStalledClientsHoldUpNobody(t *testing.T) {
 	defer b.bystander()()
 	b.wire(ipc.Dial(b.home))
 	b.wire(ipc.Dial(b.home)).say("POST /v1/stop HTTP/1.1\r\nHost:")
-	stalled := b.wire(ipc.Dial(b.home)).say("POST /v1/stop HTTP/1.1\r\nHost: gpm\r\nContent-Length: 99\r\n\r\n" + `{"targets":["app"]}`)
+	const head = "POST /v1/stop HTTP/1.1\r\nHost: gpm\r\nContent-Length: 99\r\n\r\n"
+	stalled := b.wire(ipc.Dial(b.home)).say(head + `{"targets":["app"]}`)
 	for text, want := range map[string]int{
 		"\x00\xff\r\n\r\n": 400,
 		"POST /v1/stop HTTP/1.1\r\nHost: gpm\r\nContent-Length: -1\r\n\r\n":                   400,

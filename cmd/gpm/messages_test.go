@@ -19,7 +19,9 @@ func (b *box) listener(flags ...string) {
 
 func (b *box) loggedTimes(text string, count int) {
 	b.Helper()
-	b.until(fmt.Sprint("the log has ", text, " ", count, " times"), func() bool { return strings.Count(b.logs(), text) >= count })
+	b.until(fmt.Sprint("the log has ", text, " ", count, " times"), func() bool {
+		return strings.Count(b.logs(), text) >= count
+	})
 	b.same(strings.Count(b.logs(), text), count)
 }
 
@@ -56,9 +58,11 @@ func TestLateListenerGetsTheConfigFirst(t *testing.T) {
 
 func TestConfigFileAndSignal(t *testing.T) {
 	b := newBox(t)
-	b.write("app.sh", `trap 'echo "now $(cat $GPM_CONFIG)"' HUP; echo "first $(cat $GPM_CONFIG)"; while :; do sleep 0.05; done`)
+	b.write("app.sh",
+		`trap 'echo "now $(cat $GPM_CONFIG)"' HUP; echo "first $(cat $GPM_CONFIG)"; while :; do sleep 0.05; done`)
 	declare := func(config string) {
-		b.write("ecosystem.toml", "[[apps]]\nscript = 'app.sh'\nconfig_signal = 'HUP'\nmin_uptime = 300\n[apps.config]\n"+config)
+		b.write("ecosystem.toml",
+			"[[apps]]\nscript = 'app.sh'\nconfig_signal = 'HUP'\nmin_uptime = 300\n[apps.config]\n"+config)
 	}
 	declare("a = 1\nb = 2")
 	b.gpm("start")
@@ -112,7 +116,9 @@ func TestBroadcastReachesSiblingsInOrder(t *testing.T) {
 	for n := range 2000 {
 		fmt.Fprintf(&want, `got {"type":"broadcast","data":%d}`+"\n", n)
 	}
-	b.same([]bool{b.logs("--raw", "0") == "", b.logs("--raw", "1") == want.String(), b.logs("--raw", "2") == want.String()}, []bool{true, true, true})
+	b.same([]bool{
+		b.logs("--raw", "0") == "", b.logs("--raw", "1") == want.String(), b.logs("--raw", "2") == want.String(),
+	}, []bool{true, true, true})
 }
 
 func TestChildThatDoesNotReadHarmsNobody(t *testing.T) {
@@ -151,7 +157,11 @@ print(lines.readline(), "done"); time.sleep(1000)`)
 
 func TestExampleWorkers(t *testing.T) {
 	t.Parallel()
-	for program, script := range map[string]string{"node": "examples/worker.js", "python3": "examples/worker.py", "go": "worker"} {
+	for program, script := range map[string]string{
+		"node":    "examples/worker.js",
+		"python3": "examples/worker.py",
+		"go":      "worker",
+	} {
 		t.Run(program, func(t *testing.T) {
 			need(t, program)
 			b := newBox(t)
@@ -159,7 +169,8 @@ func TestExampleWorkers(t *testing.T) {
 			b.gpm("config", "set", "worker", "factor", "3")
 			for range 2 {
 				o := b.piped("\uFEFF1\r\n\r\n\"x\"\n{\n2.5", "map", "worker")
-				b.has(o.out, `{"line":1,"data":3}`+"\n"+`{"line":3,"error":`, `{"line":4,"error":"it is not JSON`, `{"line":5,"data":7.5}`)
+				b.has(o.out, `{"line":1,"data":3}`+"\n"+`{"line":3,"error":`, `{"line":4,"error":"it is not JSON`,
+					`{"line":5,"data":7.5}`)
 				b.same([]any{o.code, o.err}, []any{1, "error: 2 of 4 jobs failed; their results say why\n"})
 				b.killDaemon()
 			}
@@ -232,13 +243,15 @@ func TestEvents(t *testing.T) {
 	events, plain := b.stream("events", "--json"), b.stream("events", "app")
 	b.until("both follow", func() bool {
 		b.gpm("call", "app", `{"say": {"hits": 3}}`)
-		return strings.Contains(events.String(), `"data":{"hits":3}`) && strings.Contains(plain.String(), `app[0] {"hits":3}`)
+		return strings.Contains(events.String(), `"data":{"hits":3}`) &&
+			strings.Contains(plain.String(), `app[0] {"hits":3}`)
 	})
 	port := freePort()
 	b.gpm("start", "plain.js", "--name", "web", "-i", "1", "--health-check", "/", "--", port)
 	b.gpm("reload", "web")
 	b.gpm("stop", "web")
 	events.await(`"message":"stopped"`)
-	b.has(events.String(), `"type":"spawn","app":"web"`, "listens on 127.0.0.1:"+port, `"online"`, `"draining"`, `"deployed"`, `"signal":"SIGINT"`, "reloading to revision 2")
+	b.has(events.String(), `"type":"spawn","app":"web"`, "listens on 127.0.0.1:"+port, `"online"`, `"draining"`,
+		`"deployed"`, `"signal":"SIGINT"`, "reloading to revision 2")
 	b.lacks(plain.String(), "web")
 }

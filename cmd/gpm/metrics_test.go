@@ -57,7 +57,10 @@ func TestMetricsFollowAnApp(t *testing.T) {
 	before := b.scrape()
 	b.same(before["gpm_instance_up"+web], 1)
 	b.same(before["gpm_instance_open_connections"+web], 1)
-	for _, series := range []string{"gpm_instance_memory_bytes" + web, "go_goroutines", "process_open_fds", "process_resident_memory_bytes", "gpm_keeper_open_fds"} {
+	for _, series := range []string{
+		"gpm_instance_memory_bytes" + web, "go_goroutines", "process_open_fds", "process_resident_memory_bytes",
+		"gpm_keeper_open_fds",
+	} {
 		if before[series] <= 0 {
 			t.Errorf("%s is %v", series, before[series])
 		}
@@ -70,7 +73,9 @@ func TestMetricsFollowAnApp(t *testing.T) {
 	b.same(during["gpm_instance_up"+web], 1)
 	b.same(during["gpm_instance_open_connections"+web], 1)
 	conn.Close()
-	b.until("the reload is counted", func() bool { return b.scrape()[`gpm_app_reloads_total{app="web",outcome="deployed"}`] == 1 })
+	b.until("the reload is counted", func() bool {
+		return b.scrape()[`gpm_app_reloads_total{app="web",outcome="deployed"}`] == 1
+	})
 
 	b.write("held.js", "process.exit(3)")
 	b.refused("reload", "web")
@@ -78,10 +83,13 @@ func TestMetricsFollowAnApp(t *testing.T) {
 	b.write("held.js", server)
 	restarts := b.scrape()["gpm_instance_restarts_total"+web]
 	b.gpm("signal", "SIGKILL", "web")
-	b.until("the restart is counted", func() bool { return b.scrape()["gpm_instance_restarts_total"+web] == restarts+1 })
+	b.until("the restart is counted", func() bool {
+		return b.scrape()["gpm_instance_restarts_total"+web] == restarts+1
+	})
 
 	b.gpm("stop", "web")
-	b.has(b.gpm("metrics"), "gpm_instance_up"+web+" 0\n", `gpm_instance_status{app="web",index="0",status="stopped"} 1`, `gpm_app_lost_log_lines_total{app="web"} 0`)
+	b.has(b.gpm("metrics"), "gpm_instance_up"+web+" 0\n", `gpm_instance_status{app="web",index="0",status="stopped"} 1`,
+		`gpm_app_lost_log_lines_total{app="web"} 0`)
 	b.has(report[ipc.Metrics](b, "metrics").String(), "gpm_instance_cpu_cores"+web+" 0\n")
 }
 

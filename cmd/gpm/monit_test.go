@@ -32,7 +32,9 @@ code=$?; stty -g >after; echo "ended $code"; exec cat`)
 	b.Cleanup(func() {
 		p.tmux("kill-server")
 		b.until("tmux has ended", func() bool {
-			return !slices.ContainsFunc(b.processes(), func(pid int) bool { return strings.Contains(procFile(pid, "environ"), "MONIT_PANE=") })
+			return !slices.ContainsFunc(b.processes(), func(pid int) bool {
+				return strings.Contains(procFile(pid, "environ"), "MONIT_PANE=")
+			})
 		})
 	})
 	return p
@@ -40,7 +42,8 @@ code=$?; stty -g >after; echo "ended $code"; exec cat`)
 
 func (p pane) tmux(args ...string) string {
 	p.Helper()
-	cmd := p.command(p.program, append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(p.root, "tmux")}, args...)...)
+	cmd := p.command(p.program,
+		append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(p.root, "tmux")}, args...)...)
 	cmd.Env = append(cmd.Env, "MONIT_PANE=1", "LC_ALL=C.UTF-8")
 	o := finish(cmd)
 	if o.code != 0 {
@@ -61,7 +64,9 @@ func (p pane) shows(patterns ...string) (screen string) {
 	}()
 	p.until("the screen shows "+strings.Join(patterns, " and "), func() bool {
 		screen = p.tmux("capture-pane", "-p")
-		return !slices.ContainsFunc(patterns, func(pattern string) bool { return !regexp.MustCompile(pattern).MatchString(screen) })
+		return !slices.ContainsFunc(patterns, func(pattern string) bool {
+			return !regexp.MustCompile(pattern).MatchString(screen)
+		})
 	})
 	return screen
 }
@@ -77,7 +82,8 @@ func TestMonitFillsTheTerminalAtAnySize(t *testing.T) {
 	b := newBox(t)
 	b.gpm("start", "echo hello; exec sleep 1000", "--name", "nap", "-x", "-i", "14")
 	p := b.monit("")
-	p.shows(`14 of 14 online.*rows 1-12`, `>   0 nap +online +0 +- +\d+% +[▁-█]{2,} +[\d.]+[KM] +[▁-█]{2,}\n`, `\| hello`, `\A(.*\n){23}.*q quit\n\z`)
+	p.shows(`14 of 14 online.*rows 1-12`, `>   0 nap +online +0 +- +\d+% +[▁-█]{2,} +[\d.]+[KM] +[▁-█]{2,}\n`,
+		`\| hello`, `\A(.*\n){23}.*q quit\n\z`)
 	p.press(slices.Repeat([]string{"Down"}, 20)...)
 	p.shows(`rows 3-14`, `>  13 nap`)
 

@@ -19,7 +19,9 @@ const hostile = "x\x1b]0;title\a\u009b2J\u202e\r\nforged"
 
 func (b *box) harmless(text string) {
 	b.Helper()
-	if strings.Contains(text, "\nforged") || strings.Contains(text, "] forged") || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+	forged := strings.Contains(text, "\nforged") || strings.Contains(text, "] forged")
+	unsafe := func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }
+	if forged || strings.ContainsFunc(text, unsafe) {
 		b.Errorf("a terminal would act on this: %q", text)
 	}
 }
@@ -33,12 +35,18 @@ func (b *box) filesIn(folder, pattern string) int {
 func TestOddNamesStayInTheHomeAndApart(t *testing.T) {
 	b := newBox(t)
 	names := []string{
-		".", "..", "../../out", "a/b", "a%2Fb", "a%252Fb", ".hidden", "a.json", "a.json.previous", "pm2", "+1", `q"} 1 \`, "$(id) %n", "a type=err",
+		".", "..", "../../out", "a/b", "a%2Fb", "a%252Fb", ".hidden", "a.json", "a.json.previous", "pm2", "+1",
+		`q"} 1 \`, "$(id) %n", "a type=err",
 		strings.Repeat("n", 80), strings.Repeat("é", 40), strings.Repeat("%C3%A9", 13), "x" + strings.Repeat(" ", 79),
 	}
 	var apps []ipc.Settings
 	for i, name := range names {
-		apps = append(apps, ipc.Settings{"name": name, "namespace": name, "script": fmt.Sprintf("echo line-%d-; exec sleep 1000", i), "min_uptime": 1})
+		apps = append(apps, ipc.Settings{
+			"name":       name,
+			"namespace":  name,
+			"script":     fmt.Sprintf("echo line-%d-; exec sleep 1000", i),
+			"min_uptime": 1,
+		})
 	}
 	file, _ := json.Marshal(apps)
 	b.write("apps.json", string(file))
@@ -47,11 +55,14 @@ func TestOddNamesStayInTheHomeAndApart(t *testing.T) {
 	b.gpm("resurrect")
 	series := b.scrape()
 	for i, name := range names {
-		b.until(name+" has its own log", func() bool { return b.logs("--raw", name) == strings.Repeat(fmt.Sprintf("line-%d-\n", i), 2) })
+		b.until(name+" has its own log", func() bool {
+			return b.logs("--raw", name) == strings.Repeat(fmt.Sprintf("line-%d-\n", i), 2)
+		})
 		b.same(series[fmt.Sprintf(`gpm_app_instances{app=%q}`, name)], 1)
 	}
 	b.has(b.logs("--format", "a type=err"), ` app="a type=err" id=0 type=out `)
-	b.same([]int{b.filesIn("state", "*.json"), b.filesIn("logs", "*.log"), b.filesIn("..", "*")}, []int{len(names), len(names), 2})
+	b.same([]int{b.filesIn("state", "*.json"), b.filesIn("logs", "*.log"), b.filesIn("..", "*")},
+		[]int{len(names), len(names), 2})
 	b.gpm("delete", "..", "a/b")
 	b.same(len(b.ls()), len(names)-2)
 	b.gpm("delete", "all")
@@ -62,7 +73,8 @@ func TestLongestNamesLeaveRoomForEverySuffix(t *testing.T) {
 	b := newBox(t)
 	names := []string{strings.Repeat("é", 40), strings.Repeat("é", 30), "x" + strings.Repeat("/", 59) + "xx"}
 	for _, name := range names {
-		b.gpm("start", "seq 2000 >&2; exec sleep 1000", "--name", name, "--log-max-size", "4K", "--log-compress", "--error", "true", "--log-retain", "1")
+		b.gpm("start", "seq 2000 >&2; exec sleep 1000", "--name", name, "--log-max-size", "4K",
+			"--log-compress", "--error", "true", "--log-retain", "1")
 		b.gpm("config", "set", name, "a", "1")
 	}
 	b.until("each log and copy has an archive", func() bool {
@@ -80,7 +92,10 @@ func TestLongestNamesLeaveRoomForEverySuffix(t *testing.T) {
 func TestUnfitNamesAreRefused(t *testing.T) {
 	b := newBox(t)
 	defer b.bystander()()
-	for _, name := range []string{"all", "0", "007", "-x", "/etc/x", "/x/", hostile, "a\tb", "a\xff", strings.Repeat("n", 81), "x" + strings.Repeat("/", 79)} {
+	for _, name := range []string{
+		"all", "0", "007", "-x", "/etc/x", "/x/", hostile, "a\tb", "a\xff", strings.Repeat("n", 81),
+		"x" + strings.Repeat("/", 79),
+	} {
 		for _, key := range []string{"name", "namespace"} {
 			refusal := b.refused("start", "sleep 999", "--"+key+"="+name)
 			b.has(refusal, key+": ")
@@ -96,7 +111,11 @@ func TestUnfitNamesAreRefused(t *testing.T) {
 func TestNoNameReachesATerminalAsAnEscape(t *testing.T) {
 	b := newBox(t)
 	file, _ := json.Marshal(ipc.Settings{
-		"name": "app", "script": "sleep 1000", "env_" + hostile: ipc.Env{hostile: hostile}, "config": ipc.Env{hostile: hostile}, hostile: 1,
+		"name":           "app",
+		"script":         "sleep 1000",
+		"env_" + hostile: ipc.Env{hostile: hostile},
+		"config":         ipc.Env{hostile: hostile},
+		hostile:          1,
 	})
 	b.write("apps.json", string(file))
 	b.harmless(b.gpm("start", "apps.json"))
@@ -106,11 +125,16 @@ func TestNoNameReachesATerminalAsAnEscape(t *testing.T) {
 		return events.String() != ""
 	})
 	for _, args := range [][]string{
-		{"check", "apps.json", "--env", hostile}, {"reload", "apps.json", "--env", hostile}, {"reload", "app", "--env", hostile + "2"},
-		{"reload", "app", "--cwd", hostile}, {"reload", "app", "--build", "false #" + strings.ReplaceAll(hostile, "\n", "")},
-		{"config", "set", "app", hostile + "2", hostile}, {"config", "get", "app"}, {"config", "get", "app", hostile}, {"config", "get", "app", hostile + "3"},
-		{"ls"}, {"describe", "app", "--show-env"}, {"env", "app"}, {"history", "app"}, {"metrics"}, {"stop", hostile}, {"stop", "/(" + hostile + "/"},
-		{"export", "kubernetes", "apps.json", "--image", "a", "--env", hostile}, {"logs", "--nostream", "--lines", "-1"},
+		{"check", "apps.json", "--env", hostile}, {"reload", "apps.json", "--env", hostile},
+		{"reload", "app", "--env", hostile + "2"},
+		{"reload", "app", "--cwd", hostile},
+		{"reload", "app", "--build", "false #" + strings.ReplaceAll(hostile, "\n", "")},
+		{"config", "set", "app", hostile + "2", hostile}, {"config", "get", "app"}, {"config", "get", "app", hostile},
+		{"config", "get", "app", hostile + "3"},
+		{"ls"}, {"describe", "app", "--show-env"}, {"env", "app"}, {"history", "app"}, {"metrics"}, {"stop", hostile},
+		{"stop", "/(" + hostile + "/"},
+		{"export", "kubernetes", "apps.json", "--image", "a", "--env", hostile},
+		{"logs", "--nostream", "--lines", "-1"},
 	} {
 		o := b.try(args...)
 		b.lacks(o.err, "unknown flag", "usage:")

@@ -15,19 +15,23 @@ import (
 // Each script prints the same under gpm as in a worker of Node's own cluster.
 func TestAWorkerSeesWhatNodesClusterShows(t *testing.T) {
 	scripts := map[string]string{
-		"family": `console.log(typeof process.send, process.connected, typeof process.disconnect, typeof process.channel.unref);
+		"family": `console.log(typeof process.send, process.connected,
+				typeof process.disconnect, typeof process.channel.unref);
 			process.send({}, (error) => { console.log(error); process.disconnect(); console.log(process.connected) })`,
 		"worker": `const { worker } = cluster;
-			console.log(cluster.isWorker, cluster.isPrimary, worker.id, worker.isConnected(), worker.isDead(), worker.process === process);
+			console.log(cluster.isWorker, cluster.isPrimary, worker.id,
+				worker.isConnected(), worker.isDead(), worker.process === process);
 			net.createServer().on('close', () => console.log('closed')).listen(port, () => worker.disconnect());
 			worker.on('disconnect', () => console.log(worker.exitedAfterDisconnect))`,
 		"udp": `const s = require('dgram').createSocket('udp4');
 			s.on('message', (m) => { console.log(String(m), s.address()); s.close(() => process.disconnect()) });
-			s.bind(port, '127.0.0.1', () => require('dgram').createSocket('udp4').bind(0).unref().send('datagram', port, '127.0.0.1'))`,
+			s.bind(port, '127.0.0.1', () =>
+				require('dgram').createSocket('udp4').bind(0).unref().send('datagram', port, '127.0.0.1'))`,
 	}
 	withEachNode(t, func(b *box) {
 		for name, code := range scripts {
-			b.write(name+".js", `const net = require('net'), cluster = require('cluster'), port = Number(process.argv[2]);
+			b.write(name+".js",
+				`const net = require('net'), cluster = require('cluster'), port = Number(process.argv[2]);
 				if (cluster.isPrimary) cluster.fork(); else {`+code+"}")
 			port := freePort()
 			direct := finish(b.command("/usr/bin/env", "node", name+".js", port))
@@ -43,7 +47,8 @@ func TestInstancesShareAUDPPortAcrossAReload(t *testing.T) {
 	withEachNode(t, func(b *box) {
 		port := freePort()
 		b.write("web.js", `const s = require('dgram').createSocket('udp4');
-			s.on('message', (m, from) => s.send(String(process.pid), from.port, from.address)).bind(process.argv[2], '127.0.0.1')`)
+			s.on('message', (m, from) => s.send(String(process.pid), from.port, from.address))
+				.bind(process.argv[2], '127.0.0.1')`)
 		b.startWeb("-i", "2", "--", port)
 		b.has(b.gpm("reload", "web"), "udp:127.0.0.1:"+port)
 		b.online("web", 2)
@@ -62,8 +67,10 @@ func TestInstancesShareAUDPPortAcrossAReload(t *testing.T) {
 
 func TestNodeFindsItsPortFree(t *testing.T) {
 	for name, test := range map[string]string{
-		"by connecting": `require('net').connect(port, 'localhost').on('connect', () => process.exit(1)).on('error', () => require('./plain.js'))`,
-		"by listening":  `const s = require('net').createServer().unref().listen(port, () => s.close(() => require('./plain.js')))`,
+		"by connecting": `require('net').connect(port, 'localhost')
+			.on('connect', () => process.exit(1)).on('error', () => require('./plain.js'))`,
+		"by listening": `const s = require('net').createServer().unref().listen(port, () =>
+			s.close(() => require('./plain.js')))`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			withEachNode(t, func(b *box) {
@@ -87,7 +94,8 @@ func TestASocketFileIsAsInPlainNodeAndOutlastsItsRemoval(t *testing.T) {
 	}
 	withEachNode(t, func(b *box) {
 		const server = `require('http').createServer((q, s) => s.end('ok')).listen('web.sock');`
-		b.write("web.js", removes+"process.umask(0o007);"+server+"console.log('mode', fs.statSync('web.sock').mode.toString(8))")
+		b.write("web.js",
+			removes+"process.umask(0o007);"+server+"console.log('mode', fs.statSync('web.sock').mode.toString(8))")
 		b.startWeb("-i", "2")
 		b.has(b.logs(), "mode 140770")
 
@@ -137,7 +145,9 @@ func number(text string) int {
 }
 
 func TestNodeUnderItsOwnRestrictions(t *testing.T) {
-	for _, how := range []string{"permission", "permission behind npm", "frozen", "options replaced", "options replaced unseen"} {
+	for _, how := range []string{
+		"permission", "permission behind npm", "frozen", "options replaced", "options replaced unseen",
+	} {
 		t.Run(how, func(t *testing.T) {
 			need(t, "npm")
 			withEachNode(t, func(b *box) {
@@ -167,7 +177,8 @@ func TestNodeUnderItsOwnRestrictions(t *testing.T) {
 					b.write("package.json", `{"scripts": {"start": "`+script+`"}}`)
 					args = []string{"npm", "--", "start"}
 				}
-				b.gpm(append([]string{"start", "-n", "web", "-i", "2", "--port", port, "--min-uptime", "100ms"}, args...)...)
+				b.gpm(append([]string{"start", "-n", "web", "-i", "2", "--port", port, "--min-uptime", "100ms"},
+					args...)...)
 				b.has(b.gpm("describe", "web"), says)
 				b.lossless(b.load(port, "gpm reload web", load...), 0)
 			})

@@ -18,18 +18,24 @@ func TestPreloadLeavesTheAppAsItIs(t *testing.T) {
 	scripts := map[string]string{
 		"argv.js":  `console.log(process.argv.slice(1), require.main === module, process.execArgv, global.extra)`,
 		"argv.mjs": `console.log(import.meta.url.endsWith(process.argv[1]))`,
-		"address.js": `const s = net.createServer().listen(port, () => { console.log(s.address(), s.listening); s.close(() => console.log('closed')) });
+		"address.js": `const s = net.createServer().listen(port, () =>
+			{ console.log(s.address(), s.listening); s.close(() => console.log('closed')) });
 			console.log(s.address())`,
 		"unref.js": `net.createServer().listen(port).unref(); console.log('done')`,
 		"found.js": `const s = net.createServer().unref().listen(port, () => s.close(() => console.log('free')))`,
-		"close.js": `net.createServer().listen(port).close(() => net.createServer().listen(port, function () { console.log('again'); this.close() }))`,
-		"zero.js":  `const s = net.createServer().listen(0); console.log(s.address().port > 0); s.close()`,
-		"twice.js": `const s = net.createServer().listen(port, () => net.createServer().on('error', (e) => { console.log(e.code, e.syscall, e.port); s.close() }).listen(port))`,
+		"close.js": `net.createServer().listen(port).close(() =>
+			net.createServer().listen(port, function () { console.log('again'); this.close() }))`,
+		"zero.js": `const s = net.createServer().listen(0); console.log(s.address().port > 0); s.close()`,
+		"twice.js": `const s = net.createServer().listen(port, () =>
+			net.createServer().on('error', (e) => { console.log(e.code, e.syscall, e.port); s.close() }).listen(port))`,
 		"alien.js": `net.createServer().on('error', (e) => console.log(e.message)).listen(port, '203.0.113.1')`,
-		"dgram.js": `const s = require('dgram').createSocket('udp4').on('message', (m) => { console.log(String(m)); s.close() });
+		"dgram.js": `const s = require('dgram').createSocket('udp4').on('message', (m) =>
+			{ console.log(String(m)); s.close() });
 			s.bind(port, '127.0.0.1', () => s.send('datagram', port, '127.0.0.1'))`,
 		"thread.js": `const { Worker, isMainThread } = require('worker_threads');
-			if (isMainThread) new Worker(__filename, { argv: [port] }); else net.createServer().listen(port, function () { console.log('thread', typeof process.send); this.close() })`,
+			if (isMainThread) new Worker(__filename, { argv: [port] });
+			else net.createServer().listen(port, function ()
+				{ console.log('thread', typeof process.send); this.close() })`,
 		"fork.js": `if (process.argv[3]) process.on('message', (m) => { process.send(m + 1); process.disconnect() });
 			else require('child_process').fork(__filename, [port, 'child']).on('message', console.log).send(41)`,
 	}
@@ -46,7 +52,8 @@ func TestPreloadLeavesTheAppAsItIs(t *testing.T) {
 			b.same(direct.code == 0 && direct.out != "", true)
 			for _, mode := range []string{"fork", "cluster"} {
 				app := name + mode
-				b.gpm("start", name, "--name", app, "--exec-mode", mode, "--no-autorestart", "--min-uptime", "1m", "--", port)
+				b.gpm("start", name, "--name", app, "--exec-mode", mode, "--no-autorestart", "--min-uptime", "1m",
+					"--", port)
 				b.same(b.settles(app, "stopped")[0].LastExit.Code, 0)
 				b.same(b.logs(app, "--raw"), direct.out)
 				b.gpm("delete", app)
@@ -78,9 +85,10 @@ func TestNodeSharesAUnixSocket(t *testing.T) {
 		b.listening(1)
 		b.gpm("reload", "app")
 		b.online("app", 2)
-		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		dial := func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("unix", b.dir+"/app.sock")
-		}}}
+		}
+		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: dial}}
 		body, err := fetch(client, "http://app/")
 		b.must(err)
 		b.same(slices.Contains(strings.Fields(b.gpm("pid")), body), true)
@@ -90,12 +98,14 @@ func TestNodeSharesAUnixSocket(t *testing.T) {
 func TestNodeBindsForItselfWhereGpmMayNot(t *testing.T) {
 	b := nodeBox(t)
 	setcap := need(t, "setcap")
-	if b.asOrdinaryUser(); b.user == nil || strings.TrimSpace(procFile(1, "../sys/net/ipv4/ip_unprivileged_port_start")) != "1024" {
+	b.asOrdinaryUser()
+	if b.user == nil || strings.TrimSpace(procFile(1, "../sys/net/ipv4/ip_unprivileged_port_start")) != "1024" {
 		t.Skip("it needs root, to give node a capability, and ports that are privileged")
 	}
 	user := b.user
 	b.user = nil
-	copied := finish(b.command("/bin/sh", "-c", fmt.Sprintf(`cp "$(command -v node)" node && %s cap_net_bind_service=+ep node`, setcap)))
+	copied := finish(b.command("/bin/sh", "-c",
+		fmt.Sprintf(`cp "$(command -v node)" node && %s cap_net_bind_service=+ep node`, setcap)))
 	if b.user = user; copied.code != 0 {
 		t.Skip(copied)
 	}

@@ -20,7 +20,8 @@ import (
 
 func (b *box) proxied(script string, flags ...string) (port string) {
 	port = freePort()
-	b.gpm(append([]string{"start", script, "--name", "web", "--min-uptime", "200ms", "--proxy", "127.0.0.1:" + port}, flags...)...)
+	b.gpm(append([]string{"start", script, "--name", "web", "--min-uptime", "200ms", "--proxy", "127.0.0.1:" + port},
+		flags...)...)
 	return port
 }
 
@@ -47,7 +48,11 @@ func (b *box) line(from io.Reader) string {
 
 func TestProxyLosesNoKeepAliveRequest(t *testing.T) {
 	t.Parallel()
-	for language, script := range map[string]string{"go": "goplain $PORT", "python3": "python3 plain.py $PORT", "node": "node plain.js $PORT"} {
+	for language, script := range map[string]string{
+		"go":      "goplain $PORT",
+		"python3": "python3 plain.py $PORT",
+		"node":    "node plain.js $PORT",
+	} {
 		for _, mode := range []string{"-i4", "-x"} {
 			t.Run(language+mode, func(t *testing.T) {
 				need(t, language)
@@ -71,7 +76,9 @@ func TestProxyOutlivesTheDaemonAndIsRestarted(t *testing.T) {
 	b := newBox(t)
 	port := b.proxied("goplain $PORT", "-i", "2")
 	proxy := b.describe("web").Proxies[0].PID
-	b.lossless(b.load(port, fmt.Sprintf("kill -9 %d && gpm reload web && gpm scale web 1", report[ipc.Info](b, "ping").DaemonPID), "-keepalive"), 0)
+	b.lossless(b.load(port,
+		fmt.Sprintf("kill -9 %d && gpm reload web && gpm scale web 1", report[ipc.Info](b, "ping").DaemonPID),
+		"-keepalive"), 0)
 	b.same(b.describe("web").Proxies[0].PID, proxy)
 	b.must(syscall.Kill(proxy, syscall.SIGKILL))
 	b.logged("was ended by SIGKILL")
@@ -82,8 +89,11 @@ func TestAppMovesBehindTheProxyAndBack(t *testing.T) {
 	b := nodeBox(t)
 	port, other := freePort(), freePort()
 	b.write("server.js", "require('http').createServer((q, s) => s.end('ok')).listen(process.env.PORT, '127.0.0.1')")
-	b.gpm("start", "server.js", "--name", "web", "-i", "2", "--min-uptime", "200ms", "--port", port, "--health-check", "/")
-	b.lossless(b.load(port, fmt.Sprintf("gpm reload web --port 0 --proxy 127.0.0.1:%[1]s && gpm reload web --proxy '' --port %[1]s", port), "-keepalive"), 0)
+	b.gpm("start", "server.js", "--name", "web", "-i", "2", "--min-uptime", "200ms", "--port", port,
+		"--health-check", "/")
+	b.lossless(b.load(port,
+		fmt.Sprintf("gpm reload web --port 0 --proxy 127.0.0.1:%[1]s && gpm reload web --proxy '' --port %[1]s", port),
+		"-keepalive"), 0)
 	b.gpm("reload", "web", "--port", "0", "--proxy", other)
 	b.same(b.get(other, "/"), "ok")
 	b.until("the old port is closed", func() bool { return refuses(port) })
@@ -96,7 +106,8 @@ func TestProxyStreamsAndDrainsStreams(t *testing.T) {
 	b.same(b.line(echo.Body), "one")
 	listening, _, events := b.raw(port, "GET /events HTTP/1.1\r\nHost: x\r\n\r\n")
 	b.has(b.line(events.Body), "data: ")
-	socket, frames, upgrade := b.raw(port, "GET / HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+	socket, frames, upgrade := b.raw(port,
+		"GET / HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 	b.same(upgrade.StatusCode, http.StatusSwitchingProtocols)
 
 	b.gpm("reload", "web")
@@ -146,7 +157,9 @@ func TestProxyHoldsRequestsUpToListenTimeout(t *testing.T) {
 
 func TestProxyNamesAProgramThatIgnoresPort(t *testing.T) {
 	b := newBox(t)
-	b.has(b.refused("start", "goplain "+freePort(), "--proxy", freePort(), "--listen-timeout", "2s", "--no-autorestart"), "$PORT", "behind the proxy it must")
+	b.has(b.refused("start",
+		"goplain "+freePort(), "--proxy", freePort(), "--listen-timeout", "2s", "--no-autorestart"), "$PORT",
+		"behind the proxy it must")
 }
 
 func TestProxyCookieOutlastsAReload(t *testing.T) {
@@ -172,7 +185,8 @@ func TestProxyKeepsForwardingHeadersOnlyFromATrustedPeer(t *testing.T) {
 	b := nodeBox(t)
 	port, front := b.proxied("echo.js"), freePort()
 	b.write("nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
-		http { access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+		http { access_log off; client_body_temp_path t; proxy_temp_path t;
+			fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen 127.0.0.1:%s; location / {
 				proxy_pass http://127.0.0.1:%s;
 				proxy_set_header Host shop.example;
@@ -183,7 +197,8 @@ func TestProxyKeepsForwardingHeadersOnlyFromATrustedPeer(t *testing.T) {
 	b.gpm("start", nginx, "--", "-p", b.dir, "-e", "stderr", "-c", "nginx.conf")
 	b.listening(1)
 	answer := b.get(front, "/a%2Fb?x=1;y=%zz")
-	b.has(answer, `"x-forwarded-for":"203.0.113.9, 127.0.0.1"`, `"x-forwarded-proto":"https"`, `"host":"shop.example"`, `"url":"/a%2Fb?x=1;y=%zz"`)
+	b.has(answer, `"x-forwarded-for":"203.0.113.9, 127.0.0.1"`, `"x-forwarded-proto":"https"`, `"host":"shop.example"`,
+		`"url":"/a%2Fb?x=1;y=%zz"`)
 	b.lacks(answer, "transfer-encoding", "content-length")
 
 	b.gpm("reload", "web", "--trusted-proxies", "10.0.0.0/8")

@@ -10,7 +10,8 @@ import (
 
 // servesOn writes web.js, which answers on each of the ports.
 func (b *box) servesOn(ports ...string) {
-	b.write("web.js", listens+"["+strings.Join(ports, ", ")+"].forEach((port) => serve(port, 'ok')); setInterval(() => {}, 1000)")
+	b.write("web.js",
+		listens+"["+strings.Join(ports, ", ")+"].forEach((port) => serve(port, 'ok')); setInterval(() => {}, 1000)")
 }
 
 var briefWaits = []string{"--min-uptime", "100ms", "--listen-timeout", "8s"}
@@ -47,7 +48,8 @@ func TestAPortThatMovesWithItsInputsReloads(t *testing.T) {
 	b, first, second := nodeBox(t), freePort(), freePort()
 	b.servesOn("process.argv[2]")
 	b.startWeb("-i", "2", "--", first)
-	b.has(b.gpm("reload", "web", "--args", second), fmt.Sprintf("moved from 127.0.0.1:%s to 127.0.0.1:%s", first, second))
+	b.has(b.gpm("reload", "web", "--args", second),
+		fmt.Sprintf("moved from 127.0.0.1:%s to 127.0.0.1:%s", first, second))
 	b.same(b.get(second, "/"), "ok")
 }
 
@@ -121,7 +123,9 @@ func (b *box) outcomesOf(app string) (outcomes []string) {
 func TestADataStoreIsNeverToldToRunTwice(t *testing.T) {
 	b, port := newBox(t), freePort()
 	b.same(finish(b.command("/bin/cp", bin+"/goplain", "redis-server")).code, 0)
-	for _, said := range []string{b.start("./redis-server", "--port", port, "--", port), b.gpm("reload", "all"), b.gpm("describe", "all")} {
+	for _, said := range []string{
+		b.start("./redis-server", "--port", port, "--", port), b.gpm("reload", "all"), b.gpm("describe", "all"),
+	} {
 		b.has(said, "keeps data")
 		b.lacks(said, "-i 1")
 	}

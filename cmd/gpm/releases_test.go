@@ -25,14 +25,18 @@ func (b *box) version(port string) string { return strings.Fields(b.get(port, "/
 func (b *box) startRelease(flags ...string) (port string) {
 	port = freePort()
 	b.release("one", "")
-	b.gpm(append(append([]string{"start", "current/server.js", "--name", "web", "-i", "2", "--min-uptime", "200ms"}, flags...), "--", port)...)
-	b.until("both listen", func() bool { return len(b.online("web", 2)[0].Addresses)+len(b.ls("web")[1].Addresses) == 2 })
+	b.gpm(append(append([]string{"start", "current/server.js", "--name", "web", "-i", "2", "--min-uptime", "200ms"},
+		flags...), "--", port)...)
+	b.until("both listen", func() bool {
+		return len(b.online("web", 2)[0].Addresses)+len(b.ls("web")[1].Addresses) == 2
+	})
 	return port
 }
 
 func (b *box) outcomes() (outcomes []string) {
 	for _, attempt := range report[[]ipc.Attempt](b, "history", "web") {
-		outcomes = append(outcomes, strconv.Itoa(attempt.Revision)+":"+filepath.Base(attempt.Release)+":"+string(attempt.Outcome))
+		outcomes = append(outcomes,
+			strconv.Itoa(attempt.Revision)+":"+filepath.Base(attempt.Release)+":"+string(attempt.Outcome))
 	}
 	return outcomes
 }
@@ -102,7 +106,9 @@ func TestCronRestartReloadsTheProvenRelease(t *testing.T) {
 	b := nodeBox(t)
 	port := b.startRelease("--cron-restart", "*/2 * * * * *")
 	b.release("two", "")
-	seen := b.load(port, `until [ "$(gpm logs --nostream --lines 999 | grep -c '(cron_restart)')" -ge 4 ]; do sleep 0.1; done`, "-keepalive")
+	seen := b.load(port,
+		`until [ "$(gpm logs --nostream --lines 999 | grep -c '(cron_restart)')" -ge 4 ]; do sleep 0.1; done`,
+		"-keepalive")
 	b.lossless(seen, 0)
 	b.same(b.version(port), "one")
 	b.gpm("stop", "web")
@@ -112,7 +118,9 @@ func TestCronRestartReloadsTheProvenRelease(t *testing.T) {
 func TestEnvironmentLayers(t *testing.T) {
 	b := newBox(t)
 	file := func(declared string) {
-		b.write("ecosystem.toml", "[[apps]]\nname='web'\nscript='sleep'\nargs='600'\nmin_uptime=1\nenv_file='vars'\nenv={C='env',D='env'"+declared+"}\nenv_live={D='live'}\n")
+		b.write("ecosystem.toml",
+			"[[apps]]\nname='web'\nscript='sleep'\nargs='600'\nmin_uptime=1\nenv_file='vars'\n"+
+				"env={C='env',D='env'"+declared+"}\nenv_live={D='live'}\n")
 	}
 	env := func(names ...string) (values []string) {
 		for _, name := range names {

@@ -17,7 +17,8 @@ import (
 	"gpm/ipc"
 )
 
-const listens = `const serve = (port, text) => require('http').createServer((q, s) => s.end(text)).listen(port, '127.0.0.1');`
+const listens = `const serve = (port, text) =>
+	require('http').createServer((q, s) => s.end(text)).listen(port, '127.0.0.1');`
 
 // held is a connection to plain.js or goplain that has had one answer.
 type held struct {
@@ -113,7 +114,8 @@ func TestWaitReadyKeepsTrafficAway(t *testing.T) {
 	withEachNode(t, func(b *box) {
 		port := freePort()
 		code := listens + `serve(process.argv[2], '%s').on('listening', () => console.log('listens %[1]s'));
-			const t = setInterval(() => require('fs').existsSync('%[1]s') && (process.send('ready'), clearInterval(t)), 10)`
+			const t = setInterval(() =>
+				require('fs').existsSync('%[1]s') && (process.send('ready'), clearInterval(t)), 10)`
 		b.write("app.js", fmt.Sprintf(code, "v1"))
 		b.write("v1", "")
 		b.gpm("start", "app.js", "-i", "1", "--wait-ready", "--min-uptime", "0", "--", port)
@@ -136,8 +138,10 @@ func TestWaitReadyKeepsTrafficAway(t *testing.T) {
 func TestFailureInTheMiddleOfARollout(t *testing.T) {
 	b := nodeBox(t)
 	port := b.serve("node", "-i", "4")
-	b.write("plain.js", "if (process.env.GPM_INSTANCE === '2') throw new Error('third');"+b.read("plain.js"))
-	b.has(b.refused("reload", "web"), "instance 2", "third", "2 instances online with revision 2, 2 instances online with revision 1")
+	b.write("plain.js", "if (process.env.GPM_INSTANCE === '2') throw new Error('third');"+
+		b.read("plain.js"))
+	b.has(b.refused("reload", "web"),
+		"instance 2", "third", "2 instances online with revision 2, 2 instances online with revision 1")
 	b.online("web", 4)
 	b.has(b.get(port, "/"), "v1")
 }
@@ -154,7 +158,8 @@ func TestParallelAllSwitchesAtOnce(t *testing.T) {
 
 func TestReloadAppliesEverySetting(t *testing.T) {
 	b := nodeBox(t)
-	file := "[[apps]]\nname = 'web'\nscript = 'plain.js'\nmin_uptime = 0\ninstances = %d\nargs = [%s]\nenv.VERSION = '%s'\n"
+	file := "[[apps]]\nname = 'web'\nscript = 'plain.js'\nmin_uptime = 0\ninstances = %d\nargs = [%s]\n" +
+		"env.VERSION = '%s'\n"
 	old, moved := freePort(), freePort()
 	b.write("ecosystem.toml", fmt.Sprintf(file, 2, old, "one"))
 	b.gpm("start", "ecosystem.toml")
@@ -177,7 +182,9 @@ func TestReloadsAreSerialisedAndOutliveTheirClient(t *testing.T) {
 	b := nodeBox(t)
 	b.serve("node", "-i", "2")
 	b.gpm("start", "sleep", "--min-uptime", "0", "--", "600")
-	b.write("plain.js", "const t = setInterval(() => { if (!require('fs').existsSync('go')) return; clearInterval(t);\n"+b.read("plain.js")+"}, 10)")
+	b.write("plain.js",
+		"const t = setInterval(() => { if (!require('fs').existsSync('go')) return; clearInterval(t);\n"+b.read(
+			"plain.js")+"}, 10)")
 
 	abandoned := b.command("gpm", "reload", "web", "--listen-timeout", "1h")
 	b.must(abandoned.Start())
@@ -207,7 +214,8 @@ func TestStopInterruptsAReload(t *testing.T) {
 func TestForkModeNeverOverlaps(t *testing.T) {
 	b := newBox(t)
 	need(t, "flock")
-	b.write("alone.sh", `exec 9>lock; flock -n 9 || echo OVERLAP; trap 'sleep 0.2; exit' INT; echo runs; sleep 600 & wait`)
+	b.write("alone.sh",
+		`exec 9>lock; flock -n 9 || echo OVERLAP; trap 'sleep 0.2; exit' INT; echo runs; sleep 600 & wait`)
 	b.gpm("start", "alone.sh", "--min-uptime", "300ms", "-k", "500ms")
 	for _, verb := range []string{"reload", "restart", "start"} {
 		b.gpm(verb, "alone.sh")
@@ -270,7 +278,9 @@ func TestPortOfAnotherIsNeverJoined(t *testing.T) {
 			if language == "go" {
 				script = bin + "/" + script
 			}
-			b.has(b.refused("start", script, "--name", "thief", "-i", "1", "--min-uptime", "1m", "--no-autorestart", "--", port), "address already in use")
+			b.has(b.refused("start",
+				script, "--name", "thief", "-i", "1", "--min-uptime", "1m", "--no-autorestart", "--", port),
+				"address already in use")
 			b.same(b.get(port, "/"), fmt.Sprint("v1 ", b.pids("web")[0]))
 		})
 	}
@@ -279,5 +289,6 @@ func TestPortOfAnotherIsNeverJoined(t *testing.T) {
 func TestAPortClashNamesTheOtherApp(t *testing.T) {
 	b := nodeBox(t)
 	port := b.serve("node", "-i", "1")
-	b.has(b.refused("start", "plain.js", "-n", "second", "--min-uptime", "1h", "--", port), "already in use by the app web", "keeps trying until `gpm stop second`")
+	b.has(b.refused("start", "plain.js", "-n", "second", "--min-uptime", "1h", "--", port),
+		"already in use by the app web", "keeps trying until `gpm stop second`")
 }

@@ -26,14 +26,19 @@ func TestRuntimeAsTheFirstProcess(t *testing.T) {
 	without(t, exec.Command(need(t, "unshare"), append(unshare, "true")...).Run())
 	port := freePort()
 	file := func(version string) {
-		b.write("ecosystem.toml", fmt.Sprintf("[[apps]]\nname='web'\nscript='plain.js'\nargs='%s'\ninstances=2\nmin_uptime=200\nenv={VERSION='%s'}", port, version))
+		b.write("ecosystem.toml",
+			fmt.Sprintf(
+				"[[apps]]\nname='web'\nscript='plain.js'\nargs='%s'\ninstances=2\nmin_uptime=200\nenv={VERSION='%s'}",
+				port, version))
 	}
 	file("one")
 	// The sleep is a child that gpm never started, as an orphan is, and it ends before gpm can hear of that.
-	run := b.streamOf(b.command(need(t, "unshare"), append(unshare, "sh", "-c", "sleep 0.01 & exec gpm runtime ecosystem.toml")...))
+	run := b.streamOf(b.command(need(t, "unshare"),
+		append(unshare, "sh", "-c", "sleep 0.01 & exec gpm runtime ecosystem.toml")...))
 	b.answers(port, "one")
 	b.listening(1)
-	first, _ := strconv.Atoi(strings.TrimSpace(procFile(run.Process.Pid, fmt.Sprintf("task/%d/children", run.Process.Pid))))
+	first, _ := strconv.Atoi(strings.TrimSpace(procFile(run.Process.Pid,
+		fmt.Sprintf("task/%d/children", run.Process.Pid))))
 	b.has(procFile(first, "status"), fmt.Sprintf("NSpid:\t%d\t1\n", first))
 	b.until("the keeper is its only child", func() bool {
 		children := ""
@@ -45,7 +50,9 @@ func TestRuntimeAsTheFirstProcess(t *testing.T) {
 	})
 
 	file("two")
-	b.lossless(b.load(port, fmt.Sprintf("kill -HUP %d; until gpm history web | grep -q '^2 .*current'; do sleep 0.1; done", first), "-keepalive"), 0)
+	b.lossless(b.load(port,
+		fmt.Sprintf("kill -HUP %d; until gpm history web | grep -q '^2 .*current'; do sleep 0.1; done", first),
+		"-keepalive"), 0)
 	b.same(b.version(port), "two")
 	b.gpm("scale", "web", "1")
 	b.gpm("update")
@@ -78,11 +85,16 @@ func TestRuntimeEndsWithItsApps(t *testing.T) {
 		code int
 		out  string
 	}{
-		"finished":   {[]string{"runtime", "echo done", "--no-autorestart", "--raw"}, 0, "done\n"},
-		"failed":     {[]string{"runtime", "start", "echo bad; exit 3", "--max-restarts", "2", "--raw"}, 2, "bad\nbad\n"},
+		"finished": {[]string{"runtime", "echo done", "--no-autorestart", "--raw"}, 0, "done\n"},
+		"failed": {
+			[]string{"runtime", "start", "echo bad; exit 3", "--max-restarts", "2", "--raw"}, 2, "bad\nbad\n",
+		},
 		"crash loop": {[]string{"start", "exit 3", "--no-daemon"}, 2, "exited with code 3"},
-		"json":       {[]string{"runtime", "echo bad >&2; exit 1", "--no-autorestart", "--json"}, 2, `"stream":"err","text":"bad"}`},
-		"refused":    {[]string{"runtime", "true", "--schedule", "never"}, 1, ""},
+		"json": {
+			[]string{"runtime", "echo bad >&2; exit 1", "--no-autorestart", "--json"}, 2,
+			`"stream":"err","text":"bad"}`,
+		},
+		"refused": {[]string{"runtime", "true", "--schedule", "never"}, 1, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)

@@ -123,10 +123,16 @@ func TestACorruptFileIsSetAsideAndReported(t *testing.T) {
 	}
 	b.gpm("kill")
 	const later = `{"format":99,"content":{}}`
-	for name, text := range map[string]string{"torn.json": `{"format":1,"con`, "lost.json": `{"format":1,"content":{}}`, "lost.json.previous": "", "later.json": later} {
+	for name, text := range map[string]string{
+		"torn.json":          `{"format":1,"con`,
+		"lost.json":          `{"format":1,"content":{}}`,
+		"lost.json.previous": "",
+		"later.json":         later,
+	} {
 		b.write("../home/state/"+name, text)
 	}
-	b.has(b.refused("resurrect"), "torn.json is corrupt", "previous copy is in use", "lost.json is corrupt", "no good previous copy", "a later version of gpm")
+	b.has(b.refused("resurrect"), "torn.json is corrupt", "previous copy is in use", "lost.json is corrupt",
+		"no good previous copy", "a later version of gpm")
 	b.same(b.statuses(), "[0:torn:online 3:well:online]")
 	aside, _ := filepath.Glob(b.home + "/state/*.corrupt-*")
 	b.same(len(aside), 2)
@@ -147,7 +153,8 @@ func TestEachSavedFormatOpens(t *testing.T) {
 			b.gpm("resurrect")
 			b.same(b.statuses(), "[0:web:online 1:web:online 2:idle:stopped 3:job:scheduled 4:deleted:online]")
 			web := report[[]ipc.App](b, "describe", "web", "--show-env")[0]
-			b.same([]any{web.Revision, web.Env["COLOUR"], web.Spec.KillTimeout, web.Mode, len(web.History)}, "[2 green 7s cluster 3]")
+			b.same([]any{web.Revision, web.Env["COLOUR"], web.Spec.KillTimeout, web.Mode, len(web.History)},
+				"[2 green 7s cluster 3]")
 			b.has(b.gpm("config", "get", "web"), "limit")
 			b.gpm("rollback", "web")
 			b.has(procFile(b.pids("web")[0], "environ"), "COLOUR=red")
@@ -157,10 +164,13 @@ func TestEachSavedFormatOpens(t *testing.T) {
 
 func TestAFullDiskFailsTheCommandAndLosesNothing(t *testing.T) {
 	b := newBox(t)
-	said := b.isolated(`mkdir -p "$GPM_HOME/state"; mount -t tmpfs -o size=256k none "$GPM_HOME/state"; trap 'gpm -s kill' EXIT
-		gpm -s start sleep -n web --min-uptime 1ms -- 600; gpm -s start sleep -n idle --min-uptime 1ms -- 600; before=$(gpm pid web)
+	said := b.isolated(
+		`mkdir -p "$GPM_HOME/state"; mount -t tmpfs -o size=256k none "$GPM_HOME/state"; trap 'gpm -s kill' EXIT
+		gpm -s start sleep -n web --min-uptime 1ms -- 600
+		gpm -s start sleep -n idle --min-uptime 1ms -- 600; before=$(gpm pid web)
 		cat /dev/zero >"$GPM_HOME/state/filler" || true
-		for command in "start sleep -n new --no-wait -- 600" "reload web" "scale web 2" "config set web a 1" "stop idle"; do
+		for command in "start sleep -n new --no-wait -- 600" "reload web" "scale web 2" \
+			"config set web a 1" "stop idle"; do
 			if gpm -s $command 2>&1; then echo "succeeded: $command"; fi
 		done
 		[ "$(gpm pid all)" = "$before" ]; gpm config get web
@@ -175,7 +185,8 @@ func TestAFullDiskFailsTheCommandAndLosesNothing(t *testing.T) {
 func TestSurvivorsOfAKilledKeeperAreReplaced(t *testing.T) {
 	b := nodeBox(t)
 	port := b.serve("node", "-i", "2")
-	b.gpm("start", "trap '' INT; (setsid sleep 601 &); exec sleep 600", "-n", "stubborn", "--min-uptime", "50ms", "--kill-timeout", "100")
+	b.gpm("start", "trap '' INT; (setsid sleep 601 &); exec sleep 600", "-n", "stubborn", "--min-uptime", "50ms",
+		"--kill-timeout", "100")
 	before := b.pids()
 	b.killBoth()
 
@@ -216,7 +227,8 @@ func TestAUnitFailsToStartBesideADaemonOutsideIt(t *testing.T) {
 	b.nap("web")
 	pids := b.pids()
 	b.write("cgroup", "0::/system.slice/gpm-web.service\n")
-	said := b.isolated(`sh -c 'mount --bind cgroup /proc/$$/cgroup && NOTIFY_SOCKET=unheard exec gpm resurrect' 2>&1 || echo "status $?"`)
+	said := b.isolated(`sh -c 'mount --bind cgroup /proc/$$/cgroup &&
+		NOTIFY_SOCKET=unheard exec gpm resurrect' 2>&1 || echo "status $?"`)
 	b.has(said, "runs outside gpm-web.service", "gpm kill", fmt.Sprint("status ", systemd.ExitOutside))
 	b.has(b.gpm("startup", "--print", "--user"), fmt.Sprint("RestartPreventExitStatus=", systemd.ExitOutside))
 	b.same(b.pids(), pids)

@@ -14,7 +14,9 @@ import (
 
 func (b *box) lines(name string, least int) {
 	b.Helper()
-	b.until(fmt.Sprint(name, " has ", least, " lines"), func() bool { return strings.Count(b.read(name), "\n") >= least })
+	b.until(fmt.Sprint(name, " has ", least, " lines"), func() bool {
+		return strings.Count(b.read(name), "\n") >= least
+	})
 }
 
 func TestAJobRunsOnceAndNeverOverlaps(t *testing.T) {
@@ -37,7 +39,8 @@ func TestAJobRunsOnceAndNeverOverlaps(t *testing.T) {
 func TestAJobWaitsForItsTimeUnlessItIsRestartedByName(t *testing.T) {
 	b := newBox(t)
 	b.write("job.sh", "echo run >>runs\n")
-	b.has(b.gpm("start", "job.sh", "--schedule", "@yearly"), "the next run is at", "-01-01 00:00:00", "scheduled", " in ")
+	b.has(b.gpm("start", "job.sh", "--schedule", "@yearly"),
+		"the next run is at", "-01-01 00:00:00", "scheduled", " in ")
 	b.has(b.gpm("start", "job"), "already scheduled")
 	b.gpm("restart", "all")
 	b.gpm("restart", "job")
@@ -56,7 +59,8 @@ func TestCronRestartRunsAScriptThatHasExited(t *testing.T) {
 
 // ordered declares apps that write down their starts and their ends.
 func (b *box) ordered(migration string) {
-	b.write("service.sh", "trap 'sleep 0.1; echo -$name >>order; exit' INT; echo +$name >>order; while :; do sleep 0.05; done\n")
+	b.write("service.sh",
+		"trap 'sleep 0.1; echo -$name >>order; exit' INT; echo +$name >>order; while :; do sleep 0.05; done\n")
 	b.write("migrate.sh", migration+"; echo migrated >>order\n")
 	b.write("ecosystem.toml", `apps = [
 		{name='web', script='service.sh', min_uptime=300, depends_on=['migrate', 'db']},
@@ -83,7 +87,8 @@ func TestAFailedDependencyHoldsItsDependentsBack(t *testing.T) {
 		t.Run(migration, func(t *testing.T) {
 			b := newBox(t)
 			b.ordered(migration)
-			b.has(b.refused("start"), "migrate: instance 0 exited with code 3", "web: left as it was, because it depends on migrate")
+			b.has(b.refused("start"),
+				"migrate: instance 0 exited with code 3", "web: left as it was, because it depends on migrate")
 			b.has(b.logs("web"), "not started, because it depends on migrate")
 			b.lacks(b.read("order"), "+web")
 		})
@@ -92,7 +97,9 @@ func TestAFailedDependencyHoldsItsDependentsBack(t *testing.T) {
 
 func TestBadDependenciesAreRefusedByName(t *testing.T) {
 	b := newBox(t)
-	b.write("ecosystem.toml", "apps = [{name='a', script='true', depends_on='b'}, {name='b', script='true', depends_on='c'}, {name='c', script='true', depends_on='b'}]")
+	b.write("ecosystem.toml",
+		"apps = [{name='a', script='true', depends_on='b'}, {name='b', script='true', depends_on='c'}, {name='c', "+
+			"script='true', depends_on='b'}]")
 	b.has(b.refused("start"), "b → c → b")
 	b.has(b.refused("start", "true", "--depends-on", "db"), `no app "db"`)
 	b.same(len(b.ls()), 0)
@@ -102,7 +109,10 @@ func TestManyAppsBuildSideBySideButNotAllAtOnce(t *testing.T) {
 	b := newBox(t)
 	var file strings.Builder
 	for i := range 2*runtime.NumCPU() + 6 {
-		fmt.Fprintf(&file, "[[apps]]\nname='a%d'\nscript='sleep'\nargs='600'\nmin_uptime=1\nbuild='echo + >>builds; until [ -e go ]; do sleep 0.05; done; echo - >>builds'\n", i)
+		fmt.Fprintf(&file,
+			"[[apps]]\nname='a%d'\nscript='sleep'\nargs='600'\nmin_uptime=1\nbuild='echo + >>builds; "+
+				"until [ -e go ]; do sleep 0.05; done; echo - >>builds'\n",
+			i)
 	}
 	b.write("ecosystem.toml", file.String())
 	start := b.background("start")

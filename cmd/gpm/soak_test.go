@@ -94,8 +94,10 @@ func TestRandomCommands(t *testing.T) {
 		name := []string{"node", "go", "fork", "proxied"}[random.IntN(4)]
 		start := append([]string{"start", "-n", name, "--min-uptime", "50ms"}, starts[name]...)
 		commands := [][]string{
-			start, start, start, {"reload", name}, {"reload", name}, {"restart", name}, {"stop", name}, {"delete", name},
-			{"scale", name, strconv.Itoa(1 + random.IntN(3))}, {"rollback", name}, {"crash", name}, {"crash", name}, {"crash"}, {"crash"}, {"update"},
+			start, start, start, {"reload", name}, {"reload", name}, {"restart", name}, {"stop", name},
+			{"delete", name},
+			{"scale", name, strconv.Itoa(1 + random.IntN(3))}, {"rollback", name}, {"crash", name}, {"crash", name},
+			{"crash"}, {"crash"}, {"update"},
 		}
 		command, waits := commands[random.IntN(len(commands))], random.IntN(2) == 0
 		story = append(story, fmt.Sprint(command, " waits: ", waits))
@@ -111,7 +113,8 @@ func TestRandomCommands(t *testing.T) {
 			}
 		case !waits && !slices.Contains([]string{"stop", "delete", "update"}, command[0]):
 			b.try(append(command, "--no-wait")...)
-		case b.try(command...).code == 0 && (command[0] == "stop" || command[0] == "delete") && !portIsFree(ports[name]):
+		case b.try(command...).code == 0 &&
+			(command[0] == "stop" || command[0] == "delete") && !portIsFree(ports[name]):
 			t.Fatalf("the port of %s is not free", name)
 		}
 		if random.IntN(8) == 0 {
@@ -132,7 +135,8 @@ func TestRandomCommands(t *testing.T) {
 func TestReloadsLeakNothing(t *testing.T) {
 	b := nodeBox(t)
 	ports := map[string]string{"web": b.serve("node", "-i", "2", "--min-uptime", "1ms"), "go": freePort()}
-	b.gpm("start", bin+"/goplain", "-n", "go", "-i", "2", "--min-uptime", "1ms", "--watch=true", "--health-check", "/", "--", ports["go"])
+	b.gpm("start", bin+"/goplain", "-n", "go", "-i", "2", "--min-uptime", "1ms", "--watch=true", "--health-check", "/",
+		"--", ports["go"])
 	reload := func(times int) {
 		for range times {
 			b.gpm("reload", "all")
@@ -144,8 +148,14 @@ func TestReloadsLeakNothing(t *testing.T) {
 	before := b.scrape()
 	reload(*reloads)
 
-	// The slack is for spare sockets and for a heap that is between two collections. A leak of one thing at each reload exceeds it.
-	slack := map[string]float64{"process_open_fds": 20, "gpm_keeper_open_fds": 20, "go_goroutines": 10, "go_gc_heap_live_bytes": 2 << 20}
+	// The slack is for spare sockets and for a heap that is between two collections.
+	// A leak of one thing at each reload exceeds it.
+	slack := map[string]float64{
+		"process_open_fds":      20,
+		"gpm_keeper_open_fds":   20,
+		"go_goroutines":         10,
+		"go_gc_heap_live_bytes": 2 << 20,
+	}
 	if *reloads >= 1000 { // Resident memory takes longer to level off.
 		slack["process_resident_memory_bytes"], slack["gpm_keeper_resident_memory_bytes"] = 8<<20, 8<<20
 	}

@@ -47,7 +47,8 @@ func TestStartupUnitMeansToSystemdWhatWasGiven(t *testing.T) {
 		verify = b.command(analyze, verify.Args[1:]...)
 		verify.Env = append(verify.Env, "SYSTEMD_LOG_LEVEL=debug") // It then prints the unit as it has read it.
 		read := finish(verify).out
-		b.has(read, "Environment: GPM_HOME="+b.home+"\n", "Type: notify", "KillMode: mixed", "TimeoutStopSec: 5min", "OOMPolicy: continue")
+		b.has(read, "Environment: GPM_HOME="+b.home+"\n", "Type: notify", "KillMode: mixed", "TimeoutStopSec: 5min",
+			"OOMPolicy: continue")
 		b.same(strings.Contains(read, "User: daemon"), len(flags) > 1)
 	}
 	b.same(b.read("calls"), "")
@@ -69,7 +70,9 @@ func TestStartupNamesEachUserAndHomeApart(t *testing.T) {
 	b := bootBox(t)
 	b.home = ""
 	units := map[string]bool{}
-	for _, flags := range []string{"-u daemon", "-u nobody", "-u daemon --hp /srv/a", "-u daemon --hp /srv/b", "-u nobody --hp /srv/a"} {
+	for _, flags := range []string{
+		"-u daemon", "-u nobody", "-u daemon --hp /srv/a", "-u daemon --hp /srv/b", "-u nobody --hp /srv/a",
+	} {
 		unit := report[unitReport](b, strings.Fields("startup systemd --print "+flags)...)
 		units[unit.Unit] = true
 		if _, folder, given := strings.Cut(flags, "--hp "); given {
@@ -116,7 +119,8 @@ func TestStartupOfAUserUnit(t *testing.T) {
 	b.write(file, written)
 	b.same(report[unitReport](b, "unstartup").Removed, true)
 	b.same(b.read(file), "")
-	b.same(b.read("calls"), strings.Repeat("--user enable "+unit.Unit+"\n", 3)+"--user disable "+unit.Unit+"\n--user daemon-reload\n")
+	b.same(b.read("calls"),
+		strings.Repeat("--user enable "+unit.Unit+"\n", 3)+"--user disable "+unit.Unit+"\n--user daemon-reload\n")
 	b.online("web", 1)
 }
 

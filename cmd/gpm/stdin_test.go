@@ -10,7 +10,10 @@ import (
 
 // inputProbe logs whether its input is open at each SIGUSR1, and once at its start. A read that may not wait tells.
 const inputProbe = `look() {
-  if dd if=/dev/stdin iflag=nonblock status=none 2>/dev/null; then echo "$1 $name: empty"; else echo "$1 $name: open"; fi
+  if dd if=/dev/stdin iflag=nonblock status=none 2>/dev/null
+  then echo "$1 $name: empty"
+  else echo "$1 $name: open"
+  fi
 }
 trap 'look later' USR1
 look first
@@ -105,6 +108,7 @@ func TestAnotherUsersAppCanOpenItsInputByName(t *testing.T) {
 		t.Skip("only root runs apps as other users")
 	}
 	b.must(os.Chmod(b.root, 0o755))
-	b.gpm("start", "exec 3</dev/stdin && echo opened $((6*7)); sleep 600", "-n", "app", "--user", "nobody", "--min-uptime", "1ms")
+	b.gpm("start", "exec 3</dev/stdin && echo opened $((6*7)); sleep 600", "-n", "app", "--user", "nobody",
+		"--min-uptime", "1ms")
 	b.logged("opened 42")
 }

@@ -17,7 +17,8 @@ import (
 
 func TestInstancesHaveAnIndexAndAProcessGroup(t *testing.T) {
 	b := newBox(t)
-	b.gpm("start", "echo index $NODE_APP_INSTANCE $GPM_INSTANCE; exec sleep 600", "--name", "a", "-i", "3", "--min-uptime", "0")
+	b.gpm("start", "echo index $NODE_APP_INSTANCE $GPM_INSTANCE; exec sleep 600", "--name", "a", "-i", "3",
+		"--min-uptime", "0")
 	for index, pid := range b.pids() {
 		b.logged(fmt.Sprintf("%d|a | index %[1]d %[1]d", index))
 		group, _ := syscall.Getpgid(pid)
@@ -27,8 +28,10 @@ func TestInstancesHaveAnIndexAndAProcessGroup(t *testing.T) {
 
 func TestMaxFollowsAffinity(t *testing.T) {
 	b := newBox(t)
-	allowed := strings.FieldsFunc(strings.Split(procFile(syscall.Getpid(), "status"), "Cpus_allowed_list:")[1], func(r rune) bool { return r < '0' || r > '9' })
-	started := finish(b.command(need(t, "taskset"), "-c", allowed[0], bin+"/gpm", "start", "sleep 600", "-i", "max", "--min-uptime", "0"))
+	allowed := strings.FieldsFunc(strings.Split(procFile(syscall.Getpid(), "status"), "Cpus_allowed_list:")[1],
+		func(r rune) bool { return r < '0' || r > '9' })
+	started := finish(b.command(need(t, "taskset"), "-c", allowed[0], bin+"/gpm", "start", "sleep 600", "-i", "max",
+		"--min-uptime", "0"))
 	b.same(started.code, 0)
 	b.same(len(b.ls()), 1)
 	b.gpm("kill")
@@ -39,7 +42,8 @@ func TestMaxFollowsAffinity(t *testing.T) {
 func TestCrashesBackOffAndGiveUp(t *testing.T) {
 	b := newBox(t)
 	b.write("crash.sh", "echo last words >&2; exit 7")
-	b.has(b.refused("start", "crash.sh", "--max-restarts", "4", "--min-uptime", "1m"), "exited with code 7", "| last words")
+	b.has(b.refused("start", "crash.sh", "--max-restarts", "4", "--min-uptime", "1m"),
+		"exited with code 7", "| last words")
 	instance := b.settles("crash", ipc.Errored)[0]
 	b.same([]int{instance.Restarts, instance.LastExit.Code}, []int{3, 7})
 	b.has(b.logs(), "restarting in 100ms", "restarting in 200ms", "gave up")
@@ -70,17 +74,20 @@ func TestRestartPolicies(t *testing.T) {
 		status        ipc.Status
 		says          string
 	}{
-		"one-off":       {"exit 0", "--no-autorestart", 0, ipc.Stopped, "code 0"},
-		"no restart":    {"exit 1", "--no-autorestart", 1, ipc.Stopped, "code 1"},
-		"stop code":     {"exit 4", "--stop-exit-codes 3,4", 1, ipc.Stopped, "code 4"},
-		"delay":         {"exit 1", "--restart-delay 1h", 1, ipc.Waiting, "restarting in 1h"},
-		"exponential":   {"exit 1", "--exp-backoff-restart-delay 20 --max-restarts 4", 1, ipc.Errored, "restarting in 45ms"},
+		"one-off":    {"exit 0", "--no-autorestart", 0, ipc.Stopped, "code 0"},
+		"no restart": {"exit 1", "--no-autorestart", 1, ipc.Stopped, "code 1"},
+		"stop code":  {"exit 4", "--stop-exit-codes 3,4", 1, ipc.Stopped, "code 4"},
+		"delay":      {"exit 1", "--restart-delay 1h", 1, ipc.Waiting, "restarting in 1h"},
+		"exponential": {
+			"exit 1", "--exp-backoff-restart-delay 20 --max-restarts 4", 1, ipc.Errored, "restarting in 45ms",
+		},
 		"not autostart": {"exit 1", "--no-autostart", 0, ipc.Stopped, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
 			b.write("app.sh", c.script)
-			b.same(b.try(append([]string{"start", "app.sh", "--min-uptime", "1m"}, strings.Fields(c.flags)...)...).code, c.exit)
+			b.same(b.try(append([]string{"start", "app.sh", "--min-uptime", "1m"}, strings.Fields(c.flags)...)...).code,
+				c.exit)
 			b.settles("app", c.status)
 			b.has(b.logs(), c.says)
 		})
@@ -100,14 +107,17 @@ func TestMemoryLimitReloads(t *testing.T) {
 	b.write("plain.js", b.read("plain.js")+"process.on('SIGUSR2', () => global.fat = Buffer.alloc(200e6, 1));")
 	port := b.serve("node", "-i", "2", "--max-memory-restart", "180M")
 	before := b.pids()
-	b.lossless(b.load(port, fmt.Sprintf("gpm signal USR2 0 && while gpm ls --json | grep -q 'pid.:%d,'; do sleep 0.1; done", before[0]), "-path", "/slow"), 0)
+	b.lossless(b.load(port,
+		fmt.Sprintf("gpm signal USR2 0 && while gpm ls --json | grep -q 'pid.:%d,'; do sleep 0.1; done", before[0]),
+		"-path", "/slow"), 0)
 	b.has(b.online("web", 2)[0].LastExit.Cause, "max_memory_restart")
 	b.same(b.pids()[1], before[1])
 }
 
 func TestStopKillsWhatIgnoresTheSignal(t *testing.T) {
 	b := nodeBox(t)
-	b.write("app.js", "process.on('SIGTERM', () => console.log('got it')); process.send('ready'); setInterval(() => {}, 1000)")
+	b.write("app.js",
+		"process.on('SIGTERM', () => console.log('got it')); process.send('ready'); setInterval(() => {}, 1000)")
 	b.gpm("start", "app.js", "--wait-ready", "--kill-signal", "term", "--kill-timeout", "2s")
 	b.has(b.gpm("stop", "app"), "SIGKILL", "raise kill_timeout")
 	b.same(strings.Count(b.logs(), "got it"), 1)
@@ -138,7 +148,8 @@ func TestTreekillOffSignalsTheMainProcessAlone(t *testing.T) {
 	b := nodeBox(t)
 	b.write("app.js", `const who = process.argv[2] ?? 'main';
 		process.on('SIGINT', () => { console.log(who, 'signalled'); process.exit() });
-		if (who === 'main') require('child_process').fork(__filename, ['child']).on('message', () => process.send('ready'));
+		if (who === 'main') require('child_process').fork(__filename, ['child'])
+			.on('message', () => process.send('ready'));
 		else { process.send('up'); setInterval(() => {}, 1000) }`)
 	b.gpm("start", "app.js", "--wait-ready", "--no-treekill", "-k", "2s")
 	b.gpm("stop", "app")
@@ -189,8 +200,11 @@ func TestShutdownByTheAppLeavesItsSiblingsSteered(t *testing.T) {
 	b := newBox(t)
 	need(t, "python3")
 	// WEBrick does this to its listener as it exits.
-	b.write("plain.py", strings.Replace(b.read("plain.py"), `Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()`,
-		"s = Server(('127.0.0.1', int(sys.argv[1])), Handler)\ntry: s.serve_forever()\nfinally: s.socket.shutdown(2)", 1))
+	b.write("plain.py",
+		strings.Replace(b.read("plain.py"), `Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()`,
+			"s = Server(('127.0.0.1', int(sys.argv[1])), Handler)\n"+
+				"try: s.serve_forever()\nfinally: s.socket.shutdown(2)",
+			1))
 	port := b.serve("python", "-i", "3")
 	b.lossless(b.load(port, times(2, "gpm reload web"), "-path", "/slow"), 0)
 	b.online("web", 3)
@@ -215,7 +229,8 @@ s.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 s.bind(("127.0.0.1", port))
 udp = socket.socket(type=socket.SOCK_DGRAM); udp.bind(("127.0.0.1", port))
 own = socket.socket(); own.bind(("127.0.0.1", 0)); own.listen()
-print("has", os.get_blocking(s.fileno()), s.get_inheritable(), s.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY), s.getsockname())
+print("has", os.get_blocking(s.fileno()), s.get_inheritable(),
+	s.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY), s.getsockname())
 s.listen()
 time.sleep(600)`)
 	b.gpm("start", "app.py", "-i", "1", "--accept-check=false", "--min-uptime", "1m", "--", port)

@@ -17,7 +17,8 @@ import (
 
 // successor is gpm with another version.
 var successor = sync.OnceValue(func() string {
-	if output, err := exec.Command("go", "build", "-o", bin+"/gpm-next", "-ldflags", "-X gpm/daemon.Version=next", ".").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", bin+"/gpm-next", "-ldflags", "-X gpm/daemon.Version=next", ".")
+	if output, err := build.CombinedOutput(); err != nil {
 		panic(string(output))
 	}
 	return bin + "/gpm-next"
@@ -32,7 +33,10 @@ func TestKillsAndUpdatesUnderLoadLoseNothing(t *testing.T) {
 			b := newBox(t)
 			port := b.serve(language, "-i", "4")
 			before, first := b.pids(), report[ipc.Info](b, "ping")
-			b.write("storm.sh", fmt.Sprintf("set -e; for i in $(seq 20); do %s; done; for gpm in %[2]s gpm %[2]s gpm %[2]s; do $gpm update; done", killDaemon, successor()))
+			b.write("storm.sh",
+				fmt.Sprintf("set -e; for i in $(seq 20); do %s; done; for gpm in %[2]s gpm %[2]s gpm %[2]s; "+
+					"do $gpm update; done",
+					killDaemon, successor()))
 			b.lossless(b.load(port, "sh storm.sh"), 0)
 			b.same(b.pids(), before)
 			last := report[ipc.Info](b, "ping")

@@ -33,9 +33,11 @@ func TestAnAppRunsAsItsUser(t *testing.T) {
 	for _, language := range []string{"node", "go"} {
 		t.Run(language, func(t *testing.T) {
 			b := rootBox(t)
-			port := b.serve(language, "-i", "2", "--user", "nobody", "--group", "4321", "--build", "id -u >built", "--output", "logs/out.txt", "--pid", "web.pid")
+			port := b.serve(language, "-i", "2", "--user", "nobody", "--group", "4321", "--build", "id -u >built",
+				"--output", "logs/out.txt", "--pid", "web.pid")
 			b.has(procFile(b.pids()[0], "status"), "Uid:\t65534\t65534", "Gid:\t4321\t4321")
-			b.same([]any{b.read("built"), ownerOf(b.dir + "/logs/out.txt"), ownerOf(b.dir + "/web-0.pid")}, []any{"65534\n", 65534, 65534})
+			b.same([]any{b.read("built"), ownerOf(b.dir + "/logs/out.txt"), ownerOf(b.dir + "/web-0.pid")},
+				[]any{"65534\n", 65534, 65534})
 			b.killDaemon()
 			b.lossless(b.load(port, "gpm reload web"), 0)
 		})
@@ -44,7 +46,9 @@ func TestAnAppRunsAsItsUser(t *testing.T) {
 
 func TestAnotherUsersAppHasItsChannelAndConfigAlone(t *testing.T) {
 	b := rootBox(t)
-	b.gpm("start", `echo "folder ${GPM_CONFIG%/*}"; until grep green "$GPM_CONFIG"; do sleep 0.05; done; exec sleep 600`, "-n", "web", "--user", "nobody", "--min-uptime", "1ms")
+	b.gpm("start",
+		`echo "folder ${GPM_CONFIG%/*}"; until grep green "$GPM_CONFIG"; do sleep 0.05; done; exec sleep 600`,
+		"-n", "web", "--user", "nobody", "--min-uptime", "1ms")
 	b.gpm("config", "set", "web", "colour", "green")
 	b.logged(`{"colour":"green"}`)
 	folder := field(b.logs(), "folder")
@@ -68,10 +72,13 @@ func TestRootBindsAndWritesNothingThatTheUserCouldNot(t *testing.T) {
 		if gpm start plain.js -n node $as --error planted --pid private/pid -- 80 2>&1; then echo bound; fi
 		if gpm start "$(command -v goplain)" -n go $as -- 80 2>&1; then echo bound; fi
 		if gpm start unix.js $as 2>&1; then echo bound; fi
-		gpm start "$(command -v activated)" -n declared $as --listen 127.0.0.1:80 --min-uptime 100ms; loadcheck -addr 127.0.0.1:80 -c 1 -d 100ms
-		PORT=0 gpm start 'exec goplain $PORT' -n proxied $as --proxy 127.0.0.1:81; loadcheck -addr 127.0.0.1:81 -c 1 -d 100ms`)
+		gpm start "$(command -v activated)" -n declared $as --listen 127.0.0.1:80 --min-uptime 100ms
+		loadcheck -addr 127.0.0.1:80 -c 1 -d 100ms
+		PORT=0 gpm start 'exec goplain $PORT' -n proxied $as --proxy 127.0.0.1:81
+		loadcheck -addr 127.0.0.1:81 -c 1 -d 100ms`)
 	b.lacks(said, "bound\n")
-	b.has(said, "node: instance 0 exited", "go: instance 0 exited", "its user may not listen on 127.0.0.1:80", "app.sock: permission denied")
+	b.has(said, "node: instance 0 exited", "go: instance 0 exited", "its user may not listen on 127.0.0.1:80",
+		"app.sock: permission denied")
 	left, _ := os.ReadDir(b.dir + "/private")
 	b.same([]any{len(left), b.read("private/secret")}, []any{1, "kept\n"})
 }

@@ -20,7 +20,8 @@ func (b *box) save(version, prelude string) {
 func (b *box) watched(prelude string, flags ...string) (port string) {
 	port = freePort()
 	b.save("one", prelude)
-	b.gpm(append(append([]string{"start", "server.js", "--cwd", "site", "-n", "web", "-i", "1", "--watch=true"}, flags...), "--", port)...)
+	b.gpm(append(append([]string{"start", "server.js", "--cwd", "site", "-n", "web", "-i", "1", "--watch=true"},
+		flags...), "--", port)...)
 	b.listening(1)
 	return port
 }
@@ -31,7 +32,8 @@ func (b *box) causes() (causes []string) {
 	idle := func(last string) func() bool {
 		return func() bool {
 			history := b.describe("web").History
-			return strings.HasPrefix(history[len(history)-1].Cause, last) && history[len(history)-1].Outcome != ipc.Underway
+			newest := history[len(history)-1]
+			return strings.HasPrefix(newest.Cause, last) && newest.Outcome != ipc.Underway
 		}
 	}
 	b.until("no reload runs", idle(""))
@@ -74,14 +76,16 @@ func TestASaveReloadsAndBrokenCodeDoesNot(t *testing.T) {
 func TestAWatchReloadLosesNothingAndSkipsTheHold(t *testing.T) {
 	b := nodeBox(t)
 	port := b.watched("", "-i", "2", "--min-uptime", "1h")
-	b.lossless(b.load(port, `echo >>site/server.js; until gpm history web | grep -q '^2 .*current'; do sleep 0.1; done`, "-keepalive"), 0)
+	b.lossless(b.load(port, `echo >>site/server.js; until gpm history web | grep -q '^2 .*current'; do sleep 0.1; done`,
+		"-keepalive"), 0)
 }
 
 func TestASaveRevivesAnErroredAppButNotAStoppedOne(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.save("one", "process.exit(1);")
-	b.refused("start", "server.js", "--cwd", "site", "-n", "web", "--watch=true", "--max-restarts", "1", "--min-uptime", "1h", "--", port)
+	b.refused("start", "server.js", "--cwd", "site", "-n", "web", "--watch=true", "--max-restarts", "1",
+		"--min-uptime", "1h", "--", port)
 	b.settles("web", ipc.Errored)
 	b.save("two", "")
 	b.answers(port, "two")
@@ -97,8 +101,12 @@ func TestASaveRevivesAnErroredAppButNotAStoppedOne(t *testing.T) {
 func TestWatchIgnoresWhatIsNotCode(t *testing.T) {
 	b := nodeBox(t)
 	b.write("site/env/pyvenv.cfg", "")
-	b.watched("console.log('up');", "--ignore-watch", "data/**/*.db", "--output", "out.log", "--pid", "web.pid", "--build", "date +%N >built.txt")
-	for _, name := range []string{".git/index", "node_modules/a/b.js", "__pycache__/a.pyc", "env/lib/a.py", "server.js~", "#server.js#", "data/a/b/c.db"} {
+	b.watched("console.log('up');", "--ignore-watch", "data/**/*.db", "--output", "out.log", "--pid", "web.pid",
+		"--build", "date +%N >built.txt")
+	for _, name := range []string{
+		".git/index", "node_modules/a/b.js", "__pycache__/a.pyc", "env/lib/a.py", "server.js~", "#server.js#",
+		"data/a/b/c.db",
+	} {
 		b.write("site/"+name, "x")
 	}
 	b.write("site/lib/new/deep.js", "")
@@ -139,7 +147,8 @@ func TestWatchNamesTheInotifyLimit(t *testing.T) {
 		b.write(fmt.Sprintf("site/%d/a", i), "")
 	}
 	b.has(b.isolated(`unshare -Ur sh -ec 'echo 3 >/proc/sys/user/max_inotify_watches
-		gpm start sleep --cwd site --watch=true --min-uptime 1ms -- 600 2>&1; gpm kill'`), "max_user_watches", "watch_poll")
+		gpm start sleep --cwd site --watch=true --min-uptime 1ms -- 600 2>&1; gpm kill'`), "max_user_watches",
+		"watch_poll")
 }
 
 func TestWatchBreaksALoopOfNewNames(t *testing.T) {

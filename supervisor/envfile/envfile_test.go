@@ -30,8 +30,13 @@ func read(t *testing.T, text string) (ipc.Env, error) {
 }
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
-	want := ipc.Env{"A": "plain words", "B": "two\nlines", "C": `$HOME \n # kept`, "D": "pa$$#word", "E": "", "F": "", "G": "first\nsecond"}
-	for _, text := range []string{sample, "\uFEFF" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample)} {
+	want := ipc.Env{
+		"A": "plain words", "B": "two\nlines", "C": `$HOME \n # kept`, "D": "pa$$#word", "E": "", "F": "",
+		"G": "first\nsecond",
+	}
+	for _, text := range []string{
+		sample, "\uFEFF" + sample, strings.ReplaceAll(sample, "\n", "\r\n"), strings.TrimSpace(sample),
+	} {
 		if env, err := read(t, text); err != nil || !maps.Equal(env, want) {
 			t.Errorf("%q: %q, %v", text, env, err)
 		}
@@ -40,7 +45,8 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestFaultsNameTheLineAndNoSecret(t *testing.T) {
 	for _, fault := range []string{"secret", "H=\"secret", "H='a'secret", "H=secret\xff", "H I=secret"} {
-		if _, err := read(t, sample+fault); err == nil || !strings.Contains(err.Error(), "line 10") || strings.Contains(err.Error(), "secret") {
+		_, err := read(t, sample+fault)
+		if err == nil || !strings.Contains(err.Error(), "line 10") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", fault, err)
 		}
 	}

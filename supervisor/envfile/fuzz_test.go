@@ -20,7 +20,8 @@ func FuzzRead(f *testing.F) {
 		if strings.Contains(text, "\r") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 			return
 		}
-		if windows, fault := read(t, strings.ReplaceAll(text, "\n", "\r\n")); (fault == nil) != (err == nil) || !maps.Equal(windows, env) {
+		windows, fault := read(t, strings.ReplaceAll(text, "\n", "\r\n"))
+		if (fault == nil) != (err == nil) || !maps.Equal(windows, env) {
 			t.Errorf("%q is %q, %v, but with CRLF %q, %v", text, env, err, windows, fault)
 		}
 	})

@@ -47,7 +47,8 @@ type App = q.Program
 type Events = q.Events
 const Online, Added = q.Online, 1
 func List(targets ...string) map[string][]q.Program { return q.List(targets...) }`
-	moved := strings.NewReplacer("App", "Program", "root", "Tree", "Tag uint64", "More, Tag uint64").Replace(declarations)
+	renames := strings.NewReplacer("App", "Program", "root", "Tree", "Tag uint64", "More, Tag uint64")
+	moved := renames.Replace(declarations)
 	if lost := Losses(load(t, declarations, "var Private int"), load(t, facade, moved)); lost != nil {
 		t.Error(lost)
 	}

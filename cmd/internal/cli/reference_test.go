@@ -43,7 +43,8 @@ func TestReferenceMatchesTheCode(t *testing.T) {
 	written, err := os.ReadFile(path)
 	wanted := string(written)
 	for name, table := range tables {
-		wanted = regexp.MustCompile(`(?s)<!-- `+name+` -->.*?<!-- end -->`).ReplaceAllLiteralString(wanted, fmt.Sprintf("<!-- %s -->\n%s<!-- end -->", name, table))
+		wanted = regexp.MustCompile(`(?s)<!-- `+name+` -->.*?<!-- end -->`).ReplaceAllLiteralString(wanted,
+			fmt.Sprintf("<!-- %s -->\n%s<!-- end -->", name, table))
 	}
 	if *update && err == nil {
 		err = os.WriteFile(path, []byte(wanted), 0o644)

@@ -45,7 +45,8 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 func TestFaultsNameTheirPlace(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for text, want := range map[string]string{
-		sample + `killTimeout = "soon"`:                     `line 12: app "worker": killTimeout: "soon" is not a duration`,
+		sample + `killTimeout = "soon"`: `line 12: app "worker": ` +
+			`killTimeout: "soon" is not a duration`,
 		sample + "[apps.env]\nname = 1\n\"A=\" = 1":         `line 12: app "worker": env:`,
 		sample + "[[apps]]\nname = 'x'":                     `line 12: app "x": script: it is missing`,
 		sample + "[[apps]]\nscript = 'x'\nname = 'worker'":  `line 14: app "worker": name: app 2 is also called`,
@@ -64,7 +65,10 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 func TestUnknownKeySuggestsTheNearest(t *testing.T) {
 	t.Chdir(t.TempDir())
 	file, err := load(t, sample+"instanses = 2")
-	if want := []string{`eco.toml, line 12: app "worker": the unknown key "instanses" is ignored; did you mean "instances"?`}; err != nil || !reflect.DeepEqual(file.Warnings, want) {
+	want := []string{
+		`eco.toml, line 12: app "worker": the unknown key "instanses" is ignored; did you mean "instances"?`,
+	}
+	if err != nil || !reflect.DeepEqual(file.Warnings, want) {
 		t.Errorf("%+v, %v", file, err)
 	}
 }

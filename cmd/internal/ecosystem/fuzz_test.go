@@ -9,7 +9,8 @@ import (
 
 // A file is refused, or declares apps that the daemon can read.
 func FuzzFile(f *testing.F) {
-	f.Add(uint8(0), "[[apps]]\nscript = 'a.js' # [\nargs = \"\"\"\n[[apps]]\n\"\"\"\n[apps.env_x]\nA = 1\n[apps.config]\nb = [1.5]")
+	f.Add(uint8(0),
+		"[[apps]]\nscript = 'a.js' # [\nargs = \"\"\"\n[[apps]]\n\"\"\"\n[apps.env_x]\nA = 1\n[apps.config]\nb = [1.5]")
 	f.Add(uint8(0), "apps = [{script = 'a', config = {a = nan}}, 1]")
 	f.Add(uint8(1), "base: &b {script: a.js, watch: true}\napps:\n- <<: *b\n  env: {A: ~}\n")
 	f.Add(uint8(1), "&a [*a, {<<: *a}]")

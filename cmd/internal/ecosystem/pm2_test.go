@@ -57,7 +57,10 @@ func needNode(t *testing.T) {
 func TestShapes(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const app = `{"script": "a.js", "port": 80}`
-	for _, shape := range []string{`%s`, `[%s]`, `{"apps": %s}`, `{"apps": [%s], "deploy": {}, "static": []}`, `{"pm2": [%s], "deploy": [{"repo": "x"}]}`} {
+	for _, shape := range []string{
+		`%s`, `[%s]`, `{"apps": %s}`, `{"apps": [%s], "deploy": {}, "static": []}`,
+		`{"pm2": [%s], "deploy": [{"repo": "x"}]}`,
+	} {
 		for _, name := range []string{"a.json", "a.json5", "a.yml", "a.config.js"} {
 			if got := declared(t, name, "\uFEFF\r\n"+fmt.Sprintf(shape, app)+"\r\n"); got != `{"port":80}` {
 				t.Errorf("%s in %s: %s", shape, name, got)
@@ -69,23 +72,34 @@ func TestShapes(t *testing.T) {
 func TestKeysOfPM2(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for keys, want := range map[string]string{
-		`max_restarts: 0, kill_timeout: 0, listen_timeout: false, exec_mode: "", cron_restart: 0, env_live: false, cwd: null`: `{}`,
-		`max_restarts: Infinity, max_memory_restart: false, stop_exit_codes: false`:                                           `{}`,
-		`max_restarts: 9007199254740991, vizion: false, windowsHide: true, sourceMapSupport: true, io: {a: 1}`:                `{}`,
+		`max_restarts: 0, kill_timeout: 0, listen_timeout: false, exec_mode: "", ` +
+			`cron_restart: 0, env_live: false, cwd: null`: `{}`,
 
-		`stop_exit_codes: 0, log_retain: 0`:                                            `{"log_retain":0,"stop_exit_codes":[0]}`,
-		`auto_restart: false, min_uptime: (1 + 1) * 60 * 1e3`:                          `{"autorestart":false,"min_uptime":"2m0s"}`,
-		`merge_logs: true, combine_logs: true`:                                         `{"merge_logs":true}`,
-		`instances: "max"`:                                                             `{"instances":0,"merge_logs":true}`,
-		`instances: -1, exec_mode: "cluster", execute_command: true`:                   `{"exec_mode":"fork","instances":-1}`,
-		`watch_options: {usePolling: true, followSymlinks: false}`:                     `{"watch_poll":"500ms"}`,
-		`watch_options: {usePolling: true, interval: 2000, ignored: "a b"}`:            `{"ignore_watch":["a b"],"watch_poll":"2s"}`,
-		`ignore_watch: ["[\/\\]\./", "logs"]`:                                          `{"ignore_watch":["logs"]}`,
-		`append_env_to_name: true`:                                                     `{"name":"a-live"}`,
-		`env: {ID: 123456789012345678901, 1: 0x10, T: 'it\'s \u00e9\ud83d\ude00\x41'}`: `{"env":{"1":"16","ID":"123456789012345678901","T":"it's é😀A"}}`,
-		`env_live: {A: 1}, deploy: {live: {env: {A: 2, B: 2}}}`:                        `{"environments":{"live":{"A":"1","B":"2"}}}`,
-		`watch: true, ignore_watch: ["[\/\\]\./"]`:                                     `[a.json, line 1: app 1: ignore_watch: "[/\\]./" is not a glob, and is ignored; put re: before a regular expression] <nil>`,
-		`node_args: "-a", interpreter_args: "-b"`:                                      `[a.json, line 1: app 1: interpreter_args is ignored, as it is another name for node_args; keep one of them] <nil>`,
+		`max_restarts: Infinity, max_memory_restart: false, stop_exit_codes: false`: `{}`,
+
+		`max_restarts: 9007199254740991, vizion: false, windowsHide: true, sourceMapSupport: true, io: {a: 1}`: `{}`,
+
+		`stop_exit_codes: 0, log_retain: 0`:                   `{"log_retain":0,"stop_exit_codes":[0]}`,
+		`auto_restart: false, min_uptime: (1 + 1) * 60 * 1e3`: `{"autorestart":false,"min_uptime":"2m0s"}`,
+
+		`merge_logs: true, combine_logs: true`:                       `{"merge_logs":true}`,
+		`instances: "max"`:                                           `{"instances":0,"merge_logs":true}`,
+		`instances: -1, exec_mode: "cluster", execute_command: true`: `{"exec_mode":"fork","instances":-1}`,
+
+		`watch_options: {usePolling: true, followSymlinks: false}`: `{"watch_poll":"500ms"}`,
+		`watch_options: {usePolling: true, interval: 2000, ignored: "a b"}`: `{"ignore_watch":["a b"],` +
+			`"watch_poll":"2s"}`,
+
+		`ignore_watch: ["[\/\\]\./", "logs"]`: `{"ignore_watch":["logs"]}`,
+		`append_env_to_name: true`:            `{"name":"a-live"}`,
+		`env: {ID: 123456789012345678901, 1: 0x10, T: 'it\'s \u00e9\ud83d\ude00\x41'}`: `{"env":{"1":"16",` +
+			`"ID":"123456789012345678901","T":"it's é😀A"}}`,
+
+		`env_live: {A: 1}, deploy: {live: {env: {A: 2, B: 2}}}`: `{"environments":{"live":{"A":"1","B":"2"}}}`,
+		`watch: true, ignore_watch: ["[\/\\]\./"]`: `[a.json, line 1: app 1: ` +
+			`ignore_watch: "[/\\]./" is not a glob, and is ignored; put re: before a regular expression] <nil>`,
+		`node_args: "-a", interpreter_args: "-b"`: `[a.json, line 1: app 1: ` +
+			`interpreter_args is ignored, as it is another name for node_args; keep one of them] <nil>`,
 	} {
 		if got := declared(t, "a.json", `{script: "a.js", `+keys+`}`); got != want {
 			t.Errorf("%s:\ngot  %s\nwant %s", keys, got, want)
@@ -107,7 +121,9 @@ apps:
     env: {V: 1.10, ZIP: 01234, DAY: 2024-01-02, on: no, 404: 1e3, MAP: {n: 3}}
 ---
 `)
-	if want := `{"env":{"404":"1e3","DAY":"2024-01-02","MAP":"{\"n\":3}","V":"1.10","ZIP":"01234","on":"no"},"port":2,"time":true}`; got != want {
+	want := `{"env":{"404":"1e3","DAY":"2024-01-02","MAP":"{\"n\":3}","V":"1.10",` +
+		`"ZIP":"01234","on":"no"},"port":2,"time":true}`
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -115,7 +131,9 @@ apps:
 func TestValuesOfJavaScript(t *testing.T) {
 	needNode(t)
 	t.Chdir(t.TempDir())
-	got := declared(t, "a.config.js", `module.exports = {script: 'a.js', max_restarts: Infinity, ignore_watch: [/\.log$/i], env: {A: undefined, B: 2n, C: NaN}}`)
+	got := declared(t, "a.config.js",
+		`module.exports = {script: 'a.js', max_restarts: Infinity,
+			ignore_watch: [/\.log$/i], env: {A: undefined, B: 2n, C: NaN}}`)
 	if want := `{"env":{"B":"2","C":"NaN"},"ignore_watch":["re:(?i)\\.log$"]}`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -134,7 +152,8 @@ func TestLimitsOfJavaScript(t *testing.T) {
 	}
 	defer func(usual time.Duration) { longestEvaluation = usual }(longestEvaluation)
 	longestEvaluation = 200 * time.Millisecond
-	if _, err := loadAs(t, "a.config.js", "for (;;);"); err == nil || !strings.Contains(err.Error(), "has not finished after 200ms") {
+	if _, err := loadAs(t, "a.config.js", "for (;;);"); err == nil ||
+		!strings.Contains(err.Error(), "has not finished after 200ms") {
 		t.Error(err)
 	}
 }
@@ -150,13 +169,19 @@ func TestFaultsOfPM2Formats(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	for _, c := range [][3]string{
-		{"json", "{apps: [{script: 'a.js'}, {\nname: 'b', script: 'b.js',\nkillTimeout:\n'soon'}]}", `line 3: app "b": killTimeout: "soon" is not a duration`},
+		{
+			"json", "{apps: [{script: 'a.js'}, {\nname: 'b', script: 'b.js',\nkillTimeout:\n'soon'}]}",
+			`line 3: app "b": killTimeout: "soon" is not a duration`,
+		},
 		{"json", "{script: 'a.js'\nname: 'a'}", `line 2: a comma or a } should be before "name"`},
 		{"json", "{apps: [\n{script: 'a.js'}", "line 2: the file ends where a comma or a ] should be"},
 		{"json", "{script: 'a.js'}\n}", "line 2: the end of the file should be before"},
 		{"json", "{\nscript: 'a.js\n}", "line 2: this text never ends"},
 		{"json", "\n/* {}", "line 2: this comment never ends"},
-		{"json", "{port: process.env.PORT}", `"process" is not a value; put text in quotes, and code in a .config.js file`},
+		{
+			"json", "{port: process.env.PORT}",
+			`"process" is not a value; put text in quotes, and code in a .config.js file`,
+		},
 		{"json", "{port: 1/0}", "not a number"},
 		{"json", "{port: 010}", "octal"},
 		{"json", "{script: `${x}`}", "is code"},
@@ -195,7 +220,8 @@ func TestPathsStartAtTheCallerExceptInTOML(t *testing.T) {
 		"conf/a.toml": {"[[apps]]\nscript = 'a.js'\ncwd = 'web'\n[apps.env_live]\nA = 1", "conf/web"},
 	} {
 		file, err := loadAs(t, name, c[0])
-		if err != nil || file.Apps[0].Spec.Cwd != filepath.Join(folder, c[1]) || !reflect.DeepEqual(file.Apps[0].Spec.Environments, ipc.Environments{"live": {"A": "1"}}) {
+		if err != nil || file.Apps[0].Spec.Cwd != filepath.Join(folder, c[1]) ||
+			!reflect.DeepEqual(file.Apps[0].Spec.Environments, ipc.Environments{"live": {"A": "1"}}) {
 			t.Errorf("%s: %+v, %v", name, file, err)
 		}
 	}
@@ -228,13 +254,16 @@ func TestIs(t *testing.T) {
 
 // FuzzJSON holds the lenient parser to the strict one, wherever that takes the text.
 func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{`{"a": [1, -2.5e3, "\u00e9\n\/", null, true, {}]}`, "/* c */ {a: 'b', c: (1+2)*0x10, // d\n}", "[`a`, .5,]"} {
+	for _, seed := range []string{
+		`{"a": [1, -2.5e3, "\u00e9\n\/", null, true, {}]}`, "/* c */ {a: 'b', c: (1+2)*0x10, // d\n}", "[`a`, .5,]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		doc, err := parseJSON(text)
 		var want, got any
-		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") >= deepestNesting {
+		brackets := strings.Count(text, "[") + strings.Count(text, "{")
+		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || brackets >= deepestNesting {
 			return
 		}
 		data, _ := json.Marshal(doc.root)

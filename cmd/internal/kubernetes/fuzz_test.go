@@ -12,7 +12,10 @@ import (
 
 // The CronJob runs in the same minutes as the job does under gpm.
 func FuzzSchedule(f *testing.F) {
-	for _, seed := range []string{"*/15 4 * * mon-fri", "5 0 0 1,15 * 7", "0 0 */2 * 1", "0 0 1-31 * 1", "@weekly", "CRON_TZ=UTC 0 22-2 ? jan *", "0 0 L * *", "@every 1h", "TZ=", "0 0 , 1 0"} {
+	for _, seed := range []string{
+		"*/15 4 * * mon-fri", "5 0 0 1,15 * 7", "0 0 */2 * 1", "0 0 1-31 * 1", "@weekly", "CRON_TZ=UTC 0 22-2 ? jan *",
+		"0 0 L * *", "@every 1h", "TZ=", "0 0 , 1 0",
+	} {
 		f.Add(seed)
 	}
 	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.DowOrDom
@@ -31,7 +34,8 @@ func FuzzSchedule(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%q is written as %q: %v", expression, written, err)
 		}
-		for now, runs := time.Date(2026, 1, 31, 9, 15, 59, 0, time.UTC), 0; runs < 20 && !own.Next(now).IsZero(); runs++ {
+		start := time.Date(2026, 1, 31, 9, 15, 59, 0, time.UTC)
+		for now, runs := start, 0; runs < 20 && !own.Next(now).IsZero(); runs++ {
 			want := own.Next(now).Truncate(time.Minute)
 			if got := theirs.Next(now); !got.Equal(want) {
 				t.Fatalf("%q runs at %s, and %q at %s", expression, want, written, got)
@@ -42,7 +46,9 @@ func FuzzSchedule(f *testing.F) {
 }
 
 func FuzzLabel(f *testing.F) {
-	for _, seed := range []string{"web", "../A b", "1", "é", "", "a-name-that-is-longer-than-any-that-a-CronJob-may-ever-have"} {
+	for _, seed := range []string{
+		"web", "../A b", "1", "é", "", "a-name-that-is-longer-than-any-that-a-CronJob-may-ever-have",
+	} {
 		f.Add(seed)
 	}
 	valid := regexp.MustCompile(`^[a-z]([a-z0-9-]{0,50}[a-z0-9])?$`)

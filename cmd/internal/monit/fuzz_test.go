@@ -7,7 +7,9 @@ import (
 )
 
 func FuzzKeys(f *testing.F) {
-	for _, seed := range []string{"rq", "\x1b[A\x1bOB", "\x1b", "\x1b[1;5", "\x1b\x1b[B", "s\x03", pasteBegins + "s" + pasteEnds} {
+	for _, seed := range []string{
+		"rq", "\x1b[A\x1bOB", "\x1b", "\x1b[1;5", "\x1b\x1b[B", "s\x03", pasteBegins + "s" + pasteEnds,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) {
@@ -24,7 +26,8 @@ func FuzzKeys(f *testing.F) {
 		if rest != "" && rest[0] != escape {
 			t.Errorf("%q is lost", rest)
 		}
-		if strings.ContainsAny(input, "\x1b"+interrupt) || len(input) > 4000 { // A longer one may split a mark across two reads.
+		// A longer one may split a mark across two reads.
+		if strings.ContainsAny(input, "\x1b"+interrupt) || len(input) > 4000 {
 			return
 		}
 		keys := make(chan string, len(input)+1)

@@ -12,9 +12,13 @@ import (
 func FuzzDump(f *testing.F) {
 	const rest = `"pm_exec_path":"/a.js","pm_cwd":"/"`
 	for _, seed := range []string{
-		`[null]`, `[]`, `[{"name":"../x",` + rest + `},{"name":"../X",` + rest + `,"status":"stopped","cron_restart":"* * * * *","autorestart":false}]`,
-		`[{"name":"all",` + rest + `,"exec_mode":"cluster_mode","exec_interpreter":"node","node_args":[],"env":{"A":"'\"\u0060\r","B C":{}}}]`,
-		`[{"name":"a","pm_exec_path":"/bin/bash","pm_cwd":"/","args":["-c","a b"],"pm_out_log_path":"/l/a-0.log","pm_pid_path":"/a-0.pid","watch":true}]`,
+		`[null]`, `[]`,
+		`[{"name":"../x",` + rest + `},{"name":"../X",` + rest + `,"status":"stopped",` +
+			`"cron_restart":"* * * * *","autorestart":false}]`,
+		`[{"name":"all",` + rest + `,"exec_mode":"cluster_mode","exec_interpreter":"node",` +
+			`"node_args":[],"env":{"A":"'\"\u0060\r","B C":{}}}]`,
+		`[{"name":"a","pm_exec_path":"/bin/bash","pm_cwd":"/","args":["-c","a b"],` +
+			`"pm_out_log_path":"/l/a-0.log","pm_pid_path":"/a-0.pid","watch":true}]`,
 		`[{"name":"a","pm_exec_path":"/bin/bash","pm_cwd":"/","args":[{},[]],"autorestart":{},"namespace":[]}]`,
 	} {
 		f.Add([]byte(seed))

@@ -22,14 +22,21 @@ func TestCheckFindsEachFaultInTurn(t *testing.T) {
 	t.Setenv("XDG_CONFIG_HOME", folder)
 	me, err := user.Current()
 	must(err)
-	u := Unit{Account: me, Home: folder, OfUser: true, Binary: filepath.Join(folder, "100% gpm"), StopTimeout: StopTimeout(nil)}
+	u := Unit{
+		Account:     me,
+		Home:        folder,
+		OfUser:      true,
+		Binary:      filepath.Join(folder, "100% gpm"),
+		StopTimeout: StopTimeout(nil),
+	}
 	apps := []ipc.App{
 		{Name: "a", Spec: ipc.Spec{KillTimeout: ipc.Duration(3 * time.Minute), DependsOn: ipc.List{"b"}}},
 		{Name: "b", Spec: ipc.Spec{KillTimeout: ipc.Duration(2 * time.Minute), DependsOn: ipc.List{"a", "gone"}}},
 	}
 	finds := func(fault, cure string) {
 		t.Helper()
-		if summary, remedy := Check(folder, apps); !strings.Contains(summary, fault) || !strings.Contains(remedy, cure) {
+		summary, remedy := Check(folder, apps)
+		if !strings.Contains(summary, fault) || !strings.Contains(remedy, cure) {
 			t.Errorf("got %q and %q, want %q and %q", summary, remedy, fault, cure)
 		}
 	}

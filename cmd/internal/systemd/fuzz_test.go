@@ -28,7 +28,8 @@ func FuzzUnit(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if strings.Count(text, "\n") != strings.Count(usual, "\n") || strings.Contains(text, "\\\n") || strings.Contains(strings.ReplaceAll(text, "%%", ""), "%") {
+		if strings.Count(text, "\n") != strings.Count(usual, "\n") ||
+			strings.Contains(text, "\\\n") || strings.Contains(strings.ReplaceAll(text, "%%", ""), "%") {
 			t.Errorf("the unit is:\n%s", text)
 		}
 		for key, want := range map[string]string{"\nEnvironment=": "GPM_HOME=" + home, "\nExecStart=": binary} {

@@ -35,12 +35,14 @@ func FuzzNothingMovesTheCursor(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		out := render(text)
 		unsafe := func(r rune) bool { return !unicode.IsGraphic(r) && r != '\n' && r != '\t' }
-		if !utf8.ValidString(out) || strings.ContainsFunc(out, unsafe) || strings.Count(out, "\n") != strings.Count(render("web"), "\n") {
+		if !utf8.ValidString(out) || strings.ContainsFunc(out, unsafe) ||
+			strings.Count(out, "\n") != strings.Count(render("web"), "\n") {
 			t.Errorf("%q is printed as %q", text, out)
 		}
 		var encoded strings.Builder
 		var back string
-		if (Screen{Writer: &encoded}).JSON(text); json.Unmarshal([]byte(encoded.String()), &back) != nil || utf8.ValidString(text) && back != text {
+		(Screen{Writer: &encoded}).JSON(text)
+		if json.Unmarshal([]byte(encoded.String()), &back) != nil || utf8.ValidString(text) && back != text {
 			t.Errorf("%q as JSON is %q", text, &encoded)
 		}
 	})

@@ -9,11 +9,15 @@ import (
 )
 
 func FuzzBody(f *testing.F) {
-	for _, seed := range []string{"", "null", "{} {}", "{}]", `{"targets":[null],"signal":"hup"}`, `{"apps":[{"spec":{"instances":2}}],"changes":{"a":1e999}}`} {
+	for _, seed := range []string{
+		"", "null", "{} {}", "{}]", `{"targets":[null],"signal":"hup"}`,
+		`{"apps":[{"spec":{"instances":2}}],"changes":{"a":1e999}}`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if parseBody(data, new(ipc.Command)) == nil && len(bytes.TrimSpace(data)) > 0 && !json.Valid(bytes.TrimSpace(data)) {
+		trimmed := bytes.TrimSpace(data)
+		if parseBody(data, new(ipc.Command)) == nil && len(trimmed) > 0 && !json.Valid(trimmed) {
 			t.Errorf("%q is taken, and is not JSON", data)
 		}
 	})

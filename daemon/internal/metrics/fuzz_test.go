@@ -7,7 +7,9 @@ import (
 )
 
 func FuzzMetricsAddress(f *testing.F) {
-	for _, seed := range []string{"9209", ":9209", "LOCALHOST:1", "[::1]:65535", "[fe80::1%lo]:1", "0", "-1", "example.com:80"} {
+	for _, seed := range []string{
+		"9209", ":9209", "LOCALHOST:1", "[::1]:65535", "[fe80::1%lo]:1", "0", "-1", "example.com:80",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

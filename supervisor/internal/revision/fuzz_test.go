@@ -11,7 +11,10 @@ import (
 )
 
 func FuzzHealthCheck(f *testing.F) {
-	for _, seed := range []string{"/healthz", "HTTP://localhost:9090/a?b", "http://localhost:99999/", "http://localhost:0", "http:", "tcp:80", ":80", "test -f ok", "/%zz", " "} {
+	for _, seed := range []string{
+		"/healthz", "HTTP://localhost:9090/a?b", "http://localhost:99999/", "http://localhost:0", "http:", "tcp:80",
+		":80", "test -f ok", "/%zz", " ",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, check string) {
@@ -26,7 +29,8 @@ func FuzzHealthCheck(f *testing.F) {
 			return
 		}
 		parsed, err := url.Parse(r.Health.URL)
-		if err != nil || parsed.Scheme != "http" || r.Health.Port == 0 || parsed.Port() != "" && strings.TrimLeft(parsed.Port(), "0") != strconv.Itoa(int(r.Health.Port)) {
+		if err != nil || parsed.Scheme != "http" || r.Health.Port == 0 ||
+			parsed.Port() != "" && strings.TrimLeft(parsed.Port(), "0") != strconv.Itoa(int(r.Health.Port)) {
 			t.Errorf("%q is %+v, %v", check, r.Health, err)
 		}
 	})
@@ -42,7 +46,8 @@ func FuzzListen(f *testing.F) {
 			return
 		}
 		a, b := r.Sockets[0], r.Sockets[1]
-		if a.Address == b.Address || a.Name == "" || strings.ContainsAny(a.Name+b.Name, ":\x00\n") { // LISTEN_FDNAMES has colons between them.
+		// LISTEN_FDNAMES has colons between them.
+		if a.Address == b.Address || a.Name == "" || strings.ContainsAny(a.Name+b.Name, ":\x00\n") {
 			t.Errorf("%q and %q are %+v", first, second, r.Sockets)
 		}
 	})
@@ -50,7 +55,10 @@ func FuzzListen(f *testing.F) {
 
 // A time that is not in the future would run a job without end.
 func FuzzSchedule(f *testing.F) {
-	for _, seed := range []string{"30 4 * * mon", "*/5 * * * * *", "@DAILY", "@every 0s", "@every -1h", "0 0 30 2 *", "0 0 L * *", "0 0 * * 1#5", "TZ=", "CRON_TZ=UTC", "*/0 * * * *"} {
+	for _, seed := range []string{
+		"30 4 * * mon", "*/5 * * * * *", "@DAILY", "@every 0s", "@every -1h", "0 0 30 2 *", "0 0 L * *", "0 0 * * 1#5",
+		"TZ=", "CRON_TZ=UTC", "*/0 * * * *",
+	} {
 		f.Add(seed)
 	}
 	now := time.Date(2026, 1, 31, 9, 15, 0, 5e8, time.UTC)

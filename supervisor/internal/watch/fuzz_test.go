@@ -8,7 +8,9 @@ import (
 )
 
 func FuzzPatterns(f *testing.F) {
-	for _, seed := range []string{"src/**/*.{js,ts}", "a,b/", "re:\\.log$", "re:(", "[", "{a", `\`, "./a", "..", "", "lib"} {
+	for _, seed := range []string{
+		"src/**/*.{js,ts}", "a,b/", "re:\\.log$", "re:(", "[", "{a", `\`, "./a", "..", "", "lib",
+	} {
 		f.Add(seed, "lib/a.js")
 	}
 	folder := filepath.Join(f.TempDir(), "app[1]")
@@ -29,7 +31,8 @@ func FuzzPatterns(f *testing.F) {
 		if narrowed.covers(path, false) && !watched.covers(path, false) {
 			t.Errorf("to ignore %q adds %q", pattern, path)
 		}
-		if pattern != "" && strings.Trim(pattern, "abcdefghijklmnopqrstuvwxyz") == "" && !narrowed.ignores(filepath.Join(folder, "deep", pattern)) {
+		isWord := pattern != "" && strings.Trim(pattern, "abcdefghijklmnopqrstuvwxyz") == ""
+		if isWord && !narrowed.ignores(filepath.Join(folder, "deep", pattern)) {
 			t.Errorf("the plain name %q is not ignored", pattern)
 		}
 	})
