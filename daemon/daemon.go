@@ -35,7 +35,12 @@ func runDaemon([]string) error {
 	// A shutdown signals every process at once, and it is the keeper's to act on.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	store := logs.NewStore(home, ipc.FileStem)
-	apps, err := supervisor.Adopt(supervisor.Options{Home: home, Link: link, Logs: store, Ephemeral: os.Getenv(ephemeralVariable) != ""})
+	apps, err := supervisor.Adopt(supervisor.Options{
+		Home:      home,
+		Link:      link,
+		Logs:      store,
+		Ephemeral: os.Getenv(ephemeralVariable) != "",
+	})
 	if err != nil {
 		return err
 	}

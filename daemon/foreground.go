@@ -28,7 +28,8 @@ func StartForeground(home string) (*Foreground, error) {
 	if err != nil {
 		return nil, err
 	} else if lock == nil {
-		return nil, fmt.Errorf("a daemon runs in %s already; end it with `gpm kill`, or set GPM_HOME to another folder", home)
+		return nil, fmt.Errorf("a daemon runs in %s already; end it with `gpm kill`, or set GPM_HOME to another folder",
+			home)
 	}
 	defer lock.Close()
 	exits := make(chan os.Signal, 1)
@@ -42,7 +43,8 @@ func StartForeground(home string) (*Foreground, error) {
 // Stop has the keeper drain and stop every app, and exit.
 func (f *Foreground) Stop() { _ = syscall.Kill(f.pid, syscall.SIGTERM) } // It is not reaped, so the pid is its own.
 
-// Reap collects every child that has exited, the orphans that fall to a first process among them, and reports whether the keeper has.
+// Reap collects every child that has exited, the orphans that fall to a first process among them,
+// and reports whether the keeper has.
 func (f *Foreground) Reap() (ended bool, _ error) {
 	for {
 		var status syscall.WaitStatus

@@ -46,7 +46,8 @@ func Ensure(home string) error {
 			return err
 		}
 	}
-	return fmt.Errorf("a keeper holds %s, but its socket is gone; end it with SIGTERM, which stops its apps", filepath.Join(home, lockName))
+	return fmt.Errorf("a keeper holds %s, but its socket is gone; end it with SIGTERM, which stops its apps",
+		filepath.Join(home, lockName))
 }
 
 // Recover starts a daemon if the last keeper was killed, as its apps then run with nobody in charge.
@@ -91,7 +92,8 @@ func fitForHome(home string, stat *unix.Stat_t) error {
 	case int(stat.Uid) != os.Geteuid():
 		return fmt.Errorf("%s belongs to another user; run as that user, or set GPM_HOME", home)
 	case stat.Mode&unix.S_ISVTX != 0:
-		return fmt.Errorf("%s is shared by all users, and gpm's home must be private; set GPM_HOME to a folder inside it", home)
+		return fmt.Errorf(
+			"%s is shared by all users, and gpm's home must be private; set GPM_HOME to a folder inside it", home)
 	}
 	return nil
 }

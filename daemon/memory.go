@@ -12,7 +12,8 @@ const (
 	quietAfter      = 2 * time.Second
 )
 
-// trimWhenIdle wraps the API. A daemon idles for most of its life, and Go would keep the heap of its busiest moment for minutes.
+// trimWhenIdle wraps the API.
+// A daemon idles for most of its life, and Go would keep the heap of its busiest moment for minutes.
 func trimWhenIdle(api http.Handler) http.Handler {
 	debug.SetGCPercent(busyGC)
 	quiet := time.AfterFunc(quietAfter, func() {

@@ -28,7 +28,8 @@ func ProbeHome(home string) (summary string, err error) {
 	}
 	trial, err := os.MkdirTemp(place, ".gpm-doctor")
 	if err != nil {
-		return "", fmt.Errorf("cannot write in %s: %w; set GPM_HOME to a folder that you may write", place, errors.Unwrap(err))
+		return "", fmt.Errorf("cannot write in %s: %w; set GPM_HOME to a folder that you may write",
+			place, errors.Unwrap(err))
 	}
 	defer os.RemoveAll(trial)
 	lock, err := tryLock(trial)

@@ -60,6 +60,13 @@ func runKeeper(args []string) error {
 	unix.CloseOnExec(control)
 	unix.CloseOnExec(lock)
 	logToHome()
+	err := keeper.Run(keeper.Setup{
+		OwnArg:    keeperArg,
+		DaemonArg: daemonArg,
+		Control:   control,
+		Lock:      lock,
+		Args:      args,
+	})
 	// The lock is still held, so the socket is not a successor's.
-	return errors.Join(keeper.Run(keeper.Setup{OwnArg: keeperArg, DaemonArg: daemonArg, Control: control, Lock: lock, Args: args}), os.Remove(ipc.SocketName))
+	return errors.Join(err, os.Remove(ipc.SocketName))
 }

@@ -28,7 +28,8 @@ func probe(ctx context.Context, binary string) error {
 	output, err := cmd.CombinedOutput()
 	switch answer, _, _ := strings.Cut(string(output), "\n"); {
 	case err != nil && cmd.ProcessState == nil:
-		return fmt.Errorf("%s cannot take over: %w; give the path of a gpm binary", binary, cmp.Or(errors.Unwrap(err), err))
+		return fmt.Errorf("%s cannot take over: %w; give the path of a gpm binary",
+			binary, cmp.Or(errors.Unwrap(err), err))
 	case err != nil:
 		return fmt.Errorf("%s cannot take over: it said %.200q (%w)", binary, answer, err)
 	case answer != probeAnswer:

@@ -64,7 +64,11 @@ type AppQuery struct {
 
 // Apps lists the apps that the query selects.
 func (c *Client) Apps(ctx context.Context, query AppQuery) (apps []App, err error) {
-	values := url.Values{"target": query.Targets, "env": {strconv.FormatBool(query.Env)}, "connections": {strconv.FormatBool(query.Connections)}}
+	values := url.Values{
+		"target":      query.Targets,
+		"env":         {strconv.FormatBool(query.Env)},
+		"connections": {strconv.FormatBool(query.Connections)},
+	}
 	err = c.get(ctx, "apps?"+values.Encode(), &apps)
 	return apps, err
 }

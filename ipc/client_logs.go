@@ -54,7 +54,8 @@ func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) er
 				return nil
 			}
 			reached[line.App] = place{line.Time, repeats[line.App]}
-			if overlap := line.Time.Add(-time.Second); overlap.After(resume) { // Apps' lines are not sent in strict order.
+			// Apps' lines are not sent in strict order.
+			if overlap := line.Time.Add(-time.Second); overlap.After(resume) {
 				resume = overlap
 			}
 			return each(line)

@@ -33,7 +33,10 @@ func (c *Client) Call(ctx context.Context, message Message) ([]Delivery, error) 
 // Map gives each line of jobs to a free instance, and passes the results to each in the order of the lines.
 func (c *Client) Map(ctx context.Context, query MapQuery, jobs io.Reader, each func(JobResult) error) error {
 	values := url.Values{
-		"target": {query.Target}, "concurrency": {strconv.Itoa(query.Concurrency)}, "retries": {strconv.Itoa(query.Retries)}, "timeout": {query.Timeout.String()},
+		"target":      {query.Target},
+		"concurrency": {strconv.Itoa(query.Concurrency)},
+		"retries":     {strconv.Itoa(query.Retries)},
+		"timeout":     {query.Timeout.String()},
 	}
 	return stream(ctx, c, http.MethodPost, "map?"+values.Encode(), io.NopCloser(jobs), func(result JobResult) error {
 		if result.Line == 0 {
@@ -46,7 +49,8 @@ func (c *Client) Map(ctx context.Context, query MapQuery, jobs io.Reader, each f
 // Events passes what happens to the apps that the targets match, or to all, until ctx ends or the daemon is shut down.
 func (c *Client) Events(ctx context.Context, targets []string, each func(Event) error) error {
 	for {
-		if err := stream(ctx, c, http.MethodGet, "events?"+url.Values{"target": targets}.Encode(), nil, each); !errors.Is(err, ErrInterrupted) {
+		route := "events?" + url.Values{"target": targets}.Encode()
+		if err := stream(ctx, c, http.MethodGet, route, nil, each); !errors.Is(err, ErrInterrupted) {
 			return err
 		}
 	}

@@ -101,7 +101,8 @@ type Filter struct {
 
 // Selects reports whether the filter takes a variable.
 func (f Filter) Selects(name string) bool {
-	return name == f.Name || slices.ContainsFunc(f.Parts, func(part string) bool { return strings.Contains(name, part) })
+	inName := func(part string) bool { return strings.Contains(name, part) }
+	return name == f.Name || slices.ContainsFunc(f.Parts, inName)
 }
 
 // MarshalJSON writes the text or the list.

@@ -141,7 +141,8 @@ func ParseValues(value any) (Values, error) {
 		values[fmt.Sprint(key)], size = json.RawMessage(text), size+len(text)
 	}
 	if size > MaxMessage {
-		return nil, errors.New("it is over 1 MiB, the limit for a message; keep large data in a file, and put its path here")
+		return nil, errors.New(
+			"it is over 1 MiB, the limit for a message; keep large data in a file, and put its path here")
 	}
 	return values, nil
 }

@@ -17,7 +17,10 @@ func (a App) Totals() (totals []Instance) {
 		if total.Connections == nil {
 			total.Connections = i.Connections
 		} else if more := i.Connections; more != nil {
-			total.Connections = &Connections{Open: total.Connections.Open + more.Open, Queued: total.Connections.Queued + more.Queued}
+			total.Connections = &Connections{
+				Open:   total.Connections.Open + more.Open,
+				Queued: total.Connections.Queued + more.Queued,
+			}
 		}
 	}
 	return totals

@@ -19,7 +19,8 @@ const shortestInterval = Duration(10 * time.Millisecond)
 
 const (
 	maxNameBytes = 80
-	// Of a file name's 255 bytes, this leaves room for the longest suffix: that of an archive of a copy, while it is compressed.
+	// Of a file name's 255 bytes, this leaves room for the longest suffix: that of an archive of a copy,
+	// while it is compressed.
 	maxFileStem = 180
 )
 
@@ -40,18 +41,27 @@ func (s *Spec) Validate() error {
 		{"cwd", require(filepath.IsAbs(s.Cwd), "it must be an absolute path")},
 		{"port", require(s.Port <= 65535, "the highest port is 65535")},
 		{"instance_var", checkVariable(s.InstanceVar)},
-		{"kill_signal", require(s.KillSignal != 0 && s.Balance != "", "the spec lacks its defaults; give the app a spec, or begin with ipc.DefaultSpec")},
-		{"listen_timeout", require(s.ListenTimeout > 0, "no instance can start in no time; give a duration such as 30s")},
+		{"kill_signal", require(s.KillSignal != 0 && s.Balance != "",
+			"the spec lacks its defaults; give the app a spec, or begin with ipc.DefaultSpec")},
+		{"listen_timeout", require(s.ListenTimeout > 0,
+			"no instance can start in no time; give a duration such as 30s")},
 		{"proxy", require(s.Proxy == "" || len(s.Listen) == 0, "it cannot be combined with listen; keep one of them")},
-		{"proxy", require(s.Proxy == "" || s.Port == 0, "it sets PORT for each instance; remove port, and give the public port here")},
-		{"health_interval", require(s.HealthInterval >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
+		{"proxy", require(s.Proxy == "" || s.Port == 0,
+			"it sets PORT for each instance; remove port, and give the public port here")},
+		{"health_interval", require(s.HealthInterval >= shortestInterval,
+			"the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
 		{"health_timeout", require(s.HealthTimeout > 0, "no check can pass in no time; give a duration such as 5s")},
 		{"health_failures", require(s.HealthFailures > 0, "it must be 1 or more")},
-		{"schedule", require(s.Schedule == "" || s.CronRestart == "", "a job has no use for cron_restart; keep one of them")},
-		{"depends_on", require(!slices.Contains(s.DependsOn, s.Name), "an app cannot wait for itself; remove its name")},
-		{"watch_poll", require(s.WatchPoll.Duration == 0 || s.WatchPoll.Duration >= shortestInterval, "the shortest is 10ms; a bare number is in milliseconds, so write 1s for seconds")},
-		{"log_max_size", require(s.LogMaxSize == 0 || s.LogMaxSize >= 1024, "the least is 1K; a bare number is in bytes, so write 10M for megabytes")},
-		{"log_retain", require(s.LogRetain <= 1000, "at most 1000 files can stay; raise log_max_size to keep more lines")},
+		{"schedule", require(s.Schedule == "" || s.CronRestart == "",
+			"a job has no use for cron_restart; keep one of them")},
+		{"depends_on", require(!slices.Contains(s.DependsOn, s.Name),
+			"an app cannot wait for itself; remove its name")},
+		{"watch_poll", require(s.WatchPoll.Duration == 0 || s.WatchPoll.Duration >= shortestInterval,
+			"the shortest is 10ms; a bare number is in milliseconds, so write 1s for seconds")},
+		{"log_max_size", require(s.LogMaxSize == 0 || s.LogMaxSize >= 1024,
+			"the least is 1K; a bare number is in bytes, so write 10M for megabytes")},
+		{"log_retain", require(s.LogRetain <= 1000,
+			"at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
 	} {
 		if check.Err != nil {
@@ -77,7 +87,8 @@ func checkName(name string) error {
 		return fmt.Errorf("it is longer than %d bytes; choose a shorter one", maxNameBytes)
 	case len(FileStem(name)) > maxFileStem:
 		return errors.New("it has too many slashes and percent signs for a file name; remove some")
-	case strings.ContainsFunc(name, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }): // JSON makes U+FFFD of any stray byte.
+	// JSON makes U+FFFD of any stray byte.
+	case strings.ContainsFunc(name, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }):
 		return fmt.Errorf("%q has a character that cannot be printed; remove it", name)
 	case name == "all" || strings.Trim(name, "0123456789") == "" || name[0] == '/' || name[0] == '-':
 		return fmt.Errorf("%q would be read as an id, a flag or a pattern; choose another", name)

@@ -96,7 +96,13 @@ func (s *Store) reportOutages(q Query, to Reader) error {
 }
 
 func notice(app, format string, args ...any) Line {
-	return Line{Time: time.Now(), App: app, Instance: NoInstance, Stream: Notices, Text: fmt.Appendf(nil, format, args...)}
+	return Line{
+		Time:     time.Now(),
+		App:      app,
+		Instance: NoInstance,
+		Stream:   Notices,
+		Text:     fmt.Appendf(nil, format, args...),
+	}
 }
 
 func (s *Store) end(f *follower) {
@@ -157,7 +163,8 @@ func (f *follower) deliver(to Reader) error {
 		}
 	}
 	for app, count := range missed {
-		if err := to.Line(notice(app, "this reader fell behind and missed %d lines; the log has them", count)); err != nil {
+		missed := notice(app, "this reader fell behind and missed %d lines; the log has them", count)
+		if err := to.Line(missed); err != nil {
 			return err
 		}
 	}

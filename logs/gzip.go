@@ -29,7 +29,8 @@ func compress(path string) error {
 	if err != nil {
 		return err
 	}
-	target, err := renameio.NewPendingFile(path+compressed, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(info.Mode().Perm()))
+	target, err := renameio.NewPendingFile(path+compressed, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithPermissions(info.Mode().Perm()))
 	if err != nil {
 		return err
 	}
@@ -61,14 +62,17 @@ func compress(path string) error {
 func membersOf(archive *os.File, cache *inflated) (parts []part) {
 	header, trailer := make([]byte, lengthAt+4), make([]byte, 4)
 	for offset := int64(0); ; {
-		if _, err := archive.ReadAt(header, offset); err != nil || !bytes.HasSuffix(header[:lengthAt], []byte(lengthField)) {
+		_, err := archive.ReadAt(header, offset)
+		if err != nil || !bytes.HasSuffix(header[:lengthAt], []byte(lengthField)) {
 			return parts
 		}
 		length := int64(binary.LittleEndian.Uint32(header[lengthAt:]))
 		if _, err := archive.ReadAt(trailer, offset+length-4); err != nil || length < int64(len(header)) {
 			return parts
 		}
-		parts = append(parts, part{&member{io.NewSectionReader(archive, offset, length), cache}, int64(binary.LittleEndian.Uint32(trailer))})
+		parts = append(parts, part{
+			&member{io.NewSectionReader(archive, offset, length), cache}, int64(binary.LittleEndian.Uint32(trailer)),
+		})
 		offset += length
 	}
 }

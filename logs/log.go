@@ -51,7 +51,8 @@ func (l *Log) Lost() (lines int, cause error) {
 
 // Note adds a line of gpm's own.
 func (l *Log) Note(instance int, text string) {
-	l.write(instance, Notes, []byte(strings.ReplaceAll(text, "\n", `\n`)+"\n"), true) // What it quotes must not pass for another note.
+	// What it quotes must not pass for another note.
+	l.write(instance, Notes, []byte(strings.ReplaceAll(text, "\n", `\n`)+"\n"), true)
 }
 
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}

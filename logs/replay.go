@@ -83,7 +83,9 @@ func merge(cursors []*cursor, order int, q *Query, visit func(*cursor) (bool, er
 	enqueue := func(c *cursor) error {
 		more, err := c.advance(q)
 		if more {
-			place, _ := slices.BinarySearchFunc(queue, c, func(a, b *cursor) int { return order * b.line.Time.Compare(a.line.Time) })
+			place, _ := slices.BinarySearchFunc(queue, c, func(a, b *cursor) int {
+				return order * b.line.Time.Compare(a.line.Time)
+			})
 			queue = slices.Insert(queue, place, c)
 		}
 		return err

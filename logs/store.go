@@ -34,7 +34,13 @@ type shared struct {
 // NewStore returns the store in home. It creates nothing until a line is written.
 // stem makes of a name the start of a file's, with no slash; url.PathUnescape must undo it.
 func NewStore(home string, stem func(string) string) *Store {
-	return &Store{dir: filepath.Join(home, "logs"), stem: stem, logs: map[string]*Log{}, files: map[string]*shared{}, captures: map[*pipe]*Capture{}}
+	return &Store{
+		dir:      filepath.Join(home, "logs"),
+		stem:     stem,
+		logs:     map[string]*Log{},
+		files:    map[string]*shared{},
+		captures: map[*pipe]*Capture{},
+	}
 }
 
 // Path returns the file of an app, whatever characters its name has.
@@ -59,7 +65,12 @@ func (s *Store) Apps() (apps []string) {
 
 // Open returns the log of an app. Close must follow.
 func (s *Store) Open(app string) *Log {
-	l := &Log{store: s, app: app, file: s.acquire(Copy{Path: s.Path(app), private: true}), outages: map[string]*outage{}}
+	l := &Log{
+		store:   s,
+		app:     app,
+		file:    s.acquire(Copy{Path: s.Path(app), private: true}),
+		outages: map[string]*outage{},
+	}
 	s.registry.Lock()
 	defer s.registry.Unlock()
 	s.logs[app] = l

@@ -25,7 +25,8 @@ const largestFile = 1 << 20
 
 // Read gives a file that has a byte-order mark or CRLF the result of one that has neither.
 func Read(path string) (ipc.Env, error) {
-	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && !info.Mode().IsRegular() { // Opening a pipe would wait.
+	// Opening a pipe would wait.
+	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("there is no file %s; create it, or check the path", path)
 	}
 	file, err := os.Open(path)
@@ -33,7 +34,8 @@ func Read(path string) (ipc.Env, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestFile+1))
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, largestFile+1))
 	if err != nil {
 		return nil, err
 	} else if len(data) > largestFile {
@@ -50,7 +52,8 @@ func Read(path string) (ipc.Env, error) {
 // a shell, a bare value keeps a # that follows no space.
 var entry = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([\w.-]+)[ \t]*=` +
-		`(?:[ \t]*(?:"((?:\\"|[^"])*)"|'([^']*)'|` + "`([^`]*)`" + `)[ \t]*(?:#.*)?|[ \t]+#.*|[ \t]*([^\s"'` + "`" + `].*?)?(?:[ \t]+#.*|[ \t]*))|#.*|)(?:\n|$)`)
+		`(?:[ \t]*(?:"((?:\\"|[^"])*)"|'([^']*)'|` + "`([^`]*)`" + `)[ \t]*(?:#.*)?|[ \t]+#.*|` +
+		`[ \t]*([^\s"'` + "`" + `].*?)?(?:[ \t]+#.*|[ \t]*))|#.*|)(?:\n|$)`)
 })
 
 func parse(text string) (ipc.Env, error) {
@@ -63,19 +66,26 @@ func parse(text string) (ipc.Env, error) {
 		case strings.ContainsRune(parts[0], 0) || !utf8.ValidString(parts[0]) && parts[1] != "":
 			return nil, fmt.Errorf("line %d: it is not UTF-8 text; save the file as that", line)
 		case parts[1] != "":
-			env[parts[1]] = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`).Replace(parts[2]) + strings.Join(parts[3:], "")
+			unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
+			env[parts[1]] = unescape.Replace(parts[2]) + strings.Join(parts[3:], "")
 		}
 		line, text = line+strings.Count(parts[0], "\n"), text[len(parts[0]):]
 	}
 	return env, nil
 }
 
-// Format returns a file that reads back as env. Its error names the variables that no such file can hold, and that it leaves out.
+// Format returns a file that reads back as env.
+// Its error names the variables that no such file can hold, and that it leaves out.
 func Format(env ipc.Env) (_ string, err error) {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		value := env[name]
-		forms := []string{"'" + value + "'", "`" + value + "`", `"` + strings.NewReplacer("\r", `\r`, `"`, `\"`).Replace(value) + `"`, value}
+		forms := []string{
+			"'" + value + "'",
+			"`" + value + "`",
+			`"` + strings.NewReplacer("\r", `\r`, `"`, `\"`).Replace(value) + `"`,
+			value,
+		}
 		fits := slices.IndexFunc(forms, func(form string) bool {
 			back, _ := parse(name + "=" + form + "\nQUOTE=\"\"") // A later quote must not change its meaning.
 			return !strings.Contains(form, "\r") && maps.Equal(back, ipc.Env{"QUOTE": ""}.With(ipc.Env{name: value}))

@@ -96,7 +96,12 @@ func (c *Client) Signal(key string, signal syscall.Signal) error {
 
 // Answer ends a call of the entry's processes. A socket, if given, replaces the caller's.
 func (c *Client) Answer(key string, call uint64, answer handoff.Answer, socket ...int) error {
-	_, err := c.ask(&message{Op: opAnswer, Entry: Entry{Key: key, Files: socket}, Call: &handoff.Call{ID: call}, Answer: answer})
+	_, err := c.ask(&message{
+		Op:     opAnswer,
+		Entry:  Entry{Key: key, Files: socket},
+		Call:   &handoff.Call{ID: call},
+		Answer: answer,
+	})
 	return err
 }
 
@@ -125,7 +130,8 @@ func (c *Client) Update(binary string) error {
 	return err
 }
 
-// Settle says that this daemon has understood all that the keeper holds, which completes an update. It must be the first request.
+// Settle says that this daemon has understood all that the keeper holds, which completes an update.
+// It must be the first request.
 func (c *Client) Settle() error {
 	_, err := c.ask(&message{Op: opSettle})
 	return err

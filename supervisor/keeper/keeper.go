@@ -28,7 +28,8 @@ import (
 
 // Setup is what a keeper is started with. Its working directory is the home.
 type Setup struct {
-	// OwnArg and DaemonArg make this program a keeper and a daemon. A daemon's descriptor 3 is for Connect, and 4 is Control.
+	// OwnArg and DaemonArg make this program a keeper and a daemon.
+	// A daemon's descriptor 3 is for Connect, and 4 is Control.
 	OwnArg, DaemonArg string
 	Control, Lock     int
 	// Args are those after OwnArg.
@@ -148,7 +149,8 @@ func (k *keeper) startDaemon() (*link, error) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.daemonPID, err = syscall.ForkExec(cmp.Or(k.candidate, self()), []string{cmp.Or(k.candidate, os.Args[0]), k.DaemonArg}, &syscall.ProcAttr{
+	args := []string{cmp.Or(k.candidate, os.Args[0]), k.DaemonArg}
+	k.daemonPID, err = syscall.ForkExec(cmp.Or(k.candidate, self()), args, &syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: []uintptr{0, 1, 2, uintptr(ends[1]), uintptr(k.Control)},
 	})

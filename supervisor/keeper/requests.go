@@ -90,7 +90,8 @@ func (h *held) answer(request *message) {
 func (k *keeper) forget(entry *held) {
 	delete(k.entries, entry.Key)
 	fds.Close(entry.Files...)
-	if entry.Root.PID != 0 && (k.children[entry.Root.PID] == nil || entry.Exit == nil) { // Its pid may be a later child's.
+	// Its pid may be a later child's.
+	if entry.Root.PID != 0 && (k.children[entry.Root.PID] == nil || entry.Exit == nil) {
 		ledger.Strike(".", entry.Root.PID)
 	}
 	if entry.listener != nil {

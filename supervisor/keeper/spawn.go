@@ -57,7 +57,8 @@ func (k *keeper) spawn(request *message) (*held, error) {
 	}
 	command.Path = cmp.Or(command.Path, self())
 	launch := func(how string) {
-		command.Path, command.Args = self(), slices.Concat([]string{os.Args[0], LauncherArg, how, command.Path}, command.Args)
+		command.Args = slices.Concat([]string{os.Args[0], LauncherArg, how, command.Path}, command.Args)
+		command.Path = self()
 	}
 	var launcher *link
 	if command.Activated {

@@ -20,7 +20,8 @@ import (
 // from that binary; if it ends before it has read all that the keeper holds, the one after is the keeper's own
 // again. If it has read it all, the keeper executes the binary itself, and so stays the parent of everything.
 
-// Protocol is the version of the link's messages and of the handover. A binary must speak that of the keeper which it succeeds.
+// Protocol is the version of the link's messages and of the handover.
+// A binary must speak that of the keeper which it succeeds.
 const Protocol = 1
 
 // longestTrial is how long a daemon from another binary may take to read what the keeper holds.

@@ -73,12 +73,13 @@ type message struct {
 	Op  operation `json:"Op"`
 	Seq uint64    `json:"Seq,omitempty"`
 	Entry
-	Command *Command       `json:"Command,omitempty"`
-	Held    int            `json:"Held,omitempty"` // how many of a spawn's files are the entry's; the rest are the command's
-	Signal  syscall.Signal `json:"Signal,omitempty"`
-	Call    *handoff.Call  `json:"Call,omitempty"`
-	Answer  handoff.Answer `json:"Answer,omitzero"`
-	Errno   syscall.Errno  `json:"Errno,omitempty"`
+	Command *Command `json:"Command,omitempty"`
+	// Held is how many of a spawn's files are the entry's; the rest are the command's.
+	Held   int            `json:"Held,omitempty"`
+	Signal syscall.Signal `json:"Signal,omitempty"`
+	Call   *handoff.Call  `json:"Call,omitempty"`
+	Answer handoff.Answer `json:"Answer,omitzero"`
+	Errno  syscall.Errno  `json:"Errno,omitempty"`
 	// Text is an accept's listener, an update's binary, or with opListed, why the last update failed.
 	Text string `json:"Text,omitempty"`
 

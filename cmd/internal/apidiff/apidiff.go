@@ -86,7 +86,8 @@ func (c *comparison) members(name string, was, is types.Type) {
 func (c *comparison) fields(name string, was *types.Struct, is types.Type) {
 	for i := range was.NumFields() {
 		field := was.Field(i)
-		if inner, isStruct := field.Type().Underlying().(*types.Struct); isStruct && field.Embedded() && !field.Exported() {
+		inner, isStruct := field.Type().Underlying().(*types.Struct)
+		if isStruct && field.Embedded() && !field.Exported() {
 			c.fields(name, inner, is)
 		} else if field.Exported() {
 			counterpart, path, _ := types.LookupFieldOrMethod(is, true, nil, field.Name())

@@ -41,7 +41,8 @@ It takes the flags of reload, starts nothing, and shows no variable's value.`,
 func addFiles(ctx context.Context, d *deployment, names []string) error {
 	if len(names) == 0 {
 		if names = []string{ecosystem.Find()}; names[0] == "" {
-			return fmt.Errorf("name an ecosystem file; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
+			return fmt.Errorf("name an ecosystem file; this folder has no %s, ecosystem.config.js or the like",
+				ecosystem.DefaultName)
 		}
 	}
 	for _, name := range names {

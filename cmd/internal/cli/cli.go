@@ -178,7 +178,8 @@ func (c *cli) fail(err error) {
 		failure.Message += c.choices(failure.Unknown, failure.Known)
 	}
 	c.errs.Failure(failure)
-	_ = c.show(ipc.Result{Errors: []*ipc.Error{failure}, Instances: []ipc.Instance{}}, func() {}) // It has failed already.
+	result := ipc.Result{Errors: []*ipc.Error{failure}, Instances: []ipc.Instance{}}
+	_ = c.show(result, func() {}) // It has failed already.
 }
 
 func (c *cli) choices(unknown string, known []string) string {

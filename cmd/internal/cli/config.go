@@ -22,7 +22,10 @@ func (c *cli) config() *cobra.Command {
 	set := &cobra.Command{
 		Use: "set APP KEY VALUE", Short: "Set a key to a JSON value, or else to a string", Args: takes(3, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.configure(cmd.Context(), ipc.ConfigChange{Target: args[0], Set: ipc.Values{args[1]: jsonOrString(args[2])}})
+			return c.configure(cmd.Context(), ipc.ConfigChange{
+				Target: args[0],
+				Set:    ipc.Values{args[1]: jsonOrString(args[2])},
+			})
 		},
 	}
 	set.Flags().SetInterspersed(false) // A value may be negative.
@@ -76,7 +79,8 @@ func (c *cli) printConfig(cmd *cobra.Command, args []string) error {
 	var whole, value any = config, config.Data
 	if len(args) == 2 {
 		if config.Data[args[1]] == nil {
-			return fmt.Errorf("the config of %s has no key %q%s", args[0], args[1], suggest.Nearest(args[1], slices.Sorted(maps.Keys(config.Data))))
+			return fmt.Errorf("the config of %s has no key %q%s",
+				args[0], args[1], suggest.Nearest(args[1], slices.Sorted(maps.Keys(config.Data))))
 		}
 		whole, value = config.Data[args[1]], config.Data[args[1]]
 	}

@@ -20,7 +20,8 @@ func (c *cli) ping() *cobra.Command {
 				return err
 			}
 			return c.show(info, func() {
-				c.out.Printf("pong from version %s: daemon pid %d, keeper pid %d\n", info.Version, info.DaemonPID, info.KeeperPID)
+				c.out.Printf("pong from version %s: daemon pid %d, keeper pid %d\n",
+					info.Version, info.DaemonPID, info.KeeperPID)
 			})
 		},
 	}

@@ -38,7 +38,8 @@ func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 	d := &deployment{cli: c, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
 	d.settings = addSettings(cmd, d.command.Changes)
 	d.addFlags(cmd, "lay the variables of env_`NAME` over those of env, from now on")
-	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false, "take this shell's variables, except over declared ones")
+	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false,
+		"take this shell's variables, except over declared ones")
 	cmd.Flags().BoolVarP(&d.fork, "execute-command", "x", false, "the same as --exec-mode fork")
 	cmd.ValidArgsFunction = c.completeApps
 	return d

@@ -9,7 +9,10 @@ import (
 func (c *cli) describe() *cobra.Command {
 	var showEnv bool
 	cmd := &cobra.Command{
-		Use: "describe [TARGET]...", Aliases: []string{"desc", "info", "show"}, Short: "Show apps in detail", ValidArgsFunction: c.completeApps,
+		Use:               "describe [TARGET]...",
+		Aliases:           []string{"desc", "info", "show"},
+		Short:             "Show apps in detail",
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			targets, err := c.targets(cmd.Context(), args)
 			if err != nil {

@@ -78,7 +78,8 @@ func (c *cli) descriptors(ctx context.Context) (string, error) {
 		summary = fmt.Sprintf("the daemon has %.0f of %.0f open", open, limit)
 	}
 	if limit < fewest || open > 0.8*limit {
-		return "", errors.New(summary + "; raise the hard limit (`ulimit -Hn`, or LimitNOFILE in the unit), then start the daemon anew")
+		return "", errors.New(summary + "; raise the hard limit (`ulimit -Hn`, or LimitNOFILE in the unit), " +
+			"then start the daemon anew")
 	}
 	return summary, nil
 }

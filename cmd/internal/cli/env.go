@@ -13,7 +13,10 @@ import (
 
 func (c *cli) env() *cobra.Command {
 	return &cobra.Command{
-		Use: "env TARGET", Short: "Print the variables of an instance, or of an app's first, with their values", Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		Use:               "env TARGET",
+		Short:             "Print the variables of an instance, or of an app's first, with their values",
+		Args:              takes(1, 1),
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			instances, err := c.instances(cmd.Context(), args)
 			if err != nil {

@@ -8,7 +8,9 @@ import (
 
 func (c *cli) events() *cobra.Command {
 	return &cobra.Command{
-		Use: "events [TARGET]...", Short: "Follow starts, exits, reload steps and the instances' messages", ValidArgsFunction: c.completeApps,
+		Use:               "events [TARGET]...",
+		Short:             "Follow starts, exits, reload steps and the instances' messages",
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			targets, err := c.targets(cmd.Context(), args)
 			if err != nil {

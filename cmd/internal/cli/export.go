@@ -17,7 +17,9 @@ import (
 
 func (c *cli) export() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "export kubernetes FILE", Short: "Print the Kubernetes objects that run an ecosystem file's apps", Args: takes(2, 2),
+		Use:   "export kubernetes FILE",
+		Short: "Print the Kubernetes objects that run an ecosystem file's apps",
+		Args:  takes(2, 2),
 		Long: `Print the Kubernetes objects that run an ecosystem file's apps.
 
 What does not carry over is listed on standard error. It starts nothing.`,
@@ -26,8 +28,10 @@ What does not carry over is listed on standard error. It starts nothing.`,
 	var options kubernetes.Options
 	var ch choice
 	ch.addFlags(cmd, "lay the variables of env_`NAME` over those of env")
-	cmd.Flags().StringVar(&options.Image, "image", "", "the container `IMAGE` that holds the project and its interpreters")
-	cmd.Flags().StringVar(&options.Workdir, "workdir", "", "the `FOLDER` in the image that holds the project (default: its WORKDIR)")
+	cmd.Flags().StringVar(&options.Image, "image", "",
+		"the container `IMAGE` that holds the project and its interpreters")
+	cmd.Flags().StringVar(&options.Workdir, "workdir", "",
+		"the `FOLDER` in the image that holds the project (default: its WORKDIR)")
 	cmd.Flags().BoolVar(&options.Secrets, "secrets", false, "also print Secrets, with the values of env_file")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		switch {
@@ -70,7 +74,9 @@ func (c *cli) convert(ch *choice, name string, options kubernetes.Options) (*kub
 		return nil, err
 	}
 	options.Environment = ch.environmentName()
-	chosen := slices.DeleteFunc(slices.Clone(file.Apps), func(app ipc.Declaration) bool { return !slices.Contains(options.Apps, app.Spec.Name) })
+	chosen := slices.DeleteFunc(slices.Clone(file.Apps), func(app ipc.Declaration) bool {
+		return !slices.Contains(options.Apps, app.Spec.Name)
+	})
 	d := deployment{cli: c, choice: *ch, files: []*ecosystem.File{file}, command: ipc.Command{Apps: chosen}}
 	d.warnOfEnvironment()
 	export, err := kubernetes.Convert(file.Apps, options)

@@ -25,7 +25,8 @@ func (ch *choice) addFlags(cmd *cobra.Command, envHelp string) {
 	cmd.Flags().StringSliceVar(&ch.only, "only", nil, "take only these `apps` of an ecosystem file")
 	cmd.Flags().Func("env", envHelp, func(name string) error {
 		if ch.environment = &name; strings.Contains(name, "=") {
-			return errors.New("it takes the NAME of a key env_NAME; put a variable before the command, as in PORT=80 gpm start")
+			return errors.New(
+				"it takes the NAME of a key env_NAME; put a variable before the command, as in PORT=80 gpm start")
 		}
 		return nil
 	})
@@ -46,7 +47,8 @@ func workingFolder() (string, error) {
 	return folder, nil
 }
 
-// load reads a file from the folder that its apps were started from, so that it means the same wherever the command is typed.
+// load reads a file from the folder that its apps were started from,
+// so that it means the same wherever the command is typed.
 func (ch *choice) load(name string, existing []ipc.App) (*ecosystem.File, error) {
 	folder, err := workingFolder()
 	if err != nil {
@@ -92,7 +94,8 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 	return names, nil
 }
 
-// narrow applies --only. It keeps the dependencies that do not exist yet; the daemon starts the others if they are stopped.
+// narrow applies --only.
+// It keeps the dependencies that do not exist yet; the daemon starts the others if they are stopped.
 func (d *deployment) narrow(ctx context.Context) error {
 	if len(d.only) == 0 {
 		return nil
@@ -113,7 +116,9 @@ func (d *deployment) narrow(ctx context.Context) error {
 			}
 		}
 	}
-	d.command.Apps = slices.DeleteFunc(d.command.Apps, func(declared ipc.Declaration) bool { return !slices.Contains(names, declared.Spec.Name) })
+	d.command.Apps = slices.DeleteFunc(d.command.Apps, func(declared ipc.Declaration) bool {
+		return !slices.Contains(names, declared.Spec.Name)
+	})
 	return err
 }
 

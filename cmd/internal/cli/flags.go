@@ -58,7 +58,8 @@ func (s setting) Set(text string) error {
 	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{s.key.Name: text}))
 }
 
-// takeValues gives --watch and --watch-poll the arguments that follow them, if a script or target came first, and returns the rest.
+// takeValues gives --watch and --watch-poll the arguments that follow them, if a script or target came first,
+// and returns the rest.
 func (f *settingFlags) takeValues(args []string) []string {
 	end := len(args)
 	var paths []string
@@ -109,8 +110,8 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 			flag.NoOptDefVal = "true"
 		}
 	}
-	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color", "source-map-support", "disable-source-map-support",
-		"trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
+	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color", "source-map-support",
+		"disable-source-map-support", "trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
 	return all
 }
 
@@ -127,7 +128,8 @@ func addNoWait(cmd *cobra.Command, command *ipc.Command) {
 }
 
 func addAcceptPorts(cmd *cobra.Command, command *ipc.Command) {
-	cmd.Flags().BoolVar(&command.AcceptPorts, "accept-ports", false, "take a release that listens on other ports than the last")
+	cmd.Flags().BoolVar(&command.AcceptPorts, "accept-ports", false,
+		"take a release that listens on other ports than the last")
 }
 
 func unknownFlag(cmd *cobra.Command, err error) error {
@@ -137,7 +139,8 @@ func unknownFlag(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-	if hint := suggest.Nearest("--"+unknown.GetSpecifiedName(), names); hint != "" && unknown.GetSpecifiedShortnames() == "" {
+	hint := suggest.Nearest("--"+unknown.GetSpecifiedName(), names)
+	if hint != "" && unknown.GetSpecifiedShortnames() == "" {
 		return fmt.Errorf("%w%s", err, hint)
 	} else if cmd.Flags().Lookup("args") != nil {
 		return fmt.Errorf("%w; the app's own arguments go after --", err)

@@ -13,7 +13,10 @@ import (
 
 func (c *cli) history() *cobra.Command {
 	return &cobra.Command{
-		Use: "history APP", Short: "List an app's last revisions, with their folders and outcomes", Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		Use:               "history APP",
+		Short:             "List an app's last revisions, with their folders and outcomes",
+		Args:              takes(1, 1),
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			app, err := c.oneApp(cmd.Context(), args[0])
 			if err != nil {
@@ -42,7 +45,8 @@ Its folder, settings and variables come back. Code that was overwritten in place
 			}
 			if command.Targets = []string{app.Name}; len(args) == 2 {
 				if command.Revision, err = strconv.Atoi(args[1]); err != nil || command.Revision < 1 {
-					return fmt.Errorf("%q is not a revision's number; `gpm history %s` lists them", args[1], shell.Quote(app.Name))
+					return fmt.Errorf("%q is not a revision's number; `gpm history %s` lists them",
+						args[1], shell.Quote(app.Name))
 				}
 			}
 			return c.run(cmd.Context(), ipc.Rollback, command)

@@ -13,7 +13,10 @@ import (
 // id answers as PM2 does, since scripts compare that with [] to see whether an app exists.
 func (c *cli) id() *cobra.Command {
 	return &cobra.Command{
-		Use: "id TARGET", Short: "Print the ids of an app's instances, or [] if there is no such app", Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		Use:               "id TARGET",
+		Short:             "Print the ids of an app's instances, or [] if there is no such app",
+		Args:              takes(1, 1),
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			instances, err := c.instances(cmd.Context(), args)
 			if refusal, refused := errors.AsType[*ipc.Error](err); err != nil && (!refused || refusal.Unknown == "") {

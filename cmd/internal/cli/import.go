@@ -26,7 +26,9 @@ To go back: gpm delete ecosystem.toml && pm2 resurrect
 
 func (c *cli) importPM2() *cobra.Command {
 	return &cobra.Command{
-		Use: "import pm2 [DUMP]", Short: "Write an ecosystem.toml from the list that `pm2 save` wrote", Args: takes(1, 2),
+		Use:   "import pm2 [DUMP]",
+		Short: "Write an ecosystem.toml from the list that `pm2 save` wrote",
+		Args:  takes(1, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if args[0] != "pm2" {
 				return fmt.Errorf("gpm cannot import from %q; usage: gpm import pm2 [DUMP]", args[0])
@@ -58,14 +60,25 @@ func (c *cli) imported(imported *pm2dump.Import) error {
 	}
 	var apps []object
 	for _, app := range imported.Apps {
-		apps = append(apps, object{"name": app.Name, "mode": app.ExecMode, "autostart": app.Autostart, "env_file": app.EnvFile[0]})
+		apps = append(apps, object{
+			"name":      app.Name,
+			"mode":      app.ExecMode,
+			"autostart": app.Autostart,
+			"env_file":  app.EnvFile[0],
+		})
 	}
-	report := object{"file": imported.Files[0].Path, "apps": apps, "dropped_variables": imported.Dropped, "warnings": imported.Warnings}
+	report := object{
+		"file":              imported.Files[0].Path,
+		"apps":              apps,
+		"dropped_variables": imported.Dropped,
+		"warnings":          imported.Warnings,
+	}
 	return c.show(report, func() {
 		c.out.Printf("wrote %s, with\n", ecosystem.DefaultName)
 		for _, app := range imported.Apps {
 			state := map[bool]string{false: ", stopped"}[app.Autostart]
-			c.out.Printf("  %s: %s mode%s, variables in %s\n", app.Name, app.ExecMode, state, filepath.Base(app.EnvFile[0]))
+			c.out.Printf("  %s: %s mode%s, variables in %s\n",
+				app.Name, app.ExecMode, state, filepath.Base(app.EnvFile[0]))
 		}
 		c.out.Printf("The env files may hold secrets: keep them out of version control.\n")
 		if len(imported.Dropped) > 0 {

@@ -41,11 +41,15 @@ const (
 
 func (c *cli) initFile() *cobra.Command {
 	return &cobra.Command{
-		Use: "init [simple]", Aliases: []string{"ecosystem"}, Short: "Write an ecosystem.toml for this folder; simple leaves out the comments",
-		Args: takes(0, 1), ValidArgs: []string{"simple"},
+		Use:       "init [simple]",
+		Aliases:   []string{"ecosystem"},
+		Short:     "Write an ecosystem.toml for this folder; simple leaves out the comments",
+		Args:      takes(0, 1),
+		ValidArgs: []string{"simple"},
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 1 && args[0] != "simple" {
-				return fmt.Errorf("there is no form %q; run `gpm init` or `gpm init simple` in the app's folder", args[0])
+				return fmt.Errorf("there is no form %q; run `gpm init` or `gpm init simple` in the app's folder",
+					args[0])
 			}
 			if found := ecosystem.Find(); found != "" { // A new file would hide one of another format.
 				return fmt.Errorf("%s exists, and `gpm start` reads it; edit it, or move it away first", found)
@@ -69,7 +73,12 @@ func (c *cli) initFile() *cobra.Command {
 			if !guessed {
 				c.errs.Warning("nothing here tells how the app starts; set script in " + ecosystem.DefaultName)
 			}
-			return c.show(object{"file": ecosystem.Absolute(ecosystem.DefaultName, folder), "name": spec.Name, "script": spec.Script}, func() {
+			report := object{
+				"file":   ecosystem.Absolute(ecosystem.DefaultName, folder),
+				"name":   spec.Name,
+				"script": spec.Script,
+			}
+			return c.show(report, func() {
 				c.out.Printf("wrote %s, in which %s runs %q; look it over, then run `gpm start`\n",
 					ecosystem.DefaultName, spec.Name, strings.Join(append([]string{spec.Script}, spec.Args...), " "))
 			})

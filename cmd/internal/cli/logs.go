@@ -22,7 +22,10 @@ func (c *cli) logs() *cobra.Command {
 	var noStream, onlyOut, onlyErr bool
 	printer := &view.LogPrinter{Screen: c.out}
 	cmd := &cobra.Command{
-		Use: "logs [TARGET]...", Aliases: []string{"log"}, Short: "Show the last lines of output, merged by time, and follow", ValidArgsFunction: c.completeApps,
+		Use:               "logs [TARGET]...",
+		Aliases:           []string{"log"},
+		Short:             "Show the last lines of output, merged by time, and follow",
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			// PM2 takes the format after a space too.
 			if i := slices.IndexFunc(args, isDateFormat); i >= 0 && printer.Timestamp != "" {
@@ -46,7 +49,8 @@ func (c *cli) logs() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.IntVarP(&query.Lines, "lines", "n", ipc.DefaultLogLines, "how many lines of history to show; -1 is all")
-	flags.Func("since", "begin at a `time`: 10m, 2d, 09:15, 2026-01-31 or 2026-01-31T09:15:00Z", func(text string) (err error) {
+	const sinceHelp = "begin at a `time`: 10m, 2d, 09:15, 2026-01-31 or 2026-01-31T09:15:00Z"
+	flags.Func("since", sinceHelp, func(text string) (err error) {
 		query.Since, err = parseSince(text, time.Now())
 		return err
 	})
@@ -55,7 +59,8 @@ func (c *cli) logs() *cobra.Command {
 	flags.BoolVar(&printer.Raw, "raw", false, "print only what the apps wrote")
 	flags.BoolVar(&onlyOut, "out", false, "show standard output")
 	flags.BoolVar(&onlyErr, "err", false, "show standard error")
-	flags.StringVar((*string)(&printer.Timestamp), "timestamp", "", "begin each line with its local time, in this `format`")
+	flags.StringVar((*string)(&printer.Timestamp), "timestamp", "",
+		"begin each line with its local time, in this `format`")
 	flags.Lookup("timestamp").NoOptDefVal = "YYYY-MM-DD HH:mm:ss.SSS"
 	flags.StringVar(&printer.Highlight, "highlight", "", "mark this `text` wherever it is")
 	flags.BoolVar(&printer.Fields, "format", false, "print each line as key=value pairs")
@@ -94,7 +99,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	if span, err := time.ParseDuration(word); err == nil && span >= 0 {
 		return now.Add(-span), nil
 	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(word, "d"), 10, 16); err == nil && strings.HasSuffix(word, "d") {
+	days, err := strconv.ParseUint(strings.TrimSuffix(word, "d"), 10, 16)
+	if err == nil && strings.HasSuffix(word, "d") {
 		return now.AddDate(0, 0, -int(days)), nil
 	}
 	stamp := strings.Replace(strings.ToUpper(word), " ", "T", 1)
@@ -105,5 +111,6 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 			}
 		}
 	}
-	return now, fmt.Errorf("write a span such as 10m or 2d, or a time such as 09:15 or %s", now.Format("2006-01-02T15:04"))
+	return now, fmt.Errorf("write a span such as 10m or 2d, or a time such as 09:15 or %s",
+		now.Format("2006-01-02T15:04"))
 }

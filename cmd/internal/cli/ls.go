@@ -8,7 +8,10 @@ import (
 
 func (c *cli) ls() *cobra.Command {
 	return &cobra.Command{
-		Use: "ls [TARGET]...", Aliases: []string{"list", "l", "ps", "status"}, Short: "List the instances", ValidArgsFunction: c.completeApps,
+		Use:               "ls [TARGET]...",
+		Aliases:           []string{"list", "l", "ps", "status"},
+		Short:             "List the instances",
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			instances, err := c.instances(cmd.Context(), args)
 			if err != nil {
@@ -47,6 +50,7 @@ func (c *cli) pid() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&server, "server", false, "print the pid of the app itself, and not of a launcher or script that runs it")
+	cmd.Flags().BoolVar(&server, "server", false,
+		"print the pid of the app itself, and not of a launcher or script that runs it")
 	return cmd
 }

@@ -14,8 +14,11 @@ import (
 func (c *cli) mapJobs() *cobra.Command {
 	var query ipc.MapQuery
 	cmd := &cobra.Command{
-		Use: "map APP", Short: "Give each JSON line of standard input to a free instance, and print the results in order",
-		Example: "  gpm map worker < jobs.jsonl > results.jsonl", Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		Use:               "map APP",
+		Short:             "Give each JSON line of standard input to a free instance, and print the results in order",
+		Example:           "  gpm map worker < jobs.jsonl > results.jsonl",
+		Args:              takes(1, 1),
+		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			query.Target, c.json = args[0], true
 			tally := view.Tally{Screen: c.errs}
@@ -38,6 +41,7 @@ func (c *cli) mapJobs() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&query.Concurrency, "concurrency", 1, "how many jobs each instance has at a time")
 	cmd.Flags().IntVar(&query.Retries, "retries", 2, "how often a job whose worker dies is given to another")
-	cmd.Flags().TextVar(&query.Timeout, "timeout", ipc.Duration(0), "fail a job that takes longer than this `duration`; 0 is no limit")
+	cmd.Flags().TextVar(&query.Timeout, "timeout", ipc.Duration(0),
+		"fail a job that takes longer than this `duration`; 0 is no limit")
 	return cmd
 }

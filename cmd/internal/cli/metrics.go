@@ -21,13 +21,15 @@ func (c *cli) metrics() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if listener, _ := c.client.MetricsListener(cmd.Context()); listener.Error != "" { // The metrics stand without it.
+			// The metrics stand without it.
+			if listener, _ := c.client.MetricsListener(cmd.Context()); listener.Error != "" {
 				c.errs.Warning(listener.Error)
 			}
 			return c.show(metrics, func() { c.out.Printf("%s", metrics) })
 		},
 	}
-	cmd.Flags().StringVar(&address, "listen", "", "serve them on this `address` from now on: PORT for loopback, HOST:PORT, or off")
+	cmd.Flags().StringVar(&address, "listen", "",
+		"serve them on this `address` from now on: PORT for loopback, HOST:PORT, or off")
 	return cmd
 }
 

@@ -16,7 +16,8 @@ func (c *cli) monit() *cobra.Command {
 		Short: "Watch instances and their logs full-screen, with keys to reload, stop and scale",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.json || !c.out.IsTerminal() || !term.IsTerminal(int(os.Stdin.Fd())) || os.Getenv("TERM") == "dumb" {
-				return errors.New("monit needs a terminal, and has no JSON; use `ssh -t`, or in a script `gpm ls --json`, `gpm metrics` and `gpm logs`")
+				return errors.New("monit needs a terminal, and has no JSON; " +
+					"use `ssh -t`, or in a script `gpm ls --json`, `gpm metrics` and `gpm logs`")
 			}
 			targets, err := c.targets(cmd.Context(), args)
 			if err == nil {

@@ -88,14 +88,18 @@ func (f *foreground) print(ctx context.Context, query ipc.LogQuery, printed chan
 	if f.printer.Raw {
 		query.Streams = []string{logs.Out, logs.Err}
 	}
-	if err := f.cli.client.Logs(ctx, query, f.cli.logPrinter(&f.printer)); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
+	err := f.cli.client.Logs(ctx, query, f.cli.logPrinter(&f.printer))
+	if err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
 		f.cli.errs.Warning("no more lines are printed: " + err.Error())
 	}
 }
 
 // supervise returns when the keeper has exited. It reaps here, so as not to take the exit of a node that reads a file.
-func (f *foreground) supervise(ctx context.Context, keeper *daemon.Foreground, signals <-chan os.Signal) (outcome error) {
-	look, results, underWay, stopping := time.NewTicker(time.Second), make(chan error), 0, false
+func (f *foreground) supervise(
+	ctx context.Context, keeper *daemon.Foreground, signals <-chan os.Signal,
+) (outcome error) {
+	poll, results := time.NewTicker(time.Second), make(chan error)
+	underWay, stopping := 0, false
 	deploy := func(verb ipc.Verb) {
 		underWay++
 		go func(d deployment) { results <- d.located(f.deploy(ctx, verb, d.command)) }(*f.deployment)
@@ -129,7 +133,7 @@ func (f *foreground) supervise(ctx context.Context, keeper *daemon.Foreground, s
 				f.cli.errs.Warning(err.Error())
 			}
 			started = true
-		case <-look.C:
+		case <-poll.C:
 		}
 		if underWay == 0 && !stopping && !f.noAutoExit {
 			if ended, failure := f.verdict(ctx); ended {
@@ -154,20 +158,24 @@ func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Comm
 	return err
 }
 
-// verdict reports whether no app will do anything more by itself. One that an operator has stopped may be started again.
+// verdict reports whether no app will do anything more by itself.
+// One that an operator has stopped may be started again.
 func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
-	apps, _ := f.cli.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next look decides.
+	apps, _ := f.cli.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next poll decides.
 	for _, app := range apps {
 		if len(app.History) == 0 { // Nothing would start it later.
-			return true, exitStatus{exitFailed, fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)}
+			err := fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)
+			return true, exitStatus{exitFailed, err}
 		}
 	}
 	for _, app := range apps {
 		for _, i := range app.Instances {
+			crashLoop := app.Spec.MaxRestarts == 0 && i.Unstable >= mostUnstableRuns
 			switch exit := i.LastExit; {
 			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:
 				return false, nil
-			case i.Status == ipc.Errored, i.Status == ipc.Waiting && app.Spec.MaxRestarts == 0 && i.Unstable >= mostUnstableRuns && exit.Code != 0,
+			case i.Status == ipc.Errored,
+				i.Status == ipc.Waiting && crashLoop && exit.Code != 0,
 				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != ipc.CauseStopped:
 				failure = exitStatus{exitFailed, fmt.Errorf("%s has failed for good, and no other app runs", app.Name)}
 			case i.Status != ipc.Stopped || exit != nil && exit.Cause != "":

@@ -29,7 +29,8 @@ func (c *cli) save() *cobra.Command {
 	var command ipc.Command
 	cmd := forVerb(ipc.Save, &cobra.Command{
 		Short: "Take a snapshot, whose missing apps resurrect also restores", Args: takes(0, 0),
-		Long: "Take a snapshot, whose missing apps resurrect also restores.\n\nThe list of apps is saved at each change without this.",
+		Long: "Take a snapshot, whose missing apps resurrect also restores.\n\n" +
+			"The list of apps is saved at each change without this.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := daemon.Ensure(c.home); err != nil {
 				return err
@@ -75,7 +76,8 @@ func untilUnitStops(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithCancel(ctx)
 }
 
-// notifySystemd makes the keeper the service's main process, so that an app which fails to start does not fail the service.
+// notifySystemd makes the keeper the service's main process,
+// so that an app which fails to start does not fail the service.
 func (c *cli) notifySystemd(ctx context.Context) error {
 	socket := os.Getenv("NOTIFY_SOCKET")
 	if socket == "" {

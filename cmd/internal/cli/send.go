@@ -21,19 +21,26 @@ func (c *cli) send() *cobra.Command {
 
 func (c *cli) call() *cobra.Command {
 	message := new(ipc.Message)
-	cmd := c.messaging(message, (*ipc.Client).Call, &cobra.Command{Use: "call TARGET JSON", Short: "Ask instances, and print the reply of each"})
+	cmd := c.messaging(message, (*ipc.Client).Call, &cobra.Command{
+		Use:   "call TARGET JSON",
+		Short: "Ask instances, and print the reply of each",
+	})
 	cmd.Flags().TextVar(&message.Timeout, "timeout", ipc.DefaultCallTimeout, "wait this `duration` for the replies")
 	return cmd
 }
 
-func (c *cli) messaging(message *ipc.Message, deliver func(*ipc.Client, context.Context, ipc.Message) ([]ipc.Delivery, error), cmd *cobra.Command) *cobra.Command {
+// deliverer is Send or Call.
+type deliverer func(*ipc.Client, context.Context, ipc.Message) ([]ipc.Delivery, error)
+
+func (c *cli) messaging(message *ipc.Message, deliver deliverer, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(2, 2), c.completeApps
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if message.Data = json.RawMessage(args[1]); args[1] == "-" {
 			if message.Data, err = io.ReadAll(io.LimitReader(ecosystem.Text(os.Stdin), 2*ipc.MaxMessage)); err != nil {
 				return err
 			} else if len(message.Data) == 2*ipc.MaxMessage {
-				return fmt.Errorf("a message is at most %s; keep large data in a file, and pass its path", ipc.Size(ipc.MaxMessage))
+				return fmt.Errorf("a message is at most %s; keep large data in a file, and pass its path",
+					ipc.Size(ipc.MaxMessage))
 			}
 		}
 		if err := json.Unmarshal(message.Data, new(json.RawMessage)); err != nil {

@@ -22,6 +22,7 @@ func (c *cli) signal() *cobra.Command {
 			return c.run(cmd.Context(), ipc.SendSignal, command)
 		},
 	})
-	cmd.Flags().BoolVar(&command.Server, "server", false, "send it to the app itself, and not to a launcher or script that runs it")
+	cmd.Flags().BoolVar(&command.Server, "server", false,
+		"send it to the app itself, and not to a launcher or script that runs it")
 	return cmd
 }

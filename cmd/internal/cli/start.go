@@ -34,7 +34,9 @@ func addStarts(ctx context.Context, d *deployment, args []string) error {
 	if len(args) == 0 {
 		script, _ := d.command.Changes["script"].(string)
 		if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
-			return fmt.Errorf("name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like", ecosystem.DefaultName)
+			return fmt.Errorf(
+				"name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like",
+				ecosystem.DefaultName)
 		}
 	}
 	for _, arg := range args {

@@ -51,7 +51,8 @@ func (f unitFlags) checkPlatform(name string) error {
 	} else if f.ofUser {
 		return fmt.Errorf("--user takes no name; for a system unit that runs as %s, write -u %[1]s", name)
 	}
-	return fmt.Errorf("gpm writes units for systemd only, not for %q; have any other init run `gpm resurrect` at boot", name)
+	return fmt.Errorf("gpm writes units for systemd only, not for %q; have any other init run `gpm resurrect` at boot",
+		name)
 }
 
 func (f unitFlags) unit() (u systemd.Unit, err error) {
@@ -61,7 +62,8 @@ func (f unitFlags) unit() (u systemd.Unit, err error) {
 	}
 	if u.Account, err = user.Current(); f.login != "" && (err != nil || u.Account.Username != f.login) {
 		if f.ofUser {
-			return u, fmt.Errorf("--user is for your own apps; log in as %s, or leave it out for a system unit", f.login)
+			return u, fmt.Errorf("--user is for your own apps; log in as %s, or leave it out for a system unit",
+				f.login)
 		}
 		u.Account, err = user.Lookup(f.login)
 	}
@@ -89,7 +91,8 @@ it prints the sudo command that does so.`,
 	return withUnit(cmd, func(unit systemd.Unit) error {
 		apps, err := ipc.NewClient(unit.Home).Apps(cmd.Context(), ipc.AppQuery{})
 		if unit.StopTimeout = systemd.StopTimeout(apps); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
-			c.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v", unit.StopTimeout, err))
+			c.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v",
+				unit.StopTimeout, err))
 		}
 		text, err := unit.Text()
 		if err != nil {
@@ -122,7 +125,10 @@ it prints the sudo command that does so.`,
 }
 
 func (c *cli) unstartup() *cobra.Command {
-	cmd := &cobra.Command{Use: "unstartup [systemd]", Short: "Remove the unit that startup wrote; the apps keep running"}
+	cmd := &cobra.Command{
+		Use:   "unstartup [systemd]",
+		Short: "Remove the unit that startup wrote; the apps keep running",
+	}
 	return withUnit(cmd, func(unit systemd.Unit) error {
 		if !unit.Exists() && !unit.OfUser && unit.Account.Uid == fmt.Sprint(os.Geteuid()) && unit.Sibling().Exists() {
 			unit = unit.Sibling()
@@ -136,7 +142,8 @@ func (c *cli) unstartup() *cobra.Command {
 			}
 			outcome = "disabled and removed %s; apps that run go on, until `gpm kill`\n"
 		}
-		return c.show(object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}, func() { c.out.Printf(outcome, unit.Path()) })
+		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}
+		return c.show(report, func() { c.out.Printf(outcome, unit.Path()) })
 	})
 }
 

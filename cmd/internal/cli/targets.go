@@ -59,7 +59,8 @@ func (c *cli) appsOf(ctx context.Context, files []string, chosen *choice) ([]str
 	names, err := chosen.named(declared)
 	names = slices.DeleteFunc(names, func(name string) bool { return !hasApp(existing, name) })
 	if err == nil && len(names) == 0 {
-		err = fmt.Errorf("none of the apps in %s has been started; `gpm ls` lists those that have", strings.Join(files, " and "))
+		err = fmt.Errorf("none of the apps in %s has been started; `gpm ls` lists those that have",
+			strings.Join(files, " and "))
 	}
 	return names, err
 }

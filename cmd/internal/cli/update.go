@@ -22,7 +22,9 @@ func (c *cli) update() *cobra.Command {
 			ctx := cmd.Context()
 			before, err := c.client.Ping(ctx)
 			if errors.Is(err, ipc.ErrNoDaemon) {
-				return c.show(ipc.Info{Version: daemon.Version}, func() { c.out.Printf("no daemon is running, so the next is version %s\n", daemon.Version) })
+				return c.show(ipc.Info{Version: daemon.Version}, func() {
+					c.out.Printf("no daemon is running, so the next is version %s\n", daemon.Version)
+				})
 			} else if err != nil {
 				return err
 			}
@@ -46,7 +48,8 @@ func (c *cli) update() *cobra.Command {
 			if err != nil {
 				return err
 			} else if after.FailedUpdate != "" {
-				return fmt.Errorf("%s; version %s carries on, and gpm.log in %s has more", after.FailedUpdate, after.Version, c.home)
+				return fmt.Errorf("%s; version %s carries on, and gpm.log in %s has more",
+					after.FailedUpdate, after.Version, c.home)
 			}
 			return c.show(after, func() {
 				c.out.Printf("updated from version %s to %s; no app was restarted\n", before.Version, after.Version)
@@ -59,7 +62,9 @@ func (c *cli) update() *cobra.Command {
 func (c *cli) noteVersion(version string) {
 	if version != daemon.Version {
 		c.warnedOfVersion.Do(func() {
-			c.errs.Warning(fmt.Sprintf("this is version %s, and the daemon is version %s; `gpm update` moves it to this one, with no app restarted", daemon.Version, version))
+			c.errs.Warning(fmt.Sprintf("this is version %s, and the daemon is version %s; "+
+				"`gpm update` moves it to this one, with no app restarted",
+				daemon.Version, version))
 		})
 	}
 }

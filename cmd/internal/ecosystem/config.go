@@ -9,7 +9,8 @@ import (
 	"gpm/ipc"
 )
 
-// LoadConfig reads the keys and values of an app's config: from TOML if the file's name says so, and otherwise from JSON.
+// LoadConfig reads the keys and values of an app's config: from TOML if the file's name says so,
+// and otherwise from JSON.
 func LoadConfig(name string) (values ipc.Values, _ error) {
 	text, err := readText(name)
 	if err != nil {
@@ -24,7 +25,8 @@ func LoadConfig(name string) (values ipc.Values, _ error) {
 	}
 	err = json.Unmarshal([]byte(text), &values)
 	if fault, malformed := errors.AsType[*json.SyntaxError](err); malformed {
-		return nil, fmt.Errorf("%s, line %d: %w; it must be JSON, or TOML with a name that ends in .toml", name, lineAt(text, int(fault.Offset)), err)
+		return nil, fmt.Errorf("%s, line %d: %w; it must be JSON, or TOML with a name that ends in .toml",
+			name, lineAt(text, int(fault.Offset)), err)
 	} else if err != nil || values == nil {
 		return nil, fmt.Errorf(`%s must hold one object, such as {"level": "debug"}`, name)
 	}

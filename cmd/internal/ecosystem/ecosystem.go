@@ -39,7 +39,8 @@ type entry struct {
 	label    string
 }
 
-// Load reads a file. Its error names the line, the app and the key. The warnings come even with an error, which they may explain.
+// Load reads a file. Its error names the line, the app and the key.
+// The warnings come even with an error, which they may explain.
 func Load(name string, caller Caller) (*File, error) {
 	f := &File{name: name, places: map[string]*place{}}
 	if name == Stdin {
@@ -112,7 +113,10 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 		}
 		name := declared.Spec.Name
 		if earlier, taken := first[name]; taken && err == nil {
-			err = &ipc.KeyError{Key: "name", Err: fmt.Errorf("app %d is also called %q; give each its own name", earlier+1, name)}
+			err = &ipc.KeyError{
+				Key: "name",
+				Err: fmt.Errorf("app %d is also called %q; give each its own name", earlier+1, name),
+			}
 		}
 		if fault, found := errors.AsType[*ipc.KeyError](err); found {
 			return fmt.Errorf("%s: %s: %w", e.at.of(fault.Key).in(f.name), e.label, err)
@@ -135,7 +139,9 @@ func (f *File) entries(doc document) (entries []entry, _ error) {
 	root, _ := doc.root.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(root)) {
 		if key != "apps" && len(f.Warnings) < mostWarnings {
-			f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %q is outside every app, and is ignored%s", f.name, key, suggest.Nearest(key, []string{"apps"})))
+			hint := suggest.Nearest(key, []string{"apps"})
+			warning := fmt.Sprintf("%s: %q is outside every app, and is ignored%s", f.name, key, hint)
+			f.Warnings = append(f.Warnings, warning)
 		}
 	}
 	apps, _ := root["apps"].([]any)
@@ -143,7 +149,8 @@ func (f *File) entries(doc document) (entries []entry, _ error) {
 		table, isTable := app.(map[string]any)
 		e := entry{table, doc.at.of("apps").of(strconv.Itoa(i)), fmt.Sprintf("app %d", i+1)}
 		if !isTable {
-			return nil, fmt.Errorf("%s: %s: it must be a table of keys, such as name and script", e.at.in(f.name), e.label)
+			return nil, fmt.Errorf("%s: %s: it must be a table of keys, such as name and script",
+				e.at.in(f.name), e.label)
 		} else if name, _ := table["name"].(string); name != "" {
 			e.label = fmt.Sprintf("app %q", name)
 		}
@@ -184,7 +191,8 @@ func (f *File) declare(e entry, declared *ipc.Declaration) error {
 const mostWarnings = 100
 
 func (f *File) warn(e entry, key, format string, args ...any) {
-	f.Warnings = append(f.Warnings, strings.Join([]string{e.at.of(key).in(f.name), e.label, fmt.Sprintf(format, args...)}, ": "))
+	parts := []string{e.at.of(key).in(f.name), e.label, fmt.Sprintf(format, args...)}
+	f.Warnings = append(f.Warnings, strings.Join(parts, ": "))
 }
 
 // Locate returns the place in the file that a refusal of the daemon's is about, or nothing.

@@ -19,7 +19,8 @@ const Stdin = "-"
 
 var usualNames = []string{
 	DefaultName,
-	"ecosystem.config.js", "ecosystem.config.cjs", "ecosystem.config.mjs", "ecosystem.config.json", "ecosystem.config.yml", "ecosystem.config.yaml",
+	"ecosystem.config.js", "ecosystem.config.cjs", "ecosystem.config.mjs", "ecosystem.config.json",
+	"ecosystem.config.yml", "ecosystem.config.yaml",
 	"pm2.config.js", "pm2.config.cjs", "pm2.config.mjs", "pm2.config.json",
 	"ecosystem.json", "ecosystem.json5", "ecosystem.yml", "ecosystem.yaml", "pm2.json", "pm2.yml", "pm2.yaml",
 	"processes.json", "process.json", "process.yml", "process.yaml",
@@ -71,10 +72,12 @@ func Is(path string) bool {
 	switch first, _, _ := strings.Cut(stem, "."); {
 	case first == "ecosystem" || first == "pm2" || strings.HasSuffix(stem, ".config"):
 		return true
-	case strings.HasPrefix(stem, "ecosystem") || strings.HasPrefix(stem, "pm2"): // pm2-staging.js is one, and pm2-exporter.js is not.
+	// pm2-staging.js is one, and pm2-exporter.js is not.
+	case strings.HasPrefix(stem, "ecosystem") || strings.HasPrefix(stem, "pm2"):
 		return mentions(path, `\b(apps|script)["']?\s*[:=]`)
 	}
-	return mentions(path, `(?m)^\s*(module\.exports\s*=|export\s+default)\s*\{(\s|//.*|/\*(?s:.*?)\*/)*["']?apps["']?\s*:`)
+	return mentions(path,
+		`(?m)^\s*(module\.exports\s*=|export\s+default)\s*\{(\s|//.*|/\*(?s:.*?)\*/)*["']?apps["']?\s*:`)
 }
 
 // mentions looks for a pattern near the start of a file.
@@ -94,7 +97,9 @@ func mentions(path, pattern string) bool {
 // CheckScript refuses an ecosystem file as the script of an app that runs in a folder.
 func CheckScript(script, folder string) error {
 	if path := Absolute(script, folder); IsFile(path) && Is(path) {
-		return fmt.Errorf("%s is a config file, which is never run as an app; name the program, and give any file that it reads in args", script)
+		return fmt.Errorf("%s is a config file, which is never run as an app; "+
+			"name the program, and give any file that it reads in args",
+			script)
 	}
 	return nil
 }

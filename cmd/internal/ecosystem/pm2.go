@@ -18,16 +18,18 @@ import (
 
 // ignoredKeys are PM2's for what gpm does not have, or does unasked.
 var ignoredKeys = []string{
-	"force", "disable_source_map_support", "source_map_support", "kill_retry_time", "vizion", "pmx", "automation", "trace", "disable_trace",
-	"v8", "event_loop_inspector", "deep_monitoring", "io", "post_update", "install_url", "name_prefix", "username", "windowsHide", "write",
+	"force", "disable_source_map_support", "source_map_support", "kill_retry_time", "vizion", "pmx",
+	"automation", "trace", "disable_trace", "v8", "event_loop_inspector", "deep_monitoring", "io",
+	"post_update", "install_url", "name_prefix", "username", "windowsHide", "write",
 }
 
 // unsetByZero are the keys for which PM2 takes 0, false and "" as no value.
 var unsetByZero = []string{
 	"exec_mode", "interpreter", "node_args", "instance_var", "increment_var", "pid_file", "filter_env",
-	"min_uptime", "max_restarts", "restart_delay", "exp_backoff_restart_delay", "max_memory_restart", "cron_restart", "kill_timeout", "listen_timeout",
-	"watch", "ignore_watch", "watch_delay", "wait_ready", "shutdown_with_message",
-	"out_file", "error_file", "log_file", "merge_logs", "log_date_format", "log_type", "disable_logs",
+	"min_uptime", "max_restarts", "restart_delay", "exp_backoff_restart_delay", "max_memory_restart",
+	"cron_restart", "kill_timeout", "listen_timeout", "watch", "ignore_watch", "watch_delay", "wait_ready",
+	"shutdown_with_message", "out_file", "error_file", "log_file", "merge_logs", "log_date_format", "log_type",
+	"disable_logs",
 }
 
 // fromPM2 gives each of PM2's shapes that of a TOML file, and returns the Spec from which its apps start.
@@ -61,7 +63,8 @@ func fromPM2(doc document) (document, ipc.Spec, error) {
 	return document{root: rest, at: &place{parts: map[string]*place{"apps": at}}}, base, nil
 }
 
-// translate rewrites an app's settings as gpm's own, and reports whether its name takes that of the environment. Its error is an *ipc.KeyError.
+// translate rewrites an app's settings as gpm's own, and reports whether its name takes that of the environment.
+// Its error is an *ipc.KeyError.
 func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 	given := map[string]any{} // by folded name, where gpm has no such key
 	settings, spelled := ipc.Settings{}, map[string]string{}
@@ -72,7 +75,8 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 		switch folded := ipc.Fold(name); {
 		case folded == "watchoptions" || folded == "executecommand" || folded == "appendenvtoname":
 			given[folded] = value
-		case slices.ContainsFunc(ignoredKeys, func(ignored string) bool { return ipc.Fold(ignored) == folded }) || isUnset(key.Name, name, value):
+		case slices.ContainsFunc(ignoredKeys, func(ignored string) bool { return ipc.Fold(ignored) == folded }),
+			isUnset(key.Name, name, value):
 		case !known:
 			settings[name] = value
 		case !twice:
@@ -112,7 +116,8 @@ func (f *File) adjust(e entry, spec *ipc.Spec) {
 	spec.IgnoreWatch = slices.DeleteFunc(spec.IgnoreWatch, func(pattern string) bool {
 		malformed := !strings.HasPrefix(pattern, "re:") && !doublestar.ValidatePattern(pattern)
 		if malformed && spec.Watch != nil {
-			f.warn(e, "ignore_watch", "ignore_watch: %q is not a glob, and is ignored; put re: before a regular expression", pattern)
+			f.warn(e, "ignore_watch",
+				"ignore_watch: %q is not a glob, and is ignored; put re: before a regular expression", pattern)
 		}
 		return malformed
 	})
@@ -130,7 +135,8 @@ func mainNamesFirst(a, b string) int {
 }
 
 func isUnset(key, spelled string, value any) bool {
-	if _, isEnvironment := ipc.EnvironmentOf(spelled); isEnvironment || key == "stop_exit_codes" { // Its 0 is an exit code.
+	// Its 0 is an exit code.
+	if _, isEnvironment := ipc.EnvironmentOf(spelled); isEnvironment || key == "stop_exit_codes" {
 		return value == nil || value == false
 	} else if key == "max_restarts" {
 		if number, _ := strconv.ParseFloat(fmt.Sprint(value), 64); number > math.MaxInt32 {

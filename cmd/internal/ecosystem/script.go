@@ -63,7 +63,8 @@ func runEvaluator(path, folder string) (string, error) {
 	err = node.Start()
 	theirs.Close()
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", errors.New("it is JavaScript, and there is no node on PATH to evaluate it; install Node, or write the file as TOML, YAML or JSON")
+		return "", errors.New("it is JavaScript, and there is no node on PATH to evaluate it; " +
+			"install Node, or write the file as TOML, YAML or JSON")
 	} else if err != nil {
 		return "", err
 	}
@@ -77,9 +78,12 @@ func runEvaluator(path, folder string) (string, error) {
 	case len(answer) > largestResult:
 		return "", fmt.Errorf("what it exports is over %s; split it into several files", ipc.Size(largestResult))
 	case ctx.Err() != nil:
-		return "", fmt.Errorf("it has not finished after %s; it should only export its apps, and wait for nothing", longestEvaluation)
+		return "", fmt.Errorf("it has not finished after %s; it should only export its apps, and wait for nothing",
+			longestEvaluation)
 	case len(answer) == 0:
-		return "", fmt.Errorf("node ended (%s) before the file had exported its apps; look for process.exit, or a promise that never settles", node.ProcessState)
+		return "", fmt.Errorf("node ended (%s) before the file had exported its apps; "+
+			"look for process.exit, or a promise that never settles",
+			node.ProcessState)
 	}
 	return string(answer), nil
 }

@@ -40,7 +40,8 @@ func outlineOf(text string) []string {
 	}), "\n")
 }
 
-// tooDeep returns the first line that nests too far, by brackets or by dots in a key. The parser's time is quadratic in both.
+// tooDeep returns the first line that nests too far, by brackets or by dots in a key.
+// The parser's time is quadratic in both.
 func tooDeep(outline []string) int {
 	depth := 0
 	for i, line := range outline {
@@ -78,7 +79,8 @@ func placesOfApps(text string, outline []string) *place {
 			continue
 		}
 		heads := strings.HasPrefix(bare, "[apps.") || strings.HasPrefix(bare, "[[apps.")
-		if match := assignment.FindStringSubmatch(line); match != nil && app != nil && bare != "" && (heads || !inSubtable) && app.parts[match[1]] == nil {
+		match := assignment.FindStringSubmatch(line)
+		if match != nil && app != nil && bare != "" && (heads || !inSubtable) && app.parts[match[1]] == nil {
 			app.parts[match[1]] = &place{line: i + 1}
 		}
 		inSubtable = inSubtable || heads

@@ -29,7 +29,8 @@ func parseYAML(text string) (document, error) {
 			return doc, yamlFault(err)
 		case node.Content[0].Tag == "!!null":
 		case doc.root != nil:
-			return doc, syntaxError{node.Line, errors.New("a second document begins here; put all the apps in one list")}
+			err := errors.New("a second document begins here; put all the apps in one list")
+			return doc, syntaxError{node.Line, err}
 		default:
 			if doc.root, doc.at = e.value(node.Content[0], 0); e.err != nil {
 				return doc, e.err
@@ -47,7 +48,8 @@ func yamlFault(err error) error {
 	if strings.Contains(message, "max depth") {
 		return syntaxError{line, errTooDeep}
 	}
-	return syntaxError{line, fmt.Errorf("%s; indent with spaces, and put quotes round a value that has * @ : or #", message)}
+	err = fmt.Errorf("%s; indent with spaces, and put quotes round a value that has * @ : or #", message)
+	return syntaxError{line, err}
 }
 
 // expansion turns nodes into values, and stops at the first error.
@@ -67,7 +69,8 @@ func (e *expansion) value(node *yaml.Node, depth int) (any, *place) {
 	case depth > deepestNesting:
 		e.fail(node, errTooDeep)
 	case e.size > largestExpansion:
-		e.fail(node, fmt.Errorf("with its aliases written out, the file is over %s; use fewer", ipc.Size(largestExpansion)))
+		e.fail(node,
+			fmt.Errorf("with its aliases written out, the file is over %s; use fewer", ipc.Size(largestExpansion)))
 	case node.Kind == yaml.AliasNode:
 		return e.value(node.Alias, depth)
 	case node.Kind == yaml.MappingNode:

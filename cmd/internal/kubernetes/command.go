@@ -38,7 +38,8 @@ func (a *app) findCommand() {
 
 func (a *app) useShell() {
 	a.command = shell.Command("sh", a.Spec.Script, a.Spec.Name, a.Spec.Args)
-	a.note("script", "it runs in sh, not bash; only the first process is told to stop, so the last command needs exec before it")
+	a.note("script",
+		"it runs in sh, not bash; only the first process is told to stop, so the last command needs exec before it")
 }
 
 func (a *app) hasFile(name string) bool {

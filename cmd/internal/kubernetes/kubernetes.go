@@ -51,7 +51,8 @@ func Convert(declared []ipc.Declaration, options Options) (*Export, error) {
 	for _, d := range declared {
 		a := &app{Declaration: d, options: options, export: export, id: label(d.Spec.Name)}
 		if other, taken := owners[a.id]; taken { // Also if it is not chosen: another export would replace its objects.
-			return nil, fmt.Errorf("the apps %q and %q would both be %s in Kubernetes; rename one", other, d.Spec.Name, a.id)
+			return nil, fmt.Errorf("the apps %q and %q would both be %s in Kubernetes; rename one",
+				other, d.Spec.Name, a.id)
 		}
 		if owners[a.id] = d.Spec.Name; !slices.Contains(options.Apps, d.Spec.Name) {
 			continue
@@ -81,7 +82,12 @@ func failure(a *app, err error) error {
 func (a *app) labels() object { return object{"app.kubernetes.io/name": a.id} }
 
 func (a *app) object(version, kind, key string, content any) object {
-	return object{"apiVersion": version, "kind": kind, "metadata": object{"name": a.id, "labels": a.labels()}, key: content}
+	return object{
+		"apiVersion": version,
+		"kind":       kind,
+		"metadata":   object{"name": a.id, "labels": a.labels()},
+		key:          content,
+	}
 }
 
 // WriteYAML writes a document for each object.

@@ -30,10 +30,12 @@ func (a *app) note(key, format string, args ...any) {
 	}
 }
 
-// handled are the keys that the objects carry, or that have notes of their own. Any other is noted, so a new key is never dropped in silence.
+// handled are the keys that the objects carry, or that have notes of their own.
+// Any other is noted, so a new key is never dropped in silence.
 const handled = `name script args cwd interpreter node_args user group env_file env environments filter_env port
 	instances exec_mode instance_var balance health_check health_interval health_timeout health_failures
-	autostart autorestart min_uptime max_memory_restart schedule listen_timeout parallel drain_timeout kill_signal kill_timeout merge_logs`
+	autostart autorestart min_uptime max_memory_restart schedule
+	listen_timeout parallel drain_timeout kill_signal kill_timeout merge_logs`
 
 // advice is for the keys that are left out.
 var advice = [][2]string{
@@ -43,19 +45,26 @@ var advice = [][2]string{
 	{"increment_var", "every pod has the first value"},
 	{"listen", "the program gets no sockets, and must bind these ports itself"},
 	{"proxy trusted_proxies", "the program gets the public port as PORT, and no X-Forwarded headers"},
-	{"max_restarts restart_delay exp_backoff_restart_delay stop_exit_codes", "Kubernetes restarts a pod for ever, at its own pace"},
+	{
+		"max_restarts restart_delay exp_backoff_restart_delay stop_exit_codes",
+		"Kubernetes restarts a pod for ever, at its own pace",
+	},
 	{"cron_restart", "have a CronJob run kubectl rollout restart"},
 	{"on_event", "use the cluster's alerts"},
 	{"watch ignore_watch watch_delay watch_poll", "a change takes a new image"},
 	{"wait_ready", "there is no channel to say it on; use health_check"},
 	{"treekill shutdown_with_message", "the first process alone gets a signal"},
 	{"config config_signal", "there is no channel and no $GPM_CONFIG; use variables"},
-	{"log_max_size log_retain log_compress out_file error_file log_file time log_date_format log_type disable_logs", "the cluster collects standard output and error"},
+	{
+		"log_max_size log_retain log_compress out_file error_file log_file time log_date_format log_type disable_logs",
+		"the cluster collects standard output and error",
+	},
 }
 
 func (a *app) noteTheRest() {
 	if a.Spec.KillSignal != ipc.Signal(syscall.SIGTERM) {
-		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image", a.Spec.KillSignal)
+		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image",
+			a.Spec.KillSignal)
 	}
 	declared, usual := values(a.Spec), values(ipc.DefaultSpec())
 	for _, key := range ipc.Keys() {

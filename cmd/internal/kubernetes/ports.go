@@ -37,7 +37,10 @@ func (a *app) addAddress(key, address string) error {
 	case strings.HasPrefix(address, "unix:"):
 		a.note(key, "a Service cannot lead to %s; give a TCP port", address)
 	case !a.addPort(address[strings.LastIndex(address, ":")+1:]):
-		return &ipc.KeyError{Key: key, Err: fmt.Errorf("%q is not an address; write it as 3000 or 127.0.0.1:3000", address)}
+		return &ipc.KeyError{
+			Key: key,
+			Err: fmt.Errorf("%q is not an address; write it as 3000 or 127.0.0.1:3000", address),
+		}
 	}
 	return nil
 }
@@ -73,6 +76,8 @@ func (a *app) service() []object {
 	if a.Spec.Balance == ipc.Sticky {
 		spec["sessionAffinity"] = "ClientIP"
 	}
-	a.note("port", "the Service is reachable only inside the cluster, and the program must listen on every address, not on 127.0.0.1")
+	a.note("port",
+		"the Service is reachable only inside the cluster, and the program must listen on every address, "+
+			"not on 127.0.0.1")
 	return []object{a.object("v1", "Service", "spec", spec)}
 }

@@ -20,7 +20,11 @@ func (a *app) addProbes(container object) error {
 		return &ipc.KeyError{Key: "health_check", Err: err}
 	}
 	probe := func(period, failures int) object {
-		p := object{"periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": seconds(a.Spec.HealthTimeout)}
+		p := object{
+			"periodSeconds":    period,
+			"failureThreshold": failures,
+			"timeoutSeconds":   seconds(a.Spec.HealthTimeout),
+		}
 		maps.Copy(p, action)
 		return p
 	}
@@ -60,14 +64,18 @@ func (a *app) healthCheck() (object, error) {
 func (a *app) httpCheck(address string) (object, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" {
-		return nil, fmt.Errorf("%q is not a URL; write it as /healthz or http://localhost:9090/healthz", a.Spec.HealthCheck)
+		return nil, fmt.Errorf("%q is not a URL; write it as /healthz or http://localhost:9090/healthz",
+			a.Spec.HealthCheck)
 	}
 	port := cmp.Or(append([]int{portOf(parsed.Port())}, a.ports...)...)
 	if port == 0 {
-		return nil, errors.New("a probe must know its port; set the app's port, or write the check as http://localhost:3000/healthz")
+		return nil, errors.New(
+			"a probe must know its port; set the app's port, or write the check as http://localhost:3000/healthz")
 	}
-	host := object{"name": "Host", "value": text(parsed.Host)} // The pod's address may not be one that the app answers to.
-	return object{"httpGet": object{"path": text(parsed.RequestURI()), "port": port, "httpHeaders": []object{host}}}, nil
+	// The pod's address may not be one that the app answers to.
+	host := object{"name": "Host", "value": text(parsed.Host)}
+	get := object{"path": text(parsed.RequestURI()), "port": port, "httpHeaders": []object{host}}
+	return object{"httpGet": get}, nil
 }
 
 // seconds rounds up.

@@ -32,7 +32,13 @@ func (a *app) addSchedule(job object) error {
 	case times.Second != 1:
 		a.note("schedule", "Kubernetes has no seconds, so it runs at the start of the minute")
 	}
-	fields := []string{field(times.Minute, 0, 59), field(times.Hour, 0, 23), field(times.Dom, 1, 31), field(times.Month, 1, 12), field(times.Dow, 0, 6)}
+	fields := []string{
+		field(times.Minute, 0, 59),
+		field(times.Hour, 0, 23),
+		field(times.Dom, 1, 31),
+		field(times.Month, 1, 12),
+		field(times.Dow, 0, 6),
+	}
 	if slices.Contains(fields, "") {
 		return errors.New("a field has only commas; give it a value or a star")
 	}
@@ -45,7 +51,8 @@ func (a *app) addSchedule(job object) error {
 	return nil
 }
 
-// field writes a set of values as numbers and ranges. A full one is a star only if it was one, as the two day fields combine by that.
+// field writes a set of values as numbers and ranges.
+// A full one is a star only if it was one, as the two day fields combine by that.
 func field(set uint64, first, last int) string {
 	const star = 1 << 63
 	if set&star != 0 {

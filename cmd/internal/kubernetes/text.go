@@ -26,13 +26,17 @@ func verbatim(words []string) (escaped []text) {
 // label makes a name fit every kind: a Service's begins with a letter, and a CronJob's has up to 52 characters.
 func label(name string) string {
 	const longest = 52
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	})
 	if len(words) == 0 || words[0][0] < 'a' {
 		words = append([]string{"app"}, words...)
 	}
 	id := strings.Join(words, "-")
-	if len(id) > longest || strings.ContainsFunc(name, func(r rune) bool { return r > '~' }) { // What is dropped may be all that tells two apart.
-		id = fmt.Sprintf("%s-%08x", strings.TrimRight(id[:min(len(id), longest-9)], "-"), crc32.ChecksumIEEE([]byte(name)))
+	// What is dropped may be all that tells two apart.
+	if len(id) > longest || strings.ContainsFunc(name, func(r rune) bool { return r > '~' }) {
+		stem := strings.TrimRight(id[:min(len(id), longest-9)], "-")
+		id = fmt.Sprintf("%s-%08x", stem, crc32.ChecksumIEEE([]byte(name)))
 	}
 	return id
 }

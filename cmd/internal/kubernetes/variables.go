@@ -27,7 +27,9 @@ func (a *app) findVariables() error {
 		maps.Copy(a.private, layer)
 	}
 	if a.hasSecret = len(a.private)+len(a.Spec.EnvFile) > 0; a.hasSecret && !a.options.Secrets {
-		a.note("env_file", "its values are left out, and the pods wait for a Secret with their Deployment's or job's name; create it, or pass --secrets")
+		a.note("env_file",
+			"its values are left out, and the pods wait for a Secret with their Deployment's or job's name; "+
+				"create it, or pass --secrets")
 	}
 
 	a.plain = ipc.Env{"PYTHONUNBUFFERED": "1", "name": a.Spec.Name}
@@ -36,10 +38,14 @@ func (a *app) findVariables() error {
 	if a.count() == 1 {
 		a.plain[a.Spec.InstanceVar], a.plain["GPM_INSTANCE"] = "0", "0"
 	} else {
-		a.note("instance_var", "pods have no index, so %s and GPM_INSTANCE are not set; make what only instance 0 does an app of its own", a.Spec.InstanceVar)
+		a.note("instance_var",
+			"pods have no index, so %s and GPM_INSTANCE are not set; make what only instance 0 does an app of its own",
+			a.Spec.InstanceVar)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.plain)) {
-		if hasAny(strings.ToUpper(name), "SECRET", "PASS", "TOKEN", "_KEY") || hasAny(a.plain[name], "://") && hasAny(a.plain[name], "@") {
+		secretName := hasAny(strings.ToUpper(name), "SECRET", "PASS", "TOKEN", "_KEY")
+		urlWithLogin := hasAny(a.plain[name], "://") && hasAny(a.plain[name], "@")
+		if secretName || urlWithLogin {
 			a.note("env", "%s looks secret, and is in a ConfigMap; move it to an env_file", name)
 		}
 		a.notePath("env", name, a.plain[name])
@@ -68,7 +74,8 @@ func (a *app) data(env ipc.Env) map[string]text {
 	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	data := map[string]text{}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if strings.Trim(name, letters+digits+"_.-") != "" || strings.ContainsAny(name[:1], digits+".") || len(name) > 253 {
+		badCharacter := strings.Trim(name, letters+digits+"_.-") != ""
+		if badCharacter || strings.ContainsAny(name[:1], digits+".") || len(name) > 253 {
 			a.note("env", "%q is left out, as Kubernetes takes no such name; rename it", name)
 		} else {
 			data[name] = text(env[name])

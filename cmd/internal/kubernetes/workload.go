@@ -21,7 +21,10 @@ func (a *app) workload() (object, error) {
 		// As pid 1, the app would ignore every signal that it has no handler for, and have orphans to reap.
 		"shareProcessNamespace": true,
 	}
-	template := object{"metadata": object{"labels": a.labels(), "annotations": object{"gpm/variables": text(a.variablesMark())}}, "spec": pod}
+	template := object{
+		"metadata": object{"labels": a.labels(), "annotations": object{"gpm/variables": text(a.variablesMark())}},
+		"spec":     pod,
+	}
 	if a.Spec.Schedule != "" || !a.Spec.Autorestart && !a.serves() {
 		pod["restartPolicy"] = "Never"
 		return a.job(object{"template": template, "backoffLimit": 0})
@@ -37,8 +40,12 @@ func (a *app) workload() (object, error) {
 		a.note("autorestart", "a Deployment restarts every pod that exits")
 	}
 	spec := object{
-		"replicas": a.count(), "selector": object{"matchLabels": a.labels()}, "template": template, "strategy": a.strategy(),
-		"minReadySeconds": seconds(a.Spec.MinUptime), "progressDeadlineSeconds": 600 + seconds(a.Spec.MinUptime+a.Spec.ListenTimeout),
+		"replicas":                a.count(),
+		"selector":                object{"matchLabels": a.labels()},
+		"template":                template,
+		"strategy":                a.strategy(),
+		"minReadySeconds":         seconds(a.Spec.MinUptime),
+		"progressDeadlineSeconds": 600 + seconds(a.Spec.MinUptime+a.Spec.ListenTimeout),
 	}
 	if !a.Spec.Autostart {
 		spec["replicas"] = 0
@@ -66,7 +73,12 @@ func (a *app) job(spec object) (object, error) {
 }
 
 func (a *app) container() object {
-	container := object{"name": a.id, "image": text(a.options.Image), "command": verbatim(a.command), "envFrom": a.sources()}
+	container := object{
+		"name":    a.id,
+		"image":   text(a.options.Image),
+		"command": verbatim(a.command),
+		"envFrom": a.sources(),
+	}
 	if folder := a.workingDir(); folder != "" {
 		container["workingDir"] = text(folder)
 	}
@@ -79,7 +91,8 @@ func (a *app) container() object {
 	}
 	if limit := a.Spec.MaxMemoryRestart; limit > 0 {
 		container["resources"] = object{"limits": object{"memory": quantity(limit)}}
-		a.note("max_memory_restart", "it is a hard limit on all of a pod's processes, at which they are killed with no drain; leave room")
+		a.note("max_memory_restart",
+			"it is a hard limit on all of a pod's processes, at which they are killed with no drain; leave room")
 	}
 	security := object{}
 	for _, id := range [][3]string{{"user", "runAsUser", a.Spec.User}, {"group", "runAsGroup", a.Spec.Group}} {
@@ -120,7 +133,9 @@ func (a *app) strategy() object {
 	isNode := slices.Contains(strings.Fields("node nodejs npm npx yarn pnpm corepack"), program)
 	if !a.Spec.Clustered() && (a.Spec.ExecMode != ipc.Auto || a.count() == 1 || !isNode) {
 		if a.serves() {
-			a.note("exec_mode", "in fork mode, all pods stop before new ones start, and requests fail meanwhile; cluster gives a rolling update")
+			a.note("exec_mode",
+				"in fork mode, all pods stop before new ones start, and requests fail meanwhile; "+
+					"cluster gives a rolling update")
 		}
 		return object{"type": "Recreate"}
 	}

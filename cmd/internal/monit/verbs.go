@@ -49,7 +49,8 @@ func (m *monitor) run(ctx context.Context, verb ipc.Verb, app, count string) {
 	subject := fmt.Sprint(verb, " ", app)
 	m.tell(subject+": asked", false)
 	go func() {
-		result, err := m.client.Run(ctx, verb, ipc.Command{Targets: []string{app}, Count: count}, func(step ipc.Progress) {
+		command := ipc.Command{Targets: []string{app}, Count: count}
+		result, err := m.client.Run(ctx, verb, command, func(step ipc.Progress) {
 			m.send(ctx, func() { m.tell(subject+": "+step.Message, step.Warning) })
 		})
 		if err == nil && len(result.Errors) > 0 {

@@ -55,7 +55,9 @@ func (m *monitor) measured(apps []ipc.App) {
 			}
 			old := before[place{i.Name, i.Index}]
 			rows = append(rows, view.Trend{
-				Instance: i, CPUs: last(append(old.CPUs, i.CPU), mostSamples), Memories: last(append(old.Memories, float64(i.Memory)), mostSamples),
+				Instance: i,
+				CPUs:     last(append(old.CPUs, i.CPU), mostSamples),
+				Memories: last(append(old.Memories, float64(i.Memory)), mostSamples),
 			})
 		}
 	}
@@ -75,7 +77,8 @@ func (m *monitor) followSelected(ctx context.Context) {
 	go repeat(ctx, func() {
 		m.send(ctx, func() { m.Log = nil }) // The history comes again.
 		// If the daemon or the app has gone, poll says so.
-		_ = m.client.Logs(ctx, ipc.LogQuery{Targets: []string{app}, Lines: mostLines, Follow: true}, func(line ipc.LogLine) error {
+		query := ipc.LogQuery{Targets: []string{app}, Lines: mostLines, Follow: true}
+		_ = m.client.Logs(ctx, query, func(line ipc.LogLine) error {
 			text := line.Text + string(line.Bytes)
 			line.Text, line.Bytes = text[:min(len(text), longestLine)], nil
 			m.send(ctx, func() { m.Log = last(append(m.Log, line), mostLines) })

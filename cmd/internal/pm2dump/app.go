@@ -25,7 +25,9 @@ func group(items []item) (apps []app) {
 		if i.clustered() { // Two apps could not share the port, so workers that have drifted apart stay together.
 			own = ipc.Env{"PORT": own["PORT"]}
 		}
-		identity := fmt.Sprintf("%#v", []any{i["name"], i["namespace"], i["pm_exec_path"], i["pm_cwd"], i["args"], i["exec_mode"], own})
+		identity := fmt.Sprintf("%#v", []any{
+			i["name"], i["namespace"], i["pm_exec_path"], i["pm_cwd"], i["args"], i["exec_mode"], own,
+		})
 		if _, known := places[identity]; !known {
 			places[identity], apps = len(apps), append(apps, nil)
 		}
@@ -62,8 +64,10 @@ func (a app) drift() (names []string) {
 func (a app) running() int { return len(slices.DeleteFunc(slices.Clone(a), item.stopped)) }
 
 // verbatim are the keys of a dump that mean in gpm what they say.
-var verbatim = strings.Fields(`namespace args node_args exec_interpreter exec_mode uid gid filter_env instance_var increment_var
-	autorestart min_uptime max_restarts restart_delay exp_backoff_restart_delay stop_exit_codes max_memory_restart cron_restart
+var verbatim = strings.Fields(
+	`namespace args node_args exec_interpreter exec_mode uid gid filter_env instance_var increment_var
+	autorestart min_uptime max_restarts restart_delay exp_backoff_restart_delay
+	stop_exit_codes max_memory_restart cron_restart
 	watch ignore_watch watch_delay wait_ready listen_timeout kill_timeout treekill shutdown_with_message
 	log_date_format log_type disable_logs`)
 
@@ -83,16 +87,19 @@ func (a app) settings() ipc.Settings {
 		settings["instances"] = len(a)
 	}
 	// PM2's cluster workers outlive an unhandled rejection, and the app may rely on that. A later flag of its own wins.
-	if own, isList := settings["node_args"].([]any); isList && first.clustered() && filepath.Base(first.text("exec_interpreter")) == "node" {
+	runsNode := filepath.Base(first.text("exec_interpreter")) == "node"
+	if own, isList := settings["node_args"].([]any); isList && first.clustered() && runsNode {
 		settings["node_args"] = append([]any{"--unhandled-rejections=warn"}, own...)
 	}
-	if args, _ := first["args"].([]any); filepath.Base(first.text("pm_exec_path")) == "bash" && len(args) == 2 && args[0] == "-c" {
+	args, _ := first["args"].([]any)
+	if filepath.Base(first.text("pm_exec_path")) == "bash" && len(args) == 2 && args[0] == "-c" {
 		if line, _ := args[1].(string); strings.Contains(line, " ") { // PM2 has wrapped a command line.
 			settings["script"], settings["args"], settings["exec_interpreter"] = line, nil, nil
 		}
 	}
 	// PM2's way to run a job is an app that exits, and that cron starts again. Between runs it is listed as stopped.
-	if cron := first.text("cron_restart"); cron != "" && cron != "0" && first["autorestart"] == false && len(a) == 1 && first.stopped() {
+	cron := first.text("cron_restart")
+	if cron != "" && cron != "0" && first["autorestart"] == false && len(a) == 1 && first.stopped() {
 		settings["schedule"], settings["cron_restart"], settings["autostart"] = cron, nil, true
 	}
 	maps.Copy(settings, a.files())
@@ -107,9 +114,16 @@ func (a app) files() ipc.Settings {
 	first, settings := a[0], ipc.Settings{}
 	idOf := func(path string) string { return strings.TrimSuffix(numbered().FindString(path), filepath.Ext(path)) }
 	id := idOf(first.text("pm_pid_path"))
-	for key, field := range map[string]string{"out_file": "pm_out_log_path", "error_file": "pm_err_log_path", "log_file": "pm_log_path", "pid_file": "pm_pid_path"} {
+	fields := map[string]string{
+		"out_file":   "pm_out_log_path",
+		"error_file": "pm_err_log_path",
+		"log_file":   "pm_log_path",
+		"pid_file":   "pm_pid_path",
+	}
+	for key, field := range fields {
 		path := first.text(field)
-		if home := filepath.Dir(filepath.Dir(path)); path == "" || home == filepath.Clean(first.text("PM2_HOME")) || filepath.Base(home) == ".pm2" {
+		home := filepath.Dir(filepath.Dir(path))
+		if path == "" || home == filepath.Clean(first.text("PM2_HOME")) || filepath.Base(home) == ".pm2" {
 			continue
 		}
 		apart := id != "" && idOf(path) == id || path != a[len(a)-1].text(field)

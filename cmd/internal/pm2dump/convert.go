@@ -33,7 +33,14 @@ func Convert(dump, folder string) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Import{folder: folder, dumped: map[string]bool{}, given: map[string]bool{}, stems: map[string]bool{}, Dropped: []string{}, Warnings: []string{}}
+	m := &Import{
+		folder:   folder,
+		dumped:   map[string]bool{},
+		given:    map[string]bool{},
+		stems:    map[string]bool{},
+		Dropped:  []string{},
+		Warnings: []string{},
+	}
 	for _, i := range items {
 		m.dumped[i.text("name")] = true
 	}
@@ -46,7 +53,8 @@ func Convert(dump, folder string) (*Import, error) {
 		}
 		spec, err := m.declare(a)
 		if err != nil {
-			return nil, fmt.Errorf("%s: app %q: %w; correct that in a copy of the dump, and import the copy", dump, a[0].text("name"), err)
+			return nil, fmt.Errorf("%s: app %q: %w; correct that in a copy of the dump, and import the copy",
+				dump, a[0].text("name"), err)
 		}
 		table, err := scaffold.Table(spec)
 		if err != nil {
@@ -58,7 +66,11 @@ func Convert(dump, folder string) (*Import, error) {
 		return nil, fmt.Errorf("%s has nothing to import: %s", dump, m.Warnings[0])
 	}
 	// Arguments may be secrets too.
-	m.Files = slices.Insert(m.Files, 0, scaffold.File{Path: filepath.Join(folder, ecosystem.DefaultName), Text: text, Mode: 0o600})
+	m.Files = slices.Insert(m.Files, 0, scaffold.File{
+		Path: filepath.Join(folder, ecosystem.DefaultName),
+		Text: text,
+		Mode: 0o600,
+	})
 	slices.Sort(m.Dropped)
 	m.Dropped = slices.Compact(m.Dropped)
 	return m, nil

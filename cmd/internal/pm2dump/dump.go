@@ -39,7 +39,8 @@ func (i item) clustered() bool { return i.text("exec_mode") == "cluster_mode" }
 func read(path string) (items []item, _ error) {
 	file, err := os.Open(path)
 	if os.IsNotExist(err) {
-		return nil, fmt.Errorf("there is no file %s; run `pm2 save` as the user who runs PM2, or give the path of a dump", path)
+		return nil, fmt.Errorf(
+			"there is no file %s; run `pm2 save` as the user who runs PM2, or give the path of a dump", path)
 	} else if err != nil {
 		return nil, err
 	}
@@ -50,13 +51,18 @@ func read(path string) (items []item, _ error) {
 		return nil, fmt.Errorf("%w; give the path of a dump.pm2", err)
 	case len(data) > largestDump:
 		return nil, fmt.Errorf("%s is over %s; split its list into several files", path, ipc.Size(largestDump))
-	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &items) != nil: // The error might quote a secret.
-		return nil, fmt.Errorf("%s is not a whole PM2 dump; run `pm2 save` again, or import dump.pm2.bak. An ecosystem file needs no import: give it to `gpm start`", path)
+	// The error might quote a secret.
+	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &items) != nil:
+		return nil, fmt.Errorf("%s is not a whole PM2 dump; "+
+			"run `pm2 save` again, or import dump.pm2.bak. An ecosystem file needs no import: give it to `gpm start`",
+			path)
 	case len(items) == 0:
 		return nil, fmt.Errorf("%s lists no app; run `pm2 save` while PM2 has them, or import dump.pm2.bak", path)
 	}
-	if bad := slices.IndexFunc(items, func(i item) bool { return i.text("name") == "" || i.text("pm_exec_path") == "" }); bad >= 0 {
-		return nil, fmt.Errorf("%s: item %d has no name or no pm_exec_path; give the file that `pm2 save` writes", path, bad+1)
+	incomplete := func(i item) bool { return i.text("name") == "" || i.text("pm_exec_path") == "" }
+	if bad := slices.IndexFunc(items, incomplete); bad >= 0 {
+		return nil, fmt.Errorf("%s: item %d has no name or no pm_exec_path; give the file that `pm2 save` writes",
+			path, bad+1)
 	}
 	return items, nil
 }

@@ -16,7 +16,8 @@ import (
 const largestManifest = 1 << 20
 
 // usualScripts are tried in order.
-var usualScripts = strings.Fields(`server.js server.mjs server.cjs app.js app.mjs index.js index.mjs main.js src/server.js src/index.js
+var usualScripts = strings.Fields(
+	`server.js server.mjs server.cjs app.js app.mjs index.js index.mjs main.js src/server.js src/index.js
 	server.ts index.ts server.py app.py main.py server.rb app.rb main.rb start.sh run.sh`)
 
 // Guess declares the app in the working directory, which has this path. The script is empty if nothing tells of one.
@@ -28,7 +29,8 @@ func Guess(folder string) ipc.Spec {
 	if ecosystem.IsFile("package.json") {
 		if file, err := os.Open("package.json"); err == nil {
 			defer file.Close()
-			_ = json.NewDecoder(io.LimitReader(ecosystem.Text(file), largestManifest)).Decode(&manifest) // A broken one gives no hint.
+			// A broken one gives no hint.
+			_ = json.NewDecoder(io.LimitReader(ecosystem.Text(file), largestManifest)).Decode(&manifest)
 		}
 	}
 	spec := ipc.DefaultSpec()

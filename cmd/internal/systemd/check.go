@@ -35,7 +35,8 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 	if !exists(filepath.Join(filepath.Dir(u.Path()), u.target()+".wants", u.Name())) {
 		return u.Name() + " is not enabled", "run `" + u.control("enable") + "`"
 	}
-	binary := strings.ReplaceAll(strings.Trim(strings.TrimSuffix(setting(data, "ExecStart"), " resurrect"), `"`), "%%", "%")
+	quoted := strings.TrimSuffix(setting(data, "ExecStart"), " resurrect")
+	binary := strings.ReplaceAll(strings.Trim(quoted, `"`), "%%", "%")
 	if _, err := exec.LookPath(binary); err != nil {
 		return fmt.Sprintf("%s runs %s, which is gone or not executable", u.Name(), binary), again
 	}
@@ -79,12 +80,16 @@ func (u Unit) Faults() (faults []Fault) {
 		})
 	}
 	if !exists("/run/systemd/system") {
-		return append(faults, Fault{"this machine was not booted by systemd", "have its init run `gpm resurrect`; in a container, use `gpm runtime`"})
+		return append(faults, Fault{
+			"this machine was not booted by systemd",
+			"have its init run `gpm resurrect`; in a container, use `gpm runtime`",
+		})
 	}
 	if u.runsOutside() {
 		faults = append(faults, Fault{
 			"the daemon runs outside " + u.Name() + ", so a shutdown may not drain the apps",
-			"run `gpm kill` as " + u.Account.Username + ", then `" + u.StartCommand() + "`; the apps are down between the two",
+			"run `gpm kill` as " + u.Account.Username + ", then `" + u.StartCommand() + "`; " +
+				"the apps are down between the two",
 		})
 	}
 	return faults

@@ -24,7 +24,8 @@ func (u Unit) Install() error {
 		return err
 	}
 	if rival := u.Sibling(); rival.Exists() {
-		return fmt.Errorf("%s starts this home already; remove it first, with `%s`", rival.Path(), rival.Command("unstartup"))
+		return fmt.Errorf("%s starts this home already; remove it first, with `%s`",
+			rival.Path(), rival.Command("unstartup"))
 	}
 	before, err := u.unedited()
 	if err != nil {
@@ -80,7 +81,8 @@ func (u Unit) unedited() (string, error) {
 		return "", err
 	}
 	if first, body, _ := strings.Cut(string(data), "\n"); first != heading(body) {
-		return "", fmt.Errorf("%s is not as gpm wrote it, and is left alone; move your changes to a drop-in with `%s`, delete the file, and run `%s`",
+		return "", fmt.Errorf("%s is not as gpm wrote it, and is left alone; "+
+			"move your changes to a drop-in with `%s`, delete the file, and run `%s`",
 			u.Path(), u.control("edit"), u.Command("startup"))
 	}
 	return string(data), nil
@@ -97,7 +99,8 @@ func (u Unit) write(text string) error {
 func (u Unit) rehearse() error {
 	var home syscall.Stat_t
 	if syscall.Stat(u.Home, &home) == nil && home.Uid != number(u.Account.Uid) {
-		return fmt.Errorf("%s does not belong to %s; name its owner with -u, or set GPM_HOME to another folder", u.Home, u.Account.Username)
+		return fmt.Errorf("%s does not belong to %s; name its owner with -u, or set GPM_HOME to another folder",
+			u.Home, u.Account.Username)
 	}
 	if int(number(u.Account.Uid)) == os.Geteuid() {
 		return nil
@@ -110,7 +113,8 @@ func (u Unit) rehearse() error {
 	trial := exec.Command(u.Binary, "--version")
 	trial.Env, trial.SysProcAttr = []string{}, &syscall.SysProcAttr{Credential: credential}
 	if err := trial.Run(); err != nil {
-		return fmt.Errorf("%s cannot run gpm (%w); copy it to /usr/local/bin, and run that copy", u.Account.Username, err)
+		return fmt.Errorf("%s cannot run gpm (%w); copy it to /usr/local/bin, and run that copy",
+			u.Account.Username, err)
 	}
 	return nil
 }
@@ -127,7 +131,9 @@ func (u Unit) systemctl(args ...string) error {
 	}
 	output, err := exec.Command("systemctl", args...).CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot", shell.Quote(u.Binary), u.Account.Username)
+		return fmt.Errorf(
+			"there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot",
+			shell.Quote(u.Binary), u.Account.Username)
 	} else if err != nil {
 		return fmt.Errorf("systemctl %s: %w: %s%s", strings.Join(args, " "), err, bytes.TrimSpace(output), remedy)
 	}

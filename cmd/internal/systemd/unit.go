@@ -99,7 +99,9 @@ func (u Unit) Text() (string, error) {
 		}
 	}
 	if strings.ContainsAny(u.Binary, `"'\`) {
-		return "", fmt.Errorf("systemd runs no program with a quote or a backslash in its path, as %s has; move gpm to /usr/local/bin", u.Binary)
+		return "", fmt.Errorf(
+			"systemd runs no program with a quote or a backslash in its path, as %s has; move gpm to /usr/local/bin",
+			u.Binary)
 	}
 	var order, identity string
 	if !u.OfUser {
@@ -109,7 +111,8 @@ func (u Unit) Text() (string, error) {
 	if u.TimeZone != "" {
 		identity += "Environment=" + quote("TZ="+u.TimeZone) + "\n"
 	}
-	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Binary), u.StopTimeout/time.Second, u.target(), ExitOutside)
+	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Binary),
+		u.StopTimeout/time.Second, u.target(), ExitOutside)
 	return heading(body) + "\n" + body, nil
 }
 

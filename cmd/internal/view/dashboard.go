@@ -57,7 +57,8 @@ func (s Screen) Dashboard(d *Dashboard, width, height int) []string {
 		top = append(top, "", cell(" "+d.Trouble, width))
 	} else {
 		top = append(top, s.trends(d, first, shown, width)...)
-		top = append(top, s.paint(faint, runewidth.Truncate("── log of "+printable(d.Rows[d.Selected].Name)+" "+strings.Repeat("─", width), width, "")))
+		rule := "── log of " + printable(d.Rows[d.Selected].Name) + " " + strings.Repeat("─", width)
+		top = append(top, s.paint(faint, runewidth.Truncate(rule, width, "")))
 	}
 	message := s.messageLines(d, width, height-len(top)-1)
 	room := height - len(top) - len(message) - 1
@@ -91,10 +92,13 @@ func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
 	spark := max(width-others-name, 0) / 2
 	line := func(mark, id, title, status, restarts, connections, cpu, cpus, memory, memories string, c colour) string {
 		left := fmt.Sprintf("%1s%4s %s ", mark, id, cell(title, name))
-		right := fmt.Sprintf(" %8s %5s %5s %*s %6s %*s", restarts, connections, cpu, spark, cpus, memory, spark, memories)
+		right := fmt.Sprintf(" %8s %5s %5s %*s %6s %*s",
+			restarts, connections, cpu, spark, cpus, memory, spark, memories)
 		return left + s.paint(c, cell(status, 9)) + runewidth.Truncate(right, width-name-16, "")
 	}
-	lines := []string{s.paint(faint, line("", "id", "name", "status", "restarts", "conns", "cpu", "", "memory", "", plain))}
+	lines := []string{
+		s.paint(faint, line("", "id", "name", "status", "restarts", "conns", "cpu", "", "memory", "", plain)),
+	}
 	for n, row := range d.Rows[first : first+shown] {
 		mark, id, connections, cpu, memory := "", strconv.Itoa(row.ID), "-", "-", "-"
 		if first+n == d.Selected {

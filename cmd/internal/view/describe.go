@@ -76,7 +76,8 @@ func (s Screen) App(app ipc.App) {
 		}
 		s.Printf("\n  %s: %s\n", title, s.paint(colourOf(i.Status), string(i.Status)))
 		if i.PID != 0 {
-			field("    ", "process", fmt.Sprintf("pid %d, up %s, %.0f%% CPU, %s", i.PID, age(time.Since(i.Started)), i.CPU, i.Memory))
+			field("    ", "process",
+				fmt.Sprintf("pid %d, up %s, %.0f%% CPU, %s", i.PID, age(time.Since(i.Started)), i.CPU, i.Memory))
 		}
 		if i.PID != 0 && i.ID >= 0 {
 			field("    ", "revision", strconv.Itoa(i.Revision))
@@ -101,7 +102,8 @@ func (s Screen) App(app ipc.App) {
 		s.Printf("\n  recent exits\n")
 	}
 	for _, exit := range slices.Backward(app.Exits) {
-		s.Printf("    %s  instance %d, revision %d: pid %d %s\n", exit.Time.Local().Format(time.DateTime), exit.Index, exit.Revision, exit.PID, printable(exit.String()))
+		s.Printf("    %s  instance %d, revision %d: pid %d %s\n",
+			exit.Time.Local().Format(time.DateTime), exit.Index, exit.Revision, exit.PID, printable(exit.String()))
 		for _, line := range exit.Output {
 			s.Printf("      %s %s\n", s.paint(faint, "|"), printable(line))
 		}

@@ -11,7 +11,10 @@ import (
 func (s Screen) History(app ipc.App) {
 	rows, current := [][]string{{"revision", "time", "outcome", "cause", "release"}}, 0
 	for _, a := range app.History {
-		rows = append(rows, []string{strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause), printable(a.Release)})
+		rows = append(rows, []string{
+			strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause),
+			printable(a.Release),
+		})
 		if a.Revision == app.Revision && a.Outcome == ipc.Deployed {
 			current = len(rows) - 1
 		}

@@ -54,7 +54,8 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 func (p *LogPrinter) prefix(line ipc.LogLine) (prefix string) {
 	if p.Fields {
 		stamp := cmp.Or(p.Timestamp, "YYYY-MM-DDTHH:mm:ss.SSSZ").Format(line.Time.Local())
-		return fmt.Sprintf("timestamp=%s app=%s id=%d type=%s message=", stamp, fieldValue(line.App), line.Instance, line.Stream)
+		return fmt.Sprintf("timestamp=%s app=%s id=%d type=%s message=",
+			stamp, fieldValue(line.App), line.Instance, line.Stream)
 	}
 	if p.Timestamp != "" {
 		prefix = p.paint(faint, p.Timestamp.Format(line.Time.Local())) + " "
@@ -78,7 +79,8 @@ func (p *LogPrinter) origin(line ipc.LogLine) string {
 	if line.Instance != logs.NoInstance {
 		index = strconv.Itoa(line.Instance)
 	}
-	origin := p.paint(appColours[crc32.ChecksumIEEE([]byte(line.App))%uint32(len(appColours))], index+"|"+printable(line.App))
+	colour := appColours[crc32.ChecksumIEEE([]byte(line.App))%uint32(len(appColours))]
+	origin := p.paint(colour, index+"|"+printable(line.App))
 	switch line.Stream {
 	case logs.Err:
 		return origin + p.paint(red, " | ")

@@ -32,7 +32,8 @@ func (s Screen) Event(e ipc.Event) {
 	} else if text == "" {
 		text = fmt.Sprint("revision ", e.Revision)
 	}
-	s.Printf("%s %-13s %s %s\n", s.paint(faint, e.Time.Local().Format("15:04:05.000")), e.Type, subjectOf(e.App, e.Instance), printable(text))
+	s.Printf("%s %-13s %s %s\n",
+		s.paint(faint, e.Time.Local().Format("15:04:05.000")), e.Type, subjectOf(e.App, e.Instance), printable(text))
 }
 
 // Tally counts the jobs of a map, on one line of a terminal.

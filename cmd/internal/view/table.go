@@ -25,9 +25,13 @@ func (s Screen) Instances(instances []ipc.Instance) {
 	rows := [][]string{{"id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory"}}
 	for _, i := range instances {
 		status, _, _ := strings.Cut(string(i.Status), " ")
-		row := []string{strconv.Itoa(i.ID), printable(i.Name), status, "-", cmp.Or(ports(i.Addresses), "-"), "-", strconv.Itoa(i.Restarts), "-", "-"}
+		row := []string{
+			strconv.Itoa(i.ID), printable(i.Name), status, "-", cmp.Or(ports(i.Addresses), "-"), "-",
+			strconv.Itoa(i.Restarts), "-", "-",
+		}
 		if i.PID != 0 {
-			row[3], row[5], row[7], row[8] = strconv.Itoa(i.PID), age(time.Since(i.Started)), fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
+			row[3], row[5] = strconv.Itoa(i.PID), age(time.Since(i.Started))
+			row[7], row[8] = fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
 		} else if !i.NextRun.IsZero() {
 			row[5] = "in " + age(max(time.Until(i.NextRun), 0))
 		}
@@ -69,7 +73,8 @@ func (s Screen) fit(rows [][]string) {
 	for _, width := range widths {
 		excess += width
 	}
-	for _, step := range []struct{ column, least int }{{portsColumn, 11}, {nameColumn, 16}, {portsColumn, 6}, {nameColumn, 4}} {
+	steps := []struct{ column, least int }{{portsColumn, 11}, {nameColumn, 16}, {portsColumn, 6}, {nameColumn, 4}}
+	for _, step := range steps {
 		cut := max(min(excess, widths[step.column]-step.least), 0)
 		widths[step.column], excess = widths[step.column]-cut, excess-cut
 	}
@@ -78,7 +83,8 @@ func (s Screen) fit(rows [][]string) {
 		// Names tend to differ at their ends.
 		if name, width := row[nameColumn], widths[nameColumn]; runewidth.StringWidth(name) > width {
 			head := runewidth.Truncate(name, width/2+1, "…")
-			row[nameColumn] = head + runewidth.TruncateLeft(name, runewidth.StringWidth(name)-width+runewidth.StringWidth(head), "")
+			excess := runewidth.StringWidth(name) - width + runewidth.StringWidth(head)
+			row[nameColumn] = head + runewidth.TruncateLeft(name, excess, "")
 		}
 	}
 }

@@ -106,7 +106,12 @@ func answer(w http.ResponseWriter, body any) error {
 }
 
 func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
-	return answer(w, ipc.Info{Version: a.Version, DaemonPID: os.Getpid(), KeeperPID: os.Getppid(), FailedUpdate: a.Apps.FailedUpdate()})
+	return answer(w, ipc.Info{
+		Version:      a.Version,
+		DaemonPID:    os.Getpid(),
+		KeeperPID:    os.Getppid(),
+		FailedUpdate: a.Apps.FailedUpdate(),
+	})
 }
 
 func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {

@@ -17,7 +17,12 @@ import (
 
 func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 	values := r.URL.Query()
-	query := ipc.LogQuery{Targets: values["target"], Streams: values["stream"], Grep: values.Get("grep"), Follow: values.Get("follow") == "true"}
+	query := ipc.LogQuery{
+		Targets: values["target"],
+		Streams: values["stream"],
+		Grep:    values.Get("grep"),
+		Follow:  values.Get("follow") == "true",
+	}
 	var err error
 	if query.Lines, err = number(values, "lines", ipc.DefaultLogLines, ipc.AllLogLines, math.MaxInt); err != nil {
 		return err
@@ -35,7 +40,8 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	lines := newLines(w)
-	if a.Logs.Read(r.Context(), selection, logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}) != nil {
+	reader := logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}
+	if a.Logs.Read(r.Context(), selection, reader) != nil {
 		panic(http.ErrAbortHandler) // The client must not take this for the end.
 	}
 	a.endStream()
@@ -80,7 +86,11 @@ func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ip
 			indexes[app] = nil
 		}
 		if targets[0] != "all" {
-			return nil, &ipc.Error{Message: fmt.Sprintf("no app matches %q", targets[0]), Unknown: targets[0], Known: store.Apps()}
+			return nil, &ipc.Error{
+				Message: fmt.Sprintf("no app matches %q", targets[0]),
+				Unknown: targets[0],
+				Known:   store.Apps(),
+			}
 		}
 		return indexes, nil
 	})
@@ -91,7 +101,9 @@ func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ip
 }
 
 // selectLines lets the name of a deleted app stand for the log that it left.
-func selectLines(store *logs.Store, query ipc.LogQuery, resolve func([]string) (map[string][]int, error)) (logs.Query, error) {
+func selectLines(
+	store *logs.Store, query ipc.LogQuery, resolve func([]string) (map[string][]int, error),
+) (logs.Query, error) {
 	pattern, err := regexp.Compile(query.Grep)
 	if err != nil {
 		return logs.Query{}, fmt.Errorf("grep: %w; put a backslash before a character that is meant as it is", err)
@@ -114,7 +126,11 @@ func selectLines(store *logs.Store, query ipc.LogQuery, resolve func([]string) (
 	}
 	all := slices.Contains(targets, "all")
 	return logs.Query{
-		Apps: slices.Sorted(maps.Keys(indexes)), AndLater: all, Lines: query.Lines, Since: query.Since, Follow: query.Follow,
+		Apps:     slices.Sorted(maps.Keys(indexes)),
+		AndLater: all,
+		Lines:    query.Lines,
+		Since:    query.Since,
+		Follow:   query.Follow,
 		Selects: func(line logs.Line) bool {
 			return (all || whole[line.App] || slices.Contains(indexes[line.App], line.Instance)) &&
 				(len(query.Streams) == 0 || slices.Contains(query.Streams, line.Stream)) &&
@@ -131,7 +147,13 @@ type logReader struct {
 func (r logReader) Flush() error { return r.flush() }
 
 func (r logReader) Line(line logs.Line) error {
-	sent := ipc.LogLine{Time: line.Time, App: line.App, Instance: line.Instance, Stream: line.Stream, Partial: line.Partial}
+	sent := ipc.LogLine{
+		Time:     line.Time,
+		App:      line.App,
+		Instance: line.Instance,
+		Stream:   line.Stream,
+		Partial:  line.Partial,
+	}
 	if utf8.Valid(line.Text) {
 		sent.Text = string(line.Text)
 	} else {

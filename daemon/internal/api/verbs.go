@@ -58,7 +58,8 @@ func (a *api) update(ctx context.Context, w http.ResponseWriter, binary string) 
 		return fmt.Errorf("%w; version %s carries on", err, a.Version)
 	}
 	lines := newLines(w)
-	report := func(line ipc.Progress) { _ = errors.Join(lines.Encode(line), lines.Flush()) } // The update goes on if its client hangs up.
+	// The update goes on if its client hangs up.
+	report := func(line ipc.Progress) { _ = errors.Join(lines.Encode(line), lines.Flush()) }
 	result := &ipc.Result{OK: true, Instances: []ipc.Instance{}}
 	if err := a.Apps.Update(binary, report); err != nil {
 		result.OK, result.Errors = false, []*ipc.Error{{Message: err.Error()}}

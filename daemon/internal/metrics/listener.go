@@ -50,7 +50,9 @@ func ParseAddress(text string) (string, error) {
 	}
 	address, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
 	if err != nil || address.Port() == 0 {
-		return "", fmt.Errorf("%q is not an address; write 9209 for loopback, 10.0.0.5:9209 for one interface, or 0.0.0.0:9209 for all", text)
+		return "", fmt.Errorf(
+			"%q is not an address; write 9209 for loopback, 10.0.0.5:9209 for one interface, or 0.0.0.0:9209 for all",
+			text)
 	}
 	return address.String(), nil
 }
@@ -98,7 +100,8 @@ func (l *Listener) load() (address string, _ error) {
 func (l *Listener) save(address string) error {
 	data, err := json.Marshal(savedAddress{fileVersion, address})
 	if err == nil {
-		err = renameio.WriteFile(l.path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(l.path)), renameio.IgnoreUmask())
+		err = renameio.WriteFile(l.path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(l.path)),
+			renameio.IgnoreUmask())
 	}
 	if err != nil {
 		return fmt.Errorf("cannot remember the address: %w", err)
@@ -174,7 +177,12 @@ func (l *Listener) listen(address string) error {
 	if err != nil {
 		return fmt.Errorf("cannot serve metrics: %w; give `gpm metrics --listen` another address, or off", err)
 	}
-	server := &http.Server{Handler: l.handler, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10}
+	server := &http.Server{
+		Handler:        l.handler,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		MaxHeaderBytes: 16 << 10,
+	}
 	server.SetKeepAlivesEnabled(false)
 	go func() { _ = server.Serve(netutil.LimitListener(listener, mostScrapers)) }() // It ends only when it is closed.
 	l.close = func() {

@@ -17,7 +17,8 @@ import (
 )
 
 var statuses = []ipc.Status{
-	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping, ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled,
+	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping,
+	ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled,
 }
 
 // Gather measures the daemon, and then the apps that list returns.
@@ -55,7 +56,8 @@ func (g *gathering) app(app ipc.App) {
 	add := func(name, help string, value int, labels ...string) {
 		g.add("gpm_app_"+name, help, float64(value), append(labels, "app", app.Name)...)
 	}
-	add("info", "Always 1, with the app's namespace and mode.", 1, "namespace", app.Spec.Namespace, "mode", string(app.Mode))
+	add("info", "Always 1, with the app's namespace and mode.", 1,
+		"namespace", app.Spec.Namespace, "mode", string(app.Mode))
 	add("instances", "Instances that the app has, whether they run or not.", app.Count)
 	add("revision", "Number of the current revision.", app.Revision)
 	for _, outcome := range []ipc.Outcome{ipc.Deployed, ipc.Failed} {
@@ -97,7 +99,8 @@ func (g *gathering) own(version string) {
 	g.add("go_goroutines", "Goroutines of the daemon.", float64(runtime.NumGoroutine()))
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)
-	g.add("go_gc_heap_live_bytes", "Heap of the daemon that its last collection found in use.", float64(heap[0].Value.Uint64()))
+	g.add("go_gc_heap_live_bytes", "Heap of the daemon that its last collection found in use.",
+		float64(heap[0].Value.Uint64()))
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
 		g.add("process_max_fds", "Descriptors that the daemon may open.", float64(limit.Cur))

@@ -53,7 +53,8 @@ func watchIn(fdinfo string, call *Call) (w watch, found bool) {
 	for line := range strings.Lines(string(text)) {
 		var fd, position int
 		var inode uint64
-		_, err := fmt.Sscanf(line, "tfd: %d events: %x data: %x pos:%d ino:%x", &fd, &w.events, &w.data, &position, &inode)
+		_, err := fmt.Sscanf(line, "tfd: %d events: %x data: %x pos:%d ino:%x",
+			&fd, &w.events, &w.data, &position, &inode)
 		if err == nil && fd == call.FD && inode == call.Inode {
 			return w, true
 		}

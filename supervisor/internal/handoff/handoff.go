@@ -44,5 +44,8 @@ type option struct {
 }
 
 func unavailable(reason string) error {
-	return fmt.Errorf("this host cannot share a port by bind handoff: %s; use --proxy ADDRESS for an HTTP server that reads $PORT, --listen for one that takes sockets as from systemd, or --exec-mode fork", reason)
+	return fmt.Errorf("this host cannot share a port by bind handoff: %s; "+
+		"use --proxy ADDRESS for an HTTP server that reads $PORT, "+
+		"--listen for one that takes sockets as from systemd, or --exec-mode fork",
+		reason)
 }

@@ -68,7 +68,10 @@ func install(calls []uint32) (listener int, err error) {
 
 func seccomp(flags uintptr, calls []uint32) (int, error) {
 	const load, equals, finish = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_RET
-	architecture, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
+	architecture, known := map[string]uint32{
+		"amd64": unix.AUDIT_ARCH_X86_64,
+		"arm64": unix.AUDIT_ARCH_AARCH64,
+	}[runtime.GOARCH]
 	if !known {
 		return -1, errors.New("gpm has no filter for " + runtime.GOARCH)
 	}
@@ -86,7 +89,8 @@ func seccomp(flags uintptr, calls []uint32) (int, error) {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process against Spectre.
 	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return -1, errno
 	}

@@ -66,7 +66,8 @@ func makeFor(n *notification) (fd, closeOnExec int) {
 
 // makeSocket makes it as the thread's user, whom firewalls and routing rules may ask for.
 func makeSocket(thread uint32, family, kind, protocol int) int {
-	if family != unix.AF_INET && family != unix.AF_INET6 || kind&^(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK) != unix.SOCK_STREAM {
+	isIP := family == unix.AF_INET || family == unix.AF_INET6
+	if !isIP || kind&^(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK) != unix.SOCK_STREAM {
 		return -1
 	}
 	dir := fmt.Sprintf("/proc/%d/", thread)

@@ -44,7 +44,8 @@ func Get(ctx context.Context, dial Dial, url string) error {
 			return nil
 		}
 		const longestQuote = 200
-		if quote := strings.Join(strings.Fields(string(body[:min(len(body), longestQuote)])), " "); quote != "" && quote[0] != '<' {
+		quote := strings.Join(strings.Fields(string(body[:min(len(body), longestQuote)])), " ")
+		if quote != "" && quote[0] != '<' {
 			return fmt.Errorf("%s: %s", response.Status, quote)
 		}
 		return errors.New(response.Status)

@@ -77,7 +77,8 @@ func (c *call) await(ctx context.Context, timeout time.Duration) Answer {
 	case answer := <-c.answered:
 		return answer
 	case <-late:
-		c.member.settle(c.id, failed(fmt.Errorf("it did not reply within %s; raise --timeout if it needs longer", timeout)))
+		c.member.settle(c.id,
+			failed(fmt.Errorf("it did not reply within %s; raise --timeout if it needs longer", timeout)))
 	case <-ctx.Done():
 		c.member.settle(c.id, failed(context.Cause(ctx)))
 	}

@@ -153,7 +153,8 @@ func (p *pool) follow(c *call, data []byte) Answer {
 		if !answer.again {
 			return answer
 		} else if tries > p.Retries {
-			return failed(fmt.Errorf("its worker failed on try %d, the last that --retries allows: %s", tries, ipc.Unquote(answer.Error)))
+			return failed(fmt.Errorf("its worker failed on try %d, the last that --retries allows: %s",
+				tries, ipc.Unquote(answer.Error)))
 		}
 		var err error
 		if c, err = p.assign(data, false); err != nil {
@@ -162,7 +163,8 @@ func (p *pool) follow(c *call, data []byte) Answer {
 	}
 }
 
-// assign waits for a free worker. A job that is tried again may be the one that all results wait for, so it does not wait for them.
+// assign waits for a free worker.
+// A job that is tried again may be the one that all results wait for, so it does not wait for them.
 func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 	p.hub.mu.Lock()
 	defer p.hub.mu.Unlock()
@@ -181,11 +183,13 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 		if emptySince.IsZero() {
 			emptySince = time.Now()
 		}
-		left := min(max(p.hub.lastJoin.Add(p.hub.patience).Sub(emptySince), leastPatience), p.hub.patience) - time.Since(emptySince)
+		allowed := p.hub.lastJoin.Add(p.hub.patience).Sub(emptySince)
+		left := min(max(allowed, leastPatience), p.hub.patience) - time.Since(emptySince)
 		if !p.hub.wanted {
 			return nil, errors.New("the app does not run; `gpm start` starts it")
 		} else if left <= 0 {
-			return nil, errors.New("no instance is online and listens for messages; in Node, call process.on('message')")
+			return nil, errors.New(
+				"no instance is online and listens for messages; in Node, call process.on('message')")
 		}
 		alarm := time.AfterFunc(left, p.hub.wake)
 		p.hub.changed.Wait()

@@ -23,8 +23,9 @@ type Tree []Process
 
 var (
 	known = []string{
-		"npm", "npx", "yarn", "pnpm", "corepack", "tsx", "cross-env", "dotenv", "dotenv-cli", "dotenvx", "env-cmd", "nodemon",
-		"ts-node-dev", "babel-node", "concurrently", "npm-run-all", "run-p", "run-s", "tini", "dumb-init", "uv", "sudo",
+		"npm", "npx", "yarn", "pnpm", "corepack", "tsx", "cross-env", "dotenv", "dotenv-cli", "dotenvx",
+		"env-cmd", "nodemon", "ts-node-dev", "babel-node", "concurrently", "npm-run-all", "run-p", "run-s",
+		"tini", "dumb-init", "uv", "sudo",
 	}
 	// A script's trap is its own clean-up, so a shell gets the signal as it does from a terminal.
 	shells = []string{"sh", "bash", "dash", "ash", "zsh"}
@@ -87,11 +88,12 @@ func (t Tree) Launches(p Process) bool {
 	case len(children) > 1 || !children[0].Inherits:
 		return false
 	}
-	return p.isNode() && children[0].isNode() && p.names(children[0]) ||
-		slices.ContainsFunc(t.Below(p.PID), func(q Process) bool { return q.Listens })
+	listens := func(q Process) bool { return q.Listens }
+	return p.isNode() && children[0].isNode() && p.names(children[0]) || slices.ContainsFunc(t.Below(p.PID), listens)
 }
 
-// Servers returns the pids of the app itself below a process: the first that listen, or else the first that is no wrapper.
+// Servers returns the pids of the app itself below a process: the first that listen,
+// or else the first that is no wrapper.
 func (t Tree) Servers(root int) []int {
 	i := slices.IndexFunc(t, func(p Process) bool { return p.PID == root })
 	if i < 0 {

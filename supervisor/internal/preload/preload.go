@@ -46,7 +46,9 @@ func Install(root string) (script string, err error) {
 			err = os.CopyFS(staging, scripts())
 		}
 		if err == nil {
-			err = filepath.WalkDir(staging, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, 0o755) })
+			err = filepath.WalkDir(staging, func(path string, _ fs.DirEntry, _ error) error {
+				return os.Chmod(path, 0o755)
+			})
 		}
 		if err == nil {
 			_ = os.RemoveAll(dir) // If it stays, the rename says so.
@@ -79,5 +81,6 @@ func Without(options string) string {
 	if !strings.Contains(options, entry) {
 		return options
 	}
-	return strings.TrimSpace(regexp.MustCompile(`--require "(?:[^"\\]|\\.)*`+regexp.QuoteMeta(entry)+`"`).ReplaceAllString(options, ""))
+	option := regexp.MustCompile(`--require "(?:[^"\\]|\\.)*` + regexp.QuoteMeta(entry) + `"`)
+	return strings.TrimSpace(option.ReplaceAllString(options, ""))
 }

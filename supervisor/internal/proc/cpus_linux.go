@@ -24,7 +24,8 @@ func quota(membership, mount string) int {
 		for group := filepath.Join("/", fields[2]); ; group = filepath.Dir(group) {
 			dir := filepath.Join(mount, fields[1], group)
 			// Version 2 has the first file, and version 1 the other two.
-			limit := strings.Fields(contents(dir+"/cpu.max") + contents(dir+"/cpu.cfs_quota_us") + contents(dir+"/cpu.cfs_period_us"))
+			version1 := contents(dir+"/cpu.cfs_quota_us") + contents(dir+"/cpu.cfs_period_us")
+			limit := strings.Fields(contents(dir+"/cpu.max") + version1)
 			if len(limit) == 2 {
 				allowed, _ := strconv.Atoi(limit[0])
 				if period, _ := strconv.Atoi(limit[1]); allowed > 0 && period > 0 {

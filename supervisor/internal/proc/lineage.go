@@ -20,6 +20,8 @@ func (p Process) Inherits() bool {
 	own, err := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/fd/1")
 	parents, _ := os.Readlink("/proc/" + strconv.Itoa(p.Parent) + "/fd/1") // What cannot be read differs.
 	variables, _ := (&process.Process{Pid: int32(p.PID)}).Environ()
-	forked := slices.ContainsFunc(variables, func(variable string) bool { return strings.HasPrefix(variable, "NODE_CHANNEL_FD=") })
+	forked := slices.ContainsFunc(variables, func(variable string) bool {
+		return strings.HasPrefix(variable, "NODE_CHANNEL_FD=")
+	})
 	return err == nil && own == parents && !forked
 }

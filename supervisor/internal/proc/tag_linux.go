@@ -21,7 +21,8 @@ func Tagged(fork func(variables ...string)) (tag uint64) {
 	tag = 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
 	for _, limit := range tagLimits {
 		var usual unix.Rlimit
-		if unix.Getrlimit(limit, &usual) == nil && unix.Setrlimit(limit, &unix.Rlimit{Cur: tag, Max: usual.Max}) == nil {
+		if unix.Getrlimit(limit, &usual) == nil &&
+			unix.Setrlimit(limit, &unix.Rlimit{Cur: tag, Max: usual.Max}) == nil {
 			defer func() { _ = unix.Setrlimit(limit, &usual) }() // A soft limit can always go back.
 		}
 	}

@@ -44,7 +44,8 @@ func Compare(before, after Inputs) (change Change) {
 	return change
 }
 
-// explains reports whether the inputs ask for a move. That some input has changed proves nothing: most releases change one.
+// explains reports whether the inputs ask for a move.
+// That some input has changed proves nothing: most releases change one.
 func (c Change) explains(m Move, index int) bool {
 	if m.From.SamePort(m.To) {
 		return slices.ContainsFunc(c, func(e edit) bool { return e.changesHost(m, index) })

@@ -1,4 +1,5 @@
-// Package readiness decides whether a newcomer listens where its clients are. It is plain data, with no I/O and no clock.
+// Package readiness decides whether a newcomer listens where its clients are.
+// It is plain data, with no I/O and no clock.
 package readiness
 
 import (

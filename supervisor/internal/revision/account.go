@@ -32,19 +32,32 @@ func (r *Revision) findAccount() error {
 	account, key := &Account{Credential: own}, "group"
 	if r.Spec.User != "" {
 		if key = "user"; !account.setUser(r.Spec.User) {
-			return &ipc.KeyError{Key: key, Err: fmt.Errorf("there is no user %q; add it with useradd, or give a number", r.Spec.User)}
+			return &ipc.KeyError{
+				Key: key,
+				Err: fmt.Errorf("there is no user %q; add it with useradd, or give a number", r.Spec.User),
+			}
 		}
 	}
 	if r.Spec.Group != "" && !account.setGroup(r.Spec.Group) {
-		return &ipc.KeyError{Key: "group", Err: fmt.Errorf("there is no group %q; add it with groupadd, or give a number", r.Spec.Group)}
+		return &ipc.KeyError{
+			Key: "group",
+			Err: fmt.Errorf("there is no group %q; add it with groupadd, or give a number", r.Spec.Group),
+		}
 	}
 	switch {
 	case account.Uid == own.Uid && (account.Gid == own.Gid || r.Spec.Group == ""):
 		return nil
 	case own.Uid != 0:
-		return &ipc.KeyError{Key: key, Err: errors.New("only root can run an app as another user or group; remove the key, or run gpm as root")}
+		return &ipc.KeyError{
+			Key: key,
+			Err: errors.New("only root can run an app as another user or group; remove the key, or run gpm as root"),
+		}
 	case !accounts.Supported:
-		return &ipc.KeyError{Key: key, Err: errors.New("only on Linux can an app run as another user or group; remove the key, and run gpm as that user")}
+		return &ipc.KeyError{
+			Key: key,
+			Err: errors.New(
+				"only on Linux can an app run as another user or group; remove the key, and run gpm as that user"),
+		}
 	}
 	r.Account = account
 	return nil

@@ -58,7 +58,10 @@ func (r *Revision) composeCommand() error {
 	case interpreter != nil:
 		r.Path, r.Args = interpreter[0], slices.Concat(interpreter, r.Spec.InterpreterArgs, []string{r.Script}, args)
 	case !executable(r.Script):
-		return &ipc.KeyError{Key: "script", Err: fmt.Errorf("%s is not executable; run chmod +x on it, or name an interpreter", path)}
+		return &ipc.KeyError{
+			Key: "script",
+			Err: fmt.Errorf("%s is not executable; run chmod +x on it, or name an interpreter", path),
+		}
 	default:
 		// A virtual environment's python and busybox go by the name that they were called by.
 		folder, _ := filepath.EvalSymlinks(filepath.Dir(path))

@@ -28,13 +28,15 @@ func (r *Revision) Changes(next *Revision) []string {
 	before, after := settingsOf(r.Spec), settingsOf(next.Spec)
 	for _, key := range ipc.Keys() {
 		if was, is := before[key.Name], after[key.Name]; key.HasFlag && !bytes.Equal(was, is) {
-			lines = append(lines, fmt.Sprintf("%s: %s → %s", key.Name, cmp.Or(string(was), "unset"), cmp.Or(string(is), "unset")))
+			lines = append(lines,
+				fmt.Sprintf("%s: %s → %s", key.Name, cmp.Or(string(was), "unset"), cmp.Or(string(is), "unset")))
 		}
 	}
 	if r.Environment != next.Environment {
 		lines = append(lines, fmt.Sprintf("--env: %q → %q", r.Environment, next.Environment))
 	}
-	return slices.Concat(lines, r.Moves(next), changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config)))
+	return slices.Concat(lines, r.Moves(next),
+		changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config)))
 }
 
 func settingsOf(spec ipc.Spec) (settings ipc.Values) {

@@ -16,8 +16,9 @@ import (
 
 // A shell that itself runs under a supervisor has these, and they describe that shell alone.
 var notInherited = []string{
-	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE", "NODE_CHANNEL_FD", "NODE_UNIQUE_ID",
-	"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET", proc.TagVariable, "pm_id", "OLDPWD", "_",
+	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE",
+	"NODE_CHANNEL_FD", "NODE_UNIQUE_ID", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET",
+	proc.TagVariable, "pm_id", "OLDPWD", "_",
 }
 
 // longestVariable is Linux's MAX_ARG_STRLEN with the usual size of a page.
@@ -45,7 +46,11 @@ func (r *Revision) layEnvironment() error {
 	r.Env = r.Env.With(r.Spec.Env, r.Spec.Environments[r.Environment])
 	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
 		if variable := name + "=" + value; strings.ContainsRune(variable, 0) || len(variable) >= longestVariable {
-			return &ipc.KeyError{Key: "env", Err: fmt.Errorf("%.80q has a NUL character or is over %s; keep such a value in a file", name, ipc.Size(longestVariable))}
+			return &ipc.KeyError{
+				Key: "env",
+				Err: fmt.Errorf("%.80q has a NUL character or is over %s; keep such a value in a file",
+					name, ipc.Size(longestVariable)),
+			}
 		}
 	}
 	if r.Spec.Port != 0 {
@@ -53,7 +58,10 @@ func (r *Revision) layEnvironment() error {
 	}
 	if name := r.Spec.IncrementVar; name != "" {
 		if _, err := strconv.Atoi(r.Env[name]); err != nil {
-			return &ipc.KeyError{Key: "increment_var", Err: fmt.Errorf("%s is not set to a whole number; give the first instance's in env", name)}
+			return &ipc.KeyError{
+				Key: "increment_var",
+				Err: fmt.Errorf("%s is not set to a whole number; give the first instance's in env", name),
+			}
 		}
 	}
 	return nil

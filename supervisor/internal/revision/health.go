@@ -32,7 +32,8 @@ func (r *Revision) readHealthCheck() (err error) {
 	switch {
 	case check == "":
 	case scheme == "tcp" || strings.Trim(check, ":0123456789") == "":
-		err = errors.New("a TCP check would always pass, as gpm holds the listener; give an HTTP path such as /healthz, or a command")
+		err = errors.New("a TCP check would always pass, as gpm holds the listener; " +
+			"give an HTTP path such as /healthz, or a command")
 	case scheme == "https":
 		err = errors.New("gpm speaks no TLS; give a command, such as curl -fsk https://127.0.0.1:$PORT/healthz")
 	case scheme == "http":
@@ -47,7 +48,8 @@ func (r *Revision) readHealthCheck() (err error) {
 	}
 	steerable := slices.ContainsFunc(r.Sockets, func(s Socket) bool { return s.Address.Path == "" })
 	if err == nil && r.Health.URL != "" && r.Activated() && r.Spec.Clustered() && !steerable {
-		err = errors.New("a request cannot be aimed at one instance on a Unix socket that all share; add a TCP address to listen")
+		err = errors.New(
+			"a request cannot be aimed at one instance on a Unix socket that all share; add a TCP address to listen")
 	}
 	if err != nil {
 		return &ipc.KeyError{Key: "health_check", Err: err}

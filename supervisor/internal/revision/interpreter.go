@@ -33,18 +33,24 @@ func (r *Revision) interpreter(script string) ([]string, error) {
 			return append([]string{path}, options...), nil
 		}
 	}
-	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); install it, or give its path as the interpreter",
+	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); "+
+		"install it, or give its path as the interpreter",
 		filepath.Base(script), strings.Join(slices.Compact(choices), " or "), r.searchPath())
 }
 
 func (r *Revision) nodeFromNVM(version string) ([]string, error) {
 	folder := filepath.Join(cmp.Or(r.Env["NVM_DIR"], r.Locate("~/.nvm")), "versions", "node")
 	installed, _ := os.ReadDir(folder) // Without it, there is none.
-	installed = slices.DeleteFunc(installed, func(e os.DirEntry) bool { return !strings.HasPrefix(e.Name()+".", "v"+version+".") })
+	installed = slices.DeleteFunc(installed, func(e os.DirEntry) bool {
+		return !strings.HasPrefix(e.Name()+".", "v"+version+".")
+	})
 	if len(installed) == 0 {
-		return nil, fmt.Errorf("%s has no node %s; run `nvm install %[2]s`, or give the path of a node", folder, version)
+		return nil, fmt.Errorf("%s has no node %s; run `nvm install %[2]s`, or give the path of a node",
+			folder, version)
 	}
-	newest := slices.MaxFunc(installed, func(a, b os.DirEntry) int { return slices.Compare(versionOf(a.Name()), versionOf(b.Name())) })
+	newest := slices.MaxFunc(installed, func(a, b os.DirEntry) int {
+		return slices.Compare(versionOf(a.Name()), versionOf(b.Name()))
+	})
 	return []string{filepath.Join(folder, newest.Name(), "bin", "node")}, nil
 }
 

@@ -34,7 +34,8 @@ func (s Source) followLink() (Source, error) {
 	if err != nil {
 		return s, &ipc.KeyError{Key: "cwd", Err: fmt.Errorf("%s leads nowhere; point it at a release", s.Link.Path)}
 	}
-	s.Spec.Cwd, s.Spec.Script = movePaths(s.Spec.Cwd, s.Link.Target, s.Link.Path), movePaths(s.Spec.Script, s.Link.Target, s.Link.Path)
+	s.Spec.Cwd = movePaths(s.Spec.Cwd, s.Link.Target, s.Link.Path)
+	s.Spec.Script = movePaths(s.Spec.Script, s.Link.Target, s.Link.Path)
 	if target == s.Link.Target {
 		return s, nil
 	}

@@ -108,7 +108,8 @@ func (r *Revision) chooseMode() error {
 	if runs == shell {
 		runs = kindOf(program, program)
 	}
-	if r.Spec.ExecMode = ipc.Fork; r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == node || runs == packageManager) {
+	r.Spec.ExecMode = ipc.Fork
+	if r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == node || runs == packageManager) {
 		r.Spec.ExecMode = ipc.Cluster
 	}
 	return nil

@@ -78,7 +78,8 @@ func (r *Revision) launchesNode() bool {
 	})
 }
 
-// missesVirtualenv reports whether a script's #! line names a Python that belongs to no virtualenv, while one is active.
+// missesVirtualenv reports whether a script's #! line names a Python that belongs to no virtualenv,
+// while one is active.
 func (r *Revision) missesVirtualenv() bool {
 	line := launch.Shebang(r.Script)
 	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" || len(line) == 0 || line[0] != r.Path {

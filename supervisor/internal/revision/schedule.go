@@ -51,7 +51,11 @@ func (r *Revision) readSchedule() error {
 	if r.Cron() == "" {
 		return nil
 	} else if _, err := nextRun(r.Cron(), time.Now()); err != nil {
-		return &ipc.KeyError{Key: key, Err: fmt.Errorf(`%q: %w; give five fields, as in "30 4 * * mon", six with the second first, or @daily`, r.Cron(), err)}
+		return &ipc.KeyError{
+			Key: key,
+			Err: fmt.Errorf(`%q: %w; give five fields, as in "30 4 * * mon", six with the second first, or @daily`,
+				r.Cron(), err),
+		}
 	}
 	return nil
 }

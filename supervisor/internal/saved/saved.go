@@ -101,7 +101,8 @@ func (f File) Write(value any) error {
 
 func (f File) replace(data []byte) error {
 	path := string(f)
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return err
 	}

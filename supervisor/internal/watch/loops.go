@@ -19,8 +19,8 @@ const (
 )
 
 var codeExtensions = []string{
-	".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".rb", ".php", ".pl", ".sh", ".go", ".rs", ".java", ".c",
-	".html", ".css", ".vue", ".svelte", ".ejs", ".md", ".yml", ".yaml", ".toml",
+	".js", ".cjs", ".mjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".rb", ".php", ".pl", ".sh", ".go",
+	".rs", ".java", ".c", ".html", ".css", ".vue", ".svelte", ".ejs", ".md", ".yml", ".yaml", ".toml",
 }
 
 // loops finds the files that the app writes itself, so that each reload causes the next.

@@ -75,7 +75,8 @@ func (n *notifier) watch(folder string) error {
 	err := n.kernel.Add(folder)
 	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EMFILE)) && !n.warned {
 		n.warned = true
-		n.watcher.Warn("cannot watch " + folder + " and the folders after it: the limit fs.inotify.max_user_watches is reached" + limitRemedy)
+		n.watcher.Warn("cannot watch " + folder + " and the folders after it: the limit " +
+			"fs.inotify.max_user_watches is reached" + limitRemedy)
 	}
 	return err
 }
@@ -102,7 +103,8 @@ func (n *notifier) handle(event fsnotify.Event) {
 		}
 	case !isRoot && !n.folders[filepath.Dir(path)]:
 	case err != nil:
-		if n.filter.covers(path, wasFolder) && (!wasFolder || event.Has(fsnotify.Rename)) && (wasFolder || !event.Has(fsnotify.Chmod)) {
+		counts := wasFolder && event.Has(fsnotify.Rename) || !wasFolder && !event.Has(fsnotify.Chmod)
+		if counts && n.filter.covers(path, wasFolder) {
 			n.watcher.note(path, event.Has(fsnotify.Create))
 		}
 	case info.IsDir():

@@ -2,7 +2,8 @@ package watch
 
 import "time"
 
-// A file that somebody has saved counts as output only after changing in this many builds in a row, as people save during builds too.
+// A file that somebody has saved counts as output only after changing in this many builds in a row,
+// as people save during builds too.
 const savedStreak = 4
 
 // outputs tells what a build writes from what is saved while it runs, which the kernel does not.
@@ -39,7 +40,8 @@ func (o *outputs) claims(path string) bool {
 	} else if file.last != build {
 		file.last, file.streak = build, 1
 	}
-	file.built = file.built || file.streak >= savedStreak || !file.saved && (!known || o.builds == 1 || file.streak >= 2)
+	likely := !file.saved && (!known || o.builds == 1 || file.streak >= 2)
+	file.built = file.built || file.streak >= savedStreak || likely
 	o.files[path] = file
 	return file.built
 }

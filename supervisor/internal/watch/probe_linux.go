@@ -24,7 +24,8 @@ func Probe() (string, error) {
 	watches, instances := limit("max_user_watches"), limit("max_user_instances")
 	switch {
 	case errors.Is(err, unix.EMFILE):
-		return "", errors.New("this user has no inotify instance left; run `sysctl fs.inotify.max_user_instances=1024`, or set watch_poll")
+		return "", errors.New("this user has no inotify instance left; " +
+			"run `sysctl fs.inotify.max_user_instances=1024`, or set watch_poll")
 	case errors.Is(err, unix.ENOSPC):
 		return "", errors.New("this user has no inotify watch left" + moreWatches)
 	case err != nil:

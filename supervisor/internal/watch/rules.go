@@ -43,7 +43,8 @@ func (r Rules) Check() error {
 var (
 	unwatchedFolders = []string{"node_modules", "__pycache__"}
 	scratchFiles     = []string{
-		"*~", ".*.sw?", ".*.swpx", "4913", ".#*", "#*#", "*.tmp", "*.tmp.*", "*___jb_*___", ".goutputstream-*", "*.kate-swp", "*.crswap",
+		"*~", ".*.sw?", ".*.swpx", "4913", ".#*", "#*#", "*.tmp", "*.tmp.*", "*___jb_*___", ".goutputstream-*",
+		"*.kate-swp", "*.crswap",
 		".DS_Store", "*.pyc",
 	}
 )
@@ -105,7 +106,8 @@ func within(path, folder string) bool {
 	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// covers reports whether a path counts, given that its folder is watched. What is named as a root escapes the usual exceptions.
+// covers reports whether a path counts, given that its folder is watched.
+// What is named as a root escapes the usual exceptions.
 func (f *filter) covers(path string, isFolder bool) bool {
 	if slices.ContainsFunc(f.Own, func(own string) bool { return strings.HasPrefix(path, own) }) || f.ignores(path) {
 		return false
@@ -116,7 +118,8 @@ func (f *filter) covers(path string, isFolder bool) bool {
 		} else if unwatched(path, isFolder) {
 			return false
 		}
-		return isFolder || r.glob == "" || doublestar.MatchUnvalidated(r.glob, strings.TrimPrefix(path[len(r.path):], "/"))
+		return isFolder || r.glob == "" ||
+			doublestar.MatchUnvalidated(r.glob, strings.TrimPrefix(path[len(r.path):], "/"))
 	})
 }
 
@@ -131,8 +134,11 @@ func (f *filter) ignores(path string) bool {
 	}
 	relative, _ := filepath.Rel(f.Folder, path) // Both are absolute.
 	return slices.ContainsFunc(f.globs, func(glob string) bool {
-		return doublestar.MatchUnvalidated(glob, relative) || filepath.IsAbs(glob) && doublestar.MatchUnvalidated(glob, path)
-	}) || slices.ContainsFunc(f.expressions, func(e *regexp.Regexp) bool { return e.MatchString(relative) || e.MatchString("/"+relative) })
+		return doublestar.MatchUnvalidated(glob, relative) ||
+			filepath.IsAbs(glob) && doublestar.MatchUnvalidated(glob, path)
+	}) || slices.ContainsFunc(f.expressions, func(e *regexp.Regexp) bool {
+		return e.MatchString(relative) || e.MatchString("/"+relative)
+	})
 }
 
 func unwatched(path string, isFolder bool) bool {
@@ -140,7 +146,9 @@ func unwatched(path string, isFolder bool) bool {
 	if slices.Contains(unwatchedFolders, name) {
 		return true
 	} else if !isFolder {
-		return slices.ContainsFunc(scratchFiles, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
+		return slices.ContainsFunc(scratchFiles, func(glob string) bool {
+			return doublestar.MatchUnvalidated(glob, name)
+		})
 	}
 	_, err := os.Lstat(filepath.Join(path, "pyvenv.cfg"))
 	return name[0] == '.' || err == nil

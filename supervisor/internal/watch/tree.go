@@ -6,7 +6,8 @@ import (
 	"path/filepath"
 )
 
-// walk visits what counts at a path and below it, each folder before its entries are read. It follows no link but a root.
+// walk visits what counts at a path and below it, each folder before its entries are read.
+// It follows no link but a root.
 func (f *filter) walk(path string, visit func(path string, entry fs.DirEntry)) {
 	if info, err := os.Stat(path); err == nil {
 		f.descend(path, fs.FileInfoToDirEntry(info), visit)

@@ -52,7 +52,13 @@ type change struct {
 
 // Start begins to watch in the background. The rules must have passed Check.
 func Start(rules Rules, listener Listener) *Watcher {
-	w := &Watcher{Listener: listener, ready: make(chan struct{}), looks: make(chan chan struct{}), burst: map[string]change{}, settled: map[string]change{}}
+	w := &Watcher{
+		Listener: listener,
+		ready:    make(chan struct{}),
+		looks:    make(chan chan struct{}),
+		burst:    map[string]change{},
+		settled:  map[string]change{},
+	}
 	w.filter, _ = rules.compile()
 	w.ctx, w.Stop = context.WithCancel(context.Background())
 	w.timer = time.AfterFunc(time.Hour, w.settle)
@@ -128,7 +134,8 @@ func (w *Watcher) settle() {
 	w.Wake()
 }
 
-// Take returns the files that have changed and come to rest, the first first. The caller must reload for them, and then call Reloaded.
+// Take returns the files that have changed and come to rest, the first first.
+// The caller must reload for them, and then call Reloaded.
 func (w *Watcher) Take() (paths []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -136,7 +143,8 @@ func (w *Watcher) Take() (paths []string) {
 		return nil
 	}
 	for _, path := range w.loops.find(w.settled, w.filter.Script) {
-		w.Warn(w.relative(path) + " changes after every reload, so the app seems to write it itself; it is ignored until the next `gpm reload`, and ignore_watch ignores it for good")
+		w.Warn(w.relative(path) + " changes after every reload, so the app seems to write it itself; " +
+			"it is ignored until the next `gpm reload`, and ignore_watch ignores it for good")
 	}
 	for path := range w.settled {
 		if !w.muted(path) {
