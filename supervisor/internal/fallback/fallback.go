@@ -1,0 +1,131 @@
+// Package fallback finds the way in which a program can share its port, when the usual one has failed.
+// It is plain data, with no I/O and no clock.
+package fallback
+
+import (
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/words"
+)
+
+// Set is the fallbacks of a process. They cost a program something, so an app gets one only when it has shown the need.
+type Set struct {
+	// Handoff is for a server that the preload does not reach.
+	Handoff bool `json:"Handoff,omitempty"`
+	// HidePorts is for a program that takes gpm's hold on its port for another server.
+	// It has every connect() stop in the keeper.
+	HidePorts bool `json:"HidePorts,omitempty"`
+	// NoPreload is for a Node whose permission model forbids it to read the preload.
+	NoPreload bool `json:"NoPreload,omitempty"`
+}
+
+// Clues are what a process has shown of that need.
+type Clues struct {
+	Escaped []port.Address // it has bound these, and none through gpm
+	Dodged  []port.Address // it has settled for these, just above its own
+
+	Leased    bool // it has a socket of gpm's
+	HandedOff bool // by way of the filter
+	Probed    bool // it has connected to a port that gpm holds for it
+	Shunned   bool // it has left such a port alone, and ended over it or listened elsewhere
+
+	// These are known once it has failed.
+	SaysInUse, PreloadDenied, LostPrivatePort bool
+}
+
+// Run is one process, as far as fallbacks go.
+type Run struct {
+	Revision *revision.Revision
+	With     Set
+	Clues
+}
+
+// Search is the fallbacks that an app keeps, and those that one revision is trying. Each gets one try.
+type Search struct {
+	Set
+	revision      *revision.Revision
+	trying, tried Set
+}
+
+// IsZero reports whether there is nothing to store.
+func (s Search) IsZero() bool { return s.Set == Set{} }
+
+func (s *Search) turnTo(r *revision.Revision) {
+	if s.revision != r {
+		*s = Search{Set: s.Set, revision: r}
+	}
+}
+
+func canHandOff(r *revision.Revision) bool {
+	return r.Spec.Clustered() && !r.Activated() && !r.Proxied()
+}
+
+func (s *Search) mayTryHandoff(run Run) bool {
+	return !run.With.Handoff && (s.trying.Handoff || !s.tried.Handoff)
+}
+
+func (s *Search) mayTryHiding(run Run) bool {
+	return run.With.Handoff && !run.With.HidePorts && (s.trying.HidePorts || !s.tried.HidePorts)
+}
+
+// For says what the next process of a revision runs with.
+func (s *Search) For(r *revision.Revision) (with Set) {
+	s.turnTo(r)
+	with.NoPreload = s.trying.NoPreload
+	if canHandOff(r) {
+		with.Handoff = r.HandsOff() || s.Handoff || s.trying.Handoff || with.NoPreload
+		with.HidePorts = with.Handoff && (s.HidePorts || s.trying.HidePorts)
+	}
+	return with
+}
+
+// Keep makes those last that a ready process has made use of.
+func (s *Search) Keep(run Run) {
+	if run.With.Handoff && !run.Revision.HandsOff() && run.HandedOff {
+		s.Handoff = true
+	}
+	if run.With.HidePorts && run.Probed {
+		s.HidePorts = true
+	} else if run.With.HidePorts {
+		s.turnTo(run.Revision)
+		s.trying.HidePorts = false
+	}
+}
+
+// Missed says how a process has missed the shared port, if a fallback can give it that.
+func (s *Search) Missed(run Run) string {
+	if !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0 {
+		return ""
+	}
+	switch s.turnTo(run.Revision); {
+	case len(run.Escaped) > 0 && s.mayTryHandoff(run):
+		return "has bound " + words.List(run.Escaped) + " without gpm"
+	case len(run.Dodged) > 0 && s.mayTryHiding(run):
+		return "has moved on to " + words.List(run.Dodged)
+	}
+	return ""
+}
+
+// Retry says why a process that has failed is worth another try, if it is, and readies that try.
+func (s *Search) Retry(run Run) (reason string) {
+	switch s.turnTo(run.Revision); {
+	case !run.With.NoPreload && run.PreloadDenied:
+		s.trying.NoPreload = true
+		return "Node's permission model forbids gpm's preload, so it starts again without"
+	case run.LostPrivatePort:
+		return "another program has taken its $PORT, so it gets another"
+	case !canHandOff(run.Revision):
+	case run.With.Handoff && s.trying.Handoff && !s.Handoff && !run.Leased:
+		s.trying.Handoff = false
+		return "bind handoff has not helped, so it starts as before"
+	case s.mayTryHandoff(run) && (len(run.Escaped) > 0 || run.SaysInUse):
+		s.trying.Handoff, s.tried.Handoff = true, true
+		return "its server gets no preload, so it starts again under bind handoff"
+	case s.mayTryHiding(run) && run.Shunned:
+		s.trying.HidePorts, s.tried.HidePorts = true, true
+		return "it may have found its port taken, so it starts again with the port hidden from it"
+	case run.With.HidePorts && !run.Probed:
+		s.trying.HidePorts = false
+	}
+	return ""
+}
