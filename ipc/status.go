@@ -159,7 +159,8 @@ type Exit struct {
 	Code   int       `json:"code"` // 128 plus the signal's number, after a signal
 	Signal Signal    `json:"signal,omitzero"`
 	// Cause is why gpm ended the process. It is empty if gpm did not.
-	Cause string `json:"cause,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	Stopped bool   `json:"stopped,omitempty"`
 }
 
 func (e Exit) String() string {

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -76,4 +77,10 @@ func OfProxy(address port.Address, args ...string) *Revision {
 // HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.
 func (r *Revision) HeldToPort() bool {
 	return r.Spec.Port != 0 && (r.File == "" || strings.EqualFold(filepath.Ext(r.File), ".toml"))
+}
+
+// PortAt is the $PORT of the instance at an index, or 0 if it has none.
+func (r *Revision) PortAt(index int) uint16 {
+	number, _ := strconv.ParseUint(r.Env.With(r.Identity(0, index))["PORT"], 10, 16)
+	return uint16(number)
 }

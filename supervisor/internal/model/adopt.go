@@ -1,0 +1,36 @@
+package model
+
+import (
+	"cmp"
+
+	"gpm/supervisor/internal/events"
+)
+
+// Adopt completes an app that has been read from an earlier daemon's record, with the Processes that still exist.
+// A rollout that was under way is abandoned like a failed one, and each drain and stop goes on.
+func (a *App) Adopt(ids *IDs) {
+	a.ids = ids
+	for _, s := range a.Slots {
+		ids.claim(s.ID)
+	}
+	for _, p := range a.Processes {
+		p.Revision = cmp.Or(a.Revisions[p.Number], a.Revision())
+		p.slot = &Slot{ID: p.ID, Index: p.Index}
+		if p.Index < len(a.Slots) && a.Slots[p.Index].ID == p.ID {
+			p.slot = a.Slots[p.Index]
+		}
+		p.slot.Processes = append(p.slot.Processes, p)
+		a.Serial = max(a.Serial, p.Serial)
+		switch {
+		case p.Phase == draining:
+			a.do(Drain{p, p.Deadline})
+		case p.Phase == stopping:
+			a.do(Stop{Process: p, By: p.Deadline, Asked: true})
+		case p.Trial:
+			a.Tell(events.Note("%s", daemonRestarted))
+		}
+	}
+	a.abandonAttempt(daemonRestarted)
+	a.FirstStartDue = a.FirstStartDue && a.Serial == 0 // Once it has had a process, the restart policy is in charge.
+	a.end(daemonRestarted)
+}

@@ -1,0 +1,102 @@
+// Package model is the state of one app, and every transition of it.
+//
+// It is plain data: it does no I/O, reads no clock and starts no goroutine. What happens to a process
+// comes in as an [Event], and what must be done about it goes out as an [Effect]. Other packages read
+// the fields, and change them only through methods. The JSON names are the stored format.
+package model
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/fallback"
+	"gpm/supervisor/internal/revision"
+)
+
+// App is what is wanted of an app, and what runs.
+type App struct {
+	Durable
+	// Revisions holds the current one, those of the History, and those that a process still runs.
+	Revisions map[int]*revision.Revision `json:"-"`
+	Slots     Slots                      `json:"Slots"`
+	Processes Processes                  `json:"-"` // oldest first
+	Serial    int                        `json:"Serial"`
+	NextRun   time.Time                  `json:"NextRun,omitzero"`
+	// Unread names the watched files that have changed, until a reload has read them.
+	Unread string `json:"Unread,omitempty"`
+	// Waking is set while a resurrect has yet to come to the app.
+	Waking    bool           `json:"Waking,omitempty"`
+	Incidents []ipc.Incident `json:"Incidents,omitempty"`
+
+	Clock clock.Clock `json:"-"`
+	Outbox
+
+	ids      *IDs
+	incoming *revision.Revision // while a rollout runs
+	deleted  bool
+}
+
+// Durable is the part that is on disk too. Its maps and slices are replaced and never changed, as copies share them.
+type Durable struct {
+	Created time.Time `json:"Created"`
+	Changed time.Time `json:"Changed"`
+	// Current is what gpm starts by itself: the last revision that deployed, or the latest attempt until one is Proven.
+	Current int                 `json:"Current"`
+	Proven  bool                `json:"Proven"`
+	Latest  int                 `json:"Latest"`
+	History History             `json:"History"`
+	Reloads map[ipc.Outcome]int `json:"Reloads,omitempty"`
+	// Begun is set once it has been told to start, which autostart may put off.
+	Begun bool `json:"Begun"`
+	// FirstStartDue is set while its first start has been accepted, and has not ended.
+	FirstStartDue bool `json:"Owed,omitempty"`
+	// Count is how many of the Slots are committed. Any more belong to a rollout.
+	Count int `json:"Count"`
+	// Scaled is set if scale has chosen Count, which then outlasts a reload.
+	Scaled    bool            `json:"Scaled"`
+	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
+	Configuration
+}
+
+// New returns an app with its first revision, of which nothing runs yet.
+func New(first *revision.Revision, ids *IDs, now time.Time) *App {
+	first.Number = 1
+	a := &App{Revisions: map[int]*revision.Revision{1: first}, ids: ids}
+	a.Created, a.Config.Data = now, ipc.Values{}
+	a.Current, a.Latest, a.Count = 1, 1, first.Count
+	a.Begun, a.FirstStartDue = first.Spec.Autostart, first.Spec.Autostart
+	a.Grow(a.Count)
+	a.commitConfig()
+	return a
+}
+
+// Revision is the current one.
+func (a *App) Revision() *revision.Revision { return a.Revisions[a.Current] }
+
+// Name never changes.
+func (a *App) Name() string { return a.Revision().Spec.Name }
+
+// Deleted reports whether the app has ended.
+func (a *App) Deleted() bool { return a.deleted }
+
+// Reconcile does what follows from the state alone. It ends each pass.
+func (a *App) Reconcile() {
+	for _, s := range a.Slots {
+		a.fill(s)
+	}
+	for _, p := range a.Processes {
+		// One that starts may have no handler yet.
+		if p.Revision.Spec.ConfigSignal != 0 && p.Serving() && p.ConfigSeen != a.Config.Version {
+			p.ConfigSeen = a.Config.Version
+			a.do(SignalConfig{p})
+		}
+	}
+	maps.DeleteFunc(a.Revisions, func(number int, _ *revision.Revision) bool {
+		recorded := slices.ContainsFunc(a.History, func(old ipc.Attempt) bool { return old.Revision == number })
+		running := a.Processes.Any(func(p *Process) bool { return p.Number == number })
+		return number != a.Current && !recorded && !running
+	})
+}

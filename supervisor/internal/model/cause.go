@@ -1,0 +1,25 @@
+package model
+
+// Cause is why gpm ends a process. Its text is stored, and shown to operators.
+type Cause string
+
+// The causes.
+const (
+	Replaced      Cause = "replaced"
+	Stopped       Cause = "stopped"
+	ScaledDown    Cause = "scaled down"
+	CronRestart   Cause = "cron_restart"
+	IllHealth     Cause = "unhealthy"
+	OverMemory    Cause = "over max_memory_restart"
+	RolloutFailed Cause = "its rollout failed"
+
+	notReady        Cause = "not ready within listen_timeout"
+	missedPort      Cause = "it did not use the shared port"
+	daemonRestarted Cause = "the daemon restarted before its rollout had ended"
+	daemonStopped   Cause = "gpm stopped before its rollout had ended"
+)
+
+// routine reports whether such an end is no incident.
+func (c Cause) routine() bool {
+	return c == Replaced || c == Stopped || c == ScaledDown || c == CronRestart
+}

@@ -1,0 +1,112 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/hub"
+)
+
+// Configuration is what the instances are told: the keys of the spec, and over them those of the operator.
+type Configuration struct {
+	Config   ipc.Config `json:"Config"`
+	Declared ipc.Values `json:"Declared,omitempty"` // the keys that the spec has put there
+	// Committed is the same without the keys of a rollout that is under way. It comes back if that fails.
+	Committed *Configuration `json:"Committed,omitempty"`
+}
+
+// With returns the configuration after an operator's change, which holds however a rollout ends.
+func (c Configuration) With(change ipc.ConfigChange) (Configuration, error) {
+	if c.Committed != nil {
+		committed, err := c.Committed.With(change)
+		if err != nil {
+			return c, err
+		}
+		c.Committed = &committed
+	}
+	return c.changed(change)
+}
+
+func (c Configuration) changed(change ipc.ConfigChange) (Configuration, error) {
+	data := ipc.Values{}
+	if !change.Replace {
+		maps.Copy(data, c.Config.Data)
+	}
+	for _, key := range change.Unset {
+		delete(data, key)
+	}
+	maps.Copy(data, normal(change.Set))
+	if maps.EqualFunc(data, c.Config.Data, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
+		return c, nil
+	}
+	c.Config = ipc.Config{Version: c.Config.Version + 1, Data: data}
+	if _, err := hub.ConfigLine(c.Config); err != nil {
+		return c, fmt.Errorf("the config cannot be sent: %w", err)
+	}
+	return c, nil
+}
+
+// normal spells values as they are stored.
+func normal(values ipc.Values) ipc.Values {
+	spelled := ipc.Values{}
+	for key, value := range values {
+		spelled[key], _ = json.Marshal(value) // It has been decoded.
+	}
+	return spelled
+}
+
+// declaring applies what has changed in the declared keys, so that those which an operator has set outlast a reload.
+func (c Configuration) declaring(declared ipc.Values) (Configuration, error) {
+	change := ipc.ConfigChange{Set: normal(declared)}
+	for key, was := range c.Declared {
+		if now, kept := change.Set[key]; !kept {
+			change.Unset = append(change.Unset, key)
+		} else if bytes.Equal(now, was) {
+			delete(change.Set, key)
+		}
+	}
+	c.Declared = normal(declared)
+	return c.changed(change)
+}
+
+// proposing declares keys in a way that can be reverted.
+func (c Configuration) proposing(declared ipc.Values) (Configuration, error) {
+	next, err := c.declaring(declared)
+	next.Committed = &c
+	return next, err
+}
+
+func (c Configuration) reverted() (Configuration, error) {
+	last := c.Committed
+	if last == nil {
+		return c, nil
+	}
+	c.Declared, c.Committed = last.Declared, nil
+	return c.changed(ipc.ConfigChange{Replace: true, Set: last.Config.Data})
+}
+
+// Configure makes an operator's change.
+func (a *App) Configure(change ipc.ConfigChange) error { return a.setConfig(a.With(change)) }
+
+func (a *App) setConfig(next Configuration, err error) error {
+	if err != nil {
+		return err
+	}
+	if next.Config.Version != a.Config.Version {
+		a.Tell(events.Record(ipc.EventConfig, "the config is now version %d", next.Config.Version))
+	}
+	a.Configuration = next
+	return nil
+}
+
+// commitConfig brings the config in line with the current revision, for good.
+func (a *App) commitConfig() {
+	a.Committed = nil
+	if err := a.setConfig(a.declaring(a.Revision().Spec.Config)); err != nil {
+		a.Tell(events.Note("%v", err))
+	}
+}

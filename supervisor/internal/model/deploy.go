@@ -1,0 +1,130 @@
+package model
+
+import (
+	"time"
+
+	"gpm/supervisor/internal/revision"
+)
+
+// These are the steps of a rollout.
+
+// Begin starts a rollout. Its newcomers start with the config that it declares.
+func (a *App) Begin(next *revision.Revision) error {
+	a.incoming = next
+	return a.setConfig(a.proposing(next.Spec.Config))
+}
+
+// Vacate stops the processes of a slot, and keeps it empty for a newcomer.
+func (a *App) Vacate(s *Slot, cause Cause, limit func(*Process) time.Duration) {
+	s.held, s.vacated = true, s.vacated || s.Occupied()
+	for _, p := range s.Processes {
+		a.Retire(p, cause, limit(p))
+	}
+}
+
+// Try starts a newcomer, on trial. While there is nothing to fall back on, the restart policy is in charge of it.
+func (a *App) Try(s *Slot, demand Demand) *Process {
+	p := a.spawn(s, a.incoming, demand)
+	if p.Trial = a.Proven; !p.Trial {
+		s.Want()
+	}
+	return p
+}
+
+// Discard ends a newcomer that another will follow.
+func (a *App) Discard(p *Process) {
+	p.slot.held = p.slot.held || !p.Trial
+	a.Retire(p, Replaced, StopDrain)
+}
+
+// Promote puts a newcomer in the place of its predecessor, which it retires and returns.
+func (a *App) Promote(p *Process, cause Cause) (old *Process) {
+	s := p.slot
+	old = s.Processes.last(func(other *Process) bool { return other != p && other.Live() })
+	if old != nil || s.vacated {
+		s.Restarts++
+	}
+	if p.Trial {
+		p.Trial = false
+		if s.Want(); p.Exit != nil {
+			a.applyRestartPolicy(p)
+		} else {
+			a.do(Occupy{p})
+		}
+	}
+	if a.Admit(p); old != nil {
+		a.Retire(old, cause, time.Duration(p.Revision.Spec.DrainTimeout))
+	}
+	return old
+}
+
+// Commit makes a revision the current one, with so many instances. It returns the processes of any more.
+func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
+	if next.Cron() != a.Revision().Cron() {
+		a.NextRun = time.Time{}
+	}
+	a.Current, a.Count = next.Number, count
+	a.commitConfig()
+	return a.trim(ScaledDown)
+}
+
+// End follows every rollout. What it has not committed is undone; the processes that go for that are returned.
+func (a *App) End() (discarded Processes) {
+	return a.end(RolloutFailed)
+}
+
+func (a *App) end(cause Cause) (discarded Processes) {
+	a.incoming = nil
+	for _, s := range a.Slots {
+		s.held, s.vacated = false, false
+	}
+	discarded = a.Processes.Where(func(p *Process) bool { return p.Trial })
+	for _, p := range discarded {
+		a.Retire(p, cause, StopDrain)
+	}
+	_ = a.setConfig(a.reverted()) // It has been sent before.
+	a.commitConfig()
+	return append(discarded, a.trim(cause)...)
+}
+
+// Disprove is for a first revision that was ready, and then failed as a one-off job.
+func (a *App) Disprove() { a.Proven = false }
+
+// GiveUp marks the instances errored if nothing of the app runs or will, and reports whether it did.
+func (a *App) GiveUp() bool {
+	if a.Slots.Wanted() || !a.NextRun.IsZero() {
+		return false
+	}
+	for _, s := range a.Slots.Unhalted() {
+		s.Errored = true
+	}
+	return true
+}
+
+// Grow adds slots, which are not wanted yet, until there are n.
+func (a *App) Grow(n int) {
+	if n <= len(a.Slots) {
+		return
+	}
+	halted := len(a.Slots) > 0 && a.Slots.Halted()
+	for id := a.ids.take(n - len(a.Slots)); len(a.Slots) < n; id++ {
+		a.Slots = append(a.Slots, &Slot{ID: id, Index: len(a.Slots), Halted: halted})
+	}
+}
+
+// trim retires the instances past Count, and returns their processes.
+func (a *App) trim(cause Cause) (leaving Processes) {
+	surplus := a.Slots[a.Count:]
+	leaving = surplus.Processes()
+	for _, p := range leaving {
+		a.Retire(p, cause, time.Duration(a.Revision().Spec.DrainTimeout))
+	}
+	a.ids.release(surplus)
+	a.Slots = a.Slots[:a.Count:a.Count]
+	return leaving
+}
+
+// Mixed reports whether a rollout that failed partway has left instances of its revision.
+func (a *App) Mixed() bool {
+	return a.Processes.Any(func(p *Process) bool { return p.Live() && !p.Trial && p.Number != a.Current })
+}

@@ -1,0 +1,51 @@
+package model
+
+import (
+	"time"
+
+	"gpm/supervisor/internal/events"
+)
+
+// Effect is something to do once the state that calls for it is stored: an [events.Notice], or one of the types below.
+type Effect any
+
+type (
+	// Spawn starts a process.
+	Spawn struct{ *Process }
+	// Serve tells it that it has traffic.
+	Serve struct{ *Process }
+	// Drain has it finish its connections. A later one has an earlier deadline.
+	Drain struct {
+		*Process
+		By time.Time
+	}
+	// Stop asks its tree to exit, unless Asked, and kills what is left at the deadline.
+	Stop struct {
+		*Process
+		By    time.Time
+		Asked bool
+	}
+	// SignalConfig sends it config_signal.
+	SignalConfig struct{ *Process }
+	// Occupy means that it fills its slot now, so the pid file is its own.
+	Occupy struct{ *Process }
+	// Forget means that it is no longer listed.
+	Forget struct{ *Process }
+)
+
+// Outbox holds effects, in order.
+type Outbox struct{ effects []Effect }
+
+// Tell adds a notice.
+func (o *Outbox) Tell(n events.Notice) { o.do(n) }
+
+// TakeEffects empties the outbox.
+func (o *Outbox) TakeEffects() []Effect {
+	effects := o.effects
+	o.effects = nil
+	return effects
+}
+
+func (o *Outbox) do(effect Effect) { o.effects = append(o.effects, effect) }
+
+func (o *Outbox) tellOf(p *Process, n events.Notice) { o.Tell(n.From(p.Index, p.Root.PID, p.Number)) }

@@ -1,0 +1,131 @@
+package model
+
+import (
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/fallback"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/words"
+)
+
+// Event is what has happened to a process: an [events.Notice], new [Findings], or one of the types below.
+type Event any
+
+type (
+	// Spawned is the first event of a process that runs.
+	Spawned struct {
+		Root    proc.Root
+		Started time.Time
+	}
+	// SpawnFailed is the only event of one that does not.
+	SpawnFailed struct{ Err error }
+	// TimedOut means that it lacks something at listen_timeout.
+	TimedOut struct {
+		Findings
+		Lack   string
+		Output []string
+	}
+	// Exited is the end of its first process. Descendants may still be there.
+	Exited struct {
+		Findings
+		Exit   ipc.Exit
+		Output []string
+	}
+	// Drained ends the [Drain] with that deadline.
+	Drained struct {
+		By   time.Time
+		Open int
+	}
+	// Killed comes before SIGKILL.
+	Killed struct{ Survivor proc.Process }
+	// Stuck means that SIGKILL has not helped.
+	Stuck struct{ Survivor proc.Process }
+	// Gone is the last event: nothing of its tree is left.
+	Gone struct{}
+)
+
+// Findings are all that is known of a live process. Those that a new daemon could not find again are stored.
+type Findings struct {
+	SaidReady   bool           `json:"SaidReady,omitempty"`
+	BindsItself bool           `json:"BindsItself,omitempty"` // the preload has said so
+	Bound       []port.Address `json:"Bound,omitempty"`       // where it listens on sockets of its own
+	Settling    bool           `json:"Settling,omitempty"`    // it may yet open more ports
+	Incomplete  bool           `json:"Incomplete,omitempty"`  // and gpm still waits for one of them
+	Sickness    string         `json:"Sickness,omitempty"`    // why its last health check failed
+	Unhealthy   bool           `json:"Unhealthy,omitempty"`
+	PrivatePort uint16         `json:"PrivatePort,omitempty"` // its $PORT behind a proxy
+	Backend     string         `json:"Backend,omitempty"`     // where the proxy reaches it
+
+	Ready       bool              `json:"-"`
+	Unproven    bool              `json:"-"` // only time can make it ready
+	DiedOfCheck bool              `json:"-"` // it has exited just after the test connection
+	Listens     bool              `json:"-"`
+	Addresses   []port.Address    `json:"-"` // as its clients know them
+	Fixed       []port.Address    `json:"-"` // those that the kernel has not chosen
+	Verdict     readiness.Verdict `json:"-"`
+	Clues       fallback.Clues    `json:"-"`
+	Refusal     string            `json:"-"` // why it was last denied a socket
+	Warnings    []string          `json:"-"` // its caveats, once it is ready
+	Node        string            `json:"-"` // the version that its preload has named
+	Excess      ipc.Size          `json:"-"` // its memory, if that is over max_memory_restart
+}
+
+// Handle decides what an event means in the phase that the process is in. One that comes too late is dropped.
+func (a *App) Handle(p *Process, event Event) {
+	if p.gone {
+		return
+	}
+	switch e := event.(type) {
+	case events.Notice:
+		a.tellOf(p, e)
+	case Spawned:
+		if p.Root, p.Started = e.Root, e.Started; !p.Trial {
+			a.do(Occupy{p})
+		}
+	case SpawnFailed:
+		a.spawnFailed(p, e.Err)
+	case Findings:
+		if p.Live() {
+			a.observe(p, e)
+		}
+	case TimedOut:
+		if p.Phase == starting {
+			a.timedOut(p, e)
+		}
+	case Exited:
+		if p.Exit == nil { // Otherwise an earlier daemon has dealt with it.
+			a.exited(p, e)
+		}
+	case Drained:
+		if p.Phase != draining || !p.Deadline.Equal(e.By) {
+			return
+		} else if e.Open > 0 {
+			const cut = "stopping pid %d with %s still open, as its time to drain is over"
+			a.tellOf(p, events.Warn(cut, p.Root.PID, words.Plural(e.Open, "connection")))
+		}
+		a.terminate(p)
+	case Killed:
+		p.killed = true
+		a.tellOf(p, killWarning(&p.Revision.Spec, e.Survivor))
+	case Stuck:
+		p.StuckPID = e.Survivor.PID
+		const stuck = "%s (pid %d) outlasts SIGKILL: it belongs to another user, or waits in the kernel"
+		a.tellOf(p, events.Note(stuck, e.Survivor.Name, e.Survivor.PID))
+	case Gone:
+		a.forget(p)
+	}
+}
+
+func killWarning(spec *ipc.Spec, survivor proc.Process) events.Notice {
+	asked := spec.KillSignal.String()
+	if spec.ShutdownWithMessage {
+		asked = "it was asked to exit"
+	}
+	return events.Warn(
+		"killed %s (pid %d) with SIGKILL: it was still there %s after %s; raise kill_timeout if it needs longer",
+		survivor.Name, survivor.PID, spec.KillTimeout, asked)
+}

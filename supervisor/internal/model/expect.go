@@ -1,0 +1,58 @@
+package model
+
+import (
+	"slices"
+
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/revision"
+)
+
+// Expect says where the next process of a slot must listen.
+func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) readiness.Expected {
+	expected := readiness.Expected{Policy: policy, Index: s.Index}
+	if next.IsJob() {
+		return expected
+	}
+	if next.HeldToPort() && a.owesPort(s, next) {
+		expected.Port = next.PortAt(s.Index)
+	}
+	// What a rejected revision served is asked only of one that takes its place.
+	last := a.Revisions[s.Served.Revision]
+	if last != nil && (last == a.Revision() || s.Serves()) {
+		expected.Addresses = s.Served.Addresses
+		if last != next {
+			expected.Change = readiness.Compare(last.Inputs(), next.Inputs())
+		}
+	}
+	if s.Index >= a.Count && next == a.Revision() {
+		expected.Addresses = a.Slots.Where((*Slot).Serves).commonAddresses()
+	}
+	return expected
+}
+
+// owesPort is false once the app has deployed with that port key, unless it has shown that it goes by the key.
+func (a *App) owesPort(s *Slot, next *revision.Revision) bool {
+	current := a.Revision()
+	isDeclared := func(address port.Address) bool { return address.TCP.Port() == next.PortAt(s.Index) }
+	obeyed := slices.ContainsFunc(s.Served.Addresses, isDeclared) && slices.Equal(next.Spec.Args, current.Spec.Args)
+	return !a.Proven || next.Spec.Port != current.Spec.Port || obeyed && !next.Proxied()
+}
+
+// commonAddresses are those that several instances all serve, and so a further one must.
+func (ss Slots) commonAddresses() []port.Address {
+	if len(ss) < 2 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(ss[0].Served.Addresses), func(address port.Address) bool {
+		return ss.Any(func(s *Slot) bool { return !slices.Contains(s.Served.Addresses, address) })
+	})
+}
+
+// RememberPorts notes where the process serves, for its successor.
+func (p *Process) RememberPorts() {
+	p.slot.Listens, p.slot.Served = p.Listens, served{}
+	if len(p.Fixed) > 0 {
+		p.slot.Served = served{p.Number, p.Fixed}
+	}
+}

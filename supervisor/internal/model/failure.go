@@ -1,0 +1,131 @@
+package model
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+)
+
+const (
+	mostIncidents       = 10
+	incidentLines       = 5
+	longestIncidentLine = 200
+	cannotExecute       = 126 // as a shell reports it
+)
+
+func (a *App) spawnFailed(p *Process, err error) {
+	if p.Live() {
+		p.Failure = events.Failure(a.Name(), err)
+	}
+	if p.Live() && !p.Trial {
+		p.slot.LastExit = &ipc.Exit{Time: a.Clock.Now, Code: cannotExecute, Cause: p.Failure.Message}
+		a.tellOf(p, events.Note("%s", p.Failure.Message))
+		a.applyRestartPolicy(p)
+	}
+	a.forget(p)
+}
+
+func (a *App) timedOut(p *Process, e TimedOut) {
+	p.Findings = e.Findings
+	message := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.Revision.Spec.ListenTimeout, e.Lack)
+	a.tellOf(p, events.Note("%s", message))
+	a.fail(p, message, e.Output)
+	a.Retire(p, notReady, 0)
+	if !p.Trial {
+		a.applyRestartPolicy(p)
+	}
+}
+
+// missesPort ends a process that has missed the shared port, if a fallback can give it that.
+func (a *App) missesPort(p *Process) bool {
+	how := a.Fallbacks.Missed(p.run())
+	if how != "" {
+		p.blocksPort = len(p.Clues.Escaped) > 0
+		a.fail(p, how, nil)
+		a.Retire(p, missedPort, StopDrain)
+	}
+	return how != ""
+}
+
+func (a *App) exited(p *Process, e Exited) {
+	exit := e.Exit
+	if exit.Cause, exit.Stopped = string(p.Cause), p.Cause == Stopped; p.killed {
+		exit.Cause += ", and killed after kill_timeout"
+	}
+	p.Findings, p.Exit, p.slot.LastExit = e.Findings, &exit, &exit
+	expected := p.Finished() && (p.Revision.IsJob() || !p.Revision.Spec.Autorestart)
+	if !expected && (p.killed || !p.Cause.routine()) {
+		a.AddIncident(ipc.Incident{Exit: exit, Index: p.Index, PID: p.Root.PID, Revision: p.Number, Output: e.Output})
+	}
+	notice := events.Record(ipc.EventExit, "pid %d %s", p.Root.PID, p.Exit)
+	notice.Exit = p.Exit
+	a.tellOf(p, notice)
+
+	if p.Live() {
+		a.fail(p, p.Exit.String()+" "+p.moment(), e.Output)
+		if !p.Trial {
+			a.applyRestartPolicy(p)
+		}
+	}
+	a.terminate(p)
+}
+
+// moment says how far a process had come when it exited.
+func (p *Process) moment() string {
+	switch {
+	case p.Serving() || !p.ReadyAt.IsZero():
+		return "after " + p.uptime().String()
+	case !p.Verdict.Complete():
+		return "before it was ready, and had not listened on " + p.Verdict.Lacks()
+	}
+	return "before it was ready"
+}
+
+func (a *App) fail(p *Process, what string, output []string) {
+	message := fmt.Sprintf("instance %d %s", p.Index, what)
+	if p.Refusal != "" {
+		message += " (" + p.Refusal + ")"
+	}
+	if p.Exit != nil {
+		message += p.exitRemedy(output, len(a.Processes) > 1)
+	}
+	p.Failure = &ipc.Error{App: a.Name(), Message: message, Output: output}
+
+	hasServed := p.Phase != starting && p.slot.Listens && !p.blocksPort
+	if hasServed || p.Refusal != "" {
+		return
+	}
+	if p.Retry = a.Fallbacks.Retry(p.run()); p.Retry != "" {
+		a.tellOf(p, events.Note("%s", p.Retry))
+	}
+}
+
+// exitRemedy is for a process that may have exited over something of gpm's making.
+func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
+	const locked = `(?i)already running|another .*(process|instance)|pid.?file|lock.?file|(acquire|obtain) .*lock`
+	deferred := p.Exit.Code == 0 && p.Phase == starting // It may have left the work to the one in its pid file.
+	switch {
+	case p.DiedOfCheck:
+		return "; it had just had gpm's empty test connection, so if it cannot bear one, give --accept-check=false"
+	case !hasSiblings || !p.Revision.Spec.Clustered():
+	case deferred || len(output) > 0 && slices.ContainsFunc(output, regexp.MustCompile(locked).MatchString):
+		return "; if it refuses to run beside itself, turn its lock off or name the file after $GPM_TAG, " +
+			"which differs in each process, or else run one instance with `--exec-mode fork`"
+	}
+	return ""
+}
+
+// AddIncident keeps an exit for describe, with the last of its output.
+func (a *App) AddIncident(incident ipc.Incident) {
+	incident.Output = tail(incident.Output, incidentLines)
+	for i, line := range incident.Output {
+		incident.Output[i] = line[:min(len(line), longestIncidentLine)]
+	}
+	a.Incidents = append(tail(a.Incidents, mostIncidents-1), incident)
+}
+
+// tail copies the last n items.
+func tail[T any](items []T, n int) []T { return slices.Clone(items[max(len(items)-n, 0):]) }

@@ -1,0 +1,133 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
+)
+
+// Every change of a process's phase is in this file, in the order of its life.
+
+const (
+	// StopDrain is the longest drain of an instance that nobody is ready to follow.
+	StopDrain    = 5 * time.Second
+	mostDraining = 3
+)
+
+func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
+	if r.Proxied() {
+		demand.Need = 1
+	}
+	a.Serial++
+	launch := Launch{Serial: a.Serial, ID: s.ID, Index: s.Index, Number: r.Number, Revision: r, Demand: demand}
+	launch.Set = a.Fallbacks.For(r)
+	p := launch.Starting()
+	p.slot, p.ConfigSeen = s, a.Config.Version
+	a.Processes, s.Processes = append(a.Processes, p), append(s.Processes, p)
+	a.do(Spawn{p})
+	return p
+}
+
+func (a *App) observe(p *Process, found Findings) {
+	was := p.Findings
+	p.Findings = found
+	isNew := func(address port.Address) bool { return !slices.Contains(p.counted, address) }
+	switch {
+	case (p.Phase == starting || was.Settling) && a.missesPort(p):
+	case p.Phase == starting && !p.Ready:
+		p.ReadyAt = time.Time{}
+	case p.Phase == starting:
+		if p.ReadyAt.IsZero() {
+			p.ReadyAt = a.Clock.Now
+		}
+		if !p.Trial {
+			a.Admit(p)
+		}
+	case p.Incomplete:
+	case was.Incomplete:
+		a.goOnline(p)
+	// What it does by listen_timeout stands. Until then, one that closes its ports may be on its way out.
+	case was.Settling && (!p.Settling || slices.ContainsFunc(p.Addresses, isNew)):
+		a.takeStock(p)
+	}
+}
+
+// Admit gives a ready process its share of new connections. One that is not ready gets none.
+func (a *App) Admit(p *Process) {
+	if p.Phase != starting || p.ReadyAt.IsZero() {
+		return
+	}
+	p.Phase = serving
+	a.do(Serve{p})
+	if !p.Incomplete {
+		a.goOnline(p)
+	}
+	if !a.Proven && p.Number == a.Current {
+		a.Proven = true
+		if last := a.History.Last(); last.Revision == a.Current && last.Outcome == ipc.Failed {
+			a.History = a.History.concluded(nil) // The restart policy has succeeded where the command failed.
+		}
+	}
+}
+
+func (a *App) goOnline(p *Process) {
+	a.takeStock(p)
+	a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventOnline}))
+}
+
+// takeStock notes where a serving process listens, and what gpm cannot promise for it.
+func (a *App) takeStock(p *Process) {
+	p.RememberPorts()
+	a.Fallbacks.Keep(p.run())
+	known := a.Processes.Caveats()
+	p.Caveats, p.counted = p.Warnings, p.Addresses
+	for _, caveat := range p.Caveats {
+		if !slices.Contains(known, caveat) {
+			a.Tell(events.Warn("%s", caveat))
+		}
+	}
+}
+
+// Retire takes a process out of service. It is stopped when it has no connection left, or at the limit.
+// For a process that is draining already, it can only shorten the wait.
+func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
+	deadline := a.Clock.Now.Add(limit)
+	switch p.Phase {
+	case starting:
+		p.Cause = cause
+		a.terminate(p)
+	case serving:
+		p.Phase, p.Cause, p.Deadline = draining, cause, deadline
+		a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventDraining, Message: string(cause)}))
+		a.do(Drain{p, deadline})
+		all := p.slot.Processes.Where(func(p *Process) bool { return p.Phase == draining })
+		if oldest := all[0]; len(all) > mostDraining {
+			const crowded = "stopping pid %d, which still drains: at most %d may for one instance"
+			a.tellOf(oldest, events.Warn(crowded, oldest.Root.PID, mostDraining))
+			a.terminate(oldest)
+		}
+	case draining:
+		if deadline.Before(p.Deadline) {
+			p.Deadline = deadline
+			a.do(Drain{p, deadline})
+		}
+	}
+}
+
+func (a *App) terminate(p *Process) {
+	if p.Phase != stopping {
+		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(time.Duration(p.Revision.Spec.KillTimeout))
+		a.do(Stop{Process: p, By: p.Deadline})
+	}
+}
+
+func (a *App) forget(p *Process) {
+	p.Phase, p.gone = stopping, true
+	a.Processes = slices.DeleteFunc(a.Processes, (*Process).Gone)
+	p.slot.Processes = slices.DeleteFunc(p.slot.Processes, (*Process).Gone)
+	a.do(Forget{p})
+}

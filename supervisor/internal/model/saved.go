@@ -1,0 +1,102 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
+
+// Saved is what outlasts a reboot. Nothing in it is shared with the app but what never changes.
+type Saved struct {
+	Durable
+	Slots     []savedSlot                `json:"Slots"`
+	Revisions map[int]*revision.Revision `json:"Revisions,omitempty"`
+}
+
+type savedSlot struct {
+	ID      int       `json:"ID"`
+	Wanted  bool      `json:"Wanted,omitempty"`
+	Halted  bool      `json:"Halted,omitempty"`
+	Errored bool      `json:"Errored,omitempty"`
+	Listens bool      `json:"Listens,omitempty"`
+	Served  served    `json:"Served,omitzero"`
+	Success *ipc.Exit `json:"Success,omitempty"` // of a one-off job, for the apps that depend on it
+}
+
+// Saved returns that part.
+func (a *App) Saved() Saved {
+	r := a.Revision()
+	saved := Saved{Durable: a.Durable, Revisions: map[int]*revision.Revision{a.Current: r}}
+	for _, old := range a.History {
+		saved.Revisions[old.Revision] = a.Revisions[old.Revision]
+	}
+	for _, s := range a.Slots[:a.Count] {
+		kept := savedSlot{ID: s.ID, Halted: s.Halted, Errored: s.Errored, Listens: s.Listens, Served: s.Served}
+		kept.Wanted = (s.Wanted || a.FirstStartDue && !s.Halted) && !r.IsJob()
+		if s.Dormant != nil {
+			kept = *s.Dormant
+		} else if s.Succeeded(r) && r.Cron() == "" {
+			kept.Success = s.LastExit
+		}
+		saved.Slots = append(saved.Slots, kept)
+	}
+	return saved
+}
+
+// Name is the app's.
+func (s *Saved) Name() string { return s.Revisions[s.Current].Spec.Name }
+
+// Validate refuses what has been read from a file, unless it has all that the daemon indexes by.
+func (s *Saved) Validate() error {
+	unknown := slices.ContainsFunc(s.History, func(old ipc.Attempt) bool { return s.Revisions[old.Revision] == nil })
+	if s.Revisions[s.Current] == nil || unknown || s.Count < 1 || s.Count != len(s.Slots) {
+		return errors.New("its revisions or instances are incomplete")
+	}
+	for number, r := range s.Revisions {
+		if r == nil || r.Number != number || number > s.Latest || len(r.Args) == 0 || r.Path == "" {
+			return fmt.Errorf("revision %d is incomplete", number)
+		} else if r.Count < 1 || r.Count > ipc.MaxInstances || r.Spec.Name != s.Name() {
+			return fmt.Errorf("revision %d has a wrong name or number of instances", number)
+		}
+	}
+	return s.Revisions[s.Current].Spec.Validate()
+}
+
+// Dormant returns the saved app, of which nothing starts until a command deals with it.
+func (s *Saved) Dormant(ids *IDs) *App {
+	a := &App{Durable: s.Durable, Revisions: s.Revisions, ids: ids}
+	for index, kept := range s.Slots {
+		kept.ID = ids.claim(kept.ID)
+		a.Slots = append(a.Slots, &Slot{
+			ID: kept.ID, Index: index, Halted: true, Dormant: &kept,
+			Listens: kept.Listens, Served: kept.Served, LastExit: kept.Success,
+		})
+	}
+	a.Configuration, _ = a.reverted() // It has been sent before.
+	a.abandonAttempt(daemonStopped)
+	return a
+}
+
+// BeginWaking reports whether a resurrect has anything to do. A new daemon takes that up until EndWaking.
+func (a *App) BeginWaking() bool {
+	a.Waking = a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil })
+	return a.Waking
+}
+
+// EndWaking follows BeginWaking.
+func (a *App) EndWaking() { a.Waking = false }
+
+// Wake has the dormant slots go on as they were saved, and returns those that were wanted then.
+func (ss Slots) Wake() (wanted Slots) {
+	for _, s := range ss {
+		if kept := s.Dormant; kept != nil {
+			if s.Dormant, s.Halted, s.Errored = nil, kept.Halted, kept.Errored; kept.Wanted {
+				wanted = append(wanted, s)
+			}
+		}
+	}
+	return wanted
+}

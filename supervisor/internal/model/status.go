@@ -1,0 +1,99 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/words"
+)
+
+// Share is how much of the new traffic a process gets: its Weight, of the sum of all.
+type Share struct {
+	*Process
+	Weight   int
+	Draining bool
+}
+
+// Shares lists the processes that have clients. Only one that has been ready has a weight.
+// An unhealthy one is left out only in favour of a sibling whose last check passed.
+func (a *App) Shares() (shares []Share) {
+	anyWell := a.Slots.Any(func(s *Slot) bool { return s.Serves() && s.Server().Sickness == "" })
+	for _, s := range a.Slots {
+		if p := s.Server(); p != nil && (!p.Unhealthy || !anyWell) {
+			shares = append(shares, Share{Process: p, Weight: 1})
+		}
+	}
+	for _, p := range a.Processes {
+		if p.Phase == draining {
+			shares = append(shares, Share{Process: p, Draining: true})
+		}
+	}
+	return shares
+}
+
+// Incoming is the revision of the rollout that runs, or nil.
+func (a *App) Incoming() *revision.Revision { return a.incoming }
+
+// Describe reports on a slot as if it had no process.
+func (a *App) Describe(s *Slot) ipc.Instance {
+	return ipc.Instance{
+		ID: s.ID, Index: s.Index, Name: a.Name(), Namespace: a.Revision().Spec.Namespace,
+		Status: a.restingStatus(s), Revision: a.Current, Addresses: []string{},
+		Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit, NextRun: a.NextRun,
+	}
+}
+
+// DescribeProcess leaves out what must be measured.
+func (a *App) DescribeProcess(p *Process) ipc.Instance {
+	row := a.Describe(p.slot)
+	row.Status, row.Revision, row.PID, row.Started = p.Status(), p.Number, p.Root.PID, p.Started
+	row.NodeVersion, row.PrivatePort, row.HealthError = p.Node, p.PrivatePort, p.Sickness
+	return row
+}
+
+func (a *App) restingStatus(s *Slot) ipc.Status {
+	switch {
+	case s.Errored:
+		return ipc.Errored
+	case s.held:
+		return ipc.Launching
+	case s.Wanted:
+		return ipc.Waiting
+	case a.Revision().IsJob() && !a.NextRun.IsZero():
+		return ipc.Scheduled
+	}
+	return ipc.Stopped
+}
+
+// Outcome says what runs now.
+func (a *App) Outcome() string {
+	var states []string
+	counts := map[string]int{}
+	for _, s := range a.Slots {
+		state := string(a.restingStatus(s))
+		if p := s.Occupant(); p != nil {
+			state = fmt.Sprintf("%s with revision %d", p.Status(), p.Number)
+		}
+		if counts[state]++; counts[state] == 1 {
+			states = append(states, state)
+		}
+	}
+	for i, state := range states {
+		states[i] = words.Plural(counts[state], "instance") + " " + state
+	}
+	return words.List(states)
+}
+
+// Caveats are the promises that gpm cannot keep for those that serve.
+func (ps Processes) Caveats() (all []string) {
+	for _, p := range ps {
+		for _, caveat := range p.Caveats {
+			if p.Serving() && !slices.Contains(all, caveat) {
+				all = append(all, caveat)
+			}
+		}
+	}
+	return all
+}
