@@ -1,0 +1,109 @@
+package store
+
+import (
+	"bytes"
+	"log"
+	"time"
+
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/saved"
+)
+
+const retryPause = 2 * time.Second
+
+// Disk keeps one app's file up to date, on a goroutine of its own. No method waits.
+// Of several states that wait, only the last is written, and a write that fails is tried again.
+type Disk struct {
+	actor *actor.Actor
+
+	file    saved.File
+	wanted  *model.Saved // nil once the file is to be left alone
+	written []byte       // without the revisions
+	due     time.Time
+	failing bool
+	closed  bool
+}
+
+// NewDisk puts the first write off until the time given, unless that is waited for.
+func NewDisk(home, name string, due time.Time) *Disk {
+	d := &Disk{file: saved.OfApp(home, name), due: due}
+	d.actor = actor.New(func(batch func()) {
+		if batch(); !time.Now().Before(d.due) {
+			_ = d.write() // A command that it concerns reports it.
+		}
+		if d.wanted != nil {
+			d.actor.WakeAt(d.due)
+		}
+	})
+	return d
+}
+
+// Set says what the file should hold.
+func (d *Disk) Set(state model.Saved) {
+	d.actor.Post(func() {
+		if !d.closed {
+			d.wanted = &state
+		}
+	})
+}
+
+// Sync calls then once all that was set before is on disk, or has failed to get there.
+func (d *Disk) Sync(then func(error)) { d.actor.Post(func() { then(d.write()) }) }
+
+// Do runs other work on files, in order with the rest.
+func (d *Disk) Do(work func()) { d.actor.Post(work) }
+
+// Try writes a state that the app does not have yet, so that a full disk can refuse it.
+func (d *Disk) Try(state model.Saved, then func(error)) {
+	d.actor.Post(func() {
+		if d.closed {
+			then(nil)
+		} else {
+			then(d.put(&state))
+		}
+	})
+}
+
+// Close leaves the file as it is, whatever is set.
+func (d *Disk) Close() { d.actor.Post(func() { d.closed, d.wanted = true, nil }) }
+
+// Remove deletes the file, and if that succeeds, closes.
+func (d *Disk) Remove(then func(error)) {
+	d.actor.Post(func() {
+		var err error
+		if !d.closed {
+			err = d.file.Remove()
+		}
+		if err == nil {
+			d.closed, d.wanted = true, nil
+		}
+		then(err)
+	})
+}
+
+func (d *Disk) write() error {
+	if d.wanted == nil {
+		return nil
+	}
+	err := d.put(d.wanted)
+	if err == nil {
+		d.wanted, d.due, d.failing = nil, time.Time{}, false
+		return nil
+	} else if !d.failing {
+		log.Printf("%s: %v", d.wanted.Name(), err)
+	}
+	d.due, d.failing = time.Now().Add(retryPause), true
+	return err
+}
+
+func (d *Disk) put(state *model.Saved) (err error) {
+	brief := *state
+	brief.Revisions = nil
+	if content := encode(brief); !bytes.Equal(content, d.written) {
+		if d.written, err = content, d.file.Write(state); err != nil {
+			d.written = nil
+		}
+	}
+	return err
+}

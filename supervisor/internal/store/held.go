@@ -1,0 +1,98 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/keeper"
+)
+
+// Held is all that the keeper holds of one app.
+type Held struct {
+	// App has the processes that exist. It has yet to be adopted.
+	App     *model.App
+	Record  Record
+	Entries map[int]keeper.Entry // of instances and proxies, by serial
+	Proxies []Proxy              // oldest first
+	Sockets []keeper.Entry
+}
+
+// Sort groups the keeper's entries by app. It also returns the hooks, for which nobody waits any more,
+// and what is left of an app that was being added or removed.
+func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper.Entry) {
+	apps = map[Key][]keeper.Entry{}
+	for _, entry := range entries {
+		if key := OwnerOf(entry.Key); string(key) == entry.Key {
+			apps[key] = []keeper.Entry{entry}
+		}
+	}
+	slices.SortFunc(entries, func(a, b keeper.Entry) int { return a.Started.Compare(b.Started) })
+	for _, entry := range entries {
+		if key := OwnerOf(entry.Key); apps[key] == nil || key.has(hookKeys, entry.Key) {
+			unowned = append(unowned, entry)
+		} else if string(key) != entry.Key {
+			apps[key] = append(apps[key], entry)
+		}
+	}
+	return apps, unowned
+}
+
+// Open reads the entries of one app, as Sort has them.
+func Open(entries []keeper.Entry) (*Held, error) {
+	own := entries[0]
+	record := appRecord{App: &model.App{Revisions: map[int]*revision.Revision{}}}
+	if err := json.Unmarshal(own.Record, &record); err != nil {
+		return nil, err
+	} else if record.Format > format {
+		const later = "a later version of gpm wrote its record, in format %d; update to that version or a later one"
+		return nil, fmt.Errorf(later, record.Format)
+	}
+	listed := map[int]processRecord{}
+	for _, p := range record.Processes {
+		listed[p.Serial] = p
+	}
+	held := &Held{App: record.App, Entries: map[int]keeper.Entry{}}
+	for _, entry := range entries[1:] {
+		var err error
+		switch key := Key(own.Key); {
+		case key.has(portKeys, entry.Key):
+			held.Sockets = append(held.Sockets, entry)
+		case key.has(revisionKeys, entry.Key):
+			err = held.addRevision(entry)
+		case key.has(processKeys, entry.Key):
+			err = held.addProcess(entry, listed)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	held.Record = Record{own.Record, maps.Clone(held.App.Revisions)}
+	return held, nil
+}
+
+func (h *Held) addRevision(entry keeper.Entry) error {
+	r := new(revision.Revision)
+	err := json.Unmarshal(entry.Record, r)
+	h.App.Revisions[r.Number], h.App.Latest = r, max(h.App.Latest, r.Number)
+	return err
+}
+
+func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) error {
+	spawned := processRecord{Process: &model.Process{Trial: true}} // One that its app does not list has no place.
+	if err := json.Unmarshal(entry.Record, &spawned); err != nil {
+		return err
+	}
+	p := cmp.Or(listed[spawned.Serial], spawned)
+	if h.Entries[p.Serial] = entry; p.Fronts.TCP.IsValid() || p.Fronts.Path != "" {
+		h.Proxies = append(h.Proxies, Proxy{p.Serial, p.Fronts, !p.Live()})
+		return nil
+	}
+	p.Root, p.Started, p.PrivatePort = entry.Root, entry.Started, spawned.PrivatePort
+	h.App.Processes = append(h.App.Processes, p.Process)
+	return nil
+}

@@ -1,0 +1,63 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/saved"
+)
+
+// Load passes on the saved apps, but for those named. It returns what is wrong with their files.
+func Load(home string, known []string, add func(*model.Saved)) (damage []error) {
+	skipped := map[saved.File]bool{}
+	for _, name := range known {
+		skipped[saved.OfApp(home, name)] = true
+	}
+	for _, file := range saved.Apps(home) {
+		if skipped[file] {
+			continue
+		}
+		err := file.Read(func(content []byte) error {
+			app, err := parse(content)
+			if err != nil {
+				return err
+			} else if saved.OfApp(home, app.Name()) != file {
+				return fmt.Errorf("it holds the app %q", app.Name())
+			}
+			add(app)
+			return nil
+		})
+		if err != nil {
+			damage = append(damage, err)
+		}
+	}
+	return damage
+}
+
+// LoadSnapshot passes on all apps of the snapshot, or none.
+func LoadSnapshot(home string, add func(*model.Saved)) error {
+	return saved.Snapshot(home).Read(func(content []byte) error {
+		var items []json.RawMessage
+		err := json.Unmarshal(content, &items)
+		apps := make([]*model.Saved, len(items))
+		for i := 0; err == nil && i < len(items); i++ {
+			apps[i], err = parse(items[i])
+		}
+		for i := 0; err == nil && i < len(apps); i++ {
+			add(apps[i])
+		}
+		return err
+	})
+}
+
+// WriteSnapshot replaces it.
+func WriteSnapshot(home string, apps []model.Saved) error { return saved.Snapshot(home).Write(apps) }
+
+func parse(content []byte) (*model.Saved, error) {
+	app := new(model.Saved)
+	if err := json.Unmarshal(content, app); err != nil {
+		return nil, err
+	}
+	return app, app.Validate()
+}

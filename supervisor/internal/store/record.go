@@ -1,0 +1,72 @@
+package store
+
+import (
+	"encoding/json"
+	"maps"
+
+	"gpm/logs"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
+)
+
+// format is the version of all that the keeper holds for an app. A new field needs no new version.
+// Every earlier version must stay readable. A record that names none is of version 1.
+const format = 1
+
+type appRecord struct {
+	Format int `json:"Format"`
+	*model.App
+	Processes []processRecord `json:"Processes"`
+}
+
+// processRecord is also that of a proxy, which has Fronts and no instance's index.
+type processRecord struct {
+	*model.Process
+	Fronts port.Address `json:"Fronts,omitzero"`
+}
+
+// Record is an app's state at one moment. It shares nothing that changes.
+type Record struct {
+	State []byte
+	// Revisions are large and never change, so each is an entry of its own.
+	Revisions map[int]*revision.Revision
+}
+
+// RecordOf does no I/O.
+func RecordOf(a *model.App) Record {
+	record := appRecord{Format: format, App: a}
+	for _, p := range a.Processes {
+		record.Processes = append(record.Processes, processRecord{Process: p})
+	}
+	return Record{encode(record), maps.Clone(a.Revisions)}
+}
+
+// LaunchRecord is stored with a process as it is spawned.
+func LaunchRecord(launch model.Launch, privatePort uint16) []byte {
+	p := launch.Starting()
+	p.PrivatePort = privatePort
+	return encode(p)
+}
+
+// Proxy is what a new daemon needs to know of one.
+type Proxy struct {
+	// Serial is its own among the app's processes. Those of instances count up from 1, so new ones count down.
+	Serial  int
+	Address port.Address
+	Retired bool
+}
+
+// Record is stored with its process.
+func (p Proxy) Record() []byte {
+	process := model.Launch{Serial: p.Serial, ID: -1, Index: logs.NoInstance}.Starting()
+	if p.Retired {
+		process.Phase = "draining"
+	}
+	return encode(processRecord{process, p.Address})
+}
+
+func encode(value any) []byte {
+	data, _ := json.Marshal(value) // The model has nothing that JSON lacks.
+	return data
+}
