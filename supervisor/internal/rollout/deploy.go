@@ -1,0 +1,196 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/words"
+)
+
+// ErrSettingsOfInstance refuses a change to less than a whole app.
+var ErrSettingsOfInstance = errors.New("settings belong to the whole app; give its name in place of an instance's id")
+
+// Request is what a start, restart, reload or rollback asks of one app.
+type Request struct {
+	Verb   ipc.Verb
+	Target Target
+	// Resolve makes the revision to deploy from the current one, or in a rollback from the earlier one.
+	Resolve func(*revision.Revision) (*revision.Revision, error)
+	// Revision is where a rollback goes.
+	Revision int
+	// Files names the watched files that are its cause, if no operator is.
+	Files string
+
+	Added       bool // the app is new
+	Declared    bool // by a script or a file, and not as a target
+	Named       bool // as a target, by its own name
+	Changes     bool // it brings settings or variables
+	SetsCount   bool
+	SetsEnv     bool
+	AcceptPorts bool
+}
+
+// PlainStart is `gpm start APP`.
+func PlainStart() Request {
+	return Request{Verb: ipc.Start, Resolve: func(last *revision.Revision) (*revision.Revision, error) {
+		return revision.Resolve(last.Source)
+	}}
+}
+
+func (q *Request) script() script {
+	switch {
+	case q.Files != "":
+		return refresh
+	case q.Verb == ipc.Restart:
+		return restart
+	case q.Verb == ipc.Rollback:
+		return rollback
+	}
+	return reload
+}
+
+// Deploy carries out a request.
+func (r *Runner) Deploy(q Request) error {
+	defer r.app.EndFirstStart()
+	named, whole := q.Target.among(r.app.Slots)
+	same := r.again(named)
+	same.acceptPorts = q.AcceptPorts
+	isJob, onlyStarts := r.app.Revision().IsJob(), q.Verb == ipc.Start && !q.Changes
+	switch {
+	case len(named) == 0:
+		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", words.List(q.Target.IDs))
+	case !whole && (q.Changes || q.Verb == ipc.Rollback):
+		return ErrSettingsOfInstance
+	case isJob && q.Verb != ipc.Start && !q.Changes && !q.Named && named.Halted():
+		r.app.Tell(events.Say("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
+	case isJob && onlyStarts && !r.app.NextRun.IsZero():
+		r.app.Tell(events.Say("already scheduled"))
+	case onlyStarts && (same.serves() || !whole):
+		return same.startMissing()
+	case !whole: // Its siblings keep their revision, so it does too.
+		return same.run(q.script())
+	default:
+		return r.attempt(&q)
+	}
+	return nil
+}
+
+// startMissing starts the current revision where no instance is online.
+func (r *rollout) startMissing() error {
+	if !r.slots.Any(isMissing) {
+		r.app.Tell(events.Say("already online"))
+		return nil
+	}
+	return r.run(complete)
+}
+
+func isMissing(s *model.Slot) bool { return !s.Serves() }
+
+// attempt deploys a revision to the whole app, and keeps the history of that.
+func (r *Runner) attempt(q *Request) error {
+	next, err := r.choose(q)
+	if err != nil {
+		return err
+	}
+	withdraw := r.app.Attempt(next, cmp.Or(q.Files, string(q.Verb)))
+	if q.Files == "" {
+		if err := r.save(); err != nil && r.task.Cancelled() == nil {
+			if withdraw(); q.Added {
+				r.app.Delete()
+			}
+			return err
+		}
+	}
+	all := r.again(nil)
+	all.next, all.acceptPorts, all.err = next, q.AcceptPorts, r.task.Cancelled()
+	if !r.app.Scaled || q.SetsCount || next.IsJob() {
+		all.count = next.Count
+	}
+	r.app.Grow(all.count)
+	err = all.deploy(q)
+	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
+		r.app.SetScaled(false)
+	}
+	return err
+}
+
+func (r *Runner) choose(q *Request) (next *revision.Revision, err error) {
+	base := r.app.Revision()
+	if q.Added {
+		return base, nil
+	} else if q.Verb == ipc.Rollback {
+		if base, err = r.app.Earlier(q.Revision); err != nil {
+			return nil, err
+		}
+	}
+	err = r.host.Read(func() (err error) {
+		next, err = q.Resolve(base)
+		return err
+	})
+	return next, err
+}
+
+func (r *rollout) deploy(q *Request) error {
+	if r.err != nil {
+		return r.abandon()
+	}
+	r.explain(q)
+	if q.Declared && !r.next.Spec.Autostart && !r.app.Slots.Wanted() {
+		done := map[bool]string{true: "added", false: "updated"}[q.Added]
+		r.app.Tell(events.Say("%s, and not started (autostart is off)", done))
+		r.commit()
+		return nil
+	}
+	if q.Files == "" {
+		r.app.TakeCharge()
+	}
+	r.try(func() error { return r.runner.host.Watch(r.next) })
+	if r.next.Spec.Build != "" && q.Verb != ipc.Rollback {
+		r.try(r.build)
+	}
+	switch {
+	case r.err != nil:
+		return r.abandonUnbuilt()
+	case r.next.IsJob():
+		return r.schedule(q.Verb == ipc.Restart && q.Named)
+	}
+	r.app.Tell(r.headline(q.Verb))
+	r.slots = r.app.Slots[:r.count].Unhalted()
+	return r.run(q.script())
+}
+
+func (r *rollout) build() error {
+	built, err := r.runner.host.Build(r.next)
+	if err == nil {
+		r.app.Built(r.next, built)
+		r.next = built
+	}
+	return err
+}
+
+func (r *rollout) abandonUnbuilt() error {
+	if r.runner.task.Cancelled() == nil && r.app.GiveUp() && !r.app.Proven {
+		r.commit() // Nothing better is known, so the next save builds this one.
+	}
+	return r.abandon()
+}
+
+// schedule deploys a job, which starts nothing unless it is to run at once.
+func (r *rollout) schedule(atOnce bool) error {
+	r.commit()
+	r.err = r.runner.awaitGone(r.app.Schedule(atOnce))
+	if r.try(r.runner.host.ClosePorts); r.err != nil {
+		return r.err
+	}
+	if atOnce {
+		r.app.Tell(events.Say("running now"))
+	}
+	r.app.Tell(events.Announce("scheduled; the next run is at %s", r.app.NextRun.Format("2006-01-02 15:04:05 MST")))
+	return nil
+}

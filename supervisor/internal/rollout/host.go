@@ -1,0 +1,29 @@
+package rollout
+
+import (
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+)
+
+// Host is all that one command needs of the world. A method that takes time suspends the command's task.
+type Host interface {
+	// Read runs work that reads files, and touches no state.
+	Read(work func() error) error
+	// Save puts the app on disk as it is now, and Unsave takes it off for good.
+	Save() error
+	Unsave() error
+	// Watch returns once no change to the revision's files can be missed.
+	Watch(*revision.Revision) error
+	// Build runs the revision's build, and resolves it anew.
+	Build(*revision.Revision) (*revision.Revision, error)
+	// Throttle waits until the machine has room for this app to start.
+	Throttle() error
+	// Inspect brings the findings of processes up to date.
+	Inspect(model.Processes) error
+	// ClosePorts returns once the addresses that no process uses are free.
+	ClosePorts() error
+	// HasJob reports whether a process is working on a call.
+	HasJob(*model.Process) bool
+	// IsDependency reports whether another app depends on this one.
+	IsDependency() bool
+}

@@ -1,0 +1,258 @@
+package rollout_test
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/task"
+)
+
+var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")
+
+// Each seed is one order of commands, exits, timeouts and daemon restarts. The promises are in check and its like.
+func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
+	var reloads, restarts, merges int
+	for seed := range *sequences {
+		w := newWorld(seed)
+		if broken := w.play(); broken != nil {
+			var story strings.Builder
+			for _, line := range w.trace {
+				fmt.Fprintln(&story, line())
+			}
+			t.Fatalf("seed %d: %v\n%s", seed, broken, &story)
+		}
+		reloads, restarts, merges = reloads+w.reloads, restarts+w.restarts, merges+w.merges
+	}
+	t.Logf("%d reloads succeeded, %d merged, and the daemon restarted %d times", reloads, merges, restarts)
+	if least := int(*sequences / 20); min(reloads, restarts, merges) < least {
+		t.Errorf("the sequences are too tame: each of those should be at least %d", least)
+	}
+}
+
+// ledger is the test's own account, to hold the model against.
+type ledger struct {
+	waiting    int              // callers without a result
+	last       *command         // in the queue
+	disrupting int              // commands that may take capacity away, while they run and for that pass
+	disrupted  bool             // or anything else has, in this pass
+	served     map[int]*process // by index, after the last pass
+	accepted   map[int]bool     // the revisions that may start by themselves
+	everOnline bool
+	set        string // the operator's value, until another revision is current
+	setUnder   int
+
+	reloads, restarts, merges int
+}
+
+type command struct {
+	key     any
+	task    *task.Task
+	started bool
+}
+
+func must(holds bool, format string, args ...any) {
+	if !holds {
+		panic(fmt.Sprintf(format, args...))
+	}
+}
+
+// addStack is deferred in each script too, as a coroutine's panic comes out without its stack.
+func addStack() {
+	switch broken := recover().(type) {
+	case nil:
+	case runtime.Error:
+		panic(fmt.Sprintf("%v\n%s", broken, debug.Stack()))
+	default:
+		panic(broken)
+	}
+}
+
+func (w *world) play() (broken any) {
+	defer func() { broken = recover() }()
+	defer addStack()
+	for range 40 {
+		for events := 1 + w.IntN(4); events > 0; events-- {
+			w.happen()
+		}
+		if w.pass(); w.app.Deleted() {
+			break
+		} else if w.oneIn(60) {
+			w.restarts++
+			w.restartDaemon()
+			w.pass()
+		}
+	}
+	w.calmDown()
+	return nil
+}
+
+func (w *world) happen() {
+	switch chance := w.IntN(100); {
+	case chance < 6:
+		w.command()
+	case chance < 18:
+		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
+	case chance < 40 && w.finishAside():
+	case len(w.processes) > 0:
+		if !w.advance(pick(w, w.processes...)) {
+			w.advance(pick(w, w.processes...))
+		}
+	}
+}
+
+// calmDown lets all that is under way come to its end.
+func (w *world) calmDown() {
+	w.calm = true
+	for passes := 0; w.waiting > 0; passes++ {
+		must(passes < 1000, "a command never ends")
+		moved := w.finishAside()
+		for _, p := range w.processes {
+			moved = w.advance(p) || moved
+		}
+		if alarm := w.app.Clock.Alarm; !moved {
+			must(!alarm.IsZero(), "a command waits, and nothing is to come")
+			w.now = alarm
+		} else {
+			w.now = w.now.Add(10 * time.Millisecond)
+		}
+		w.pass()
+	}
+}
+
+func (w *world) command() {
+	if w.app.Deleted() {
+		return
+	}
+	var target rollout.Target
+	if w.IntN(3) == 0 {
+		target = rollout.Target{IDs: []int{pick(w, w.app.Slots...).ID}, All: len(w.app.Slots) == 1}
+	}
+	switch verb := pick(w, "reload", "reload", "reload", "reload", "restart", "start", "rollback", "scale", "scale",
+		"stop", "delete", "config"); ipc.Verb(verb) {
+	case ipc.Reload:
+		for range pick(w, 1, 1, 3) {
+			w.deploy(rollout.Request{Verb: ipc.Reload, Target: target}, fmt.Sprint(target))
+		}
+	case ipc.Scale:
+		count := strconv.Itoa(1 + w.IntN(4))
+		w.submit("scale "+count, new(task.Task), false, func(r *rollout.Runner) error { return r.Scale(count) })
+	case ipc.Stop:
+		stop := func(r *rollout.Runner) error { return r.Stop(target) }
+		w.submit(fmt.Sprint("stop ", target), &task.Task{Interrupts: ipc.Stop}, true, stop)
+	case ipc.Delete:
+		t := &task.Task{Interrupts: ipc.Delete}
+		w.submit(fmt.Sprint("delete ", target), t, true, func(r *rollout.Runner) error {
+			err := r.Delete(target)
+			must(!target.Partial() || !w.app.Deleted(), "deleting one instance has deleted the app")
+			return err
+		})
+	case "config":
+		w.set, w.setUnder = `"mine"`, w.app.Current
+		w.note("config set")
+		must(w.app.Configure(ipc.ConfigChange{Set: ipc.Values{"level": []byte(w.set)}}) == nil, "a config is refused")
+	default:
+		w.deploy(rollout.Request{Verb: ipc.Verb(verb), Target: target}, nil)
+	}
+}
+
+func (w *world) deploy(q rollout.Request, key any) {
+	q.Resolve = func(base *revision.Revision) (*revision.Revision, error) {
+		if q.Verb == ipc.Rollback {
+			return base, nil
+		} else if w.oneIn(12) {
+			return w.release(pick(w, ipc.Cluster, ipc.Fork)), nil
+		}
+		return w.release(base.Spec.ExecMode), nil
+	}
+	w.submit(fmt.Sprint(q.Verb, q.Target), &task.Task{Key: key}, q.Verb == ipc.Restart, func(r *rollout.Runner) error {
+		err := r.Deploy(q)
+		if err == nil && q.Verb == ipc.Reload {
+			w.reloads++
+		}
+		return err
+	})
+}
+
+func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.Script) {
+	w.note("gpm %s", name)
+	answered, c, last := false, &command{key: t.Key}, w.last
+	t.Callers = []task.Caller{{Done: func(err error) {
+		w.note("  gpm %s: %v", name, err)
+		must(!answered, "a caller gets two results")
+		answered, w.waiting = true, w.waiting-1
+		c.started = true
+	}}}
+	w.waiting++
+	c.task = w.scheduler.Submit(t, host{w, t}, func(r *rollout.Runner) error {
+		defer addStack()
+		if c.started = true; disrupts {
+			w.disrupting++
+			defer func() { w.disrupting, w.disrupted = w.disrupting-1, true }()
+		}
+		return script(r)
+	})
+	if last != nil && !last.started && c.key != nil && c.key == last.key {
+		must(c.task == last.task, "an equal reload that waits is not merged")
+		w.merges++
+		return
+	}
+	must(c.task == t, "a command is merged into one that is not equal, or has begun")
+	w.last = c
+}
+
+func (w *world) noticed(n events.Notice) {
+	switch n.Type {
+	case ipc.EventOnline:
+		w.everOnline = true
+	case ipc.EventDeployed:
+		w.accepted[n.Revision] = true
+	}
+}
+
+func (w *world) checkSpawn(p *model.Process) {
+	if !w.everOnline { // There is nothing better to run.
+		w.accepted[w.app.Current] = true
+	}
+	must(p.Trial || w.accepted[p.Number], "revision %d starts by itself, and has never deployed", p.Number)
+	for _, other := range w.processes {
+		beside := other.model != p && other.model.ID == p.ID && !other.ended && other.model.Live()
+		must(!beside || p.Revision.Spec.Clustered() && other.model.Revision.Spec.Clustered(),
+			"#%d runs beside #%d in fork mode", p.Serial, other.model.Serial)
+	}
+}
+
+func (w *world) check() {
+	serving := map[int]*process{}
+	for _, share := range w.app.Shares() {
+		if p := w.find(share.Process); share.Weight > 0 {
+			must(p.ready && !p.exited && !p.stopping, "#%d gets traffic, and is not ready", share.Serial)
+			serving[share.Index] = p
+		}
+	}
+	incoming := w.app.Incoming()
+	overlaps := (incoming == nil || incoming.Spec.Clustered()) &&
+		!w.app.Processes.Any(func(p *model.Process) bool { return !p.Revision.Spec.Clustered() })
+	for index, was := range w.served {
+		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count
+		must(serving[index] != nil || excused || was.exited, "capacity has fallen at index %d", index)
+	}
+	w.served, w.disrupted = serving, false
+
+	if w.app.Current != w.setUnder {
+		w.set = ""
+	}
+	if level := string(w.app.Config.Data["level"]); w.set != "" && w.scheduler.Idle() {
+		must(level == w.set, "the operator's value has become %s", level)
+	}
+}

@@ -1,0 +1,47 @@
+package rollout
+
+import (
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/words"
+)
+
+// Resurrect has the app go on as it was saved, and waits for one try of each instance.
+// Its dependencies only order the starts: after a reboot, each app that has run is better off trying.
+func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)) error {
+	if !r.app.BeginWaking() {
+		return nil
+	}
+	defer r.app.EndWaking()
+	if failed, err := awaitDependencies(); err != nil {
+		return err
+	} else if failed != nil && r.app.FirstStartDue {
+		return r.HoldBack(failed)
+	} else if err := r.host.Throttle(); err != nil {
+		return err
+	}
+	woken := r.app.Slots.Wake()
+	if r.app.FirstStartDue {
+		return r.Deploy(PlainStart())
+	} else if len(woken) == 0 {
+		return nil
+	}
+	r.app.Tell(events.Announce("starting %s of revision %d", words.Plural(len(woken), "instance"), r.app.Current))
+	for _, s := range woken {
+		s.Want()
+	}
+	r.app.Reconcile()
+	started := slices.Clone(r.app.Processes)
+	if err := r.awaitOneTry(woken); err != nil {
+		return err
+	}
+	if p := started.First((*model.Process).Failed); p != nil {
+		failure := *p.Failure
+		failure.Outcome = r.app.Outcome()
+		return &failure
+	}
+	return nil
+}

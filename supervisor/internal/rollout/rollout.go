@@ -1,0 +1,114 @@
+package rollout
+
+import (
+	"fmt"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+)
+
+type (
+	slots     = model.Slots
+	processes = model.Processes
+)
+
+// rollout is one run of a script.
+type rollout struct {
+	runner *Runner
+	app    *model.App
+
+	next        *revision.Revision
+	slots       slots
+	count       int         // of the app's slots, if it succeeds
+	cause       model.Cause // why the predecessors go
+	acceptPorts bool        // wherever the newcomers listen
+
+	demands             map[*model.Slot]model.Demand
+	vacated             slots
+	newcomers, replaced processes
+	told                map[string]bool
+	err                 error
+}
+
+// again is a rollout of the current revision.
+func (r *Runner) again(slots slots) *rollout {
+	return &rollout{
+		runner: r, app: r.app, next: r.app.Revision(), slots: slots, count: r.app.Count, cause: model.Replaced,
+		demands: map[*model.Slot]model.Demand{}, told: map[string]bool{},
+	}
+}
+
+// run is what goes before and after every script.
+func (r *rollout) run(steps script) error {
+	r.runner.rolledOut = true
+	r.try(r.runner.host.Throttle)
+	// This is the last wait before the script, which so plans on the state as it is.
+	r.try(func() error { return r.runner.host.Inspect(r.app.Processes.Where((*model.Process).Online)) })
+	r.try(func() error { return r.app.Begin(r.next) })
+	proven := r.app.Proven
+	if r.err == nil && !proven { // There is nothing to fall back on.
+		r.commit()
+	}
+	steps(r)
+	if r.err == nil && r.next.MayRunOnce() && r.runner.host.IsDependency() {
+		if r.try(r.runner.AwaitOneOff); r.err != nil && !proven {
+			r.app.Disprove()
+		}
+	}
+	if r.err != nil {
+		return r.abandon()
+	}
+	r.commit()
+	r.app.End()
+	r.app.Tell(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
+	r.runner.lingerFor(r.replaced)
+	return nil
+}
+
+func (r *rollout) try(step func() error) {
+	if r.err == nil {
+		r.err = step()
+	}
+}
+
+func (r *rollout) commit() { r.replaced = append(r.replaced, r.app.Commit(r.next, r.count)...) }
+
+// abandon discards the newcomers that are on trial, lets the current revision fill the gaps, and says what runs then.
+func (r *rollout) abandon() error {
+	name := shell.Quote(r.app.Name())
+	failure := *events.Failure(r.app.Name(), r.err)
+	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", r.next.Number, failure.Message)
+	notice.Revision = r.next.Number
+	r.app.Tell(notice)
+	discarded := r.app.End()
+	if r.runner.task.Cancelled() != nil {
+		return &failure
+	}
+	if r.app.Proven {
+		r.fallBack()
+	}
+	r.runner.lingerFor(discarded)
+	if failure.Outcome = r.app.Outcome(); r.app.Mixed() {
+		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", name, r.app.Current)
+	} else if !r.app.Proven && r.app.Slots.Wanted() {
+		failure.Outcome += fmt.Sprintf("; it keeps trying until `gpm stop %s`", name)
+	}
+	return &failure
+}
+
+// fallBack waits until the current revision has had one try in each slot that the rollout has left empty.
+func (r *rollout) fallBack() {
+	empty := r.vacated.Where(func(s *model.Slot) bool {
+		return s.Index < r.app.Count && !s.Occupied() && !s.RunsOnce(r.app.Revision())
+	})
+	for _, s := range empty {
+		s.Want()
+	}
+	if len(empty) > 0 {
+		r.app.Tell(events.Say("starting revision %d, the last good one", r.app.Current))
+	}
+	_ = r.runner.awaitOneTry(empty) // Cancelled or not, the outcome is reported as it stands.
+}

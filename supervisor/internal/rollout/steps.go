@@ -1,0 +1,144 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/words"
+)
+
+// mostRetries bounds the further tries that fallbacks give a batch.
+const mostRetries = 3
+
+// vacate stops what may not run beside the newcomers. gpm's sockets stay open, so clients wait.
+func (r *rollout) vacate(batch slots, limit func(*model.Process) time.Duration) {
+	if r.err != nil {
+		return
+	}
+	if r.vacated = append(r.vacated, batch...); r.changesMode() {
+		batch = r.app.Slots
+	}
+	leaving := batch.Processes()
+	for _, s := range batch {
+		r.app.Vacate(s, r.cause, limit)
+	}
+	if r.err = r.runner.awaitGone(leaving); r.next.Sharing() == ipc.Unshared {
+		r.try(r.runner.host.ClosePorts)
+	}
+}
+
+// launch starts a newcomer in each slot, and waits until all are ready.
+func (r *rollout) launch(batch slots) (newcomers processes) {
+	for retries := 0; r.err == nil; retries++ {
+		newcomers = nil
+		for _, s := range batch {
+			newcomers = append(newcomers, r.app.Try(s, r.demands[s]))
+		}
+		r.newcomers = append(r.newcomers, newcomers...)
+		r.await(newcomers, func(p *model.Process) bool { return !p.ReadyAt.IsZero() })
+		if r.err == nil || retries == mostRetries || !r.clearForRetry(newcomers) {
+			break
+		}
+	}
+	return newcomers
+}
+
+// clearForRetry ends a batch of newcomers, if one has failed for a cause that the next will not meet.
+func (r *rollout) clearForRetry(newcomers processes) bool {
+	unlucky := newcomers.First(func(p *model.Process) bool { return p.Retry != "" })
+	if unlucky == nil || r.runner.task.Cancelled() != nil {
+		return false
+	}
+	r.app.Tell(events.Say("%s", unlucky.Retry).About(unlucky.Index))
+	for _, p := range newcomers {
+		r.app.Discard(p)
+	}
+	r.newcomers = r.newcomers.Where(func(p *model.Process) bool { return !slices.Contains(newcomers, p) })
+	r.err = r.runner.awaitGone(newcomers)
+	return true
+}
+
+// await fails as soon as any newcomer of the rollout does, even one that has been promoted.
+func (r *rollout) await(newcomers processes, passed func(*model.Process) bool) {
+	failed := (*model.Process).Failed
+	pending := func(p *model.Process) bool { return !p.Finished() && !passed(p) }
+	r.try(func() error {
+		return r.runner.task.Await(func() bool { return r.newcomers.Any(failed) || !newcomers.Any(pending) })
+	})
+	if p := r.newcomers.First(failed); r.err == nil && p != nil {
+		r.err = p.Failure
+	}
+}
+
+// prove waits until the newcomers have been ready for so long. One that became ready by staying up has shown that.
+func (r *rollout) prove(newcomers processes, proof time.Duration) {
+	r.await(newcomers, func(p *model.Process) bool {
+		return !p.ReadyAt.IsZero() && (p.Silent() || r.app.Clock.Reached(p.ReadyAt.Add(proof)))
+	})
+}
+
+// admit gives the newcomers traffic while they are still on trial.
+func (r *rollout) admit(newcomers processes) {
+	if r.err != nil {
+		return
+	}
+	for _, p := range newcomers {
+		r.app.Admit(p)
+	}
+}
+
+// promote puts the newcomers in the place of their predecessors.
+func (r *rollout) promote(newcomers processes) {
+	if r.err != nil {
+		return
+	}
+	predecessors := map[*model.Process]*model.Process{}
+	for _, p := range newcomers {
+		if old := r.app.Promote(p, r.cause); old != nil {
+			predecessors[p], r.replaced = old, append(r.replaced, old)
+		}
+		r.excuseAsFor(p)
+	}
+	if r.await(newcomers, (*model.Process).Online); r.err != nil {
+		return
+	}
+	for _, p := range newcomers {
+		r.app.Tell(events.Say("%s", arrival(p, predecessors[p])).About(p.Index))
+		for _, move := range p.Verdict.Moves {
+			r.sayOnce(fmt.Sprintf("it has moved from %s to %s", move.From, move.To))
+		}
+	}
+}
+
+func arrival(p, old *model.Process) string {
+	if p.Exit != nil {
+		return "ran and " + p.Exit.String()
+	}
+	message := fmt.Sprintf("online as pid %d", p.Root.PID)
+	if len(p.Addresses) > 0 {
+		message += " on " + words.List(p.Addresses)
+	}
+	if old != nil {
+		message += fmt.Sprintf(", in place of pid %d", old.Root.PID)
+	}
+	return message
+}
+
+func (r *rollout) mentionSilence(newcomers processes) {
+	silent := func(p *model.Process) bool { return p.Exit == nil && p.Unproven && len(p.Addresses) == 0 }
+	if r.err == nil && newcomers.Any(silent) {
+		r.sayOnce("gpm saw no port, so it is online only by having run for min_uptime; if it is a server, give --port")
+	}
+}
+
+// sayOnce says of the app what every instance may give cause for.
+func (r *rollout) sayOnce(message string) {
+	if !r.told[message] {
+		r.told[message] = true
+		r.app.Tell(events.Say("%s", message))
+	}
+}

@@ -1,0 +1,103 @@
+package rollout
+
+import (
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+)
+
+const (
+	memoryPause    = 2 * time.Second
+	longestBackoff = time.Minute
+)
+
+// upkeep chooses the reloads that gpm makes by itself. They use the current revision.
+type upkeep struct{ health, memory backoff }
+
+// backoff spaces out tries, and more so while they do not help.
+type backoff struct {
+	next  time.Time
+	extra time.Duration
+}
+
+func (b *backoff) wait(a *model.App, pause time.Duration, failed bool) {
+	if b.extra = min(2*b.extra+pause, longestBackoff); !failed {
+		b.extra = 0
+	}
+	b.next = a.Clock.Now.Add(pause + b.extra)
+	a.Clock.WakeAt(b.next)
+}
+
+// next returns nil if there is nothing to do. The slots that are due for cron_restart come first.
+func (u *upkeep) next(a *model.App, due slots) Script {
+	if len(due) > 0 {
+		return func(r *Runner) error { return r.renew(due, model.CronRestart) }
+	} else if script := u.heal(a); script != nil {
+		return script
+	}
+	return u.shrink(a)
+}
+
+// heal replaces the unhealthy, one at a time.
+func (u *upkeep) heal(a *model.App) Script {
+	sick := a.Slots.Where(func(s *model.Slot) bool { return s.Serves() && s.Server().Unhealthy })
+	if len(sick) == 0 {
+		u.health = backoff{}
+		return nil
+	}
+	// Fork mode stops before it starts, so it gives up no second instance while the first has not come back.
+	missing := a.Slots.Any(func(s *model.Slot) bool { return s.Wanted && !s.Serves() })
+	spec := &a.Revision().Spec
+	if missing && !spec.Clustered() || !a.Clock.Reached(u.health.next) {
+		return nil
+	}
+	return func(r *Runner) error {
+		err := r.renew(sick[:1], model.IllHealth)
+		if err != nil {
+			u.health.wait(a, time.Duration(spec.HealthInterval), true)
+		}
+		return err
+	}
+}
+
+// shrink replaces those that are over max_memory_restart.
+func (u *upkeep) shrink(a *model.App) Script {
+	over := a.Slots.Where(func(s *model.Slot) bool { return s.Serves() && s.Server().Excess > 0 })
+	if len(over) == 0 || !a.Clock.Reached(u.memory.next) {
+		return nil
+	}
+	return func(r *Runner) error {
+		for _, s := range over {
+			p := s.Server()
+			limit := p.Revision.Spec.MaxMemoryRestart
+			a.Tell(events.Note("reloading: it uses %s, and max_memory_restart is %s", p.Excess, limit).About(s.Index))
+		}
+		err := r.renew(over, model.OverMemory)
+		u.memory.wait(a, memoryPause, err != nil)
+		return err
+	}
+}
+
+func (r *Runner) renew(slots slots, cause model.Cause) error {
+	same := r.again(slots)
+	same.cause = cause
+	return same.run(reload)
+}
+
+// Refresh reloads for the watched files that have changed.
+// Only an operator's command follows a link to another release.
+func (r *Runner) Refresh() error {
+	files, latest := r.app.Unread, r.app.Latest
+	r.app.Tell(events.Announce("%s", files))
+	err := r.Deploy(Request{Verb: ipc.Reload, Files: files, Resolve: (*revision.Revision).Again})
+	if r.task.Cancelled() != nil {
+		return err
+	}
+	if r.app.SetUnread(""); err != nil && r.app.Latest == latest { // No rollout has said so.
+		r.app.Tell(events.Record(ipc.EventDeployFailed, "cannot reload: %v", err))
+	}
+	return err
+}

@@ -1,0 +1,240 @@
+package rollout_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/task"
+	"gpm/supervisor/keeper"
+)
+
+// world is one app on a host that has no process, no disk and no clock. Whatever may happen next, chance chooses.
+type world struct {
+	*rand.Rand
+	now       time.Time
+	app       *model.App
+	scheduler *rollout.Scheduler
+	processes []*process
+	asides    []func() // the host's work that is under way
+	calm      bool     // nothing goes wrong by chance any more
+	trace     []func() string
+	ledger
+}
+
+// process is what the host knows of one.
+type process struct {
+	model                         *model.Process
+	spawned, ready, exited, ended bool
+	drainBy                       time.Time
+	stopping, timedOut, sick      bool
+}
+
+const (
+	good    = "good"
+	crashes = "crashes"
+	hangs   = "hangs"
+)
+
+var (
+	usual   = ipc.DefaultSpec()
+	address = []port.Address{{Path: "/web.sock"}}
+)
+
+func (w *world) note(format string, args ...any) {
+	w.trace = append(w.trace, func() string { return fmt.Sprintf(format, args...) })
+}
+
+func (w *world) oneIn(n int) bool { return !w.calm && w.IntN(n) == 0 }
+
+func pick[T any](w *world, items ...T) T { return items[w.IntN(len(items))] }
+
+func (w *world) release(mode ipc.Mode) *revision.Revision {
+	r := &revision.Revision{Count: 1 + w.IntN(3), Kind: "node", Args: []string{"node"}, Cwd: pick(w, "/a", "/b")}
+	r.Spec, r.Script = usual, pick(w, good, good, good, crashes, hangs)
+	r.Spec.Name, r.Spec.ExecMode, r.Spec.MaxRestarts = "web", mode, pick(w, 0, 3)
+	r.Spec.Parallel = pick(w, 0, 2, ipc.AllAtOnce)
+	r.Spec.Config = ipc.Values{"level": ipc.Quote(pick(w, "one", "two"))}
+	if w.oneIn(8) {
+		r.Spec.Build = "make"
+	}
+	return r
+}
+
+func newWorld(seed uint64) *world {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0)}
+	w.ledger = ledger{accepted: map[int]bool{}, served: map[int]*process{}}
+	w.run(model.New(w.release(pick(w, ipc.Cluster, ipc.Cluster, ipc.Fork)), new(model.IDs), w.now))
+	w.deploy(rollout.Request{Verb: ipc.Start, Added: true, Declared: true, Changes: true}, nil)
+	return w
+}
+
+func (w *world) run(app *model.App) {
+	w.app, app.Clock.Now = app, w.now
+	w.scheduler = rollout.NewScheduler(app, func(t *task.Task) rollout.Host { return host{w, t} })
+}
+
+// pass is what an app's goroutine does after a batch of events.
+func (w *world) pass() {
+	w.app.Clock = clock.Clock{Now: w.now}
+	w.scheduler.Step()
+	for _, output := range w.scheduler.TakeOutput() {
+		switch e := output.Effect.(type) {
+		case events.Notice:
+			w.note("  %s %s", e.Type, e.Message)
+			w.noticed(e)
+		case model.Spawn:
+			w.note("  spawn #%d of revision %d at index %d", e.Serial, e.Number, e.Index)
+			w.processes = append(w.processes, &process{model: e.Process})
+			w.checkSpawn(e.Process)
+		case model.Drain:
+			w.find(e.Process).drainBy = e.By
+		case model.Stop:
+			w.find(e.Process).stopping = true
+		case rollout.Result:
+			for _, caller := range output.Callers {
+				caller.Done(e.Err)
+			}
+		}
+	}
+	w.check()
+	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return p.ended })
+}
+
+func (w *world) find(wanted *model.Process) *process {
+	return w.processes[slices.IndexFunc(w.processes, func(p *process) bool { return p.model == wanted })]
+}
+
+func (w *world) report(p *process, event model.Event) {
+	w.note("#%d: %T", p.model.Serial, event)
+	w.app.Handle(p.model, event)
+}
+
+func (p *process) findings() model.Findings {
+	if !p.ready {
+		return model.Findings{}
+	}
+	return model.Findings{Ready: true, Listens: true, Addresses: address, Fixed: address}
+}
+
+// advance has a process take its next step, and reports whether it had one.
+func (w *world) advance(p *process) bool {
+	switch quality := p.model.Revision.Script; {
+	case p.ended:
+		return false
+	case !p.spawned && w.oneIn(30):
+		p.ended = true
+		w.report(p, model.SpawnFailed{Err: errors.New("no such file")})
+	case !p.spawned:
+		p.spawned = true
+		w.report(p, model.Spawned{Root: proc.Root{PID: p.model.Serial}, Started: w.now})
+	case p.exited && p.stopping:
+		p.ended = true
+		w.report(p, model.Gone{})
+	case p.exited:
+		return false
+	case p.stopping || quality == crashes && (p.ready || w.IntN(2) == 0) || w.oneIn(25):
+		p.exited = true
+		w.report(p, model.Exited{Findings: p.findings(), Exit: ipc.Exit{Time: w.now, Code: 1}})
+	case !p.drainBy.IsZero():
+		w.report(p, model.Drained{By: p.drainBy})
+		p.drainBy = time.Time{}
+	case !p.ready && !p.timedOut && quality == hangs:
+		p.timedOut = true
+		w.report(p, model.TimedOut{Lack: "it listens on no port"})
+	case !p.ready && !p.timedOut:
+		p.ready = true
+		w.report(p, p.findings())
+	case p.ready && p.model.Status() == ipc.Launching && w.oneIn(6):
+		p.ready = false
+		w.report(p, p.findings())
+	case p.model.Serving() && w.oneIn(15):
+		sick := p.findings()
+		sick.Unhealthy, sick.Sickness, p.sick = true, "500", true
+		w.report(p, sick)
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *world) finishAside() bool {
+	if len(w.asides) == 0 {
+		return false
+	}
+	finish := w.asides[0]
+	w.asides = w.asides[1:]
+	finish()
+	return true
+}
+
+// restartDaemon keeps what the keeper does: the record, and the processes that have been spawned.
+func (w *world) restartDaemon() {
+	w.note("the daemon restarts")
+	record, key := store.RecordOf(w.app), store.KeyOf("web")
+	entries := []keeper.Entry{{Key: string(key), Record: record.State}}
+	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return !p.spawned })
+	for _, p := range w.processes {
+		launch := store.LaunchRecord(p.model.Launch, 0)
+		entries = append(entries, keeper.Entry{Key: key.Process(p.model.Serial), Record: launch, Root: p.model.Root})
+	}
+	held, err := store.Open(entries)
+	if err != nil {
+		panic(err)
+	}
+	for i, p := range held.App.Processes {
+		w.processes[i].model, w.processes[i].timedOut = p, false
+		w.processes[i].ready = w.processes[i].ready && (p.Serving() || !p.Live()) // A new instance looks again.
+	}
+	w.asides, w.waiting, w.last, w.disrupting = nil, 0, nil, 0
+	held.App.Revisions = record.Revisions
+	w.run(held.App)
+	w.app.Adopt(new(model.IDs))
+}
+
+// host suspends its task until the world finishes the work.
+type host struct {
+	world *world
+	task  *task.Task
+}
+
+func (h host) aside(work func() error) error {
+	return h.task.Aside(func(done func(error)) func() {
+		h.world.asides = append(h.world.asides, func() { done(work()) })
+		return func() {}
+	})
+}
+
+func (h host) mayFail(odds int) error {
+	return h.aside(func() error {
+		if h.world.oneIn(odds) {
+			return errors.New("it has failed")
+		}
+		return nil
+	})
+}
+
+func (h host) pause() error { return h.aside(func() error { return nil }) }
+
+func (h host) Read(work func() error) error   { return h.aside(work) }
+func (h host) Save() error                    { return h.mayFail(40) }
+func (h host) Unsave() error                  { return h.mayFail(40) }
+func (h host) Watch(*revision.Revision) error { return nil }
+func (h host) Throttle() error                { return nil }
+func (h host) Inspect(model.Processes) error  { return h.pause() }
+func (h host) ClosePorts() error              { return h.pause() }
+func (h host) HasJob(*model.Process) bool     { return false }
+func (h host) IsDependency() bool             { return false }
+
+func (h host) Build(r *revision.Revision) (*revision.Revision, error) { return new(*r), h.mayFail(3) }
