@@ -1,0 +1,163 @@
+// Package child is the daemon's end of a process that the keeper runs: its spawn, output, channel, exit and end.
+// Instances, proxies and hooks are all made of it.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/kill"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rundir"
+	"gpm/supervisor/keeper"
+)
+
+// Parent is what all children of one daemon share. It is safe for concurrent use.
+type Parent struct {
+	Keeper  *keeper.Client
+	Scanner *proc.Scanner
+	Dir     *rundir.Dir
+
+	processes sync.Map // by key
+}
+
+// Process is an entry of the keeper's with a process.
+type Process struct {
+	Key     string
+	Root    proc.Root
+	Started time.Time
+	// Exit is set before Exited is closed.
+	Exit   ipc.Exit
+	Exited chan struct{}
+
+	parent *Parent
+	events Events
+}
+
+// Events hears of a process. Either may be nil, and neither may wait.
+type Events struct {
+	Exited func()
+	Called func(handoff.Call)
+}
+
+// Spawn runs a command for a revision. The files stay the caller's.
+func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
+	command.Dir, command.User = r.Cwd, r.Credential()
+	process := p.watch(entry.Key, on)
+	if err := p.Keeper.Spawn(entry, command); err != nil {
+		p.processes.Delete(entry.Key)
+		return nil, fmt.Errorf("cannot run %s: %w%s", command.Path, err, remedy(err, r))
+	}
+	process.Root, process.Started = entry.Root, entry.Started
+	return process, nil
+}
+
+// Adopt takes over a process that an earlier daemon has spawned.
+func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
+	process := p.watch(entry.Key, on)
+	process.Root, process.Started = entry.Root, entry.Started
+	if entry.Exit != nil {
+		p.Exited(entry.Key, *entry.Exit)
+	}
+	return process
+}
+
+func (p *Parent) watch(key string, on Events) *Process {
+	process := &Process{Key: key, Exited: make(chan struct{}), parent: p, events: on}
+	p.processes.Store(key, process)
+	return process
+}
+
+func (p *Parent) find(key string) *Process {
+	found, _ := p.processes.Load(key)
+	process, _ := found.(*Process)
+	return process
+}
+
+// Exited is one of the keeper's events.
+func (p *Parent) Exited(key string, exit keeper.Exit) {
+	process := p.find(key)
+	if process == nil {
+		return
+	}
+	process.Exit = ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus()}
+	if signal := exit.Status.Signal(); exit.Status.Signaled() {
+		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
+	}
+	if process.events.Exited != nil {
+		process.events.Exited()
+	}
+	close(process.Exited)
+}
+
+// Called is another.
+func (p *Parent) Called(key string, call handoff.Call) {
+	if process := p.find(key); process != nil && process.events.Called != nil {
+		process.events.Called(call)
+	}
+}
+
+// KillAll ends the keeper's last children: hooks, and orphans that have shed every mark of their instance.
+func (p *Parent) KillAll() {
+	kill.Ladder{Find: func() ([]proc.Process, error) {
+		table, err := p.Scanner.Scan()
+		if err != nil {
+			return nil, err
+		}
+		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
+		return slices.DeleteFunc(slices.Clone(table.Children(p.Scanner.Keeper)), isDaemon), nil
+	}}.Run()
+	for key := range p.processes.Range {
+		p.find(fmt.Sprint(key)).Release()
+	}
+}
+
+// Tree finds all that has come from the process.
+func (p *Process) Tree() ([]proc.Process, error) { return p.parent.Scanner.Tree(p.Root) }
+
+// Kill ends its tree at once, and releases it.
+func (p *Process) Kill() {
+	if p.Root.PID != 0 {
+		kill.Ladder{Find: p.Tree}.Run()
+	}
+	p.Release()
+}
+
+// Release has the keeper forget it.
+func (p *Process) Release() {
+	if p != nil {
+		p.parent.processes.Delete(p.Key)
+		_ = p.parent.Keeper.Delete(p.Key) // It fails only if the keeper has gone.
+	}
+}
+
+// EnvList is the form that a command takes.
+func EnvList(env ipc.Env) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+func remedy(err error, r *revision.Revision) string {
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return "; give it a #! line, or name an interpreter"
+	case errors.Is(err, syscall.ENOENT):
+		return "; it, its loader or the folder " + r.Cwd + " is gone"
+	case errors.Is(err, syscall.EACCES) && r.Account != nil:
+		return "; its user must be allowed to run it, and to enter " + r.Cwd
+	case errors.Is(err, syscall.EMFILE):
+		return "; raise the limit on open files (ulimit -Hn), then run `gpm kill` and start again"
+	}
+	return ""
+}

@@ -1,0 +1,91 @@
+// Package hook runs the command lines that an app's user has given: builds, health checks and on_event.
+package hook
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/keeper"
+)
+
+// Hook is a command line, which runs in the folder and the environment of a revision.
+type Hook struct {
+	Revision *revision.Revision
+	Line     string
+	Env      ipc.Env // over the revision's
+	Input    []byte
+}
+
+// Run returns its last lines. Nothing that it starts outlasts it.
+// The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
+func (h Hook) Run(ctx context.Context, site *child.Site) ([]string, error) {
+	pipe, err := fds.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	output := os.NewFile(uintptr(pipe[0]), "output")
+	defer output.Close()
+	process, err := h.spawn(site, pipe[1])
+	if fds.Close(pipe[1]); err != nil {
+		return nil, err
+	}
+	var last tail
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		_, _ = io.Copy(&last, output) // It ends with the writers, or at the deadline.
+	}()
+
+	select {
+	case <-process.Exited:
+		if process.Exit.Code != 0 {
+			err = fmt.Errorf("`%s` %s", h.Line, &process.Exit)
+		}
+	case <-ctx.Done():
+		err = fmt.Errorf("`%s`: %w", h.Line, context.Cause(ctx))
+	}
+	process.Kill()
+	_ = output.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // A pipe has deadlines.
+	<-read
+	return last.lines(), err
+}
+
+func (h Hook) spawn(site *child.Site, output int) (*child.Process, error) {
+	input, err := fds.Feed(h.Input)
+	if err != nil {
+		return nil, err
+	}
+	defer fds.Close(input)
+	shell := h.Revision.ShellPath()
+	return site.Parent.Spawn(&keeper.Entry{Key: site.Key.NewHook()}, h.Revision, keeper.Command{
+		Path:     shell,
+		Args:     []string{shell, "-c", h.Line},
+		Env:      child.EnvList(h.Revision.Env.With(h.Env)),
+		HasInput: true,
+		Files:    []int{input, output, output},
+	}, child.Events{})
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(data []byte) (int, error) {
+	const kept = 4096
+	*t = append(*t, data...)
+	*t = append((*t)[:0], (*t)[max(len(*t)-kept, 0):]...)
+	return len(data), nil
+}
+
+func (t *tail) lines() []string {
+	const most = 20
+	lines := strings.FieldsFunc(string(*t), func(r rune) bool { return r == '\n' || r == '\r' })
+	return lines[max(len(lines)-most, 0):]
+}

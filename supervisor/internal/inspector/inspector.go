@@ -1,0 +1,52 @@
+// Package inspector knows the port of Node's debugger, which serves no client of the app's.
+package inspector
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	gopsutil "github.com/shirou/gopsutil/v3/process"
+
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+)
+
+const defaultPort = 9229
+
+var inspectOption = regexp.MustCompile(`--(?:inspect(?:-brk|-wait|-port)?|debug-port)\b(?:=(?:\S*:)?(\d+)(?:\s|$))?`)
+
+// Without drops that of any process in the tree of the instance at an index.
+func Without(addresses []port.Address, index int, tree []proc.Process) []port.Address {
+	var pids []int
+	for _, member := range tree {
+		pids = append(pids, member.PID)
+	}
+	return slices.DeleteFunc(addresses, func(address port.Address) bool { return Is(address, index, pids...) })
+}
+
+// Is reports whether an address is that of the debugger in one of the processes.
+func Is(address port.Address, index int, pids ...int) bool {
+	fits := func(asked int) bool {
+		return int(address.TCP.Port()) == asked || int(address.TCP.Port()) == asked+index
+	}
+	return slices.ContainsFunc(pids, func(pid int) bool {
+		process := &gopsutil.Process{Pid: int32(pid)}
+		options, _ := process.Cmdline() // One that has gone has no debugger.
+		variables, _ := process.Environ()
+		for _, variable := range variables {
+			if value, found := strings.CutPrefix(variable, "NODE_OPTIONS="); found {
+				options += " " + value
+			}
+		}
+		for _, option := range inspectOption.FindAllStringSubmatch(options, -1) {
+			if asked, err := strconv.Atoi(option[1]); err == nil && fits(asked) || err != nil && fits(defaultPort) {
+				return true
+			}
+		}
+		// SIGUSR1 opens it too.
+		program, _ := process.Exe()
+		return fits(defaultPort) && strings.HasSuffix(program, "/node")
+	})
+}
