@@ -150,17 +150,15 @@ type Connections struct {
 	Queued int `json:"queued"` // made, and not yet accepted
 }
 
-// CauseStopped is the Cause of an Exit that an operator has asked for.
-const CauseStopped = "stopped"
-
 // Exit is how a process ended.
 type Exit struct {
 	Time   time.Time `json:"time"`
 	Code   int       `json:"code"` // 128 plus the signal's number, after a signal
 	Signal Signal    `json:"signal,omitzero"`
 	// Cause is why gpm ended the process. It is empty if gpm did not.
-	Cause   string `json:"cause,omitempty"`
-	Stopped bool   `json:"stopped,omitempty"`
+	Cause string `json:"cause,omitempty"`
+	// Stopped is set if an operator has asked for it.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 func (e Exit) String() string {

@@ -21,9 +21,14 @@ type Probe struct {
 // Probes need no daemon, and leave nothing behind.
 func Probes() []Probe {
 	return []Probe{
-		{"handoff", func() (string, error) { return "a program that is not Node can share a port", handoff.Probe(ProbeArg) }},
-		{"steering", func() (string, error) { return "a connection reaches the socket that gpm picks", port.ProbeSteering() }},
-		{"sock_diag", func() (string, error) { return "a drain can see which connections are open", port.ProbeSurvey() }},
+		probe("handoff", "a program that is not Node can share a port",
+			func() error { return handoff.Probe(ProbeArg) }),
+		probe("steering", "a connection reaches the socket that gpm picks", port.ProbeSteering),
+		probe("sock_diag", "a drain can see which connections are open", port.ProbeSurvey),
 		{"watch", watch.Probe},
 	}
+}
+
+func probe(name, summary string, try func() error) Probe {
+	return Probe{name, func() (string, error) { return summary, try() }}
 }

@@ -1,164 +1,94 @@
 // Package supervisor runs apps: it starts, restarts, reloads, drains and stops their instances.
 //
-// One goroutine owns each app's state. Commands, exits and children's messages
-// reach it as events, and it never waits for a child. After each batch of events
-// it stores the state in the keeper, and only then acts on it, so that a new
-// daemon can go on from any moment.
+// It is the front of the packages under internal, of which docs/architecture.md has the map.
 package supervisor
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"hash/fnv"
-	"maps"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"io"
 
 	"gpm/ipc"
-	"gpm/logs"
-	"gpm/supervisor/internal/handoff"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/saved"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/fleet"
+	"gpm/supervisor/internal/hub"
 )
 
 // Supervisor is the apps of one home. It is safe for concurrent use.
 type Supervisor struct {
-	home      string
-	keeper    *keeper.Client
-	keeperPID int
-	logs      *logs.Store
-	scanner   *proc.Scanner
-	meter     meter
-	listeners listenerMark
-	private   port.Private
-	audience  audience
-	errands   sync.Map // by key
-	ephemeral bool
-
 	// Ended is done when the daemon should exit. Its cause is ErrShutDown, ErrUpdate or the keeper's end.
 	Ended context.Context
-	end   context.CancelCauseFunc
 
-	admitting sync.Mutex // spans the checking of a command and its acceptance by every app
-	closing   bool
-	damage    []error // in the saved files, and not yet reported
-
-	mu   sync.Mutex
-	apps map[string]*app // by key
-	ids  []bool          // which are in use; the last one is
-
-	installing sync.Mutex
+	end       context.CancelCauseFunc
+	fleet     *fleet.Fleet
+	parent    *child.Parent
+	ephemeral bool
 }
 
-// Options say where a supervisor runs.
-type Options struct {
-	Home string
-	Link int // the descriptor that leads to the keeper
-	Logs *logs.Store
-	// Ephemeral leaves the saved list alone, for a run whose apps are declared anew each time.
-	Ephemeral bool
+// Accept begins a verb, whose progress goes to report, which must not wait. What it
+// returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
+func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
+	if verb != ipc.Kill {
+		return s.fleet.Accept(verb, c, report)
+	}
+	return func() *ipc.Result {
+		s.end(s.shutDown(report))
+		return &ipc.Result{OK: true, Instances: []ipc.Instance{}}
+	}, nil
 }
 
-// Adopt takes over all that the keeper holds, which at first is nothing, and lists the saved apps beside it.
-func Adopt(options Options) (*Supervisor, error) {
-	client, entries, err := keeper.Connect(options.Link)
+// Check says what a reload would change where no app runs yet. An error is an *ipc.Error.
+func Check(command ipc.Command) ([]ipc.Plan, error) { return new(fleet.Fleet).Check(&command) }
+
+// Check says what a reload would change, and changes nothing. An error is an *ipc.Error.
+func (s *Supervisor) Check(command ipc.Command) ([]ipc.Plan, error) { return s.fleet.Check(&command) }
+
+// Apps describes the apps that the targets match, or all of them. An error is an *ipc.Error.
+func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error) {
+	return s.fleet.Apps(targets, connections)
+}
+
+// Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
+func (s *Supervisor) Indexes(targets []string) (map[string][]int, error) {
+	return s.fleet.Indexes(targets)
+}
+
+// Events passes on what happens to the targets until ctx ends.
+// Its first batch is empty, and says that none will be missed from now on.
+func (s *Supervisor) Events(ctx context.Context, targets []string, each func([]ipc.Event) error) error {
+	return s.fleet.Events(ctx, targets, each)
+}
+
+// ConfigOf returns the config of one app. An error is an *ipc.Error.
+func (s *Supervisor) ConfigOf(target string) (ipc.Config, error) {
+	a, err := s.fleet.One(target)
 	if err != nil {
-		return nil, err
+		return ipc.Config{}, err
 	}
-	s := &Supervisor{
-		home: options.Home, keeper: client, keeperPID: os.Getppid(), logs: options.Logs, ephemeral: options.Ephemeral,
-		scanner: &proc.Scanner{Keeper: os.Getppid()}, apps: map[string]*app{},
-	}
-	s.Ended, s.end = context.WithCancelCause(context.Background())
-	saved.Sweep(s.home)
-	left := s.leftByKeeper(entries) // before anything is spawned
-	unowned, err := s.restoreAll(entries)
-	if err != nil {
-		return nil, err
-	}
-	s.admitting.Lock() // A shutdown that is asked for waits.
-	defer s.admitting.Unlock()
-	go func() { s.end(client.Serve(keeperEvents{s})) }()
-	if err := client.Settle(); err != nil {
-		return nil, fmt.Errorf("the keeper cannot move to this binary: %w", err)
-	}
-	for _, entry := range unowned {
-		s.endErrand(entry.Key, entry.Root)
-	}
-	if len(s.apps) == 0 { // What is there is from a keeper that has gone.
-		if err := s.clearRunRoots(); err != nil {
-			return nil, err
-		}
-	}
-	for _, a := range s.all() {
-		go a.run()
-	}
-	if !s.ephemeral {
-		s.load()
-	}
-	s.resumeStarts(s.stopSurvivors(left))
-	go s.sampleRegularly()
-	return s, nil
+	return a.View().Config, nil
 }
 
-// keyOf is short, and safe in a path.
-func keyOf(name string) string {
-	hash := fnv.New64a()
-	hash.Write([]byte(name))
-	return strconv.FormatUint(hash.Sum64(), 36)
+// Configure changes the config of one app, even in the middle of a reload.
+func (s *Supervisor) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.ConfigResult, error) {
+	return s.fleet.Configure(ctx, change)
 }
 
-// An entry's key is its app's, then a slash and the rest.
-func appKey(entry string) string {
-	key, _, _ := strings.Cut(entry, "/")
-	return key
+// Send delivers a value as it is. An error means that no instance has got it.
+func (s *Supervisor) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
+	return s.fleet.Send(ctx, message)
 }
 
-// all lists the apps in the order in which they were added.
-func (s *Supervisor) all() []*app {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.apps), func(a, b *app) int {
-		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.key, b.key))
-	})
+// Call asks each instance, and waits for their replies. An error means that none was asked.
+func (s *Supervisor) Call(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
+	return s.fleet.Call(ctx, message)
 }
 
-func (s *Supervisor) named(name string) *app { return s.keyed(keyOf(name)) }
+// JobResults receives the results of a map.
+type JobResults = hub.Results
 
-// keyed returns the app that an entry belongs to, or nil.
-func (s *Supervisor) keyed(entry string) *app {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.apps[appKey(entry)]
-}
-
-type keeperEvents struct{ *Supervisor }
-
-func (s keeperEvents) Exited(key string, exit keeper.Exit) {
-	waiting, _ := s.errands.Load(key)
-	if running, isErrand := waiting.(*errand); isErrand {
-		running.exits <- exit
-		return
-	}
-	s.deliver(key, func(a *app, p *process) { a.exited(p, exit) })
-}
-
-func (s keeperEvents) Called(key string, call handoff.Call) {
-	s.deliver(key, func(a *app, p *process) { a.called(p, call) })
-}
-
-func (s keeperEvents) ShutdownAsked() {
-	go func() { s.end(s.shutDown(func(ipc.Progress) {})) }()
-}
-
-func (s keeperEvents) deliver(key string, event func(*app, *process)) {
-	if a := s.keyed(key); a != nil {
-		a.postAbout(key, func(p *process) { event(a, p) })
-	}
+// Pool finds the app that a map is for. What it returns runs the jobs.
+func (s *Supervisor) Pool(query ipc.MapQuery) (func(context.Context, io.Reader, JobResults) error, error) {
+	a, err := s.fleet.One(query.Target)
+	return func(ctx context.Context, jobs io.Reader, to JobResults) error {
+		return a.Hub().Map(ctx, query, jobs, to)
+	}, err
 }

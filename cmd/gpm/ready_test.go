@@ -145,3 +145,21 @@ func TestANameInASuggestedCommandIsQuoted(t *testing.T) {
 	b := newBox(t)
 	b.has(b.refused("start", "false", "-n", "it's; mine"), "`gpm stop 'it'\\''s; mine'`")
 }
+
+func TestAServerThatDiesOfTheTestConnectionIsToldTheKey(t *testing.T) {
+	need(t, "python3")
+	b, port := newBox(t), freePort()
+	b.write("web.py", `import socket, sys
+s = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True: s.accept()[0].recv(99).split()[1]`)
+	b.try("start", "web.py", "-i", "1", "--port", port, "--accept-check=false", "--", port)
+	b.has(b.refused("reload", "web", "--accept-check"), "--accept-check=false")
+}
+
+func TestARestartIsHeldToAPortKeyThatTheAppGoesBy(t *testing.T) {
+	b, main, other := nodeBox(t), freePort(), freePort()
+	b.servesOn(main, other)
+	b.startWeb("--port", main, "--listen-timeout", "4s")
+	b.servesOn(other)
+	b.has(b.refused("restart", "web"), "not on 127.0.0.1:"+main, "--port")
+}

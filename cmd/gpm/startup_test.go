@@ -42,7 +42,9 @@ func TestStartupUnitMeansToSystemdWhatWasGiven(t *testing.T) {
 		printed := finish(b.command(binary, append([]string{"startup", "--print"}, flags...)...))
 		b.write("gpm-test.service", printed.out)
 		verify := b.command(analyze, "verify", "--man=no", "./gpm-test.service")
-		b.same(finish(verify), outcome{})
+		verified := finish(verify)
+		b.same(verified.code, 0)
+		b.lacks(verified.String(), "gpm-test") // It also remarks on the machine's other units.
 
 		verify = b.command(analyze, verify.Args[1:]...)
 		verify.Env = append(verify.Env, "SYSTEMD_LOG_LEVEL=debug") // It then prints the unit as it has read it.

@@ -5,4 +5,5 @@ module.exports = [
   { ignores: ['cmd/internal/ecosystem/testdata/'] }, // files as PM2's users write them, faults included
   js.configs.recommended,
   { languageOptions: { sourceType: 'commonjs', globals: globals.node } },
+  { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
 ];

@@ -27,6 +27,7 @@ type backend struct {
 	channel.Backend
 	label     string // in the cookie; it is the index, so it outlasts a reload
 	transport *http.Transport
+	weight    int
 	inFlight  int // under the pool's lock
 }
 

@@ -32,7 +32,10 @@ func exchangeOf(r *http.Request) *exchange {
 }
 
 func (p *proxy) handler() http.Handler {
-	forward := &httputil.ReverseProxy{Rewrite: rewrite, Transport: p.pool, ModifyResponse: p.amend, ErrorHandler: fail, BufferPool: new(buffers)}
+	forward := &httputil.ReverseProxy{
+		Rewrite: rewrite, Transport: p.pool, ModifyResponse: p.amend,
+		ErrorHandler: fail, BufferPool: new(buffers),
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e := &exchange{began: time.Now(), routing: p.pool.settings()}
 		if cookie, err := r.Cookie(e.routing.Cookie); err == nil {
@@ -80,7 +83,10 @@ func rewrite(r *httputil.ProxyRequest) {
 
 func (p *proxy) amend(response *http.Response) error {
 	if e := exchangeOf(response.Request); e.routing.Cookie != "" && e.label != e.backend.label {
-		cookie := http.Cookie{Name: e.routing.Cookie, Value: e.backend.label, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+		cookie := http.Cookie{
+			Name: e.routing.Cookie, Value: e.backend.label,
+			Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		}
 		response.Header.Add("Set-Cookie", cookie.String())
 	}
 	if p.draining.Load() && response.StatusCode != http.StatusSwitchingProtocols {

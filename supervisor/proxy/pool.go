@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -19,14 +20,14 @@ var errNoBackend = errors.New("no instance is ready")
 type pool struct {
 	tell func(channel.Message)
 
-	mu      sync.Mutex
-	version int
-	routing *channel.Routing
-	current []*backend
-	former  []*backend    // each still has a request
-	changed chan struct{} // closed at each change
-	turn    int
-	closing bool
+	mu       sync.Mutex
+	version  int
+	routing  *channel.Routing
+	current  []*backend
+	former   []*backend    // each still has a request
+	changed  chan struct{} // closed at each change
+	rotation int
+	closing  bool
 }
 
 func newPool(tell func(channel.Message)) *pool {
@@ -41,10 +42,13 @@ func (p *pool) route(version int, routing *channel.Routing) {
 		known[b.Backend] = b
 	}
 	p.version, p.routing, p.current, p.former = version, routing, nil, nil
-	for _, wanted := range routing.Backends {
+	for i, wanted := range routing.Backends {
 		b := known[wanted]
 		if delete(known, wanted); b == nil {
 			b = newBackend(wanted)
+		}
+		if b.weight = 1; i < len(routing.Weights) {
+			b.weight = max(routing.Weights[i], 1)
 		}
 		p.current = append(p.current, b)
 	}
@@ -115,19 +119,35 @@ func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
 	}
 }
 
-// choose takes the client's own instance, or else the least busy; equals take turns.
+// choose takes the client's own instance, or else the least busy, of equals each in rotation.
 func (p *pool) choose(e *exchange) (least *backend) {
-	p.turn++
+	p.rotation++
+	weight := p.drawWeight(e)
 	for i := range p.current {
-		switch b := p.current[(p.turn+i)%len(p.current)]; {
+		switch b := p.current[(p.rotation+i)%len(p.current)]; {
 		case slices.Contains(e.refused, b):
 		case b.label == e.label:
 			return b
+		case b.weight != weight:
 		case least == nil || b.inFlight < least.inFlight:
 			least = b
 		}
 	}
 	return least
+}
+
+// drawWeight picks a backend by weight. Those of the same weight then share its requests by how busy they are.
+func (p *pool) drawWeight(e *exchange) (weight int) {
+	sum := 0
+	for _, b := range p.current {
+		if slices.Contains(e.refused, b) {
+			continue
+		}
+		if sum += b.weight; b.weight != weight && rand.N(sum) < b.weight {
+			weight = b.weight
+		}
+	}
+	return weight
 }
 
 func (p *pool) release(b *backend) {

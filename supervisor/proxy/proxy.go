@@ -49,7 +49,10 @@ func Run([]string) error {
 	p.pool = newPool(func(routed channel.Message) {
 		_ = p.daemon.Load().Send(routed) // A new daemon sends the routes again.
 	})
-	p.server = &http.Server{Handler: p.handler(), ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout, DisableGeneralOptionsHandler: true}
+	p.server = &http.Server{
+		Handler: p.handler(), ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout,
+		DisableGeneralOptionsHandler: true,
+	}
 	for ; ; time.Sleep(redialPause) {
 		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: os.Getenv("GPM_CHANNEL")})
 		if err != nil {
@@ -57,7 +60,8 @@ func Run([]string) error {
 		}
 		conn := channel.NewConn(socket)
 		p.daemon.Store(conn)
-		if errors.Join(conn.Send(channel.Message{Type: channel.Attached}), conn.Send(channel.Message{Type: channel.Ready})) == nil {
+		attached := conn.Send(channel.Message{Type: channel.Attached})
+		if errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
 			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever has ended it, the loop dials again.
 		}
 	}

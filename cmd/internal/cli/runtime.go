@@ -176,7 +176,7 @@ func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 				return false, nil
 			case i.Status == ipc.Errored,
 				i.Status == ipc.Waiting && crashLoop && exit.Code != 0,
-				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && exit.Cause != ipc.CauseStopped:
+				i.Status == ipc.Stopped && exit != nil && exit.Code != 0 && !exit.Stopped:
 				failure = exitStatus{exitFailed, fmt.Errorf("%s has failed for good, and no other app runs", app.Name)}
 			case i.Status != ipc.Stopped || exit != nil && exit.Cause != "":
 				return false, nil

@@ -7,7 +7,7 @@
 #   opens=TEXT       how the server opens its port
 #   method=GET       for a server that takes no POST
 #   keep_alive=yes   where gpm promises to lose nothing on such connections
-#   remedy=(FLAG...) what gpm start must name, if it refuses the server
+#   remedy=(FLAG...) what gpm must name, if it refuses the server
 #
 # In the files at the top of the folder, __PORT__ becomes the port and __RELEASE__ the name of the release. The server
 # must put that name in its answer. index.html holds it, for those that serve files or are compiled.
@@ -118,7 +118,11 @@ trial() {
   gpm kill --silent >/dev/null
 }
 
-refused_with_remedy() { [ "$fault" = "$refusal" ] && [ ${#remedy[@]} != 0 ] && grep -qF -e "${remedy[-1]}" complaints; }
+# Two instances that start at once may both get past a lock. Then it is a reload that fails, and that must lose nothing.
+refused_with_remedy() {
+  [[ $fault == "$refusal" || $fault == 'the reload'* && $lost == 0 ]] &&
+    [ ${#remedy[@]} != 0 ] && grep -qF -e "${remedy[-1]}" complaints log
+}
 
 try() {
   local title=$1 result=''
@@ -127,7 +131,7 @@ try() {
   trap 'touch over; gpm kill --silent >/dev/null' EXIT
   trial plain "$@"
   if refused_with_remedy; then
-    result="Refused at start. With \`${remedy[*]}\`: "
+    result="Refused at $([ "$fault" = "$refusal" ] && echo start || echo reload). With \`${remedy[*]}\`: "
     trial remedied "$@" "${remedy[@]}"
   fi
   if [ -z "$fault" ]; then

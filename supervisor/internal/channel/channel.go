@@ -23,9 +23,6 @@ var (
 
 // Conn is one connection from a child. Sending never waits for the child.
 type Conn struct {
-	// Preloaded is for the connection's owner to set, when the child has said Attached.
-	Preloaded bool
-
 	socket *net.UnixConn
 	input  input
 

@@ -13,8 +13,10 @@ import (
 // A line has at most one effect, and what is passed on can be read by whoever gets it inside an event.
 func FuzzLine(f *testing.F) {
 	for _, seed := range []string{
-		`"ready"`, `{"type":"reply","id":1,"data":[]}`, `{"type":"gpm:listen","port":80}`, `{"type":"gpm:listen","port":-1}`, `{"type":"gpm:ping","id":1}`,
-		`{"type":"gpm:ack"}`, `{"type":7}`, "null", "{", "", "\"\xff\"", strings.Repeat("[", 10000) + strings.Repeat("]", 10000),
+		`"ready"`, `{"type":"reply","id":1,"data":[]}`, `{"type":"gpm:listen","port":80}`,
+		`{"type":"gpm:listen","port":-1}`, `{"type":"gpm:ping","id":1}`,
+		`{"type":"gpm:ack"}`, `{"type":7}`, "null", "{", "", "\"\xff\"",
+		strings.Repeat("[", 10000) + strings.Repeat("]", 10000),
 	} {
 		f.Add([]byte(seed))
 	}
@@ -26,7 +28,9 @@ func FuzzLine(f *testing.F) {
 			}
 		}, func(e Envelope) {
 			event, err := json.Marshal(ipc.Event{Data: e.Line})
-			if effects++; err != nil || !json.Valid(event) || !utf8.Valid(event) || !bytes.Equal(e.Line, line) || strings.HasPrefix(e.Type, Reserved) {
+			isJSON := json.Valid(event)
+			if effects++; err != nil || !isJSON || !utf8.Valid(event) ||
+				!bytes.Equal(e.Line, line) || strings.HasPrefix(e.Type, Reserved) {
 				t.Errorf("%.80q is passed on: %v", line, err)
 			}
 		})

@@ -6,7 +6,8 @@ import (
 	"gpm/supervisor/internal/fds"
 )
 
-// A descriptor comes with the first byte of its line, so only a line that is half read and the next can have one waiting.
+// A descriptor comes with the first byte of its line,
+// so only a line that is half read and the next can have one waiting.
 const mostWaitingFiles = 2
 
 // input reads a socket, and keeps the descriptors that come with the bytes.

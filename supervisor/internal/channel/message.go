@@ -74,10 +74,12 @@ type Message struct {
 
 // Routing is all that a proxy is told.
 type Routing struct {
-	Backends []Backend      `json:"Backends"`
-	Cookie   string         `json:"Cookie"`  // names the cookie that keeps a client on one instance, if any does
-	Trusted  []netip.Prefix `json:"Trusted"` // the peers whose forwarding headers are kept
-	Hold     time.Duration  `json:"Hold"`    // how long a request waits for a backend
+	Backends []Backend `json:"Backends"`
+	Weights  []int     `json:"Weights,omitempty"` // of the Backends; without them, all are equal
+	// names the cookie that keeps a client on one instance, if any does
+	Cookie  string         `json:"Cookie"`
+	Trusted []netip.Prefix `json:"Trusted"` // the peers whose forwarding headers are kept
+	Hold    time.Duration  `json:"Hold"`    // how long a request waits for a backend
 }
 
 // Backend is a process that takes requests from the proxy.

@@ -115,7 +115,8 @@ func (c *Conn) AwaitRead(ctx context.Context) error {
 		unread := c.queued
 		c.mu.Unlock()
 		err = raw.Control(func(fd uintptr) {
-			buffered, _ := unix.IoctlGetInt(int(fd), unix.TIOCOUTQ) // macOS does not say, so there written counts as read.
+			// macOS does not say, so there written counts as read.
+			buffered, _ := unix.IoctlGetInt(int(fd), unix.TIOCOUTQ)
 			unread += buffered
 		})
 		if unread == 0 {

@@ -56,8 +56,8 @@ func Get(ctx context.Context, dial Dial, url string) error {
 	return nil
 }
 
-// Knock passes once the instance has accepted an empty connection.
-func Knock(ctx context.Context, dial Dial) (err error) {
+// Accepts passes once the instance has accepted an empty connection.
+func Accepts(ctx context.Context, dial Dial) (err error) {
 	// A listener that closes resets its queue, but some servers end every connection so.
 	for range 2 {
 		if err = converse(ctx, dial, awaitAccept); !errors.Is(err, syscall.ECONNRESET) {

@@ -37,7 +37,8 @@ func ParseAddress(text, folder string) (Address, error) {
 			path = filepath.Join(folder, path)
 		}
 		if len(path) > LongestPath {
-			return Address{}, fmt.Errorf("%s is too long for a socket; choose a path of up to %d bytes", path, LongestPath)
+			return Address{}, fmt.Errorf("%s is too long for a socket; choose a path of up to %d bytes",
+				path, LongestPath)
 		}
 		return Address{Path: filepath.Clean(path)}, nil
 	}
@@ -54,7 +55,8 @@ func ParseAddress(text, folder string) (Address, error) {
 	number, _ := strconv.ParseUint(service, 10, 32)
 	ip, err := netip.ParseAddr(host)
 	if err != nil || ip.Zone() != "" || number == 0 || number > 65535 {
-		return Address{}, fmt.Errorf("%q is not an address; write it as 3000, 127.0.0.1:3000, [::1]:3000 or unix:/run/app.sock", text)
+		return Address{}, fmt.Errorf("%q is not an address; "+
+			"write it as 3000, 127.0.0.1:3000, [::1]:3000 or unix:/run/app.sock", text)
 	}
 	return Address{TCP: netip.AddrPortFrom(ip, uint16(number))}, nil
 }
@@ -118,16 +120,9 @@ func (a Address) IsLocal() bool {
 		return true
 	}
 	own, _ := net.InterfaceAddrs() // What cannot be listed counts as remote.
-	return slices.ContainsFunc(own, func(network net.Addr) bool { return strings.HasPrefix(network.String(), ip.String()+"/") })
-}
-
-// CountPorts counts the addresses, taking those with one port number as one.
-func CountPorts(addresses []Address) int {
-	ports := map[Address]bool{}
-	for _, a := range addresses {
-		ports[Address{TCP: netip.AddrPortFrom(netip.Addr{}, a.TCP.Port()), Path: a.Path}] = true
-	}
-	return len(ports)
+	return slices.ContainsFunc(own, func(network net.Addr) bool {
+		return strings.HasPrefix(network.String(), ip.String()+"/")
+	})
 }
 
 func (a Address) dualStack() bool { return a.TCP.Addr() == netip.IPv6Unspecified() && !a.V6Only }

@@ -53,7 +53,8 @@ func (s *Set) Expecting(owner string, patient bool) bool {
 			continue
 		}
 		// A connection moves from handshake to queue, so they are read in that order.
-		if held.steered || patient && !held.handshakes.over(g.address, time.Now()) || held.incoming > 0 || readable(held) {
+		shaking := patient && !held.handshakes.over(g.address, time.Now())
+		if held.steered || shaking || held.incoming > 0 || readable(held) {
 			return true
 		}
 	}

@@ -33,8 +33,10 @@ func FuzzNetlinkReply(f *testing.F) {
 		copy(known, []byte{unix.AF_INET, 0, 0, 0, 0, 80, 0, 0, 127, 0, 0, 1})
 		binary.NativeEndian.PutUint32(known[68:], 7)
 		sockets = nil
-		done, err := parseReply(append(netlinkMessage(unix.SOCK_DIAG_BY_FAMILY, append(known, data...)), netlinkMessage(unix.NLMSG_DONE, make([]byte, 4))...), note)
-		if !done || err != nil || len(sockets) != 1 || sockets[0].inode != 7 || sockets[0].local != (Address{TCP: netip.MustParseAddrPort("127.0.0.1:80")}) {
+		end := netlinkMessage(unix.NLMSG_DONE, make([]byte, 4))
+		done, err := parseReply(append(netlinkMessage(unix.SOCK_DIAG_BY_FAMILY, append(known, data...)), end...), note)
+		local := Address{TCP: netip.MustParseAddrPort("127.0.0.1:80")}
+		if !done || err != nil || len(sockets) != 1 || sockets[0].inode != 7 || sockets[0].local != local {
 			t.Errorf("got %+v, %v, %v", sockets, done, err)
 		}
 	})

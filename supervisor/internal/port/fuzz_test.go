@@ -6,7 +6,10 @@ import (
 )
 
 func FuzzAddress(f *testing.F) {
-	for _, seed := range []string{"3000", "*:80", "LocalHost:1", "[::1]:65535", "[::ffff:1.2.3.4]:1", "[fe80::1%lo]:1", ":0", "65536", "unix:", "unix:../a.sock"} {
+	for _, seed := range []string{
+		"3000", "*:80", "LocalHost:1", "[::1]:65535", "[::ffff:1.2.3.4]:1",
+		"[fe80::1%lo]:1", ":0", "65536", "unix:", "unix:../a.sock",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -23,7 +23,7 @@ type group struct {
 	set     *Set
 	address Address
 	user    *syscall.Credential // nil unless it is a Unix socket of another user
-	sockets []*socket           // the lobby first; otherwise in no order
+	sockets []*socket           // the catch-all socket first; otherwise in no order
 
 	targets []*socket // for each instance, the socket that serves, or nil
 	open    []*socket // the targets that get new connections now
@@ -43,7 +43,7 @@ type group struct {
 
 func (g *group) shared() bool { return g.address.Path != "" || g.address.UDP || !canSteer }
 
-func (g *group) lobby() *socket { return g.sockets[0] }
+func (g *group) catchAll() *socket { return g.sockets[0] }
 
 func (g *group) all(roles ...role) iter.Seq[*socket] {
 	return func(yield func(*socket) bool) {
@@ -63,13 +63,16 @@ func (g *group) count(roles ...role) (n int) {
 }
 
 func (g *group) describe(s *socket) Lease {
-	return Lease{Address: g.address, Inode: s.inode, PID: s.PID, Listening: s.Listening, Takes: s.Takes, Shared: g.shared()}
+	return Lease{
+		Address: g.address, Inode: s.inode, PID: s.PID,
+		Listening: s.Listening, Takes: s.Takes, Shared: g.shared(),
+	}
 }
 
 func (g *group) lease(r record) (*socket, error) {
 	if g.shared() {
 		g.keepPath()
-		fd, err := fds.Dup(g.lobby().fd)
+		fd, err := fds.Dup(g.catchAll().fd)
 		if err != nil {
 			return nil, err
 		}
@@ -181,7 +184,7 @@ func (g *group) close() {
 	if g.address.Path != "" {
 		g.onPath(removePath)
 	}
-	for len(g.sockets) > 0 { // The lobby goes last: a group is never without it.
+	for len(g.sockets) > 0 { // The catch-all socket goes last: a group is never without it.
 		g.remove(g.sockets[len(g.sockets)-1])
 	}
 	g.turnAway()

@@ -26,7 +26,7 @@ func (s *Set) open(address Address, user *syscall.Credential) (*group, error) {
 		err = s.checkFree(address)
 	}
 	if err == nil {
-		err = g.listen(lobby)
+		err = g.listen(catchAll)
 	}
 	if err != nil {
 		return nil, err

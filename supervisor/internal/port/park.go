@@ -25,7 +25,8 @@ func (s *Set) Park(fd int, keep time.Duration) {
 	conn, until := client{fd, s.newKey()}, time.Now().Add(keep)
 	g := s.hearing(Address{TCP: endpoint(unix.Getsockname(fd))})
 	room := parking.Add(1) <= int64(fds.Limit()/4)
-	if g == nil || !room || s.plan.Stopped || s.note(conn, record{Address: g.address, Role: parked, Until: until}, fd) != nil {
+	kept := g != nil && room && !s.plan.Stopped
+	if !kept || s.note(conn, record{Address: g.address, Role: parked, Until: until}, fd) != nil {
 		parking.Add(-1)
 		fds.Close(fd)
 		return

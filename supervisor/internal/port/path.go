@@ -42,10 +42,10 @@ func (g *group) keepPath() {
 func (s *Set) AskMode(address Address, mode os.FileMode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if g := s.find(address); g != nil && g.lobby().Mode != mode {
-		g.lobby().Mode = mode
+	if g := s.find(address); g != nil && g.catchAll().Mode != mode {
+		g.catchAll().Mode = mode
 		g.onPath(func(a Address) { report(os.Chmod(a.Path, mode)) })
-		report(g.save(g.lobby()))
+		report(g.save(g.catchAll()))
 	}
 }
 

@@ -34,7 +34,8 @@ func IsFree(number uint16) bool {
 
 // Private hands out the ports for $PORT. It is safe for concurrent use.
 //
-// gpm cannot hold the port itself, as the program must bind it. It holds a claim that every daemon on the machine heeds.
+// gpm cannot hold the port itself, as the program must bind it.
+// It holds a claim that every daemon on the machine heeds.
 type Private struct {
 	mu     sync.Mutex
 	next   int

@@ -19,7 +19,8 @@ func (nowhere) Delete(string) error              { return nil }
 // withGroup makes a group of a few sockets on a free loopback port.
 func withGroup(try func(*group) error) error {
 	if !canSteer {
-		return errors.New("it needs Linux, so all instances share one socket; use --proxy ADDRESS to balance an HTTP server")
+		return errors.New("it needs Linux, so all instances share one socket; " +
+			"use --proxy ADDRESS to balance an HTTP server")
 	}
 	// A socket that is bound and does not listen keeps the port for the group.
 	claim, err := bind(Address{TCP: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0)}, false)
@@ -29,7 +30,7 @@ func withGroup(try func(*group) error) error {
 	defer fds.Close(claim)
 	g := &group{set: &Set{store: nowhere{}}, address: Address{TCP: endpoint(unix.Getsockname(claim))}}
 	defer g.close()
-	for _, as := range []role{lobby, spare, spare, spare, spare} {
+	for _, as := range []role{catchAll, spare, spare, spare, spare} {
 		if err := g.listen(as); err != nil {
 			return fmt.Errorf("cannot share a port: %w; %s", err, withoutSteering)
 		}
@@ -61,11 +62,12 @@ func ProbeSteering() error {
 func ProbeSurvey() error {
 	return withGroup(func(g *group) error {
 		all, err := listeners()
-		if _, listed := all[g.lobby().inode]; err == nil && !listed {
+		if _, listed := all[g.catchAll().inode]; err == nil && !listed {
 			err = errors.New("the kernel leaves sockets out of its list")
 		}
 		if err != nil {
-			return fmt.Errorf("%w, so a drain cannot see connections; run `modprobe tcp_diag`, and allow gpm AF_NETLINK sockets", err)
+			return fmt.Errorf("%w, so a drain cannot see connections; "+
+				"run `modprobe tcp_diag`, and allow gpm AF_NETLINK sockets", err)
 		}
 		return nil
 	})

@@ -50,7 +50,8 @@ func attachProgram(socket int, r routing) error {
 }
 
 func attachCode(socket, option int, program code) error {
-	return unix.SetsockoptSockFprog(socket, unix.SOL_SOCKET, option, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+	compiled := &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	return unix.SetsockoptSockFprog(socket, unix.SOL_SOCKET, option, compiled)
 }
 
 // byVersion branches on the packet, since an IPv6 socket also hears IPv4.
@@ -86,7 +87,11 @@ func ownSourcePort() code {
 func hashOfSource() code {
 	v6 := code{{Code: loadWord, K: ipHeader + 8}}
 	for offset := uint32(12); offset < 24; offset += 4 {
-		v6 = append(v6, code{{Code: copyToX}, {Code: loadWord, K: ipHeader + offset}, {Code: compute | unix.BPF_XOR | unix.BPF_X}}...)
+		v6 = append(v6, code{
+			{Code: copyToX},
+			{Code: loadWord, K: ipHeader + offset},
+			{Code: compute | unix.BPF_XOR | unix.BPF_X},
+		}...)
 	}
 	return append(byVersion(code{{Code: loadWord, K: ipHeader + 12}}, v6),
 		code{{Code: compute | unix.BPF_MUL, K: hashFactor}, {Code: compute | unix.BPF_RSH, K: 16}}...)

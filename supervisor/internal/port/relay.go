@@ -34,7 +34,8 @@ func (g *group) lacksRelays(now time.Time) bool {
 	}
 	for r := range g.relays {
 		if at := r.answered.Load(); at != nil && now.Sub(*at) > relayIdle && r.answered.CompareAndSwap(at, nil) {
-			if half, can := r.client.(interface{ CloseRead() error }); can { // The server may still finish what it is sending.
+			// The server may still finish what it is sending.
+			if half, can := r.client.(interface{ CloseRead() error }); can {
 				_ = half.CloseRead() // The client may have gone.
 			}
 		}

@@ -54,7 +54,8 @@ func (g *group) rescue(now time.Time) {
 		}
 	}
 	// A relay would end with this daemon, so an owner gets time to attach to it.
-	if slices.ContainsFunc(heir.open, func(s *socket) bool { return s.Takes && s.taker == nil && now.Sub(s.adopted) < reattachTime }) {
+	reattaches := func(s *socket) bool { return s.Takes && s.taker == nil && now.Sub(s.adopted) < reattachTime }
+	if slices.ContainsFunc(heir.open, reattaches) {
 		return
 	}
 	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {

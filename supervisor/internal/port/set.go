@@ -36,7 +36,7 @@ type Taker interface {
 
 // Plan says who should get new connections.
 type Plan struct {
-	// Serving has an owner for each instance, or "" where none serves.
+	// Serving has an owner for each instance, or "" where none serves. One that is there twice gets two shares.
 	Serving []string
 	// Reloading keeps ports open however long nobody serves them.
 	Reloading bool
@@ -46,9 +46,9 @@ type Plan struct {
 	Sticky bool
 }
 
-// Equals reports whether two plans say the same.
-func (p *Plan) Equals(other *Plan) bool {
-	return slices.Equal(p.Serving, other.Serving) && p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
+func (p *Plan) equals(other *Plan) bool {
+	return slices.Equal(p.Serving, other.Serving) &&
+		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }
 
 // settled reports that every instance serves, so a port that none uses is not needed.
@@ -102,7 +102,7 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 		s.groups = append(s.groups, g)
 	}
 	adopted.handshakes.restart()
-	if adopted.Role == lobby {
+	if adopted.Role == catchAll {
 		g.sockets, g.user = slices.Insert(g.sockets, 0, adopted), adopted.User
 	} else {
 		g.sockets = append(g.sockets, adopted)
@@ -208,10 +208,16 @@ func (s *Set) LeasesOf(owner string) (leases []Lease) {
 
 // Steer applies a plan. New connections follow it by the time it returns.
 func (s *Set) Steer(plan Plan) {
+	s.mu.Lock()
+	same := s.planned && s.plan.equals(&plan)
+	if s.mu.Unlock(); same {
+		return
+	}
 	defer s.change()()
 	s.plan, s.planned = plan, true
 	s.resumePassing()
-	if plan.Reloading || plan.Stopped || slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" }) {
+	anyServes := slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" })
+	if plan.Reloading || plan.Stopped || anyServes {
 		s.downSince = time.Time{}
 	} else if s.downSince.IsZero() {
 		s.downSince = time.Now()

@@ -18,8 +18,8 @@ import (
 type role string
 
 const (
-	// A group's lobby is its first socket. Connections wait there while no instance is ready.
-	lobby role = "lobby"
+	// A group's catch-all socket is its first. Connections wait there while no instance is ready.
+	catchAll role = "lobby"
 	// A spare is never steered to. Its index is not known, and changes as others leave.
 	spare role = "spare"
 	// A leased socket is held by its owner, and keeps its index.
@@ -42,7 +42,7 @@ type record struct {
 	Listening bool                `json:"Listening,omitempty"`
 	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:"User,omitempty"`
-	Mode      os.FileMode         `json:"Mode,omitempty"` // what the app last asked of a lobby's file
+	Mode      os.FileMode         `json:"Mode,omitempty"` // what the app last asked of a catch-all socket's file
 	Until     time.Time           `json:"Until,omitzero"` // when a parked connection is closed
 }
 
@@ -142,6 +142,7 @@ func (g *group) listen(as role) error {
 
 // reset closes a connection so that its client sees an error at once.
 func reset(conn int) {
-	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // Or else it ends with a FIN.
+	// Or else it ends with a FIN.
+	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 	fds.Close(conn)
 }

@@ -98,7 +98,7 @@ func (g *group) attach() error {
 		wanted.indexes = append(wanted.indexes, s.Index)
 	}
 	if len(g.open) == 0 {
-		wanted.indexes = []int{g.lobby().Index}
+		wanted.indexes = []int{g.catchAll().Index}
 	}
 	if !wanted.sticky {
 		slices.Sort(wanted.indexes) // Runs of indexes make a short program.
@@ -106,7 +106,7 @@ func (g *group) attach() error {
 	if wanted.equals(g.program) {
 		return nil
 	}
-	if err := attachProgram(g.lobby().fd, wanted); err != nil {
+	if err := attachProgram(g.catchAll().fd, wanted); err != nil {
 		return fmt.Errorf("cannot steer %s: %w", g.address, err)
 	}
 	g.program = wanted
@@ -115,7 +115,7 @@ func (g *group) attach() error {
 
 // noteSteered starts the wait for the handshakes of each socket that has stopped being a target.
 func (g *group) noteSteered() {
-	targeted := map[*socket]bool{g.lobby(): len(g.open) == 0}
+	targeted := map[*socket]bool{g.catchAll(): len(g.open) == 0}
 	for _, s := range g.targets {
 		targeted[s] = true
 	}

@@ -98,20 +98,20 @@ func (g *group) express(wait *interest, resting bool, now time.Time) {
 	if g.shared() {
 		return
 	}
-	pace, rescuing := stuckTime, g.heir() != nil && g.passing < mostPassing && len(g.waiting) == 0
+	interval, rescuing := stuckTime, g.heir() != nil && g.passing < mostPassing && len(g.waiting) == 0
 	if g.balancing() {
-		pace = lagTime
+		interval = lagTime
 	}
 	if resting {
-		wait.within(pace)
+		wait.within(interval)
 	}
 	for _, s := range g.sockets {
 		var events int16 // Even without any, poll reports a socket that has been shut down.
 		switch {
 		case s.queuedFor(now) > stallTime: // It cannot be accepted from, so polling it would spin.
-			wait.within(max(pace, stallTime))
+			wait.within(max(interval, stallTime))
 		case !s.queued.IsZero():
-			wait.within(pace)
+			wait.within(interval)
 		case s.Role != leased && rescuing, s.Role == leased && s.steered && !resting:
 			events = unix.POLLIN
 		}
@@ -139,7 +139,7 @@ func (g *group) look(now time.Time) {
 	sockets := slices.Clone(g.sockets)
 	for i, events := range poll(sockets, 0) {
 		switch s := sockets[i]; {
-		case events&unix.POLLHUP != 0 && s.Role != lobby:
+		case events&unix.POLLHUP != 0 && s.Role != catchAll:
 			g.remove(s)
 			// A spare took its index while the program still chose it.
 			for moved := range g.all(spare) {
@@ -172,7 +172,7 @@ func (g *group) windDown(now time.Time) {
 	elsewhere := slices.ContainsFunc(g.set.groups, func(other *group) bool { return len(other.open) > 0 })
 	unneeded := unused && (!g.served || plan.settled() && elsewhere)
 	if g.shared() {
-		if down && unused || unneeded && (g.address.UDP || !readable(g.lobby())) {
+		if down && unused || unneeded && (g.address.UDP || !readable(g.catchAll())) {
 			g.close()
 		}
 		return
@@ -181,20 +181,22 @@ func (g *group) windDown(now time.Time) {
 	g.mute(down || unneeded)
 	if down && g.heir() == nil {
 		g.endParking()
-		g.acceptAll(g.lobby(), aim{})
+		g.acceptAll(g.catchAll(), aim{})
 		g.turnAway()
 	}
-	empty := len(g.waiting) == 0 && g.passing == 0 && !slices.ContainsFunc(g.sockets, func(s *socket) bool { return !s.queued.IsZero() })
-	if down && unused || unneeded && empty && (g.heir() == nil || g.lobby().handshakes.over(g.address, now) && !readable(g.lobby())) {
+	hasQueue := func(s *socket) bool { return !s.queued.IsZero() }
+	empty := len(g.waiting) == 0 && g.passing == 0 && !slices.ContainsFunc(g.sockets, hasQueue)
+	quiet := func() bool { return g.catchAll().handshakes.over(g.address, now) && !readable(g.catchAll()) }
+	if down && unused || unneeded && empty && (g.heir() == nil || quiet()) {
 		g.close()
 	}
 }
 
 func (g *group) mute(muted bool) {
 	if muted != g.muted || g.mayBeMuted {
-		report(setMuted(g.lobby().fd, muted))
+		report(setMuted(g.catchAll().fd, muted))
 		g.muted, g.mayBeMuted = muted, false
-		g.lobby().handshakes.restart()
+		g.catchAll().handshakes.restart()
 	}
 }
 

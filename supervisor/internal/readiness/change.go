@@ -54,7 +54,9 @@ func (c Change) explains(m Move, index int) bool {
 		return !names(e.before, m.From, index) || names(e.after, m.From, index)
 	})
 	// While $PORT names the old port, another variable is for another server.
-	pinned := slices.ContainsFunc(c, func(e edit) bool { return e.name == portVariable && names(e.after, m.From, index) })
+	pinned := slices.ContainsFunc(c, func(e edit) bool {
+		return e.name == portVariable && names(e.after, m.From, index)
+	})
 	asked := slices.ContainsFunc(c, func(e edit) bool { return e.asksFor(m.To, index) && (!pinned || !e.isVariable()) })
 	replaced := slices.ContainsFunc(withdrawing, func(e edit) bool { return names(e.after, m.To, index) })
 	// Where nothing has taken the place of the old value, the code's default applies.

@@ -75,7 +75,9 @@ func TestJudge(t *testing.T) {
 		"an argument over PORT": {
 			had: ":3000", has: ":4000", before: "PORT=3000", after: "PORT=3000;the args=4000", enough: true, moves: 1,
 		},
-		"an upstream's host": {had: "0.0.0.0:3000", has: ":3000", after: "URL=redis://localhost", lacks: "0.0.0.0:3000"},
+		"an upstream's host": {
+			had: "0.0.0.0:3000", has: ":3000", after: "URL=redis://localhost", lacks: "0.0.0.0:3000",
+		},
 		"a new side flag": {
 			had: ":3000", has: ":9100", after: "args=--admin-addr :9100", lacks: "127.0.0.1:3000",
 		},

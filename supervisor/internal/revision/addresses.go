@@ -24,7 +24,8 @@ const mostSockets = 128
 
 func (r *Revision) readListen() error {
 	if len(r.Spec.Listen) > mostSockets {
-		return &ipc.KeyError{Key: "listen", Err: fmt.Errorf("it has more than %d addresses; split them among several apps", mostSockets)}
+		err := fmt.Errorf("it has more than %d addresses; split them among several apps", mostSockets)
+		return &ipc.KeyError{Key: "listen", Err: err}
 	}
 	unfit := func(c rune) bool { return c == ':' || c < ' ' || c >= unicode.MaxASCII }
 	for _, item := range r.Spec.Listen {
@@ -60,7 +61,8 @@ func (r *Revision) readProxy() (err error) {
 		if ip, single := netip.ParseAddr(item); single == nil {
 			network = netip.PrefixFrom(ip, ip.BitLen())
 		} else if err != nil && !strings.EqualFold(item, "none") {
-			return &ipc.KeyError{Key: "trusted_proxies", Err: fmt.Errorf("%q is not an address; write it as 10.0.0.5 or 10.0.0.0/8, or none", item)}
+			fault := fmt.Errorf("%q is not an address; write it as 10.0.0.5 or 10.0.0.0/8, or none", item)
+			return &ipc.KeyError{Key: "trusted_proxies", Err: fault}
 		}
 		r.Trusted = append(r.Trusted, network) // That of none contains no address.
 	}
@@ -69,9 +71,7 @@ func (r *Revision) readProxy() (err error) {
 
 // OfProxy is what a proxy runs: gpm itself, as a program that is started with its socket open.
 func OfProxy(address port.Address, args ...string) *Revision {
-	spec := ipc.DefaultSpec()
-	spec.ExecMode, spec.WaitReady = ipc.Cluster, true
-	return &Revision{Source: Source{Declaration: ipc.Declaration{Spec: spec}}, Cwd: "/", Env: ipc.Env{}, Args: args, Kind: other, Sockets: []Socket{{"proxy", address}}}
+	return &Revision{Cwd: "/", Args: args, Sockets: []Socket{{"proxy", address}}}
 }
 
 // HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.

@@ -50,8 +50,8 @@ type Revision struct {
 	Caveats []string `json:"Caveats,omitempty"`
 	// ReplacesNodeOptions is set if what starts the app may do so, and so drop the preload.
 	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
-	// Knocks is set if a process must accept a test connection. It is not in a revision from before that check.
-	Knocks bool `json:"Knocks,omitempty"`
+	// ChecksAccept is set if a process must accept a test connection. It is not in a revision from before that check.
+	ChecksAccept bool `json:"ChecksAccept,omitempty"`
 }
 
 // kind is what gpm can tell about a program before it runs.
@@ -82,7 +82,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 		return nil, err
 	}
 	r := &Revision{Source: source, Release: release, Count: count(source.Spec.Instances)}
-	r.Knocks = source.Spec.AcceptCheck == nil || *source.Spec.AcceptCheck
+	r.ChecksAccept = source.Spec.AcceptCheck == nil || *source.Spec.AcceptCheck
 	var err error
 	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}

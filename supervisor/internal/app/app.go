@@ -1,0 +1,142 @@
+// Package app is the goroutine of one app. It has no policy.
+//
+// Each pass takes a batch of events, steps the commands, and hands the result on as a commit.
+// It never waits: the committer stores the state in the keeper and only then acts on it,
+// so that a new daemon can go on from any moment.
+package app
+
+import (
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/traffic"
+)
+
+// App is safe for concurrent use.
+type App struct {
+	Name    string
+	Created time.Time
+
+	neighbours  Neighbours
+	group       *instance.Group
+	committer   *committer
+	actor       *actor.Actor
+	configuring sync.Mutex
+
+	// The rest belongs to the actor.
+	state     *model.App
+	scheduler *rollout.Scheduler
+	instances map[*model.Process]*instance.Instance
+	watcher   watcher
+	steps     []func() // for the committer, once this pass is stored
+	reading   int      // commands that wait for a moment's I/O
+	underway  []func() // called once none does
+}
+
+func (a *App) pass(batch func()) {
+	a.state.Clock = clock.Clock{Now: time.Now()}
+	batch()
+	if a.scheduler.Step(); a.scheduler.Idle() && a.watcher.tend(a.state) {
+		a.refresh()
+	}
+	a.committer.post(a.commit())
+	a.actor.WakeAt(a.state.Clock.Alarm)
+}
+
+// commit copies all that the committer needs.
+func (a *App) commit() commit {
+	c := commit{
+		record: store.RecordOf(a.state),
+		saved:  a.state.Saved(),
+		plan:   traffic.PlanOf(a.state, a.group.Site.Key),
+		view:   a.look(),
+	}
+	for _, share := range a.state.Shares() {
+		if share.Weight > 0 {
+			c.workers = append(c.workers, a.instances[share.Process])
+		}
+	}
+	for _, output := range a.scheduler.TakeOutput() {
+		if result, ended := output.Effect.(rollout.Result); ended {
+			c.results = append(c.results, func() { a.committer.finish(result.Err, output.Callers) })
+		} else if step := a.stepFor(output); step != nil {
+			c.steps = append(c.steps, step)
+		}
+	}
+	c.steps, a.steps = append(c.steps, a.steps...), nil
+	if a.reading == 0 && !a.state.Processes.Any(func(p *model.Process) bool { return p.Root.PID == 0 }) {
+		c.results, a.underway = append(c.results, a.underway...), nil
+	}
+	return c
+}
+
+// stepFor returns what the committer must do for an effect. That reads nothing of the state.
+func (a *App) stepFor(output rollout.Output) func() {
+	switch e := output.Effect.(type) {
+	case events.Notice:
+		return func() { a.committer.tell(e, output.Callers) }
+	case model.Spawn:
+		return a.newInstance(e.Process).Spawn
+	case model.Serve:
+		return a.instances[e.Process].Serve
+	case model.SignalConfig:
+		return a.instances[e.Process].SignalConfig
+	case model.Drain:
+		i := a.instances[e.Process]
+		return func() { i.Drain(e.By) }
+	case model.Stop:
+		i := a.instances[e.Process]
+		return func() { i.Stop(e.By, e.Asked) }
+	case model.Occupy:
+		return a.pidFileStep(e.Process, (*instance.Instance).WritePID, output.Callers)
+	case model.Forget:
+		defer delete(a.instances, e.Process)
+		return a.pidFileStep(e.Process, (*instance.Instance).RemovePID, output.Callers)
+	}
+	return nil
+}
+
+func (a *App) pidFileStep(p *model.Process, work func(*instance.Instance) error, callers []task.Caller) func() {
+	if p.Revision.Spec.PIDFile == "" || p.Root.PID == 0 {
+		return nil
+	}
+	i, index := a.instances[p], p.Index
+	return func() {
+		a.committer.disk.Do(func() {
+			if err := work(i); err != nil {
+				a.committer.tell(events.Warn("cannot write pid_file: %v", err).About(index), callers)
+			}
+		})
+	}
+}
+
+func (a *App) newInstance(p *model.Process) *instance.Instance {
+	a.instances[p] = a.group.New(p.Launch, func(event model.Event) {
+		a.actor.Post(func() { a.state.Handle(p, event) })
+	})
+	return a.instances[p]
+}
+
+// tell is for any goroutine.
+func (a *App) tell(n events.Notice) { a.actor.Post(func() { a.state.Tell(n) }) }
+
+func (a *App) crashed(incident ipc.Incident) { a.actor.Post(func() { a.state.AddIncident(incident) }) }
+
+// change runs work on the state, and returns once that is stored and acted on.
+func (a *App) change(work func()) {
+	done := make(chan struct{})
+	a.actor.Post(func() {
+		work()
+		a.steps = append(a.steps, func() { close(done) })
+	})
+	<-done
+}

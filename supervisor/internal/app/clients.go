@@ -1,0 +1,50 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
+)
+
+// clientWatch warns once for each revision if sticky balancing has nothing to tell clients apart by.
+type clientWatch struct {
+	warned *revision.Revision
+	next   time.Time
+	pause  time.Duration
+}
+
+// look returns when to look again, if ever.
+func (w *clientWatch) look(v *View, group *instance.Group) time.Time {
+	if v == nil || !v.wanted || !v.spreadsByAddress() || w.warned == v.Revision {
+		return time.Time{}
+	} else if time.Now().Before(w.next) {
+		return w.next
+	}
+	if warning := oneClientWarning(group.Site.Ports); warning != "" {
+		w.warned = v.Revision
+		group.Site.Log.Note(logs.NoInstance, warning)
+	}
+	w.pause = min(2*w.pause+time.Second, time.Minute)
+	w.next = time.Now().Add(w.pause)
+	return w.next
+}
+
+func (v *View) spreadsByAddress() bool {
+	return v.Revision.Spec.Balance == ipc.Sticky && v.durable.Count > 1 && !v.Revision.Proxied()
+}
+
+func oneClientWarning(ports *port.Set) string {
+	client, only := port.OnlyClient(slices.DeleteFunc(ports.Addresses(), port.Address.IsUDP))
+	if !only {
+		return ""
+	}
+	return fmt.Sprintf("all clients come from %s, as behind nginx, "+
+		"so sticky balancing sends them all to one instance; "+
+		"with --proxy it uses a cookie", client)
+}

@@ -1,0 +1,130 @@
+package app
+
+import (
+	"fmt"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/task"
+)
+
+// Wake has the app make a pass.
+func (a *App) Wake() { a.actor.Wake() }
+
+// Submit queues a command, and returns the task that will answer.
+func (a *App) Submit(t *task.Task, throttle Throttle, script rollout.Script) (answering *task.Task) {
+	h := &host{app: a, task: t, throttle: throttle}
+	a.actor.Call(func() {
+		answering = a.scheduler.Submit(t, h, func(r *rollout.Runner) error {
+			defer h.leaveThrottle()
+			return script(r)
+		})
+	})
+	return answering
+}
+
+// AwaitUnderway returns once the commands so far have ended, or wait for something that takes time.
+// What they have done by then is on disk.
+func (a *App) AwaitUnderway() {
+	_ = wait(func(then func(error)) { // A command reports a failure to save.
+		a.actor.Post(func() { a.underway = append(a.underway, func() { a.committer.disk.Sync(then) }) })
+	})
+}
+
+// Idle reports whether no command runs.
+func (a *App) Idle() (idle bool) {
+	a.actor.Call(func() { idle = a.scheduler.Idle() })
+	return idle
+}
+
+// Saved returns the app as it would be saved, unless it is deleted.
+func (a *App) Saved() (saved model.Saved, exists bool) {
+	a.actor.Call(func() { saved, exists = a.state.Saved(), !a.state.Deleted() })
+	return saved, exists
+}
+
+// KeepSaved leaves the saved app as it is now, whatever happens next.
+func (a *App) KeepSaved() {
+	a.change(func() {})
+	_ = wait(a.committer.disk.Sync) // It has been logged.
+	a.committer.disk.Close()
+}
+
+// Suspend stops the app for good, at a moment when the keeper has all that it knows.
+func (a *App) Suspend() {
+	a.actor.Freeze()
+	a.committer.actor.Freeze()
+	a.group.Freeze()
+}
+
+// The verbs below wait for nothing, so they need no place among the commands.
+
+// Reset sets the counters of instances to zero.
+func (a *App) Reset(ids []int, caller task.Caller) error {
+	a.change(func() {
+		for _, s := range a.state.Slots.With(ids) {
+			s.ResetCounters()
+		}
+	})
+	a.committer.tell(events.Say("counters reset"), []task.Caller{caller})
+	return nil
+}
+
+// Flush empties the logs.
+func (a *App) Flush(caller task.Caller) error {
+	var copies []logs.Copy
+	v := a.View()
+	for index, id := range v.IDs {
+		copies = append(copies, a.group.Output(v.Revision, id, index).Copies...)
+	}
+	if err := a.group.Machine.Logs.Flush(a.Name, copies...); err != nil {
+		return err
+	}
+	a.committer.tell(events.Say("logs emptied"), []task.Caller{caller})
+	return nil
+}
+
+// Signal sends a signal to instances.
+func (a *App) Signal(ids []int, signal ipc.Signal, toServer bool, caller task.Caller) error {
+	err := fmt.Errorf("nothing runs that could get %s; `gpm start` starts it", signal)
+	for _, r := range a.View().occupants(ids) {
+		var pids []int
+		pids, err = r.process.Signal(signal, toServer)
+		for _, pid := range pids {
+			a.committer.tell(events.Say("sent %s to pid %d", signal, pid).About(r.Index), []task.Caller{caller})
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// Configure changes the config, even in the middle of a reload. It reports whether that has a new version.
+func (a *App) Configure(change ipc.ConfigChange) (changed bool, err error) {
+	a.configuring.Lock()
+	defer a.configuring.Unlock()
+	proposed, exists := a.Saved()
+	version := proposed.Config.Version
+	if !exists {
+		return false, rollout.ErrDeleted
+	} else if proposed.Configuration, err = proposed.With(change); err != nil {
+		return false, err
+	}
+	if changed = proposed.Config.Version != version; changed {
+		if err := wait(func(then func(error)) { a.committer.disk.Try(proposed, then) }); err != nil {
+			return false, fmt.Errorf("nothing has changed, as it could not be saved: %w", err)
+		}
+	}
+	if a.change(func() { err = a.state.Configure(change) }); err == nil && changed {
+		a.committer.actor.Call(func() { err = a.committer.configFailure })
+	}
+	return changed, err
+}
+
+// Hub carries the app's messages.
+func (a *App) Hub() *hub.Hub { return a.group.Hub }

@@ -1,0 +1,174 @@
+package app
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/hook"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/traffic"
+)
+
+// commit is the outcome of one pass. It shares nothing that changes with the app's goroutine.
+type commit struct {
+	record  store.Record
+	saved   model.Saved
+	plan    traffic.Plan
+	workers []*instance.Instance // those that take jobs
+	view    *View
+	// results follow the steps, and tell callers.
+	steps, results []func()
+}
+
+// committer stores an app's state, and then makes the world follow it. It has a goroutine of its own.
+type committer struct {
+	group   *instance.Group
+	keeper  *store.Keeper
+	disk    *store.Disk
+	alerts  hook.Alerts
+	removed func()
+	actor   *actor.Actor
+	view    atomic.Pointer[View]
+
+	pending       *commit
+	applied       *View // nil before the first commit
+	configFailure error
+	clients       clientWatch
+}
+
+// post merges a commit into any that still waits: only the last state counts, but every step does.
+func (c *committer) post(next commit) {
+	c.actor.Post(func() {
+		if last := c.pending; last != nil {
+			next.steps, next.results = append(last.steps, next.steps...), append(last.results, next.results...)
+		}
+		c.pending = &next
+	})
+}
+
+func (c *committer) pass(batch func()) {
+	if batch(); c.pending != nil {
+		c.apply(c.pending)
+		c.pending = nil
+	}
+	c.actor.WakeAt(c.clients.look(c.applied, c.group))
+}
+
+func (c *committer) apply(next *commit) {
+	gone := c.applied != nil && c.applied.deleted
+	if !next.view.deleted {
+		c.store(next)
+		c.configure(next.view)
+	}
+	c.group.Balancer.Steer(next.plan)
+	c.employ(next)
+	c.applied = next.view
+	c.view.Store(next.view)
+	for _, step := range next.steps {
+		step()
+	}
+	if next.view.deleted && !gone {
+		c.remove()
+	}
+	for _, result := range next.results {
+		result()
+	}
+}
+
+func (c *committer) store(next *commit) {
+	changed, err := c.keeper.Put(next.record)
+	if c.group.Site.Complain(err); changed || c.applied == nil {
+		c.disk.Set(next.saved)
+	}
+}
+
+// configure applies the settings that are the app's, and not each process's.
+func (c *committer) configure(next *View) {
+	if c.applied == nil || c.applied.Revision != next.Revision {
+		c.group.Site.Log.RotateBy(instance.Rotation(&next.Revision.Spec))
+	}
+	if next.Config.Version == 0 || c.applied != nil && c.applied.Config.Version == next.Config.Version {
+		return
+	}
+	c.configFailure = c.group.Config.Set(next.Config.Data)
+	c.group.Site.Complain(c.configFailure)
+	line, _ := hub.ConfigLine(next.Config) // The model has checked it.
+	c.group.Hub.Configure(line)
+}
+
+func (c *committer) employ(next *commit) {
+	var members []*hub.Member
+	for _, worker := range next.workers {
+		members = append(members, worker.Member())
+	}
+	c.group.Hub.Employ(members, !next.plan.Stopped, time.Duration(next.view.Revision.Spec.ListenTimeout))
+}
+
+// remove ends an app that has no process left. Its log stays.
+func (c *committer) remove() {
+	c.disk.Close()
+	c.group.Config.Remove()
+	c.group.Site.Complain(c.keeper.Delete())
+	c.group.Site.Log.Close()
+	c.removed()
+}
+
+func (c *committer) current() *revision.Revision {
+	if v := c.view.Load(); !v.deleted {
+		return v.Revision
+	}
+	return nil
+}
+
+// tell is for any goroutine.
+func (c *committer) tell(n events.Notice, callers []task.Caller) {
+	n.Time, n.App = time.Now(), c.group.Site.Name
+	if index := logs.NoInstance; n.Log && c.current() != nil {
+		if n.Instance != nil {
+			index = *n.Instance
+		}
+		c.group.Site.Log.Note(index, n.Message)
+	}
+	if n.Progress && (len(callers) > 0 || !n.Warning) {
+		n.Event = ipc.Event{Time: n.Time, App: n.App, Type: ipc.EventStep, Instance: n.Instance, Message: n.Message}
+		for _, caller := range callers {
+			caller.Report(ipc.Progress{App: n.App, Instance: n.Instance, Warning: n.Warning, Message: n.Message})
+		}
+	}
+	if n.Type != "" {
+		c.group.Machine.Bus.Publish(n.Event)
+		c.alerts.Raise(n.Event)
+	}
+}
+
+// finish gives callers a result once its state is on disk.
+func (c *committer) finish(err error, callers []task.Caller) {
+	if len(callers) == 0 {
+		return
+	}
+	c.disk.Sync(func(unsaved error) {
+		if err == nil && unsaved != nil {
+			err = fmt.Errorf("that is done, but a reboot would undo it until gpm can save it: %w", unsaved)
+		}
+		for _, caller := range callers {
+			caller.Done(err)
+		}
+	})
+}
+
+// wait turns a call that ends in a callback into one that waits.
+func wait(call func(then func(error))) error {
+	ended := make(chan error, 1)
+	call(func(err error) { ended <- err })
+	return <-ended
+}

@@ -1,0 +1,103 @@
+package app
+
+import (
+	"time"
+
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/hook"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/traffic"
+)
+
+const (
+	// adoptedSaveDelay puts off a look at the disk, which may be a step behind the keeper.
+	adoptedSaveDelay = 500 * time.Millisecond
+	// A daemon that answers should miss no change to a file, but a huge tree must not hold it up.
+	adoptedWatchWait = time.Second
+)
+
+// Neighbours is the little that an app knows of the others.
+type Neighbours interface {
+	// DependsOn reports whether any app depends on the one named.
+	DependsOn(name string) bool
+	// Holder names an app that has a port, but for the one named.
+	Holder(address port.Address, except string) string
+	// Remove is called once nothing of a deleted app is left.
+	Remove(name string)
+}
+
+// Daemon is what all apps share.
+type Daemon struct {
+	Parent     *child.Parent
+	Machine    *instance.Machine
+	Neighbours Neighbours
+	// Ephemeral leaves the saved list alone.
+	Ephemeral bool
+}
+
+// New returns an app of which the keeper has nothing. Wake must follow.
+func (d *Daemon) New(state *model.App) *App {
+	a, _ := d.assemble(state, store.Record{}, time.Time{})
+	return a
+}
+
+// Restore rebuilds an app that the keeper holds, and acts on nothing. What it returns has the app go on.
+func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(), _ error) {
+	state := held.App
+	state.Clock.Now = time.Now()
+	state.Adopt(ids)
+	a, proxy := d.assemble(state, held.Record, time.Now().Add(adoptedSaveDelay))
+	for _, socket := range held.Sockets {
+		if err := a.group.Site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
+			return nil, nil, err
+		}
+	}
+	return a, func() {
+		a.actor.Call(func() { // Its first pass must find all of them.
+			for _, p := range state.Processes {
+				a.newInstance(p).Adopt(p, held.Entries[p.Serial])
+			}
+			for _, front := range held.Proxies {
+				proxy.Adopt(front, held.Entries[front.Serial], state.Revision())
+			}
+			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
+		})
+		a.awaitWatch(adoptedWatchWait)
+	}, nil
+}
+
+func (d *Daemon) assemble(state *model.App, inKeeper store.Record, saveAt time.Time) (*App, *traffic.Proxy) {
+	name := state.Name()
+	a := &App{Name: name, Created: state.Created, neighbours: d.Neighbours, state: state}
+	a.instances, a.actor = map[*model.Process]*instance.Instance{}, actor.New(a.pass)
+	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Host { return &host{app: a, task: t} })
+
+	site := &child.Site{Parent: d.Parent, Name: name, Key: store.KeyOf(name), Log: d.Machine.Logs.Open(name)}
+	site.Holder = func(address port.Address) string { return d.Neighbours.Holder(address, name) }
+	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New(), Rebalancer: new(traffic.Rebalancer)}
+	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
+	sockets := traffic.Sockets{Site: site, Rebalancer: group.Rebalancer}
+	proxy := traffic.NewProxy(site, sockets, traffic.Reporter{Tell: a.tell, Crashed: a.crashed})
+	group.Balancer, group.Config = proxy, d.Parent.Dir.Config(site.Key, state.Config.Data)
+	a.group, a.watcher = group, watcher{group: group, wake: a.actor.Wake, tell: a.tell}
+
+	c := &committer{
+		group:   group,
+		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
+		disk:    store.NewDisk(d.Parent.Dir.Home, name, saveAt),
+		removed: func() { d.Neighbours.Remove(name) },
+	}
+	c.actor, c.alerts = actor.New(c.pass), hook.Alerts{Site: site, Current: c.current}
+	if a.committer = c; d.Ephemeral {
+		c.disk.Close()
+	}
+	c.view.Store(a.look())
+	return a, proxy
+}

@@ -1,0 +1,187 @@
+package app
+
+import (
+	"cmp"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/usage"
+)
+
+// View is an app as it was last stored. It never changes, so reading it waits for nobody.
+type View struct {
+	Revision *revision.Revision
+	Config   ipc.Config
+	IDs      []int // by index
+	// FirstStartDue is set while its first start has not ended, and Waking while a resurrect has yet to come to it.
+	FirstStartDue, Waking, Halted bool
+
+	durable         model.Durable
+	incidents       []ipc.Incident
+	caveats         []string
+	rows            []row
+	wanted, deleted bool
+}
+
+type row struct {
+	ipc.Instance
+	revision *revision.Revision
+
+	// These are set if a process has been spawned.
+	process           *instance.Instance
+	key               string
+	root              proc.Root
+	found             model.Findings
+	occupant, handoff bool
+}
+
+// View is the latest.
+func (a *App) View() *View { return a.committer.view.Load() }
+
+func (a *App) look() *View {
+	state, current := a.state, a.state.Revision()
+	v := &View{
+		Revision: current, Config: state.Config,
+		FirstStartDue: state.FirstStartDue, Waking: state.Waking, Halted: state.Slots.Halted(),
+		durable: state.Durable, incidents: state.Incidents,
+		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
+		wanted:  state.Slots.Wanted(), deleted: state.Deleted(),
+	}
+	for _, s := range state.Slots {
+		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
+			v.rows = append(v.rows, row{Instance: state.Describe(s), revision: current})
+		}
+	}
+	for _, p := range state.Processes {
+		r := row{Instance: state.DescribeProcess(p), revision: p.Revision}
+		if p.Root.PID != 0 {
+			r.process, r.key, r.root, r.found = a.instances[p], a.group.Site.Key.Process(p.Serial), p.Root, p.Findings
+			r.occupant, r.handoff = p.Live() && !p.Trial, p.Handoff && p.Number == state.Current
+		}
+		v.rows = append(v.rows, r)
+	}
+	// The process that serves comes first, for scripts that take one row for each id.
+	order := []ipc.Status{ipc.Online, ipc.Unhealthy, ipc.Launching, ipc.Draining, ipc.Stopping}
+	slices.SortStableFunc(v.rows, func(a, b row) int {
+		return cmp.Or(a.Index-b.Index, slices.Index(order, a.Status)-slices.Index(order, b.Status))
+	})
+	return v
+}
+
+// rowsOf lists those of the instances with these ids, or of all for nil.
+func (v *View) rowsOf(ids []int) []row {
+	isOther := func(r row) bool { return ids != nil && !slices.Contains(ids, r.ID) }
+	return slices.DeleteFunc(slices.Clone(v.rows), isOther)
+}
+
+func (v *View) occupants(ids []int) []row {
+	return slices.DeleteFunc(v.rowsOf(ids), func(r row) bool { return !r.occupant || r.process == nil })
+}
+
+// Recipient is an instance as it was when a message was addressed.
+type Recipient struct {
+	ipc.Delivery
+	Member    *hub.Member // nil if no process runs
+	Signalled bool        // by config_signal
+}
+
+// Recipients lists the instances with these ids, or all for nil.
+func (a *App) Recipients(ids []int) (to []Recipient) {
+	v := a.View()
+	occupants := map[int]row{}
+	for _, r := range v.occupants(ids) {
+		occupants[r.ID] = r
+	}
+	for index, id := range v.IDs {
+		recipient := Recipient{Delivery: ipc.Delivery{App: a.Name, ID: id, Index: index}}
+		if r, runs := occupants[id]; runs {
+			recipient.PID, recipient.Member = r.PID, r.process.Member()
+			recipient.Signalled = r.revision.Spec.ConfigSignal != 0
+		}
+		if ids == nil || slices.Contains(ids, id) {
+			to = append(to, recipient)
+		}
+	}
+	return to
+}
+
+// Describe reports on the app, with the instances that have these ids, or all for nil.
+func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
+	v, site := a.View(), a.group.Site
+	r, leases := v.Revision, site.Ports.Leases()
+	described := ipc.App{
+		Name: a.Name, Created: a.Created, Count: v.durable.Count, LogFile: a.group.Machine.Logs.Path(a.Name),
+		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
+		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
+		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
+		History: v.durable.History, Reloads: v.durable.Reloads, Instances: []ipc.Instance{},
+	}
+	var err error
+	if described.LostLogLines, err = site.Log.Lost(); err != nil {
+		described.LogError = err.Error()
+	}
+	for _, each := range v.rowsOf(ids) {
+		if each.process != nil {
+			each.process.Measure(&each.Instance, &each.found, leases[each.key], snapshot)
+		}
+		each.OutFile, each.ErrorFile = a.group.LogFiles(each.revision, each.ID)
+		each.PIDFile = instance.PIDFile(each.revision, each.ID)
+		described.Instances = append(described.Instances, each.Instance)
+	}
+	if ids == nil {
+		described.Proxies = a.group.Balancer.Describe(snapshot)
+	}
+	for i := range described.Proxies {
+		described.Proxies[i].Name, described.Proxies[i].Namespace = a.Name, r.Spec.Namespace
+	}
+	if snapshot.Detailed {
+		described.Exits, described.Warnings = v.incidents, v.warnings(site.Ports)
+	}
+	return described
+}
+
+func (v *View) sharing(hasLeases bool) ipc.Sharing {
+	switch expected := v.Revision.Sharing(); {
+	case slices.ContainsFunc(v.rows, func(r row) bool { return r.handoff }):
+		return ipc.Handoff
+	case expected == ipc.Unshared && hasLeases: // The shell has run Node.
+		return ipc.Preload
+	default:
+		return expected
+	}
+}
+
+func (v *View) warnings(ports *port.Set) []string {
+	if v.spreadsByAddress() {
+		if warning := oneClientWarning(ports); warning != "" {
+			return append(slices.Clone(v.caveats), warning)
+		}
+	}
+	return v.caveats
+}
+
+// Sample takes the CPU time of each process.
+func (a *App) Sample(snapshot *usage.Snapshot) {
+	for _, r := range a.View().rows {
+		if r.process != nil {
+			snapshot.CPU(r.root, r.Started)
+		}
+	}
+	a.group.Balancer.Describe(snapshot)
+}
+
+// Holds reports whether a process of the app has a socket on the port of an address.
+func (a *App) Holds(address port.Address) bool {
+	for _, leases := range a.group.Site.Ports.Leases() {
+		if slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address.SamePort(address) }) {
+			return true
+		}
+	}
+	return false
+}

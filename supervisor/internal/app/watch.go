@@ -1,0 +1,106 @@
+package app
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/watch"
+)
+
+// watcher keeps a watch on the files of one revision.
+type watcher struct {
+	group *instance.Group
+	wake  func()
+	tell  func(events.Notice)
+
+	files    *watch.Watcher // nil if there is none
+	revision *revision.Revision
+	slots    int
+}
+
+// tend is for when no command runs, so that changes during one gather for one more reload.
+// It reports whether that is due.
+func (w *watcher) tend(state *model.App) bool {
+	if !state.Watched() {
+		w.follow(nil, nil)
+		state.SetUnread("")
+		return false
+	}
+	w.follow(state.Revision(), state.Slots)
+	if paths := w.files.Take(); len(paths) > 1 {
+		state.SetUnread(fmt.Sprintf("%s and %d more changed", paths[0], len(paths)-1))
+	} else if len(paths) == 1 {
+		state.SetUnread(paths[0] + " changed")
+	}
+	return state.Unread != ""
+}
+
+func (a *App) refresh() {
+	t := &task.Task{Background: true}
+	a.scheduler.Submit(t, &host{app: a, task: t}, func(r *rollout.Runner) error {
+		err := r.Refresh()
+		if files := a.watcher.files; files != nil {
+			files.Reloaded()
+		}
+		return err
+	})
+	a.scheduler.Step()
+}
+
+func (a *App) awaitWatch(limit time.Duration) {
+	var files *watch.Watcher
+	if a.actor.Call(func() { files = a.watcher.files }); files != nil {
+		select {
+		case <-files.Ready():
+		case <-time.After(limit):
+		}
+	}
+}
+
+// follow watches a revision's files, or none.
+// A watch stays for as long as its rules do, as it knows what builds and the app write.
+func (w *watcher) follow(r *revision.Revision, slots model.Slots) {
+	if r == w.revision && len(slots) == w.slots {
+		return
+	}
+	w.revision, w.slots = r, len(slots)
+	var rules watch.Rules
+	if r != nil {
+		rules = r.WatchRules()
+		rules.Own = w.ownFiles(r, slots)
+	}
+	if w.files != nil {
+		held := w.files.Rules()
+		if held.Script = rules.Script; reflect.DeepEqual(held, rules) {
+			return
+		}
+		w.files.Stop()
+	}
+	if w.files = nil; len(rules.Paths) > 0 {
+		warn := func(message string) { w.tell(events.Warn("%s", message)) }
+		w.files = watch.Start(rules, watch.Listener{Wake: w.wake, Warn: warn})
+	}
+}
+
+// ownFiles lists the beginnings of the paths that gpm writes for the app.
+func (w *watcher) ownFiles(r *revision.Revision, slots model.Slots) []string {
+	own := []string{w.group.Site.Parent.Dir.Home + "/"}
+	for _, s := range slots {
+		for _, file := range w.group.Output(r, s.ID, s.Index).Copies {
+			own = append(own, file.Path)
+		}
+		if path := instance.PIDFile(r, s.ID); path != "" {
+			own = append(own, path)
+		}
+	}
+	slices.Sort(own)
+	return slices.Compact(own)
+}

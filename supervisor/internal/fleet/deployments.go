@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+)
+
+// Check says what a reload would change, and changes nothing.
+func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
+	jobs, err := f.deployments(ipc.Reload, command)
+	if err == nil {
+		_, err = f.withDependencies(jobs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	plans := []ipc.Plan{}
+	for _, j := range jobs {
+		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}}
+		if j.app != nil {
+			plan.Changes = j.app.View().Revision.Changes(j.next)
+		}
+		plans = append(plans, plan)
+	}
+	return plans, nil
+}
+
+func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error) {
+	if len(command.Targets)+len(command.Apps) == 0 {
+		return nil, errNoTarget
+	}
+	taken := map[string]bool{}
+	for _, declared := range command.Apps {
+		j, err := f.declare(deployment{verb, command, &declared}, taken)
+		if err != nil {
+			return nil, events.Failure(declared.Spec.Name, err)
+		}
+		jobs = append(jobs, j)
+	}
+	if len(command.Targets) == 0 {
+		return jobs, nil
+	}
+	matches, err := f.match(command.Targets)
+	for _, m := range matches {
+		j, err := deployment{verb: verb, command: command}.onTarget(m)
+		if err != nil {
+			return nil, events.Failure(m.app.Name, err)
+		}
+		jobs = append(jobs, j)
+	}
+	return jobs, err
+}
+
+func (d deployment) onTarget(m match) (_ *job, err error) {
+	next := m.app.View().Revision
+	switch {
+	case d.changesKey("name"):
+		err = errors.New("an app cannot be renamed; delete it, and start it under the new name")
+	case m.Partial() && d.changes():
+		err = rollout.ErrSettingsOfInstance
+	case d.verb == ipc.Rollback && (m.Partial() || d.changes()):
+		err = errors.New("a rollback takes a whole app to an earlier revision as it was; " +
+			"give the app's name and no settings")
+	case d.changes():
+		next, err = d.resolve(next)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.job(m, next), nil
+}
+
+func (f *Fleet) declare(d deployment, taken map[string]bool) (*job, error) {
+	source := revision.Source{Declaration: *d.declared, Shell: d.command.Shell, Stdin: ipc.OpenInput}
+	if d.command.Environment != nil {
+		source.Environment = *d.command.Environment
+	}
+	if err := source.Spec.Apply(d.command.Changes); err != nil {
+		return nil, err
+	}
+	name := source.Spec.Name
+	for n := 2; d.command.Force && (taken[source.Spec.Name] || f.apps.named(source.Spec.Name) != nil); n++ {
+		source.Spec.Name = fmt.Sprintf("%s-%d", name, n)
+	}
+	if name = source.Spec.Name; taken[name] {
+		return nil, errors.New("two apps have this name; give each its own")
+	}
+	taken[name] = true
+
+	var next *revision.Revision
+	var err error
+	existing := f.apps.named(name)
+	if existing == nil {
+		next, err = revision.Resolve(source)
+	} else {
+		next, err = d.resolve(existing.View().Revision)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.job(match{app: existing}, next), nil
+}
+
+func (d deployment) job(m match, next *revision.Revision) *job {
+	request := rollout.Request{
+		Verb: d.verb, Target: m.Target, Revision: d.command.Revision, AcceptPorts: d.command.AcceptPorts,
+		Added:     m.app == nil,
+		Declared:  d.declared != nil,
+		Named:     slices.Contains(d.command.Targets, next.Spec.Name),
+		Changes:   d.changes(),
+		SetsCount: d.fromFile() || d.changesKey("instances"),
+		SetsEnv:   d.command.Environment != nil,
+	}
+	j := &job{app: m.app, next: next}
+	if d.verb == ipc.Reload {
+		j.key = []any{request, d.inputs()}
+	}
+	if request.Resolve = d.resolve; d.verb == ipc.Rollback {
+		request.Resolve = stillThere
+	}
+	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
+	return j
+}

@@ -1,0 +1,131 @@
+// Package fleet is the set of apps: what a target means,
+// and a command across several in the order of their dependencies.
+// It knows nothing of processes or sockets.
+package fleet
+
+import (
+	"cmp"
+	"log"
+	"maps"
+	"slices"
+	"sync"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/usage"
+)
+
+// Fleet is safe for concurrent use. The zero value has no app, and can only Check.
+type Fleet struct {
+	daemon app.Daemon
+	apps   registry
+	ids    model.IDs
+	meter  usage.Meter
+
+	admitting sync.Mutex // spans the checking of a command and its place in every app's queue
+	closing   bool
+	damage    []error // in the saved files, and not yet reported
+}
+
+// New returns an empty fleet. An ephemeral one leaves the saved list alone.
+func New(parent *child.Parent, machine *instance.Machine, ephemeral bool) *Fleet {
+	f := new(Fleet)
+	f.daemon = app.Daemon{Parent: parent, Machine: machine, Neighbours: &f.apps, Ephemeral: ephemeral}
+	return f
+}
+
+func (f *Fleet) home() string { return f.daemon.Parent.Dir.Home }
+
+func (f *Fleet) add(state *model.App) *app.App {
+	a := f.daemon.New(state)
+	f.apps.add(a)
+	a.Wake()
+	return a
+}
+
+// noteDamage keeps faults in the saved files for the next command to report.
+func (f *Fleet) noteDamage(faults ...error) {
+	for _, fault := range faults {
+		if fault != nil {
+			log.Print(fault)
+			f.damage = append(f.damage, fault)
+		}
+	}
+}
+
+// Apps describes those that the targets match, or all of them.
+func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
+	matches, err := f.match(targets)
+	return f.describe(matches, detailed), err
+}
+
+func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
+	snapshot := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed)
+	apps := make([]ipc.App, 0, len(matches))
+	for _, m := range matches {
+		apps = append(apps, m.app.Describe(m.ids(), snapshot))
+	}
+	return apps
+}
+
+func (f *Fleet) sample() {
+	snapshot := f.meter.Snapshot(f.daemon.Parent.Scanner, false)
+	for _, a := range f.apps.all() {
+		a.Sample(snapshot)
+	}
+}
+
+// registry has the apps by name.
+type registry struct {
+	mu     sync.Mutex
+	byName map[string]*app.App
+}
+
+func (r *registry) add(a *app.App) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byName == nil {
+		r.byName = map[string]*app.App{}
+	}
+	r.byName[a.Name] = a
+}
+
+func (r *registry) Remove(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.byName, name)
+}
+
+func (r *registry) named(name string) *app.App {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byName[name]
+}
+
+// all lists the apps in the order in which they were added.
+func (r *registry) all() []*app.App {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.byName), func(a, b *app.App) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (r *registry) DependsOn(name string) bool {
+	return slices.ContainsFunc(r.all(), func(a *app.App) bool {
+		return slices.Contains(a.View().Revision.Spec.DependsOn, name)
+	})
+}
+
+func (r *registry) Holder(address port.Address, except string) string {
+	for _, a := range r.all() {
+		if a.Name != except && a.Holds(address) {
+			return a.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,170 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/words"
+	"gpm/supervisor/keeper"
+)
+
+// Restore reads the apps that the keeper holds, and acts on nothing. What it returns has them go on.
+func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ error) {
+	var restoring sync.WaitGroup
+	resumes, faults := make(chan func(), len(entries)), make(chan error, len(entries))
+	for key, own := range entries {
+		restoring.Go(func() {
+			if resume, err := f.restore(own); err != nil {
+				faults <- fmt.Errorf("cannot adopt app %s: %w", key, err)
+			} else {
+				resumes <- resume
+			}
+		})
+	}
+	restoring.Wait()
+	close(resumes)
+	close(faults)
+	return func() {
+		for resume := range resumes {
+			restoring.Go(resume)
+		}
+		restoring.Wait()
+		go f.meter.SampleRegularly(f.sample)
+	}, <-faults
+}
+
+func (f *Fleet) restore(entries []keeper.Entry) (resume func(), _ error) {
+	held, err := store.Open(entries)
+	if err != nil {
+		return nil, err
+	}
+	a, resume, err := f.daemon.Restore(held, &f.ids)
+	if err == nil {
+		f.apps.add(a)
+	}
+	return resume, err
+}
+
+// Load lists the saved apps that the keeper does not hold, and starts none.
+func (f *Fleet) Load() {
+	var held []string
+	for _, a := range f.apps.all() {
+		held = append(held, a.Name)
+	}
+	if !f.daemon.Ephemeral {
+		f.noteDamage(store.Load(f.home(), held, f.addDormant)...)
+	}
+}
+
+func (f *Fleet) addDormant(saved *model.Saved) {
+	if f.apps.named(saved.Name()) == nil {
+		f.add(saved.Dormant(&f.ids))
+	}
+}
+
+func (f *Fleet) addFromSnapshot() {
+	if !f.daemon.Ephemeral {
+		f.noteDamage(store.LoadSnapshot(f.home(), f.addDormant))
+	}
+}
+
+// SpecOf returns the settings of the app with a key, or the defaults.
+func (f *Fleet) SpecOf(key store.Key) ipc.Spec {
+	for _, a := range f.apps.all() {
+		if store.KeyOf(a.Name) == key {
+			return a.View().Revision.Spec
+		}
+	}
+	return ipc.DefaultSpec()
+}
+
+// ResumeStarts takes up the first starts and the resurrect that the last daemon had accepted, and not begun.
+func (f *Fleet) ResumeStarts(resurrect bool) {
+	f.admitting.Lock()
+	defer f.admitting.Unlock()
+	var owed []*job
+	for _, a := range f.apps.all() {
+		v := a.View()
+		if resurrect = resurrect || v.Waking; v.FirstStartDue && !v.Halted {
+			owed = append(owed, jobFor(a, func(r *rollout.Runner) error { return r.Deploy(rollout.PlainStart()) }))
+		}
+	}
+	unheard := func(ipc.Progress) {}
+	if resurrect {
+		f.dispatch(f.resurrections(), "", unheard)
+	}
+	if jobs, err := f.withDependencies(owed); err != nil {
+		log.Print(err)
+	} else {
+		f.dispatch(jobs, "", unheard)
+	}
+}
+
+// snapshot saves the list as it is now.
+func (f *Fleet) snapshot(force bool, report func(ipc.Progress)) error {
+	if f.daemon.Ephemeral {
+		return errors.New("`gpm runtime` saves nothing; its apps are those of its command line")
+	}
+	apps := []model.Saved{}
+	for _, a := range f.apps.all() {
+		if saved, exists := a.Saved(); exists {
+			apps = append(apps, saved)
+		}
+	}
+	if len(apps) == 0 && !force {
+		return errors.New("there is no app to save; --force empties the snapshot")
+	} else if err := store.WriteSnapshot(f.home(), apps); err != nil {
+		return err
+	}
+	message := "the snapshot of " + time.Now().Format(time.DateTime) + " has " + words.Plural(len(apps), "app")
+	report(ipc.Progress{App: "gpm", Message: message})
+	return nil
+}
+
+// StopAll takes no further command, and leaves the saved list as it was.
+func (f *Fleet) StopAll(report func(ipc.Progress)) {
+	f.admitting.Lock()
+	f.closing = true
+	var jobs []*job
+	for _, a := range f.apps.all() {
+		a.KeepSaved() // before any stops, as one app's interrupted start would hold its dependents back
+		jobs = append(jobs, jobFor(a, func(r *rollout.Runner) error { return r.Stop(rollout.Target{}) }))
+	}
+	stopInOrder(jobs)
+	f.dispatch(jobs, ipc.Kill, report)
+	f.admitting.Unlock()
+	for _, failure := range failuresOf(jobs, true) {
+		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
+	}
+}
+
+// CloseIfIdle names an app that has a command under way. If none has, and last succeeds, it takes no further command.
+func (f *Fleet) CloseIfIdle(last func() error) (busy string, _ error) {
+	f.admitting.Lock()
+	defer f.admitting.Unlock()
+	if f.closing {
+		return "", errClosing
+	}
+	for _, a := range f.apps.all() {
+		if !a.Idle() {
+			return a.Name, nil
+		}
+	}
+	err := last()
+	f.closing = err == nil
+	return "", err
+}
+
+// Suspend stops every app for good, at a moment when the keeper has all that it knows.
+func (f *Fleet) Suspend() {
+	for _, a := range f.apps.all() {
+		a.Suspend()
+	}
+}

@@ -1,0 +1,139 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/hub"
+)
+
+// readPatience is how long a sender waits to hear that its message has been read.
+const readPatience = 2 * time.Second
+
+var errNotRunning = errors.New("it does not run")
+
+func (f *Fleet) address(targets []string) (to []app.Recipient, _ error) {
+	if len(targets) == 0 {
+		return nil, errNoTarget
+	}
+	matches, err := f.match(targets)
+	for _, m := range matches {
+		to = append(to, m.app.Recipients(m.ids())...)
+	}
+	return to, err
+}
+
+// deliver serves all recipients side by side, so that a stalled one delays no other.
+func deliver(to []app.Recipient, reach func(*app.Recipient) error) []ipc.Delivery {
+	deliveries := make([]ipc.Delivery, len(to))
+	var all sync.WaitGroup
+	for i, r := range to {
+		all.Go(func() {
+			if err := reach(&r); err != nil {
+				r.Error = ipc.Quote(err.Error())
+			} else if r.Error == nil {
+				r.Way = cmp.Or(r.Way, ipc.ByChannel)
+			}
+			deliveries[i] = r.Delivery
+		})
+	}
+	all.Wait()
+	return deliveries
+}
+
+func awaitRead(ctx context.Context, member *hub.Member) error {
+	unread := fmt.Errorf("it has not read the message within %s; that stays in its queue", readPatience)
+	ctx, cancel := context.WithTimeoutCause(ctx, readPatience, unread)
+	defer cancel()
+	return member.AwaitRead(ctx)
+}
+
+// Send delivers a value as it is.
+func (f *Fleet) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
+	line, err := hub.Line(message.Data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot send the message: %w", err)
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(line, &fields) == nil && strings.HasPrefix(ipc.Unquote(fields["type"]), channel.Reserved) {
+		return nil, fmt.Errorf("the types that begin with %s are gpm's own; choose another", channel.Reserved)
+	}
+	to, err := f.address(message.Targets)
+	return deliver(to, func(r *app.Recipient) error {
+		if r.Member == nil {
+			return errNotRunning
+		} else if err := r.Member.Post(line); err != nil {
+			return err
+		}
+		return awaitRead(ctx, r.Member)
+	}), err
+}
+
+// Call asks each instance, and waits for their replies.
+func (f *Fleet) Call(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
+	data, err := hub.CallData(message.Data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot send the call: %w", err)
+	}
+	to, err := f.address(message.Targets)
+	return deliver(to, func(r *app.Recipient) error {
+		if r.Member == nil {
+			return errNotRunning
+		}
+		answer := r.Member.Call(ctx, data, time.Duration(cmp.Or(message.Timeout, ipc.DefaultCallTimeout)))
+		r.Data, r.Error = answer.Data, answer.Error
+		return nil
+	}), err
+}
+
+// Configure changes the config of one app, and says how each instance has been told.
+func (f *Fleet) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.ConfigResult, error) {
+	a, err := f.One(change.Target)
+	if err != nil {
+		return nil, err
+	}
+	result := &ipc.ConfigResult{App: a.Name, Deliveries: []ipc.Delivery{}}
+	if result.Changed, err = a.Configure(change); err != nil {
+		return nil, events.Failure(a.Name, err)
+	} else if result.Version = a.View().Config.Version; !result.Changed {
+		return result, nil
+	}
+	result.Deliveries = deliver(a.Recipients(nil), func(r *app.Recipient) error {
+		err := hub.ErrDeaf
+		if r.Member != nil {
+			err = awaitRead(ctx, r.Member)
+		}
+		if !errors.Is(err, hub.ErrDeaf) {
+			return err
+		} else if r.Way = ipc.ByFile; r.Signalled {
+			r.Way = ipc.BySignal
+		}
+		return nil
+	})
+	return result, nil
+}
+
+// Events passes on what happens to the targets until ctx ends.
+func (f *Fleet) Events(ctx context.Context, targets []string, each func([]ipc.Event) error) error {
+	indexes, err := f.Indexes(targets)
+	if err != nil {
+		return err
+	}
+	all := len(targets) == 0 || slices.Contains(targets, "all")
+	f.daemon.Machine.Bus.Read(ctx, func(e ipc.Event) bool {
+		some, selected := indexes[e.App]
+		return all || selected && (some == nil || e.Instance != nil && slices.Contains(some, *e.Instance))
+	}, each)
+	return nil
+}

@@ -1,0 +1,97 @@
+package fleet
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/revision"
+)
+
+// deployment is a start, restart, reload or rollback, as far as it says what the next revision is made from.
+type deployment struct {
+	verb     ipc.Verb
+	command  *ipc.Command
+	declared *ipc.Declaration // nil if the app was a target
+}
+
+func (d deployment) fromFile() bool { return d.declared != nil && d.declared.File != "" }
+
+func (d deployment) changes() bool {
+	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv || d.command.Environment != nil
+}
+
+func (d deployment) changesKey(name string) bool {
+	for spelled := range d.command.Changes {
+		if key, _ := ipc.FindKey(spelled); key.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// shell is the caller's variables, if the app takes them.
+func (d deployment) shell() ipc.Env {
+	if d.command.UpdateEnv || d.fromFile() {
+		return d.command.Shell
+	}
+	return nil
+}
+
+// inputs is all that resolve reads of the command.
+func (d deployment) inputs() []any {
+	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes}
+}
+
+// resolve makes the next revision from the last.
+func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error) {
+	source := last.Source
+	if source.Shell = source.Shell.With(d.shell()); d.fromFile() {
+		source.Declaration = *d.declared
+	}
+	if d.command.Environment != nil {
+		source.Environment = *d.command.Environment
+	}
+	if err := source.Spec.Apply(d.command.Changes); err != nil {
+		return nil, err
+	}
+	if d.declared != nil && !d.fromFile() { // A script's path is from the caller's folder.
+		source.Spec.Script, source.Spec.Cwd = d.declared.Spec.Script, d.declared.Spec.Cwd
+	}
+	source.Spec.Name = last.Spec.Name
+	next, err := revision.Resolve(source)
+	if err == nil && d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
+		err = fmt.Errorf("this name is in use for %s; choose another with --name, or delete that app first",
+			last.Script)
+	}
+	return next, err
+}
+
+// sameApp reports whether next is a new release of last, and not another program.
+func sameApp(last, next *revision.Revision, file string) bool {
+	if file != "" && file == last.File {
+		return true
+	}
+	// A program on PATH, such as npm, is another app in another folder.
+	folders := []string{last.Spec.Cwd, last.Cwd}
+	sameFolder := slices.Contains(folders, next.Spec.Cwd) || slices.Contains(folders, next.Cwd)
+	if last.Spec.Script == next.Spec.Script && sameFolder {
+		return true
+	}
+	own, err := filepath.EvalSymlinks(next.DeclaredPath())
+	return err == nil && (own == last.Script || last.DeclaredPath() == next.DeclaredPath())
+}
+
+// stillThere is how a rollback resolves its revision.
+func stillThere(old *revision.Revision) (*revision.Revision, error) {
+	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
+		if _, err := os.Stat(path); err != nil {
+			const gone = "revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`"
+			return nil, fmt.Errorf(gone, old.Number, path, shell.Quote(old.Spec.Name))
+		}
+	}
+	return old, nil
+}

@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+)
+
+var errNoTarget = errors.New("no target was given; name an app, or all")
+
+// These bound the time for which one command keeps all others waiting.
+const mostTargets, longestTarget = 10_000, 4096
+
+// match is an app that targets name, and which of its instances.
+type match struct {
+	app *app.App
+	rollout.Target
+}
+
+// ids is nil if the match is the whole app now.
+func (m match) ids() []int {
+	if m.Partial() {
+		return m.IDs
+	}
+	return nil
+}
+
+// match resolves targets to apps, in the order in which those were added. No targets are all apps.
+func (f *Fleet) match(targets []string) (matches []match, _ error) {
+	tooLong := func(target string) bool { return len(target) > longestTarget }
+	if len(targets) == 0 {
+		targets = []string{"all"}
+	} else if len(targets) > mostTargets || slices.ContainsFunc(targets, tooLong) {
+		const limit = "a command takes %d targets of up to %d bytes each; use a namespace, a pattern or all"
+		return nil, &ipc.Error{Message: fmt.Sprintf(limit, mostTargets, longestTarget)}
+	}
+	apps, whole, ids := f.apps.all(), map[*app.App]bool{}, map[*app.App][]int{}
+	for _, target := range targets {
+		found, err := matchApps(apps, target)
+		if err != nil {
+			return nil, err
+		}
+		for _, a := range found {
+			whole[a] = true
+		}
+		if len(found) > 0 || target == "all" {
+			continue
+		}
+		id, err := strconv.Atoi(target)
+		owner := slices.IndexFunc(apps, func(a *app.App) bool { return slices.Contains(a.View().IDs, id) })
+		if err != nil || owner < 0 {
+			return nil, unknown(target, apps)
+		} else if a := apps[owner]; !slices.Contains(ids[a], id) {
+			ids[a] = append(ids[a], id)
+		}
+	}
+	for _, a := range apps {
+		if whole[a] {
+			matches = append(matches, match{app: a})
+		} else if ids[a] != nil {
+			matches = append(matches, match{a, rollout.Target{IDs: ids[a], All: len(ids[a]) == len(a.View().IDs)}})
+		}
+	}
+	return matches, nil
+}
+
+// One resolves a target that must be one whole app.
+func (f *Fleet) One(target string) (*app.App, error) {
+	matches, err := f.match([]string{target})
+	if err != nil {
+		return nil, err
+	} else if len(matches) != 1 || matches[0].Partial() {
+		return nil, &ipc.Error{Message: fmt.Sprintf("%q is not one whole app; give an app's name", target)}
+	}
+	return matches[0].app, nil
+}
+
+// matchApps tries PM2's forms in its order, and takes the first that finds anything.
+func matchApps(apps []*app.App, target string) ([]*app.App, error) {
+	type form func(*revision.Revision) bool
+	forms := []form{
+		func(r *revision.Revision) bool { return target == "all" || r.Spec.Name == target },
+		func(r *revision.Revision) bool { return r.Script == target || r.DeclaredPath() == target },
+		func(r *revision.Revision) bool { return r.Spec.Namespace == target },
+	}
+	if len(target) > 2 && strings.HasPrefix(target, "/") && strings.HasSuffix(target, "/") {
+		pattern, err := regexp.Compile(target[1 : len(target)-1])
+		if err != nil {
+			return nil, &ipc.Error{Message: fmt.Sprintf("%s is not a pattern: %v", target, err)}
+		}
+		forms = []form{func(r *revision.Revision) bool { return pattern.MatchString(r.Spec.Name) }}
+	}
+	for _, fits := range forms {
+		found := slices.DeleteFunc(slices.Clone(apps), func(a *app.App) bool { return !fits(a.View().Revision) })
+		if len(found) > 0 {
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+func unknown(target string, apps []*app.App) *ipc.Error {
+	refusal := &ipc.Error{Message: fmt.Sprintf("no app matches %q", target), Unknown: target}
+	for _, a := range apps {
+		refusal.Known = append(refusal.Known, a.Name)
+	}
+	return refusal
+}
+
+// Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
+func (f *Fleet) Indexes(targets []string) (map[string][]int, error) {
+	matches, err := f.match(targets)
+	indexes := map[string][]int{}
+	for _, m := range matches {
+		indexes[m.app.Name] = nil
+		for _, id := range m.ids() {
+			indexes[m.app.Name] = append(indexes[m.app.Name], slices.Index(m.app.View().IDs, id))
+		}
+	}
+	return indexes, err
+}

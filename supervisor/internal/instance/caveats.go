@@ -1,0 +1,123 @@
+package instance
+
+import (
+	"fmt"
+	"slices"
+
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/words"
+)
+
+// dataStores keep what their clients write, so a second process loses some of it.
+var dataStores = []string{
+	"redis-server", "valkey-server", "keydb-server", "dragonfly", "memcached", "postgres", "postmaster", "mysqld",
+	"mariadbd", "mongod", "etcd", "influxd", "clickhouse", "cockroach", "prometheus", "minio", "meilisearch",
+	"beanstalkd", "mosquitto", "nats-server", "nsqd", "consul", "vault",
+}
+
+const proxyRemedy = "for an HTTP server that reads $PORT, `--proxy ADDRESS` avoids that"
+
+// caveats finds the promises that gpm cannot keep for a process, each with a remedy that is safe for it.
+type caveats struct {
+	endpoints
+	found *model.Findings
+	pid   int
+	tree  func() []proc.Process
+}
+
+func (c caveats) list() []string {
+	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.unsharedPath(), c.cuts(), c.lostPrivileges()}
+	if c.launch.Handoff && !c.launch.Revision.HandsOff() {
+		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
+	}
+	if c.launch.NoPreload {
+		all = append(all, revision.PermissionCaveat)
+	}
+	return slices.DeleteFunc(all, func(caveat string) bool { return caveat == "" })
+}
+
+func (c caveats) droppedPorts() string {
+	if len(c.found.Verdict.Missing) == 0 {
+		return ""
+	}
+	return "it no longer listens on " + c.found.Verdict.Lacks() +
+		", so clients are refused there; if that is a fault, `gpm rollback` undoes it"
+}
+
+// unusedPort is about a port key that binds the app to nothing, as a PM2 file's does.
+func (c caveats) unusedPort() string {
+	r := c.launch.Revision
+	number := r.PortAt(c.launch.Index)
+	if r.Spec.Port == 0 || r.HeldToPort() || r.IsJob() || r.Proxied() || slices.ContainsFunc(c.all(), onPort(number)) {
+		return ""
+	}
+	const unused = "its file sets port to %d, and it does not listen there yet; if it must, give it a health_check"
+	return fmt.Sprintf(unused, number)
+}
+
+func (c caveats) unsharedPorts() string {
+	r, own := c.launch.Revision, c.own()
+	binds := "it binds " + words.List(own) + " itself, so "
+	if len(own) == 0 || r.IsJob() {
+		return ""
+	} else if r.Spec.Clustered() {
+		return binds + "a second process cannot, and a reload fails; " +
+			"use `gpm restart`, or `--exec-mode fork`, which stops the old process first"
+	}
+	gap := binds + "a reload leaves a gap in which connections are refused; "
+	if store := c.dataStore(); store != "" {
+		return gap + store + " keeps data, so two must never run at once: reload it when its clients can wait"
+	} else if c.hidden || r.Proxied() {
+		return gap + "`--listen ADDRESS` avoids that for a server that takes sockets as from systemd"
+	}
+	return gap + proxyRemedy + ", and so does `-i 1`, which is safe only if two of it may run at once on the same data"
+}
+
+// unsharedPath is about a program that serves on a Unix socket alone, as handoff shares only TCP.
+func (c caveats) unsharedPath() string {
+	if !c.launch.Handoff || c.any() {
+		return ""
+	}
+	paths := port.UnixListeners(c.tree())
+	if len(paths) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it binds %s itself, which instances cannot share, so a reload may leave it unreachable; "+
+		"use a TCP port, `--listen %s` if it takes sockets as from systemd, or `--exec-mode fork`",
+		words.List(paths), shell.Quote(paths[0].String()))
+}
+
+// cuts is about connections that gpm cannot ask the program to end.
+func (c caveats) cuts() string {
+	r := c.launch.Revision
+	unreachable := func(lease port.Lease) bool { return lease.Listening && !lease.Takes }
+	if r.Activated() && c.found.Node != "" || !slices.ContainsFunc(c.leases, unreachable) {
+		return ""
+	}
+	if store := c.dataStore(); store != "" && r.Spec.Clustered() {
+		return store + " keeps data, and in cluster mode two of it run at once, which loses writes; " +
+			"run one instance with `--exec-mode fork`"
+	}
+	return "a reload loses no new connection, but cuts the keep-alive ones that outlast drain_timeout; " + proxyRemedy
+}
+
+func (c caveats) lostPrivileges() string {
+	path := c.launch.Revision.Path
+	if !c.launch.Handoff || !proc.DeniedPrivileges(c.pid, path) {
+		return ""
+	}
+	return fmt.Sprintf("under bind handoff %s runs without its setuid bit or capabilities; %s", path, proxyRemedy)
+}
+
+func (c caveats) dataStore() string {
+	for _, member := range c.tree() {
+		if slices.Contains(dataStores, member.Name) {
+			return member.Name
+		}
+	}
+	return ""
+}

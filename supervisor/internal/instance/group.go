@@ -1,0 +1,73 @@
+package instance
+
+import (
+	"slices"
+	"sync"
+
+	"gpm/logs"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/rundir"
+	"gpm/supervisor/internal/traffic"
+)
+
+// Machine is what all instances of one daemon share.
+type Machine struct {
+	Logs *logs.Store
+	Bus  events.Bus
+
+	private   port.Private
+	listeners listenerWatch
+}
+
+// Group is what the instances of one app share. It is safe for concurrent use.
+type Group struct {
+	Machine    *Machine
+	Site       *child.Site
+	Hub        *hub.Hub
+	Config     *rundir.Config
+	Balancer   traffic.Balancer
+	Rebalancer *traffic.Rebalancer
+
+	members   sync.Map      // by key, from the spawn until the whole tree has gone
+	leasing   sync.Mutex    // spans the check that a port may be shared, and its lease
+	lastSpawn chan struct{} // closed when that has ended
+}
+
+// Stalled is for an owner that seems to have stopped accepting. It does not wait.
+func (g *Group) Stalled(owner string) {
+	if i := g.member(owner); i != nil {
+		i.actor.Post(i.sockets.auditSoon)
+	}
+}
+
+func (g *Group) member(key string) *Instance {
+	found, _ := g.members.Load(key)
+	i, _ := found.(*Instance)
+	return i
+}
+
+// heldBesides reports whether the process of another instance has a socket on an address.
+func (g *Group) heldBesides(id int, address port.Address) bool {
+	for owner, leases := range g.Site.Ports.Leases() {
+		if other := g.member(owner); other != nil && other.launch.ID != id && holds(leases, address) {
+			return true
+		}
+	}
+	return false
+}
+
+func holds(leases []port.Lease, address port.Address) bool {
+	return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
+}
+
+// Freeze stops every instance's goroutine for good.
+func (g *Group) Freeze() {
+	for _, found := range g.members.Range {
+		if i, is := found.(*Instance); is {
+			i.actor.Freeze()
+		}
+	}
+}

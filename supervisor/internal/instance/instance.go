@@ -1,0 +1,135 @@
+// Package instance is one run of a revision: its spawn, sockets, readiness, health, drain and end.
+//
+// Each instance has a goroutine of its own, on which all looking and waiting is done. It decides nothing about
+// its fate: it reports what it finds as the model's events, and is told what to do. No method that tells it waits.
+package instance
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/keeper"
+)
+
+// Instance is the daemon's end of a [model.Process].
+type Instance struct {
+	launch model.Launch
+	key    string
+	group  *Group
+	report func(model.Event)
+	actor  *actor.Actor
+
+	// These are set before the first event, and never change.
+	child  *child.Child
+	member *hub.Member
+
+	// The rest belongs to the actor.
+	clock           clock.Clock
+	found, reported model.Findings
+	sockets         sockets
+	startup         startup
+	acceptChecks    acceptChecks
+	healthChecks    healthChecks
+	nextMemoryCheck time.Time
+	preloads        []*channel.Conn
+
+	serving, retired bool
+	drainBy          time.Time
+	cancelDrain      context.CancelFunc
+}
+
+// New returns an instance that has yet to be spawned or adopted. report must not wait.
+func (g *Group) New(launch model.Launch, report func(model.Event)) *Instance {
+	i := &Instance{launch: launch, key: g.Site.Key.Process(launch.Serial), group: g, report: report}
+	i.actor = actor.New(i.pass)
+	i.sockets = sockets{
+		launch: &i.launch, key: i.key, group: g, clock: &i.clock, found: &i.found,
+		promised: map[uint64]*channel.Conn{}, mayProbe: i.mayProbe,
+	}
+	return i
+}
+
+// Adopt takes over the process of an earlier daemon, as that left it.
+func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
+	i.group.members.Store(i.key, i)
+	i.actor.Call(func() {
+		i.found, i.reported = p.Findings, p.Findings
+		i.serving, i.retired, i.found.Ready = p.Serving(), !p.Live(), p.Serving()
+		i.attach(i.group.Site.Adopt(i.spec(), entry))
+		if i.serving || i.retired {
+			return
+		}
+		i.found.Settling, i.found.Incomplete = i.startsUnsettled()
+		i.sockets.auditSoon()
+	})
+	if _, err := i.group.Config.For(i.launch.Revision.Account); p.Live() {
+		i.group.Site.Complain(err)
+	}
+}
+
+func (i *Instance) attach(c *child.Child) {
+	i.child, i.sockets.child = c, c
+	i.member = i.group.Hub.Join(i.launch.Index, c.Started)
+}
+
+// Member is its part in the app's messages.
+func (i *Instance) Member() *hub.Member { return i.member }
+
+// Serve tells it that it has traffic.
+func (i *Instance) Serve() {
+	i.actor.Post(func() {
+		i.serving, i.found.Ready = true, true
+		i.instruct(i.preloads...)
+	})
+}
+
+// Inspect returns once it has reported where it listens now.
+func (i *Instance) Inspect() {
+	i.actor.Call(func() {
+		if i.child != nil && !i.retired {
+			i.sockets.audit()
+			i.sockets.survey()
+			i.summarize()
+			i.publish()
+		}
+	})
+}
+
+// pass follows each batch of events with a look at where the process stands.
+func (i *Instance) pass(batch func()) {
+	i.clock, i.sockets.scanned = clock.Clock{Now: time.Now()}, nil
+	if batch(); i.child == nil {
+		return
+	}
+	if i.sockets.auditWhenDue() && !i.retired {
+		i.checkBound()
+	}
+	switch {
+	case i.retired:
+	case !i.serving:
+		i.judgeStart()
+	default:
+		i.followSettling()
+		i.checkHealth()
+		i.checkMemory()
+		i.publish()
+	}
+	i.actor.WakeAt(i.clock.Alarm)
+}
+
+// publish reports the findings if they have changed. Their lists are replaced and never changed.
+func (i *Instance) publish() {
+	if !reflect.DeepEqual(i.found, i.reported) {
+		i.reported = i.found
+		i.report(i.found)
+	}
+}
+
+func (i *Instance) age(d time.Duration) bool { return i.clock.Reached(i.child.Started.Add(d)) }

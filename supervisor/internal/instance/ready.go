@@ -1,0 +1,165 @@
+package instance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/words"
+)
+
+// startup is what the first listen_timeout of a process needs to remember.
+type startup struct {
+	mark       uint64 // of the machine's listeners, at the last survey
+	awaitsMark bool
+	told       []port.Address // the addresses that have had their event
+	warnedFor  []port.Address // those for which the warnings hold; nil before any
+	mentioned  bool           // the operator has been told what it lacks
+	timedOut   bool
+}
+
+func (i *Instance) listenTimeout() time.Duration {
+	return time.Duration(i.launch.Revision.Spec.ListenTimeout)
+}
+
+// startsUnsettled says whether more ports may follow readiness, and whether gpm would wait for them.
+func (i *Instance) startsUnsettled() (settling, incomplete bool) {
+	settling = !i.launch.Revision.IsJob()
+	return settling, settling && i.launch.Expected.Policy == readiness.Some
+}
+
+func (i *Instance) mayProbe() bool {
+	return !i.retired && (!i.serving || i.found.Settling && (i.found.Incomplete || !i.found.Listens))
+}
+
+// judgeStart finds out whether a process that has no traffic yet is ready, or has taken too long.
+func (i *Instance) judgeStart() {
+	i.followListeners()
+	i.summarize()
+	lack := i.lack()
+	// While an audit is due, it may only be testing the port.
+	testing := i.sockets.auditing() && !i.found.Ready
+	young := func() bool { return i.found.Unproven && !i.age(time.Duration(i.launch.Revision.Spec.MinUptime)) }
+	i.found.Ready = lack == "" && !testing && !young()
+	if _, mayBe := i.startsUnsettled(); i.found.Ready {
+		i.found.Incomplete = mayBe && !i.found.Verdict.Complete()
+		i.noteWarnings()
+	}
+	i.publish()
+	if lack != "" && !i.startup.timedOut && i.age(i.listenTimeout()) {
+		i.startup.timedOut = true
+		output := i.child.Output.Flush()
+		i.readClues(output, nil)
+		i.report(model.TimedOut{Findings: i.found, Lack: lack + i.sockets.endpoints().remedy(), Output: output})
+	}
+}
+
+// followSettling follows a process that was ready before it had all of its ports.
+// Its successor has until listen_timeout, so what this one does by then stands.
+func (i *Instance) followSettling() {
+	if !i.found.Settling {
+		return
+	}
+	over := i.age(i.listenTimeout())
+	if over {
+		i.sockets.survey()
+	} else if i.found.Incomplete || !i.found.Listens {
+		i.followListeners()
+	}
+	if !over && i.sockets.auditing() {
+		return
+	}
+	if i.summarize(); over {
+		i.found.Settling, i.found.Incomplete, i.startup.warnedFor = false, false, nil
+	} else if i.found.Incomplete {
+		i.found.Incomplete = !i.found.Verdict.Complete() || len(i.unaccepting()) > 0
+	}
+	if i.noteWarnings(); i.found.Incomplete {
+		i.mentionWait()
+	}
+}
+
+// summarize brings the findings in line with the sockets, and tells of each new address.
+func (i *Instance) summarize() {
+	e, f, r := i.sockets.endpoints(), &i.found, i.launch.Revision
+	f.Listens, f.Verdict = e.any(), e.judge()
+	f.Addresses, f.Fixed = e.public(e.all()), e.public(e.fixed())
+	f.Backend = cmp.Or(f.Backend, e.backend())
+	switch {
+	case r.Spec.WaitReady || r.Checked():
+		f.Unproven = false
+	case r.Activated():
+		f.Unproven = len(i.acceptChecks.accepted) == 0
+	default: // A port of the kernel's choice is a debugger's or a helper's as often as a server's.
+		f.Unproven = !f.BindsItself && len(f.Fixed) == 0
+	}
+	i.findClues(e)
+	for _, address := range e.all() {
+		if !slices.Contains(i.startup.told, address) {
+			i.startup.told = append(i.startup.told, address)
+			i.report(events.Emit(ipc.Event{Type: ipc.EventListening, Message: "listens on " + address.String()}))
+		}
+	}
+}
+
+// lack says what the process has yet to do within listen_timeout.
+func (i *Instance) lack() string {
+	r, f := i.launch.Revision, &i.found
+	if f.PrivatePort != 0 && f.Backend == "" {
+		where := "does not listen"
+		if len(f.Bound) > 0 {
+			where = "listens on " + words.List(f.Bound) + ", and not"
+		}
+		return fmt.Sprintf("it %s on $PORT (%d); behind the proxy it must", where, f.PrivatePort)
+	}
+	switch unaccepting := i.unaccepting(); {
+	case !f.Verdict.Enough && !i.mayDrop():
+		i.mentionWait()
+		return i.sockets.endpoints().lacking()
+	case !f.Listens && (i.launch.Need > 0 || r.Health.URL != ""):
+		return "it listens on no port"
+	case r.Spec.WaitReady && !f.SaidReady:
+		return "it has not said that it is ready, which wait_ready asks for; " +
+			"in Node, call process.send('ready'), and elsewhere send READY=1 to $NOTIFY_SOCKET"
+	case len(unaccepting) > 0 && r.Activated():
+		return "it accepts no connection on the sockets that it was given; " +
+			"it must speak systemd's socket activation protocol"
+	case len(unaccepting) > 0:
+		return "it listens on " + words.List(unaccepting) + ", and accepts no connection there; " +
+			"raise listen_timeout if it is slow to load, or give --accept-check=false if that port is not for clients"
+	case r.Checked() && (!i.sockets.auditing() || f.Ready):
+		if i.checkHealth(); !i.healthChecks.passed {
+			return "its health check fails: " + cmp.Or(f.Sickness, "it has not answered yet")
+		}
+	}
+	return ""
+}
+
+// mayDrop reports whether an address that the operator has given up has had its time. The other checks get the rest.
+func (i *Instance) mayDrop() bool {
+	return i.launch.Expected.Policy == readiness.Any && i.found.Verdict.MissingPort == 0 && i.age(i.listenTimeout()/2)
+}
+
+// mentionWait tells the operator once what a command waits for, when the wait is long enough to wonder.
+func (i *Instance) mentionWait() {
+	const wondering = 3 * time.Second
+	if !i.startup.mentioned && !i.found.Verdict.Complete() && i.age(wondering) {
+		i.startup.mentioned = true
+		limit := i.launch.Revision.Spec.ListenTimeout
+		i.report(events.Say("waiting for it to listen on %s; listen_timeout is %s", i.found.Verdict.Lacks(), limit))
+	}
+}
+
+// noteWarnings looks for caveats again whenever the addresses have changed.
+func (i *Instance) noteWarnings() {
+	if i.startup.warnedFor == nil || !slices.Equal(i.startup.warnedFor, i.found.Addresses) {
+		i.startup.warnedFor = append([]port.Address{}, i.found.Addresses...)
+		i.found.Warnings = caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}.list()
+	}
+}

@@ -1,0 +1,141 @@
+package instance
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/inspector"
+	"gpm/supervisor/internal/port"
+)
+
+// A process asks for its sockets through the handoff filter, or through the preload.
+
+// called answers a call that the filter has stopped.
+func (s *sockets) called(call handoff.Call) {
+	var answer handoff.Answer
+	var files []int
+	ours := slices.ContainsFunc(s.child.Leases(), func(lease port.Lease) bool { return lease.Inode == call.Inode })
+	switch binding := call.Address.IsValid(); {
+	case call.Connects:
+		if answer.Last = !s.mayProbe(); s.hides(port.Address{TCP: call.Address}) {
+			answer.Errno = syscall.ECONNREFUSED
+		}
+	case ours: // It is bound and listens already, and with a longer queue than most programs ask for.
+		if answer.Done = true; !binding && s.promised[call.Inode] == nil {
+			s.ports().Listening(s.key, call.Inode, nil)
+			s.auditSoon()
+		}
+	case !binding:
+		s.unshared = true
+	case !inspector.Is(port.Address{TCP: call.Address}, s.launch.Index, call.PID):
+		if _, fd, err := s.lease(call.PID, port.TCPAddress(call.Address, call.V6Only), call.Reuse); err == nil {
+			files = []int{fd}
+			s.auditSoon()
+		} else {
+			answer.Errno = errnoOf(err)
+		}
+	}
+	s.group.Site.Complain(s.group.Site.Parent.Keeper.Answer(s.key, call.ID, answer, files...))
+	fds.Close(files...)
+}
+
+// heard takes what the preload says of sockets.
+func (s *sockets) heard(conn *channel.Conn, m channel.Message) {
+	switch m.Type {
+	case channel.Listen, channel.Reserve:
+		s.asked(conn, m)
+	case channel.Probe:
+		answer := channel.Message{Type: channel.Probe, Last: !s.mayProbe()}
+		if target, err := addressIn(m); err == nil && s.hides(target) {
+			answer.Error = unix.ErrnoName(syscall.ECONNREFUSED)
+		}
+		_ = conn.Send(answer) // It may have hung up.
+	case channel.Listening:
+		if delete(s.promised, m.Socket); m.Socket == 0 {
+			s.found.BindsItself = true
+		} else {
+			s.ports().Listening(s.key, m.Socket, conn)
+		}
+	case channel.Closed:
+		delete(s.promised, m.Socket)
+		s.ports().Release(s.key, func(lease port.Lease) bool { return lease.Inode == m.Socket && lease.PID == m.PID })
+	}
+}
+
+// asked answers a request for a socket. One that the preload only reserves, it asks for again by name.
+func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
+	lease, fd, err := s.ports().Copy(s.key, m.Socket)
+	if err != nil {
+		lease, fd, err = s.leaseAsked(m)
+	}
+	answer := channel.Message{Type: channel.Socket, ID: m.ID}
+	if err != nil {
+		answer.Error = unix.ErrnoName(errnoOf(err))
+		_ = conn.Send(answer) // It may have hung up.
+		return
+	}
+	answer.Socket, answer.Shared = lease.Inode, lease.Shared
+	s.promised[lease.Inode] = conn
+	files := []int{fd}
+	if m.Type == channel.Reserve {
+		s.ports().AskMode(lease.Address, os.FileMode(m.Mode).Perm())
+		fds.Close(fd)
+		files = nil
+	}
+	_ = conn.Send(answer, files...) // If it has hung up, an audit takes the lease back.
+}
+
+func (s *sockets) leaseAsked(m channel.Message) (port.Lease, int, error) {
+	address, err := addressIn(m)
+	if err != nil {
+		return port.Lease{}, -1, err
+	} else if s.found.PrivatePort != 0 && m.Port == s.found.PrivatePort && !m.UDP {
+		return port.Lease{}, -1, syscall.EPERM // Nobody shares that port, so Node binds it.
+	}
+	return s.lease(m.PID, address, m.Reuse)
+}
+
+// hides reports whether the process must find an address free although gpm holds it, as it is about to listen there.
+func (s *sockets) hides(target port.Address) bool {
+	e := s.endpoints()
+	switch {
+	case !s.mayProbe() || !slices.ContainsFunc(s.ports().Addresses(), target.SamePort) || !target.IsLocal():
+		return false
+	case holdsPort(e.leases, target):
+		return false
+	case len(s.launch.Expected.Addresses) > 0 && e.judge().Complete(): // That is a sibling's own port.
+		return false
+	}
+	// One that is online without a port may be a sibling's client.
+	hidden := !s.found.Ready || s.found.Incomplete || !s.found.Clues.Probed
+	s.found.Clues.Probed = true
+	return hidden
+}
+
+func holdsPort(leases []port.Lease, address port.Address) bool {
+	return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address.SamePort(address) })
+}
+
+func addressIn(m channel.Message) (port.Address, error) {
+	if m.Path != "" {
+		return port.Address{Path: m.Path}, nil
+	}
+	ip, err := netip.ParseAddr(m.Host)
+	address := port.TCPAddress(netip.AddrPortFrom(ip, m.Port), m.V6Only)
+	address.UDP = m.UDP
+	return address, err
+}
+
+func errnoOf(err error) syscall.Errno {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return cmp.Or(errno, syscall.EADDRNOTAVAIL)
+}

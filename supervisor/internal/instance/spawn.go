@@ -1,0 +1,123 @@
+package instance
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/preload"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/keeper"
+)
+
+// Spawn starts the process, after those of earlier calls. Calls for one group must not overlap.
+func (i *Instance) Spawn() {
+	earlier, ended := i.group.lastSpawn, make(chan struct{})
+	i.group.lastSpawn = ended
+	i.group.members.Store(i.key, i)
+	i.actor.Post(func() {
+		if earlier != nil {
+			<-earlier
+		}
+		defer close(ended)
+		if err := i.spawn(); err != nil {
+			i.release()
+			i.report(model.SpawnFailed{Err: err})
+		}
+	})
+}
+
+func (i *Instance) spawn() error {
+	r := i.launch.Revision
+	if r.Unbuilt != "" {
+		return fmt.Errorf("it has not been built (%s); `gpm start` builds it", r.Unbuilt)
+	} else if err := i.group.Balancer.Open(r); err != nil {
+		return err
+	}
+	if r.MayBindItself() {
+		i.startup.mark = i.group.Machine.listeners.current()
+	}
+	launch := child.Launch{
+		Command: keeper.Command{
+			Path: r.Path, Args: r.Args, HasInput: r.KeepsInputOpen(),
+			Handoff: i.launch.Handoff, ReportConnects: i.launch.HidePorts,
+		},
+		Env:   r.Env.With(r.Identity(i.launch.ID, i.launch.Index)),
+		Lease: func(address port.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
+	}
+	if err := i.equip(&launch); err != nil {
+		return fmt.Errorf("cannot run %s: %w", r.Path, err)
+	}
+	launch.Record = store.LaunchRecord(i.launch, i.found.PrivatePort)
+	what := fmt.Sprint("revision ", r.Number)
+	c, err := i.group.Site.Spawn(i.spec(), launch, what)
+	if err != nil {
+		return err
+	}
+	i.attach(c)
+	i.found.Settling, i.found.Incomplete = i.startsUnsettled()
+	i.report(model.Spawned{Root: c.Root, Started: c.Started})
+	i.report(events.Emit(ipc.Event{Type: ipc.EventSpawn, Message: child.Started(what, c.Root.PID)}))
+	return nil
+}
+
+func (i *Instance) spec() child.Spec {
+	spec := child.Spec{
+		Serial:   i.launch.Serial,
+		Revision: i.launch.Revision,
+		Output:   i.group.Output(i.launch.Revision, i.launch.ID, i.launch.Index),
+		Serve:    i.listen,
+		Events: child.Events{
+			Exited: func() { i.actor.Post(i.exited) },
+			Called: func(call handoff.Call) { i.actor.Post(func() { i.sockets.called(call) }) },
+		},
+	}
+	if i.launch.Revision.Spec.WaitReady {
+		spec.Notified = func() { i.actor.Call(func() { i.found.SaidReady = true }) }
+	}
+	return spec
+}
+
+func (i *Instance) equip(launch *child.Launch) (err error) {
+	r := i.launch.Revision
+	if launch.Env["GPM_CONFIG"], err = i.group.Config.For(r.Account); err != nil {
+		return err
+	}
+	if r.Proxied() {
+		if i.found.PrivatePort, err = i.group.Machine.private.Take(i.key); err != nil {
+			return err
+		}
+		launch.Env["PORT"] = strconv.Itoa(int(i.found.PrivatePort))
+	}
+	if r.Preloads() && !i.launch.NoPreload {
+		return i.addPreload(launch)
+	}
+	return nil
+}
+
+// addPreload has every Node process of a command load the preload first.
+func (i *Instance) addPreload(launch *child.Launch) error {
+	r, env := i.launch.Revision, launch.Env
+	script, err := i.group.Site.Parent.Dir.InstallPreload(r.Account)
+	env["NODE_OPTIONS"] = strings.TrimSpace(preload.Option(script) + " " + env["NODE_OPTIONS"])
+	if r.ReplacesNodeOptions && env["PATH"] != "" { // The script's folder has a node that puts the option back.
+		env["GPM_PRELOAD"], env["PATH"] = preload.Option(script), filepath.Dir(script)+":"+env["PATH"]
+	}
+	if r.IgnoresNodeOptions() {
+		launch.Command.Args = slices.Insert(slices.Clone(r.Args), 1, "--require", script)
+	}
+	return err
+}
+
+func (i *Instance) release() {
+	i.group.Machine.private.Release(i.key)
+	i.group.members.Delete(i.key)
+}

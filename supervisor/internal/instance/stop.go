@@ -1,0 +1,127 @@
+package instance
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"time"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/kill"
+	"gpm/supervisor/internal/launcher"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/traffic"
+)
+
+// Drain reports when the process has no client and no job left, or at the deadline.
+func (i *Instance) Drain(by time.Time) {
+	i.actor.Post(func() {
+		i.retire()
+		ctx, cancel := context.WithDeadline(context.Background(), by)
+		i.cancelDrain = cancel
+		leaver := traffic.Leaver{Child: i.child, Index: i.launch.Index, BindsItself: mayBindItself(&i.launch, &i.found)}
+		leaver.Tell = func() (told []*channel.Conn) {
+			i.actor.Call(func() {
+				i.drainBy, told = by, slices.Clone(i.preloads)
+				i.instruct(told...)
+			})
+			i.member.AwaitIdle(ctx)
+			return told
+		}
+		go func() {
+			defer cancel()
+			i.report(model.Drained{By: by, Open: i.group.Balancer.Drain(ctx, leaver)})
+		}()
+	})
+}
+
+// Stop asks the tree to exit, unless an earlier daemon has, kills what is left at the deadline, and reports its end.
+func (i *Instance) Stop(by time.Time, asked bool) {
+	i.actor.Post(func() {
+		if i.retire(); i.child != nil {
+			go i.end(by, asked)
+		}
+	})
+}
+
+func (i *Instance) retire() {
+	i.retired = true
+	for _, cancel := range []context.CancelFunc{i.cancelDrain, i.healthChecks.cancel, i.acceptChecks.cancel} {
+		if cancel != nil {
+			cancel()
+		}
+	}
+}
+
+func (i *Instance) exited() {
+	i.retire()
+	exit, output := i.child.Exit, i.child.Output.Flush()
+	i.summarize()
+	i.readClues(output, &exit)
+	i.found.DiedOfCheck = exit.Code != 0 && exit.Signal == 0 && i.acceptChecks.justBefore(exit.Time)
+	i.report(model.Exited{Findings: i.found, Exit: exit, Output: output})
+}
+
+// end has a goroutine of its own.
+func (i *Instance) end(by time.Time, asked bool) {
+	spec := &i.launch.Revision.Spec
+	relay := stopSignal{signal: syscall.Signal(spec.KillSignal)}
+	ladder := kill.Ladder{
+		Find: i.child.Tree, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,
+		Killing: func(survivor proc.Process) { i.report(model.Killed{Survivor: survivor}) },
+		Stuck:   func(survivor proc.Process) { i.report(model.Stuck{Survivor: survivor}) },
+	}
+	ladder.Ask = func(tree []proc.Process) {
+		switch {
+		case asked:
+		// One that cannot hear the message gets the signal.
+		case spec.ShutdownWithMessage && i.member.Post([]byte(`"shutdown"`+"\n")) == nil:
+		case spec.Treekill:
+			relay.begin(examine(tree, i.child.Leases(), new(port.Survey)))
+		default:
+			_ = i.group.Site.Parent.Keeper.Signal(i.key, relay.signal) // It may have exited.
+		}
+	}
+	ladder.Run()
+	<-i.child.Exited
+	i.actor.Post(func() {
+		i.child.Release()
+		i.member.Leave()
+		i.release()
+		i.report(model.Gone{})
+	})
+}
+
+// stopSignal is sent so that each process gets it once.
+type stopSignal struct {
+	signal syscall.Signal
+	// waiting has, for each launcher, the processes that must have gone before it gets the signal.
+	waiting map[int]launcher.Tree
+}
+
+func (s *stopSignal) begin(tree launcher.Tree) {
+	s.waiting = map[int]launcher.Tree{}
+	for _, p := range tree {
+		if tree.Launches(p) {
+			s.waiting[p.PID] = tree.Below(p.PID)
+		} else {
+			_ = syscall.Kill(p.PID, s.signal) // It may have exited.
+		}
+	}
+}
+
+// follow signals the launchers that have outlived what they started, as a watcher does.
+func (s *stopSignal) follow(tree []proc.Process) {
+	lives := func(p launcher.Process) bool {
+		return slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == p.PID })
+	}
+	for pid, below := range s.waiting {
+		if !slices.ContainsFunc(below, lives) {
+			if delete(s.waiting, pid); lives(launcher.Process{PID: pid}) {
+				_ = syscall.Kill(pid, s.signal) // It may have exited.
+			}
+		}
+	}
+}

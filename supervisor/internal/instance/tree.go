@@ -1,0 +1,121 @@
+package instance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/inspector"
+	"gpm/supervisor/internal/launcher"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/usage"
+)
+
+const memoryInterval = 2 * time.Second
+
+// examine finds out what tells a launcher from a server. A process on its own needs no look.
+func examine(tree []proc.Process, leases []port.Lease, survey *port.Survey) (examined launcher.Tree) {
+	isFixed := func(address port.Address) bool { return !port.IsEphemeral(address.TCP.Port()) }
+	for _, member := range tree {
+		p := launcher.Process{PID: member.PID, Parent: member.Parent}
+		if alone := []proc.Process{member}; len(tree) > 1 {
+			listening, _ := survey.Listening(alone)
+			p.Listens = len(leaseHolders(alone, leases)) > 0 || slices.ContainsFunc(listening, isFixed)
+			p.Args, p.Inherits = member.Args(), member.Inherits()
+		}
+		examined = append(examined, p)
+	}
+	return examined
+}
+
+func leaseHolders(tree []proc.Process, leases []port.Lease) (pids []int) {
+	for _, member := range tree {
+		isOwn := func(lease port.Lease) bool { return lease.Listening && lease.PID == member.PID }
+		if slices.ContainsFunc(leases, isOwn) {
+			pids = append(pids, member.PID)
+		}
+	}
+	return pids
+}
+
+// Signal returns the pids that it has reached. Behind a package manager, those are the server's in any case.
+// It is for any goroutine, once the process is spawned.
+func (i *Instance) Signal(signal ipc.Signal, toServer bool) ([]int, error) {
+	pids := []int{i.child.Root.PID}
+	if toServer || i.launch.Revision.Wraps() {
+		tree, err := i.child.Tree()
+		if err != nil {
+			return nil, err
+		} else if toServer {
+			pids = examine(tree, i.child.Leases(), new(port.Survey)).Servers(pids[0])
+		} else if servers := leaseHolders(tree, i.child.Leases()); len(servers) > 0 {
+			pids = servers
+		}
+	}
+	for n, pid := range pids {
+		if err := syscall.Kill(pid, syscall.Signal(signal)); err != nil {
+			return pids[:n], fmt.Errorf("cannot signal pid %d: %w", pid, err)
+		}
+	}
+	return pids, nil
+}
+
+// SignalConfig sends config_signal.
+func (i *Instance) SignalConfig() {
+	i.actor.Post(func() { _, _ = i.Signal(i.launch.Revision.Spec.ConfigSignal, false) }) // It may have exited.
+}
+
+// Measure fills in where the process listens and what it uses. It is for any goroutine, once the process is spawned.
+func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []port.Lease, snapshot *usage.Snapshot) {
+	tree := snapshot.Table.Tree(i.child.Root)
+	e := endpoints{launch: &i.launch, private: found.PrivatePort, leases: leases}
+	if mayBindItself(&i.launch, found) {
+		e.bound, _ = snapshot.Survey.Listening(tree)
+		e.bound = inspector.Without(e.bound, i.launch.Index, tree)
+	}
+	for _, address := range e.public(e.all()) {
+		row.Addresses = append(row.Addresses, address.String())
+	}
+	row.ServerPIDs = examine(tree, leases, &snapshot.Survey).Servers(i.child.Root.PID)
+	snapshot.Measure(row, i.child.Root, e.all())
+}
+
+// checkMemory compares the memory with max_memory_restart.
+// All instances do so at the same moments, and so share a scan.
+func (i *Instance) checkMemory() {
+	limit := i.launch.Revision.Spec.MaxMemoryRestart
+	if limit == 0 || !i.clock.Reached(i.nextMemoryCheck) {
+		return
+	}
+	i.nextMemoryCheck = i.clock.Now.Add(i.clock.Now.Truncate(memoryInterval).Add(memoryInterval).Sub(i.clock.Now))
+	i.clock.WakeAt(i.nextMemoryCheck)
+	if i.found.Excess = i.servingMemory(); i.found.Excess <= limit {
+		i.found.Excess = 0
+	}
+}
+
+// servingMemory is that of the largest process that serves: the listener or one
+// of its workers, or where none is known, any but a package manager.
+func (i *Instance) servingMemory() (largest ipc.Size) {
+	tree := i.sockets.tree()
+	servers := leaseHolders(tree, i.child.Leases())
+	for n := 0; n < len(servers); n++ {
+		for _, member := range tree {
+			if member.Parent == servers[n] && !slices.Contains(servers, member.PID) {
+				servers = append(servers, member.PID)
+			}
+		}
+	}
+	for _, member := range tree {
+		wraps := strings.HasPrefix(member.Name, "npm ") || member.PID == i.child.Root.PID && i.launch.Revision.Wraps()
+		if slices.Contains(servers, member.PID) || len(servers) == 0 && !wraps {
+			largest = max(largest, ipc.Size(member.Memory()))
+		}
+	}
+	return largest
+}

@@ -1,0 +1,94 @@
+package traffic
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/inspector"
+	"gpm/supervisor/internal/port"
+)
+
+// Drain waits for the handshakes that chose the process, then for its queues, then for the connections that it holds.
+func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
+	deadline, _ := ctx.Deadline()
+	patientUntil := time.Now().Add(grace(deadline))
+	told := leaver.Tell()
+	c := clients{leaver: leaver}
+	for _, lease := range leaver.Leases() {
+		c.leased = append(c.leased, lease.Address)
+	}
+	if len(c.leased) == 0 && !leaver.BindsItself {
+		return 0
+	}
+	awaitHeard(ctx, told)
+
+	// A connection is briefly in neither the queue nor the descriptor table, so one look is not enough.
+	for quiet, pause := 0, time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
+		expecting := s.Site.Ports.Expecting(leaver.Key, time.Now().Before(patientUntil))
+		var err error
+		if open, err = c.count(); open > 0 || expecting || err != nil {
+			quiet = 0
+		} else if quiet++; quiet == 2 || len(c.leased)+len(c.bound) == 0 {
+			return 0
+		} else {
+			pause = time.Millisecond
+		}
+		select {
+		case <-ctx.Done():
+			s.Site.Complain(err)
+			return open
+		case <-time.After(pause):
+		}
+	}
+}
+
+func awaitHeard(ctx context.Context, conns []*channel.Conn) {
+	heard := make(chan struct{})
+	go func() {
+		defer close(heard)
+		for _, conn := range conns {
+			_ = conn.Ping() // One that has hung up accepts nothing more either.
+		}
+	}()
+	select {
+	case <-heard:
+	case <-ctx.Done():
+	}
+}
+
+// clients follows the connections of a process that gets no new ones.
+type clients struct {
+	leaver        Leaver
+	leased, bound []port.Address
+	looked        bool
+	// gpm cannot keep connections from a socket that is not its own, so there only those open at first count.
+	first []uint64
+}
+
+func (c *clients) count() (int, error) {
+	tree, err := c.leaver.Tree()
+	if err != nil {
+		return 0, err
+	}
+	var survey port.Survey
+	if c.leaver.BindsItself && !c.looked {
+		listening, _ := survey.Listening(tree)
+		isLeased := func(address port.Address) bool { return slices.Contains(c.leased, address) }
+		c.bound = slices.DeleteFunc(inspector.Without(listening, c.leaver.Index, tree), isLeased)
+	}
+	own, err := survey.Connections(tree, c.bound)
+	if err != nil {
+		return 0, err
+	}
+	if !c.looked {
+		c.looked, c.first = true, own
+	}
+	c.first = slices.DeleteFunc(c.first, func(inode uint64) bool {
+		_, open := slices.BinarySearch(own, inode)
+		return !open
+	})
+	steered, err := survey.Connections(tree, c.leased)
+	return len(c.first) + len(steered), err
+}

@@ -1,0 +1,88 @@
+package traffic
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/revision"
+)
+
+// rebalancePause lets the clients that were shed come back, and be counted, before more are.
+const rebalancePause = 200 * time.Millisecond
+
+// Rebalancer has the Node instances with more than their share of keep-alive connections shed some.
+// It acts only when a count changes. It is safe for concurrent use.
+type Rebalancer struct {
+	mu      sync.Mutex
+	weights map[string]int // by owner
+	loads   map[*channel.Conn]*load
+	pending bool
+}
+
+type load struct {
+	owner     string
+	has, shed int
+}
+
+// Rebalances reports whether the preloads of a revision should send their counts.
+func Rebalances(r *revision.Revision) bool {
+	return r.Spec.Clustered() && r.Spec.Balance == ipc.Adaptive && r.Preloads() && !r.Proxied()
+}
+
+func (b *Rebalancer) among(owners []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.weights = map[string]int{}
+	for _, owner := range owners {
+		b.weights[owner]++
+	}
+}
+
+// Note takes the count of one of an owner's processes.
+func (b *Rebalancer) Note(owner string, conn *channel.Conn, count int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.loads == nil {
+		b.loads = map[*channel.Conn]*load{}
+	}
+	if b.loads[conn] == nil {
+		b.loads[conn] = &load{owner: owner}
+	}
+	if b.loads[conn].has = count; !b.pending && len(b.loads) > 1 {
+		b.pending = true
+		time.AfterFunc(rebalancePause, b.rebalance)
+	}
+}
+
+// Forget is for a connection that has ended.
+func (b *Rebalancer) Forget(conn *channel.Conn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.loads, conn)
+}
+
+func (b *Rebalancer) rebalance() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending = false
+	serving := maps.Clone(b.loads)
+	maps.DeleteFunc(serving, func(_ *channel.Conn, l *load) bool { return b.weights[l.owner] == 0 })
+	total, weights := 0, 0
+	for _, l := range serving {
+		total, weights = total+l.has, weights+b.weights[l.owner]
+	}
+	for conn, l := range serving {
+		fair := (total*b.weights[l.owner] + weights - 1) / weights
+		excess := l.has - fair
+		if excess <= fair/8 { // A reconnection costs its client a handshake, so a small excess stays.
+			excess = 0
+		}
+		if excess > 0 || l.shed > 0 {
+			l.shed = excess
+			_ = conn.Send(channel.Message{Type: channel.Shed, Count: excess}) // One that has hung up is dropped soon.
+		}
+	}
+}

@@ -1,0 +1,106 @@
+// Package traffic gives each instance its share of an app's clients.
+//
+// It has two forms. [Sockets] has the kernel choose among the sockets that instances hold.
+// [Proxy] runs gpm's HTTP proxy for the instances that are behind one, and passes all else on.
+package traffic
+
+import (
+	"context"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/usage"
+)
+
+// Balancer is safe for concurrent use.
+type Balancer interface {
+	// Steer applies a plan.
+	Steer(Plan)
+	// Open returns once clients could reach an instance of a revision that is in the plan.
+	Open(*revision.Revision) error
+	// Drain returns when a process that has lost its weight has no client left,
+	// or else with the number that it has at the deadline of ctx.
+	Drain(context.Context, Leaver) (open int)
+	// CloseUnused returns once the addresses that no process uses are free.
+	CloseUnused(context.Context)
+	// Describe lists the processes that it runs itself.
+	Describe(*usage.Snapshot) []ipc.Instance
+}
+
+// Plan says who gets which share.
+type Plan struct {
+	// Slots counts the app's instances, with or without a target.
+	Slots   int
+	Targets []Target
+	// Proxies has, for each address on which one is needed, the revision whose settings it follows.
+	Proxies map[port.Address]*revision.Revision
+	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
+	Deploying, Stopped bool
+	Sticky             bool
+}
+
+// Target is a process that has clients.
+type Target struct {
+	Key           string
+	Serial, Index int
+	// Weight is its share of new clients, of the sum of all.
+	Weight   int
+	Draining bool
+	// Proxy is the address in front of it, if any, and Backend is where that reaches it.
+	Proxy   port.Address
+	Backend string
+}
+
+// Leaver is a process to drain.
+type Leaver struct {
+	*child.Child
+	Index int
+	// BindsItself is set if it may listen on sockets that are not gpm's.
+	BindsItself bool
+	// Tell asks it to take no more clients, and returns the connections on which it has been told.
+	Tell func() []*channel.Conn
+}
+
+// PlanOf does no I/O.
+func PlanOf(a *model.App, key store.Key) Plan {
+	current, incoming := a.Revision(), a.Incoming()
+	plan := Plan{
+		Slots:     len(a.Slots),
+		Proxies:   map[port.Address]*revision.Revision{},
+		Deploying: incoming != nil,
+		Stopped:   incoming == nil && !a.Slots.Wanted(),
+		Sticky:    current.Spec.Balance == ipc.Sticky,
+	}
+	for _, p := range a.Shares() {
+		plan.Deploying = plan.Deploying || p.Weight > 0 && p.Incomplete
+		plan.Targets = append(plan.Targets, Target{
+			Key: key.Process(p.Serial), Serial: p.Serial, Index: p.Index,
+			Weight: p.Weight, Draining: p.Draining, Proxy: p.Revision.Proxy, Backend: p.Backend,
+		})
+	}
+	for _, p := range a.Processes.Where((*model.Process).Live) {
+		plan.Proxies[p.Revision.Proxy] = p.Revision
+	}
+	if incoming != nil {
+		plan.Proxies[incoming.Proxy] = incoming
+	}
+	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped {
+		plan.Proxies[current.Proxy] = current
+	}
+	delete(plan.Proxies, port.Address{})
+	return plan
+}
+
+// grace is the part of a drain for which idle connections and handshakes are waited for.
+func grace(deadline time.Time) time.Duration { return time.Until(deadline) / 5 }
+
+// DrainMessage asks a preload or a proxy to end its connections by a deadline.
+func DrainMessage(deadline time.Time) channel.Message {
+	return channel.Message{Type: channel.Drain, GraceMS: max(grace(deadline).Milliseconds(), 1)}
+}

@@ -1,0 +1,148 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/fleet"
+	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/rundir"
+	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/internal/store"
+	"gpm/supervisor/keeper"
+)
+
+var (
+	// ErrShutDown is the cause of Ended after a shutdown that was asked for.
+	ErrShutDown = errors.New("shut down")
+	// ErrUpdate is the cause of Ended when another binary is to take over.
+	ErrUpdate = errors.New("making way for an update")
+)
+
+const longestUpdateWait = time.Minute
+
+// Options say where a supervisor runs.
+type Options struct {
+	Home string
+	Link int // the descriptor that leads to the keeper
+	Logs *logs.Store
+	// Ephemeral leaves the saved list alone, for a run whose apps are declared anew each time.
+	Ephemeral bool
+}
+
+// HasSaved reports whether a daemon in home would have apps to list.
+func HasSaved(home string) bool { return len(saved.Apps(home)) > 0 }
+
+// Adopt takes over all that the keeper holds, which at first is nothing, and lists the saved apps beside it.
+func Adopt(options Options) (*Supervisor, error) {
+	client, entries, err := keeper.Connect(options.Link)
+	if err != nil {
+		return nil, err
+	}
+	dir := &rundir.Dir{Home: options.Home, KeeperPID: os.Getppid()}
+	parent := &child.Parent{Keeper: client, Scanner: &proc.Scanner{Keeper: dir.KeeperPID}, Dir: dir}
+	s := &Supervisor{parent: parent, ephemeral: options.Ephemeral}
+	s.fleet = fleet.New(parent, &instance.Machine{Logs: options.Logs}, options.Ephemeral)
+	s.Ended, s.end = context.WithCancelCause(context.Background())
+	saved.Sweep(dir.Home)
+	left := leftByKeeper(dir, entries) // before anything is spawned
+	apps, unowned := store.Sort(entries)
+	resume, err := s.fleet.Restore(apps)
+	if err != nil {
+		return nil, err
+	}
+
+	adopted := make(chan struct{})
+	defer close(adopted)
+	go func() { s.end(client.Serve(s.hearAfter(adopted))) }()
+	if err := client.Settle(); err != nil {
+		return nil, fmt.Errorf("the keeper cannot move to this binary: %w", err)
+	}
+	resume()
+	for _, entry := range unowned {
+		parent.Adopt(entry, child.Events{}).Kill()
+	}
+	if len(apps) == 0 { // What is there is from a keeper that has gone.
+		if err := s.clearRunDir(); err != nil {
+			return nil, err
+		}
+	}
+	s.fleet.Load()
+	s.fleet.ResumeStarts(s.stopSurvivors(left))
+	return s, nil
+}
+
+// keeperEvents holds back what the keeper says until every process has its owner.
+type keeperEvents struct {
+	parent   *child.Parent
+	queue    *actor.Actor
+	shutDown func()
+}
+
+func (s *Supervisor) hearAfter(adopted <-chan struct{}) keeperEvents {
+	events := keeperEvents{s.parent, actor.Serial(), func() { s.end(s.shutDown(func(ipc.Progress) {})) }}
+	events.queue.Post(func() { <-adopted })
+	return events
+}
+
+func (k keeperEvents) Exited(key string, exit keeper.Exit) {
+	k.queue.Post(func() { k.parent.Exited(key, exit) })
+}
+
+func (k keeperEvents) Called(key string, call handoff.Call) {
+	k.queue.Post(func() { k.parent.Called(key, call) })
+}
+
+func (k keeperEvents) ShutdownAsked() { k.queue.Post(func() { go k.shutDown() }) }
+
+func (s *Supervisor) clearRunDir() error {
+	return s.parent.Dir.Clear(!s.ephemeral && HasSaved(s.parent.Dir.Home))
+}
+
+// shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
+func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
+	s.fleet.StopAll(report)
+	s.parent.KillAll()
+	if err := s.clearRunDir(); err != nil {
+		log.Print(err)
+	}
+	if err := s.parent.Keeper.Quit(); err != nil {
+		return err
+	}
+	return ErrShutDown
+}
+
+// Update waits until no command is under way, and ends this daemon in favour of one from binary.
+func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
+	deadline, told := time.Now().Add(longestUpdateWait), map[string]bool{}
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		switch busy, err := s.fleet.CloseIfIdle(func() error { return s.parent.Keeper.Update(binary) }); {
+		case err != nil:
+			return err
+		case busy == "":
+			s.end(ErrUpdate)
+			return nil
+		case time.Now().After(deadline):
+			return fmt.Errorf("a command on %s has not ended within %s; update when it has", busy, longestUpdateWait)
+		case !told[busy]:
+			told[busy] = true
+			report(ipc.Progress{App: busy, Message: "waiting for its command to end"})
+		}
+	}
+}
+
+// FailedUpdate says why this daemon runs in place of one from another binary, if it does.
+func (s *Supervisor) FailedUpdate() string { return s.parent.Keeper.FailedUpdate }
+
+// Suspend stops every app for good, at a moment when the keeper has all that it knows.
+func (s *Supervisor) Suspend() { s.fleet.Suspend() }
