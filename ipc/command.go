@@ -9,6 +9,8 @@ const (
 	Restart    Verb = "restart"
 	Reload     Verb = "reload"
 	Rollback   Verb = "rollback"
+	Promote    Verb = "promote"
+	Abort      Verb = "abort"
 	Stop       Verb = "stop"
 	Delete     Verb = "delete"
 	Scale      Verb = "scale"
@@ -40,6 +42,8 @@ func Verbs() []VerbInfo {
 		{Verb: Restart, ChangesApps: true, Aliases: []string{"startOrRestart"}},
 		{Verb: Reload, ChangesApps: true, Aliases: []string{"startOrReload", "startOrGracefulReload"}},
 		{Verb: Rollback, ChangesApps: true},
+		{Verb: Promote},
+		{Verb: Abort},
 		{Verb: Stop, ChangesApps: true},
 		{Verb: Delete, ChangesApps: true, Aliases: []string{"del"}},
 		{Verb: Scale, ChangesApps: true},
@@ -73,6 +77,18 @@ type Command struct {
 	Force bool `json:"force,omitempty"`
 	// AcceptPorts takes a release that listens elsewhere than the last, or on fewer addresses.
 	AcceptPorts bool `json:"accept_ports,omitempty"`
+	// Atomic has every app take its new revision, or none.
+	Atomic bool `json:"atomic,omitempty"`
+	// OnlyChanged skips the apps whose release and settings are the same.
+	OnlyChanged bool `json:"only_changed,omitempty"`
+	// WithDeps also runs the one-off jobs that the apps depend on, if those have a new release.
+	WithDeps bool `json:"with_deps,omitempty"`
+	// KeepRelease stays in the folder that runs now, wherever its link leads.
+	KeepRelease bool `json:"keep_release,omitempty"`
+	// KeepEnv has a rollback keep the current variables.
+	KeepEnv bool `json:"keep_env,omitempty"`
+	// WaitDrained ends the answer only when the processes that were replaced have gone.
+	WaitDrained bool `json:"wait_drained,omitempty"`
 	// NoWait ends the answer once the command has been accepted.
 	NoWait bool `json:"no_wait,omitempty"`
 

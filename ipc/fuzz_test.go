@@ -134,7 +134,8 @@ func FuzzMetricLabel(f *testing.F) {
 	series := regexp.MustCompile(`^# HELP m h\n# TYPE m gauge\nm\{app="((?:[^"\\\n]|\\["\\n])*)"\} 1\n$`)
 	f.Fuzz(func(t *testing.T, name string) {
 		text := Metrics{
-			{Name: "m", Type: "gauge", Help: "h", Samples: []Sample{{map[string]string{"app": name}, 1}}},
+			{Name: "m", Type: "gauge", Help: "h",
+				Samples: []Sample{{Labels: map[string]string{"app": name}, Value: 1}}},
 		}.String()
 		parts := series.FindStringSubmatch(text)
 		unescape := strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n")

@@ -105,6 +105,8 @@ func parse(like, value any) (any, error) {
 		return parseWords(value)
 	case List:
 		return parseList(value)
+	case Shares:
+		return parseShares(value)
 	case Codes:
 		return parseCodes(value)
 	case Env:

@@ -2,9 +2,11 @@ package ipc
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -17,6 +19,9 @@ type List []string
 
 // Codes is a list of exit codes.
 type Codes []int
+
+// Shares is a rising list of percentages.
+type Shares []int
 
 // Paths is a list of files, folders and globs. True stands for the app's folder, and false for none.
 type Paths []string
@@ -95,6 +100,24 @@ func parseCodes(value any) (Codes, error) {
 		codes = append(codes, code)
 	}
 	return codes, nil
+}
+
+func parseShares(value any) (shares Shares, _ error) {
+	items, err := scalars(value)
+	text := strings.ToLower(strings.NewReplacer(",", " ", "%", " ").Replace(strings.Join(items, " ")))
+	if err != nil || slices.Contains([]string{"0", "off", "false", "none"}, strings.TrimSpace(text)) {
+		return nil, err
+	}
+	for word := range strings.FieldsSeq(text) {
+		percent, err := parseWhole(word)
+		if err != nil || percent < 1 || percent > 99 {
+			return nil, fmt.Errorf("%q is not a share; write a whole percentage from 1%% to 99%%, or off", word)
+		} else if len(shares) > 0 && percent <= shares[len(shares)-1] {
+			return nil, errors.New("each step must be larger than the last, as in 10%,50%")
+		}
+		shares = append(shares, percent)
+	}
+	return shares, nil
 }
 
 func asJSON(value any) (string, error) {

@@ -15,7 +15,7 @@ type Metrics []Metric
 // Metric is all the series of one name.
 type Metric struct {
 	Name    string   `json:"name"`
-	Type    string   `json:"type"` // counter or gauge
+	Type    string   `json:"type"` // counter, gauge or histogram
 	Help    string   `json:"help"`
 	Samples []Sample `json:"samples"`
 }
@@ -24,6 +24,8 @@ type Metric struct {
 type Sample struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Value  float64           `json:"value"`
+	// Suffix follows the name in a histogram: _bucket, _sum or _count.
+	Suffix string `json:"suffix,omitempty"`
 }
 
 // String is Prometheus's text format.
@@ -37,7 +39,7 @@ func (metrics Metrics) String() string {
 			for _, name := range slices.Sorted(maps.Keys(sample.Labels)) {
 				labels = append(labels, name+`="`+escaper.Replace(sample.Labels[name])+`"`)
 			}
-			series := m.Name
+			series := m.Name + sample.Suffix
 			if labels != nil {
 				series += "{" + strings.Join(labels, ",") + "}"
 			}

@@ -77,6 +77,11 @@ type Spec struct {
 	KillTimeout   Duration `json:"kill_timeout" short:"k" help:"the wait between kill_signal and SIGKILL"`
 	Treekill      bool     `json:"treekill" help:"send kill_signal to the instance's descendants too"`
 
+	Canary      Shares   `json:"canary,omitempty" help:"the share of the traffic on which a reload tries the new revision first, or steps such as 10%,50%"`
+	CanaryTime  Duration `json:"canary_time,omitempty" help:"how long each step lasts (default: until gpm promote)"`
+	CanaryCheck Optional `json:"canary_check,omitempty" help:"a command that must pass against a newcomer's $PORT before that gets any traffic"`
+	Probation   Duration `json:"probation,omitempty" help:"how long the old instances stand by after a reload, to take over if the new go bad"`
+
 	ShutdownWithMessage bool   `json:"shutdown_with_message,omitempty" help:"send the message \"shutdown\" in place of kill_signal"`
 	Config              Values `json:"config,omitempty" flag:"-" help:"keys and values that every instance is sent; see gpm config"`
 	ConfigSignal        Signal `json:"config_signal,omitzero" help:"a signal that tells an instance to read $GPM_CONFIG again"`

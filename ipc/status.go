@@ -8,7 +8,7 @@ import (
 // Status is what an instance is doing.
 type Status string
 
-// The statuses: PM2's, and Unhealthy, Draining and Scheduled.
+// The statuses: PM2's, and some more.
 const (
 	Launching Status = "launching"
 	Online    Status = "online"
@@ -19,6 +19,9 @@ const (
 	Stopped   Status = "stopped"
 	Errored   Status = "errored"
 	Scheduled Status = "scheduled"
+	// These occur only in a guarded reload.
+	Canary  Status = "canary"
+	Standby Status = "standby"
 )
 
 // Sharing is the way in which an app gets its sockets.
@@ -78,6 +81,10 @@ type App struct {
 	Exits []Incident `json:"exits,omitempty"`
 	// Warnings are listed only with AppQuery.Connections.
 	Warnings []string `json:"warnings,omitempty"`
+	// Trial is set during a canary or a probation.
+	Trial *Trial `json:"trial,omitempty"`
+	// RequestTotals are listed only with AppQuery.Connections.
+	RequestTotals []RequestTotals `json:"request_totals,omitempty"`
 }
 
 // Instance is one process of an app, or its place while none runs.
@@ -113,6 +120,10 @@ type Instance struct {
 	HealthError string `json:"health_error,omitempty"`
 	// Connections is set only with AppQuery.Connections.
 	Connections *Connections `json:"connections,omitempty"`
+	// Requests is nil if gpm cannot see them. For a process that listens, Uncounted then says why.
+	Requests  *Requests  `json:"requests,omitempty"`
+	Uncounted string     `json:"uncounted,omitempty"`
+	EventLoop *EventLoop `json:"event_loop,omitempty"`
 }
 
 // Incident is an exit, with what is known of its cause.
@@ -132,6 +143,8 @@ type Attempt struct {
 	Release  string    `json:"release"`
 	Outcome  Outcome   `json:"outcome"`
 	Error    string    `json:"error,omitempty"`
+	// Output holds the last lines of the process that failed, as one text.
+	Output string `json:"output,omitempty"`
 }
 
 // Outcome is what became of a revision.

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/requests"
 )
 
 const (
@@ -27,8 +29,10 @@ type backend struct {
 	channel.Backend
 	label     string // in the cookie; it is the index, so it outlasts a reload
 	transport *http.Transport
-	weight    int
-	inFlight  int // under the pool's lock
+
+	// These are under the pool's lock.
+	inFlight int
+	canary   bool
 }
 
 func newBackend(route channel.Backend) *backend {
@@ -45,23 +49,53 @@ func newBackend(route channel.Backend) *backend {
 	}}
 }
 
-// RoundTrip tries another backend only when no connection was made.
+// RoundTrip tries another backend only when no connection was made, or when a canary has failed a safe request.
 func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
 	e := exchangeOf(request)
+	safe := request.Body == nil && (request.Method == http.MethodGet || request.Method == http.MethodHead)
 	sendOnce(request)
 	for {
 		b, err := p.acquire(request.Context(), e)
 		if err != nil {
 			return nil, err
 		}
+		e.backend, e.sent = b, time.Now()
+		answered := p.tally.await(e)
 		response, err := b.transport.RoundTrip(request)
-		if !errors.Is(err, errUnreached) {
-			e.backend = b
+		answered()
+		mayRepeat := safe && e.onCanary && !e.repeated && p.hasFallback()
+		if mayRepeat && err == nil {
+			err = readAhead(response)
+		}
+		if e.status = requests.Broken; err == nil {
+			e.status = response.StatusCode
+		}
+		switch {
+		case errors.Is(err, errUnreached):
+			e.refused = append(e.refused, b)
+		case mayRepeat && requests.Failed(e.status) && request.Context().Err() == nil:
+			if p.tally.count(e, request); err == nil {
+				response.Body.Close()
+			}
+			e.repeated = true
+		default:
 			return response, err
 		}
+		e.backend = nil
 		p.release(b)
-		e.refused = append(e.refused, b)
 	}
+}
+
+// readAhead finds out whether a short body is whole, before the client has any of it.
+func readAhead(response *http.Response) error {
+	const longest = 256 << 10
+	if response.ContentLength <= 0 || response.ContentLength > longest {
+		return nil
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return err
 }
 
 // sendOnce keeps the transport from repeating a request that may be what ended an

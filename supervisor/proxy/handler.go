@@ -4,25 +4,39 @@ import (
 	"context"
 	"errors"
 	"log"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/requests"
 )
 
 // exchange is one request's way through the proxy.
 type exchange struct {
-	began   time.Time
-	routing *channel.Routing
-	label   string // of the backend that the client's cookie names
-	refused []*backend
-	backend *backend
+	began    time.Time
+	routing  *channel.Routing
+	label    string // of the backend that the client's cookie names
+	lot      int    // from 0 to 99; the canary gets those below its percentage
+	hasLot   bool   // from a cookie
+	client   string
+	refused  []*backend
+	repeated bool // after the canary has failed it
+
+	// These are of the last try.
+	backend         *backend
+	onCanary, drawn bool
+	sent            time.Time
+	status          int
 }
+
+const lotSuffix = "_lot"
 
 type exchangeKey struct{}
 
@@ -37,12 +51,17 @@ func (p *proxy) handler() http.Handler {
 		ErrorHandler: fail, BufferPool: new(buffers),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		e := &exchange{began: time.Now(), routing: p.pool.settings()}
+		e := &exchange{began: time.Now(), routing: p.pool.settings(), client: r.RemoteAddr}
+		e.drawLot(r)
 		if cookie, err := r.Cookie(e.routing.Cookie); err == nil {
 			e.label = cookie.Value
 		}
+		whole := false
 		defer func() { // It is in flight until its body, or its upgraded connection, has ended.
-			if e.backend != nil {
+			if !whole && r.Context().Err() == nil { // ReverseProxy has panicked over a body that broke off.
+				e.status = requests.Broken
+			}
+			if p.pool.tally.count(e, r); e.backend != nil {
 				p.pool.release(e.backend)
 			}
 		}()
@@ -51,7 +70,20 @@ func (p *proxy) handler() http.Handler {
 			_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 has it.
 		}
 		forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e)))
+		whole = true
 	})
+}
+
+// drawLot keeps a sticky client on its side, by a second cookie.
+func (e *exchange) drawLot(r *http.Request) {
+	if e.lot = rand.N(100); e.routing.Percent == 0 || e.routing.Cookie == "" {
+		return
+	}
+	if cookie, err := r.Cookie(e.routing.Cookie + lotSuffix); err == nil {
+		if lot, err := strconv.ParseUint(cookie.Value, 10, 8); err == nil && lot < 100 {
+			e.lot, e.hasLot = int(lot), true
+		}
+	}
 }
 
 func rewrite(r *httputil.ProxyRequest) {
@@ -82,12 +114,16 @@ func rewrite(r *httputil.ProxyRequest) {
 }
 
 func (p *proxy) amend(response *http.Response) error {
-	if e := exchangeOf(response.Request); e.routing.Cookie != "" && e.label != e.backend.label {
-		cookie := http.Cookie{
-			Name: e.routing.Cookie, Value: e.backend.label,
-			Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		}
+	e := exchangeOf(response.Request)
+	setCookie := func(name, value string) {
+		cookie := http.Cookie{Name: name, Value: value, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
 		response.Header.Add("Set-Cookie", cookie.String())
+	}
+	if e.routing.Cookie != "" && e.label != e.backend.label {
+		setCookie(e.routing.Cookie, e.backend.label)
+	}
+	if e.routing.Cookie != "" && e.routing.Percent > 0 && !e.hasLot {
+		setCookie(e.routing.Cookie+lotSuffix, strconv.Itoa(e.lot))
 	}
 	if p.draining.Load() && response.StatusCode != http.StatusSwitchingProtocols {
 		response.Header.Set("Connection", "close")
@@ -99,6 +135,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	status, text := http.StatusBadGateway, "the instance gave no answer"
 	if errors.Is(err, errNoBackend) {
 		status, text = http.StatusServiceUnavailable, err.Error()
+		exchangeOf(r).status = status
 	}
 	if r.Context().Err() == nil { // A client that has gone is no fault.
 		log.Printf("%d for %s %q: %v", status, r.Method, r.URL.Path, err)

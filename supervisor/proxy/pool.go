@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,8 @@ var errNoBackend = errors.New("no instance is ready")
 
 // pool is the backends, and the requests that each has in flight.
 type pool struct {
-	tell func(channel.Message)
+	tell  func(channel.Message)
+	tally *tally
 
 	mu       sync.Mutex
 	version  int
@@ -31,7 +31,7 @@ type pool struct {
 }
 
 func newPool(tell func(channel.Message)) *pool {
-	return &pool{tell: tell, routing: new(channel.Routing), changed: make(chan struct{})}
+	return &pool{tell: tell, tally: &tally{tell: tell}, routing: new(channel.Routing), changed: make(chan struct{})}
 }
 
 func (p *pool) route(version int, routing *channel.Routing) {
@@ -42,14 +42,12 @@ func (p *pool) route(version int, routing *channel.Routing) {
 		known[b.Backend] = b
 	}
 	p.version, p.routing, p.current, p.former = version, routing, nil, nil
-	for i, wanted := range routing.Backends {
+	for _, wanted := range routing.Backends {
 		b := known[wanted]
 		if delete(known, wanted); b == nil {
 			b = newBackend(wanted)
 		}
-		if b.weight = 1; i < len(routing.Weights) {
-			b.weight = max(routing.Weights[i], 1)
-		}
+		b.canary = slices.Contains(routing.Canary, b.Serial)
 		p.current = append(p.current, b)
 	}
 	for _, b := range known {
@@ -61,6 +59,7 @@ func (p *pool) route(version int, routing *channel.Routing) {
 
 // report lets go of the former backends that have finished, and names the rest to the daemon.
 func (p *pool) report() {
+	p.tally.flush() // A backend that is let go is soon forgotten.
 	routed := channel.Message{Type: channel.Routed, Version: p.version}
 	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
 		if b.inFlight == 0 {
@@ -119,16 +118,27 @@ func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
 	}
 }
 
-// choose takes the client's own instance, or else the least busy, of equals each in rotation.
-func (p *pool) choose(e *exchange) (least *backend) {
+// choose takes the side that the exchange has drawn, unless nobody is left there.
+func (p *pool) choose(e *exchange) *backend {
 	p.rotation++
-	weight := p.drawWeight(e)
+	canary := e.lot < p.routing.Percent && !e.repeated
+	chosen := p.chooseAmong(e, canary)
+	if chosen == nil {
+		chosen = p.chooseAmong(e, !canary)
+	}
+	if chosen != nil {
+		e.onCanary, e.drawn = chosen.canary, p.routing.Percent > 0 && p.routing.Percent < 100 && !e.repeated
+	}
+	return chosen
+}
+
+// chooseAmong takes the client's own instance, or else the least busy, of equals each in rotation.
+func (p *pool) chooseAmong(e *exchange, canary bool) (least *backend) {
 	for i := range p.current {
 		switch b := p.current[(p.rotation+i)%len(p.current)]; {
-		case slices.Contains(e.refused, b):
+		case b.canary != canary || slices.Contains(e.refused, b):
 		case b.label == e.label:
 			return b
-		case b.weight != weight:
 		case least == nil || b.inFlight < least.inFlight:
 			least = b
 		}
@@ -136,18 +146,11 @@ func (p *pool) choose(e *exchange) (least *backend) {
 	return least
 }
 
-// drawWeight picks a backend by weight. Those of the same weight then share its requests by how busy they are.
-func (p *pool) drawWeight(e *exchange) (weight int) {
-	sum := 0
-	for _, b := range p.current {
-		if slices.Contains(e.refused, b) {
-			continue
-		}
-		if sum += b.weight; b.weight != weight && rand.N(sum) < b.weight {
-			weight = b.weight
-		}
-	}
-	return weight
+// hasFallback reports whether the old revision can answer in the canary's place.
+func (p *pool) hasFallback() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.current, func(b *backend) bool { return !b.canary })
 }
 
 func (p *pool) release(b *backend) {

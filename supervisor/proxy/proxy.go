@@ -60,7 +60,7 @@ func Run([]string) error {
 		}
 		conn := channel.NewConn(socket)
 		p.daemon.Store(conn)
-		attached := conn.Send(channel.Message{Type: channel.Attached})
+		attached := conn.Send(channel.Message{Type: channel.Attached, Counts: true})
 		if errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
 			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever has ended it, the loop dials again.
 		}
@@ -71,6 +71,8 @@ func (p *proxy) obey(m channel.Message) {
 	switch {
 	case m.Type == channel.Routes:
 		p.pool.route(m.Version, m.Routing)
+	case m.Type == channel.Count:
+		p.pool.tally.flush()
 	case m.Type == channel.Serve && !p.serving:
 		p.serving = true
 		go func() { log.Fatal(p.server.Serve(p.listener)) }()

@@ -49,7 +49,9 @@ func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
 	d := c.newDeployment(verb, forVerb(verb, cmd))
 	addNoWait(cmd, &d.command)
+	addWaitDrained(cmd, &d.command)
 	addAcceptPorts(cmd, &d.command)
+	addDeployFlags(cmd, verb, &d.command)
 	force := cmd.Flags().BoolP("force", "f", false, "add a copy of an app that exists")
 	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
 	noDaemon := cmd.Flags().Bool("no-daemon", false, "the same as gpm runtime")

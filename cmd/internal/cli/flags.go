@@ -127,6 +127,24 @@ func addNoWait(cmd *cobra.Command, command *ipc.Command) {
 	cmd.Flags().BoolVar(&command.NoWait, "no-wait", false, "return once the command is accepted")
 }
 
+func addWaitDrained(cmd *cobra.Command, command *ipc.Command) {
+	cmd.Flags().BoolVar(&command.WaitDrained, "wait-drained", false,
+		"return only when the old processes have gone, so that their folder may be removed")
+	cmd.MarkFlagsMutuallyExclusive("wait-drained", "no-wait")
+}
+
+// addDeployFlags is for the verbs that take an app to the release which its link leads to.
+func addDeployFlags(cmd *cobra.Command, verb ipc.Verb, command *ipc.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&command.KeepRelease, "keep-release", false, "stay in the release that runs, wherever its link leads")
+	flags.BoolVar(&command.WithDeps, "with-deps", false,
+		"first run the one-off jobs that it depends on, if they have a new release")
+	if verb == ipc.Reload {
+		flags.BoolVar(&command.Atomic, "atomic", false, "bring every app to its new release, or none")
+		flags.BoolVar(&command.OnlyChanged, "only-changed", false, "skip apps whose release and settings are the same")
+	}
+}
+
 func addAcceptPorts(cmd *cobra.Command, command *ipc.Command) {
 	cmd.Flags().BoolVar(&command.AcceptPorts, "accept-ports", false,
 		"take a release that listens on other ports than the last")

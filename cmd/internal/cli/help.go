@@ -9,17 +9,18 @@ import (
 
 // flagHeadings maps the first flag of each section to its heading.
 var flagHeadings = map[string]string{
-	"name":          "What to run",
-	"env-file":      "Environment",
-	"instances":     "Instances",
-	"balance":       "Ports",
-	"health-check":  "Health checks",
-	"autostart":     "Restarts and schedules",
-	"watch":         "Watching files",
-	"wait-ready":    "Reloading and stopping",
-	"config-signal": "Config",
-	"log-max-size":  "Logs",
-	"only":          "This command",
+	"name":                  "What to run",
+	"env-file":              "Environment",
+	"instances":             "Instances",
+	"balance":               "Ports",
+	"health-check":          "Health checks",
+	"autostart":             "Restarts and schedules",
+	"watch":                 "Watching files",
+	"wait-ready":            "Reloading and stopping",
+	"canary":                "Guarding a reload",
+	"shutdown-with-message": "Messages and config",
+	"log-max-size":          "Logs",
+	"only":                  "This command",
 }
 
 // sectionedUsage is the usage of a verb that has a flag for every key.

@@ -44,6 +44,8 @@ func asPM2(app ipc.App, i ipc.Instance, version string) object {
 	inPM2 := map[ipc.Status]ipc.Status{
 		ipc.Draining:  ipc.Stopping,
 		ipc.Unhealthy: ipc.Online,
+		ipc.Canary:    ipc.Online,
+		ipc.Standby:   ipc.Online,
 		ipc.Scheduled: ipc.Stopped,
 	}
 	status := cmp.Or(inPM2[i.Status], i.Status)

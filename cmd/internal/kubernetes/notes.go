@@ -50,6 +50,7 @@ var advice = [][2]string{
 		"Kubernetes restarts a pod for ever, at its own pace",
 	},
 	{"cron_restart", "have a CronJob run kubectl rollout restart"},
+	{"canary canary_time canary_check probation", "use a rollout controller, such as Argo Rollouts or Flagger"},
 	{"on_event", "use the cluster's alerts"},
 	{"watch ignore_watch watch_delay watch_poll", "a change takes a new image"},
 	{"wait_ready", "there is no channel to say it on; use health_check"},

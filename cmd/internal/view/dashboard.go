@@ -19,6 +19,8 @@ const (
 	// The title, the heads of the columns, the rule above the log, the message and the keys.
 	fixedLines              = 5
 	leastWidth, leastHeight = 50, fixedLines + 2
+	// A narrower screen shows only the requests of the selected instance.
+	requestsWidth = 100
 )
 
 // Dashboard is what monit shows.
@@ -57,7 +59,13 @@ func (s Screen) Dashboard(d *Dashboard, width, height int) []string {
 		top = append(top, "", cell(" "+d.Trouble, width))
 	} else {
 		top = append(top, s.trends(d, first, shown, width)...)
-		rule := "── log of " + printable(d.Rows[d.Selected].Name) + " " + strings.Repeat("─", width)
+		selected := d.Rows[d.Selected]
+		rule := "── log of " + printable(selected.Name) + " "
+		if selected.Requests != nil && width < requestsWidth {
+			brief, _, _ := strings.Cut(requestsText(selected.Instance), ";")
+			rule += "── requests: " + brief + " "
+		}
+		rule += strings.Repeat("─", width)
 		top = append(top, s.paint(faint, runewidth.Truncate(rule, width, "")))
 	}
 	message := s.messageLines(d, width, height-len(top)-1)
@@ -84,20 +92,26 @@ func totals(rows []Trend) string {
 
 // trends gives the sparklines whatever width the other columns leave.
 func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
-	const others = 47
+	others := 47
+	isCounted := func(row Trend) bool { return row.Requests != nil }
+	counted := width >= requestsWidth && slices.ContainsFunc(d.Rows, isCounted)
+	requests := func(cells string) string { return map[bool]string{true: cells}[counted] }
+	others += len(requests(requestHeads))
 	name := len("name")
 	for _, row := range d.Rows {
 		name = max(name, min(runewidth.StringWidth(row.Name), (width-others)/2))
 	}
 	spark := max(width-others-name, 0) / 2
-	line := func(mark, id, title, status, restarts, connections, cpu, cpus, memory, memories string, c colour) string {
+	line := func(mark, id, title, status, restarts, connections, cpu, cpus, memory, memories, more string,
+		c colour) string {
 		left := fmt.Sprintf("%1s%4s %s ", mark, id, cell(title, name))
 		right := fmt.Sprintf(" %8s %5s %5s %*s %6s %*s",
-			restarts, connections, cpu, spark, cpus, memory, spark, memories)
+			restarts, connections, cpu, spark, cpus, memory, spark, memories) + requests(more)
 		return left + s.paint(c, cell(status, 9)) + runewidth.Truncate(right, width-name-16, "")
 	}
 	lines := []string{
-		s.paint(faint, line("", "id", "name", "status", "restarts", "conns", "cpu", "", "memory", "", plain)),
+		s.paint(faint, line("", "id", "name", "status", "restarts", "conns", "cpu", "", "memory", "",
+			requestHeads, plain)),
 	}
 	for n, row := range d.Rows[first : first+shown] {
 		mark, id, connections, cpu, memory := "", strconv.Itoa(row.ID), "-", "-", "-"
@@ -115,7 +129,8 @@ func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
 		}
 		status, _, _ := strings.Cut(string(row.Status), " ")
 		lines = append(lines, line(mark, id, row.Name, status, strconv.Itoa(row.Restarts), connections,
-			cpu, sparkline(row.CPUs, 100, spark), memory, sparkline(row.Memories, 1, spark), colourOf(row.Status)))
+			cpu, sparkline(row.CPUs, 100, spark), memory, sparkline(row.Memories, 1, spark),
+			requestCells(row.Instance), colourOf(row.Status)))
 	}
 	return lines
 }

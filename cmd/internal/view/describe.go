@@ -53,6 +53,7 @@ func (s Screen) App(app ipc.App) {
 		{"balance", string(app.Spec.Balance)},
 		{"health check", app.Spec.HealthCheck},
 		{"revision", strconv.Itoa(app.Revision)},
+		{"trial", trialText(app.Trial)},
 		{"log", app.LogFile},
 	} {
 		field("  ", pair[0], printable(pair[1]))
@@ -89,6 +90,8 @@ func (s Screen) App(app ipc.App) {
 		if c := i.Connections; c != nil {
 			field("    ", "connections", fmt.Sprintf("%d open, %d queued", c.Open, c.Queued))
 		}
+		field("    ", "requests", printable(requestsText(i)))
+		field("    ", "event loop", loopText(i.EventLoop))
 		field("    ", "out_file", printable(i.OutFile))
 		field("    ", "error_file", printable(i.ErrorFile))
 		field("    ", "pid_file", printable(i.PIDFile))

@@ -2,6 +2,7 @@ package view
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"gpm/ipc"
@@ -26,6 +27,9 @@ func (s Screen) History(app ipc.App) {
 	for _, a := range app.History {
 		if a.Error != "" {
 			s.Printf("\nrevision %d: %s\n", a.Revision, printable(a.Error))
+		}
+		for line := range strings.Lines(a.Output) {
+			s.Printf("  %s %s\n", s.paint(faint, "|"), printable(strings.TrimSuffix(line, "\n")))
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 var statuses = []ipc.Status{
 	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping,
-	ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled,
+	ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled, ipc.Canary, ipc.Standby,
 }
 
 // Gather measures the daemon, and then the apps that list returns.
@@ -36,7 +36,7 @@ func Gather(version string, list func() ([]ipc.App, error)) (ipc.Metrics, error)
 type gathering struct{ ipc.Metrics }
 
 // add takes labels as pairs of a name and a value.
-func (g *gathering) add(name, help string, value float64, labels ...string) {
+func (g *gathering) add(name, help string, value float64, labels ...string) *ipc.Metric {
 	at := slices.IndexFunc(g.Metrics, func(m ipc.Metric) bool { return m.Name == name })
 	if at < 0 {
 		kind := "gauge"
@@ -50,6 +50,7 @@ func (g *gathering) add(name, help string, value float64, labels ...string) {
 		sample.Labels[pair[0]] = pair[1]
 	}
 	g.Metrics[at].Samples = append(g.Metrics[at].Samples, sample)
+	return &g.Metrics[at]
 }
 
 func (g *gathering) app(app ipc.App) {
@@ -67,13 +68,18 @@ func (g *gathering) app(app ipc.App) {
 	for _, instance := range app.Totals() {
 		g.instance(instance)
 	}
+	g.requests(app)
+}
+
+func indexLabel(index int) string {
+	if index < 0 {
+		return "proxy"
+	}
+	return strconv.Itoa(index)
 }
 
 func (g *gathering) instance(i ipc.Instance) {
-	index := strconv.Itoa(i.Index)
-	if i.Index < 0 {
-		index = "proxy"
-	}
+	index := indexLabel(i.Index)
 	add := func(name, help string, value float64, labels ...string) {
 		g.add("gpm_instance_"+name, help, value, append(labels, "app", i.Name, "index", index)...)
 	}
@@ -88,6 +94,10 @@ func (g *gathering) instance(i ipc.Instance) {
 	connections := cmp.Or(i.Connections, &ipc.Connections{})
 	add("open_connections", "Connections that the instance has accepted and not closed.", float64(connections.Open))
 	add("queued_connections", "Connections that wait for the instance to accept them.", float64(connections.Queued))
+	if loop := i.EventLoop; loop != nil {
+		add("event_loop_utilization_ratio", "Part of the time for which Node's event loop was busy.", loop.Use)
+		add("event_loop_delay_seconds", "Longest recent delay of Node's event loop.", loop.Delay/1000)
+	}
 	if i.PID != 0 {
 		add("start_time_seconds", "When the process started, in Unix time.", float64(i.Started.Unix()))
 	}

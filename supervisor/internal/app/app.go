@@ -90,6 +90,9 @@ func (a *App) stepFor(output rollout.Output) func() {
 		return a.instances[e.Process].Serve
 	case model.SignalConfig:
 		return a.instances[e.Process].SignalConfig
+	case model.SetMode:
+		i := a.instances[e.Process]
+		return func() { i.SetMode(e.Mode) }
 	case model.Drain:
 		i := a.instances[e.Process]
 		return func() { i.Drain(e.By) }

@@ -62,13 +62,18 @@ func (h *host) ClosePorts() error {
 	})
 }
 
-func (h *host) Inspect(processes model.Processes) error {
-	var instances []*instance.Instance
+// spawned returns the instances of those that have been, and have not gone.
+func (h *host) spawned(processes model.Processes) (instances []*instance.Instance) {
 	for _, p := range processes {
-		if p.Root.PID != 0 {
+		if p.Root.PID != 0 && !p.Gone() {
 			instances = append(instances, h.app.instances[p])
 		}
 	}
+	return instances
+}
+
+func (h *host) Inspect(processes model.Processes) error {
+	instances := h.spawned(processes)
 	if len(instances) == 0 {
 		return nil
 	}

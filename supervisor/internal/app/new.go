@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/internal/task"
@@ -67,6 +68,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 			for _, front := range held.Proxies {
 				proxy.Adopt(front, held.Entries[front.Serial], state.Revision())
 			}
+			a.scheduler.Resume()
 			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
 		})
 		a.awaitWatch(adoptedWatchWait)
@@ -81,10 +83,12 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record, saveAt time.T
 
 	site := &child.Site{Parent: d.Parent, Name: name, Key: store.KeyOf(name), Log: d.Machine.Logs.Open(name)}
 	site.Holder = func(address port.Address) string { return d.Neighbours.Holder(address, name) }
-	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New(), Rebalancer: new(traffic.Rebalancer)}
+	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New()}
+	group.Rebalancer, group.Requests = new(traffic.Rebalancer), new(requests.Meter)
 	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
 	sockets := traffic.Sockets{Site: site, Rebalancer: group.Rebalancer}
-	proxy := traffic.NewProxy(site, sockets, traffic.Reporter{Tell: a.tell, Crashed: a.crashed})
+	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: group.Requests.Add}
+	proxy := traffic.NewProxy(site, sockets, reporter)
 	group.Balancer, group.Config = proxy, d.Parent.Dir.Config(site.Key, state.Config.Data)
 	a.group, a.watcher = group, watcher{group: group, wake: a.actor.Wake, tell: a.tell}
 

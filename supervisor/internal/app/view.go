@@ -19,6 +19,9 @@ type View struct {
 	Revision *revision.Revision
 	Config   ipc.Config
 	IDs      []int // by index
+	Trial    *ipc.Trial
+	// Succeeded is set for a one-off job that has.
+	Succeeded bool
 	// FirstStartDue is set while its first start has not ended, and Waking while a resurrect has yet to come to it.
 	FirstStartDue, Waking, Halted bool
 
@@ -53,6 +56,8 @@ func (a *App) look() *View {
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		wanted:  state.Slots.Wanted(), deleted: state.Deleted(),
 	}
+	v.Trial = state.Guard.Describe()
+	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
 	for _, s := range state.Slots {
 		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
 			v.rows = append(v.rows, row{Instance: state.Describe(s), revision: current})
@@ -62,12 +67,13 @@ func (a *App) look() *View {
 		r := row{Instance: state.DescribeProcess(p), revision: p.Revision}
 		if p.Root.PID != 0 {
 			r.process, r.key, r.root, r.found = a.instances[p], a.group.Site.Key.Process(p.Serial), p.Root, p.Findings
-			r.occupant, r.handoff = p.Live() && !p.Trial, p.Handoff && p.Number == state.Current
+			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
+			r.handoff = p.Handoff && p.Number == state.Current
 		}
 		v.rows = append(v.rows, r)
 	}
 	// The process that serves comes first, for scripts that take one row for each id.
-	order := []ipc.Status{ipc.Online, ipc.Unhealthy, ipc.Launching, ipc.Draining, ipc.Stopping}
+	order := []ipc.Status{ipc.Online, ipc.Unhealthy, ipc.Canary, ipc.Standby, ipc.Launching, ipc.Draining, ipc.Stopping}
 	slices.SortStableFunc(v.rows, func(a, b row) int {
 		return cmp.Or(a.Index-b.Index, slices.Index(order, a.Status)-slices.Index(order, b.Status))
 	})
@@ -120,7 +126,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
 		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
-		History: v.durable.History, Reloads: v.durable.Reloads, Instances: []ipc.Instance{},
+		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Instances: []ipc.Instance{},
 	}
 	var err error
 	if described.LostLogLines, err = site.Log.Lost(); err != nil {
@@ -140,8 +146,14 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 	for i := range described.Proxies {
 		described.Proxies[i].Name, described.Proxies[i].Namespace = a.Name, r.Spec.Namespace
 	}
+	if i := slices.IndexFunc(described.Proxies, func(p ipc.Instance) bool { return p.Uncounted != "" }); i >= 0 {
+		for n := range described.Instances {
+			described.Instances[n].Requests, described.Instances[n].Uncounted = nil, described.Proxies[i].Uncounted
+		}
+	}
 	if snapshot.Detailed {
 		described.Exits, described.Warnings = v.incidents, v.warnings(site.Ports)
+		described.RequestTotals = a.group.Requests.Totals()
 	}
 	return described
 }

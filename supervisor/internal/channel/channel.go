@@ -4,6 +4,7 @@ package channel
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -142,4 +143,21 @@ func (c *Conn) answer(id uint64, err error) {
 		answered <- err
 		delete(c.waiting, id)
 	}
+}
+
+// AwaitHeard reports whether each child has handled all that it was sent, or has hung up, before ctx ends.
+// What it had said by then has been handled too.
+func AwaitHeard(ctx context.Context, conns []*Conn) bool {
+	heard := make(chan error, len(conns))
+	for _, conn := range conns {
+		go func() { heard <- conn.Ping() }()
+	}
+	for range conns {
+		select {
+		case <-heard:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/netip"
 	"time"
+
+	"gpm/supervisor/internal/requests"
 )
 
 // Reserved begins the types that are not an app's own. All but the first two are for the Node preload and the proxy.
@@ -34,6 +36,10 @@ const (
 
 	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
 	Shed      = "gpm:shed"       // end so many of them
+
+	Requests = "gpm:requests" // from the child: what it has answered
+	Count    = "gpm:count"    // how to count during a trial
+	Own      = "gpm:own"      // the next connection from that port is gpm's, and does not count
 
 	Routes = "gpm:routes" // to the proxy: where requests go
 	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
@@ -67,6 +73,10 @@ type Message struct {
 	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay so
 	File   int    `json:"-"`                 // with Idle; whoever hears of it must close it
 
+	Counts  bool              `json:"counts,omitempty"` // with Attached: it sends Requests
+	Trial   requests.Mode     `json:"trial,omitempty"`
+	Reports []requests.Report `json:"reports,omitempty"`
+
 	Version int      `json:"version,omitempty"`
 	Routing *Routing `json:"routing,omitempty"`
 	Busy    []int    `json:"busy,omitempty"` // serials
@@ -75,7 +85,9 @@ type Message struct {
 // Routing is all that a proxy is told.
 type Routing struct {
 	Backends []Backend `json:"Backends"`
-	Weights  []int     `json:"Weights,omitempty"` // of the Backends; without them, all are equal
+	// Canary lists the serials of the backends that get Percent of the requests. The others get the rest.
+	Canary  []int `json:"Canary,omitempty"`
+	Percent int   `json:"Percent,omitempty"`
 	// names the cookie that keeps a client on one instance, if any does
 	Cookie  string         `json:"Cookie"`
 	Trusted []netip.Prefix `json:"Trusted"` // the peers whose forwarding headers are kept

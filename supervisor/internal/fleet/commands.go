@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/task"
 )
@@ -38,7 +40,15 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 		stopInOrder(jobs)
 	}
 	f.dispatch(jobs, interrupts, report)
-	return func() *ipc.Result { return f.result(jobs, append(failures, failuresOf(jobs, !command.NoWait)...)) }, nil
+	return func() *ipc.Result {
+		failures = append(failures, failuresOf(jobs, !command.NoWait)...)
+		for i := 0; command.WaitDrained && !command.NoWait && i < len(jobs); i++ {
+			if err := jobs[i].app.AwaitDrained(); err != nil {
+				failures = append(failures, events.Failure(jobs[i].name(), err))
+			}
+		}
+		return f.result(jobs, failures)
+	}, nil
 }
 
 func (f *Fleet) result(jobs []*job, failures []*ipc.Error) *ipc.Result {
@@ -60,14 +70,17 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 	switch verb {
 	case ipc.Start, ipc.Restart, ipc.Reload:
 		jobs, err := f.deployments(verb, command)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command}.imply)
 		}
-		return f.withDependencies(jobs)
+		if err == nil && command.Atomic {
+			makeAtomic(jobs)
+		}
+		return jobs, err
 	case ipc.Rollback:
 		return f.deployments(verb, &ipc.Command{
 			Targets: command.Targets, Changes: command.Changes,
-			Revision: command.Revision, AcceptPorts: command.AcceptPorts,
+			Revision: command.Revision, AcceptPorts: command.AcceptPorts, KeepEnv: command.KeepEnv,
 		})
 	case ipc.Resurrect:
 		f.addFromSnapshot()
@@ -77,6 +90,11 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		return nil, errNoTarget
 	}
 	matches, err := f.match(command.Targets)
+	hasNoTrial := func(m match) bool { return m.app.View().Trial == nil }
+	tried := slices.DeleteFunc(slices.Clone(matches), hasNoTrial)
+	if len(tried) > 0 && (verb == ipc.Promote || verb == ipc.Abort) {
+		matches = tried
+	}
 	for _, m := range matches {
 		j := jobFor(m.app, nil)
 		switch jobs = append(jobs, j); verb {
@@ -86,6 +104,8 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 			j.script = func(r *rollout.Runner) error { return r.Delete(m.Target) }
 		case ipc.Scale:
 			j.script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
+		case ipc.Promote, ipc.Abort:
+			j.decision = verb
 		case ipc.Reset:
 			j.direct = func(c task.Caller) error { return m.app.Reset(m.ids(), c) }
 		case ipc.SendSignal:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/rollout"
 )
 
@@ -56,9 +57,10 @@ func order(jobs []*job, first direction) (cycle []string) {
 }
 
 // withDependencies adds a job for each dependency that has none, and has each deploy wait until its own are ready.
-func (f *Fleet) withDependencies(jobs []*job) ([]*job, error) {
-	refusal := func(app, format string, arg any) error {
-		return &ipc.Error{App: app, Key: "depends_on", Message: "depends_on: " + fmt.Sprintf(format, arg)}
+// imply makes that job.
+func (f *Fleet) withDependencies(jobs []*job, imply func(*app.App) *job) ([]*job, error) {
+	refusal := func(name, format string, arg any) error {
+		return &ipc.Error{App: name, Key: "depends_on", Message: "depends_on: " + fmt.Sprintf(format, arg)}
 	}
 	hasJob := map[string]bool{}
 	for _, j := range jobs {
@@ -70,8 +72,7 @@ func (f *Fleet) withDependencies(jobs []*job) ([]*job, error) {
 				const missing = "there is no app %q; start it too, or take it out of the list"
 				return nil, refusal(jobs[i].name(), missing, name)
 			} else if !hasJob[name] {
-				implied := jobFor(a, func(*rollout.Runner) error { return nil })
-				jobs, hasJob[name], implied.implied = append(jobs, implied), true, true
+				jobs, hasJob[name] = append(jobs, imply(a)), true
 			}
 		}
 	}
@@ -94,6 +95,28 @@ func (f *Fleet) withDependencies(jobs []*job) ([]*job, error) {
 	return jobs, nil
 }
 
+// implied is the job of a dependency that only has to be ready.
+func implied(a *app.App) *job {
+	j := jobFor(a, func(*rollout.Runner) error { return nil })
+	j.implied = true
+	return j
+}
+
+// imply also deals with a one-off job whose link leads to a release that it has not run in, such as a migration.
+func (d deployment) imply(a *app.App) *job {
+	v, j := a.View(), implied(a)
+	if !v.Succeeded || d.command.KeepRelease || d.verb == ipc.Start && !d.changes() {
+		return j
+	}
+	release := v.Revision.LinkLeadsElsewhere()
+	if release != "" && d.command.WithDeps {
+		return deployment{verb: ipc.Reload, command: new(ipc.Command)}.job(match{app: a}, v.Revision)
+	} else if release != "" {
+		j.script = func(r *rollout.Runner) error { return r.MentionNotRun(release) }
+	}
+	return j
+}
+
 // stopInOrder has each job wait for those of the apps that depend on its own.
 func stopInOrder(jobs []*job) {
 	order(jobs, dependentsFirst) // Failed reloads can leave a cycle.
@@ -113,6 +136,7 @@ func (f *Fleet) resurrections() (jobs []*job) {
 	}
 	order(jobs, dependenciesFirst)
 	for _, j := range jobs {
+		j.optional = true
 		owedTo := slices.ContainsFunc(j.before, func(later *job) bool { return later.app.View().FirstStartDue })
 		j.script = func(r *rollout.Runner) error {
 			switch err := r.Resurrect(func() (*ipc.Error, error) { return j.awaitEarlier(r) }); {

@@ -15,7 +15,7 @@ import (
 func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	jobs, err := f.deployments(ipc.Reload, command)
 	if err == nil {
-		_, err = f.withDependencies(jobs)
+		_, err = f.withDependencies(jobs, implied)
 	}
 	if err != nil {
 		return nil, err
@@ -35,9 +35,10 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _
 	if len(command.Targets)+len(command.Apps) == 0 {
 		return nil, errNoTarget
 	}
+	command, once := splitGuard(verb, command)
 	taken := map[string]bool{}
 	for _, declared := range command.Apps {
-		j, err := f.declare(deployment{verb, command, &declared}, taken)
+		j, err := f.declare(deployment{verb: verb, command: command, declared: &declared, once: once}, taken)
 		if err != nil {
 			return nil, events.Failure(declared.Spec.Name, err)
 		}
@@ -48,7 +49,7 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _
 	}
 	matches, err := f.match(command.Targets)
 	for _, m := range matches {
-		j, err := deployment{verb: verb, command: command}.onTarget(m)
+		j, err := deployment{verb: verb, command: command, once: once, several: len(matches) > 1}.onTarget(m)
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
 		}
@@ -62,12 +63,14 @@ func (d deployment) onTarget(m match) (_ *job, err error) {
 	switch {
 	case d.changesKey("name"):
 		err = errors.New("an app cannot be renamed; delete it, and start it under the new name")
-	case m.Partial() && d.changes():
+	case d.command.Revision != 0 && d.several:
+		err = errors.New("a revision's number is one app's; give one app, or no number")
+	case m.Partial() && (d.changes() || len(d.once) > 0):
 		err = rollout.ErrSettingsOfInstance
 	case d.verb == ipc.Rollback && (m.Partial() || d.changes()):
 		err = errors.New("a rollback takes a whole app to an earlier revision as it was; " +
 			"give the app's name and no settings")
-	case d.changes():
+	case d.changes() || len(d.once) > 0:
 		next, err = d.resolve(next)
 	}
 	if err != nil {
@@ -110,19 +113,27 @@ func (f *Fleet) declare(d deployment, taken map[string]bool) (*job, error) {
 func (d deployment) job(m match, next *revision.Revision) *job {
 	request := rollout.Request{
 		Verb: d.verb, Target: m.Target, Revision: d.command.Revision, AcceptPorts: d.command.AcceptPorts,
-		Added:     m.app == nil,
-		Declared:  d.declared != nil,
-		Named:     slices.Contains(d.command.Targets, next.Spec.Name),
-		Changes:   d.changes(),
-		SetsCount: d.fromFile() || d.changesKey("instances"),
-		SetsEnv:   d.command.Environment != nil,
+		Added:       m.app == nil,
+		Declared:    d.declared != nil,
+		Named:       slices.Contains(d.command.Targets, next.Spec.Name),
+		Changes:     d.changes(),
+		SetsCount:   d.fromFile() || d.changesKey("instances"),
+		SetsEnv:     d.command.Environment != nil,
+		OnlyChanged: d.command.OnlyChanged,
+		Several:     d.several && d.verb == ipc.Rollback,
+		Once:        d.once,
 	}
 	j := &job{app: m.app, next: next}
 	if d.verb == ipc.Reload {
 		j.key = []any{request, d.inputs()}
 	}
 	if request.Resolve = d.resolve; d.verb == ipc.Rollback {
-		request.Resolve = stillThere
+		request.Resolve = func(old *revision.Revision) (*revision.Revision, error) {
+			if err := stillThere(old); err != nil || !d.command.KeepEnv {
+				return old, err
+			}
+			return old.WithEnvOf(m.app.View().Revision), nil
+		}
 	}
 	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
 	return j

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gpm/ipc"
@@ -20,10 +21,17 @@ type job struct {
 	// It has a script, which waits its turn, or else does its work directly.
 	script rollout.Script
 	direct func(task.Caller) error
+	// decision is promote or abort, for a job that is neither.
+	decision ipc.Verb
 	// key, unless nil, is deeply equal for two jobs of which one can stand for both.
 	key any
 	// implied is set if it is only there as a dependency.
 	implied bool
+	// optional is set if it may be left undone while a canary waits.
+	optional bool
+	// member is its place in a transaction, and ready its vote.
+	member *member
+	ready  atomic.Bool
 
 	after, before []*job // those that it waits for, and those that wait for it
 	task          *task.Task
@@ -48,9 +56,10 @@ func (j *job) hasEnded() bool {
 
 // awaitEarlier waits for the jobs that come first, and returns the failure of one, if any has failed.
 func (j *job) awaitEarlier(r *rollout.Runner) (*ipc.Error, error) {
-	err := r.Await(func() bool { return !slices.ContainsFunc(j.after, func(e *job) bool { return !e.hasEnded() }) })
+	pending := func(earlier *job) bool { return !earlier.hasEnded() && !earlier.ready.Load() }
+	err := r.Await(func() bool { return !slices.ContainsFunc(j.after, pending) })
 	for _, earlier := range j.after {
-		if err == nil && earlier.failure != nil {
+		if err == nil && earlier.hasEnded() && earlier.failure != nil {
 			return earlier.failure, nil
 		}
 	}
@@ -76,13 +85,18 @@ func (j *job) submit(interrupts ipc.Verb, throttle app.Throttle, report func(ipc
 	}
 	caller := task.Caller{Report: report, Done: func(err error) {
 		j.failure = events.Failure(j.app.Name, err)
-		close(j.ended)
+		if close(j.ended); err != nil && j.member != nil { // It may never have run.
+			j.member.Vote(false)
+		}
 		for _, later := range j.before {
 			later.app.Wake()
 		}
 	}}
 	if j.direct != nil {
 		caller.Done(j.direct(caller))
+		return
+	} else if j.decision != "" {
+		j.app.Decide(j.decision, caller)
 		return
 	}
 	// Two jobs are only equal if they wait for the same tasks.
@@ -92,7 +106,7 @@ func (j *job) submit(interrupts ipc.Verb, throttle app.Throttle, report func(ipc
 			key = append(key, earlier.name(), earlier.task.ID())
 		}
 	}
-	t := &task.Task{Callers: []task.Caller{caller}, Interrupts: interrupts}
+	t := &task.Task{Callers: []task.Caller{caller}, Interrupts: interrupts, Optional: j.implied || j.optional}
 	if j.key != nil {
 		t.Key = key
 	}

@@ -100,7 +100,7 @@ func (f *Fleet) ResumeStarts(resurrect bool) {
 	if resurrect {
 		f.dispatch(f.resurrections(), "", unheard)
 	}
-	if jobs, err := f.withDependencies(owed); err != nil {
+	if jobs, err := f.withDependencies(owed, implied); err != nil {
 		log.Print(err)
 	} else {
 		f.dispatch(jobs, "", unheard)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,25 @@ type deployment struct {
 	verb     ipc.Verb
 	command  *ipc.Command
 	declared *ipc.Declaration // nil if the app was a target
+	once     ipc.Settings
+	several  bool // apps are targets
+}
+
+// splitGuard takes the keys of a guard out of a reload's changes.
+// They say how this reload goes, and not what the app is.
+func splitGuard(verb ipc.Verb, command *ipc.Command) (_ *ipc.Command, once ipc.Settings) {
+	rest := *command
+	rest.Changes, once = ipc.Settings{}, ipc.Settings{}
+	for spelled, value := range command.Changes {
+		key, _ := ipc.FindKey(spelled)
+		guardKeys := []string{"canary", "canary_time", "canary_check", "probation"}
+		if verb == ipc.Reload && slices.Contains(guardKeys, key.Name) {
+			once[spelled] = value
+		} else {
+			rest.Changes[spelled] = value
+		}
+	}
+	return &rest, once
 }
 
 func (d deployment) fromFile() bool { return d.declared != nil && d.declared.File != "" }
@@ -43,7 +63,7 @@ func (d deployment) shell() ipc.Env {
 
 // inputs is all that resolve reads of the command.
 func (d deployment) inputs() []any {
-	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes}
+	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes, d.command.KeepRelease}
 }
 
 // resolve makes the next revision from the last.
@@ -62,12 +82,19 @@ func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error)
 		source.Spec.Script, source.Spec.Cwd = d.declared.Spec.Script, d.declared.Spec.Cwd
 	}
 	source.Spec.Name = last.Spec.Name
-	next, err := revision.Resolve(source)
-	if err == nil && d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
-		err = fmt.Errorf("this name is in use for %s; choose another with --name, or delete that app first",
-			last.Script)
+	resolve := revision.Resolve
+	if d.command.KeepRelease {
+		resolve = last.ResolveHere
 	}
-	return next, err
+	next, err := resolve(source)
+	if err != nil {
+		return nil, err
+	} else if d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
+		const inUse = "this name is in use for %s; choose another with --name, or delete that app first"
+		return nil, fmt.Errorf(inUse, last.Script)
+	}
+	guarded := next.Spec
+	return next, cmp.Or(guarded.Apply(d.once), next.CheckGuard(&guarded))
 }
 
 // sameApp reports whether next is a new release of last, and not another program.
@@ -85,13 +112,12 @@ func sameApp(last, next *revision.Revision, file string) bool {
 	return err == nil && (own == last.Script || last.DeclaredPath() == next.DeclaredPath())
 }
 
-// stillThere is how a rollback resolves its revision.
-func stillThere(old *revision.Revision) (*revision.Revision, error) {
+func stillThere(old *revision.Revision) error {
 	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
 		if _, err := os.Stat(path); err != nil {
 			const gone = "revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`"
-			return nil, fmt.Errorf(gone, old.Number, path, shell.Quote(old.Spec.Name))
+			return fmt.Errorf(gone, old.Number, path, shell.Quote(old.Spec.Name))
 		}
 	}
-	return old, nil
+	return nil
 }

@@ -18,6 +18,8 @@ func (i *Instance) listen(conn *channel.Conn) {
 		switch m.Type {
 		case channel.KeptAlive:
 			i.group.Rebalancer.Note(i.key, conn, m.Count)
+		case channel.Requests:
+			i.counted(m.Reports)
 		case channel.Idle:
 			i.group.Site.Ports.Park(m.File, time.Duration(m.KeepMS)*time.Millisecond)
 		case channel.Subscribe:
@@ -50,7 +52,7 @@ func (i *Instance) heard(conn *channel.Conn, m channel.Message) {
 	case m.Type == channel.Ready:
 		i.found.SaidReady = true
 	case m.Type == channel.Attached:
-		if i.found.Node = m.Node; !slices.Contains(i.preloads, conn) {
+		if i.found.Node, i.found.Counts = m.Node, m.Counts; !slices.Contains(i.preloads, conn) {
 			i.preloads = append(i.preloads, conn)
 		}
 		i.instruct(conn)
@@ -59,7 +61,7 @@ func (i *Instance) heard(conn *channel.Conn, m channel.Message) {
 	}
 }
 
-// instruct tells preloads whether to serve or to drain.
+// instruct tells preloads whether to serve or to drain, and how to count.
 func (i *Instance) instruct(conns ...*channel.Conn) {
 	m := channel.Message{Type: channel.Serve, Even: traffic.Rebalances(i.launch.Revision)}
 	if !i.drainBy.IsZero() {
@@ -68,6 +70,7 @@ func (i *Instance) instruct(conns ...*channel.Conn) {
 		return
 	}
 	for _, conn := range conns {
-		_ = conn.Send(m) // One that has hung up is told again when it attaches.
+		// One that has hung up is told again when it attaches.
+		_, _ = conn.Send(channel.Message{Type: channel.Count, Trial: i.mode}), conn.Send(m)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/rundir"
 	"gpm/supervisor/internal/traffic"
 )
@@ -30,6 +31,7 @@ type Group struct {
 	Config     *rundir.Config
 	Balancer   traffic.Balancer
 	Rebalancer *traffic.Rebalancer
+	Requests   *requests.Meter
 
 	members   sync.Map      // by key, from the spawn until the whole tree has gone
 	leasing   sync.Mutex    // spans the check that a port may be shared, and its lease

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/health"
 	"gpm/supervisor/internal/hook"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/words"
 )
 
@@ -34,7 +34,8 @@ func (i *Instance) checkHealth() {
 	if !r.Checked() {
 		return
 	}
-	address, listens := i.sockets.endpoints().checked()
+	e := i.sockets.endpoints()
+	_, listens := e.checked()
 	if c.cancel != nil && !c.aimed && listens { // It may wait on the public port, which nobody serves yet.
 		c.cancel()
 	}
@@ -46,37 +47,65 @@ func (i *Instance) checkHealth() {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, late)
 	c.cancel, c.aimed = cancel, listens
 	go func() {
-		err := i.probe(ctx, address, listens)
+		err := i.probe(ctx, e)
 		cancel()
 		i.actor.Post(func() { i.checked(err) })
 	}()
 }
 
 // probe has a goroutine of its own.
-func (i *Instance) probe(ctx context.Context, address port.Address, listens bool) error {
-	r, site := i.launch.Revision, i.group.Site
-	dial := func(ctx context.Context) (net.Conn, error) {
-		if !listens {
-			return nil, errors.New("it listens on no port")
-		}
-		return site.Ports.Dial(ctx, i.key, address)
+func (i *Instance) probe(ctx context.Context, e endpoints) error {
+	check := i.launch.Revision.Health
+	if check.URL != "" {
+		return health.Get(ctx, i.dialer(e), check.URL)
 	}
-	if r.Health.URL != "" {
-		return health.Get(ctx, dial, r.Health.URL)
-	}
-	env := r.Identity(i.launch.ID, i.launch.Index)
-	if env["GPM_PID"] = strconv.Itoa(i.child.Root.PID); listens {
-		tunnel, err := health.Tunnel(ctx, dial)
-		if err != nil {
-			return err
-		}
-		env["PORT"] = strconv.Itoa(tunnel)
-	}
-	output, err := hook.Hook{Revision: r, Line: r.Health.Command, Env: env}.Run(ctx, site)
+	output, err := i.runAgainst(ctx, e, check.Command)
 	if err != nil && len(output) > 0 {
 		return fmt.Errorf("%w: %s", err, output[len(output)-1])
 	}
 	return err
+}
+
+func (i *Instance) dialer(e endpoints) health.Dial {
+	return func(ctx context.Context) (net.Conn, error) {
+		address, listens := e.checked()
+		if !listens {
+			return nil, errors.New("it listens on no port")
+		}
+		return i.group.Site.Ports.Dial(ctx, i.key, address)
+	}
+}
+
+// runAgainst runs a command line whose $PORT leads to this process alone. Its requests do not count.
+func (i *Instance) runAgainst(ctx context.Context, e endpoints, line string) ([]string, error) {
+	r := i.launch.Revision
+	env := r.Identity(i.launch.ID, i.launch.Index)
+	env["GPM_PID"] = strconv.Itoa(i.child.Root.PID)
+	if _, listens := e.checked(); listens {
+		tunnel, err := health.Tunnel(ctx, func(ctx context.Context) (net.Conn, error) {
+			conn, err := i.dialer(e)(ctx)
+			if err == nil {
+				i.claim(ctx, conn)
+			}
+			return conn, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		env["PORT"] = strconv.Itoa(tunnel)
+	}
+	return hook.Hook{Revision: r, Line: line, Env: env}.Run(ctx, i.group.Site)
+}
+
+// claim tells the preloads that a connection is gpm's own, before anything is sent on it.
+func (i *Instance) claim(ctx context.Context, conn net.Conn) {
+	if from, isTCP := conn.LocalAddr().(*net.TCPAddr); isTCP {
+		preloads := i.attached()
+		for _, preload := range preloads {
+			_ = preload.Send(channel.Message{Type: channel.Own, Port: from.AddrPort().Port()}) // It may have hung up.
+		}
+		channel.AwaitHeard(ctx, preloads)
+	}
 }
 
 func (i *Instance) checked(err error) {

@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/clock"
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/keeper"
 )
 
@@ -38,6 +39,7 @@ type Instance struct {
 	acceptChecks    acceptChecks
 	healthChecks    healthChecks
 	nextMemoryCheck time.Time
+	mode            requests.Mode
 	preloads        []*channel.Conn
 
 	serving, retired bool
@@ -77,6 +79,7 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 func (i *Instance) attach(c *child.Child) {
 	i.child, i.sockets.child = c, c
 	i.member = i.group.Hub.Join(i.launch.Index, c.Started)
+	i.group.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
 }
 
 // Member is its part in the app's messages.

@@ -89,6 +89,7 @@ func (i *Instance) end(by time.Time, asked bool) {
 	i.actor.Post(func() {
 		i.child.Release()
 		i.member.Leave()
+		i.group.Requests.Leave(i.launch.Serial)
 		i.release()
 		i.report(model.Gone{})
 	})

@@ -82,6 +82,7 @@ func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []po
 		row.Addresses = append(row.Addresses, address.String())
 	}
 	row.ServerPIDs = examine(tree, leases, &snapshot.Survey).Servers(i.child.Root.PID)
+	i.describeRequests(row, found)
 	snapshot.Measure(row, i.child.Root, e.all())
 }
 

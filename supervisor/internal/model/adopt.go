@@ -7,9 +7,11 @@ import (
 )
 
 // Adopt completes an app that has been read from an earlier daemon's record, with the Processes that still exist.
-// A rollout that was under way is abandoned like a failed one, and each drain and stop goes on.
+// A rollout that was under way is abandoned like a failed one, but for a canary that waits for an operator.
+// Each drain and stop goes on.
 func (a *App) Adopt(ids *IDs) {
 	a.ids = ids
+	goesOn := a.Guard.IsHeld() && a.Revisions[a.Guard.Revision] != nil && a.Processes.Any((*Process).isCanary)
 	for _, s := range a.Slots {
 		ids.claim(s.ID)
 	}
@@ -26,9 +28,13 @@ func (a *App) Adopt(ids *IDs) {
 			a.do(Drain{p, p.Deadline})
 		case p.Phase == stopping:
 			a.do(Stop{Process: p, By: p.Deadline, Asked: true})
-		case p.Trial:
+		case p.Trial && !goesOn:
 			a.Tell(events.Note("%s", daemonRestarted))
 		}
+	}
+	if goesOn {
+		a.incoming = a.Revisions[a.Guard.Revision]
+		return
 	}
 	a.abandonAttempt(daemonRestarted)
 	a.FirstStartDue = a.FirstStartDue && a.Serial == 0 // Once it has had a process, the restart policy is in charge.

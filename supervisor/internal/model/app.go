@@ -30,6 +30,7 @@ type App struct {
 	// Waking is set while a resurrect has yet to come to the app.
 	Waking    bool           `json:"Waking,omitempty"`
 	Incidents []ipc.Incident `json:"Incidents,omitempty"`
+	Guard     *Guard         `json:"Guard,omitempty"`
 
 	Clock clock.Clock `json:"-"`
 	Outbox
@@ -56,7 +57,9 @@ type Durable struct {
 	// Count is how many of the Slots are committed. Any more belong to a rollout.
 	Count int `json:"Count"`
 	// Scaled is set if scale has chosen Count, which then outlasts a reload.
-	Scaled    bool            `json:"Scaled"`
+	Scaled bool `json:"Scaled"`
+	// Skipped is set if the last reload has left it alone, as nothing had changed.
+	Skipped   bool            `json:"Skipped,omitempty"`
 	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
 	Configuration
 }
@@ -94,6 +97,7 @@ func (a *App) Reconcile() {
 			a.do(SignalConfig{p})
 		}
 	}
+	a.followGuard()
 	maps.DeleteFunc(a.Revisions, func(number int, _ *revision.Revision) bool {
 		recorded := slices.ContainsFunc(a.History, func(old ipc.Attempt) bool { return old.Revision == number })
 		running := a.Processes.Any(func(p *Process) bool { return p.Number == number })

@@ -10,6 +10,9 @@ import (
 
 // Begin starts a rollout. Its newcomers start with the config that it declares.
 func (a *App) Begin(next *revision.Revision) error {
+	if a.incoming == next { // An earlier daemon has.
+		return nil
+	}
 	a.incoming = next
 	return a.setConfig(a.proposing(next.Spec.Config))
 }
@@ -74,7 +77,7 @@ func (a *App) End() (discarded Processes) {
 }
 
 func (a *App) end(cause Cause) (discarded Processes) {
-	a.incoming = nil
+	a.incoming, a.Guard = nil, nil
 	for _, s := range a.Slots {
 		s.held, s.vacated = false, false
 	}

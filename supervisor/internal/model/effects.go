@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/requests"
 )
 
 // Effect is something to do once the state that calls for it is stored: an [events.Notice], or one of the types below.
@@ -27,6 +28,11 @@ type (
 	}
 	// SignalConfig sends it config_signal.
 	SignalConfig struct{ *Process }
+	// SetMode tells it what a trial asks of it.
+	SetMode struct {
+		*Process
+		Mode requests.Mode
+	}
 	// Occupy means that it fills its slot now, so the pid file is its own.
 	Occupy struct{ *Process }
 	// Forget means that it is no longer listed.

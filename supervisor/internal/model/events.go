@@ -71,6 +71,8 @@ type Findings struct {
 	Refusal     string            `json:"-"` // why it was last denied a socket
 	Warnings    []string          `json:"-"` // its caveats, once it is ready
 	Node        string            `json:"-"` // the version that its preload has named
+	Counts      bool              `json:"-"` // and that counts its requests
+	Unsteered   bool              `json:"-"` // it accepts from a socket that all instances share
 	Excess      ipc.Size          `json:"-"` // its memory, if that is over max_memory_restart
 }
 

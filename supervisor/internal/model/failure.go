@@ -120,11 +120,17 @@ func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
 
 // AddIncident keeps an exit for describe, with the last of its output.
 func (a *App) AddIncident(incident ipc.Incident) {
-	incident.Output = tail(incident.Output, incidentLines)
-	for i, line := range incident.Output {
-		incident.Output[i] = line[:min(len(line), longestIncidentLine)]
-	}
+	incident.Output = excerpt(incident.Output)
 	a.Incidents = append(tail(a.Incidents, mostIncidents-1), incident)
+}
+
+// excerpt is as much of a process's output as is worth storing.
+func excerpt(output []string) []string {
+	output = tail(output, incidentLines)
+	for i, line := range output {
+		output[i] = line[:min(len(line), longestIncidentLine)]
+	}
+	return output
 }
 
 // tail copies the last n items.

@@ -1,10 +1,12 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"gpm/ipc"
 	"gpm/ipc/shell"
@@ -38,10 +40,29 @@ func (h History) with(attempt ipc.Attempt) History {
 func (h History) concluded(err error) History {
 	h = slices.Clone(h)
 	last := &h[len(h)-1]
-	if last.Outcome, last.Error = ipc.Deployed, ""; err != nil {
-		last.Outcome, last.Error = ipc.Failed, events.Failure("", err).Message
+	if last.Outcome, last.Error, last.Output = ipc.Deployed, "", ""; err != nil {
+		failure := events.Failure("", err)
+		last.Outcome, last.Error = ipc.Failed, failure.Message
+		last.Output = strings.Join(excerpt(failure.Output), "\n")
 	}
 	return h
+}
+
+// Condemns reports whether the last that is known of a release is that it failed, or was rolled back from.
+func (h History) Condemns(release string) (condemned bool) {
+	running := ""
+	for _, attempt := range h {
+		switch deployed := attempt.Outcome == ipc.Deployed; {
+		case attempt.Release == release && attempt.Outcome != ipc.Underway:
+			condemned = !deployed
+		case deployed && running == release:
+			condemned = attempt.Cause == string(ipc.Rollback)
+		}
+		if attempt.Outcome == ipc.Deployed {
+			running = attempt.Release
+		}
+	}
+	return condemned
 }
 
 // Attempt enters a revision in the history, and numbers it if it is new. What it returns takes that back.
@@ -66,7 +87,7 @@ func (a *App) Built(unbuilt, built *revision.Revision) {
 
 // Conclude sets the outcome of the last attempt, which counts as a reload unless it added the app.
 func (a *App) Conclude(err error, added bool) {
-	if a.History = a.History.concluded(err); !added {
+	if a.History, a.Skipped = a.History.concluded(err), false; !added {
 		counts := map[ipc.Outcome]int{}
 		maps.Copy(counts, a.Reloads)
 		counts[a.History.Last().Outcome]++
@@ -95,7 +116,7 @@ func (a *App) Earlier(number int) (*revision.Revision, error) {
 		}
 	}
 	lists := "`gpm history " + shell.Quote(a.Name()) + "` lists"
-	switch at := slices.Index(deployed, a.Current); {
+	switch at := slices.Index(deployed, cmp.Or(a.Revision().CopyOf, a.Current)); {
 	case (number == 0 || number == a.Current) && a.Mixed():
 		number = a.Current
 	case number == 0 && at < 1:

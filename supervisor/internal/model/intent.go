@@ -35,6 +35,9 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 // SetScaled says whether Count outlasts a reload.
 func (a *App) SetScaled(scaled bool) { a.Scaled = scaled }
 
+// SetSkipped says whether the last reload has left the app alone.
+func (a *App) SetSkipped(skipped bool) { a.Skipped = skipped }
+
 // Touch notes the time of a change, before that is saved.
 func (a *App) Touch() { a.Changed = a.Clock.Now }
 

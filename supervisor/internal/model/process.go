@@ -9,6 +9,7 @@ import (
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -64,6 +65,7 @@ type Process struct {
 	slot       *Slot
 	counted    []port.Address // where it listened when its slot last took note
 	blocksPort bool           // no successor can listen until it has gone
+	mode       requests.Mode  // as it was last told
 	killed     bool
 	gone       bool
 }

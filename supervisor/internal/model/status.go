@@ -12,18 +12,33 @@ import (
 // Share is how much of the new traffic a process gets: its Weight, of the sum of all.
 type Share struct {
 	*Process
-	Weight   int
-	Draining bool
+	Weight           int
+	Canary, Draining bool
 }
 
-// Shares lists the processes that have clients. Only one that has been ready has a weight.
+// Shares lists the processes that have clients, or stand by. Only one that has been ready has a weight.
 // An unhealthy one is left out only in favour of a sibling whose last check passed.
 func (a *App) Shares() (shares []Share) {
-	anyWell := a.Slots.Any(func(s *Slot) bool { return s.Serves() && s.Server().Sickness == "" })
+	var old, canaries Processes
 	for _, s := range a.Slots {
-		if p := s.Server(); p != nil && (!p.Unhealthy || !anyWell) {
-			shares = append(shares, Share{Process: p, Weight: 1})
+		isOld := func(p *Process) bool { return p.Serving() && (!p.Trial || a.Guard == nil) }
+		if p := s.Processes.last(isOld); p != nil {
+			old = append(old, p)
 		}
+		if p := s.Processes.last((*Process).isCanary); p != nil && a.Guard != nil {
+			canaries = append(canaries, p)
+		}
+	}
+	if old.Any(func(p *Process) bool { return p.Sickness == "" }) {
+		old = old.Where(func(p *Process) bool { return !p.Unhealthy })
+	}
+	oldWeight := 1
+	for _, p := range canaries {
+		oldWeight = (100 - a.Guard.Percent) * len(canaries)
+		shares = append(shares, Share{Process: p, Weight: a.Guard.Percent * max(len(old), 1), Canary: true})
+	}
+	for _, p := range old {
+		shares = append(shares, Share{Process: p, Weight: oldWeight})
 	}
 	for _, p := range a.Processes {
 		if p.Phase == draining {
@@ -50,6 +65,13 @@ func (a *App) DescribeProcess(p *Process) ipc.Instance {
 	row := a.Describe(p.slot)
 	row.Status, row.Revision, row.PID, row.Started = p.Status(), p.Number, p.Root.PID, p.Started
 	row.NodeVersion, row.PrivatePort, row.HealthError = p.Node, p.PrivatePort, p.Sickness
+	switch {
+	case a.Guard == nil || row.Status != ipc.Online:
+	case p.Trial && !a.Guard.OnProbation():
+		row.Status = ipc.Canary
+	case !p.Trial && a.Guard.OnProbation():
+		row.Status = ipc.Standby
+	}
 	return row
 }
 

@@ -27,6 +27,7 @@ type group struct {
 
 	targets []*socket // for each instance, the socket that serves, or nil
 	open    []*socket // the targets that get new connections now
+	canary  []*socket // but for the part that these get
 	aims    []aim
 	program routing // as last attached
 
@@ -189,7 +190,7 @@ func (g *group) close() {
 	}
 	g.turnAway()
 	g.endParking()
-	g.targets, g.open = nil, nil
+	g.targets, g.open, g.canary = nil, nil, nil
 	g.set.groups = slices.DeleteFunc(g.set.groups, func(other *group) bool { return other == g })
 }
 

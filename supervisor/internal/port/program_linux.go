@@ -46,6 +46,14 @@ func attachProgram(socket int, r routing) error {
 	if r.sticky {
 		choice = hashOfSource()
 	}
+	if len(r.canary) > 0 {
+		ofCanary := slices.Concat(choice, lookUp(r.canary))
+		program = slices.Concat(program, choice, scrambled(), code{
+			{Code: compute | unix.BPF_MOD, K: 100},
+			{Code: ifAtLeast, K: uint32(r.percent), Jf: 1},
+			{Code: jump, K: uint32(len(ofCanary))},
+		}, ofCanary)
+	}
 	return attachCode(socket, unix.SO_ATTACH_REUSEPORT_CBPF, slices.Concat(program, choice, lookUp(r.indexes)))
 }
 
@@ -93,8 +101,12 @@ func hashOfSource() code {
 			{Code: compute | unix.BPF_XOR | unix.BPF_X},
 		}...)
 	}
-	return append(byVersion(code{{Code: loadWord, K: ipHeader + 12}}, v6),
-		code{{Code: compute | unix.BPF_MUL, K: hashFactor}, {Code: compute | unix.BPF_RSH, K: 16}}...)
+	return append(byVersion(code{{Code: loadWord, K: ipHeader + 12}}, v6), scrambled()...)
+}
+
+// scrambled computes what scramble does.
+func scrambled() code {
+	return code{{Code: compute | unix.BPF_MUL, K: hashFactor}, {Code: compute | unix.BPF_RSH, K: 16}}
 }
 
 // lookUp returns indexes[A % len], with three instructions for each run of consecutive indexes.

@@ -36,8 +36,11 @@ type Taker interface {
 
 // Plan says who should get new connections.
 type Plan struct {
-	// Serving has an owner for each instance, or "" where none serves. One that is there twice gets two shares.
+	// Serving has an owner for each instance, or "" where none serves.
 	Serving []string
+	// Canary lists the owners that get Percent of the new connections, wherever one of them listens.
+	Canary  []string
+	Percent int
 	// Reloading keeps ports open however long nobody serves them.
 	Reloading bool
 	// Stopped means that no instance is to come.
@@ -47,7 +50,8 @@ type Plan struct {
 }
 
 func (p *Plan) equals(other *Plan) bool {
-	return slices.Equal(p.Serving, other.Serving) &&
+	return slices.Equal(p.Serving, other.Serving) && slices.Equal(p.Canary, other.Canary) &&
+		p.Percent == other.Percent &&
 		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }
 
@@ -216,7 +220,8 @@ func (s *Set) Steer(plan Plan) {
 	defer s.change()()
 	s.plan, s.planned = plan, true
 	s.resumePassing()
-	anyServes := slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" })
+	anyServes := len(plan.Canary) > 0 ||
+		slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" })
 	if plan.Reloading || plan.Stopped || anyServes {
 		s.downSince = time.Time{}
 	} else if s.downSince.IsZero() {

@@ -14,10 +14,13 @@ type routing struct {
 	indexes []int // a connection goes to one of these sockets
 	sticky  bool  // chosen by the client's address, and not at random
 	aims    []aim
+	canary  []int // but so many percent go to one of these
+	percent int
 }
 
 func (r routing) equals(other routing) bool {
-	return r.sticky == other.sticky && slices.Equal(r.indexes, other.indexes) && slices.Equal(r.aims, other.aims)
+	return r.sticky == other.sticky && slices.Equal(r.indexes, other.indexes) && slices.Equal(r.aims, other.aims) &&
+		r.percent == other.percent && slices.Equal(r.canary, other.canary)
 }
 
 // steer brings the program in line with the plan and the queues.
@@ -30,13 +33,21 @@ func (g *group) steer(now time.Time) {
 		}
 	}
 	g.targets = g.targets[:0]
-	for _, owner := range plan.Serving {
-		if g.targets = append(g.targets, listening[owner]...); listening[owner] == nil {
-			g.targets = append(g.targets, nil)
+	choose := func(owners []string) []*socket {
+		first := len(g.targets)
+		for _, owner := range owners {
+			if g.targets = append(g.targets, listening[owner]...); listening[owner] == nil {
+				g.targets = append(g.targets, nil)
+			}
 		}
+		if plan.Sticky {
+			return withStandIns(g.targets[first:])
+		}
+		return keepingUp(g.targets[first:], now)
 	}
-	if g.open = g.keepingUp(now); plan.Sticky {
-		g.open = withStandIns(g.targets)
+	g.open, g.canary = choose(plan.Serving), choose(plan.Canary)
+	if len(g.canary) > 0 && (len(g.open) == 0 || plan.Percent == 100) {
+		g.open, g.canary = g.canary, nil
 	}
 
 	switch {
@@ -54,9 +65,9 @@ func (g *group) steer(now time.Time) {
 }
 
 // keepingUp returns the targets with the least sign of delay.
-func (g *group) keepingUp(now time.Time) []*socket {
+func keepingUp(targets []*socket, now time.Time) []*socket {
 	var prompt, lagging, stalled []*socket
-	for _, s := range g.targets {
+	for _, s := range targets {
 		switch {
 		case s == nil:
 		case s.stalled || s.queuedFor(now) >= stallTime:
@@ -97,6 +108,9 @@ func (g *group) attach() error {
 	for _, s := range g.open {
 		wanted.indexes = append(wanted.indexes, s.Index)
 	}
+	for _, s := range g.canary {
+		wanted.canary, wanted.percent = append(wanted.canary, s.Index), g.set.plan.Percent
+	}
 	if len(g.open) == 0 {
 		wanted.indexes = []int{g.catchAll().Index}
 	}
@@ -129,10 +143,14 @@ func (g *group) noteSteered() {
 
 // pick chooses for a client as the program would.
 func (g *group) pick(client netip.Addr) *socket {
-	if g.set.plan.Sticky {
-		return g.open[hash(client)%uint32(len(g.open))]
+	if !g.set.plan.Sticky {
+		return g.open[rand.N(len(g.open))]
 	}
-	return g.open[rand.N(len(g.open))]
+	side, sum := g.open, hash(client)
+	if len(g.canary) > 0 && int(scramble(sum)%100) < g.set.plan.Percent {
+		side = g.canary
+	}
+	return side[sum%uint32(len(side))]
 }
 
 // hashFactor is 2^32 over the golden ratio, which spreads neighbouring addresses.
@@ -142,5 +160,8 @@ func hash(client netip.Addr) (sum uint32) {
 	for word := range slices.Chunk(client.AsSlice(), 4) {
 		sum ^= binary.BigEndian.Uint32(word)
 	}
-	return sum * hashFactor >> 16
+	return scramble(sum)
 }
+
+// scramble of a hash chooses the side, so that this says nothing of the instance on that side.
+func scramble(sum uint32) uint32 { return sum * hashFactor >> 16 }

@@ -17,9 +17,22 @@ func (r *Revision) Moves(next *Revision) (lines []string) {
 	if r.Folder() != next.Folder() {
 		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
 	}
-	incidental := ipc.Env{"PWD": "", "SHLVL": ""}
-	before, after := r.Env.With(incidental), next.Env.With(incidental)
-	return append(lines, changedNames("variables", before, after)...)
+	return append(lines, changedNames("variables", r.ownEnv(), next.ownEnv())...)
+}
+
+// ownEnv leaves out what differs from shell to shell.
+func (r *Revision) ownEnv() ipc.Env { return r.Env.With(ipc.Env{"PWD": "", "SHLVL": ""}) }
+
+// ChangedVariables names those that next has with another value, or has alone.
+func (r *Revision) ChangedVariables(next *Revision) (names []string) {
+	before := r.ownEnv()
+	for name, value := range next.ownEnv() {
+		if was, had := before[name]; !had || movePaths(was, r.Folder(), next.Folder()) != value {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Changes says that too for each key.

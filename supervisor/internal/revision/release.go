@@ -34,6 +34,10 @@ func (s Source) followLink() (Source, error) {
 	if err != nil {
 		return s, &ipc.KeyError{Key: "cwd", Err: fmt.Errorf("%s leads nowhere; point it at a release", s.Link.Path)}
 	}
+	return s.moveTo(target)
+}
+
+func (s Source) moveTo(target string) (Source, error) {
 	s.Spec.Cwd = movePaths(s.Spec.Cwd, s.Link.Target, s.Link.Path)
 	s.Spec.Script = movePaths(s.Spec.Script, s.Link.Target, s.Link.Path)
 	if target == s.Link.Target {
@@ -45,7 +49,7 @@ func (s Source) followLink() (Source, error) {
 	}
 	moved := movePaths(inJSON(s.Declaration), inJSON(s.Link.Target), inJSON(target))
 	s.Declaration = ipc.Declaration{}
-	err = json.Unmarshal([]byte(moved), &s.Declaration)
+	err := json.Unmarshal([]byte(moved), &s.Declaration)
 	return s, err
 }
 

@@ -37,6 +37,8 @@ type Revision struct {
 	Kind   kind     `json:"Kind"`
 	// Release is the link through which the app was reached, as it stood.
 	Release ipc.Link `json:"Release,omitzero"`
+	// CopyOf is the revision that a rollback has made this one from, with other variables.
+	CopyOf int `json:"CopyOf,omitempty"`
 	// Unbuilt says what is missing to run it, which its build may yet supply.
 	Unbuilt string `json:"Unbuilt,omitempty"`
 
@@ -90,6 +92,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	for _, step := range []func() error{
 		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime,
 		r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readHealthCheck,
+		func() error { return r.CheckGuard(&r.Spec) },
 	} {
 		if err := step(); err != nil {
 			return nil, err

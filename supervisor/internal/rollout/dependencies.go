@@ -47,6 +47,14 @@ func (r *Runner) SatisfyDependents() (err error) {
 	return r.AwaitOneOff()
 }
 
+// MentionNotRun is for a one-off job that an app depends on, and that a reload of that app leaves alone.
+func (r *Runner) MentionNotRun(release string) error {
+	const notRun = "this one-off job has not run for %s, and an app that depends on it is deployed without; " +
+		"--with-deps runs it first"
+	r.app.Tell(events.Warn(notRun, release))
+	return nil
+}
+
 // AwaitOneOff returns when the app, if it is a one-off job, has exited. Only 0 is a success.
 func (r *Runner) AwaitOneOff() error {
 	atWork := (*model.Process).AtWork

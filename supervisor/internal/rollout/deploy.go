@@ -34,6 +34,10 @@ type Request struct {
 	SetsCount   bool
 	SetsEnv     bool
 	AcceptPorts bool
+	OnlyChanged bool
+	Several     bool // apps are rolled back together
+	// Once has the keys of a guard that hold for this reload alone.
+	Once ipc.Settings
 }
 
 // PlainStart is `gpm start APP`.
@@ -65,7 +69,7 @@ func (r *Runner) Deploy(q Request) error {
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", words.List(q.Target.IDs))
-	case !whole && (q.Changes || q.Verb == ipc.Rollback):
+	case !whole && (q.Changes || len(q.Once) > 0 || q.Verb == ipc.Rollback):
 		return ErrSettingsOfInstance
 	case isJob && q.Verb != ipc.Start && !q.Changes && !q.Named && named.Halted():
 		r.app.Tell(events.Say("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
@@ -73,8 +77,13 @@ func (r *Runner) Deploy(q Request) error {
 		r.app.Tell(events.Say("already scheduled"))
 	case onlyStarts && (same.serves() || !whole):
 		return same.startMissing()
-	case !whole: // Its siblings keep their revision, so it does too.
-		return same.run(q.script())
+	case !whole && q.Verb == ipc.Restart: // Its siblings keep their revision, so it does too.
+		return same.run(restart)
+	case !whole:
+		return same.run(renew)
+	case q.Several && r.app.Skipped:
+		r.app.SetSkipped(false)
+		r.app.Tell(events.Say("left alone, as it was by the last reload"))
 	default:
 		return r.attempt(&q)
 	}
@@ -98,6 +107,16 @@ func (r *Runner) attempt(q *Request) error {
 	if err != nil {
 		return err
 	}
+	spec := next.Spec
+	if err := spec.Apply(q.Once); err != nil {
+		return err
+	} else if r.transaction != nil && len(spec.Canary) > 0 && spec.CanaryTime == 0 {
+		return errors.New("--atomic cannot wait for `gpm promote`; give --canary-time")
+	} else if q.OnlyChanged && !q.Added && r.hasDeployed(next) {
+		r.app.SetSkipped(true)
+		r.app.Tell(events.Say("skipped, as its release and settings are the same"))
+		return nil
+	}
 	withdraw := r.app.Attempt(next, cmp.Or(q.Files, string(q.Verb)))
 	if q.Files == "" {
 		if err := r.save(); err != nil && r.task.Cancelled() == nil {
@@ -109,6 +128,9 @@ func (r *Runner) attempt(q *Request) error {
 	}
 	all := r.again(nil)
 	all.next, all.acceptPorts, all.err = next, q.AcceptPorts, r.task.Cancelled()
+	if q.Files == "" && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
+		all.rules = model.RulesOf(&spec)
+	}
 	if !r.app.Scaled || q.SetsCount || next.IsJob() {
 		all.count = next.Count
 	}
@@ -117,6 +139,27 @@ func (r *Runner) attempt(q *Request) error {
 	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
 		r.app.SetScaled(false)
 	}
+	if q.Files == "" && r.task.Cancelled() == nil {
+		r.mentionStaleRelease(q, next, err)
+	}
+	return err
+}
+
+// hasDeployed reports whether the app runs what a revision would, in every instance.
+func (r *Runner) hasDeployed(next *revision.Revision) bool {
+	current := r.app.Revision()
+	idle := func(s *model.Slot) bool { return !s.Serves() && !s.Succeeded(current) && r.app.NextRun.IsZero() }
+	return len(current.Changes(next)) == 0 && !r.app.Mixed() && !r.app.Slots.Any(idle)
+}
+
+// resume takes up the canary of an earlier daemon.
+func (r *Runner) resume() error {
+	guard := r.app.Guard
+	all := r.again(r.app.Slots[:guard.Count].Unhalted())
+	all.next, all.count, all.rules, all.acceptPorts = r.app.Incoming(), guard.Count, guard.Rules, guard.AcceptPorts
+	all.newcomers = r.app.Processes.Where(func(p *model.Process) bool { return p.Trial && p.Number == guard.Revision })
+	err := all.run(reload)
+	r.app.Conclude(err, false)
 	return err
 }
 
@@ -144,6 +187,12 @@ func (r *rollout) deploy(q *Request) error {
 	if q.Declared && !r.next.Spec.Autostart && !r.app.Slots.Wanted() {
 		done := map[bool]string{true: "added", false: "updated"}[q.Added]
 		r.app.Tell(events.Say("%s, and not started (autostart is off)", done))
+		r.commit()
+		return nil
+	}
+	if q.Several && !r.next.IsJob() && !r.serves() && r.app.Slots[0].RunsOnce(r.next) {
+		const notRun = "back at revision %d, which is not run: what a one-off job has done stays done"
+		r.app.Tell(events.Say(notRun, r.next.Number))
 		r.commit()
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/words"
 )
 
@@ -21,6 +22,19 @@ func (r *rollout) explain(q *Request) {
 	}
 	if name := next.Environment; q.SetsEnv && name != "" && next.Spec.Environments[name] == nil {
 		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
+	}
+	if q.Declared && r.app.Scaled && r.count != r.app.Count {
+		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
+		r.app.Tell(events.Warn(undone, r.app.Count, words.Plural(r.count, "instance")))
+	}
+	if q.Verb != ipc.Rollback && next.Folder() != current.Folder() && r.app.History.Condemns(next.Folder()) {
+		const condemned = "%s has failed or been rolled back from before, and is deployed again; " +
+			"to change only settings or variables, give --keep-release"
+		r.app.Tell(events.Warn(condemned, next.Folder()))
+	}
+	if names := current.ChangedVariables(next); q.Verb == ipc.Rollback && len(names) > 0 {
+		const older = "this brings back the older %s, which may have been revoked; --keep-env keeps today's"
+		r.app.Tell(events.Warn(older, words.List(names)))
 	}
 	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() {
 		const sameFolder = "revision %d ran from the same folder, %s: " +
@@ -40,5 +54,23 @@ func (r *rollout) headline(verb ipc.Verb) events.Notice {
 		return events.Announce("rolling back to revision %d", number)
 	default:
 		return events.Announce("reloading to revision %d", number)
+	}
+}
+
+// mentionStaleRelease follows a rejection or a rollback, after which the files still hold what was refused.
+func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failure error) {
+	current := r.app.Revision()
+	if !r.app.Proven || failure == nil && q.Verb != ipc.Rollback || current.Release.Path == "" {
+		return
+	}
+	var elsewhere string
+	_ = r.host.Read(func() error { // The work is done, cancelled or not.
+		elsewhere = current.LinkLeadsElsewhere()
+		return nil
+	})
+	if elsewhere != "" && (failure == nil || elsewhere == next.Folder()) {
+		const stale = "%s still leads to %s, so the next reload deploys that; " +
+			"point it back at %s, or give --keep-release"
+		r.app.Tell(events.Warn(stale, current.Release.Path, elsewhere, current.Folder()))
 	}
 }

@@ -1,12 +1,16 @@
 package rollout
 
 import (
+	"time"
+
+	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 )
 
 // Host is all that one command needs of the world. A method that takes time suspends the command's task.
 type Host interface {
+	Observer
 	// Read runs work that reads files, and touches no state.
 	Read(work func() error) error
 	// Save puts the app on disk as it is now, and Unsave takes it off for good.
@@ -26,4 +30,16 @@ type Host interface {
 	HasJob(*model.Process) bool
 	// IsDependency reports whether another app depends on this one.
 	IsDependency() bool
+}
+
+// Observer is what a reload needs to judge its newcomers.
+type Observer interface {
+	// Observe feeds a judge, on whose new side is the revision with that number. Nil ends that.
+	Observe(j *judge.Judge, revision int)
+	// Tally returns once the judge has the counts of these processes, or has waited for so long.
+	Tally(of model.Processes, patience time.Duration) (allHeard bool, _ error)
+	// Check runs a command line against a process, and returns its last lines.
+	Check(p *model.Process, line string) ([]string, error)
+	// LastLines are those of a process.
+	LastLines(*model.Process) []string
 }

@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/readiness"
 )
@@ -15,7 +17,7 @@ func (r *rollout) serves() bool { return r.app.Slots.Any((*model.Slot).Serves) }
 func (r *rollout) expect(policy readiness.Policy) {
 	for _, p := range r.app.Processes {
 		// Outside a reload, one that has lost all of its ports is no measure for its successor.
-		if p.Online() && (p.Listens || policy == readiness.All) {
+		if p.Online() && !p.Trial && (p.Listens || policy == readiness.All) {
 			p.RememberPorts()
 		}
 	}
@@ -61,14 +63,31 @@ func (r *rollout) changesMode() bool {
 func (r *rollout) canOverlap() bool { return r.next.Spec.Clustered() && !r.changesMode() }
 
 // batches puts the first newcomer on its own, so that a bad release costs one process.
-func (r *rollout) batches() []slots {
+func (r *rollout) batches(all slots) []slots {
 	size := int(r.next.Spec.Parallel)
-	if r.next.Spec.Parallel == ipc.AllAtOnce || r.changesMode() {
-		return []slots{r.slots}
+	if len(all) == 0 {
+		return nil
+	} else if r.next.Spec.Parallel == ipc.AllAtOnce || r.changesMode() {
+		return []slots{all}
 	} else if size == 0 {
 		size = max(len(r.slots)/4, 1)
 	}
-	return slices.AppendSeq([]slots{r.slots[:1]}, slices.Chunk(r.slots[1:], size))
+	return slices.AppendSeq([]slots{all[:1]}, slices.Chunk(all[1:], size))
+}
+
+// isGuarded reports whether the reload has a trial. It refuses one that it cannot have, unless nothing is at stake.
+func (r *rollout) isGuarded() bool {
+	asked := r.rules.Compares() || r.rules.Check != ""
+	switch {
+	case r.app.Guard != nil:
+		return true
+	case asked && !r.serves() && r.app.Proven:
+		r.app.Tell(events.Say("no instance serves, so there is nothing to compare it with").AsWarning())
+	case asked && r.serves() && !r.canOverlap() && r.err == nil:
+		r.err = errors.New("its old instances run in fork mode, so none may run beside a newcomer; " +
+			"reload once with --canary off --canary-check '' --probation 0")
+	}
+	return r.serves() && r.canOverlap() && (r.rules.Compares() || r.runner.transaction != nil)
 }
 
 func (r *rollout) slotsAndSurplus() slots { return slices.Concat(r.slots, r.app.Slots[r.count:]) }

@@ -12,7 +12,9 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/task"
@@ -48,6 +50,7 @@ type ledger struct {
 	disrupted  bool             // or anything else has, in this pass
 	served     map[int]*process // by index, after the last pass
 	accepted   map[int]bool     // the revisions that may start by themselves
+	aborted    map[int]bool
 	everOnline bool
 	set        string // the operator's value, until another revision is current
 	setUnder   int
@@ -101,6 +104,8 @@ func (w *world) happen() {
 	switch chance := w.IntN(100); {
 	case chance < 6:
 		w.command()
+	case chance < 10 && w.app.Guard != nil:
+		w.tryGuard()
 	case chance < 18:
 		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
 	case chance < 40 && w.finishAside():
@@ -109,6 +114,21 @@ func (w *world) happen() {
 			w.advance(pick(w, w.processes...))
 		}
 	}
+}
+
+// tryGuard has an operator decide, or the newcomers fail requests.
+func (w *world) tryGuard() {
+	if w.IntN(3) == 0 && w.judge != nil {
+		w.note("requests fail")
+		w.judge.Add(w.now, judge.New, &requests.Report{Drawn: true, Counts: requests.Counts{Classes: [6]int{5: 8}}})
+		return
+	}
+	verb := pick(w, ipc.Promote, ipc.Promote, ipc.Abort)
+	w.note("gpm %s", verb)
+	if w.waiting++; verb == ipc.Abort {
+		w.aborted[w.app.Guard.Revision] = true
+	}
+	w.scheduler.Decide(verb, task.Caller{Done: func(error) { w.waiting-- }})
 }
 
 // calmDown lets all that is under way come to its end.
@@ -202,7 +222,9 @@ func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.
 		}
 		return script(r)
 	})
-	if last != nil && !last.started && c.key != nil && c.key == last.key {
+	if w.app.Guard.IsHeld() && t.Interrupts == "" { // It has been refused.
+		return
+	} else if last != nil && !last.started && c.key != nil && c.key == last.key {
 		must(c.task == last.task, "an equal reload that waits is not merged")
 		w.merges++
 		return
@@ -217,6 +239,7 @@ func (w *world) noticed(n events.Notice) {
 		w.everOnline = true
 	case ipc.EventDeployed:
 		w.accepted[n.Revision] = true
+		must(!w.aborted[n.Revision], "revision %d is deployed after an abort", n.Revision)
 	}
 }
 
@@ -233,13 +256,17 @@ func (w *world) checkSpawn(p *model.Process) {
 }
 
 func (w *world) check() {
-	serving := map[int]*process{}
+	serving, weights := map[int]*process{}, 0
 	for _, share := range w.app.Shares() {
-		if p := w.find(share.Process); share.Weight > 0 {
+		p := w.find(share.Process)
+		if weights += share.Weight; share.Weight > 0 {
 			must(p.ready && !p.exited && !p.stopping, "#%d gets traffic, and is not ready", share.Serial)
+		}
+		if !share.Draining && !share.Canary { // A standby counts, as it must be there at full strength.
 			serving[share.Index] = p
 		}
 	}
+	must(weights > 0 || len(serving) == 0, "instances stand by while nobody has traffic")
 	incoming := w.app.Incoming()
 	overlaps := (incoming == nil || incoming.Spec.Clustered()) &&
 		!w.app.Processes.Any(func(p *model.Process) bool { return !p.Revision.Spec.Clustered() })

@@ -6,6 +6,7 @@ import (
 	"gpm/ipc"
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 )
@@ -25,12 +26,15 @@ type rollout struct {
 	count       int         // of the app's slots, if it succeeds
 	cause       model.Cause // why the predecessors go
 	acceptPorts bool        // wherever the newcomers listen
+	rules       model.Rules
 
-	demands             map[*model.Slot]model.Demand
-	vacated             slots
-	newcomers, replaced processes
-	told                map[string]bool
-	err                 error
+	judge                 *judge.Judge // nil unless it is an operator's reload
+	onProbation, rejected bool
+	demands               map[*model.Slot]model.Demand
+	vacated               slots
+	newcomers, replaced   processes
+	told                  map[string]bool
+	err                   error
 }
 
 // again is a rollout of the current revision.
@@ -44,6 +48,7 @@ func (r *Runner) again(slots slots) *rollout {
 // run is what goes before and after every script.
 func (r *rollout) run(steps script) error {
 	r.runner.rolledOut = true
+	defer r.runner.host.Observe(nil, 0)
 	r.try(r.runner.host.Throttle)
 	// This is the last wait before the script, which so plans on the state as it is.
 	r.try(func() error { return r.runner.host.Inspect(r.app.Processes.Where((*model.Process).Online)) })
@@ -64,7 +69,9 @@ func (r *rollout) run(steps script) error {
 	r.commit()
 	r.app.End()
 	r.app.Tell(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
-	r.runner.lingerFor(r.replaced)
+	if r.runner.lingerFor(r.replaced); r.judge != nil {
+		r.mentionJump()
+	}
 	return nil
 }
 

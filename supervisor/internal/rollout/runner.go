@@ -16,6 +16,11 @@ type Runner struct {
 	task      *task.Task
 	queue     *task.Queue
 	rolledOut bool
+	// hold answers the callers so far, and has the scheduler refuse other commands until an operator decides.
+	hold func()
+
+	transaction Transaction
+	voted       bool
 }
 
 // Await returns when the condition holds, or with an error if the command is interrupted.

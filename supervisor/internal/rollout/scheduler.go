@@ -2,7 +2,11 @@ package rollout
 
 import (
 	"errors"
+	"fmt"
 
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/task"
 )
@@ -36,16 +40,65 @@ func NewScheduler(app *model.App, hostFor func(*task.Task) Host) *Scheduler {
 	return &Scheduler{app: app, hostFor: hostFor}
 }
 
+// Resume comes before any command, if the app is adopted.
+func (s *Scheduler) Resume() {
+	if t := new(task.Task); s.app.Guard != nil {
+		s.Submit(t, s.hostFor(t), (*Runner).resume)
+	}
+}
+
 // Submit queues a script as the body of a task, and returns the task that will answer.
 func (s *Scheduler) Submit(t *task.Task, host Host, script Script) *task.Task {
 	t.Body = func() error {
 		if s.app.Deleted() {
 			return ErrDeleted
 		}
-		return script(&Runner{app: s.app, host: host, task: t, queue: &s.queue})
+		return script(&Runner{app: s.app, host: host, task: t, queue: &s.queue, hold: s.hold})
 	}
 	s.collect() // Its callers are not told what has happened before.
+	if s.app.Guard.IsHeld() && !s.Idle() && t.Interrupts == "" {
+		s.refuse(t)
+		return t
+	}
 	return s.queue.Add(t)
+}
+
+// hold lets the callers of a canary go. It may stay for days, so no other command waits behind it.
+func (s *Scheduler) hold() {
+	s.app.Guard.Hold()
+	s.ended(nil)
+	s.queue.First().Callers = nil
+	for _, waiting := range s.queue.DropWaiting() {
+		s.refuse(waiting)
+	}
+}
+
+func (s *Scheduler) refuse(t *task.Task) {
+	var result Result
+	if name := shell.Quote(s.app.Name()); !t.Optional {
+		const held = "the canary of revision %d is waiting; end it first, with `gpm promote %s` or `gpm abort %s`"
+		result.Err = fmt.Errorf(held, s.app.Guard.Revision, name, name)
+	}
+	s.output = append(s.output, Output{result, t.Callers})
+}
+
+// Decide promotes or aborts a trial. The caller then hears how its reload goes on.
+func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
+	s.collect()
+	if s.app.Guard == nil {
+		err := errors.New("it has no canary, and is not on probation")
+		if last := s.app.History.Last(); last.Outcome == ipc.Failed {
+			err = fmt.Errorf("%w; revision %d has failed: %s", err, last.Revision, last.Error)
+		}
+		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
+		return
+	}
+	if done := caller.Done; verb == ipc.Abort { // The failure of the reload is what it has asked for.
+		caller.Done = func(error) { done(nil) }
+		s.app.Tell(events.Note("revision %d is aborted", s.app.Guard.Revision))
+	}
+	s.app.Guard.Decide(verb)
+	s.queue.First().Callers = append(s.queue.First().Callers, caller)
 }
 
 // Idle reports whether no command runs.

@@ -32,7 +32,37 @@ func restart(r *rollout) {
 	recreate(r)
 }
 
-func reload(r *rollout) { replace(r, time.Duration(r.next.Spec.MinUptime)) }
+// renew is a reload of gpm's own, or of some instances.
+func renew(r *rollout) { replace(r, time.Duration(r.next.Spec.MinUptime)) }
+
+func reload(r *rollout) {
+	if r.observe(); r.isGuarded() {
+		guarded(r)
+	} else {
+		renew(r)
+	}
+}
+
+// guarded keeps every old instance until the newcomers have passed.
+func guarded(r *rollout) {
+	proof := time.Duration(r.next.Spec.MinUptime)
+	r.expect(readiness.All)
+	r.openTrial()
+	for _, percent := range r.rules.Steps {
+		r.enlist(r.canarySlots(percent), proof)
+		r.canary(percent)
+	}
+	if r.rules.Probation > 0 || r.runner.transaction != nil {
+		r.enlist(r.slots, proof)
+		r.probation()
+		r.awaitTransaction()
+	}
+	r.closeTrial()
+	r.promote(r.newcomers)
+	for _, batch := range r.batches(r.withoutNewcomer(r.slots)) {
+		sideBySide(r, batch, 0)
+	}
+}
 
 // refresh follows a change to a file. Its author is waiting, so it asks for no proof.
 func refresh(r *rollout) { replace(r, 0) }
@@ -40,7 +70,7 @@ func refresh(r *rollout) { replace(r, 0) }
 func rollback(r *rollout) {
 	// Another release that has deployed before had ports of its own.
 	r.acceptPorts = r.acceptPorts || r.next.Folder() != r.app.Revision().Folder()
-	reload(r)
+	renew(r)
 }
 
 // recreate stops everything, then starts everything.
@@ -62,7 +92,7 @@ func replace(r *rollout, proof time.Duration) {
 	if r.canOverlap() {
 		replaceBatch = sideBySide
 	}
-	for _, batch := range r.batches() {
+	for _, batch := range r.batches(r.slots) {
 		replaceBatch(r, batch, proof)
 		proof = 0
 	}
@@ -71,6 +101,7 @@ func replace(r *rollout, proof time.Duration) {
 func sideBySide(r *rollout, batch slots, proof time.Duration) {
 	newcomers := r.launch(batch)
 	r.prove(newcomers, proof)
+	r.check(newcomers)
 	r.promote(newcomers)
 }
 

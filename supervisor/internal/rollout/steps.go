@@ -39,13 +39,16 @@ func (r *rollout) launch(batch slots) (newcomers processes) {
 			newcomers = append(newcomers, r.app.Try(s, r.demands[s]))
 		}
 		r.newcomers = append(r.newcomers, newcomers...)
-		r.await(newcomers, func(p *model.Process) bool { return !p.ReadyAt.IsZero() })
+		r.await(newcomers, isReady)
 		if r.err == nil || retries == mostRetries || !r.clearForRetry(newcomers) {
 			break
 		}
 	}
 	return newcomers
 }
+
+// isReady may turn false again, until the process serves.
+func isReady(p *model.Process) bool { return p.Serving() || !p.ReadyAt.IsZero() }
 
 // clearForRetry ends a batch of newcomers, if one has failed for a cause that the next will not meet.
 func (r *rollout) clearForRetry(newcomers processes) bool {
@@ -62,15 +65,24 @@ func (r *rollout) clearForRetry(newcomers processes) bool {
 	return true
 }
 
-// await fails as soon as any newcomer of the rollout does, even one that has been promoted.
+// await waits until each of the newcomers has passed, or has finished as a one-off job.
 func (r *rollout) await(newcomers processes, passed func(*model.Process) bool) {
-	failed := (*model.Process).Failed
 	pending := func(p *model.Process) bool { return !p.Finished() && !passed(p) }
-	r.try(func() error {
-		return r.runner.task.Await(func() bool { return r.newcomers.Any(failed) || !newcomers.Any(pending) })
-	})
-	if p := r.newcomers.First(failed); r.err == nil && p != nil {
-		r.err = p.Failure
+	r.until(func() bool { return !newcomers.Any(pending) })
+}
+
+// until fails as soon as any newcomer of the rollout does, even one that has been promoted, or its trial does.
+func (r *rollout) until(done func() bool) {
+	failed := (*model.Process).Failed
+	for r.err == nil {
+		r.err = r.runner.Await(func() bool { return r.newcomers.Any(failed) || r.troubled() || done() })
+		if p := r.newcomers.First(failed); r.err == nil && p != nil {
+			r.err = p.Failure
+		}
+		if r.err != nil || !r.troubled() {
+			return
+		}
+		r.examine()
 	}
 }
 
@@ -83,7 +95,7 @@ func (r *rollout) prove(newcomers processes, proof time.Duration) {
 
 // admit gives the newcomers traffic while they are still on trial.
 func (r *rollout) admit(newcomers processes) {
-	if r.err != nil {
+	if r.await(newcomers, isReady); r.err != nil {
 		return
 	}
 	for _, p := range newcomers {
@@ -93,7 +105,7 @@ func (r *rollout) admit(newcomers processes) {
 
 // promote puts the newcomers in the place of their predecessors.
 func (r *rollout) promote(newcomers processes) {
-	if r.err != nil {
+	if r.await(newcomers, isReady); r.err != nil {
 		return
 	}
 	predecessors := map[*model.Process]*model.Process{}

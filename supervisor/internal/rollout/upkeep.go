@@ -84,7 +84,7 @@ func (u *upkeep) shrink(a *model.App) Script {
 func (r *Runner) renew(slots slots, cause model.Cause) error {
 	same := r.again(slots)
 	same.cause = cause
-	return same.run(reload)
+	return same.run(renew)
 }
 
 // Refresh reloads for the watched files that have changed.

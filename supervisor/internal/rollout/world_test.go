@@ -10,6 +10,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/clock"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
@@ -28,7 +29,8 @@ type world struct {
 	scheduler *rollout.Scheduler
 	processes []*process
 	asides    []func() // the host's work that is under way
-	calm      bool     // nothing goes wrong by chance any more
+	judge     *judge.Judge
+	calm      bool // nothing goes wrong by chance any more
 	trace     []func() string
 	ledger
 }
@@ -69,12 +71,17 @@ func (w *world) release(mode ipc.Mode) *revision.Revision {
 	if w.oneIn(8) {
 		r.Spec.Build = "make"
 	}
+	if mode == ipc.Cluster && w.oneIn(2) {
+		const second = ipc.Duration(time.Second)
+		r.Spec.Canary, r.Spec.CanaryTime = pick(w, nil, ipc.Shares{10}, ipc.Shares{10, 60}), pick(w, 0, second)
+		r.Spec.Probation, r.Spec.CanaryCheck = pick(w, 0, second), pick[ipc.Optional](w, "", "smoke")
+	}
 	return r
 }
 
 func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0)}
-	w.ledger = ledger{accepted: map[int]bool{}, served: map[int]*process{}}
+	w.ledger = ledger{accepted: map[int]bool{}, aborted: map[int]bool{}, served: map[int]*process{}}
 	w.run(model.New(w.release(pick(w, ipc.Cluster, ipc.Cluster, ipc.Fork)), new(model.IDs), w.now))
 	w.deploy(rollout.Request{Verb: ipc.Start, Added: true, Declared: true, Changes: true}, nil)
 	return w
@@ -198,9 +205,12 @@ func (w *world) restartDaemon() {
 		w.processes[i].ready = w.processes[i].ready && (p.Serving() || !p.Live()) // A new instance looks again.
 	}
 	w.asides, w.waiting, w.last, w.disrupting = nil, 0, nil, 0
+	current := w.app.Current
+	defer func() { must(w.app.Current == current, "a new daemon has promoted a revision") }()
 	held.App.Revisions = record.Revisions
 	w.run(held.App)
 	w.app.Adopt(new(model.IDs))
+	w.scheduler.Resume()
 }
 
 // host suspends its task until the world finishes the work.
@@ -238,3 +248,11 @@ func (h host) HasJob(*model.Process) bool     { return false }
 func (h host) IsDependency() bool             { return false }
 
 func (h host) Build(r *revision.Revision) (*revision.Revision, error) { return new(*r), h.mayFail(3) }
+
+func (h host) Observe(j *judge.Judge, _ int)     { h.world.judge = j }
+func (h host) LastLines(*model.Process) []string { _ = h.pause(); return nil }
+
+func (h host) Tally(model.Processes, time.Duration) (bool, error) {
+	return !h.world.oneIn(20), h.pause()
+}
+func (h host) Check(*model.Process, string) ([]string, error) { return nil, h.mayFail(4) }

@@ -30,6 +30,8 @@ type Task struct {
 	Interrupts ipc.Verb
 	// Background is set for gpm's own idea, which gives way to any command.
 	Background bool
+	// Optional is set if it may be left undone while the first task is held up for good.
+	Optional bool
 	// Key, unless nil, is deeply equal for two tasks of which one can stand for both.
 	Key any
 
@@ -78,6 +80,16 @@ func (q *Queue) Callers() []Caller {
 		return nil
 	}
 	return q.tasks[0].Callers
+}
+
+// First is the task that runs.
+func (q *Queue) First() *Task { return q.tasks[0] }
+
+// DropWaiting removes all others, and returns them.
+func (q *Queue) DropWaiting() []*Task {
+	waiting := q.tasks[1:]
+	q.tasks = q.tasks[:1:1]
+	return waiting
 }
 
 // Step runs tasks until one has to wait. It calls ended for each that ends, while that is still the first.

@@ -22,7 +22,7 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 	if len(c.leased) == 0 && !leaver.BindsItself {
 		return 0
 	}
-	awaitHeard(ctx, told)
+	channel.AwaitHeard(ctx, told)
 
 	// A connection is briefly in neither the queue nor the descriptor table, so one look is not enough.
 	for quiet, pause := 0, time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
@@ -41,20 +41,6 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 			return open
 		case <-time.After(pause):
 		}
-	}
-}
-
-func awaitHeard(ctx context.Context, conns []*channel.Conn) {
-	heard := make(chan struct{})
-	go func() {
-		defer close(heard)
-		for _, conn := range conns {
-			_ = conn.Ping() // One that has hung up accepts nothing more either.
-		}
-	}()
-	select {
-	case <-heard:
-	case <-ctx.Done():
 	}
 }
 

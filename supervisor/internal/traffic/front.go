@@ -61,7 +61,8 @@ func (f *front) serving() *proxyProcess {
 func (p *Proxy) tend(f *front) {
 	needed := p.plan.Proxies[f.address]
 	for _, process := range f.processes {
-		if (needed == nil || process.Retired) && process.drainBy.IsZero() {
+		outdated := p.plan.Guarded && process.conn != nil && !process.counts
+		if (needed == nil || process.Retired || outdated) && process.drainBy.IsZero() {
 			p.retire(process)
 		}
 	}
@@ -153,7 +154,7 @@ func (p *Proxy) follow(f *front, process *proxyProcess) {
 
 	defer p.change()()
 	if f.lastExit = &exit; process.Retired {
-		exit.Cause = "no instance is behind it"
+		exit.Cause = "it is no longer needed"
 	} else {
 		process.Retired = true
 		p.report.Crashed(ipc.Incident{Exit: exit, Index: logs.NoInstance, PID: c.Root.PID, Output: output})
@@ -200,6 +201,9 @@ func (f *front) describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 			row.Status = ipc.Online
 		}
 		row.Addresses, row.ServerPIDs = []string{f.address.String()}, []int{root.PID}
+		if process.conn != nil && !process.counts {
+			row.Uncounted = "the proxy is an earlier release's; a guarded reload replaces it, and so does a stop"
+		}
 		snapshot.Measure(&row, root, []port.Address{f.address})
 		rows = append(rows, row)
 	}

@@ -8,9 +8,11 @@ import (
 	"sync"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/usage"
 )
@@ -31,10 +33,11 @@ type Proxy struct {
 	serial  int             // of the last process
 }
 
-// Reporter hears what happens to the proxies. Neither function may wait.
+// Reporter hears what happens to the proxies. No function may wait.
 type Reporter struct {
 	Tell    func(events.Notice)
 	Crashed func(ipc.Incident)
+	Counted func(*requests.Report)
 }
 
 // NewProxy costs nothing until a plan needs a proxy.
@@ -108,7 +111,7 @@ func (p *Proxy) reconcile() {
 		if serving := f.serving(); serving == nil {
 			plan.Slots++
 		} else if !direct || serving.hasBackends() {
-			plan.Targets = append(plan.Targets, Target{Key: serving.child.Key, Index: plan.Slots, Weight: 1})
+			plan.Targets = append(plan.Targets, Target{Key: serving.child.Key, Index: plan.Slots})
 			plan.Slots++
 		}
 	}
@@ -155,6 +158,22 @@ func (p *Proxy) CloseUnused(ctx context.Context) {
 	})
 	p.mu.Unlock()
 	p.next.CloseUnused(ctx)
+}
+
+// Tally asks each proxy.
+func (p *Proxy) Tally(ctx context.Context) {
+	var conns []*channel.Conn
+	p.mu.Lock()
+	for _, f := range p.fronts {
+		if process := f.serving(); process != nil && process.conn != nil {
+			conns = append(conns, process.conn)
+		}
+	}
+	p.mu.Unlock()
+	for _, conn := range conns {
+		_ = conn.Send(channel.Message{Type: channel.Count}) // One that has hung up has nothing to tell.
+	}
+	channel.AwaitHeard(ctx, conns)
 }
 
 // Describe lists the proxies.

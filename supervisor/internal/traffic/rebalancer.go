@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +18,7 @@ const rebalancePause = 200 * time.Millisecond
 // It acts only when a count changes. It is safe for concurrent use.
 type Rebalancer struct {
 	mu      sync.Mutex
-	weights map[string]int // by owner
+	owners  []string // those that get new connections
 	loads   map[*channel.Conn]*load
 	pending bool
 }
@@ -35,10 +36,7 @@ func Rebalances(r *revision.Revision) bool {
 func (b *Rebalancer) among(owners []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.weights = map[string]int{}
-	for _, owner := range owners {
-		b.weights[owner]++
-	}
+	b.owners = owners
 }
 
 // Note takes the count of one of an owner's processes.
@@ -69,13 +67,13 @@ func (b *Rebalancer) rebalance() {
 	defer b.mu.Unlock()
 	b.pending = false
 	serving := maps.Clone(b.loads)
-	maps.DeleteFunc(serving, func(_ *channel.Conn, l *load) bool { return b.weights[l.owner] == 0 })
-	total, weights := 0, 0
+	maps.DeleteFunc(serving, func(_ *channel.Conn, l *load) bool { return !slices.Contains(b.owners, l.owner) })
+	total := 0
 	for _, l := range serving {
-		total, weights = total+l.has, weights+b.weights[l.owner]
+		total += l.has
 	}
 	for conn, l := range serving {
-		fair := (total*b.weights[l.owner] + weights - 1) / weights
+		fair := (total + len(serving) - 1) / len(serving)
 		excess := l.has - fair
 		if excess <= fair/8 { // A reconnection costs its client a handshake, so a small excess stays.
 			excess = 0

@@ -14,6 +14,7 @@ import (
 // routes is what a proxy has been told, and what it has answered.
 type routes struct {
 	conn     *channel.Conn
+	counts   bool // an earlier release's does not, and knows no canary
 	routing  *channel.Routing
 	version  int
 	followed int   // the last version that it has confirmed
@@ -22,10 +23,16 @@ type routes struct {
 
 func (p *Proxy) listen(process *proxyProcess, conn *channel.Conn) {
 	_ = conn.Serve(func(m channel.Message) { // Whatever has ended it, the proxy dials again.
+		if m.Type == channel.Requests {
+			for i := range m.Reports {
+				p.report.Counted(&m.Reports[i])
+			}
+			return
+		}
 		defer p.change()()
 		switch m.Type {
 		case channel.Attached:
-			process.routes, process.ready = routes{conn: conn}, true
+			process.routes, process.ready = routes{conn: conn, counts: m.Counts}, true
 			process.instruct()
 		case channel.Routed:
 			process.followed, process.busy = m.Version, m.Busy
@@ -55,12 +62,14 @@ func (p *Proxy) routingFor(f *front, process *proxyProcess) *channel.Routing {
 	for _, t := range p.plan.Targets {
 		// The last clients of one that retires are served by the instances that stay for them.
 		stays := process.Retired && t.Draining && !p.drained[t.Key]
-		if t.Proxy != f.address || t.Weight == 0 && !stays {
+		untried := t.Canary && (t.Weight == 0 || !process.counts)
+		if t.Proxy != f.address || t.Draining && !stays || untried {
 			continue
 		}
 		backend := channel.Backend{Serial: t.Serial, Index: t.Index, Address: t.Backend}
-		routing.Backends = append(routing.Backends, backend)
-		routing.Weights = append(routing.Weights, max(t.Weight, 1))
+		if routing.Backends = append(routing.Backends, backend); t.Canary {
+			routing.Canary, routing.Percent = append(routing.Canary, t.Serial), p.plan.canaryPercent()
+		}
 	}
 	return routing
 }

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"slices"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/child"
@@ -17,23 +16,29 @@ type Sockets struct {
 	Rebalancer *Rebalancer
 }
 
-// Steer lists each target as often as its weight says, in the order of the slots.
+// Steer keeps the order of the slots, on which sticky clients depend.
 func (s Sockets) Steer(plan Plan) {
-	owners := make([][]string, plan.Slots)
+	steered := port.Plan{
+		Serving: make([]string, plan.Slots), Percent: plan.canaryPercent(),
+		Reloading: plan.Deploying, Stopped: plan.Stopped, Sticky: plan.Sticky,
+	}
 	for _, target := range plan.Targets {
-		if target.Weight > 0 {
-			owners[target.Index] = append(owners[target.Index], slices.Repeat([]string{target.Key}, target.Weight)...)
+		if target.Canary && target.Weight > 0 {
+			steered.Canary = append(steered.Canary, target.Key)
+		} else if !target.Canary && !target.Draining {
+			steered.Serving[target.Index] = target.Key
 		}
 	}
-	steered := port.Plan{Reloading: plan.Deploying, Stopped: plan.Stopped, Sticky: plan.Sticky}
-	for _, ofSlot := range owners {
-		if steered.Serving = append(steered.Serving, ofSlot...); ofSlot == nil {
-			steered.Serving = append(steered.Serving, "")
-		}
+	if plan.Guarded { // The trial moves the clients itself.
+		s.Rebalancer.among(nil)
+	} else {
+		s.Rebalancer.among(steered.Serving)
 	}
-	s.Rebalancer.among(steered.Serving)
 	s.Site.Ports.Steer(steered)
 }
+
+// Tally has nothing to do, as the kernel counts no request.
+func (s Sockets) Tally(context.Context) {}
 
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }

@@ -29,6 +29,8 @@ type Balancer interface {
 	Drain(context.Context, Leaver) (open int)
 	// CloseUnused returns once the addresses that no process uses are free.
 	CloseUnused(context.Context)
+	// Tally returns once the requests that it has counted are in the meter.
+	Tally(context.Context)
 	// Describe lists the processes that it runs itself.
 	Describe(*usage.Snapshot) []ipc.Instance
 }
@@ -43,15 +45,29 @@ type Plan struct {
 	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
 	Deploying, Stopped bool
 	Sticky             bool
+	// Guarded is set from before a trial's first newcomer is ready.
+	Guarded bool
+}
+
+// canaryPercent is the newcomers' part of the weights.
+func (p *Plan) canaryPercent() int {
+	var ofCanary, all int
+	for _, t := range p.Targets {
+		if all += t.Weight; t.Canary {
+			ofCanary += t.Weight
+		}
+	}
+	return (100*ofCanary + all/2) / max(all, 1)
 }
 
 // Target is a process that has clients.
 type Target struct {
 	Key           string
 	Serial, Index int
-	// Weight is its share of new clients, of the sum of all.
-	Weight   int
-	Draining bool
+	// Weight is its share of new clients, of the sum of all. It is the same for all on one side of a trial.
+	// One with none that is not Draining stands by, for the clients that the canary cannot serve.
+	Weight           int
+	Canary, Draining bool
 	// Proxy is the address in front of it, if any, and Backend is where that reaches it.
 	Proxy   port.Address
 	Backend string
@@ -75,13 +91,15 @@ func PlanOf(a *model.App, key store.Key) Plan {
 		Proxies:   map[port.Address]*revision.Revision{},
 		Deploying: incoming != nil,
 		Stopped:   incoming == nil && !a.Slots.Wanted(),
+		Guarded:   a.Guard != nil,
 		Sticky:    current.Spec.Balance == ipc.Sticky,
 	}
 	for _, p := range a.Shares() {
 		plan.Deploying = plan.Deploying || p.Weight > 0 && p.Incomplete
 		plan.Targets = append(plan.Targets, Target{
 			Key: key.Process(p.Serial), Serial: p.Serial, Index: p.Index,
-			Weight: p.Weight, Draining: p.Draining, Proxy: p.Revision.Proxy, Backend: p.Backend,
+			Weight: p.Weight, Canary: p.Canary, Draining: p.Draining,
+			Proxy: p.Revision.Proxy, Backend: p.Backend,
 		})
 	}
 	for _, p := range a.Processes.Where((*model.Process).Live) {

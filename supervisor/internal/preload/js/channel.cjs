@@ -16,6 +16,7 @@ const LONGEST_BACKLOG = 128 << 10;
 /**
  * Emits each of gpm's messages under its type, with its handle if it has one, and any other as 'message'.
  * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
+ * Emits 'acknowledging' before it answers a ping, for what gpm must have heard by then.
  * Emits 'gone' when there is no gpm to dial.
  */
 class Channel extends EventEmitter {
@@ -58,7 +59,7 @@ class Channel extends EventEmitter {
     });
     socket.connect({ path: this.path });
     this.hold(0);
-    this.send({ type: 'gpm:attached', node: process.versions.node });
+    this.send({ type: 'gpm:attached', node: process.versions.node, counts: true });
     this.emit('attach');
   }
 
@@ -115,6 +116,7 @@ class Channel extends EventEmitter {
         const handle = message.socket ? handles.shift() : undefined;
         // Out of the read, so that an exception in the app cannot lose the lines that follow.
         process.nextTick(() => {
+          if (message.type === 'gpm:ping') this.emit('acknowledging');
           if (message.type !== 'gpm:socket' && message.id) this.send({ type: 'gpm:ack', id: message.id });
           this.emit(message.type, message, handle);
         });

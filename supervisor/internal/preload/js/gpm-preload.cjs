@@ -17,6 +17,7 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
   require('./even.cjs').evenOut(channel, listens);
   const servers = require('./servers.cjs').watchServers();
   const drain = require('./drain.cjs').drainOnRequest(channel, servers);
+  servers.once('listening', () => require('./requests.cjs').countRequests(channel, servers));
   const { isMainThread } = require('node:worker_threads');
 
   if (isMainThread && `${process.env.NODE_OPTIONS} ${process.execArgv}`.includes('--inspect')) {

@@ -17,14 +17,17 @@ function withConnectionClose(head) {
   return `${others.slice(0, -2)}Connection: ${[...options].join(', ')}\r\n\r\n`;
 }
 
-/** @param {Response} target a response, or the prototype of all. A head that is built already stays as it is. */
-function closeAfter(target) {
+/**
+ * @param {Response} target a response, or the prototype of all. A head that is built already stays as it is.
+ * @param {() => boolean} wanted is asked once the status is known
+ */
+function closeAfter(target, wanted = () => true) {
   const internals = /** @type {Internals} */ (target);
   const storeHeader = internals._storeHeader;
   internals._storeHeader = function _storeHeader(...args) {
     storeHeader.apply(this, args);
     const leavesHttp = this.statusCode === 101 || this.req?.method === 'CONNECT';
-    if (leavesHttp) return;
+    if (!wanted() || leavesHttp) return;
     this._header = withConnectionClose(this._header);
     this._last = true;
     this.shouldKeepAlive = false;

@@ -37,4 +37,5 @@ function watchServers() {
   return servers;
 }
 
-module.exports = { Servers, watchServers };
+exports.Servers = Servers;
+exports.watchServers = watchServers;

@@ -1,0 +1,37 @@
+package ipc
+
+// Requests is what one process has answered. Rates and durations are those of the last 10 s.
+type Requests struct {
+	Total int `json:"total"`
+	// Errors counts the answers from 500 up, and the requests that got no whole answer.
+	Errors    int     `json:"errors"`
+	Rate      float64 `json:"rate"` // a second
+	ErrorRate float64 `json:"error_rate"`
+	P50       float64 `json:"p50_ms"`
+	P99       float64 `json:"p99_ms"`
+}
+
+// EventLoop is how that of a Node process has fared while it had requests, in the last 10 s.
+type EventLoop struct {
+	Use   float64 `json:"use"`      // from 0 to 1
+	Delay float64 `json:"delay_ms"` // the longest
+}
+
+// RequestTotals is what all processes at one index have answered since the daemon started.
+type RequestTotals struct {
+	Index int `json:"index"`
+	// Classes counts 1xx to 5xx, and broken.
+	Classes map[string]int `json:"classes"`
+	Seconds float64        `json:"seconds"`
+	// Within counts those that took less than 1 ms, 2 ms, 4 ms and so on.
+	Within []int `json:"within"`
+}
+
+// Trial is a revision that runs beside the current one, and is being judged.
+type Trial struct {
+	Revision int `json:"revision"`
+	// Percent is its share of the traffic. At 100 it is on probation.
+	Percent int `json:"percent"`
+	// Held is set while it waits for promote or abort.
+	Held bool `json:"held,omitempty"`
+}

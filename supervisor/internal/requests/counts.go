@@ -1,0 +1,175 @@
+// Package requests counts what instances answer, from the reports of the Node preload and of the proxy.
+package requests
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"time"
+)
+
+// Broken is the status of a request that got no whole answer.
+const Broken = 0
+
+// There are four buckets to each doubling of the duration, from a sixteenth of a millisecond up.
+// requests.cjs has the same.
+const (
+	buckets      = 96
+	perDoubling  = 4
+	firstBucket  = time.Millisecond / 16
+	mostFailures = 16
+	longestRoute = 120
+)
+
+// Counts are some requests. Their JSON is part of the child channel.
+type Counts struct {
+	// Classes counts the broken ones, and then those from 1xx to 5xx.
+	Classes   [6]int    `json:"classes"`
+	Durations histogram `json:"durations,omitzero"`
+	SumMS     float64   `json:"sum_ms,omitempty"`
+	// Failures names some of those that were broken or 5xx.
+	Failures []Failure `json:"failures,omitempty"`
+	// Overdue counts those that have had no answer for [Patience]. That is watched only during a trial.
+	Overdue int `json:"overdue,omitempty"`
+}
+
+// Patience is when a request becomes overdue.
+const Patience = 3 * time.Second
+
+// Failure is one way in which requests have failed.
+type Failure struct {
+	Route  string `json:"route"` // the method and the path, without the query
+	Status int    `json:"status"`
+	Client string `json:"client,omitempty"`
+	Count  int    `json:"count"`
+}
+
+// Report is what one process has answered since the last.
+type Report struct {
+	Counts
+	// Serial names the process, if the proxy reports.
+	Serial int `json:"serial,omitempty"`
+	// Drawn is set if chance has chosen between the canary and the old instances for these requests.
+	Drawn bool  `json:"drawn,omitempty"`
+	Loop  *Loop `json:"loop,omitempty"`
+}
+
+// Loop is how Node's event loop has fared.
+type Loop struct {
+	Use     float64 `json:"use"`
+	DelayMS float64 `json:"delay_ms"`
+}
+
+// Mode is what a trial asks of a process. In each, it reports at once and ends a connection after a failure.
+type Mode string
+
+// The modes.
+const (
+	Watch Mode = "watch"
+	// Mix ends each connection soon, so that its client is drawn again.
+	Mix Mode = "mix"
+	// Leave ends each at its next answer.
+	Leave Mode = "leave"
+)
+
+// Failed reports whether a status counts as a failure.
+func Failed(status int) bool { return status == Broken || status >= 500 }
+
+// Count adds one request.
+func (c *Counts) Count(status int, took time.Duration) {
+	c.Classes[min(status/100, 5)]++
+	c.Durations[bucketOf(took)]++
+	c.SumMS += took.Seconds() * 1000
+}
+
+// Name notes how a request has failed, while there is room.
+func (c *Counts) Name(f Failure) {
+	f.Route = f.Route[:min(len(f.Route), longestRoute)]
+	f.Client = f.Client[:min(len(f.Client), longestRoute)]
+	same := func(known Failure) bool {
+		return known.Route == f.Route && known.Status == f.Status && known.Client == f.Client
+	}
+	if i := slices.IndexFunc(c.Failures, same); i >= 0 {
+		c.Failures[i].Count += f.Count
+	} else if len(c.Failures) < mostFailures {
+		c.Failures = append(c.Failures, f)
+	}
+}
+
+// Add takes in other counts, and shares nothing with them.
+func (c *Counts) Add(more *Counts) {
+	for class, n := range more.Classes {
+		c.Classes[class] += n
+	}
+	for bucket, n := range more.Durations {
+		c.Durations[bucket] += n
+	}
+	for _, failure := range more.Failures {
+		c.Name(failure)
+	}
+	c.SumMS, c.Overdue = c.SumMS+more.SumMS, c.Overdue+more.Overdue
+}
+
+// sound is false for what no preload would send.
+func (c *Counts) sound() bool {
+	const most = 1 << 30
+	unfit := func(n int) bool { return n < 0 || n > most }
+	return !slices.ContainsFunc(c.Classes[:], unfit) && !slices.ContainsFunc(c.Durations[:], unfit) &&
+		!unfit(c.Overdue) && c.SumMS >= 0 && c.SumMS < most*most
+}
+
+// Total counts all that have ended.
+func (c *Counts) Total() (n int) {
+	for _, ofClass := range c.Classes {
+		n += ofClass
+	}
+	return n
+}
+
+// Failed counts those that were broken or 5xx.
+func (c *Counts) Failed() int { return c.Classes[Broken] + c.Classes[5] }
+
+// Over counts those that took at least so long, to the nearest bucket.
+func (c *Counts) Over(limit time.Duration) (n int) {
+	for _, count := range c.Durations[bucketOf(limit):] {
+		n += count
+	}
+	return n
+}
+
+// Quantile is within a tenth of the truth. It is 0 without requests.
+func (c *Counts) Quantile(q float64) time.Duration {
+	left := q * float64(c.Over(0))
+	for bucket, count := range c.Durations {
+		if left -= float64(count); count > 0 && left <= 0 {
+			return time.Duration(float64(firstBucket) * math.Exp2((float64(bucket)+0.5)/perDoubling))
+		}
+	}
+	return 0
+}
+
+func bucketOf(d time.Duration) int {
+	return min(int(perDoubling*math.Log2(float64(max(d, firstBucket))/float64(firstBucket))), buckets-1)
+}
+
+// histogram is written as an object, without its empty buckets.
+type histogram [buckets]int
+
+func (h histogram) MarshalJSON() ([]byte, error) {
+	sparse := map[int]int{}
+	for bucket, count := range h {
+		if count > 0 {
+			sparse[bucket] = count
+		}
+	}
+	return json.Marshal(sparse)
+}
+
+func (h *histogram) UnmarshalJSON(data []byte) error {
+	var sparse map[uint8]int
+	err := json.Unmarshal(data, &sparse)
+	for bucket, count := range sparse {
+		h[min(bucket, buckets-1)] = count
+	}
+	return err
+}

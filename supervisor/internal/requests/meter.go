@@ -1,0 +1,161 @@
+package requests
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+// Window is the time over which rates and quantiles are taken.
+const Window = 10 * time.Second
+
+// Meter has the requests of one app. It is safe for concurrent use.
+type Meter struct {
+	mu        sync.Mutex
+	processes map[int]*process // by serial
+	totals    map[int]*Counts  // by index, whichever process filled it
+	observer  Observer
+}
+
+// Observer sees each report, with the revision that has made it. It must not wait.
+type Observer func(revision int, report *Report)
+
+type process struct {
+	index, revision int
+	since           time.Time
+	total, failed   int
+	seconds         []second // the last few in which it had requests
+}
+
+type second struct {
+	began time.Time
+	Counts
+	loops []Loop
+}
+
+// Join adds a process, and Leave removes it.
+func (m *Meter) Join(serial, index, revision int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.processes == nil {
+		m.processes, m.totals = map[int]*process{}, map[int]*Counts{}
+	}
+	m.processes[serial] = &process{index: index, revision: revision, since: time.Now()}
+}
+
+// Leave keeps what the process has added to the totals.
+func (m *Meter) Leave(serial int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.processes, serial)
+}
+
+// Add takes a report. One of no known process counts for the proxy.
+func (m *Meter) Add(report *Report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !report.sound() || m.totals == nil {
+		return
+	}
+	index, now := logs.NoInstance, time.Now()
+	if p := m.processes[report.Serial]; p != nil {
+		if index = p.index; m.observer != nil {
+			m.observer(p.revision, report)
+		}
+		p.add(report, now)
+	}
+	if m.totals[index] == nil {
+		m.totals[index] = new(Counts)
+	}
+	m.totals[index].Add(&report.Counts)
+}
+
+func (p *process) add(report *Report, now time.Time) {
+	p.total, p.failed = p.total+report.Total(), p.failed+report.Failed()
+	if p.expire(now); len(p.seconds) == 0 || now.Sub(p.seconds[len(p.seconds)-1].began) >= time.Second {
+		p.seconds = append(p.seconds, second{began: now})
+	}
+	const mostLoops = 8
+	last := &p.seconds[len(p.seconds)-1]
+	if last.Add(&report.Counts); report.Loop != nil && len(last.loops) < mostLoops {
+		last.loops = append(last.loops, *report.Loop)
+	}
+}
+
+func (p *process) expire(now time.Time) {
+	p.seconds = slices.DeleteFunc(p.seconds, func(s second) bool { return now.Sub(s.began) > Window })
+}
+
+// Observe replaces the observer, which may be nil. It returns what all processes have answered within the Window.
+func (m *Meter) Observe(observer Observer) (recent Counts) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.observer = observer
+	for _, p := range m.processes {
+		p.expire(time.Now())
+		for i := range p.seconds {
+			recent.Add(&p.seconds[i].Counts)
+		}
+	}
+	return recent
+}
+
+// Describe reports on one process. Its event loop is known only while it has requests.
+func (m *Meter) Describe(serial int) (*ipc.Requests, *ipc.EventLoop) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p, now := m.processes[serial], time.Now()
+	if p == nil {
+		return nil, nil
+	}
+	var recent Counts
+	var loops []Loop
+	p.expire(now)
+	for i := range p.seconds {
+		recent.Add(&p.seconds[i].Counts)
+		loops = append(loops, p.seconds[i].loops...)
+	}
+	span := max(min(now.Sub(p.since), Window), time.Second).Seconds()
+	return &ipc.Requests{
+		Total: p.total, Errors: p.failed,
+		Rate: round(float64(recent.Total()) / span), ErrorRate: round(float64(recent.Failed()) / span),
+		P50: milliseconds(recent.Quantile(0.5)), P99: milliseconds(recent.Quantile(0.99)),
+	}, summarize(loops)
+}
+
+func summarize(loops []Loop) *ipc.EventLoop {
+	if len(loops) == 0 {
+		return nil
+	}
+	var use, delay float64
+	for _, loop := range loops {
+		use, delay = use+min(max(loop.Use, 0), 1), max(delay, min(loop.DelayMS, math.MaxInt32))
+	}
+	return &ipc.EventLoop{Use: round(use / float64(len(loops))), Delay: round(delay)}
+}
+
+// Totals are those since this daemon started.
+func (m *Meter) Totals() (totals []ipc.RequestTotals) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for index, counts := range m.totals {
+		t := ipc.RequestTotals{Index: index, Classes: map[string]int{}, Seconds: counts.SumMS / 1000}
+		for class, name := range []string{"broken", "1xx", "2xx", "3xx", "4xx", "5xx"} {
+			t.Classes[name] = counts.Classes[class]
+		}
+		for limit := time.Millisecond; limit < time.Minute; limit *= 2 {
+			t.Within = append(t.Within, counts.Over(0)-counts.Over(limit))
+		}
+		totals = append(totals, t)
+	}
+	slices.SortFunc(totals, func(a, b ipc.RequestTotals) int { return a.Index - b.Index })
+	return totals
+}
+
+func milliseconds(d time.Duration) float64 { return round(d.Seconds() * 1000) }
+
+func round(x float64) float64 { return math.Round(100*x) / 100 }

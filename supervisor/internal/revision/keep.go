@@ -1,0 +1,68 @@
+package revision
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+
+	"gpm/ipc"
+)
+
+// ResolveHere is Resolve within this revision's release, wherever its link leads by now.
+func (r *Revision) ResolveHere(source Source) (*Revision, error) {
+	if r.Release.Path == "" {
+		return Resolve(source)
+	} else if source.Link.Path == r.Release.Path {
+		var err error
+		if source, err = source.moveTo(r.Release.Target); err != nil {
+			return nil, err
+		}
+	}
+	return resolve(source, r.Release)
+}
+
+// LinkLeadsElsewhere returns where the link of its release leads now, unless that is still the release.
+func (r *Revision) LinkLeadsElsewhere() string {
+	if target := ipc.FindLink(r.Release.Path).Target; r.Release.Path != "" && target != r.Release.Target {
+		return target
+	}
+	return ""
+}
+
+// WithEnvOf returns a new revision that has the variables of another, and is otherwise the same.
+func (r *Revision) WithEnvOf(other *Revision) *Revision {
+	same := *r
+	same.Number, same.CopyOf = 0, cmp.Or(r.CopyOf, r.Number)
+	same.Shell, same.Exported, same.Environment = other.Shell, other.Exported, other.Environment
+	same.Spec.Env, same.Spec.Environments = other.Spec.Env, other.Spec.Environments
+	same.Spec.EnvFile, same.Spec.FilterEnv = other.Spec.EnvFile, other.Spec.FilterEnv
+	same.Env = maps.Clone(other.Env)
+	for name, value := range same.Env {
+		same.Env[name] = movePaths(value, other.Folder(), r.Folder())
+	}
+	// These follow from its settings.
+	for _, name := range []string{"PWD", "USER", "LOGNAME", "HOME", "PORT"} {
+		if value, had := r.Env[name]; had && (name != "PORT" || r.Spec.Port != 0) {
+			same.Env[name] = value
+		}
+	}
+	return &same
+}
+
+// CheckGuard refuses the keys of a guarded reload where they cannot work. Its error is an *ipc.KeyError.
+func (r *Revision) CheckGuard(spec *ipc.Spec) error {
+	key := ""
+	switch {
+	case len(spec.Canary) > 0:
+		key = "canary"
+	case spec.Probation > 0:
+		key = "probation"
+	case spec.CanaryCheck != "":
+		key = "canary_check"
+	}
+	if key == "" || r.Unbuilt != "" || r.Spec.Clustered() && !r.IsJob() {
+		return nil
+	}
+	return &ipc.KeyError{Key: key, Err: errors.New("fork mode and jobs never run an old instance beside a new one, " +
+		"so there is nothing to compare or fall back on; give -i N if two of it may run at once")}
+}
