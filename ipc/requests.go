@@ -23,7 +23,8 @@ type RequestTotals struct {
 	// Classes counts 1xx to 5xx, and broken.
 	Classes map[string]int `json:"classes"`
 	Seconds float64        `json:"seconds"`
-	// Within counts those that took less than 1 ms, 2 ms, 4 ms and so on.
+	// Within counts those that took less than 1 ms, 2 ms, 4 ms and so on, and last those of any duration.
+	// A busy Node instance times a sample, so they are estimates.
 	Within []int `json:"within"`
 }
 

@@ -3,7 +3,7 @@ package mailbox
 
 import "sync"
 
-// Mailbox holds items for one receiver.
+// Mailbox holds items for one receiver. The zero value is one whose Arrived is never ready.
 type Mailbox[T any] struct {
 	mu      sync.Mutex
 	items   []T

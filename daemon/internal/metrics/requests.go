@@ -14,10 +14,9 @@ func (g *gathering) requests(app ipc.App) {
 	if len(app.RequestTotals) == 0 {
 		return
 	}
-	within, count, seconds := make([]int, len(app.RequestTotals[0].Within)), 0, 0.0
+	within, seconds := make([]int, len(app.RequestTotals[0].Within)), 0.0
 	for _, totals := range app.RequestTotals {
 		for _, class := range slices.Sorted(maps.Keys(totals.Classes)) {
-			count += totals.Classes[class]
 			g.add("gpm_requests_total", "Requests that have ended, by the class of their status.",
 				float64(totals.Classes[class]), "app", app.Name, "index", indexLabel(totals.Index), "class", class)
 		}
@@ -31,7 +30,8 @@ func (g *gathering) requests(app ipc.App) {
 		m := g.add("gpm_request_duration_seconds", help, value, append(labels, "app", app.Name)...)
 		m.Type, m.Samples[len(m.Samples)-1].Suffix = "histogram", suffix
 	}
-	for i, n := range within {
+	count := within[len(within)-1]
+	for i, n := range within[:len(within)-1] {
 		add("_bucket", float64(n), "le", strconv.FormatFloat(math.Exp2(float64(i))/1000, 'f', -1, 64))
 	}
 	add("_bucket", float64(count), "le", "+Inf")

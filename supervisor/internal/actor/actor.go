@@ -11,16 +11,14 @@ import (
 
 // Actor is safe for concurrent use, except where a method says otherwise.
 type Actor struct {
-	inbox   *mailbox.Mailbox[func()]
+	inbox   mailbox.Mailbox[func()]
 	running atomic.Bool
 	pass    func(batch func())
 	timer   *time.Timer
 }
 
 // New returns an actor. It runs each batch of posted functions through pass, which may work before and after.
-func New(pass func(batch func())) *Actor {
-	return &Actor{inbox: mailbox.New[func()](), pass: pass}
-}
+func New(pass func(batch func())) *Actor { return &Actor{pass: pass} }
 
 // Serial returns an actor that only runs what is posted.
 func Serial() *Actor { return New(func(batch func()) { batch() }) }

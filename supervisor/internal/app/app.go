@@ -37,6 +37,7 @@ type App struct {
 	scheduler *rollout.Scheduler
 	instances map[*model.Process]*instance.Instance
 	watcher   watcher
+	starting  starting
 	steps     []func() // for the committer, once this pass is stored
 	reading   int      // commands that wait for a moment's I/O
 	underway  []func() // called once none does
@@ -73,7 +74,10 @@ func (a *App) commit() commit {
 		}
 	}
 	c.steps, a.steps = append(c.steps, a.steps...), nil
-	if a.reading == 0 && !a.state.Processes.Any(func(p *model.Process) bool { return p.Root.PID == 0 }) {
+	if a.state.Processes.Any(func(p *model.Process) bool { return p.Root.PID == 0 }) {
+		return c
+	}
+	if a.starting.follow(a.state); a.reading == 0 {
 		c.results, a.underway = append(c.results, a.underway...), nil
 	}
 	return c

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// adoptedSaveDelay puts off a look at the disk, which may be a step behind the keeper.
-	adoptedSaveDelay = 500 * time.Millisecond
+	// firstSaveDelay puts off a look at the disk. A command saves before that, and a daemon's start has more to do.
+	firstSaveDelay = 500 * time.Millisecond
 	// A daemon that answers should miss no change to a file, but a huge tree must not hold it up.
 	adoptedWatchWait = time.Second
 )
@@ -43,9 +43,9 @@ type Daemon struct {
 	Ephemeral bool
 }
 
-// New returns an app of which the keeper has nothing. Wake must follow.
+// New returns an app of which the keeper has nothing. A command or Wake must follow.
 func (d *Daemon) New(state *model.App) *App {
-	a, _ := d.assemble(state, store.Record{}, time.Time{})
+	a, _ := d.assemble(state, store.Record{})
 	return a
 }
 
@@ -54,7 +54,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 	state := held.App
 	state.Clock.Now = time.Now()
 	state.Adopt(ids)
-	a, proxy := d.assemble(state, held.Record, time.Now().Add(adoptedSaveDelay))
+	a, proxy := d.assemble(state, held.Record)
 	for _, socket := range held.Sockets {
 		if err := a.group.Site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
 			return nil, nil, err
@@ -75,7 +75,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 	}, nil
 }
 
-func (d *Daemon) assemble(state *model.App, inKeeper store.Record, saveAt time.Time) (*App, *traffic.Proxy) {
+func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traffic.Proxy) {
 	name := state.Name()
 	a := &App{Name: name, Created: state.Created, neighbours: d.Neighbours, state: state}
 	a.instances, a.actor = map[*model.Process]*instance.Instance{}, actor.New(a.pass)
@@ -95,7 +95,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record, saveAt time.T
 	c := &committer{
 		group:   group,
 		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
-		disk:    store.NewDisk(d.Parent.Dir.Home, name, saveAt),
+		disk:    store.NewDisk(d.Parent.Dir.Home, name, time.Now().Add(firstSaveDelay)),
 		removed: func() { d.Neighbours.Remove(name) },
 	}
 	c.actor, c.alerts = actor.New(c.pass), hook.Alerts{Site: site, Current: c.current}

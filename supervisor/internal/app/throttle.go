@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"gpm/ipc"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/proc"
 )
 
@@ -30,23 +30,41 @@ func (h *host) Throttle() error {
 	if err := h.enterThrottle(); err != nil || h.throttle == nil {
 		return err
 	}
-	release, began := h.release, time.Now()
-	go func() {
-		defer release()
-		longestPause := 10 * time.Millisecond
-		for pause := 100 * time.Microsecond; time.Since(began) < longestStart; pause = min(2*pause, longestPause) {
-			if time.Sleep(pause); h.app.View().restsSince(began) {
-				return
-			}
-		}
-	}()
+	time.AfterFunc(longestStart, h.release)
+	h.app.starting = starting{h.app.state.Serial, h.release}
 	return nil
 }
 
-func (v *View) restsSince(t time.Time) bool {
-	isNew := func(r row) bool { return r.Started.After(t) }
-	computes := func(r row) bool { return r.Status == ipc.Launching && (r.PID == 0 || proc.Busy(r.PID)) }
-	return slices.ContainsFunc(v.rows, isNew) && !slices.ContainsFunc(v.rows, computes)
+// starting is an app's place in a throttle.
+type starting struct {
+	serial  int // of the last process before
+	release func()
+}
+
+// follow is for when every process has been spawned.
+func (s *starting) follow(state *model.App) {
+	if s.release == nil || state.Serial == s.serial {
+		return
+	}
+	var pids []int
+	for _, p := range state.Processes {
+		if p.Serial > s.serial {
+			pids = append(pids, p.Root.PID)
+		}
+	}
+	go releaseAtRest(pids, s.release)
+	s.release = nil
+}
+
+func releaseAtRest(pids []int, release func()) {
+	const longestPause = 10 * time.Millisecond
+	defer release()
+	deadline := time.Now().Add(longestStart)
+	for pause := 100 * time.Microsecond; slices.ContainsFunc(pids, proc.Busy); pause = min(2*pause, longestPause) {
+		if time.Sleep(pause); time.Now().After(deadline) {
+			return
+		}
+	}
 }
 
 func (h *host) enterThrottle() error {

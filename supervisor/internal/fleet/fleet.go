@@ -43,7 +43,6 @@ func (f *Fleet) home() string { return f.daemon.Parent.Dir.Home }
 func (f *Fleet) add(state *model.App) *app.App {
 	a := f.daemon.New(state)
 	f.apps.add(a)
-	a.Wake()
 	return a
 }
 

@@ -65,7 +65,7 @@ func (f *Fleet) Load() {
 
 func (f *Fleet) addDormant(saved *model.Saved) {
 	if f.apps.named(saved.Name()) == nil {
-		f.add(saved.Dormant(&f.ids))
+		f.add(saved.Dormant(&f.ids)).Wake()
 	}
 }
 

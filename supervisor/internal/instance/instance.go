@@ -79,7 +79,9 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 func (i *Instance) attach(c *child.Child) {
 	i.child, i.sockets.child = c, c
 	i.member = i.group.Hub.Join(i.launch.Index, c.Started)
-	i.group.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
+	if r := i.launch.Revision; r.Preloads() || r.Proxied() {
+		i.group.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
+	}
 }
 
 // Member is its part in the app's messages.

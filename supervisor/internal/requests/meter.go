@@ -150,6 +150,7 @@ func (m *Meter) Totals() (totals []ipc.RequestTotals) {
 		for limit := time.Millisecond; limit < time.Minute; limit *= 2 {
 			t.Within = append(t.Within, counts.Over(0)-counts.Over(limit))
 		}
+		t.Within = append(t.Within, counts.Over(0))
 		totals = append(totals, t)
 	}
 	slices.SortFunc(totals, func(a, b ipc.RequestTotals) int { return a.Index - b.Index })

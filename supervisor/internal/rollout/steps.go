@@ -26,7 +26,7 @@ func (r *rollout) vacate(batch slots, limit func(*model.Process) time.Duration) 
 	for _, s := range batch {
 		r.app.Vacate(s, r.cause, limit)
 	}
-	if r.err = r.runner.awaitGone(leaving); r.next.Sharing() == ipc.Unshared {
+	if r.err = r.runner.awaitGone(leaving); r.next.Sharing() == ipc.Unshared && r.app.Serial > 0 {
 		r.try(r.runner.host.ClosePorts)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"gpm/ipc"
@@ -18,25 +19,29 @@ type Config struct {
 
 	mu     sync.Mutex
 	values ipc.Values
-	users  map[string]*revision.Account // by path
+	users  []*revision.Account
 }
 
 // Config writes nothing yet.
 func (d *Dir) Config(app store.Key, values ipc.Values) *Config {
-	users := map[string]*revision.Account{d.Path(nil, app, "json"): nil}
-	return &Config{dir: d, app: app, values: values, users: users}
+	return &Config{dir: d, app: app, values: values, users: []*revision.Account{nil}}
 }
 
 // For returns a user's file, which is up to date from now on.
 func (c *Config) For(user *revision.Account) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	path := c.dir.Path(nil, c.app, "json")
-	if user != nil {
-		path = c.dir.Path(user, c.app, fmt.Sprint(user.Uid, ".json"))
+	if !slices.ContainsFunc(c.users, func(known *revision.Account) bool { return c.path(known) == c.path(user) }) {
+		c.users = append(c.users, user)
 	}
-	c.users[path] = user
-	return path, c.write(path)
+	return c.path(user), c.write(user)
+}
+
+func (c *Config) path(user *revision.Account) string {
+	if user == nil {
+		return c.dir.Path(nil, c.app, "json")
+	}
+	return c.dir.Path(user, c.app, fmt.Sprint(user.Uid, ".json"))
 }
 
 // Set replaces each file.
@@ -44,20 +49,20 @@ func (c *Config) Set(values ipc.Values) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.values = values
-	for path := range c.users {
-		if err := c.write(path); err != nil {
+	for _, user := range c.users {
+		if err := c.write(user); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Config) write(path string) error {
+func (c *Config) write(user *revision.Account) error {
 	data := []byte("{}")
 	if len(c.values) > 0 {
 		data, _ = json.Marshal(c.values) // They have been decoded.
 	}
-	if err := c.dir.Write(c.users[path], path, append(data, '\n')); err != nil {
+	if err := c.dir.Write(user, c.path(user), append(data, '\n')); err != nil {
 		return fmt.Errorf("cannot write $GPM_CONFIG: %w", err)
 	}
 	return nil
@@ -67,7 +72,7 @@ func (c *Config) write(path string) error {
 func (c *Config) Remove() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for path := range c.users {
-		_ = os.Remove(path) // There is none unless a process has run.
+	for _, user := range c.users {
+		_ = os.Remove(c.path(user)) // There is none unless a process has run.
 	}
 }

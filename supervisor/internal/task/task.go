@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 
 	"gpm/ipc"
 )
@@ -103,7 +104,7 @@ func (q *Queue) Step(ended func(error)) {
 		}
 		var waits bool
 		if t.canGoOn, waits = t.resume(); !waits {
-			q.tasks = q.tasks[1:]
+			q.tasks = slices.Delete(q.tasks, 0, 1)
 		}
 	}
 }

@@ -28,6 +28,7 @@ type Proxy struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	plan    Plan
+	planned bool
 	fronts  map[port.Address]*front
 	drained map[string]bool // the targets that have been let go
 	serial  int             // of the last process
@@ -68,7 +69,7 @@ func (p *Proxy) await(ctx context.Context, condition func() bool) {
 // Steer starts no front for an address that has no target yet: an old instance may still have it bound.
 func (p *Proxy) Steer(plan Plan) {
 	defer p.change()()
-	p.plan = plan
+	p.plan, p.planned = plan, true
 	maps.DeleteFunc(p.drained, func(key string, _ bool) bool {
 		return !slices.ContainsFunc(plan.Targets, func(t Target) bool { return t.Key == key })
 	})
@@ -92,7 +93,7 @@ func (p *Proxy) sortedFronts() []*front {
 }
 
 func (p *Proxy) reconcile() {
-	if p.plan.Proxies == nil { // Adopted fronts go on as they are until the first plan.
+	if !p.planned { // Adopted fronts go on as they are until the first plan.
 		return
 	}
 	plan := p.plan

@@ -88,7 +88,6 @@ func PlanOf(a *model.App, key store.Key) Plan {
 	current, incoming := a.Revision(), a.Incoming()
 	plan := Plan{
 		Slots:     len(a.Slots),
-		Proxies:   map[port.Address]*revision.Revision{},
 		Deploying: incoming != nil,
 		Stopped:   incoming == nil && !a.Slots.Wanted(),
 		Guarded:   a.Guard != nil,
@@ -103,16 +102,24 @@ func PlanOf(a *model.App, key store.Key) Plan {
 		})
 	}
 	for _, p := range a.Processes.Where((*model.Process).Live) {
-		plan.Proxies[p.Revision.Proxy] = p.Revision
+		plan.need(p.Revision)
 	}
 	if incoming != nil {
-		plan.Proxies[incoming.Proxy] = incoming
+		plan.need(incoming)
 	}
 	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped {
-		plan.Proxies[current.Proxy] = current
+		plan.need(current)
 	}
-	delete(plan.Proxies, port.Address{})
 	return plan
+}
+
+func (p *Plan) need(r *revision.Revision) {
+	if !r.Proxied() {
+		return
+	} else if p.Proxies == nil {
+		p.Proxies = map[port.Address]*revision.Revision{}
+	}
+	p.Proxies[r.Proxy] = r
 }
 
 // grace is the part of a drain for which idle connections and handshakes are waited for.

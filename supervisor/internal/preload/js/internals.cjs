@@ -98,4 +98,7 @@ function wildcard() {
 
 const flags = { ipv6Only: 1, reusePort: 2 };
 
-module.exports = { serverPrototype, binding, ipcPipe, dial, sendHandle, idleConnections, errno, wildcard, flags };
+/** @param {import('node:net').Socket} socket @returns {import('node:http').ServerResponse | null | undefined} */
+const unfinishedResponse = (socket) => /** @type {any} */ (socket)._httpMessage;
+
+module.exports = { serverPrototype, binding, ipcPipe, dial, sendHandle, idleConnections, unfinishedResponse, errno, wildcard, flags };

@@ -5,41 +5,50 @@
 const { subscribe } = require('node:diagnostics_channel');
 const { setImmediate, setInterval, clearInterval } = require('node:timers');
 const { performance } = require('node:perf_hooks');
+const { unfinishedResponse } = require('./internals.cjs');
 
-/** @typedef {import('node:http').ServerResponse & {[BEGAN]?: number}} Response */
-/** @typedef {import('node:net').Socket & {[CONNECTION]?: Connection}} Socket */
-/** @typedef {{own: boolean, born: number, drawn: boolean, requests: number, response?: Response}} Connection */
+/** @typedef {import('node:http').ServerResponse} Response */
+/** @typedef {import('node:net').Socket} Socket */
+/** @typedef {{socket: Socket, own: boolean, born: number, drawn: boolean, requests: number, last?: Response}} Connection */
 /** @typedef {{route: string, status: number, client?: string, count: number}} Failure */
-/** @typedef {{classes: number[], durations: number[], sum_ms: number, failures: Failure[], overdue: number}} Counts */
+/** @typedef {{classes: number[], durations: Uint32Array, sum_ms: number, failures: Failure[], overdue: number}} Counts */
 
-const BEGAN = Symbol('gpm began');
-const CONNECTION = Symbol('gpm connection');
 const BROKEN = 0;
+const BUCKETS = 96;
 const TICK_MS = 25;
 const REPORT_MS = 250;
 const OVERDUE_MS = 3000;
+/** Following a request to its end costs more than all the rest. Of more than this in a report, a sample is timed. */
+const MOST_TIMED = 128;
 const MOST_FAILURES = 16;
 const MOST_OWN_PORTS = 256;
 /** While old and new are mixed, a connection ends after so many requests or milliseconds. */
 const MIXED = { requests: 16, ms: 200, sessionMs: 500 };
 
 /** @param {number} ms @returns {number} as in counts.go */
-const bucketOf = (ms) => Math.min(Math.max(Math.floor(4 * Math.log2(ms * 16)), 0), 95);
+const bucketOf = (ms) => Math.min(Math.max(Math.floor(4 * Math.log2(ms * 16)), 0), BUCKETS - 1);
+
+/** @param {Uint32Array} counts */
+const sparse = (counts) => Object.fromEntries([...counts.entries()].filter(([, count]) => count > 0));
 
 /** @param {unknown} method @param {unknown} url @returns {string} without the query, which may hold secrets */
 const routeOf = (method, url) => `${method} ${String(url).split('?', 1)[0].slice(0, 100)}`;
 
 class Tally {
   /** @type {(Counts | undefined)[]} of the requests that were not drawn, and of those that were */
-  #counts = [];
+  #counts = [undefined, undefined];
   /** @type {Map<object, {began: number, drawn: boolean}>} those that have no answer yet, during a trial */
   waiting = new Map();
   /** Whether gpm is waiting for each report. */
   urgent = false;
   /** @type {NodeJS.Timeout | undefined} */
   #timer;
+  /** Counts what has been put off. */
+  catchUp = () => {};
   #flushing = false;
   #idle = true;
+  #stride = 1;
+  #untimed = 0;
   #loop = { ticked: 0, reported: 0, delay: 0, use: performance.eventLoopUtilization() };
 
   /** @param {import('./channel.cjs').Channel} channel */
@@ -49,18 +58,36 @@ class Tally {
 
   /** @param {boolean} drawn */
   #of(drawn) {
-    this.wake();
-    return (this.#counts[+drawn] ??= { classes: [0, 0, 0, 0, 0, 0], durations: [], sum_ms: 0, failures: [], overdue: 0 });
+    return this.#counts[drawn ? 1 : 0] ?? this.#begin(drawn);
   }
 
-  /** @param {boolean} drawn @param {number} status @param {number} began @returns {boolean} whether it has failed */
-  count(drawn, status, began) {
+  /** @param {boolean} drawn @returns {Counts} */
+  #begin(drawn) {
+    this.wake();
+    const durations = new Uint32Array(BUCKETS);
+    return (this.#counts[drawn ? 1 : 0] = { classes: [0, 0, 0, 0, 0, 0], durations, sum_ms: 0, failures: [], overdue: 0 });
+  }
+
+  /** @returns {number} for how many requests the next one stands if it is to be timed, or else 0 */
+  sample() {
+    if (this.urgent) return 1;
+    if (--this.#untimed > 0) return 0;
+    this.#untimed = 1 + Math.floor(Math.random() * (2 * this.#stride - 1));
+    this.wake();
+    return this.#stride;
+  }
+
+  /** @param {boolean} drawn @param {number} began @param {number} weight */
+  time(drawn, began, weight) {
     const counts = this.#of(drawn);
     const ms = performance.now() - began;
-    const bucket = bucketOf(ms);
-    counts.classes[Math.min(Math.floor(status / 100), 5)]++;
-    counts.durations[bucket] = (counts.durations[bucket] ?? 0) + 1;
-    counts.sum_ms += ms;
+    counts.durations[bucketOf(ms)] += weight;
+    counts.sum_ms += weight * ms;
+  }
+
+  /** @param {boolean} drawn @param {number} status @returns {boolean} whether it has failed */
+  count(drawn, status) {
+    this.#of(drawn).classes[status >= 500 ? 5 : (status / 100) | 0]++;
     return status === BROKEN || status >= 500;
   }
 
@@ -92,6 +119,10 @@ class Tally {
       this.#of(drawn).overdue++;
     }
     if (now - loop.reported < REPORT_MS) return void (this.urgent && this.flush());
+    this.catchUp();
+    const answered = this.#counts[0]?.classes.reduce((sum, count) => sum + count) ?? 0;
+    this.#stride = Math.max(Math.round(answered / MOST_TIMED), 1);
+    this.#untimed = Math.min(this.#untimed, this.#stride);
     if (this.#idle && this.waiting.size === 0) return void (this.#timer = void clearInterval(this.#timer));
     this.flush({ use: performance.eventLoopUtilization(loop.use).utilization, delay_ms: loop.delay });
     this.#loop = { ticked: now, reported: now, delay: 0, use: performance.eventLoopUtilization() };
@@ -106,10 +137,11 @@ class Tally {
 
   /** @param {{use: number, delay_ms: number}} [loop] */
   flush(loop) {
+    this.catchUp();
     const reports = this.#counts.flatMap((counts, drawn) => (
-      counts ? [{ ...counts, durations: { ...counts.durations }, drawn: drawn === 1 }] : []
+      counts ? [{ ...counts, durations: sparse(counts.durations), drawn: drawn === 1 }] : []
     ));
-    this.#counts = [];
+    this.#counts = [undefined, undefined];
     this.#flushing = false;
     if (loop || reports.length > 0) this.channel.send({ type: 'gpm:requests', reports: [...reports, { loop }] });
   }
@@ -122,41 +154,72 @@ class Tally {
 
 /** @param {Tally} tally @param {Orders} orders */
 function countHttp1(tally, orders) {
-  /** @param {Socket} socket @param {Connection} connection @param {Response} response @param {number} status */
-  function end(socket, connection, response, status) {
-    const began = response[BEGAN];
-    if (!began) return;
-    response[BEGAN] = 0;
-    connection.response = undefined;
-    if (tally.waiting.size > 0) tally.waiting.delete(response);
-    const drawn = connection.drawn && orders.mode === 'mix';
-    if (tally.count(drawn, status, began)) {
+  /** @type {WeakMap<Socket, Connection>} A property would change the sockets' shape, and slow Node's own code. */
+  const connections = new WeakMap();
+  /** @type {Set<Connection>} those whose `last` response is counted at their next request, or at the next report */
+  const uncounted = new Set();
+  const isDrawn = (/** @type {Connection} */ connection) => connection.drawn && orders.mode === 'mix';
+
+  /** @param {Connection} connection @param {Response} response @param {number} status */
+  function count(connection, response, status) {
+    if (tally.count(isDrawn(connection), status)) {
       const request = /** @type {typeof response.req & {originalUrl?: string}} */ (response.req);
-      tally.name(drawn, routeOf(request.method, request.originalUrl ?? request.url), status, socket.remoteAddress);
+      const route = routeOf(request.method, request.originalUrl ?? request.url);
+      tally.name(isDrawn(connection), route, status, connection.socket.remoteAddress);
     }
     if (orders.draining) tally.flushSoon();
   }
 
-  /** @param {Socket} socket @param {number} now @returns {Connection} */
-  function open(socket, now) {
-    const own = orders.ownPorts.size > 0 && orders.ownPorts.delete(socket.remotePort);
-    /** @type {Connection} */
-    const connection = { own, born: now, drawn: orders.mode === 'mix', requests: 0, response: undefined };
-    socket.once('close', () => {
-      const { response } = connection;
-      // A client may leave a stream whenever it likes.
-      const reset = ['ECONNRESET', 'EPIPE'].includes(/** @type {NodeJS.ErrnoException} */ (socket.errored)?.code ?? '');
-      const left = response?.headersSent && (socket.readableEnded || reset);
-      if (response) end(socket, connection, response, left ? response.statusCode : BROKEN);
+  /** @param {Connection} connection @param {Response} response @param {number} weight */
+  function follow(connection, response, weight) {
+    const began = performance.now();
+    response.on('finish', () => {
+      if (weight > 0) tally.time(isDrawn(connection), began, weight);
+      count(connection, response, response.statusCode);
     });
-    return (socket[CONNECTION] = connection);
   }
 
-  /** @param {Connection} connection @param {Response} response @param {number} now */
-  function tryOut(connection, response, now) {
+  /** @param {Connection} connection */
+  function settle(connection) {
+    const { last } = connection;
+    connection.last = undefined;
+    if (last?.writableFinished) count(connection, last, last.statusCode);
+    else if (last) follow(connection, last, 0);
+  }
+
+  tally.catchUp = () => {
+    uncounted.forEach(settle);
+    uncounted.clear();
+  };
+
+  /** @param {Socket} socket @param {Response} first @returns {Connection} */
+  function open(socket, first) {
+    const claimed = orders.ownPorts.size > 0 && orders.ownPorts.delete(socket.remotePort);
+    const own = claimed || first.req.headers['user-agent'] === 'gpm-health';
+    const drawn = orders.mode === 'mix';
+    /** @type {Connection} */
+    const connection = { socket, own, born: drawn ? performance.now() : 0, drawn, requests: 0, last: undefined };
+    socket.on('close', () => {
+      const response = unfinishedResponse(socket);
+      if (connection.last === response) connection.last = undefined;
+      settle(connection);
+      uncounted.delete(connection);
+      if (!response || own) return;
+      tally.waiting.delete(response);
+      // A client may leave a stream whenever it likes.
+      const reset = ['ECONNRESET', 'EPIPE'].includes(/** @type {NodeJS.ErrnoException} */ (socket.errored)?.code ?? '');
+      const left = response.headersSent && (socket.readableEnded || reset);
+      count(connection, response, left ? response.statusCode : BROKEN);
+    });
+    connections.set(socket, connection);
+    return connection;
+  }
+
+  /** @param {Connection} connection @param {Response} response */
+  function tryOut(connection, response) {
     const drawn = (connection.drawn &&= connection.born >= orders.since);
     const spent = !drawn || ++connection.requests >= MIXED.requests;
-    tally.waiting.set(response, { began: now, drawn });
+    tally.waiting.set(response, { began: performance.now(), drawn });
     tally.wake();
     require('./last-response.cjs').closeAfter(response, () => {
       tally.waiting.delete(response);
@@ -167,17 +230,14 @@ function countHttp1(tally, orders) {
 
   subscribe('http.server.request.start', (event) => {
     const { socket, response } = /** @type {{socket: Socket, response: Response}} */ (event);
-    const now = performance.now();
-    const connection = socket[CONNECTION] ?? open(socket, now);
-    if (connection.own || response.req.headers['user-agent'] === 'gpm-health') return;
-    response[BEGAN] = now;
-    connection.response = response;
-    if (orders.mode) tryOut(connection, response, now);
-  });
-  subscribe('http.server.response.finish', (event) => {
-    const { socket, response } = /** @type {{socket: Socket, response: Response}} */ (event);
-    const connection = socket[CONNECTION];
-    if (connection) end(socket, connection, response, response.statusCode);
+    const connection = connections.get(socket) ?? open(socket, response);
+    if (connection.own) return;
+    if (orders.mode) tryOut(connection, response);
+    const weight = tally.sample();
+    if (weight > 0) return follow(connection, response, weight);
+    if (connection.last) settle(connection);
+    else uncounted.add(connection);
+    connection.last = response;
   });
 }
 
@@ -206,7 +266,8 @@ function countHttp2(tally, orders, session) {
       const status = (whole && Number(stream.sentHeaders?.[':status'])) || BROKEN;
       // A session has many failures before it can be ended, and was drawn only once.
       const counts = drawn && !(leaving && (status === BROKEN || status >= 500));
-      if (tally.count(counts, status, began)) {
+      tally.time(counts, began, 1);
+      if (tally.count(counts, status)) {
         tally.name(counts, routeOf(headers[':method'], headers[':path']), status, client);
         if (orders.mode) leave();
       }
@@ -224,13 +285,13 @@ function countRequests(channel, servers) {
     const mode = message.trial ?? '';
     if (mode !== orders.mode) orders.since = performance.now();
     orders.mode = mode;
-    tally.urgent = mode !== '';
+    tally.urgent = mode !== '' || orders.draining;
   });
   channel.on('gpm:own', (message) => {
     if (orders.ownPorts.size >= MOST_OWN_PORTS) orders.ownPorts.clear(); // Those checks sent no request to this process.
     orders.ownPorts.add(message.port);
   });
-  channel.on('gpm:drain', () => (orders.draining = true));
+  channel.on('gpm:drain', () => (orders.draining = tally.urgent = true));
   channel.on('acknowledging', () => tally.flush());
   countHttp1(tally, orders);
   servers.on('session', (session) => countHttp2(tally, orders, session));
