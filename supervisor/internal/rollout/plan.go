@@ -65,11 +65,12 @@ func (r *rollout) canOverlap() bool { return r.next.Spec.Clustered() && !r.chang
 // batches puts the first newcomer on its own, so that a bad release costs one process.
 func (r *rollout) batches(all slots) []slots {
 	size := int(r.next.Spec.Parallel)
-	if len(all) == 0 {
+	switch {
+	case len(all) == 0:
 		return nil
-	} else if r.next.Spec.Parallel == ipc.AllAtOnce || r.changesMode() {
+	case r.next.Spec.Parallel == ipc.AllAtOnce || r.changesMode():
 		return []slots{all}
-	} else if size == 0 {
+	case size == 0:
 		size = max(len(r.slots)/4, 1)
 	}
 	return slices.AppendSeq([]slots{all[:1]}, slices.Chunk(all[1:], size))
