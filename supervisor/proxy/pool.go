@@ -1,19 +1,30 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/proxy/internal/hop"
 )
 
 // retryPause is the wait before backends that have all refused are tried again.
 const retryPause = 50 * time.Millisecond
 
 var errNoBackend = errors.New("no instance is ready")
+
+type backend struct {
+	channel.Backend
+	label string // in the cookie; it is the index, so it outlasts a reload
+	host  hop.Host
+
+	// These are under the pool's lock.
+	inFlight int
+	canary   bool
+}
 
 // pool is the backends, and the requests that each has in flight.
 type pool struct {
@@ -45,7 +56,7 @@ func (p *pool) route(version int, routing *channel.Routing) {
 	for _, wanted := range routing.Backends {
 		b := known[wanted]
 		if delete(known, wanted); b == nil {
-			b = newBackend(wanted)
+			b = &backend{Backend: wanted, label: strconv.Itoa(wanted.Index), host: hop.Host{Address: wanted.Address}}
 		}
 		b.canary = slices.Contains(routing.Canary, b.Serial)
 		p.current = append(p.current, b)
@@ -63,7 +74,7 @@ func (p *pool) report() {
 	routed := channel.Message{Type: channel.Routed, Version: p.version}
 	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
 		if b.inFlight == 0 {
-			b.transport.CloseIdleConnections()
+			b.host.CloseIdle()
 		} else {
 			routed.Busy = append(routed.Busy, b.Serial)
 		}
@@ -92,7 +103,8 @@ func (p *pool) settings() *channel.Routing {
 }
 
 // acquire waits for a backend that has not refused the exchange. Release must follow.
-func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
+// A client's EOF does not end the wait, since it may be a half-close.
+func (p *pool) acquire(e *exchange) error {
 	for {
 		p.mu.Lock()
 		chosen, changed, left := p.choose(e), p.changed, p.routing.Hold-time.Since(e.began)
@@ -102,9 +114,10 @@ func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
 			left = 0
 		}
 		if p.mu.Unlock(); chosen != nil {
-			return chosen, nil
+			e.backend = chosen
+			return nil
 		} else if left <= 0 {
-			return nil, errNoBackend
+			return errNoBackend
 		}
 		if len(e.refused) > 0 {
 			left, e.refused = min(left, retryPause), nil
@@ -112,8 +125,6 @@ func (p *pool) acquire(ctx context.Context, e *exchange) (*backend, error) {
 		select {
 		case <-changed:
 		case <-time.After(left):
-		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
 	}
 }
@@ -153,7 +164,11 @@ func (p *pool) hasFallback() bool {
 	return slices.ContainsFunc(p.current, func(b *backend) bool { return !b.canary })
 }
 
-func (p *pool) release(b *backend) {
+func (p *pool) release(e *exchange) {
+	b := e.backend
+	if e.backend = nil; b == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if b.inFlight--; b.inFlight == 0 && slices.Contains(p.former, b) {

@@ -15,6 +15,7 @@ import (
 
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/proxy/internal/hop"
 )
 
 // Arg is the first argument with which the keeper runs this program as a proxy; it must then call Run.
@@ -50,7 +51,7 @@ func Run([]string) error {
 		_ = p.daemon.Load().Send(routed) // A new daemon sends the routes again.
 	})
 	p.server = &http.Server{
-		Handler: p.handler(), ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout,
+		Handler: p, ReadHeaderTimeout: time.Minute, IdleTimeout: idleTimeout,
 		DisableGeneralOptionsHandler: true,
 	}
 	for ; ; time.Sleep(redialPause) {
@@ -75,7 +76,7 @@ func (p *proxy) obey(m channel.Message) {
 		p.pool.tally.flush()
 	case m.Type == channel.Serve && !p.serving:
 		p.serving = true
-		go func() { log.Fatal(p.server.Serve(p.listener)) }()
+		go func() { log.Fatal(hop.Serve(p.server, p.listener)) }()
 	case m.Type == channel.Drain && !p.draining.Swap(true):
 		// Closing an idle connection races with its next request, so each is first given time to be told in an answer.
 		time.AfterFunc(time.Duration(m.GraceMS)*time.Millisecond, func() { p.server.SetKeepAlivesEnabled(false) })

@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
@@ -51,7 +50,7 @@ func (e *exchange) source() source {
 }
 
 // count adds the last try of an exchange.
-func (t *tally) count(e *exchange, r *http.Request) {
+func (t *tally) count(e *exchange) {
 	failed, took := requests.Failed(e.status), time.Since(cmp.Or(e.sent, e.began))
 	if failed && e.onCanary {
 		defer t.flush()
@@ -60,8 +59,8 @@ func (t *tally) count(e *exchange, r *http.Request) {
 	defer t.mu.Unlock()
 	report := t.of(e.source(), e.routing.Percent > 0)
 	if report.Count(e.status, took); failed {
-		client, _, _ := net.SplitHostPort(e.client) // On a Unix socket, there is none.
-		route := r.Method + " " + r.URL.EscapedPath()
+		client, _, _ := net.SplitHostPort(e.request.RemoteAddr) // On a Unix socket, there is none.
+		route := e.request.Method + " " + e.request.URL.EscapedPath()
 		report.Name(requests.Failure{Route: route, Status: e.status, Client: client, Count: 1})
 	}
 }

@@ -1,0 +1,84 @@
+package hop
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// uploadGrace lets a body that has already arrived catch up with an answer that did not wait for it.
+const uploadGrace = 10 * time.Millisecond
+
+type buffer [32 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// Header is that of the answer, for the caller to add to before Relay.
+func (c *Call) Header() http.Header {
+	header := c.w.Header()
+	copyEndToEnd(header, c.response.Header)
+	return header
+}
+
+// Tunnels reports whether the connection carries another protocol after the answer's head.
+func (c *Call) Tunnels() bool {
+	status := c.response.StatusCode
+	return status == http.StatusSwitchingProtocols || c.r.Method == http.MethodConnect && status/100 == 2
+}
+
+// Relay passes the answer on as it comes. It fails only if the server's side breaks off.
+func (c *Call) Relay() error {
+	if c.Tunnels() {
+		return c.tunnel()
+	}
+	if c.upgrades && !c.hasBody() {
+		c.watch()
+	}
+	c.writeHeader()
+	flusher, _ := c.w.(http.Flusher)
+	c.link.expectBody(flusher)
+	buffer := buffers.Get().(*buffer)
+	defer buffers.Put(buffer)
+	for !c.whole {
+		n, err := c.response.Body.Read(buffer[:])
+		if _, gone := c.w.Write(buffer[:n]); gone != nil {
+			return nil //nolint:nilerr // A client that has gone is no fault.
+		}
+		if c.whole = errors.Is(err, io.EOF); err != nil && !c.whole {
+			flusher.Flush()
+			return err
+		}
+	}
+	for name, values := range c.response.Trailer {
+		c.w.Header()[http.TrailerPrefix+name] = values
+	}
+	return nil
+}
+
+func (c *Call) writeHeader() {
+	header := c.w.Header()
+	if header["Content-Type"] == nil {
+		header["Content-Type"] = nil // or net/http would guess one
+	}
+	if c.response.TransferEncoding != nil { // Trailers may follow unannounced.
+		header["Transfer-Encoding"] = c.response.TransferEncoding
+	}
+	if c.upload != nil && c.isSending() {
+		c.upload.endsWithin(uploadGrace)
+	}
+	if c.isSending() { // The rest may never be read, and the client must know before it sends another request.
+		header.Set("Connection", "close")
+	}
+	if len(c.response.Trailer) > 0 {
+		header["Trailer"] = slices.Sorted(maps.Keys(c.response.Trailer))
+	}
+	c.w.WriteHeader(c.response.StatusCode)
+	delete(header, "Trailer")
+	for name := range c.response.Trailer { // net/http would repeat a header of that name.
+		delete(header, name)
+	}
+}

@@ -1,0 +1,190 @@
+// Package hop passes a request that net/http has parsed to a server, over HTTP/1.1, and the answer back.
+// But for a request's body, it all happens on the caller's goroutine. It repeats nothing by itself.
+package hop
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"syscall"
+	"time"
+)
+
+// continueTimeout is the wait for a server's 100 Continue, which an old one never sends.
+const continueTimeout = time.Second
+
+var (
+	// ErrNotTaken means that the server has not seen the request, which may go to another.
+	ErrNotTaken = errors.New("the instance did not take the request")
+	// ErrBadBody is the client's fault.
+	ErrBadBody = errors.New("the request's body is malformed or cut short")
+
+	errUnaskedUpgrade = errors.New("the answer switches protocols, which the request did not ask for")
+)
+
+// Call is one request's way to a server and back.
+type Call struct {
+	w        http.ResponseWriter
+	r        *http.Request
+	upgrades bool
+	withheld bool // The client waits for 100 Continue.
+	resent   bool // after a reset
+
+	host     *Host
+	link     *link
+	upload   *upload
+	unwatch  func() bool
+	response *http.Response
+	whole    bool // The answer has been read to its end.
+}
+
+// New strips the request of its hop-by-hop headers, so the caller adds its own afterwards. Close must follow.
+func New(w http.ResponseWriter, r *http.Request) *Call {
+	c := &Call{w: w, r: r, upgrades: stripRequest(r)}
+	if c.hasBody() {
+		c.withheld = r.ProtoAtLeast(1, 1) && r.Header["Expect"] != nil
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 has it.
+	}
+	return c
+}
+
+func (c *Call) hasBody() bool { return c.r.ContentLength != 0 }
+
+// IsSafe reports whether the request may be sent again.
+func (c *Call) IsSafe() bool {
+	return !c.hasBody() && (c.r.Method == http.MethodGet || c.r.Method == http.MethodHead)
+}
+
+// Send returns with the status of the final answer, having passed on any 1xx before it.
+// It may be called again after ErrNotTaken, or for a safe request.
+func (c *Call) Send(host *Host) (status int, err error) {
+	c.hangUp()
+	if c.link, err = host.take(); err != nil {
+		return 0, err
+	}
+	c.host = host
+	c.link.expectHead()
+	writeHead(c.link.out, c.r)
+	if err = c.link.out.Flush(); err == nil {
+		c.follow()
+		err = c.awaitAnswer()
+	}
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	return c.response.StatusCode, nil
+}
+
+// follow passes on what the client sends after the head.
+func (c *Call) follow() {
+	switch {
+	case c.withheld:
+	case c.hasBody():
+		c.upload = startUpload(c.link, c.r)
+	case !c.upgrades: // A tunnel's first bytes must come before the client's EOF.
+		c.watch()
+	}
+}
+
+func (c *Call) watch() { c.unwatch = context.AfterFunc(c.r.Context(), c.link.halfClose) }
+
+func (c *Call) awaitAnswer() (err error) {
+	for {
+		if c.withheld && !c.link.speaksWithin(continueTimeout) {
+			c.inform(http.StatusContinue, nil)
+		}
+		if _, err = c.link.in.Peek(1); err != nil {
+			return err
+		}
+		if c.response, err = http.ReadResponse(c.link.in, c.r); err != nil {
+			return errors.New(err.Error()) // Part of an answer has come, so no cause may pass for an unread request.
+		}
+		switch status := c.response.StatusCode; {
+		case status == http.StatusSwitchingProtocols && !c.upgrades:
+			return errUnaskedUpgrade
+		case status < http.StatusContinue:
+			return errors.New("the answer has the status " + c.response.Status)
+		case status == http.StatusSwitchingProtocols || status >= http.StatusOK:
+			return nil
+		default:
+			c.inform(status, c.response.Header)
+		}
+	}
+}
+
+// inform passes on a 1xx answer, which HTTP/1.0 does not know.
+func (c *Call) inform(status int, header http.Header) {
+	if c.r.ProtoAtLeast(1, 1) {
+		copyEndToEnd(c.w.Header(), header)
+		c.w.WriteHeader(status)
+		clear(c.w.Header())
+	}
+	if status == http.StatusContinue && c.withheld {
+		c.withheld = false
+		c.follow()
+	}
+}
+
+// explain says whose fault a missing answer is. A listener that closes resets the connections in its queue,
+// but so does a process that dies with a request half read. So only a safe request counts as not taken, and once.
+func (c *Call) explain(err error) error {
+	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	switch {
+	case c.upload != nil && c.upload.broken.Load():
+		return ErrBadBody
+	case !c.IsSafe() || c.resent:
+		return err
+	case reset && c.host.isGone(), errors.Is(err, io.EOF) && c.link.wasReset():
+		c.resent = true
+		return errors.Join(ErrNotTaken, err)
+	}
+	return err
+}
+
+// ReadAhead finds out whether a sized body of up to the limit is whole, before the client has any of it.
+func (c *Call) ReadAhead(limit int64) error {
+	if c.response.ContentLength <= 0 || c.response.ContentLength > limit {
+		return nil
+	}
+	body, err := io.ReadAll(c.response.Body)
+	c.response.Body = io.NopCloser(bytes.NewReader(body))
+	return err
+}
+
+// hangUp keeps the link for another request only if both messages on it are whole.
+func (c *Call) hangUp() {
+	if c.link == nil {
+		return
+	}
+	open := c.unwatch == nil || c.unwatch()
+	sent := !c.hasBody() || c.upload != nil && c.upload.release()
+	if open && sent && c.whole && !c.response.Close && c.link.in.Buffered() == 0 {
+		c.link.expectHead()
+		c.host.put(c.link)
+	} else {
+		c.link.close()
+	}
+	c.link, c.unwatch, c.response, c.whole = nil, nil, nil, false
+}
+
+// Close returns when nothing reads the request any more.
+func (c *Call) Close() {
+	if c.upload != nil && c.whole && c.response.ContentLength >= 0 && !c.response.Close && !c.upload.endsWithin(0) {
+		// The client can tell that the answer is complete, and the server may still want the body.
+		_ = http.NewResponseController(c.w).Flush() // The upload ends if the client has gone.
+		c.upload.endsWithin(lingerTimeout)
+	}
+	c.hangUp()
+	if c.isSending() {
+		linger(c.r)
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) // It ends the upload.
+	}
+	if c.upload != nil {
+		<-c.upload.ended
+	}
+}
+
+// isSending reports whether some of the request's body has yet to be read.
+func (c *Call) isSending() bool { return c.hasBody() && (c.upload == nil || !c.upload.read.Load()) }

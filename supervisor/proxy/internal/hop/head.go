@@ -1,0 +1,83 @@
+package hop
+
+import (
+	"bufio"
+	"cmp"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// isHopByHop follows RFC 9110, 7.6.1.
+func isHopByHop(name string, connection []string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	case "Content-Length": // Without it, a body would be read as the next message.
+		return false
+	}
+	return lists(connection, name)
+}
+
+func lists(values []string, token string) bool {
+	for _, value := range values {
+		for item := range strings.SplitSeq(value, ",") {
+			if strings.EqualFold(strings.TrimSpace(item), token) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func copyEndToEnd(to, from http.Header) {
+	connection := from["Connection"]
+	for name, values := range from {
+		if !isHopByHop(name, connection) {
+			to[name] = values
+		}
+	}
+}
+
+// stripRequest leaves the end-to-end headers, and those that ask for trailers or an upgrade.
+func stripRequest(r *http.Request) (upgrades bool) {
+	header := r.Header
+	connection, protocols := header["Connection"], header["Upgrade"]
+	takesTrailers := lists(header["Te"], "trailers")
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return isHopByHop(name, connection) })
+	if takesTrailers {
+		header.Set("Te", "trailers")
+	}
+	if upgrades = protocols != nil && lists(connection, "upgrade") && r.ProtoAtLeast(1, 1); upgrades {
+		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, protocols
+	}
+	// The framing is written from what the parser made of it.
+	if r.ContentLength < 0 {
+		header["Transfer-Encoding"], header["Trailer"] = []string{"chunked"}, slices.Sorted(maps.Keys(r.Trailer))
+	} else if header["Content-Length"] != nil {
+		header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
+	}
+	return upgrades || r.Method == http.MethodConnect
+}
+
+// writeHead sends the target as it came. A bufio.Writer keeps its error for Flush.
+func writeHead(w *bufio.Writer, r *http.Request) {
+	host := cmp.Or(r.Host, "localhost")
+	for _, part := range []string{r.Method, " ", r.RequestURI, " HTTP/1.1\r\nHost: ", host, "\r\n"} {
+		_, _ = w.WriteString(part)
+	}
+	writeFields(w, r.Header)
+}
+
+func writeTrailer(w *bufio.Writer, trailer http.Header) {
+	_, _ = w.WriteString("0\r\n")
+	writeFields(w, trailer)
+}
+
+func writeFields(w *bufio.Writer, fields http.Header) {
+	_ = fields.Write(w)
+	_, _ = w.WriteString("\r\n")
+}

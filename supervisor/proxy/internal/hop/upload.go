@@ -1,0 +1,79 @@
+package hop
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"sync/atomic"
+	"time"
+)
+
+// upload sends a request's body while the answer is read, since a server may answer at any point of it.
+type upload struct {
+	read   atomic.Bool // to its end, which is before the server can have all of it
+	broken atomic.Bool // by the client
+	ended  chan struct{}
+
+	// These are set when it has ended.
+	sent    bool
+	unwatch func() bool
+}
+
+func startUpload(l *link, r *http.Request) *upload {
+	u := &upload{ended: make(chan struct{})}
+	go func() {
+		defer close(u.ended)
+		if u.sent = u.send(l, r) == nil; u.broken.Load() {
+			l.halfClose()
+		} else {
+			u.unwatch = context.AfterFunc(r.Context(), l.halfClose)
+		}
+	}()
+	return u
+}
+
+func (u *upload) send(l *link, r *http.Request) error {
+	buffer := buffers.Get().(*buffer)
+	defer buffers.Put(buffer)
+	chunked, body := r.ContentLength < 0, io.Writer(l.out)
+	if chunked {
+		body = httputil.NewChunkedWriter(l.out)
+	}
+	for {
+		n, err := r.Body.Read(buffer[:])
+		last := errors.Is(err, io.EOF)
+		u.read.Store(last)
+		_, _ = body.Write(buffer[:n]) // Flush has the error.
+		if last && chunked {
+			writeTrailer(l.out, r.Trailer)
+		}
+		if err != nil && !last {
+			u.broken.Store(true)
+			return errors.Join(err, l.out.Flush())
+		}
+		if err := l.out.Flush(); err != nil || last {
+			return err
+		}
+	}
+}
+
+func (u *upload) endsWithin(wait time.Duration) bool {
+	select {
+	case <-u.ended:
+		return true
+	default:
+	}
+	select {
+	case <-u.ended:
+		return true
+	case <-time.After(wait):
+		return false
+	}
+}
+
+// release reports whether the link has carried the whole body, and is still open.
+func (u *upload) release() bool {
+	return u.read.Load() && u.endsWithin(uploadGrace) && u.sent && u.unwatch()
+}
