@@ -281,3 +281,27 @@ func TestAnUnguardedReloadWarnsOfErrors(t *testing.T) {
 	b.same(tally.CommandExit, 0)
 	b.has(tally.output, "errors have jumped", "POST / 500", "gpm rollback web")
 }
+
+func TestAReleaseThatHangsEveryClientIsRejected(t *testing.T) {
+	t.Parallel()
+	for _, guard := range []string{"--probation 5s", "--canary 50% --canary-time 1s"} {
+		t.Run(guard, func(t *testing.T) {
+			b := nodeBox(t)
+			port := b.openShop("--port")
+			b.ship("two", neverAnswers)
+			tally := b.shop(port, "gpm reload web "+guard)
+			b.has(tally.output, "rejected", "unanswered")
+			b.has(b.get(port, "/"), "one")
+		})
+	}
+}
+
+func TestAGuardThatWouldNotGuardIsRefused(t *testing.T) {
+	b := nodeBox(t)
+	b.openShop("--port")
+	b.has(b.refused("reload", "web", "--canary-time", "2s"), "add --canary")
+	b.has(b.refused("reload", "web", "--canary", "10%", "--canary-time", "6"), "write 6s")
+	b.has(b.refused("reload", "web", "--canary", "10%", "--wait-drained"), "stay until `gpm promote`")
+	b.gpm("stop", "web")
+	b.has(b.refused("reload", "web", "--canary-check", "exit 1"), "canary_check failed")
+}

@@ -140,3 +140,27 @@ func TestWaitDrainedOutlastsTheOldProcesses(t *testing.T) {
 	_, err := os.Stat(fmt.Sprint("/proc/", old))
 	b.same([]any{os.IsNotExist(err), len(b.ls())}, "[true 1]")
 }
+
+func TestARollbackUndoesOnlyWhatTheLastReloadChanged(t *testing.T) {
+	b := nodeBox(t)
+	port := b.openWholeShop()
+	b.shopRelease("two", port, flawless, works)
+	b.gpm("reload", shopPath)
+	b.gpm("reload", shopPath, "--only-changed")
+	b.has(b.refused("rollback", shopPath), "changed none of these apps")
+
+	b.shopRelease("three", port, flawless, "exit 3")
+	b.refused("reload", shopPath)
+	b.gpm("rollback", shopPath)
+	b.same(b.releasesOf("web", "worker"), "[two two]")
+}
+
+func TestAnAtomicReloadWatchesAnAppThatIsDone(t *testing.T) {
+	b := nodeBox(t)
+	port := b.openWholeShop()
+	b.shopRelease("two", port, flawless, "sleep 1.5; exit 3")
+	file := strings.Replace(b.read(shopPath), "instances = 2", "instances = 2\nprobation = \"60s\"", 1)
+	b.write(shopPath, strings.Replace(file, `depends_on = ["web"]`, "", 1))
+	b.has(b.refused("reload", shopPath, "--atomic"), "because worker failed")
+	b.same(b.releasesOf("web", "worker"), "[one one]")
+}

@@ -22,6 +22,8 @@ type View struct {
 	Trial    *ipc.Trial
 	// Succeeded is set for a one-off job that has.
 	Succeeded bool
+	// Skipped is set if the last reload has left it as it was.
+	Skipped bool
 	// FirstStartDue is set while its first start has not ended, and Waking while a resurrect has yet to come to it.
 	FirstStartDue, Waking, Halted bool
 
@@ -56,7 +58,7 @@ func (a *App) look() *View {
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		wanted:  state.Slots.Wanted(), deleted: state.Deleted(),
 	}
-	v.Trial = state.Guard.Describe()
+	v.Trial, v.Skipped = state.Guard.Describe(), state.Skipped && !state.Mixed()
 	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
 	for _, s := range state.Slots {
 		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {

@@ -48,6 +48,11 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _
 		return jobs, nil
 	}
 	matches, err := f.match(command.Targets)
+	changed := func(m match) bool { return !m.app.View().Skipped }
+	if verb == ipc.Rollback && len(matches) > 1 && !slices.ContainsFunc(matches, changed) {
+		return nil, &ipc.Error{Message: "the last reload changed none of these apps, " +
+			"so there is nothing of it to undo; to go back further, roll them back one at a time"}
+	}
 	for _, m := range matches {
 		j, err := deployment{verb: verb, command: command, once: once, several: len(matches) > 1}.onTarget(m)
 		if err != nil {
@@ -119,6 +124,7 @@ func (d deployment) job(m match, next *revision.Revision) *job {
 		Changes:     d.changes(),
 		SetsCount:   d.fromFile() || d.changesKey("instances"),
 		SetsEnv:     d.command.Environment != nil,
+		WaitDrained: d.command.WaitDrained,
 		OnlyChanged: d.command.OnlyChanged,
 		Several:     d.several && d.verb == ipc.Rollback,
 		Once:        d.once,

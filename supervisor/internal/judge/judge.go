@@ -53,6 +53,8 @@ type Judge struct {
 	sides   [2]requests.Counts
 	steered float64
 	hadAll  bool // the new side has had all the traffic
+	doubted bool // and has then been compared
+	drawn   int  // the old side's requests in the last comparison
 	recent  [2]float64
 
 	errors, overdue   evidence
@@ -81,7 +83,9 @@ func (j *Judge) Steer(percent int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.steered, j.recent, j.failing, j.slowing = float64(percent)/100, [2]float64{}, 0, 0
-	j.hadAll = j.hadAll || percent == 100
+	if j.hadAll = j.hadAll || percent == 100; percent < 100 {
+		j.doubted, j.drawn = j.hadAll, 0
+	}
 }
 
 // Rewarm is for when fresh processes have joined the new side.
@@ -115,6 +119,9 @@ func (j *Judge) compare(side Side, counts *requests.Counts, warm bool) {
 	share := min(max(measured, j.steered), 0.99)
 	if j.recent[side] += float64(counts.Total()); j.recent[Old]+j.recent[New] > memory {
 		j.recent[Old], j.recent[New] = j.recent[Old]/2, j.recent[New]/2
+	}
+	if side == Old {
+		j.drawn += counts.Total()
 	}
 	j.errors.add(side, j.telling(counts), share)
 	j.overdue.add(side, counts.Overdue, share)
@@ -175,14 +182,22 @@ func (j *Judge) Suspects() bool {
 func (j *Judge) Fault() Fault { return j.fault(oddsAtOnce) }
 
 // FinalFault may be asked once, when the time is up.
-// A few long connections, as HTTP/2 has, are drawn too seldom for odds. Many failures against none are enough then.
+// Odds need draws, and there are few where clients are few, keep long connections, or all wait for an answer.
+// So a plain contrast with a flawless old side is enough.
 func (j *Judge) FinalFault() Fault {
+	const several = 3
 	old, fresh := j.Counts()
 	j.mu.Lock()
-	compared := !j.hadAll
+	compared, stillDoubted := !j.hadAll, j.doubted && j.drawn < Enough
 	j.mu.Unlock()
-	if compared && fresh.Failed() >= 2*Enough && old.Total() >= Enough && old.Failed() == 0 {
+	allFailed := fresh.Failed() >= several && fresh.Failed() == fresh.Total()
+	hangs := fresh.Overdue >= several && (fresh.Overdue > fresh.Total() || stillDoubted)
+	switch {
+	case old.Total() < Enough:
+	case old.Failed() == 0 && (allFailed || compared && fresh.Failed() >= 2*Enough):
 		return Errors
+	case hangs && old.Overdue == 0 && old.Over(requests.Patience) == 0:
+		return Silence
 	}
 	return j.fault(oddsAtTheEnd)
 }

@@ -58,7 +58,7 @@ type Durable struct {
 	Count int `json:"Count"`
 	// Scaled is set if scale has chosen Count, which then outlasts a reload.
 	Scaled bool `json:"Scaled"`
-	// Skipped is set if the last reload has left it alone, as nothing had changed.
+	// Skipped is set if the last reload has left it as it was: nothing had changed, or it failed.
 	Skipped   bool            `json:"Skipped,omitempty"`
 	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
 	Configuration

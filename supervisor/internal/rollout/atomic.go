@@ -6,6 +6,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -27,8 +28,7 @@ func (r *Runner) Atomically(transaction Transaction, added bool, deploy Script) 
 		err = deploy(r)
 	}
 	if err == nil && !r.voted {
-		r.vote()
-		err = cmp.Or(r.Await(r.transactionEnded), r.transactionFailure())
+		err = r.voteAndWatch()
 	}
 	if err == nil {
 		return nil
@@ -42,12 +42,29 @@ func (r *Runner) Atomically(transaction Transaction, added bool, deploy Script) 
 		failure.Message += "; and it cannot go back: " + events.Failure("", undone).Message
 	}
 	failure.Outcome = r.app.Outcome()
+	r.app.SetSkipped(true)
 	return &failure
 }
 
 func (r *Runner) vote() {
 	r.voted = true
 	r.transaction.Vote(true)
+}
+
+// voteAndWatch is for an app that has no standbys. It still fails if it crashes before the others are ready.
+func (r *Runner) voteAndWatch() error {
+	fresh := r.app.Processes.Where(func(p *model.Process) bool {
+		return p.Serving() && p.Revision.Spec.Autorestart && !p.Revision.IsJob() && !r.app.Skipped
+	})
+	r.vote()
+	err := r.Await(func() bool { return r.transactionEnded() || fresh.Any((*model.Process).Failed) })
+	if crashed := fresh.First((*model.Process).Failed); err == nil && crashed != nil {
+		r.transaction.Vote(false)
+		if _, allReady := r.transaction.Outcome(); !allReady {
+			return crashed.Failure
+		}
+	}
+	return cmp.Or(err, r.transactionFailure())
 }
 
 func (r *Runner) transactionEnded() bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"gpm/ipc"
 	"gpm/ipc/shell"
@@ -34,6 +35,7 @@ type Request struct {
 	SetsCount   bool
 	SetsEnv     bool
 	AcceptPorts bool
+	WaitDrained bool
 	OnlyChanged bool
 	Several     bool // apps are rolled back together
 	// Once has the keys of a guard that hold for this reload alone.
@@ -81,7 +83,7 @@ func (r *Runner) Deploy(q Request) error {
 		return same.run(restart)
 	case !whole:
 		return same.run(renew)
-	case q.Several && r.app.Skipped:
+	case q.Several && r.app.Skipped && !r.app.Mixed():
 		r.app.SetSkipped(false)
 		r.app.Tell(events.Say("left alone, as it was by the last reload"))
 	default:
@@ -110,8 +112,8 @@ func (r *Runner) attempt(q *Request) error {
 	spec := next.Spec
 	if err := spec.Apply(q.Once); err != nil {
 		return err
-	} else if r.transaction != nil && len(spec.Canary) > 0 && spec.CanaryTime == 0 {
-		return errors.New("--atomic cannot wait for `gpm promote`; give --canary-time")
+	} else if err := r.checkCanary(q, &spec); err != nil {
+		return err
 	} else if q.OnlyChanged && !q.Added && r.hasDeployed(next) {
 		r.app.SetSkipped(true)
 		r.app.Tell(events.Say("skipped, as its release and settings are the same"))
@@ -139,10 +141,28 @@ func (r *Runner) attempt(q *Request) error {
 	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
 		r.app.SetScaled(false)
 	}
+	r.app.SetSkipped(err != nil && q.Verb == ipc.Reload && q.Files == "")
 	if q.Files == "" && r.task.Cancelled() == nil {
 		r.mentionStaleRelease(q, next, err)
 	}
 	return err
+}
+
+// checkCanary refuses the flags that would not do what they say.
+func (r *Runner) checkCanary(q *Request, spec *ipc.Spec) error {
+	var given ipc.Spec
+	_ = given.Apply(q.Once) // They have been applied to spec.
+	switch held := len(spec.Canary) > 0 && spec.CanaryTime == 0; {
+	case held && r.transaction != nil:
+		return errors.New("--atomic cannot wait for `gpm promote`; give --canary-time")
+	case held && q.WaitDrained && q.Verb == ipc.Reload:
+		return errors.New("the old instances stay until `gpm promote`; give that --wait-drained, or give --canary-time")
+	case given.CanaryTime > 0 && len(spec.Canary) == 0:
+		return errors.New("--canary-time guards nothing without a share; add --canary 10%")
+	case len(spec.Canary) > 0 && !held && time.Duration(spec.CanaryTime) < 100*time.Millisecond:
+		return errors.New("canary_time is under 100ms; a bare number is in milliseconds, so write 6s for seconds")
+	}
+	return nil
 }
 
 // hasDeployed reports whether the app runs what a revision would, in every instance.

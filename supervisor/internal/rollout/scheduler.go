@@ -93,9 +93,14 @@ func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
 		return
 	}
+	if verb == ipc.Promote && s.app.Guard.Percent == 0 {
+		err := errors.New("its canary has had no traffic yet; promote it once `gpm ls` shows it")
+		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
+		return
+	}
 	if done := caller.Done; verb == ipc.Abort { // The failure of the reload is what it has asked for.
 		caller.Done = func(error) { done(nil) }
-		s.app.Tell(events.Note("revision %d is aborted", s.app.Guard.Revision))
+		s.app.Tell(events.Announce("revision %d is aborted", s.app.Guard.Revision))
 	}
 	s.app.Guard.Decide(verb)
 	s.queue.First().Callers = append(s.queue.First().Callers, caller)

@@ -77,6 +77,9 @@ func rollback(r *rollout) {
 func recreate(r *rollout) {
 	r.vacate(r.slotsAndSurplus(), briefly)
 	newcomers := r.launch(r.slots)
+	if r.app.Proven {
+		r.check(newcomers)
+	}
 	r.promote(newcomers)
 	r.mentionSilence(newcomers)
 }

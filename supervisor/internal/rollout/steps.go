@@ -75,11 +75,15 @@ func (r *rollout) await(newcomers processes, passed func(*model.Process) bool) {
 func (r *rollout) until(done func() bool) {
 	failed := (*model.Process).Failed
 	for r.err == nil {
-		r.err = r.runner.Await(func() bool { return r.newcomers.Any(failed) || r.troubled() || done() })
+		troubled := false // The judge's mind may change between two looks.
+		r.err = r.runner.Await(func() bool {
+			troubled = r.troubled()
+			return troubled || r.newcomers.Any(failed) || done()
+		})
 		if p := r.newcomers.First(failed); r.err == nil && p != nil {
 			r.err = p.Failure
 		}
-		if r.err != nil || !r.troubled() {
+		if r.err != nil || !troubled {
 			return
 		}
 		r.examine()

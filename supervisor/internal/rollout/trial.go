@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/words"
 )
 
@@ -85,7 +86,7 @@ func (r *rollout) canarySlots(percent int) slots { return r.slots[:(len(r.slots)
 
 // check runs canary_check against the first newcomer of all.
 func (r *rollout) check(newcomers processes) {
-	if r.err != nil || r.rules.Check == "" || len(r.newcomers) != len(newcomers) {
+	if r.err != nil || r.rules.Check == "" || len(newcomers) == 0 || len(r.newcomers) != len(newcomers) {
 		return
 	}
 	p := newcomers[0]
@@ -120,6 +121,7 @@ func (r *rollout) canary(percent int) {
 	if span := time.Duration(r.rules.StepTime); span > 0 {
 		r.app.Tell(events.Announce("%s for %s", share, span))
 		r.until(r.within(span))
+		r.outwait(span)
 	} else {
 		r.app.Tell(events.Announce("%s", share))
 		if r.until(r.within(firstLook)); r.err == nil && !guard.Promoted() && !guard.Held {
@@ -144,15 +146,30 @@ func (r *rollout) probation() {
 	r.app.Tell(events.Announce("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
 		"and their timers run", r.next.Number, span, words.Plural(standbys, "old instance")))
 	over := r.within(span)
-	for r.until(func() bool { return over() || r.judge.Suspects() }); r.err == nil && r.judge.Suspects(); {
+	for r.suspectsBefore(over) {
 		r.sayOnce("errors or delays have risen, so it is compared with the standbys")
 		r.compareWithStandbys(over)
 		if r.steer(100); over() {
 			break
 		}
-		r.until(func() bool { return over() || r.judge.Suspects() })
 	}
+	r.outwait(span)
 	r.conclude("on probation")
+}
+
+func (r *rollout) suspectsBefore(over func() bool) (suspects bool) {
+	r.until(func() bool {
+		suspects = r.judge.Suspects()
+		return suspects || over()
+	})
+	return suspects && r.err == nil
+}
+
+// outwait lengthens a short trial in which the newcomers have answered nothing, as their clients may all be waiting.
+func (r *rollout) outwait(span time.Duration) {
+	if old, fresh := r.judge.Counts(); old.Total() >= judge.Enough && fresh.Total() == 0 {
+		r.until(r.within(requests.Patience + time.Second - span))
+	}
 }
 
 func (r *rollout) compareWithStandbys(over func() bool) {
