@@ -11,6 +11,8 @@ const (
 	Rollback   Verb = "rollback"
 	Promote    Verb = "promote"
 	Abort      Verb = "abort"
+	Pause      Verb = "pause"
+	Resume     Verb = "resume"
 	Stop       Verb = "stop"
 	Delete     Verb = "delete"
 	Scale      Verb = "scale"
@@ -44,6 +46,8 @@ func Verbs() []VerbInfo {
 		{Verb: Rollback, ChangesApps: true},
 		{Verb: Promote},
 		{Verb: Abort},
+		{Verb: Pause, Quiet: true},
+		{Verb: Resume, Quiet: true},
 		{Verb: Stop, ChangesApps: true},
 		{Verb: Delete, ChangesApps: true, Aliases: []string{"del"}},
 		{Verb: Scale, ChangesApps: true},

@@ -19,6 +19,8 @@ const (
 	EventCrashLoop EventType = "crash_loop"
 	EventJobFailed EventType = "job_failed"
 
+	EventRenewalFailed EventType = "renewal_failed" // of a certificate
+
 	EventStep         EventType = "step" // of a start, reload, scale or stop
 	EventDeployed     EventType = "deployed"
 	EventDeployFailed EventType = "deploy_failed"

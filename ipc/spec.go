@@ -33,7 +33,7 @@ type Spec struct {
 	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, over those of env_file"`
 	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables over those of env, under --env NAME"`
 	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
-	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there"`
+	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there. Behind the proxy, it names a port that is fixed in the code"`
 
 	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
 	ExecMode     Mode   `json:"exec_mode,omitempty" help:"cluster, fork, or auto for cluster with several Node instances (default: cluster if instances is set; auto in PM2's formats)"`
@@ -45,6 +45,21 @@ type Spec struct {
 	Listen         List    `json:"listen,omitempty" help:"addresses whose sockets the app gets by systemd's protocol: [NAME=][HOST:]PORT or unix:PATH"`
 	Proxy          string  `json:"proxy,omitempty" help:"an address on which gpm takes HTTP requests, and passes each to an instance's private $PORT"`
 	TrustedProxies List    `json:"trusted_proxies,omitempty" help:"the addresses and networks whose X-Forwarded headers the proxy keeps (default: loopback)"`
+
+	Hosts         List     `json:"hosts,omitempty" help:"the names, such as shop.example and *.shop.example, whose requests the app gets on a proxy that it shares"`
+	PathPrefix    Optional `json:"path_prefix,omitempty" help:"the same for the start of the path, such as /api"`
+	TLS           Optional `json:"tls,omitempty" help:"auto gets and renews a certificate for each of the hosts by ACME, and agrees to the authority's terms"`
+	TLSCert       Optional `json:"tls_cert,omitempty" help:"a PEM file with the proxy's certificate chain, read anew at each reload"`
+	TLSKey        Optional `json:"tls_key,omitempty" help:"the same for its key"`
+	RedirectHTTP  Optional `json:"redirect_http,omitempty" help:"a second address that redirects to HTTPS, or none (default: port 80, under tls = auto on port 443)"`
+	ACMEDirectory Optional `json:"acme_directory,omitempty" help:"the authority's URL (default: Let's Encrypt's)"`
+	ACMEEmail     Optional `json:"acme_email,omitempty" help:"where the authority may write to"`
+	ACMECA        Optional `json:"acme_ca,omitempty" help:"a PEM file with the root that a private authority's own URL is signed by"`
+	ProxyHTTP2    bool     `json:"proxy_http2,omitempty" help:"the proxy speaks HTTP/2 without TLS to the app, as gRPC needs"`
+	AccessLog     bool     `json:"access_log,omitempty" help:"log each request through the proxy, and give it an X-Request-Id"`
+	StickyBy      Optional `json:"sticky_by,omitempty" help:"what sticky goes by behind the proxy: cookie, or address, also from a trusted X-Forwarded-For (default: cookie)"`
+	PauseTimeout  Duration `json:"pause_timeout,omitempty" help:"how long gpm pause holds a request before it gets a 503 (default: 30s)"`
+	PausePage     Optional `json:"pause_page,omitempty" help:"an HTML file for that 503"`
 
 	HealthCheck    string   `json:"health_check,omitempty" help:"an HTTP path or URL that must answer below 400, or a command that must exit 0"`
 	HealthInterval Duration `json:"health_interval" help:"the wait between two checks"`
@@ -61,7 +76,7 @@ type Spec struct {
 	MaxMemoryRestart Size     `json:"max_memory_restart,omitempty" help:"reload an instance whose serving process uses more memory than this"`
 	CronRestart      Optional `json:"cron_restart,omitempty" alias:"cron" short:"c" help:"cron times at which to reload the app"`
 	Schedule         Optional `json:"schedule,omitempty" help:"cron times at which to run the app once, as a job"`
-	OnEvent          string   `json:"on_event,omitempty" help:"a command to run on a crash loop, ill health or a failed reload, with the event on its input"`
+	OnEvent          string   `json:"on_event,omitempty" help:"a command to run on a crash loop, ill health, a failed reload or a failed renewal, with the event on its input"`
 
 	Watch       Paths    `json:"watch,omitempty" help:"reload when a file changes: true for the app's folder, or paths and globs"`
 	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"more names and globs to leave unwatched"`

@@ -65,6 +65,8 @@ type App struct {
 	// LostLogLines counts those that this daemon could not write, and LogError is the cause while that lasts.
 	LostLogLines int    `json:"lost_log_lines"`
 	LogError     string `json:"log_error,omitempty"`
+	// Paused is set while the proxy holds its requests.
+	Paused bool `json:"paused,omitempty"`
 	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.
 	Proxies []Instance `json:"proxies,omitempty"`
 	// Base is the folder from which the File's relative paths were taken.

@@ -46,8 +46,6 @@ func (s *Spec) Validate() error {
 		{"listen_timeout", require(s.ListenTimeout > 0,
 			"no instance can start in no time; give a duration such as 30s")},
 		{"proxy", require(s.Proxy == "" || len(s.Listen) == 0, "it cannot be combined with listen; keep one of them")},
-		{"proxy", require(s.Proxy == "" || s.Port == 0,
-			"it sets PORT for each instance; remove port, and give the public port here")},
 		{"health_interval", require(s.HealthInterval >= shortestInterval,
 			"the shortest is 10ms; a bare number is in milliseconds, so write 10s for seconds")},
 		{"health_timeout", require(s.HealthTimeout > 0, "no check can pass in no time; give a duration such as 5s")},
@@ -63,6 +61,40 @@ func (s *Spec) Validate() error {
 		{"log_retain", require(s.LogRetain <= 1000,
 			"at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
+	} {
+		if check.Err != nil {
+			return &check
+		}
+	}
+	return s.validateFront()
+}
+
+func (s *Spec) validateFront() error {
+	proxied := func(given bool) error {
+		return require(!given || s.Proxy != "", "it is the proxy's work; give the public address as proxy too")
+	}
+	secure := s.TLS != "" || s.TLSCert != ""
+	for _, check := range []KeyError{
+		{"hosts", proxied(len(s.Hosts) > 0)},
+		{"path_prefix", proxied(s.PathPrefix != "")},
+		{"tls", proxied(s.TLS != "")},
+		{"tls_cert", proxied(s.TLSCert != "")},
+		{"proxy_http2", proxied(s.ProxyHTTP2)},
+		{"access_log", proxied(s.AccessLog)},
+		{"sticky_by", proxied(s.StickyBy != "")},
+		{"pause_page", proxied(s.PausePage != "")},
+		{"tls", require(s.TLS == "" || strings.EqualFold(string(s.TLS), "auto"),
+			"the only value is auto; for a certificate of your own, give tls_cert and tls_key")},
+		{"tls", require(s.TLS == "" || s.TLSCert == "", "it cannot be combined with tls_cert; keep one of them")},
+		{"tls", require(s.TLS == "" || len(s.Hosts) > 0, "it gets certificates for declared names alone; give hosts")},
+		{"tls_key", require((s.TLSCert == "") == (s.TLSKey == ""), "give both tls_cert and tls_key, or neither")},
+		{"proxy", require(!secure || !strings.HasPrefix(s.Proxy, "unix:"), "TLS needs a TCP port; give one")},
+		{"redirect_http", require(s.RedirectHTTP == "" || secure, "there is no HTTPS to go to; give tls or tls_cert")},
+		{"acme_directory", require(s.ACMEDirectory == "" || strings.HasPrefix(string(s.ACMEDirectory), "https://"),
+			"it is not a URL that begins with https://; give that of the authority's directory")},
+		{"sticky_by", require(slices.Contains([]Optional{"", "cookie", "address"}, s.StickyBy),
+			"give cookie or address")},
+		{"sticky_by", require(s.StickyBy == "" || s.Balance == Sticky, "it needs balance = sticky; give that too")},
 	} {
 		if check.Err != nil {
 			return &check

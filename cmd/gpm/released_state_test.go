@@ -48,7 +48,7 @@ func TestAnUpdateFromAReleaseLosesNothing(t *testing.T) {
 				port := old.serve(b, "web", server.sharing)
 				running := func() (pids []int) {
 					app := b.describe("web")
-					for _, process := range slices.Concat(app.Instances, app.Proxies) {
+					for _, process := range app.Instances {
 						pids = append(pids, process.PID)
 					}
 					return pids
@@ -62,6 +62,12 @@ func TestAnUpdateFromAReleaseLosesNothing(t *testing.T) {
 				b.same([]any{last.Version, last.KeeperPID, keeper}, []any{"dev", first.KeeperPID, bin + "/gpm"})
 				b.online("web", 2)
 				b.same(running(), before)
+				b.until("any proxy runs the new binary", func() bool {
+					return !slices.ContainsFunc(b.describe("web").Proxies, func(proxy ipc.Instance) bool {
+						binary, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", proxy.PID))
+						return binary != keeper
+					})
+				})
 
 				b.lossless(b.load(port, "VERSION=v2 gpm reload web --update-env", server.loadFlags...), 0)
 				b.online("web", 2)

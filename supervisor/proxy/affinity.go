@@ -1,11 +1,10 @@
 package proxy
 
 import (
+	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
-
-	"gpm/supervisor/internal/channel"
 )
 
 const lotSuffix = "_lot"
@@ -15,17 +14,22 @@ type affinity struct {
 	label  string // of the backend that the cookie names
 	lot    int    // from 0 to 99; the canary gets those below its percentage
 	hasLot bool   // from a cookie
+	hash   uint64 // of its address, if that decides
 }
 
-func affinityOf(r *http.Request, routing *channel.Routing) affinity {
-	a := affinity{lot: rand.N(100)}
-	if routing.Cookie == "" {
+func (e *exchange) findAffinity() affinity {
+	r, a := e.request, affinity{lot: rand.N(100)}
+	if e.ByAddress && e.client.IsValid() {
+		a.hash = mix(uint64(crc32.ChecksumIEEE(e.client.AsSlice())) + 1)
+		a.lot = int(a.hash % 100)
+	}
+	if e.Cookie == "" {
 		return a
 	}
-	if cookie, err := r.Cookie(routing.Cookie); err == nil {
+	if cookie, err := r.Cookie(e.Cookie); err == nil {
 		a.label = cookie.Value
 	}
-	if cookie, err := r.Cookie(routing.Cookie + lotSuffix); err == nil {
+	if cookie, err := r.Cookie(e.Cookie + lotSuffix); err == nil {
 		if lot, err := strconv.ParseUint(cookie.Value, 10, 8); err == nil && lot < 100 {
 			a.lot, a.hasLot = int(lot), true
 		}
@@ -34,7 +38,7 @@ func affinityOf(r *http.Request, routing *channel.Routing) affinity {
 }
 
 func (e *exchange) setCookies(header http.Header) {
-	if e.routing.Cookie == "" {
+	if e.Cookie == "" {
 		return
 	}
 	set := func(name, value string) {
@@ -42,9 +46,24 @@ func (e *exchange) setCookies(header http.Header) {
 		header.Add("Set-Cookie", cookie.String())
 	}
 	if e.label != e.backend.label {
-		set(e.routing.Cookie, e.backend.label)
+		set(e.Cookie, e.backend.label)
 	}
-	if e.routing.Percent > 0 && !e.hasLot {
-		set(e.routing.Cookie+lotSuffix, strconv.Itoa(e.lot))
+	if e.Percent > 0 && !e.hasLot {
+		set(e.Cookie+lotSuffix, strconv.Itoa(e.lot))
 	}
+}
+
+// prefers goes by rendezvous hashing where the address decides, so that only the clients of an index that goes move.
+func (a *affinity) prefers(b, other *backend) bool {
+	if a.hash == 0 {
+		return b.inFlight < other.inFlight
+	}
+	return mix(a.hash+uint64(b.Index)) > mix(a.hash+uint64(other.Index))
+}
+
+// mix is the finaliser of SplitMix64. It is the same in every process.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -10,11 +9,6 @@ import (
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/proxy/internal/hop"
 )
-
-// retryPause is the wait before backends that have all refused are tried again.
-const retryPause = 50 * time.Millisecond
-
-var errNoBackend = errors.New("no instance is ready")
 
 type backend struct {
 	channel.Backend
@@ -38,11 +32,18 @@ type pool struct {
 	former   []*backend    // each still has a request
 	changed  chan struct{} // closed at each change
 	rotation int
-	closing  bool
+	active   int // requests on any backend
+	held     int
+	tunnels  map[*exchange]bool
+	drainBy  time.Time // of the whole proxy
+	closing  bool      // no backend will come
 }
 
 func newPool(tell func(channel.Message)) *pool {
-	return &pool{tell: tell, tally: &tally{tell: tell}, routing: new(channel.Routing), changed: make(chan struct{})}
+	return &pool{
+		tell: tell, tally: &tally{tell: tell},
+		routing: new(channel.Routing), changed: make(chan struct{}), tunnels: map[*exchange]bool{},
+	}
 }
 
 func (p *pool) route(version int, routing *channel.Routing) {
@@ -56,7 +57,8 @@ func (p *pool) route(version int, routing *channel.Routing) {
 	for _, wanted := range routing.Backends {
 		b := known[wanted]
 		if delete(known, wanted); b == nil {
-			b = &backend{Backend: wanted, label: strconv.Itoa(wanted.Index), host: hop.Host{Address: wanted.Address}}
+			b = &backend{Backend: wanted, label: strconv.Itoa(wanted.Index)}
+			b.host.Address, b.host.HTTP2 = wanted.Address, wanted.HTTP2
 		}
 		b.canary = slices.Contains(routing.Canary, b.Serial)
 		p.current = append(p.current, b)
@@ -65,13 +67,28 @@ func (p *pool) route(version int, routing *channel.Routing) {
 		p.former = append(p.former, b)
 	}
 	p.report()
+	p.follow()
+}
+
+func (p *pool) drain(by time.Time, replaced bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.drainBy, p.closing = by, !replaced
+	p.follow()
+}
+
+// follow brings the held requests and the tunnels in line with a change.
+func (p *pool) follow() {
 	p.wake()
+	for e := range p.tunnels {
+		p.planFarewell(e)
+	}
 }
 
 // report lets go of the former backends that have finished, and names the rest to the daemon.
 func (p *pool) report() {
 	p.tally.flush() // A backend that is let go is soon forgotten.
-	routed := channel.Message{Type: channel.Routed, Version: p.version}
+	routed := channel.Message{Type: channel.Routed, Version: p.version, Count: p.active}
 	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
 		if b.inFlight == 0 {
 			b.host.CloseIdle()
@@ -83,50 +100,10 @@ func (p *pool) report() {
 	p.tell(routed)
 }
 
-func (p *pool) wake() {
-	close(p.changed)
-	p.changed = make(chan struct{})
-}
-
-// stopHolding is for a proxy to which no backend will come.
-func (p *pool) stopHolding() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closing = true
-	p.wake()
-}
-
 func (p *pool) settings() *channel.Routing {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.routing
-}
-
-// acquire waits for a backend that has not refused the exchange. Release must follow.
-// A client's EOF does not end the wait, since it may be a half-close.
-func (p *pool) acquire(e *exchange) error {
-	for {
-		p.mu.Lock()
-		chosen, changed, left := p.choose(e), p.changed, p.routing.Hold-time.Since(e.began)
-		if chosen != nil {
-			chosen.inFlight++
-		} else if p.closing {
-			left = 0
-		}
-		if p.mu.Unlock(); chosen != nil {
-			e.backend = chosen
-			return nil
-		} else if left <= 0 {
-			return errNoBackend
-		}
-		if len(e.refused) > 0 {
-			left, e.refused = min(left, retryPause), nil
-		}
-		select {
-		case <-changed:
-		case <-time.After(left):
-		}
-	}
 }
 
 // choose takes the side that the exchange has drawn, unless nobody is left there.
@@ -150,7 +127,7 @@ func (p *pool) chooseAmong(e *exchange, canary bool) (least *backend) {
 		case b.canary != canary || slices.Contains(e.refused, b):
 		case b.label == e.label:
 			return b
-		case least == nil || b.inFlight < least.inFlight:
+		case least == nil || e.prefers(b, least):
 			least = b
 		}
 	}
@@ -166,12 +143,26 @@ func (p *pool) hasFallback() bool {
 
 func (p *pool) release(e *exchange) {
 	b := e.backend
-	if e.backend = nil; b == nil {
+	if b == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	e.backend = nil
+	if p.tunnels[e] {
+		delete(p.tunnels, e)
+		e.farewell.stop()
+	} else {
+		p.endRequest()
+	}
 	if b.inFlight--; b.inFlight == 0 && slices.Contains(p.former, b) {
+		p.report()
+	}
+}
+
+// endRequest tells the daemon how far a pause has come.
+func (p *pool) endRequest() {
+	if p.active--; p.routing.Pause != nil {
 		p.report()
 	}
 }

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"net"
 	"sync"
 	"time"
 
@@ -57,17 +56,17 @@ func (t *tally) count(e *exchange) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	report := t.of(e.source(), e.routing.Percent > 0)
+	report := t.of(e.source(), e.Percent > 0)
 	if report.Count(e.status, took); failed {
-		client, _, _ := net.SplitHostPort(e.request.RemoteAddr) // On a Unix socket, there is none.
+		client, _ := e.client.MarshalText() // On a Unix socket, there is none.
 		route := e.request.Method + " " + e.request.URL.EscapedPath()
-		report.Name(requests.Failure{Route: route, Status: e.status, Client: client, Count: 1})
+		report.Name(requests.Failure{Route: route, Status: e.status, Client: string(client), Count: 1})
 	}
 }
 
 // await counts a try as overdue during a trial, unless what it returns is called in time.
 func (t *tally) await(e *exchange) (answered func() bool) {
-	if e.routing.Percent == 0 {
+	if e.Percent == 0 {
 		return func() bool { return true }
 	}
 	from := e.source()

@@ -46,6 +46,11 @@ var advice = [][2]string{
 	{"listen", "the program gets no sockets, and must bind these ports itself"},
 	{"proxy trusted_proxies", "the program gets the public port as PORT, and no X-Forwarded headers"},
 	{
+		"hosts path_prefix tls tls_cert tls_key redirect_http acme_directory acme_email acme_ca " +
+			"proxy_http2 access_log sticky_by pause_timeout pause_page",
+		"that is the work of an Ingress or a Gateway",
+	},
+	{
 		"max_restarts restart_delay exp_backoff_restart_delay stop_exit_codes",
 		"Kubernetes restarts a pod for ever, at its own pace",
 	},

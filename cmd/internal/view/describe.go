@@ -61,6 +61,9 @@ func (s Screen) App(app ipc.App) {
 	if app.ConfigVersion > 0 {
 		field("  ", "config", fmt.Sprint("version ", app.ConfigVersion))
 	}
+	if app.Paused {
+		s.Warning("it is paused, so its requests wait; `gpm resume` lets them through")
+	}
 	if app.LostLogLines > 0 {
 		field("  ", "lost lines", strconv.Itoa(app.LostLogLines))
 	}

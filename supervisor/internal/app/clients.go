@@ -21,7 +21,7 @@ type clientWatch struct {
 
 // look returns when to look again, if ever.
 func (w *clientWatch) look(v *View, group *instance.Group) time.Time {
-	if v == nil || !v.wanted || !v.spreadsByAddress() || w.warned == v.Revision {
+	if v == nil || !v.Wanted || !v.spreadsByAddress() || w.warned == v.Revision {
 		return time.Time{}
 	} else if time.Now().Before(w.next) {
 		return w.next

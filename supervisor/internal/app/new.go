@@ -39,6 +39,7 @@ type Daemon struct {
 	Parent     *child.Parent
 	Machine    *instance.Machine
 	Neighbours Neighbours
+	Doors      traffic.Doors
 	// Ephemeral leaves the saved list alone.
 	Ephemeral bool
 }
@@ -60,18 +61,44 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 			return nil, nil, err
 		}
 	}
+	if plan := traffic.PlanOf(state, a.group.Site.Key); len(held.Proxies) > 0 || plan.Proxies != nil {
+		proxy.Restoring()
+	}
 	return a, func() {
 		a.actor.Call(func() { // Its first pass must find all of them.
 			for _, p := range state.Processes {
 				a.newInstance(p).Adopt(p, held.Entries[p.Serial])
 			}
 			for _, front := range held.Proxies {
-				proxy.Adopt(front, held.Entries[front.Serial], state.Revision())
+				proxy.Adopt(front, held.Entries[front.Serial], state.Revision().Account)
 			}
 			a.scheduler.Resume()
 			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
 		})
 		a.awaitWatch(adoptedWatchWait)
+	}, nil
+}
+
+// RestoreHost rebuilds what a deleted app has left to others: its proxies, and their sockets.
+func (d *Daemon) RestoreHost(key store.Key, held *store.Held) (resume func(), _ error) {
+	const name = "-proxy" // No app can have it.
+	site := &child.Site{Parent: d.Parent, Name: name, Key: key, Log: d.Machine.Logs.Open(name)}
+	site.Holder = func(address port.Address) string { return d.Neighbours.Holder(address, name) }
+	site.Ports = port.NewSet(d.Parent.Keeper, key.Ports(), func(string) {})
+	for _, socket := range held.Sockets {
+		if err := site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
+			return nil, err
+		}
+	}
+	sockets := traffic.Sockets{Site: site, Rebalancer: new(traffic.Rebalancer)}
+	host := d.Doors.NewProxy(site, sockets, traffic.Reporter{})
+	host.Restoring()
+	return func() {
+		for _, front := range held.Proxies {
+			host.Adopt(front, held.Entries[front.Serial], nil)
+		}
+		host.Steer(traffic.Plan{Stopped: true})
+		site.ReleaseOrphans()
 	}, nil
 }
 
@@ -88,7 +115,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
 	sockets := traffic.Sockets{Site: site, Rebalancer: group.Rebalancer}
 	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: group.Requests.Add}
-	proxy := traffic.NewProxy(site, sockets, reporter)
+	proxy := d.Doors.NewProxy(site, sockets, reporter)
 	group.Balancer, group.Config = proxy, d.Parent.Dir.Config(site.Key, state.Config.Data)
 	a.group, a.watcher = group, watcher{group: group, wake: a.actor.Wake, tell: a.tell}
 

@@ -24,14 +24,16 @@ type View struct {
 	Succeeded bool
 	// Skipped is set if the last reload has left it as it was.
 	Skipped bool
+	// Wanted is set unless it is stopped or has failed for good.
+	Wanted, Paused bool
 	// FirstStartDue is set while its first start has not ended, and Waking while a resurrect has yet to come to it.
 	FirstStartDue, Waking, Halted bool
 
-	durable         model.Durable
-	incidents       []ipc.Incident
-	caveats         []string
-	rows            []row
-	wanted, deleted bool
+	durable   model.Durable
+	incidents []ipc.Incident
+	caveats   []string
+	rows      []row
+	deleted   bool
 }
 
 type row struct {
@@ -56,7 +58,7 @@ func (a *App) look() *View {
 		FirstStartDue: state.FirstStartDue, Waking: state.Waking, Halted: state.Slots.Halted(),
 		durable: state.Durable, incidents: state.Incidents,
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
-		wanted:  state.Slots.Wanted(), deleted: state.Deleted(),
+		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),
 	}
 	v.Trial, v.Skipped = state.Guard.Describe(), state.Skipped && !state.Mixed()
 	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
@@ -128,7 +130,8 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
 		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
-		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Instances: []ipc.Instance{},
+		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused,
+		Instances: []ipc.Instance{},
 	}
 	var err error
 	if described.LostLogLines, err = site.Log.Lost(); err != nil {

@@ -24,6 +24,9 @@ var (
 
 // Conn is one connection from a child. Sending never waits for the child.
 type Conn struct {
+	// Takes is set at a proxy's end, which is handed connections.
+	Takes bool
+
 	socket *net.UnixConn
 	input  input
 
@@ -89,6 +92,11 @@ func (c *Conn) dispatch(line []byte, obey func(Message), hear func(Envelope)) {
 		if m.File = c.input.take(); m.File >= 0 {
 			obey(m)
 		}
+	case m.Type == Connection && c.Takes:
+		if m.File = c.input.take(); m.File >= 0 {
+			obey(m)
+		}
+		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
 	case m.Type == ping: // The proxy has this end of a Conn too.
 		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
 	default:
@@ -121,7 +129,7 @@ func (c *Conn) Take(listener uint64, conn int) error {
 	if err != nil {
 		return err
 	}
-	return c.ask(Message{Type: connection, Socket: listener}, copied)
+	return c.ask(Message{Type: Connection, Socket: listener}, copied)
 }
 
 func (c *Conn) ask(m Message, files ...int) error {

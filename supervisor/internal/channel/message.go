@@ -2,8 +2,6 @@ package channel
 
 import (
 	"encoding/json"
-	"net/netip"
-	"time"
 
 	"gpm/supervisor/internal/requests"
 )
@@ -43,8 +41,9 @@ const (
 
 	Routes = "gpm:routes" // to the proxy: where requests go
 	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
+	Log    = "gpm:log"    // from the proxy: lines for an app's log
 
-	connection = "gpm:connection" // with a descriptor
+	Connection = "gpm:connection" // with a descriptor
 	ping       = "gpm:ping"
 	ack        = "gpm:ack" // from the child, for any message with an id
 )
@@ -71,34 +70,20 @@ type Message struct {
 	Mode   uint32 `json:"mode,omitempty"`    // of a Unix socket's file
 	Last   bool   `json:"last,omitempty"`    // no later Probe would be refused
 	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay so
-	File   int    `json:"-"`                 // with Idle; whoever hears of it must close it
+	File   int    `json:"-"`                 // with Idle and Connection; whoever hears of it must close it
 
 	Counts  bool              `json:"counts,omitempty"` // with Attached: it sends Requests
 	Trial   requests.Mode     `json:"trial,omitempty"`
 	Reports []requests.Report `json:"reports,omitempty"`
 
-	Version int      `json:"version,omitempty"`
-	Routing *Routing `json:"routing,omitempty"`
-	Busy    []int    `json:"busy,omitempty"` // serials
-}
-
-// Routing is all that a proxy is told.
-type Routing struct {
-	Backends []Backend `json:"Backends"`
-	// Canary lists the serials of the backends that get Percent of the requests. The others get the rest.
-	Canary  []int `json:"Canary,omitempty"`
-	Percent int   `json:"Percent,omitempty"`
-	// names the cookie that keeps a client on one instance, if any does
-	Cookie  string         `json:"Cookie"`
-	Trusted []netip.Prefix `json:"Trusted"` // the peers whose forwarding headers are kept
-	Hold    time.Duration  `json:"Hold"`    // how long a request waits for a backend
-}
-
-// Backend is a process that takes requests from the proxy.
-type Backend struct {
-	Serial  int    `json:"Serial"`
-	Index   int    `json:"Index"`
-	Address string `json:"Address"`
+	// App is whom a proxy's message is about. An earlier release's proxy has one app, and names none.
+	App      string   `json:"app,omitempty"`
+	Version  int      `json:"version,omitempty"`
+	Routing  *Routing `json:"routing,omitempty"`  // nil for an app that has left
+	Busy     []int    `json:"busy,omitempty"`     // serials
+	Replaced bool     `json:"replaced,omitempty"` // with Drain: another proxy takes its place
+	Lines    []string `json:"lines,omitempty"`
+	Proxy    *Proxy   `json:"proxy,omitempty"` // with Attached
 }
 
 // Envelope is what gpm reads of any other line. Each part may be absent, or of any JSON type.

@@ -3,6 +3,9 @@
 package fallback
 
 import (
+	"cmp"
+	"fmt"
+
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/words"
@@ -17,13 +20,19 @@ type Set struct {
 	HidePorts bool `json:"HidePorts,omitempty"`
 	// NoPreload is for a Node whose permission model forbids it to read the preload.
 	NoPreload bool `json:"NoPreload,omitempty"`
+	// StandIn is a port that is fixed in the code of a program behind the proxy. It gets a private socket for that.
+	StandIn uint16 `json:"StandIn,omitempty"`
+	// ObeysPort is set once that has proved to be a wrong guess.
+	ObeysPort bool `json:"ObeysPort,omitempty"`
 }
 
 // Clues are what a process has shown of that need.
 type Clues struct {
 	Escaped []port.Address // it has bound these, and none through gpm
 	Dodged  []port.Address // it has settled for these, just above its own
+	Fixed   uint16         // behind the proxy, it has come to rest on this port, and not on $PORT
 
+	Obeyed    bool // it has asked for $PORT as well as for its stand-in
 	Leased    bool // it has a socket of gpm's
 	HandedOff bool // by way of the filter
 	Probed    bool // it has connected to a port that gpm holds for it
@@ -72,7 +81,13 @@ func (s *Search) mayTryHiding(run Run) bool {
 func (s *Search) For(r *revision.Revision) (with Set) {
 	s.turnTo(r)
 	with.NoPreload = s.trying.NoPreload
-	if canHandOff(r) {
+	if r.Proxied() {
+		if with.ObeysPort = s.ObeysPort; r.Spec.Port == 0 {
+			with.StandIn = cmp.Or(s.trying.StandIn, s.StandIn)
+		}
+		fixed := with.StandIn != 0 || r.Spec.Port != 0
+		with.Handoff = s.Handoff || s.trying.Handoff || fixed && !r.IsNode()
+	} else if canHandOff(r) {
 		with.Handoff = r.HandsOff() || s.Handoff || s.trying.Handoff || with.NoPreload
 		with.HidePorts = with.Handoff && (s.HidePorts || s.trying.HidePorts)
 	}
@@ -84,6 +99,9 @@ func (s *Search) Keep(run Run) {
 	if run.With.Handoff && !run.Revision.HandsOff() && run.HandedOff {
 		s.Handoff = true
 	}
+	if run.With.StandIn != 0 && !s.ObeysPort {
+		s.StandIn = run.With.StandIn
+	}
 	if run.With.HidePorts && run.Probed {
 		s.HidePorts = true
 	} else if run.With.HidePorts {
@@ -94,7 +112,12 @@ func (s *Search) Keep(run Run) {
 
 // Missed says how a process has missed the shared port, if a fallback can give it that.
 func (s *Search) Missed(run Run) string {
-	if !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0 {
+	if run.Obeyed && run.With.StandIn != 0 {
+		s.ObeysPort, s.StandIn, s.trying.StandIn = true, 0, 0
+		return "listens on $PORT after all, so it gets its other port back"
+	} else if run.Fixed != 0 {
+		return fmt.Sprintf("listens on port %d, and not on $PORT", run.Fixed)
+	} else if !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0 {
 		return ""
 	}
 	switch s.turnTo(run.Revision); {
@@ -114,6 +137,13 @@ func (s *Search) Retry(run Run) (reason string) {
 		return "Node's permission model forbids gpm's preload, so it starts again without"
 	case run.LostPrivatePort:
 		return "another program has taken its $PORT, so it gets another"
+	case run.Fixed != 0:
+		s.trying.StandIn = run.Fixed
+		return fmt.Sprintf("it listens on port %[1]d and not on $PORT, so it starts again with a private socket "+
+			"in that place; `--port %[1]d` saves this wait", run.Fixed)
+	case run.Revision.Proxied() && run.SaysInUse && s.mayTryHandoff(run):
+		s.trying.Handoff, s.tried.Handoff = true, true
+		return "its port may be fixed in its code, so it starts again under bind handoff"
 	case !canHandOff(run.Revision):
 	case run.With.Handoff && s.trying.Handoff && !s.Handoff && !run.Leased:
 		s.trying.Handoff = false

@@ -73,6 +73,9 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		if err == nil {
 			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command}.imply)
 		}
+		if err == nil {
+			err = f.checkFronts(jobs)
+		}
 		if err == nil && command.Atomic {
 			makeAtomic(jobs)
 		}
@@ -106,6 +109,10 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 			j.script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
 		case ipc.Promote, ipc.Abort:
 			j.decision = verb
+		case ipc.Pause:
+			j.begin = m.app.Pause
+		case ipc.Resume:
+			j.direct = m.app.Resume
 		case ipc.Reset:
 			j.direct = func(c task.Caller) error { return m.app.Reset(m.ids(), c) }
 		case ipc.SendSignal:

@@ -17,6 +17,9 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	if err == nil {
 		_, err = f.withDependencies(jobs, implied)
 	}
+	if err == nil {
+		err = f.checkFronts(jobs)
+	}
 	if err != nil {
 		return nil, err
 	}

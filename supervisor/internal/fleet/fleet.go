@@ -34,7 +34,7 @@ type Fleet struct {
 // New returns an empty fleet. An ephemeral one leaves the saved list alone.
 func New(parent *child.Parent, machine *instance.Machine, ephemeral bool) *Fleet {
 	f := new(Fleet)
-	f.daemon = app.Daemon{Parent: parent, Machine: machine, Neighbours: &f.apps, Ephemeral: ephemeral}
+	f.daemon.Parent, f.daemon.Machine, f.daemon.Neighbours, f.daemon.Ephemeral = parent, machine, &f.apps, ephemeral
 	return f
 }
 

@@ -20,6 +20,8 @@ type job struct {
 	next *revision.Revision // what it is expected to run afterwards
 	// It has a script, which waits its turn, or else does its work directly.
 	script rollout.Script
+	// begin is the same for a verb that then waits.
+	begin  func(task.Caller) (wait func() error)
 	direct func(task.Caller) error
 	// decision is promote or abort, for a job that is neither.
 	decision ipc.Verb
@@ -94,6 +96,10 @@ func (j *job) submit(interrupts ipc.Verb, throttle app.Throttle, report func(ipc
 	}}
 	if j.direct != nil {
 		caller.Done(j.direct(caller))
+		return
+	} else if j.begin != nil {
+		wait := j.begin(caller)
+		go func() { caller.Done(wait()) }()
 		return
 	} else if j.decision != "" {
 		j.app.Decide(j.decision, caller)

@@ -44,6 +44,8 @@ func (f *Fleet) restore(entries []keeper.Entry) (resume func(), _ error) {
 	held, err := store.Open(entries)
 	if err != nil {
 		return nil, err
+	} else if held.App == nil {
+		return f.daemon.RestoreHost(store.Key(entries[0].Key), held)
 	}
 	a, resume, err := f.daemon.Restore(held, &f.ids)
 	if err == nil {

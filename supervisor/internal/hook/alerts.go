@@ -21,7 +21,9 @@ const (
 	longestAlert  = 30 * time.Second
 )
 
-var alarming = [...]ipc.EventType{ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed, ipc.EventJobFailed}
+var alarming = [...]ipc.EventType{
+	ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed, ipc.EventJobFailed, ipc.EventRenewalFailed,
+}
 
 // Alerts runs an app's on_event at most once in alertInterval for each type, and always for the last of a burst.
 // It is safe for concurrent use.

@@ -20,7 +20,9 @@ func (i *Instance) findClues(e endpoints) {
 	clues := &i.found.Clues
 	clues.Escaped, clues.Dodged = nil, nil
 	clues.Leased = len(e.leases) > 0
-	clues.HandedOff = slices.ContainsFunc(e.leases, func(lease port.Lease) bool { return !lease.Takes })
+	clues.HandedOff = slices.ContainsFunc(e.leases, func(lease port.Lease) bool { return !lease.Takes }) ||
+		i.launch.Handoff && i.sockets.replaced
+	clues.Fixed = i.fixedPort(e)
 	clues.Shunned = (i.sockets.unshared || len(i.found.Verdict.Added) > 0) && i.leavesPortAlone()
 	if !i.launch.Handoff && !e.hidden && !clues.Leased && len(e.own()) > 0 {
 		clues.Escaped = e.bound

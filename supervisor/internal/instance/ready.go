@@ -22,6 +22,7 @@ type startup struct {
 	warnedFor  []port.Address // those for which the warnings hold; nil before any
 	mentioned  bool           // the operator has been told what it lacks
 	timedOut   bool
+	rest       rest
 }
 
 func (i *Instance) listenTimeout() time.Duration {
@@ -119,7 +120,8 @@ func (i *Instance) lack() string {
 		if len(f.Bound) > 0 {
 			where = "listens on " + words.List(f.Bound) + ", and not"
 		}
-		return fmt.Sprintf("it %s on $PORT (%d); behind the proxy it must", where, f.PrivatePort)
+		return fmt.Sprintf("it %s on $PORT (%d); behind the proxy it must, "+
+			"unless --port names the one that is fixed in its code", where, f.PrivatePort)
 	}
 	switch unaccepting := i.unaccepting(); {
 	case !f.Verdict.Enough && !i.mayDrop():

@@ -24,6 +24,7 @@ func (s *sockets) called(call handoff.Call) {
 	var answer handoff.Answer
 	var files []int
 	ours := slices.ContainsFunc(s.child.Leases(), func(lease port.Lease) bool { return lease.Inode == call.Inode })
+	asked := port.TCPAddress(call.Address, call.V6Only)
 	switch binding := call.Address.IsValid(); {
 	case call.Connects:
 		if answer.Last = !s.mayProbe(); s.hides(port.Address{TCP: call.Address}) {
@@ -36,8 +37,10 @@ func (s *sockets) called(call handoff.Call) {
 		}
 	case !binding:
 		s.unshared = true
+	case s.found.PrivatePort != 0 && call.Address.Port() == s.found.PrivatePort: // Nobody shares that port.
+		s.standIn(asked)
 	case !inspector.Is(port.Address{TCP: call.Address}, s.launch.Index, call.PID):
-		if _, fd, err := s.lease(call.PID, port.TCPAddress(call.Address, call.V6Only), call.Reuse); err == nil {
+		if fd, err := s.socketFor(call, asked); err == nil {
 			files = []int{fd}
 			s.auditSoon()
 		} else {
@@ -46,6 +49,14 @@ func (s *sockets) called(call handoff.Call) {
 	}
 	s.group.Site.Complain(s.group.Site.Parent.Keeper.Answer(s.key, call.ID, answer, files...))
 	fds.Close(files...)
+}
+
+func (s *sockets) socketFor(call handoff.Call, asked port.Address) (int, error) {
+	if private, replaced := s.standIn(asked); replaced {
+		return port.Bind(private, call.Reuse)
+	}
+	_, fd, err := s.lease(call.PID, asked, call.Reuse)
+	return fd, err
 }
 
 // heard takes what the preload says of sockets.
@@ -73,6 +84,13 @@ func (s *sockets) heard(conn *channel.Conn, m channel.Message) {
 
 // asked answers a request for a socket. One that the preload only reserves, it asks for again by name.
 func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
+	wanted, _ := addressIn(m)                             // leaseAsked reports one that is malformed.
+	if private, replaced := s.standIn(wanted); replaced { // Node binds it.
+		host, refusal := private.TCP.Addr().Unmap().String(), unix.ErrnoName(syscall.EPERM)
+		answer := channel.Message{Type: channel.Socket, ID: m.ID, Error: refusal, Host: host, Port: private.TCP.Port()}
+		_ = conn.Send(answer) // It may have hung up.
+		return
+	}
 	lease, fd, err := s.ports().Copy(s.key, m.Socket)
 	if err != nil {
 		lease, fd, err = s.leaseAsked(m)

@@ -40,6 +40,7 @@ type sockets struct {
 	promised map[uint64]*channel.Conn // leases that may still be on their way to it
 	auditAt  time.Time
 	unshared bool           // it has called listen() on a socket that is not gpm's
+	replaced bool           // it has been given a stand-in
 	scanned  []proc.Process // in this pass
 }
 

@@ -30,7 +30,9 @@ type App struct {
 	// Waking is set while a resurrect has yet to come to the app.
 	Waking    bool           `json:"Waking,omitempty"`
 	Incidents []ipc.Incident `json:"Incidents,omitempty"`
-	Guard     *Guard         `json:"Guard,omitempty"`
+	// Paused has the proxy hold its requests.
+	Paused bool   `json:"Paused,omitempty"`
+	Guard  *Guard `json:"Guard,omitempty"`
 
 	Clock clock.Clock `json:"-"`
 	Outbox

@@ -38,6 +38,9 @@ func (a *App) SetScaled(scaled bool) { a.Scaled = scaled }
 // SetSkipped says whether the last reload has left the app alone.
 func (a *App) SetSkipped(skipped bool) { a.Skipped = skipped }
 
+// SetPaused says whether the proxy holds the app's requests.
+func (a *App) SetPaused(paused bool) { a.Paused = paused }
+
 // Touch notes the time of a change, before that is saved.
 func (a *App) Touch() { a.Changed = a.Clock.Now }
 

@@ -74,3 +74,6 @@ func (p *Private) Release(owner string) {
 		delete(p.claims, owner)
 	}
 }
+
+// Bind returns a socket on a private port, which the caller must close. No set holds it.
+func Bind(address Address, reusePort bool) (int, error) { return bind(address, reusePort) }

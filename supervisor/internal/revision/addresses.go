@@ -76,7 +76,7 @@ func OfProxy(address port.Address, args ...string) *Revision {
 
 // HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.
 func (r *Revision) HeldToPort() bool {
-	return r.Spec.Port != 0 && (r.File == "" || strings.EqualFold(filepath.Ext(r.File), ".toml"))
+	return r.Spec.Port != 0 && !r.Proxied() && (r.File == "" || strings.EqualFold(filepath.Ext(r.File), ".toml"))
 }
 
 // PortAt is the $PORT of the instance at an index, or 0 if it has none.

@@ -46,6 +46,7 @@ type Revision struct {
 	Sockets []Socket       `json:"Sockets,omitempty"` // from listen
 	Proxy   port.Address   `json:"Proxy,omitzero"`
 	Trusted []netip.Prefix `json:"Trusted,omitempty"`
+	Front   Front          `json:"Front,omitzero"`
 	Health  Health         `json:"Health,omitzero"`
 
 	// Caveats are what its operator may not expect, each with a remedy.
@@ -91,7 +92,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	}
 	for _, step := range []func() error{
 		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime,
-		r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readHealthCheck,
+		r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck,
 		func() error { return r.CheckGuard(&r.Spec) },
 	} {
 		if err := step(); err != nil {
@@ -120,6 +121,11 @@ func (r *Revision) chooseMode() error {
 
 // Preloads reports whether any Node process of the app gets its sockets from gpm.
 func (r *Revision) Preloads() bool { return r.Kind != other }
+
+// IsNode reports whether the app is sure to run Node, and so to get the preload.
+func (r *Revision) IsNode() bool {
+	return r.Kind == node || r.Kind == packageManager || r.Kind == launcher
+}
 
 // IgnoresNodeOptions reports whether the app is run by a node with privileges, which takes options only as arguments.
 func (r *Revision) IgnoresNodeOptions() bool { return r.Kind == node && proc.Privileged(r.Path) }
@@ -152,7 +158,7 @@ func (r *Revision) Sharing() ipc.Sharing {
 		return ipc.Activation
 	case r.HandsOff():
 		return ipc.Handoff
-	case r.Kind == node || r.Kind == packageManager || r.Kind == launcher:
+	case r.IsNode():
 		return ipc.Preload
 	}
 	return ipc.Unshared

@@ -54,6 +54,7 @@ func (r *Runner) Delete(target Target) error {
 }
 
 func (r *Runner) deleteApp() error {
+	r.app.SetPaused(false)
 	if err := r.Stop(Target{}); err != nil {
 		return err
 	} else if err := r.host.Unsave(); err != nil {

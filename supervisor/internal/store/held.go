@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
@@ -15,6 +16,7 @@ import (
 // Held is all that the keeper holds of one app.
 type Held struct {
 	// App has the processes that exist. It has yet to be adopted.
+	// It is nil for a deleted app whose proxy serves others.
 	App     *model.App
 	Record  Record
 	Entries map[int]keeper.Entry // of instances and proxies, by serial
@@ -31,6 +33,11 @@ func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper
 			apps[key] = []keeper.Entry{entry}
 		}
 	}
+	for _, entry := range entries {
+		if key := OwnerOf(entry.Key); apps[key] == nil && key.hasProxy(entry) {
+			apps[key] = []keeper.Entry{{Key: string(key)}}
+		}
+	}
 	slices.SortFunc(entries, func(a, b keeper.Entry) int { return a.Started.Compare(b.Started) })
 	for _, entry := range entries {
 		if key := OwnerOf(entry.Key); apps[key] == nil || key.has(hookKeys, entry.Key) {
@@ -42,11 +49,16 @@ func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper
 	return apps, unowned
 }
 
+func (k Key) hasProxy(entry keeper.Entry) bool {
+	var p processRecord
+	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.Fronts != port.Address{}
+}
+
 // Open reads the entries of one app, as Sort has them.
 func Open(entries []keeper.Entry) (*Held, error) {
 	own := entries[0]
 	record := appRecord{App: &model.App{Revisions: map[int]*revision.Revision{}}}
-	if err := json.Unmarshal(own.Record, &record); err != nil {
+	if err := json.Unmarshal(own.Record, &record); err != nil && own.Record != nil {
 		return nil, err
 	} else if record.Format > format {
 		const later = "a later version of gpm wrote its record, in format %d; update to that version or a later one"
@@ -70,6 +82,10 @@ func Open(entries []keeper.Entry) (*Held, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if own.Record == nil {
+		held.App = nil
+		return held, nil
 	}
 	held.Record = Record{own.Record, maps.Clone(held.App.Revisions)}
 	return held, nil

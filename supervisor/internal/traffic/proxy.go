@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/certs"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/events"
@@ -18,20 +21,24 @@ import (
 )
 
 // Proxy is the form in which gpm's HTTP proxy picks an instance for each request.
-// It has a front on each address in use, so two while a reload moves the app to another address.
-// Each front is a target of the next balancer, as are the instances that are behind none.
+// The app is a tenant of a front on each address that it uses.
+//
+// The app that opens a front is also its host: the front is a target of that app's next balancer, beside the instances
+// that are behind none. So an app can move behind a proxy on its own port. A host may outlast its app.
 type Proxy struct {
+	doors  *Doors
 	site   *child.Site
 	next   Balancer
 	report Reporter
+	certs  certs.Set
+	// involved is set once it has to do with any front. Until then it takes no lock.
+	involved atomic.Bool
 
-	mu      sync.Mutex
-	changed sync.Cond
-	plan    Plan
-	planned bool
-	fronts  map[port.Address]*front
-	drained map[string]bool // the targets that have been let go
-	serial  int             // of the last process
+	plan      Plan
+	restoring bool
+	fronts    []*front          // of which it is a tenant or the host
+	leaving   map[int]time.Time // the end of each target's drain, by serial
+	drained   map[int]bool      // the targets that have been let go
 }
 
 // Reporter hears what happens to the proxies. No function may wait.
@@ -42,76 +49,91 @@ type Reporter struct {
 }
 
 // NewProxy costs nothing until a plan needs a proxy.
-func NewProxy(site *child.Site, next Balancer, report Reporter) *Proxy {
-	p := &Proxy{site: site, next: next, report: report, fronts: map[port.Address]*front{}, drained: map[string]bool{}}
-	p.changed.L = &p.mu
+func (d *Doors) NewProxy(site *child.Site, next Balancer, report Reporter) *Proxy {
+	p := &Proxy{doors: d, site: site, next: next, report: report}
+	p.certs.Folder = filepath.Join(site.Parent.Dir.Home, "certs")
+	p.certs.Publish, p.certs.Renewed = p.publish, p.renewed
 	return p
+}
+
+// Restoring is for an adopted app that has to do with a proxy. No front changes before its first Steer.
+func (p *Proxy) Restoring() {
+	p.doors.mu.Lock()
+	defer p.doors.mu.Unlock()
+	p.involved.Store(true)
+	p.restoring = true
+	p.doors.restoring++
 }
 
 // change locks the state. What it returns brings everything in line with that, and unlocks.
 func (p *Proxy) change() func() {
-	p.mu.Lock()
+	p.doors.mu.Lock()
 	return func() {
-		defer p.mu.Unlock()
-		p.reconcile()
-		p.changed.Broadcast()
+		defer p.doors.mu.Unlock()
+		p.doors.reconcile(p.fronts...)
 	}
 }
 
-// await needs the lock.
-func (p *Proxy) await(ctx context.Context, condition func() bool) {
-	defer context.AfterFunc(ctx, func() { p.change()() })()
-	for !condition() && ctx.Err() == nil {
-		p.changed.Wait()
+func (p *Proxy) enter(address port.Address) *front {
+	f := p.doors.frontOn(address)
+	if !slices.Contains(p.fronts, f) {
+		p.fronts = append(p.fronts, f)
+		slices.SortFunc(p.fronts, func(a, b *front) int { return cmp.Compare(a.address.String(), b.address.String()) })
 	}
+	return f
 }
 
 // Steer starts no front for an address that has no target yet: an old instance may still have it bound.
 func (p *Proxy) Steer(plan Plan) {
-	defer p.change()()
-	p.plan, p.planned = plan, true
-	maps.DeleteFunc(p.drained, func(key string, _ bool) bool {
-		return !slices.ContainsFunc(plan.Targets, func(t Target) bool { return t.Key == key })
-	})
-	for _, target := range plan.Targets {
-		if plan.Proxies[target.Proxy] != nil {
-			p.frontOn(target.Proxy)
-		}
-	}
-}
-
-func (p *Proxy) frontOn(address port.Address) *front {
-	if p.fronts[address] == nil {
-		p.fronts[address] = &front{address: address}
-	}
-	return p.fronts[address]
-}
-
-func (p *Proxy) sortedFronts() []*front {
-	byAddress := func(a, b *front) int { return cmp.Compare(a.address.String(), b.address.String()) }
-	return slices.SortedFunc(maps.Values(p.fronts), byAddress)
-}
-
-func (p *Proxy) reconcile() {
-	if !p.planned { // Adopted fronts go on as they are until the first plan.
+	if plan.Current != nil || plan.Proxies != nil {
+		p.involved.Store(true)
+	} else if !p.involved.Load() {
+		p.next.Steer(plan)
 		return
 	}
+	p.certs.Follow(plan.certificates())
+	defer p.change()()
+	p.plan = plan
+	hasGone := func(serial int) bool { return plan.target(serial) == nil }
+	maps.DeleteFunc(p.drained, func(serial int, _ bool) bool { return hasGone(serial) })
+	maps.DeleteFunc(p.leaving, func(serial int, _ time.Time) bool { return hasGone(serial) })
+	p.fronts = slices.DeleteFunc(p.fronts, func(f *front) bool { return f.host != p && f.tenants[p.site.Name] == nil })
+	for address := range plan.Proxies {
+		p.enter(address)
+	}
+	if plan.Current != nil {
+		for _, address := range plan.Current.Fronts() {
+			p.enter(address)
+		}
+	}
+	for _, f := range p.fronts {
+		f.admit(p)
+	}
+	if p.restoring {
+		p.restoring = false
+		p.doors.restoring--
+		p.doors.reconcile(slices.Collect(maps.Values(p.doors.fronts))...)
+	}
+	if !slices.ContainsFunc(p.fronts, func(f *front) bool { return f.host == p }) {
+		p.next.Steer(plan)
+	}
+}
+
+// steerSockets adds the fronts that it hosts to the plan.
+func (p *Proxy) steerSockets() {
 	plan := p.plan
 	plan.Targets = slices.Clone(plan.Targets)
 	isDirect := func(t Target) bool { return t.Weight > 0 && t.Proxy == port.Address{} }
 	direct := slices.ContainsFunc(plan.Targets, isDirect)
-	for _, f := range p.sortedFronts() {
-		if p.tend(f); len(f.processes) == 0 && plan.Proxies[f.address] == nil {
-			delete(p.fronts, f.address)
+	for _, f := range p.fronts {
+		if f.host != p {
 			continue
 		}
-		for _, process := range f.processes {
-			process.route(p.routingFor(f, process))
-		}
+		plan.Stopped = plan.Stopped && !f.needed()
 		// While an app moves behind a proxy, its old instances serve the address until the proxy can.
 		if serving := f.serving(); serving == nil {
 			plan.Slots++
-		} else if !direct || serving.hasBackends() {
+		} else if !direct || serving.hasBackends() || f.tenants[p.site.Name] == nil || len(f.tenants) > 1 {
 			plan.Targets = append(plan.Targets, Target{Key: serving.child.Key, Index: plan.Slots})
 			plan.Slots++
 		}
@@ -119,70 +141,139 @@ func (p *Proxy) reconcile() {
 	p.next.Steer(plan)
 }
 
-// Open starts the revision's proxy, unless that runs.
+// Open starts the revision's proxies, unless they run, and gives them its certificates.
 func (p *Proxy) Open(r *revision.Revision) error {
 	if !r.Proxied() {
 		return p.next.Open(r)
 	}
+	for _, address := range r.Fronts() {
+		if err := p.open(address, r); err != nil {
+			return err
+		}
+	}
+	if r.Front.TLS != nil {
+		return p.certs.Ensure(r.Front.TLS)
+	}
+	return nil
+}
+
+func (p *Proxy) open(address port.Address, r *revision.Revision) error {
 	defer p.change()()
-	if p.plan.Proxies[r.Proxy] == nil {
+	if p.doors.await(context.Background(), func() bool { return true }); p.plan.Proxies[address] == nil {
 		return nil
 	}
-	f := p.frontOn(r.Proxy)
-	if f.settings = p.plan.Proxies[r.Proxy]; f.live() == nil {
-		if err := p.spawn(f); err != nil {
+	f := p.enter(address)
+	if err := f.reserve(p, r); err != nil {
+		return err
+	} else if f.tend(); f.live() == nil {
+		if err := f.spawn(p); err != nil {
 			return err
 		}
 	}
 	process := f.live()
-	p.await(context.Background(), func() bool { return process.ready || process.Retired })
+	p.doors.await(context.Background(), func() bool { return process.ready || process.Retired })
 	return process.failure
+}
+
+// publish returns once every proxy follows the app's routes as they are now.
+func (p *Proxy) publish() {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	p.change()()
+	p.await(ctx, func(f *front) bool { return f.serving() != nil && !f.serving().routesOf(p).confirmed() })
+}
+
+func (p *Proxy) renewed(host string, err error) {
+	if err == nil {
+		p.report.Tell(events.Note("the certificate for %s is renewed", host))
+		return
+	}
+	const failed = "cannot renew the certificate for %s, so the old one stays, and gpm will try again: %v"
+	p.report.Tell(events.Record(ipc.EventRenewalFailed, failed, host, err))
+}
+
+// await returns once none of its fronts is pending.
+func (p *Proxy) await(ctx context.Context, pending func(*front) bool) {
+	if p.involved.Load() {
+		p.doors.mu.Lock()
+		defer p.doors.mu.Unlock()
+		p.doors.await(ctx, func() bool { return !slices.ContainsFunc(p.fronts, pending) })
+	}
 }
 
 // Drain first waits until no proxy has a request on the process, or may still send it one.
 func (p *Proxy) Drain(ctx context.Context, leaver Leaver) int {
-	p.mu.Lock()
-	p.await(ctx, func() bool {
-		i := slices.IndexFunc(p.plan.Targets, func(t Target) bool { return t.Key == leaver.Key })
-		return i < 0 || !p.fronts[p.plan.Targets[i].Proxy].mayUse(p.plan.Targets[i].Serial)
-	})
-	p.drained[leaver.Key] = true
-	p.mu.Unlock()
+	if !p.involved.Load() {
+		return p.next.Drain(ctx, leaver)
+	}
+	unlock := p.change()
+	var target Target
+	if i := slices.IndexFunc(p.plan.Targets, func(t Target) bool { return t.Key == leaver.Key }); i >= 0 {
+		target = p.plan.Targets[i]
+	}
+	if p.leaving == nil {
+		p.leaving, p.drained = map[int]time.Time{}, map[int]bool{}
+	}
+	p.leaving[target.Serial], _ = ctx.Deadline()
+	unlock()
+	p.await(ctx, func(f *front) bool { return target.isBehind(f.address) && f.mayUse(p, target.Serial) })
+	unlock = p.change()
+	p.drained[target.Serial] = true
+	unlock()
 	return p.next.Drain(ctx, leaver)
 }
 
 // CloseUnused first waits for the proxies that nothing is behind.
 func (p *Proxy) CloseUnused(ctx context.Context) {
-	p.mu.Lock()
-	p.await(ctx, func() bool {
-		return !slices.ContainsFunc(p.sortedFronts(), func(f *front) bool { return p.plan.Proxies[f.address] == nil })
+	p.await(ctx, func(f *front) bool { return !f.needed() && f.host != nil })
+	unlock := p.change()
+	hosts := slices.ContainsFunc(p.fronts, func(f *front) bool { return f.host == p && f.live() == nil })
+	if unlock(); !hosts { // Its clients wait for the next process.
+		p.next.CloseUnused(ctx)
+	}
+}
+
+// AwaitPaused returns once no proxy has a request on the app, or else with the number that they have.
+func (p *Proxy) AwaitPaused(ctx context.Context) (active int, heard bool) {
+	p.await(ctx, func(f *front) bool {
+		active, heard = f.activity(p)
+		return active > 0 || !heard
 	})
-	p.mu.Unlock()
-	p.next.CloseUnused(ctx)
+	return active, heard || ctx.Err() == nil
 }
 
 // Tally asks each proxy.
 func (p *Proxy) Tally(ctx context.Context) {
 	var conns []*channel.Conn
-	p.mu.Lock()
-	for _, f := range p.fronts {
+	p.eachFront(func(f *front) {
 		if process := f.serving(); process != nil && process.conn != nil {
 			conns = append(conns, process.conn)
 		}
-	}
-	p.mu.Unlock()
+	})
 	for _, conn := range conns {
-		_ = conn.Send(channel.Message{Type: channel.Count}) // One that has hung up has nothing to tell.
+		// One that has hung up has nothing to tell.
+		_ = conn.Send(channel.Message{Type: channel.Count, App: p.site.Name})
 	}
 	channel.AwaitHeard(ctx, conns)
 }
 
 // Describe lists the proxies.
 func (p *Proxy) Describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, f := range p.sortedFronts() {
-		rows = append(rows, f.describe(snapshot)...)
-	}
+	p.eachFront(func(f *front) {
+		if t := f.tenants[p.site.Name]; f.host != nil && t != nil && (t.needs() || !f.needed()) {
+			rows = append(rows, f.describe(snapshot)...)
+		}
+	})
 	return append(rows, p.next.Describe(snapshot)...)
+}
+
+func (p *Proxy) eachFront(visit func(*front)) {
+	if p.involved.Load() {
+		p.doors.mu.Lock()
+		defer p.doors.mu.Unlock()
+		for _, f := range p.fronts {
+			visit(f)
+		}
+	}
 }

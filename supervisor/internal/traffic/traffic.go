@@ -6,9 +6,11 @@ package traffic
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/certs"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/model"
@@ -29,6 +31,9 @@ type Balancer interface {
 	Drain(context.Context, Leaver) (open int)
 	// CloseUnused returns once the addresses that no process uses are free.
 	CloseUnused(context.Context)
+	// AwaitPaused returns once a plan that pauses is in force and no request is in flight,
+	// or else at the deadline of ctx, with their number if that is known.
+	AwaitPaused(context.Context) (active int, heard bool)
 	// Tally returns once the requests that it has counted are in the meter.
 	Tally(context.Context)
 	// Describe lists the processes that it runs itself.
@@ -45,6 +50,9 @@ type Plan struct {
 	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
 	Deploying, Stopped bool
 	Sticky             bool
+	// Current is the app's revision, if that is behind a proxy. It need not run.
+	Current *revision.Revision
+	Paused  bool
 	// Guarded is set from before a trial's first newcomer is ready.
 	Guarded bool
 }
@@ -69,8 +77,29 @@ type Target struct {
 	Weight           int
 	Canary, Draining bool
 	// Proxy is the address in front of it, if any, and Backend is where that reaches it.
-	Proxy   port.Address
-	Backend string
+	Proxy, Redirect port.Address
+	Backend         string
+	HTTP2           bool
+}
+
+// isBehind holds for the address that redirects too: its clients are still served while an app turns TLS on.
+func (t *Target) isBehind(address port.Address) bool {
+	return t.Proxy == address || t.Redirect == address
+}
+
+func (p *Plan) target(serial int) *Target {
+	if i := slices.IndexFunc(p.Targets, func(t Target) bool { return t.Serial == serial }); i >= 0 {
+		return &p.Targets[i]
+	}
+	return nil
+}
+
+// certificates are those to keep renewed.
+func (p *Plan) certificates() *certs.Source {
+	if p.Current == nil || p.Stopped && !p.Paused && p.Current.Spec.TLS != "" {
+		return nil
+	}
+	return p.Current.Front.TLS
 }
 
 // Leaver is a process to drain.
@@ -98,7 +127,8 @@ func PlanOf(a *model.App, key store.Key) Plan {
 		plan.Targets = append(plan.Targets, Target{
 			Key: key.Process(p.Serial), Serial: p.Serial, Index: p.Index,
 			Weight: p.Weight, Canary: p.Canary, Draining: p.Draining,
-			Proxy: p.Revision.Proxy, Backend: p.Backend,
+			Proxy: p.Revision.Proxy, Redirect: p.Revision.Front.Redirect,
+			Backend: p.Backend, HTTP2: p.Revision.Spec.ProxyHTTP2,
 		})
 	}
 	for _, p := range a.Processes.Where((*model.Process).Live) {
@@ -107,8 +137,11 @@ func PlanOf(a *model.App, key store.Key) Plan {
 	if incoming != nil {
 		plan.need(incoming)
 	}
-	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped {
+	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped || a.Paused {
 		plan.need(current)
+	}
+	if current.Proxied() && !a.Deleted() {
+		plan.Current, plan.Paused = current, a.Paused
 	}
 	return plan
 }
@@ -119,7 +152,9 @@ func (p *Plan) need(r *revision.Revision) {
 	} else if p.Proxies == nil {
 		p.Proxies = map[port.Address]*revision.Revision{}
 	}
-	p.Proxies[r.Proxy] = r
+	for _, address := range r.Fronts() {
+		p.Proxies[address] = r
+	}
 }
 
 // grace is the part of a drain for which idle connections and handshakes are waited for.

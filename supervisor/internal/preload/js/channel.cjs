@@ -7,7 +7,8 @@ const { StringDecoder } = require('node:string_decoder');
 const { ipcPipe } = require('./internals.cjs');
 
 /** @typedef {import('./internals.cjs').Handle} Handle */
-/** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, last?: boolean, grace_ms?: number}} Message */
+/** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, last?: boolean, grace_ms?: number,
+ *   host?: string, port?: number}} Message */
 
 const REDIAL_MS = 20;
 /** Where Node's own process.send begins to return false. */

@@ -108,6 +108,8 @@ function shareSockets(channel, ask) {
    */
   function bindItself(server, args, refusal) {
     if (refusal?.error === 'EADDRINUSE') args[5] = (args[5] ?? 0) & ~flags.reusePort; // or it would join the other's group
+    // Behind the proxy, gpm names a private port for one that is fixed in the code.
+    if (refusal?.host && refusal.port) args.splice(0, 3, refusal.host, refusal.port, refusal.host.includes(':') ? 6 : 4);
     listen.apply(server, args);
     if (!server._handle || !refusal) return;
     boundItself = true;

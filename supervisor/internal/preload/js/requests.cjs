@@ -9,7 +9,8 @@ const { unfinishedResponse } = require('./internals.cjs');
 
 /** @typedef {import('node:http').ServerResponse} Response */
 /** @typedef {import('node:net').Socket} Socket */
-/** @typedef {{socket: Socket, own: boolean, born: number, drawn: boolean, requests: number, last?: Response}} Connection */
+/** @typedef {{socket: Socket, own: boolean, born: number, drawn: boolean, requests: number, last?: Response,
+ *   began: number, weight: number}} Connection */
 /** @typedef {{route: string, status: number, client?: string, count: number}} Failure */
 /** @typedef {{classes: number[], durations: Uint32Array, sum_ms: number, failures: Failure[], overdue: number}} Counts */
 
@@ -172,8 +173,10 @@ function countHttp1(tally, orders) {
 
   /** @param {Connection} connection @param {Response} response @param {number} weight */
   function follow(connection, response, weight) {
-    const began = performance.now();
+    const began = (connection.began = performance.now());
+    connection.weight = weight;
     response.on('finish', () => {
+      connection.weight = 0;
       if (weight > 0) tally.time(isDrawn(connection), began, weight);
       count(connection, response, response.statusCode);
     });
@@ -198,7 +201,7 @@ function countHttp1(tally, orders) {
     const own = claimed || first.req.headers['user-agent'] === 'gpm-health';
     const drawn = orders.mode === 'mix';
     /** @type {Connection} */
-    const connection = { socket, own, born: drawn ? performance.now() : 0, drawn, requests: 0, last: undefined };
+    const connection = { socket, own, born: drawn ? performance.now() : 0, drawn, requests: 0, last: undefined, began: 0, weight: 0 };
     socket.on('close', () => {
       const response = unfinishedResponse(socket);
       if (connection.last === response) connection.last = undefined;
@@ -206,6 +209,7 @@ function countHttp1(tally, orders) {
       uncounted.delete(connection);
       if (!response || own) return;
       tally.waiting.delete(response);
+      if (connection.weight > 0) tally.time(isDrawn(connection), connection.began, connection.weight);
       // A client may leave a stream whenever it likes.
       const reset = ['ECONNRESET', 'EPIPE'].includes(/** @type {NodeJS.ErrnoException} */ (socket.errored)?.code ?? '');
       const left = response.headersSent && (socket.readableEnded || reset);

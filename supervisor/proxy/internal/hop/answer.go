@@ -27,7 +27,8 @@ func (c *Call) Header() http.Header {
 // Tunnels reports whether the connection carries another protocol after the answer's head.
 func (c *Call) Tunnels() bool {
 	status := c.response.StatusCode
-	return status == http.StatusSwitchingProtocols || c.r.Method == http.MethodConnect && status/100 == 2
+	switches := status == http.StatusSwitchingProtocols || c.r.Method == http.MethodConnect && status/100 == 2
+	return switches && c.link != nil && c.r.ProtoMajor == 1
 }
 
 // Relay passes the answer on as it comes. It fails only if the server's side breaks off.
@@ -35,16 +36,23 @@ func (c *Call) Relay() error {
 	if c.Tunnels() {
 		return c.tunnel()
 	}
-	if c.upgrades && !c.hasBody() {
+	if c.link != nil && c.upgrades && !c.hasBody() {
 		c.watch()
 	}
 	c.writeHeader()
 	flusher, _ := c.w.(http.Flusher)
-	c.link.expectBody(flusher)
+	if c.link != nil {
+		c.link.expectBody(flusher)
+	}
 	buffer := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	for !c.whole {
+		// A gRPC error is a head that ends its stream, so an empty body must not be flushed.
+		if c.link == nil && c.response.ContentLength != 0 {
+			flusher.Flush()
+		}
 		n, err := c.response.Body.Read(buffer[:])
+		c.relayed += int64(n)
 		if _, gone := c.w.Write(buffer[:n]); gone != nil {
 			return nil //nolint:nilerr // A client that has gone is no fault.
 		}
@@ -64,13 +72,14 @@ func (c *Call) writeHeader() {
 	if header["Content-Type"] == nil {
 		header["Content-Type"] = nil // or net/http would guess one
 	}
-	if c.response.TransferEncoding != nil { // Trailers may follow unannounced.
+	if c.response.TransferEncoding != nil && c.r.ProtoMajor == 1 { // Trailers may follow unannounced.
 		header["Transfer-Encoding"] = c.response.TransferEncoding
 	}
 	if c.upload != nil && c.isSending() {
 		c.upload.endsWithin(uploadGrace)
 	}
-	if c.isSending() { // The rest may never be read, and the client must know before it sends another request.
+	// The rest may never be read, and the client must know before it sends another request.
+	if c.isSending() && c.r.ProtoMajor == 1 {
 		header.Set("Connection", "close")
 	}
 	if len(c.response.Trailer) > 0 {

@@ -1,13 +1,13 @@
-// Package hop passes a request that net/http has parsed to a server, over HTTP/1.1, and the answer back.
-// But for a request's body, it all happens on the caller's goroutine. It repeats nothing by itself.
+// Package hop passes a request that net/http has parsed to a server, and the answer back.
+// Over HTTP/1.1, but for a request's body, it all happens on the caller's goroutine. It repeats nothing.
 package hop
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -38,6 +38,8 @@ type Call struct {
 	unwatch  func() bool
 	response *http.Response
 	whole    bool // The answer has been read to its end.
+	relayed  int64
+	frames   frames
 }
 
 // New strips the request of its hop-by-hop headers, so the caller adds its own afterwards. Close must follow.
@@ -50,6 +52,21 @@ func New(w http.ResponseWriter, r *http.Request) *Call {
 	return c
 }
 
+// Relayed counts the bytes of the answer's body.
+func (c *Call) Relayed() int64 { return c.relayed }
+
+// Refuse answers in the server's place. An HTTP/1 connection ends with that, if a body is still on its way.
+func (c *Call) Refuse(status int, kind, text string) {
+	header := c.w.Header()
+	if header.Set("Content-Type", kind); c.r.ProtoMajor == 1 && (c.isSending() || status >= 500) {
+		header.Set("Connection", "close")
+	}
+	header.Set("Content-Length", strconv.Itoa(len(text)))
+	c.w.WriteHeader(status)
+	n, _ := io.WriteString(c.w, text) // The client may have gone.
+	c.relayed = int64(n)
+}
+
 func (c *Call) hasBody() bool { return c.r.ContentLength != 0 }
 
 // IsSafe reports whether the request may be sent again.
@@ -60,7 +77,9 @@ func (c *Call) IsSafe() bool {
 // Send returns with the status of the final answer, having passed on any 1xx before it.
 // It may be called again after ErrNotTaken, or for a safe request.
 func (c *Call) Send(host *Host) (status int, err error) {
-	c.hangUp()
+	if c.hangUp(); host.HTTP2 {
+		return c.sendStream(host)
+	}
 	if c.link, err = host.take(); err != nil {
 		return 0, err
 	}
@@ -82,13 +101,13 @@ func (c *Call) follow() {
 	switch {
 	case c.withheld:
 	case c.hasBody():
-		c.upload = startUpload(c.link, c.r)
+		c.upload = startUpload(c.link, c.w, c.r)
 	case !c.upgrades: // A tunnel's first bytes must come before the client's EOF.
 		c.watch()
 	}
 }
 
-func (c *Call) watch() { c.unwatch = context.AfterFunc(c.r.Context(), c.link.halfClose) }
+func (c *Call) watch() { c.unwatch = c.link.follow(c.r) }
 
 func (c *Call) awaitAnswer() (err error) {
 	for {
@@ -149,6 +168,7 @@ func (c *Call) ReadAhead(limit int64) error {
 		return nil
 	}
 	body, err := io.ReadAll(c.response.Body)
+	c.response.Body.Close()
 	c.response.Body = io.NopCloser(bytes.NewReader(body))
 	return err
 }
@@ -156,6 +176,10 @@ func (c *Call) ReadAhead(limit int64) error {
 // hangUp keeps the link for another request only if both messages on it are whole.
 func (c *Call) hangUp() {
 	if c.link == nil {
+		if c.response != nil {
+			c.response.Body.Close()
+		}
+		c.response = nil
 		return
 	}
 	open := c.unwatch == nil || c.unwatch()
@@ -178,8 +202,11 @@ func (c *Call) Close() {
 	}
 	c.hangUp()
 	if c.isSending() {
-		linger(c.r)
-		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) // It ends the upload.
+		if linger(c.r); c.upload != nil {
+			c.upload.abort()
+		} else {
+			_ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) // Or net/http would wait for the body.
+		}
 	}
 	if c.upload != nil {
 		<-c.upload.ended

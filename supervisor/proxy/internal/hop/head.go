@@ -60,7 +60,7 @@ func stripRequest(r *http.Request) (upgrades bool) {
 	} else if header["Content-Length"] != nil {
 		header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	}
-	return upgrades || r.Method == http.MethodConnect
+	return upgrades || r.Method == http.MethodConnect && r.ProtoMajor == 1
 }
 
 // writeHead sends the target as it came. A bufio.Writer keeps its error for Flush.

@@ -3,6 +3,7 @@ package hop
 import (
 	"errors"
 	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"syscall"
@@ -20,10 +21,12 @@ const (
 // Host is a server, and the idle connections to it.
 type Host struct {
 	Address string
+	HTTP2   bool // without TLS, and with prior knowledge
 
 	mu       sync.Mutex
 	idle     []*link // the longest idle first
 	sweeping bool
+	streams  *http.Transport
 }
 
 func (h *Host) dial() (*link, error) {
@@ -91,7 +94,9 @@ func (h *Host) sweep() {
 func (h *Host) CloseIdle() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.closeIdleFor(0)
+	if h.closeIdleFor(0); h.streams != nil {
+		h.streams.CloseIdleConnections()
+	}
 }
 
 func (h *Host) closeIdleFor(age time.Duration) {

@@ -2,6 +2,7 @@ package hop
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"math"
 	"net"
@@ -98,3 +99,11 @@ func (l *link) halfClose() {
 }
 
 func (l *link) close() { l.conn.Close() }
+
+// follow passes the end of a client's side on. Only in HTTP/2 is it known that the client has gone.
+func (l *link) follow(r *http.Request) (stop func() bool) {
+	if r.ProtoMajor > 1 {
+		return context.AfterFunc(r.Context(), l.close)
+	}
+	return context.AfterFunc(r.Context(), l.halfClose)
+}

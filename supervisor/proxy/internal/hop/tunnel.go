@@ -34,7 +34,11 @@ func (c *Call) tunnel() error {
 		defer close(upstream)
 		pipe(server, buffered.Reader, client)
 	}()
-	pipe(client, c.link.in, server)
+	if lists(c.response.Header["Upgrade"], "websocket") {
+		pipe(c.frames.to(client), c.link.in, server)
+	} else {
+		pipe(client, c.link.in, server)
+	}
 	<-upstream
 	return nil
 }

@@ -1,11 +1,11 @@
 package hop
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httputil"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -16,19 +16,23 @@ type upload struct {
 	broken atomic.Bool // by the client
 	ended  chan struct{}
 
+	client  *http.ResponseController
+	mu      sync.Mutex // spans each change of the client's deadline
+	aborted bool
+
 	// These are set when it has ended.
 	sent    bool
 	unwatch func() bool
 }
 
-func startUpload(l *link, r *http.Request) *upload {
-	u := &upload{ended: make(chan struct{})}
+func startUpload(l *link, w http.ResponseWriter, r *http.Request) *upload {
+	u := &upload{client: http.NewResponseController(w), ended: make(chan struct{})}
 	go func() {
 		defer close(u.ended)
 		if u.sent = u.send(l, r) == nil; u.broken.Load() {
 			l.halfClose()
 		} else {
-			u.unwatch = context.AfterFunc(r.Context(), l.halfClose)
+			u.unwatch = l.follow(r)
 		}
 	}()
 	return u
@@ -42,6 +46,7 @@ func (u *upload) send(l *link, r *http.Request) error {
 		body = httputil.NewChunkedWriter(l.out)
 	}
 	for {
+		u.allow(stallTimeout)
 		n, err := r.Body.Read(buffer[:])
 		last := errors.Is(err, io.EOF)
 		u.read.Store(last)
@@ -58,6 +63,18 @@ func (u *upload) send(l *link, r *http.Request) error {
 		}
 	}
 }
+
+// allow sets the time for the next read. net/http lifts it at the end of the body.
+func (u *upload) allow(wait time.Duration) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.aborted {
+		u.aborted = wait == 0
+		_ = u.client.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
+	}
+}
+
+func (u *upload) abort() { u.allow(0) }
 
 func (u *upload) endsWithin(wait time.Duration) bool {
 	select {

@@ -1,0 +1,182 @@
+package certs
+
+import (
+	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/crypto/acme"
+
+	"gpm/supervisor/internal/channel"
+)
+
+const longestOrder = time.Minute
+
+// makingAccount keeps two apps from each making the key.
+var makingAccount sync.Mutex
+
+// folderOf differs for each authority, so a staging certificate never passes for a real one.
+func (s *Set) folderOf(source *Source) string {
+	return filepath.Join(s.Folder, url.PathEscape(strings.TrimPrefix(source.Directory, "https://")))
+}
+
+// order gets a certificate for a host, and stores it (RFC 8555, 7.4).
+func (s *Set) order(ctx context.Context, source *Source, host string) error {
+	ctx, cancel := context.WithTimeout(ctx, longestOrder)
+	defer cancel()
+	client, err := s.register(ctx, source)
+	if err != nil {
+		return err
+	}
+	defer client.HTTPClient.CloseIdleConnections()
+	order, err := client.AuthorizeOrder(ctx, acme.DomainIDs(host))
+	if err != nil {
+		return err
+	}
+	for _, at := range order.AuthzURLs {
+		if err := s.authorize(ctx, client, source, at); err != nil {
+			return err
+		}
+	}
+	key := newKey()
+	chain, err := finalize(ctx, client, order, host, key)
+	if err != nil {
+		return err
+	} else if err := renameio.WriteFile(s.pathOf(source, host), encode(key, chain), 0o600); err != nil {
+		return err
+	}
+	_ = s.load(source) // Those of its other hosts may be missing.
+	return nil
+}
+
+func finalize(ctx context.Context, c *acme.Client, order *acme.Order, host string, key any) ([][]byte, error) {
+	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{host}}, key)
+	if err == nil {
+		_, err = c.WaitOrder(ctx, order.URI)
+	}
+	if err != nil {
+		return nil, err
+	}
+	chain, _, err := c.CreateOrderCert(ctx, order.FinalizeURL, request, true)
+	if err == nil {
+		return chain, nil
+	}
+	// The library waits at a Location that an authority need not give again.
+	done, unfinished := c.WaitOrder(ctx, order.URI)
+	if unfinished != nil || done.CertURL == "" {
+		return nil, err
+	}
+	return c.FetchCert(ctx, done.CertURL, true)
+}
+
+func (s *Set) register(ctx context.Context, source *Source) (*acme.Client, error) {
+	key, err := accountKey(s.folderOf(source))
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	if source.CAFile != "" {
+		roots, err := os.ReadFile(source.CAFile)
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		if err != nil || !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(roots) {
+			return nil, fmt.Errorf("acme_ca: %s has no certificate that can be read", source.CAFile)
+		}
+	}
+	client := &acme.Client{
+		Key: key, DirectoryURL: source.Directory, UserAgent: "gpm", HTTPClient: &http.Client{Transport: transport},
+	}
+	var account acme.Account
+	if source.Email != "" {
+		account.Contact = []string{"mailto:" + source.Email}
+	}
+	if _, err := client.Register(ctx, &account, acme.AcceptTOS); !errors.Is(err, acme.ErrAccountAlreadyExists) {
+		return client, err
+	}
+	return client, nil
+}
+
+func accountKey(folder string) (crypto.Signer, error) {
+	makingAccount.Lock()
+	defer makingAccount.Unlock()
+	path := filepath.Join(folder, "account.key")
+	text, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		key := newKey()
+		return key, errors.Join(os.MkdirAll(folder, 0o700), renameio.WriteFile(path, encode(key, nil), 0o600))
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, is := parsed.(crypto.Signer); is {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("cannot read a key from %s; remove it, and gpm makes a new account", path)
+}
+
+// authorize has the proxy prove that it serves a host.
+func (s *Set) authorize(ctx context.Context, client *acme.Client, source *Source, at string) error {
+	authorization, err := client.GetAuthorization(ctx, at)
+	if err != nil || authorization.Status == acme.StatusValid {
+		return err
+	}
+	kind := map[bool]string{true: "http-01", false: "tls-alpn-01"}[source.OverHTTP]
+	i := slices.IndexFunc(authorization.Challenges, func(c *acme.Challenge) bool { return c.Type == kind })
+	if i < 0 {
+		return fmt.Errorf("the authority offers no %s challenge", kind)
+	}
+	challenge, proof := authorization.Challenges[i], channel.Challenge{For: authorization.Identifier.Value}
+	if source.OverHTTP {
+		proof.For = client.HTTP01ChallengePath(challenge.Token)
+		proof.Answer, err = client.HTTP01ChallengeResponse(challenge.Token)
+	} else {
+		var pair tls.Certificate
+		pair, err = client.TLSALPN01ChallengeCert(challenge.Token, proof.For)
+		proof.Answer = string(encode(pair.PrivateKey, pair.Certificate))
+	}
+	if err != nil {
+		return err
+	}
+	s.pose(proof)
+	defer s.pose()
+	if _, err = client.Accept(ctx, challenge); err == nil {
+		_, err = client.WaitAuthorization(ctx, at)
+	}
+	return err
+}
+
+func (s *Set) pose(challenges ...channel.Challenge) {
+	s.mu.Lock()
+	s.challenges = challenges
+	s.mu.Unlock()
+	s.Publish()
+}
+
+func newKey() crypto.Signer {
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // That reader never fails.
+	return key
+}
+
+func encode(key crypto.PrivateKey, chain [][]byte) []byte {
+	der, _ := x509.MarshalPKCS8PrivateKey(key) // Every key here is ECDSA.
+	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	for _, link := range chain {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: link})...)
+	}
+	return text
+}

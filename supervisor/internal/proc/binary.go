@@ -1,0 +1,17 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// OwnBinary names the file that this process runs, even once that is replaced. It is empty without /proc.
+func OwnBinary() string {
+	info, err := os.Stat("/proc/self/exe")
+	if err != nil {
+		return ""
+	}
+	file, _ := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprint(file.Dev, ":", file.Ino)
+}

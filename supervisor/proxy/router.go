@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"iter"
+	"maps"
+	"net"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"gpm/supervisor/internal/channel"
+)
+
+var errNoCertificate = errors.New("no app has a certificate for that name")
+
+// route is an app as it was configured at one moment.
+type route struct {
+	*channel.Routing
+	site         *site
+	certificates []tls.Certificate
+}
+
+// router finds the app for a request. It never changes.
+type router struct {
+	byHost     map[string][]route // by pattern, or "" for any host; the longest prefix first
+	challenges map[string]string
+	secure     bool
+	fallback   *tls.Certificate // for a client that names no host
+}
+
+func newRouter(sites map[string]*site) *router {
+	r := &router{byHost: map[string][]route{}, challenges: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(sites)) {
+		each := sites[name].route
+		for _, host := range each.Hosts {
+			r.byHost[host] = append(r.byHost[host], each)
+		}
+		if len(each.Hosts) == 0 {
+			r.byHost[""] = append(r.byHost[""], each)
+		}
+		for _, challenge := range each.Challenges {
+			r.challenges[challenge.For] = challenge.Answer
+		}
+		if r.fallback == nil && len(each.certificates) > 0 {
+			r.fallback = &each.certificates[0]
+		}
+	}
+	r.secure = r.fallback != nil || len(r.challenges) > 0
+	yields := map[bool]int{true: 1}
+	for _, routes := range r.byHost {
+		slices.SortStableFunc(routes, func(a, b route) int {
+			return cmp.Or(len(b.Prefix)-len(a.Prefix), yields[a.Stopped]-yields[b.Stopped])
+		})
+	}
+	return r
+}
+
+// candidates yields the routes of a host's own name, then of each wildcard over it, then of any host.
+func (r *router) candidates(host string) iter.Seq[*route] {
+	return func(yield func(*route) bool) {
+		for pattern, rest := host, host; ; {
+			routes := r.byHost[pattern]
+			for i := range routes {
+				if !yield(&routes[i]) {
+					return
+				}
+			}
+			if pattern == "" {
+				return
+			}
+			if _, rest, _ = strings.Cut(rest, "."); rest == "" {
+				pattern = ""
+			} else {
+				pattern = "*." + rest
+			}
+		}
+	}
+}
+
+// find goes by the path as the app will understand it: decoded, and without dot segments.
+func (r *router) find(request *http.Request) *route {
+	host := ""
+	if len(r.byHost) > 1 || r.byHost[""] == nil {
+		host = hostname(request.Host)
+	}
+	for each := range r.candidates(host) {
+		if each.Prefix == "" || strings.HasPrefix(path.Clean(request.URL.Path)+"/", each.Prefix+"/") {
+			return each
+		}
+	}
+	return nil
+}
+
+func hostname(authority string) string {
+	if host, _, err := net.SplitHostPort(authority); err == nil {
+		authority = host
+	}
+	return strings.ToLower(strings.Trim(authority, "[]."))
+}
+
+func (r *router) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	host := hostname(hello.ServerName)
+	if slices.Contains(hello.SupportedProtos, challengeProtocol) {
+		pem := []byte(r.challenges[host])
+		proof, err := tls.X509KeyPair(pem, pem)
+		return &proof, err
+	}
+	var nearest *tls.Certificate
+	for each := range r.candidates(host) {
+		for i := range each.certificates {
+			if nearest = cmp.Or(nearest, &each.certificates[i]); each.certificates[i].Leaf.VerifyHostname(host) == nil {
+				return &each.certificates[i], nil
+			}
+		}
+	}
+	// With the wrong one, a client that accepts it still gets its 404.
+	if nearest = cmp.Or(nearest, r.fallback); nearest == nil {
+		return nil, errNoCertificate
+	}
+	return nearest, nil
+}
