@@ -13,6 +13,7 @@ import (
 	"gpm/supervisor"
 	"gpm/supervisor/keeper"
 	"gpm/supervisor/proxy"
+	"gpm/supervisor/serve"
 )
 
 // Version is gpm's version. A release stamps it in.
@@ -40,6 +41,8 @@ func Stage(arg string) func(args []string) error {
 		return supervisor.Probed
 	case proxy.Arg:
 		return proxy.Run
+	case serve.Arg:
+		return serve.Run
 	}
 	return nil
 }

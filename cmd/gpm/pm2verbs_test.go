@@ -35,7 +35,7 @@ func TestIDEnvAndPrettylist(t *testing.T) {
 
 func TestVerbsThatAreLeftOutNameAnAlternative(t *testing.T) {
 	b := newBox(t)
-	b.has(b.refused("serve", "dist", "8080", "--spa"), "leaves out PM2's serve", "npx serve")
+	b.has(b.refused("deploy", "production", "--force"), "leaves out PM2's deploy", "gpm reload FILE")
 	b.has(report[ipc.Result](b, "install", "pm2-logrotate").Errors[0].Message, "--log-max-size")
 	b.lacks(b.gpm("--help"), "cleardump")
 	b.lacks(b.refused("cleardum"), "did you mean")

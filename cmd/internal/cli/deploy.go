@@ -61,7 +61,7 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cob
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d.command.Force = *force && verb == ipc.Start
 		if *noDaemon && verb == ipc.Start {
-			return c.newForeground(d).runWith(cmd, args)
+			return c.newForeground(d).runWith(cmd, args, gather)
 		} else if err := c.loadSaved(); err != nil {
 			return err
 		} else if err := d.prepare(cmd, args, gather); err != nil {

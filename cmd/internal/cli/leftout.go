@@ -10,9 +10,8 @@ import (
 
 // alternatives says what takes the place of each verb of PM2's that gpm leaves out.
 var alternatives = map[string]string{
-	"attach":       "`gpm logs APP` follows an app's output, and `gpm send APP JSON` gives it a message",
-	"cleardump":    "`gpm delete all` forgets every app, and then `gpm save --force` empties the snapshot",
-	"serve expose": "run a static server as an app, as in `gpm start \"npx serve FOLDER\"`",
+	"attach":    "`gpm logs APP` follows an app's output, and `gpm send APP JSON` gives it a message",
+	"cleardump": "`gpm delete all` forgets every app, and then `gpm save --force` empties the snapshot",
 	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; " +
 		"`gpm metrics` and `gpm events` feed a monitor of your own",
 	"trigger": "`gpm call APP JSON` asks the instances, and prints their replies",

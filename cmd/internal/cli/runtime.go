@@ -52,20 +52,22 @@ It exits 0 when every app has finished, and 2 when they have ended and one has f
 	cmd.Flags().BoolVar(&f.printer.Raw, "raw", false, "print only what the apps wrote")
 	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
 	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
-	cmd.RunE = f.runWith
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.runWith(cmd, args, addRuntimeStarts) }
 	return cmd
 }
 
-func (f *foreground) runWith(cmd *cobra.Command, args []string) error {
+func addRuntimeStarts(ctx context.Context, d *deployment, args []string) error {
+	if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") { // pm2-runtime takes that word.
+		args = args[1:]
+	}
+	return addStarts(ctx, d, args)
+}
+
+func (f *foreground) runWith(cmd *cobra.Command, args []string, gather gatherer) error {
 	f.gather = func() error {
 		d := f.deployment
 		d.command.Apps, d.command.Targets, d.files = nil, nil, nil
-		return d.prepare(cmd, slices.Clone(args), func(ctx context.Context, d *deployment, args []string) error {
-			if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") { // pm2-runtime takes that word.
-				args = args[1:]
-			}
-			return addStarts(ctx, d, args)
-		})
+		return d.prepare(cmd, slices.Clone(args), gather)
 	}
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"gpm/ipc"
+	"gpm/supervisor/serve"
 )
 
 // app is the instances that run the same thing, lowest index first.
@@ -44,6 +45,11 @@ func (i item) shared() ipc.Env {
 	env, _, _ := i.variables() // The error comes again when the app is declared.
 	delete(env, i.text("increment_var"))
 	return env
+}
+
+// servesFiles reports whether it is a `pm2 serve`.
+func (i item) servesFiles() bool {
+	return strings.HasSuffix(i.text("pm_exec_path"), "/lib/API/Serve.js")
 }
 
 // drift names the variables on which the instances disagree.
@@ -96,6 +102,10 @@ func (a app) settings() ipc.Settings {
 		if line, _ := args[1].(string); strings.Contains(line, " ") { // PM2 has wrapped a command line.
 			settings["script"], settings["args"], settings["exec_interpreter"] = line, nil, nil
 		}
+	}
+	if first.servesFiles() {
+		settings["script"], settings["exec_mode"] = serve.Script, "cluster"
+		settings["exec_interpreter"], settings["node_args"] = nil, nil
 	}
 	// PM2's way to run a job is an app that exits, and that cron starts again. Between runs it is listed as stopped.
 	cron := first.text("cron_restart")

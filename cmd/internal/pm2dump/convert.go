@@ -12,6 +12,7 @@ import (
 	"gpm/cmd/internal/scaffold"
 	"gpm/ipc"
 	"gpm/supervisor/envfile"
+	"gpm/supervisor/serve"
 )
 
 // Import is a dump as gpm declares it.
@@ -47,8 +48,8 @@ func Convert(dump, folder string) (*Import, error) {
 	text := "# The apps that PM2 had saved. `gpm reload " + ecosystem.DefaultName + "` applies a change to this file.\n"
 	for _, a := range group(items) {
 		// Without its PM2_SERVE variables, it would publish its whole working directory.
-		if strings.HasSuffix(a[0].text("pm_exec_path"), "/lib/API/Serve.js") {
-			m.warn(a, "it is left out, as it is PM2's own static server; add an app whose script is `npx serve FOLDER`")
+		if a[0].servesFiles() && !serve.Configures(a[0].env()) {
+			m.warn(a, "it is left out, as it is PM2's file server with no folder named; run `gpm serve DIR PORT`")
 			continue
 		}
 		spec, err := m.declare(a)

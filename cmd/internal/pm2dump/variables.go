@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/supervisor/serve"
 )
 
 // incidental variables describe a login or a terminal, and not an app. A prefix is listed only
@@ -22,7 +23,8 @@ var (
 	incidentalPrefixes = []string{"BASH_FUNC_", "XDG_SESSION_", "LC_TERMINAL", "VSCODE_", "ITERM_", "npm_lifecycle_"}
 )
 
-// variables returns the instance's own, and the names of the shell's incidental ones. PM2's are in neither.
+// variables returns the instance's own, and the names of the shell's incidental ones.
+// PM2's are in neither, but for those of its file server.
 func (i item) variables() (_ ipc.Env, dropped []string, _ error) {
 	kept := maps.Clone(i.env())
 	maps.DeleteFunc(kept, func(name string, _ any) bool {
@@ -30,6 +32,9 @@ func (i item) variables() (_ ipc.Env, dropped []string, _ error) {
 		if slices.Contains(incidental, name) || slices.ContainsFunc(incidentalPrefixes, begins) {
 			dropped = append(dropped, name)
 			return true
+		}
+		if begins(serve.Prefix) && i.servesFiles() {
+			return false
 		}
 		ofPM2 := []string{"unique_id", "pm_id", i.text("name"), i.text("instance_var")}
 		return strings.HasPrefix(name, "PM2_") || slices.Contains(ofPM2, name)

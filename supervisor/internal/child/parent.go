@@ -3,6 +3,7 @@
 package child
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,10 +53,13 @@ type Events struct {
 // Spawn runs a command for a revision. The files stay the caller's.
 func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
 	command.Dir, command.User = r.Cwd, r.Credential()
+	if r.ServesFiles() && command.Path == r.Path { // A hook has its own program.
+		command.Path = "" // the keeper's own binary
+	}
 	process := p.watch(entry.Key, on)
 	if err := p.Keeper.Spawn(entry, command); err != nil {
 		p.processes.Delete(entry.Key)
-		return nil, fmt.Errorf("cannot run %s: %w%s", command.Path, err, remedy(err, r))
+		return nil, fmt.Errorf("cannot run %s: %w%s", cmp.Or(command.Path, "gpm"), err, remedy(err, r))
 	}
 	process.Root, process.Started = entry.Root, entry.Started
 	return process, nil

@@ -2,7 +2,6 @@ package revision
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"gpm/ipc"
 	sh "gpm/ipc/shell"
+	"gpm/supervisor/serve"
 )
 
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
@@ -34,6 +34,9 @@ func (r *Revision) findCommand() error {
 }
 
 func (r *Revision) composeCommand() error {
+	if r.declaresSite() {
+		return r.composeSite()
+	}
 	script, args := r.Spec.Script, []string(r.Spec.Args)
 	path, found := r.findScript(script)
 	if words := strings.Fields(script); !found && len(words) > 1 {
@@ -122,8 +125,8 @@ func (r *Revision) missing(script string) error {
 	} else if os.IsPermission(err) {
 		return err
 	}
-	if script == "serve" {
-		return errors.New("gpm has no static server of its own; give `npx serve FOLDER` as the script")
+	if script == serve.Script {
+		return fmt.Errorf("there is no program serve; for gpm's file server, name a folder in %s", serve.PathVar)
 	} else if strings.Contains(script, "/") {
 		return fmt.Errorf("there is no file %s; check the path", path)
 	}

@@ -19,7 +19,7 @@ const PermissionCaveat = "Node's permission model keeps gpm's preload out, so th
 // checkRuntime looks past the name of the program at what will run the app.
 func (r *Revision) checkRuntime() error {
 	switch {
-	case r.Unbuilt != "":
+	case r.Unbuilt != "" || r.ServesFiles():
 	case r.Kind == node && r.hasPermissionModel():
 		r.Kind, r.Caveats = other, append(r.Caveats, PermissionCaveat)
 	case r.Kind == other && r.launchesNode():

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc"
+	"gpm/supervisor/serve"
+)
+
+// siteFlags are those that serve has beside the flags of start.
+type siteFlags struct {
+	all                *pflag.FlagSet
+	spa, listing       bool
+	username, password string
+}
+
+func (c *cli) serve() *cobra.Command {
+	var site siteFlags
+	cmd := c.deploying(ipc.Start, &cobra.Command{
+		Short: "Serve the files of a folder, as an app",
+		Long: `Serve the files of a folder, as an app.
+
+DIR is this folder by default, and PORT is 8080; it may be HOST:PORT. No dotfile is
+served but .well-known, and nothing outside DIR. A reload follows a link in DIR.`,
+		Example: `  gpm serve dist 8080 --spa
+  gpm serve /srv/site/current 127.0.0.1:8080 --name site
+  PM2_SERVE_BASIC_AUTH_PASSWORD=secret gpm serve docs 8081 --basic-auth-username team`,
+	}, site.add)
+	cmd.Use, cmd.Aliases, cmd.ValidArgsFunction = "serve [DIR] [PORT]", []string{"expose"}, nil
+	site.all = cmd.Flags()
+	site.all.BoolVar(&site.spa, "spa", false, "answer with index.html where there is no file")
+	site.all.StringVar(&site.username, "basic-auth-username", "", "ask visitors for this user `name`")
+	site.all.StringVar(&site.password, "basic-auth-password", "",
+		"and for this `password` (default: $"+serve.PasswordVar+", which ps never shows)")
+	site.all.BoolVar(&site.listing, "ftp", false, "")
+	site.all.String("monitor", "", "")
+	site.all.Lookup("ftp").Hidden, site.all.Lookup("monitor").Hidden = true, true
+	return cmd
+}
+
+// add gives all as changes, so that the command means the same to an app that exists.
+func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error {
+	changes := d.command.Changes
+	if len(args) > 2 || changes["script"] != nil || changes["args"] != nil {
+		return errors.New("usage: gpm serve [DIR] [PORT]; it takes no script and no other argument")
+	}
+	args = append(args[:len(args):len(args)], "", "")
+	env, err := f.variables()
+	if err != nil {
+		return err
+	}
+	folder := ecosystem.Absolute(cmp.Or(args[0], env[serve.PathVar], "."), d.cwd())
+	if info, err := os.Stat(folder); changes["build"] == nil && (err != nil || !info.IsDir()) {
+		return fmt.Errorf("there is no folder %s; create it, or give another, as in `gpm serve dist 8080`", folder)
+	}
+	address, err := siteAddress(args[1], changes, env)
+	if err != nil {
+		return err
+	}
+	env[serve.PathVar] = folder
+	delete(changes, "port")
+	changes["proxy"], changes["env"] = address, env
+
+	spec := ipc.DefaultSpec()
+	spec.Script, spec.Cwd, spec.ExecMode = serve.Script, d.cwd(), ipc.Cluster
+	if spec.Name, _ = changes["name"].(string); spec.Name == "" {
+		spec.Name = "static-page-server-" + address[strings.LastIndexAny(address, ":/")+1:] // as in PM2
+		err = d.checkSameSite(ctx, spec.Name, folder)
+	}
+	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
+	return err
+}
+
+// variables lays the flags over the server's variables in this shell.
+func (f *siteFlags) variables() (ipc.Env, error) {
+	stays := f.all.Changed("attach") || f.all.Changed("no-daemon")
+	if f.password != "" && stays {
+		return nil, fmt.Errorf("this command keeps running, so ps would show the password; set %s instead",
+			serve.PasswordVar)
+	}
+	env := ipc.Env{}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, serve.Prefix) {
+			env[name] = value
+		}
+	}
+	for flag, name := range map[string]string{
+		"spa": serve.SPAVar, "ftp": serve.ListingVar,
+		"basic-auth-username": serve.UsernameVar, "basic-auth-password": serve.PasswordVar,
+	} {
+		if given := f.all.Lookup(flag); given.Changed {
+			if env[name] = given.Value.String(); strings.HasPrefix(name, serve.AuthVar) {
+				env[serve.AuthVar] = "true"
+			}
+		}
+	}
+	if f.all.Changed("env-file") { // It may have the rest, and the daemon checks the whole.
+		return env, nil
+	}
+	return env, serve.Check(env)
+}
+
+// siteAddress takes the one that the command line gives, or else that of the variables.
+func siteAddress(arg string, changes ipc.Settings, env ipc.Env) (string, error) {
+	port, _ := changes["port"].(string)
+	proxy, _ := changes["proxy"].(string)
+	address := cmp.Or(arg, port, proxy)
+	if address != arg+port+proxy {
+		return "", errors.New("the port is given twice; keep one of PORT, --port and --proxy")
+	}
+	address = cmp.Or(address, env[serve.PortVar], strconv.Itoa(serve.DefaultPort))
+	if strings.Contains(address, ":") {
+		return address, nil
+	} else if number, err := strconv.ParseUint(address, 10, 16); err != nil || number == 0 {
+		return "", fmt.Errorf("%q is not a port; give a number from 1 to 65535, or HOST:PORT", address)
+	} else if host := env[serve.HostVar]; host != "" {
+		return net.JoinHostPort(host, address), nil
+	}
+	return address, nil
+}
+
+// checkSameSite keeps a site from replacing another only because they have one port, and so one default name.
+func (d *deployment) checkSameSite(ctx context.Context, name, folder string) error {
+	apps, _ := d.cli.query(ctx, ipc.AppQuery{Targets: []string{name}, Env: true}) // An error is that there is none.
+	if len(apps) == 0 || d.command.Force || apps[0].Env[serve.PathVar] == folder {
+		return nil
+	}
+	return fmt.Errorf("%s serves %s; give `--name %[1]s` to replace that, or another name or port",
+		name, apps[0].Script)
+}

@@ -1,0 +1,63 @@
+package serve
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// file is an open, regular file that the site may publish.
+type file struct {
+	*os.File
+	name string // from the site's root
+	info fs.FileInfo
+}
+
+// hidden reports whether a clean path from the site's root has a part that begins with a dot.
+func hidden(name string) bool {
+	if rest, public := strings.CutPrefix(name+"/", "/.well-known/"); public {
+		name = "/" + rest
+	}
+	return strings.Contains(name, "/.")
+}
+
+// open fails with fs.ErrNotExist for all that is not to be published.
+// It opens the folder anew each time, as a build may have replaced that.
+func open(folder, name string) (*file, error) {
+	target, err := filepath.EvalSymlinks(filepath.Join(folder, name))
+	if err != nil {
+		return nil, fs.ErrNotExist
+	}
+	inside, err := filepath.Rel(folder, target)
+	if err != nil || hidden("/"+inside) { // A path that leads outside begins with a dot too.
+		return nil, fs.ErrNotExist
+	}
+	root, err := os.OpenRoot(folder) // It holds even if a link has changed since.
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Stat(inside); err != nil || !info.Mode().IsRegular() {
+		return nil, fs.ErrNotExist
+	}
+	opened, err := root.OpenFile(inside, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := opened.Stat()
+	if err != nil {
+		opened.Close()
+		return nil, err
+	}
+	return &file{opened, name, info}, nil
+}
+
+// tag takes in the real path, as two releases may have files of one size and time.
+func (f *file) tag() string {
+	sum := sha256.Sum256(fmt.Append(nil, f.Name(), f.info.Size(), f.info.ModTime().UnixNano()))
+	return fmt.Sprintf(`"%x"`, sum[:12])
+}
