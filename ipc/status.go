@@ -113,6 +113,8 @@ type Instance struct {
 	ServerPIDs []int `json:"server_pids,omitempty"`
 	// NodeVersion is known once a Node process of the instance has listened or sent a message.
 	NodeVersion string `json:"node_version,omitempty"`
+	// Paused is that of its app.
+	Paused bool `json:"paused,omitempty"`
 	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.
 	PrivatePort uint16 `json:"private_port,omitempty"`
 	// OutFile and ErrorFile get the instance's streams, beside the app's LogFile.

@@ -210,6 +210,11 @@ type wireStep struct {
 	seen chan string
 }
 
+// mayBeFollowed is false too where the proxy could take the next request's framing for a second one, and close.
+func (s *wireStep) mayBeFollowed() bool {
+	return !s.expects && !s.old && !strings.Contains(s.head, wireChunked)
+}
+
 type wireDice struct{ *rand.Rand }
 
 func (d wireDice) oneIn(n int) bool { return d.IntN(n) == 0 }
@@ -467,7 +472,7 @@ func converse(port string, seed uint64, script *sync.Map) (story []string) {
 	client := newWireEnd(conn)
 	for len(steps) > 0 {
 		batch := 1 // It is pipelined, up to a request whose client has to listen before it goes on.
-		for batch < len(steps) && !steps[batch-1].expects && dice.oneIn(2) {
+		for batch < len(steps) && steps[batch-1].mayBeFollowed() && dice.oneIn(2) {
 			batch++
 		}
 		sending := steps[:batch]

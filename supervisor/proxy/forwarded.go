@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"gpm/supervisor/proxy/internal/hop"
 )
 
 // setForwarded tells the app who asks, and for what. It keeps what an earlier proxy has said only if that is trusted.
@@ -13,7 +15,7 @@ func (e *exchange) setForwarded() {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	onUnixSocket := err != nil
 	if e.trusted = onUnixSocket || e.trusts(peer.Addr()); !e.trusted {
-		maps.DeleteFunc(header, isForwarding)
+		maps.DeleteFunc(header, hop.IsForwarding)
 	}
 	chain := header["X-Forwarded-For"]
 	if e.client = peer.Addr().Unmap(); e.trusted && chain != nil {
@@ -49,8 +51,4 @@ func (e *exchange) followChain(chain string) {
 			return
 		}
 	}
-}
-
-func isForwarding(name string, _ []string) bool {
-	return strings.HasPrefix(name, "X-Forwarded-") || name == "X-Real-Ip" || name == "Forwarded"
 }

@@ -8,10 +8,11 @@ import (
 
 func (c *cli) pause() *cobra.Command {
 	return c.onTargets(ipc.Pause, &cobra.Command{
+		Use:   "TARGET...",
 		Short: "Let requests in flight finish, and have the proxy hold new ones",
 	})
 }
 
 func (c *cli) resume() *cobra.Command {
-	return c.onTargets(ipc.Resume, &cobra.Command{Short: "Let the requests of a paused app through"})
+	return c.onTargets(ipc.Resume, &cobra.Command{Use: "TARGET...", Short: "Let the requests of a paused app through"})
 }

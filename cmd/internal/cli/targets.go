@@ -93,7 +93,7 @@ func (c *cli) onTargets(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
 		}
 		return c.run(cmd.Context(), verb, command)
 	}
-	if verb != ipc.Reset {
+	if verb == ipc.Stop || verb == ipc.Delete {
 		addNoWait(cmd, &command)
 		addIgnored(cmd, "watch")
 	}

@@ -25,6 +25,9 @@ func (s Screen) Instances(instances []ipc.Instance) {
 	rows := [][]string{{"id", "name", "status", "pid", "ports", "uptime", "restarts", "cpu", "memory"}}
 	for _, i := range instances {
 		status, _, _ := strings.Cut(string(i.Status), " ")
+		if i.Paused && i.Status == ipc.Online {
+			status = "paused"
+		}
 		row := []string{
 			strconv.Itoa(i.ID), printable(i.Name), status, "-", cmp.Or(ports(i.Addresses), "-"), "-",
 			strconv.Itoa(i.Restarts), "-", "-",

@@ -142,7 +142,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 			each.process.Measure(&each.Instance, &each.found, leases[each.key], snapshot)
 		}
 		each.OutFile, each.ErrorFile = a.group.LogFiles(each.revision, each.ID)
-		each.PIDFile = instance.PIDFile(each.revision, each.ID)
+		each.PIDFile, each.Paused = instance.PIDFile(each.revision, each.ID), v.Paused
 		described.Instances = append(described.Instances, each.Instance)
 	}
 	if ids == nil {

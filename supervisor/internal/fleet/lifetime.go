@@ -137,7 +137,7 @@ func (f *Fleet) StopAll(report func(ipc.Progress)) {
 	var jobs []*job
 	for _, a := range f.apps.all() {
 		a.KeepSaved() // before any stops, as one app's interrupted start would hold its dependents back
-		jobs = append(jobs, jobFor(a, func(r *rollout.Runner) error { return r.Stop(rollout.Target{}) }))
+		jobs = append(jobs, jobFor(a, (*rollout.Runner).Close))
 	}
 	stopInOrder(jobs)
 	f.dispatch(jobs, ipc.Kill, report)

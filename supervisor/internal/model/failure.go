@@ -43,6 +43,9 @@ func (a *App) timedOut(p *Process, e TimedOut) {
 func (a *App) missesPort(p *Process) bool {
 	how := a.Fallbacks.Missed(p.run())
 	if how != "" {
+		if p.Serving() && p.Clues.Obeyed {
+			a.tellOf(p, events.Warn("it %s", how))
+		}
 		p.blocksPort = len(p.Clues.Escaped) > 0
 		a.fail(p, how, nil)
 		a.Retire(p, missedPort, StopDrain)

@@ -21,6 +21,7 @@ import (
 
 const (
 	letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
+	longestName = 253
 	mostHosts   = 100
 	longestPage = 64 << 10
 )
@@ -87,9 +88,9 @@ func (r *Revision) readHosts() error {
 		return fmt.Errorf("it has more than %d; use a wildcard, or split them among several apps", mostHosts)
 	}
 	for _, given := range r.Spec.Hosts {
-		const name = `^((?:\*\.)?[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63}){0,30}|\[[0-9a-f:.]+\])\.?(?::\d+)?$`
+		const name = `^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::\d+)?$`
 		parts := regexp.MustCompile(name).FindStringSubmatch(strings.ToLower(strings.TrimSpace(given)))
-		if parts == nil {
+		if parts == nil || len(parts[1]) > longestName {
 			return fmt.Errorf("%q is not a host's name; write it as shop.example or *.shop.example, "+
 				"and an international name in its xn-- form", given)
 		} else if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Front.Hosts, host) {

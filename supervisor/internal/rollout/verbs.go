@@ -53,9 +53,17 @@ func (r *Runner) Delete(target Target) error {
 	}
 }
 
-func (r *Runner) deleteApp() error {
+// Close stops the app, and then ends any pause, so that no held request gets through.
+func (r *Runner) Close() error {
+	if err := r.Stop(Target{}); err != nil || !r.app.Paused {
+		return err
+	}
 	r.app.SetPaused(false)
-	if err := r.Stop(Target{}); err != nil {
+	return r.host.ClosePorts()
+}
+
+func (r *Runner) deleteApp() error {
+	if err := r.Close(); err != nil {
 		return err
 	} else if err := r.host.Unsave(); err != nil {
 		return fmt.Errorf("it is stopped, but stays on the saved list: %w", err)

@@ -1,6 +1,7 @@
 package hop
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"maps"
@@ -90,4 +91,21 @@ func (c *Call) writeHeader() {
 	for name := range c.response.Trailer { // net/http would repeat a header of that name.
 		delete(header, name)
 	}
+}
+
+// endAnswer lets the client see that the answer is whole, if it can, while the handler goes on.
+func (c *Call) endAnswer() bool {
+	_ = http.NewResponseController(c.w).Flush() // The upload ends if the client has gone.
+	if c.response.ContentLength >= 0 || c.response.Body == http.NoBody {
+		return true
+	} else if c.r.ProtoMajor > 1 || !c.isSending() {
+		return false
+	}
+	conn := connOf(c.r)
+	if c.r.ProtoAtLeast(1, 1) {
+		out := bufio.NewWriter(conn)
+		writeTrailer(out, c.response.Trailer)
+		_ = out.Flush()
+	}
+	return conn.CloseWrite() == nil // So net/http cannot end it again.
 }

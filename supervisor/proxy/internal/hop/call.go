@@ -4,8 +4,10 @@ package hop
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"syscall"
@@ -45,8 +47,11 @@ type Call struct {
 // New strips the request of its hop-by-hop headers, so the caller adds its own afterwards. Close must follow.
 func New(w http.ResponseWriter, r *http.Request) *Call {
 	c := &Call{w: w, r: r, upgrades: stripRequest(r)}
+	if mayBeAmbiguous(r) {
+		w.Header().Set("Connection", "close")
+	}
 	if c.hasBody() {
-		c.withheld = r.ProtoAtLeast(1, 1) && r.Header["Expect"] != nil
+		c.withheld = r.ProtoAtLeast(1, 1) && r.Header.Get("Expect") != ""
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 has it.
 	}
 	return c
@@ -102,12 +107,19 @@ func (c *Call) follow() {
 	case c.withheld:
 	case c.hasBody():
 		c.upload = startUpload(c.link, c.w, c.r)
-	case !c.upgrades: // A tunnel's first bytes must come before the client's EOF.
+	case c.upgrades: // A tunnel's first bytes must come before the client's EOF.
+		c.unwatch = context.AfterFunc(c.r.Context(), c.link.hurry)
+	default:
 		c.watch()
 	}
 }
 
-func (c *Call) watch() { c.unwatch = c.link.follow(c.r) }
+func (c *Call) watch() {
+	if c.unwatch != nil {
+		c.unwatch()
+	}
+	c.unwatch = c.link.follow(c.r)
+}
 
 func (c *Call) awaitAnswer() (err error) {
 	for {
@@ -117,7 +129,7 @@ func (c *Call) awaitAnswer() (err error) {
 		if _, err = c.link.in.Peek(1); err != nil {
 			return err
 		}
-		if c.response, err = http.ReadResponse(c.link.in, c.r); err != nil {
+		if c.response, err = readResponse(c.link.in, c.r); err != nil {
 			return errors.New(err.Error()) // Part of an answer has come, so no cause may pass for an unread request.
 		}
 		switch status := c.response.StatusCode; {
@@ -136,9 +148,12 @@ func (c *Call) awaitAnswer() (err error) {
 // inform passes on a 1xx answer, which HTTP/1.0 does not know.
 func (c *Call) inform(status int, header http.Header) {
 	if c.r.ProtoAtLeast(1, 1) {
+		own := c.w.Header().Clone()
+		clear(c.w.Header())
 		copyEndToEnd(c.w.Header(), header)
 		c.w.WriteHeader(status)
 		clear(c.w.Header())
+		maps.Copy(c.w.Header(), own)
 	}
 	if status == http.StatusContinue && c.withheld {
 		c.withheld = false
@@ -155,7 +170,7 @@ func (c *Call) explain(err error) error {
 		return ErrBadBody
 	case !c.IsSafe() || c.resent:
 		return err
-	case reset && c.host.isGone(), errors.Is(err, io.EOF) && c.link.wasReset():
+	case reset && (c.link.isReused() || c.host.isGone()), errors.Is(err, io.EOF) && c.link.wasReset():
 		c.resent = true
 		return errors.Join(ErrNotTaken, err)
 	}
@@ -195,10 +210,8 @@ func (c *Call) hangUp() {
 
 // Close returns when nothing reads the request any more.
 func (c *Call) Close() {
-	if c.upload != nil && c.whole && c.response.ContentLength >= 0 && !c.response.Close && !c.upload.endsWithin(0) {
-		// The client can tell that the answer is complete, and the server may still want the body.
-		_ = http.NewResponseController(c.w).Flush() // The upload ends if the client has gone.
-		c.upload.endsWithin(lingerTimeout)
+	if c.upload != nil && c.whole && !c.response.Close && !c.upload.endsWithin(0) && c.endAnswer() {
+		c.upload.endsWithin(lingerTimeout) // The server may still want the body.
 	}
 	c.hangUp()
 	if c.isSending() {

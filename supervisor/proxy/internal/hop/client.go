@@ -23,10 +23,16 @@ func Client(conn net.Conn) net.Conn { return &client{stream: conn.(stream)} }
 
 // ConnContext is for that field of http.Server.
 func ConnContext(ctx context.Context, conn net.Conn) context.Context {
-	if secure, is := conn.(*tls.Conn); is {
-		conn = secure.NetConn()
-	}
 	return context.WithValue(ctx, clientKey{}, conn)
+}
+
+func connOf(r *http.Request) stream { return r.Context().Value(clientKey{}).(stream) }
+
+func clientOf(r *http.Request) *client {
+	if secure, is := connOf(r).(*tls.Conn); is {
+		return secure.NetConn().(*client)
+	}
+	return connOf(r).(*client)
 }
 
 type clientKey struct{}
@@ -34,12 +40,19 @@ type clientKey struct{}
 type client struct {
 	stream
 	lingers atomic.Bool
+	framing framing
 }
 
 func linger(r *http.Request) {
 	if r.ProtoMajor == 1 {
-		r.Context().Value(clientKey{}).(*client).lingers.Store(true)
+		clientOf(r).lingers.Store(true)
 	}
+}
+
+func (c *client) Read(p []byte) (int, error) {
+	n, err := c.stream.Read(p)
+	c.framing.scan(p[:n])
+	return n, err
 }
 
 func (c *client) Write(p []byte) (int, error) {

@@ -2,9 +2,11 @@ package hop
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"maps"
 	"net/http"
+	"net/textproto"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +50,9 @@ func stripRequest(r *http.Request) (upgrades bool) {
 	connection, protocols := header["Connection"], header["Upgrade"]
 	takesTrailers := lists(header["Te"], "trailers")
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return isHopByHop(name, connection) })
+	if !r.ProtoAtLeast(1, 1) {
+		delete(header, "Expect")
+	}
 	if takesTrailers {
 		header.Set("Te", "trailers")
 	}
@@ -80,4 +85,28 @@ func writeTrailer(w *bufio.Writer, trailer http.Header) {
 func writeFields(w *bufio.Writer, fields http.Header) {
 	_ = fields.Write(w)
 	_, _ = w.WriteString("\r\n")
+}
+
+// isNoTrailer keeps out what an app that merges trailers into the headers would take for a proxy's word.
+func isNoTrailer(name string, _ []string) bool {
+	return isHopByHop(name, nil) || IsForwarding(name, nil) || name == "Content-Length" || name == "Host"
+}
+
+// IsForwarding reports whether a field is one in which a proxy says who the client is.
+func IsForwarding(name string, _ []string) bool {
+	return strings.HasPrefix(name, "X-Forwarded-") || name == "X-Real-Ip" || name == "Forwarded"
+}
+
+// readResponse undoes two liberties of net/http: it drops a Connection that says close, and adds to a Pragma.
+func readResponse(in *bufio.Reader, r *http.Request) (*http.Response, error) {
+	head, _ := in.Peek(in.Buffered())
+	whole := bytes.Contains(head, []byte("\r\n\r\n")) // Then the parser does not refill the buffer.
+	response, err := http.ReadResponse(in, r)
+	if err != nil || !whole || !response.Close && response.Header["Pragma"] == nil {
+		return response, err
+	}
+	_, head, _ = bytes.Cut(head, []byte("\n"))
+	fields, err := textproto.NewReader(bufio.NewReader(bytes.NewReader(head))).ReadMIMEHeader()
+	response.Header["Connection"], response.Header["Cache-Control"] = fields["Connection"], fields["Cache-Control"]
+	return response, err
 }

@@ -93,10 +93,17 @@ func (l *link) wasReset() bool {
 
 // halfClose passes a client's EOF on. The server decides what it means, as it does without a proxy.
 func (l *link) halfClose() {
-	l.halfClosed.Store(true)
+	l.hurry()
 	_ = l.conn.CloseWrite() // The next read tells of a link that has broken.
-	_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedTimeout))
 }
+
+// hurry bounds each wait for the server, as the client may have gone.
+func (l *link) hurry() {
+	l.halfClosed.Store(true)
+	_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedTimeout)) // The read fails if this does.
+}
+
+func (l *link) isReused() bool { return !l.idleSince.IsZero() }
 
 func (l *link) close() { l.conn.Close() }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 )
 
 // tunnel joins the two connections until both directions have ended.
@@ -39,6 +40,7 @@ func (c *Call) tunnel() error {
 	} else {
 		pipe(client, c.link.in, server)
 	}
+	defer time.AfterFunc(halfClosedTimeout, func() { client.Close() }).Stop() // The server may have gone.
 	<-upstream
 	return nil
 }

@@ -3,6 +3,7 @@ package hop
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"sync"
@@ -31,6 +32,7 @@ func startUpload(l *link, w http.ResponseWriter, r *http.Request) *upload {
 		defer close(u.ended)
 		if u.sent = u.send(l, r) == nil; u.broken.Load() {
 			l.halfClose()
+			time.AfterFunc(time.Second, l.close) // No answer that takes longer can be about a whole request.
 		} else {
 			u.unwatch = l.follow(r)
 		}
@@ -52,6 +54,7 @@ func (u *upload) send(l *link, r *http.Request) error {
 		u.read.Store(last)
 		_, _ = body.Write(buffer[:n]) // Flush has the error.
 		if last && chunked {
+			maps.DeleteFunc(r.Trailer, isNoTrailer)
 			writeTrailer(l.out, r.Trailer)
 		}
 		if err != nil && !last {
