@@ -204,3 +204,27 @@ func TestAFailedRenewalKeepsTheCertificateAndAlerts(t *testing.T) {
 	b.until("the alert has come", func() bool { return strings.Contains(b.read("event"), `"renewal_failed"`) })
 	b.same(b.certificateOf(port, "shop.example").DNSNames, "[shop.example]")
 }
+
+func TestTheDocumentedNginxLosesNothingInFront(t *testing.T) {
+	nginx := need(t, "nginx")
+	b := nodeBox(t)
+	port, secure, plain := freePort(), freePort(), freePort()
+	page, err := os.ReadFile("../../docs/https.md")
+	b.must(err)
+	_, config, _ := strings.Cut(string(page), "```nginx")
+	config, _, _ = strings.Cut(config, "```")
+	listen := fmt.Sprintf("listen 127.0.0.1:%s ssl; listen 127.0.0.1:%s;", secure, plain)
+	b.write("nginx.conf", `daemon off; master_process off; pid nginx.pid; events {} http { access_log off;
+		client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;`+
+		strings.NewReplacer("listen 443 ssl;", listen, ":3000", ":"+port).Replace(config)+"}")
+	b.certify(1)
+	b.tenant("web", port)
+	b.gpm("start", nginx, "--port", plain, "--", "-p", b.dir, "-e", "stderr", "-c", "nginx.conf")
+	b.lossless(b.load(plain, times(2, "gpm reload web"), "-keepalive", "-c", "8"), 0)
+	_, _, upgrade := b.raw(plain, fmt.Sprintf(openSocket, "x"))
+	b.same(upgrade.StatusCode, http.StatusSwitchingProtocols)
+	conn, _ := b.secure(secure, "localhost")
+	fmt.Fprint(conn, "GET / HTTP/1.0\r\nHost: shop.example\r\n\r\n")
+	answer, _ := io.ReadAll(conn)
+	b.has(string(answer), `"x-forwarded-proto":"https"`, `"host":"shop.example"`)
+}
