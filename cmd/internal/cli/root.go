@@ -58,7 +58,6 @@ of names, an ecosystem file, or all.`,
 		root.AddCommand(verbs...)
 	}
 	group("Run apps",
-		c.start(), c.reload(), c.promote(), c.abort(), c.rollback(), c.restart(),
 		c.start(), c.serve(), c.reload(), c.promote(), c.abort(), c.rollback(), c.restart(),
 		c.pause(), c.resume(), c.stop(), c.delete(), c.scale(), c.reset(), c.runtime())
 	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics())
