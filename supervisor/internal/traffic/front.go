@@ -57,7 +57,7 @@ func (f *front) needed() bool { return len(f.running()) > 0 }
 func (f *front) tell(n events.Notice) {
 	for _, t := range f.tenants {
 		if t.needs() || !f.needed() {
-			t.report.Tell(n)
+			t.app.report.Tell(n)
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (f *front) tell(n events.Notice) {
 func (f *front) reconcile() {
 	host := f.host
 	if f.tend(); f.needed() && f.live() == nil && !time.Now().Before(f.retryAt) {
-		_ = f.spawn(f.running()[0].Proxy) // It is logged, and tried again.
+		_ = f.spawn(f.running()[0].app) // It is logged, and tried again.
 	}
 	for _, process := range f.processes {
 		f.route(process)

@@ -49,6 +49,7 @@ type proxyProcess struct {
 	self       *channel.Proxy // nil for an earlier release's, which has one app
 	counts     bool           // the first release's does not, and knows no canary
 	routes     map[string]*routes
+	version    int // of the last routes
 	instructed bool
 }
 
@@ -176,7 +177,7 @@ func (f *front) follow(process *proxyProcess) {
 	} else {
 		process.Retired = true
 		for _, t := range f.running() {
-			t.report.Crashed(ipc.Incident{Exit: exit, Index: logs.NoInstance, PID: c.Root.PID, Output: output})
+			t.app.report.Crashed(ipc.Incident{Exit: exit, Index: logs.NoInstance, PID: c.Root.PID, Output: output})
 		}
 		f.backOff(exit.Time.Sub(c.Started) >= time.Duration(usual.MinUptime))
 		if !process.ready {

@@ -31,7 +31,7 @@ func (f *front) listen(process *proxyProcess, conn *channel.Conn) {
 			return
 		}
 		defer f.change()()
-		if r := process.routes[m.App]; m.Type == channel.Routed && r != nil {
+		if r := process.routes[m.App]; m.Type == channel.Routed && r != nil && m.Version == r.version {
 			r.followed, r.busy, r.active = m.Version, m.Busy, m.Count
 		} else if m.Type == channel.Attached {
 			process.attach(conn, m)
@@ -46,10 +46,10 @@ func (f *front) pass(m channel.Message) {
 		return
 	}
 	for i := range m.Reports {
-		t.report.Counted(&m.Reports[i])
+		t.app.report.Counted(&m.Reports[i])
 	}
 	for _, line := range m.Lines {
-		t.site.Log.Note(logs.NoInstance, line)
+		t.app.site.Log.Note(logs.NoInstance, line)
 	}
 }
 
@@ -93,7 +93,8 @@ func (f *front) route(p *proxyProcess) {
 }
 
 func (p *proxyProcess) send(name string, r *routes, routing *channel.Routing) {
-	r.routing, r.version = routing, r.version+1
+	p.version++
+	r.routing, r.version = routing, p.version
 	// It is told again when it attaches.
 	_ = p.conn.Send(channel.Message{Type: channel.Routes, App: name, Version: r.version, Routing: routing})
 }

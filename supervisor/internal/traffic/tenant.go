@@ -18,7 +18,7 @@ const defaultPauseTimeout = 30 * time.Second
 
 // tenant is an app on a front.
 type tenant struct {
-	*Proxy
+	app      *Proxy
 	address  port.Address
 	settings *revision.Revision // the last that clashed with no other
 	reserved *revision.Revision // one that is being deployed
@@ -26,14 +26,14 @@ type tenant struct {
 }
 
 // needs is false for an app that has stopped or moved. It keeps its hosts, but not the front.
-func (t *tenant) needs() bool { return t.opened && t.plan.Proxies[t.address] == t.settings }
+func (t *tenant) needs() bool { return t.opened && t.app.plan.Proxies[t.address] == t.settings }
 
 // admit follows an app's plan.
 func (f *front) admit(p *Proxy) {
 	name, wanted := p.site.Name, p.plan.Proxies[f.address]
 	t := f.tenants[name]
-	if t == nil || t.Proxy != p {
-		t = &tenant{Proxy: p, address: f.address}
+	if t == nil || t.app != p {
+		t = &tenant{app: p, address: f.address}
 	}
 	hasTargets := slices.ContainsFunc(p.plan.Targets, func(target Target) bool { return target.isBehind(f.address) })
 	if !p.plan.Deploying {
@@ -70,7 +70,7 @@ func (f *front) reserve(p *Proxy, r *revision.Revision) error {
 
 func (f *front) clash(name string, r *revision.Revision) error {
 	for _, other := range f.tenants {
-		if other.site.Name == name || !other.needs() {
+		if other.app.site.Name == name || !other.needs() {
 			continue
 		}
 		for _, theirs := range []*revision.Revision{other.settings, other.reserved} {
@@ -93,32 +93,33 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 	r, spec := t.settings, &t.settings.Spec
 	routing := &channel.Routing{
 		Hosts: r.Front.Hosts, Prefix: r.Front.Prefix, Trusted: r.Trusted, AccessLog: spec.AccessLog,
-		Stopped: !t.needs(), Leaving: maps.Clone(t.leaving), Challenges: t.certs.Challenges(),
+		Stopped: !t.needs(), Leaving: maps.Clone(t.app.leaving), Challenges: t.app.certs.Challenges(),
 	}
 	if t.needs() {
 		routing.Hold = time.Duration(spec.ListenTimeout)
 	}
-	if routing.ByAddress = spec.Balance == ipc.Sticky && spec.StickyBy == "address"; !routing.ByAddress &&
-		spec.Balance == ipc.Sticky { // Cookies ignore ports, so each app has its own name for it.
-		routing.Cookie = fmt.Sprintf("gpm_%08x", crc32.ChecksumIEEE([]byte(t.site.Name)))
+	if spec.StickyBy == "address" {
+		routing.ByAddress = true
+	} else if spec.Balance == ipc.Sticky { // Cookies ignore ports, so each app has its own name for it.
+		routing.Cookie = fmt.Sprintf("gpm_%08x", crc32.ChecksumIEEE([]byte(t.app.site.Name)))
 	}
-	if t.plan.Paused {
+	if t.app.plan.Paused {
 		routing.Pause = &channel.Pause{Hold: defaultPauseTimeout, Page: r.Front.PausePage}
 		if spec.PauseTimeout > 0 {
 			routing.Pause.Hold = time.Duration(spec.PauseTimeout)
 		}
 	}
 	if r.Front.TLS != nil {
-		routing.TLS = &channel.TLS{Port: r.Proxy.TCP.Port(), Certificates: t.certs.Get(r.Front.TLS)}
+		routing.TLS = &channel.TLS{Port: r.Proxy.TCP.Port(), Certificates: t.app.certs.Get(r.Front.TLS)}
 	}
 	t.addBackends(routing, process)
 	return routing
 }
 
 func (t *tenant) addBackends(routing *channel.Routing, process *proxyProcess) {
-	for _, target := range t.plan.Targets {
+	for _, target := range t.app.plan.Targets {
 		// The last clients of a front that closes are served by the instances that stay for them.
-		stays := process.closing() && !t.drained[target.Serial]
+		stays := process.closing() && !t.app.drained[target.Serial]
 		untried := target.Canary && (target.Weight == 0 || !process.counts)
 		if !target.isBehind(t.address) || target.Draining && !stays || untried {
 			continue
@@ -127,7 +128,7 @@ func (t *tenant) addBackends(routing *channel.Routing, process *proxyProcess) {
 			Serial: target.Serial, Index: target.Index, Address: target.Backend, HTTP2: target.HTTP2,
 		})
 		if target.Canary {
-			routing.Canary, routing.Percent = append(routing.Canary, target.Serial), t.plan.canaryPercent()
+			routing.Canary, routing.Percent = append(routing.Canary, target.Serial), t.app.plan.canaryPercent()
 		}
 	}
 }
