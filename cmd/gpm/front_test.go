@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -58,6 +59,8 @@ func TestAppsShareAnAddressByHostAndPath(t *testing.T) {
 		"by the app shop", "shop.example")
 	b.lacks(b.gpm("ls"), "thief")
 	b.has(b.refused("reload", "blog", "--hosts", "*.shop.example"), "by the app shop")
+
+	b.has(b.refused("reload", "shop", "--proxy", "", "--hosts", "", "--port", port), "by the proxy of the app")
 
 	b.gpm("stop", "blog")
 	b.has(b.visit(port, "blog.shop.example", "/"), "503")
@@ -116,9 +119,10 @@ func TestTheProxyServesAPortThatIsFixedInTheCode(t *testing.T) {
 				b.asOrdinaryUser()
 				port, fixed := freePort(), freePort()
 				flags := []string{"-n", "web", "-i", "2", "--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}
-				if how == "same" {
+				switch how {
+				case "same":
 					fixed = port
-				} else if how == "named" {
+				case "named":
 					flags = append(flags, "--port", fixed)
 				}
 				b.gpm(append([]string{"start", program + fixed}, flags...)...)
@@ -272,10 +276,10 @@ func TestTheProxyRefusesWhatIsPastItsLimits(t *testing.T) {
 	b.gpm("pause", "web")
 	refusals := make(chan string, mostHeld+1)
 	for range mostHeld + 1 {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort("127.0.0.1:"+port)))
 		b.must(err)
-		defer conn.(*net.TCPConn).Close()
-		b.must(conn.(*net.TCPConn).SetLinger(0))
+		defer conn.Close()
+		b.must(conn.SetLinger(0))
 		fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
 		go func() {
 			answer, _ := io.ReadAll(conn)
@@ -306,4 +310,14 @@ func TestBadKeysForTheFrontAreRefused(t *testing.T) {
 	} {
 		b.has(b.refused(append([]string{"start", "door.js"}, strings.Fields(flags)...)...), want)
 	}
+}
+
+func TestTwoHostsOfOneFolderAreTwoSites(t *testing.T) {
+	b := newBox(t)
+	port := freePort()
+	b.write("public/index.html", "static")
+	for _, host := range []string{"x.example", "y.example"} {
+		b.gpm("serve", "public", port, "--hosts", host, "--min-uptime", "100ms")
+	}
+	b.same([]string{b.visit(port, "x.example", "/"), b.visit(port, "y.example", "/")}, "[200 static 200 static]")
 }

@@ -157,9 +157,9 @@ func TestProxyHoldsRequestsUpToListenTimeout(t *testing.T) {
 
 func TestProxyNamesAProgramThatIgnoresPort(t *testing.T) {
 	b := newBox(t)
-	b.has(b.refused("start",
-		"goplain "+freePort(), "--proxy", freePort(), "--listen-timeout", "2s", "--no-autorestart"), "$PORT",
-		"behind the proxy it must")
+	refusal := b.refused("start", "goplain "+freePort(), "--proxy", freePort(), "--port", freePort(),
+		"--listen-timeout", "2s", "--no-autorestart")
+	b.has(refusal, "$PORT", "behind the proxy it must")
 }
 
 func TestProxyCookieOutlastsAReload(t *testing.T) {

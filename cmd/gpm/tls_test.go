@@ -198,8 +198,13 @@ func TestAFailedRenewalKeepsTheCertificateAndAlerts(t *testing.T) {
 	port := freePort()
 	flags := b.pebble(freePort(), port, 6)
 	b.tenant("web", port, append(flags, "--hosts", "shop.example", "--on-event", "cat >event")...)
+	b.tenant("api", port, append(flags, "--hosts", "shop.example", "--path-prefix", "/api")...)
 	first := b.certificateOf(port, "shop.example")
 	b.until("it is renewed", func() bool { return !b.certificateOf(port, "shop.example").Equal(first) })
+	b.until("both apps have it", func() bool {
+		return strings.Contains(b.logs("web"), "is renewed") && strings.Contains(b.logs("api"), "is renewed")
+	})
+	b.lacks(b.logs("web", "api"), "cannot renew")
 	b.gpm("delete", "pebble")
 	b.until("the alert has come", func() bool { return strings.Contains(b.read("event"), `"renewal_failed"`) })
 	b.same(b.certificateOf(port, "shop.example").DNSNames, "[shop.example]")

@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"crypto/tls"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -79,7 +80,8 @@ func (d *door) admit(conn net.Conn) {
 }
 
 func peek(conn net.Conn) (byte, error) {
-	raw, err := conn.(syscall.Conn).SyscallConn()
+	socket, _ := conn.(syscall.Conn)
+	raw, err := socket.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
@@ -87,7 +89,7 @@ func peek(conn net.Conn) (byte, error) {
 	_ = conn.SetReadDeadline(time.Now().Add(headTimeout)) // The read fails if this does.
 	err = raw.Read(func(fd uintptr) bool {
 		_, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
-		return err != syscall.EAGAIN //nolint:errorlint // It is a bare errno.
+		return !errors.Is(err, syscall.EAGAIN)
 	})
 	_ = conn.SetReadDeadline(time.Time{})
 	return first[0], err

@@ -54,7 +54,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.refuse(http.StatusOK, plainText, proof)
 		return
 	} else if e.route == nil {
-		e.refuse(http.StatusNotFound, plainText, "gpm: no app has this host and path\n")
+		e.turnAway(p.replaced.Load())
 		return
 	}
 	if e.setForwarded(); e.AccessLog {
@@ -133,6 +133,18 @@ func (e *exchange) relay() {
 func (e *exchange) refuse(status int, kind, text string) {
 	e.answered = status
 	e.call.Refuse(status, kind, text)
+}
+
+// turnAway has a client ask again on a new connection, if this proxy's successor may have the app.
+func (e *exchange) turnAway(replaced bool) {
+	switch {
+	case !replaced:
+		e.refuse(http.StatusNotFound, plainText, "gpm: no app has this host and path\n")
+	case e.request.ProtoMajor > 1:
+		e.refuse(http.StatusMisdirectedRequest, plainText, "gpm: ask again on a new connection\n")
+	default:
+		panic(http.ErrAbortHandler)
+	}
 }
 
 // redirect keeps the method and the body of a request that has them.

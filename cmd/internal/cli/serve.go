@@ -75,11 +75,20 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	spec := ipc.DefaultSpec()
 	spec.Script, spec.Cwd, spec.ExecMode = serve.Script, d.cwd(), ipc.Cluster
 	if spec.Name, _ = changes["name"].(string); spec.Name == "" {
-		spec.Name = "static-page-server-" + address[strings.LastIndexAny(address, ":/")+1:] // as in PM2
+		spec.Name = siteName(address, changes)
 		err = d.checkSameSite(ctx, spec.Name, folder)
 	}
 	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
 	return err
+}
+
+// siteName is as in PM2, but a site that shares its port goes by its first host.
+func siteName(address string, changes ipc.Settings) string {
+	var given ipc.Spec
+	if given.Apply(changes) == nil && len(given.Hosts) > 0 {
+		return "static-" + given.Hosts[0]
+	}
+	return "static-page-server-" + address[strings.LastIndexAny(address, ":/")+1:]
 }
 
 // variables lays the flags over the server's variables in this shell.

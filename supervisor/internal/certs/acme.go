@@ -36,6 +36,22 @@ func (s *Set) folderOf(source *Source) string {
 	return filepath.Join(s.Folder, url.PathEscape(strings.TrimPrefix(source.Directory, "https://")))
 }
 
+// orders has a lock for each certificate's path, as several apps may have one host.
+var orders sync.Map
+
+// obtain orders a certificate, unless another app has stored one meanwhile that is no longer lacking.
+func (s *Set) obtain(ctx context.Context, source *Source, host string, lacking func(*x509.Certificate) bool) error {
+	path := s.pathOf(source, host)
+	found, _ := orders.LoadOrStore(path, new(sync.Mutex))
+	lock, _ := found.(*sync.Mutex)
+	lock.Lock()
+	defer lock.Unlock()
+	if _ = s.load(source); !lacking(s.find(path).leaf) { // Those of its other hosts may be missing.
+		return nil
+	}
+	return s.order(ctx, source, host)
+}
+
 // order gets a certificate for a host, and stores it (RFC 8555, 7.4).
 func (s *Set) order(ctx context.Context, source *Source, host string) error {
 	ctx, cancel := context.WithTimeout(ctx, longestOrder)
@@ -58,7 +74,11 @@ func (s *Set) order(ctx context.Context, source *Source, host string) error {
 	chain, err := finalize(ctx, client, order, host, key)
 	if err != nil {
 		return err
-	} else if err := renameio.WriteFile(s.pathOf(source, host), encode(key, chain), 0o600); err != nil {
+	}
+	pair := encode(key, chain)
+	if _, err := tls.X509KeyPair(pair, pair); err != nil { // It may have been ordered with another key.
+		return err
+	} else if err := renameio.WriteFile(s.pathOf(source, host), pair, 0o600); err != nil {
 		return err
 	}
 	_ = s.load(source) // Those of its other hosts may be missing.

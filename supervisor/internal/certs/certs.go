@@ -136,14 +136,18 @@ func (s *Set) Challenges() []channel.Challenge {
 	return s.challenges
 }
 
-// Ensure reads the certificates anew, and orders those that it lacks. It fails only if one is still missing.
+func isUnusable(leaf *x509.Certificate) bool { return leaf == nil || time.Now().After(leaf.NotAfter) }
+
+// Ensure reads the certificates anew, and orders those that it lacks.
+// It fails only if one is still missing or expired.
 func (s *Set) Ensure(source *Source) error {
 	defer s.Publish()
 	err := s.load(source)
-	if len(s.Get(source)) == len(s.files(source)) {
-		return nil
-	} else if source.CertFile != "" {
+	lacks := func(host string) bool { return isUnusable(s.find(s.pathOf(source, host)).leaf) }
+	if source.CertFile != "" && s.Get(source) == nil {
 		return fmt.Errorf("cannot read its certificate: %w", err)
+	} else if !slices.ContainsFunc(source.Hosts, lacks) {
+		return nil
 	}
 	s.ordering.Lock()
 	defer s.ordering.Unlock()
@@ -151,9 +155,7 @@ func (s *Set) Ensure(source *Source) error {
 		return s.failure.err
 	}
 	for _, host := range source.Hosts {
-		if s.find(s.pathOf(source, host)).leaf != nil {
-			continue
-		} else if err := s.order(context.Background(), source, host); err != nil {
+		if err := s.obtain(context.Background(), source, host, isUnusable); err != nil {
 			s.failure = failure{source, time.Now(), fmt.Errorf("cannot get a certificate for %s: %w; "+
 				"the name must lead to this machine, and the authority must reach it on port 80 or 443", host, err)}
 			return s.failure.err

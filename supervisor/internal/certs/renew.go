@@ -2,6 +2,7 @@ package certs
 
 import (
 	"context"
+	"crypto/x509"
 	"time"
 )
 
@@ -32,7 +33,6 @@ func (s *Set) renew(ctx context.Context, source *Source, host string) {
 			return
 		case <-time.After(min(wait, 6*time.Hour)): // The clock may jump, and the machine may sleep.
 		}
-		_ = s.load(source) // Another app on the host may have renewed it.
 		leaf := s.find(s.pathOf(source, host)).leaf
 		if leaf == nil {
 			wait = min(2*wait, time.Minute)
@@ -41,7 +41,8 @@ func (s *Set) renew(ctx context.Context, source *Source, host string) {
 		life := leaf.NotAfter.Sub(leaf.NotBefore)
 		if wait = time.Until(leaf.NotAfter.Add(-life / 3)); wait <= 0 {
 			s.ordering.Lock()
-			err := s.order(ctx, source, host)
+			isSame := func(stored *x509.Certificate) bool { return stored.Equal(leaf) }
+			err := s.obtain(ctx, source, host, isSame)
 			if s.ordering.Unlock(); ctx.Err() == nil {
 				s.Renewed(host, err)
 			}

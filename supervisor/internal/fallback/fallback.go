@@ -112,12 +112,13 @@ func (s *Search) Keep(run Run) {
 
 // Missed says how a process has missed the shared port, if a fallback can give it that.
 func (s *Search) Missed(run Run) string {
-	if run.Obeyed && run.With.StandIn != 0 {
+	switch {
+	case run.Obeyed && run.With.StandIn != 0:
 		s.ObeysPort, s.StandIn, s.trying.StandIn = true, 0, 0
 		return "listens on $PORT after all, so it gets its other port back"
-	} else if run.Fixed != 0 {
+	case run.Fixed != 0:
 		return fmt.Sprintf("listens on port %d, and not on $PORT", run.Fixed)
-	} else if !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0 {
+	case !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0:
 		return ""
 	}
 	switch s.turnTo(run.Revision); {

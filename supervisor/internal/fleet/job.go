@@ -94,14 +94,15 @@ func (j *job) submit(interrupts ipc.Verb, throttle app.Throttle, report func(ipc
 			later.app.Wake()
 		}
 	}}
-	if j.direct != nil {
+	switch {
+	case j.direct != nil:
 		caller.Done(j.direct(caller))
 		return
-	} else if j.begin != nil {
+	case j.begin != nil:
 		wait := j.begin(caller)
 		go func() { caller.Done(wait()) }()
 		return
-	} else if j.decision != "" {
+	case j.decision != "":
 		j.app.Decide(j.decision, caller)
 		return
 	}

@@ -31,7 +31,7 @@ type caveats struct {
 
 func (c caveats) list() []string {
 	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.unsharedPath(), c.cuts(), c.lostPrivileges()}
-	if c.launch.Handoff && !c.launch.Revision.HandsOff() {
+	if r := c.launch.Revision; c.launch.Handoff && !r.HandsOff() && !r.Proxied() {
 		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
 	}
 	if c.launch.NoPreload {

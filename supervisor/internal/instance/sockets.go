@@ -73,7 +73,9 @@ func (s *sockets) lease(pid int, address port.Address, reuse bool) (lease port.L
 	}
 	s.group.leasing.Lock()
 	defer s.group.leasing.Unlock()
-	switch leases := s.ports().LeasesOf(s.key); {
+	switch leases, sharer := s.ports().LeasesOf(s.key), s.group.Balancer.Sharer(address); {
+	case sharer != "":
+		err = fmt.Errorf("cannot listen on %s: %w by the proxy of the app %s", address, syscall.EADDRINUSE, sharer)
 	case address.Path == "" && !account.MayBind(user, address.TCP.Port()):
 		const denied = "its user may not listen on %s: %w; " +
 			"name the address in `listen` or `proxy`, or choose a higher port"

@@ -268,6 +268,19 @@ func (p *Proxy) Describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 	return append(rows, p.next.Describe(snapshot)...)
 }
 
+// Sharer looks at its own fronts. The kernel keeps it from any other.
+func (p *Proxy) Sharer(address port.Address) (name string) {
+	p.eachFront(func(f *front) {
+		overlaps := address.HeardBy([]port.Address{f.address}) || f.address.HeardBy([]port.Address{address})
+		for _, t := range f.running() {
+			if overlaps && t.app != p {
+				name = t.app.site.Name
+			}
+		}
+	})
+	return name
+}
+
 func (p *Proxy) eachFront(visit func(*front)) {
 	if p.involved.Load() {
 		p.doors.mu.Lock()

@@ -43,6 +43,9 @@ func (s Sockets) Tally(context.Context) {}
 // AwaitPaused has nothing to wait for, as the kernel knows no request.
 func (s Sockets) AwaitPaused(context.Context) (int, bool) { return 0, true }
 
+// Sharer names none.
+func (s Sockets) Sharer(port.Address) string { return "" }
+
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }
 

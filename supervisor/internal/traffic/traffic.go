@@ -26,6 +26,8 @@ type Balancer interface {
 	Steer(Plan)
 	// Open returns once clients could reach an instance of a revision that is in the plan.
 	Open(*revision.Revision) error
+	// Sharer names another app whose requests a socket on an address would get, as they come to a proxy there.
+	Sharer(port.Address) string
 	// Drain returns when a process that has lost its weight has no client left,
 	// or else with the number that it has at the deadline of ctx.
 	Drain(context.Context, Leaver) (open int)

@@ -45,7 +45,7 @@ func (c *Call) Relay() error {
 	if c.link != nil {
 		c.link.expectBody(flusher)
 	}
-	buffer := buffers.Get().(*buffer)
+	buffer, _ := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	for !c.whole {
 		// A gRPC error is a head that ends its stream, so an empty body must not be flushed.

@@ -19,20 +19,28 @@ const (
 
 // Client wraps an accepted TCP or Unix connection. A server whose handlers make calls serves only such,
 // with or without TLS, and has [ConnContext].
-func Client(conn net.Conn) net.Conn { return &client{stream: conn.(stream)} }
+func Client(conn net.Conn) net.Conn {
+	accepted, _ := conn.(stream)
+	return &client{stream: accepted}
+}
 
 // ConnContext is for that field of http.Server.
 func ConnContext(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, clientKey{}, conn)
 }
 
-func connOf(r *http.Request) stream { return r.Context().Value(clientKey{}).(stream) }
+func connOf(r *http.Request) stream {
+	conn, _ := r.Context().Value(clientKey{}).(stream)
+	return conn
+}
 
 func clientOf(r *http.Request) *client {
-	if secure, is := connOf(r).(*tls.Conn); is {
-		return secure.NetConn().(*client)
+	conn := net.Conn(connOf(r))
+	if secure, is := conn.(*tls.Conn); is {
+		conn = secure.NetConn()
 	}
-	return connOf(r).(*client)
+	c, _ := conn.(*client)
+	return c
 }
 
 type clientKey struct{}

@@ -47,7 +47,7 @@ func (c *Call) tunnel() error {
 
 // pipe passes an EOF on as a half-close. An error ends both directions.
 func pipe(to stream, from io.Reader, source stream) {
-	buffer := buffers.Get().(*buffer)
+	buffer, _ := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	// The wrappers keep io.Copy from splicing, which holds two more descriptors in each direction.
 	_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer[:])

@@ -41,7 +41,7 @@ func startUpload(l *link, w http.ResponseWriter, r *http.Request) *upload {
 }
 
 func (u *upload) send(l *link, r *http.Request) error {
-	buffer := buffers.Get().(*buffer)
+	buffer, _ := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	chunked, body := r.ContentLength < 0, io.Writer(l.out)
 	if chunked {
