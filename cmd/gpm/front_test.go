@@ -321,3 +321,15 @@ func TestTwoHostsOfOneFolderAreTwoSites(t *testing.T) {
 	}
 	b.same([]string{b.visit(port, "x.example", "/"), b.visit(port, "y.example", "/")}, "[200 static 200 static]")
 }
+
+func TestAnAppThatWaitsForAnAddressDoesNotGetItFromANewDaemon(t *testing.T) {
+	b := nodeBox(t)
+	port := freePort()
+	b.tenant("web", port)
+	b.has(b.refused("start", "door.js", "-n", "late", "--proxy", "127.0.0.1:"+port), "by the app web")
+	for range 3 {
+		b.killDaemon()
+		b.online("web", 2)
+		b.has(b.visit(port, "x", "/"), `"app":"web"`)
+	}
+}

@@ -233,3 +233,16 @@ func TestTheDocumentedNginxLosesNothingInFront(t *testing.T) {
 	answer, _ := io.ReadAll(conn)
 	b.has(string(answer), `"x-forwarded-proto":"https"`, `"host":"shop.example"`)
 }
+
+func TestAnAppTurnsTLSOnAndItsOldPortRedirects(t *testing.T) {
+	b := nodeBox(t)
+	plain, port := freePort(), freePort()
+	b.certify(1)
+	b.tenant("web", plain)
+	reload := fmt.Sprintf("gpm reload web --proxy 127.0.0.1:%s --redirect-http 127.0.0.1:%s %s",
+		port, plain, strings.Join(ownCertificate, " "))
+	tally := b.load(plain, reload, "-keepalive", "-c", "8", "-pause", "5ms")
+	b.same([]any{tally.CommandExit, tally.OK > 0, len(tally.Errors)}, "[0 true 1]")
+	b.has(fmt.Sprint(tally.Errors), "308")
+	b.same(b.certificateOf(port, "localhost").SerialNumber, 1)
+}

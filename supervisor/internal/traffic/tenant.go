@@ -41,7 +41,9 @@ func (f *front) admit(p *Proxy) {
 	}
 	switch current := p.plan.Current; {
 	case wanted != nil && f.clash(name, wanted) == nil:
-		t.settings, t.opened = wanted, t.opened || hasTargets || p.restoring
+		// An adopted app with no instance may be one that has been waiting for another's address.
+		had := p.restoring && (f.host == p || p.plan.Paused)
+		t.settings, t.opened = wanted, t.opened || hasTargets || had
 	case wanted == nil && current != nil && slices.Contains(current.Fronts(), f.address):
 		t.settings, t.opened = current, false
 	case wanted == nil && hasTargets && t.settings != nil:
