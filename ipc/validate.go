@@ -34,7 +34,7 @@ func FileStem(name string) string {
 
 // Validate checks what no single value shows. Its error is a *KeyError.
 func (s *Spec) Validate() error {
-	for _, check := range []KeyError{
+	checks := []KeyError{
 		{"script", require(strings.TrimSpace(s.Script) != "", "it is missing; name the file or command to run")},
 		{"name", checkName(s.Name)},
 		{"namespace", checkName(s.Namespace)},
@@ -61,20 +61,21 @@ func (s *Spec) Validate() error {
 		{"log_retain", require(s.LogRetain <= 1000,
 			"at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
-	} {
+	}
+	for _, check := range append(checks, s.frontChecks()...) {
 		if check.Err != nil {
 			return &check
 		}
 	}
-	return s.validateFront()
+	return nil
 }
 
-func (s *Spec) validateFront() error {
+func (s *Spec) frontChecks() []KeyError {
 	proxied := func(given bool) error {
 		return require(!given || s.Proxy != "", "it is the proxy's work; give the public address as proxy too")
 	}
 	secure := s.TLS != "" || s.TLSCert != ""
-	for _, check := range []KeyError{
+	return []KeyError{
 		{"hosts", proxied(len(s.Hosts) > 0)},
 		{"path_prefix", proxied(s.PathPrefix != "")},
 		{"tls", proxied(s.TLS != "")},
@@ -95,12 +96,7 @@ func (s *Spec) validateFront() error {
 		{"sticky_by", require(slices.Contains([]Optional{"", "cookie", "address"}, s.StickyBy),
 			"give cookie or address")},
 		{"sticky_by", require(s.StickyBy == "" || s.Balance == Sticky, "it needs balance = sticky; give that too")},
-	} {
-		if check.Err != nil {
-			return &check
-		}
 	}
-	return nil
 }
 
 func require(holds bool, otherwise string) error {

@@ -87,9 +87,9 @@ func (r *Revision) readHosts() error {
 	if len(r.Spec.Hosts) > mostHosts {
 		return fmt.Errorf("it has more than %d; use a wildcard, or split them among several apps", mostHosts)
 	}
+	name := regexp.MustCompile(`^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::\d+)?$`)
 	for _, given := range r.Spec.Hosts {
-		const name = `^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::\d+)?$`
-		parts := regexp.MustCompile(name).FindStringSubmatch(strings.ToLower(strings.TrimSpace(given)))
+		parts := name.FindStringSubmatch(strings.ToLower(strings.TrimSpace(given)))
 		if parts == nil || len(parts[1]) > longestName {
 			return fmt.Errorf("%q is not a host's name; write it as shop.example or *.shop.example, "+
 				"and an international name in its xn-- form", given)

@@ -76,8 +76,10 @@ func (f *front) clash(name string, r *revision.Revision) error {
 			continue
 		}
 		for _, theirs := range []*revision.Revision{other.settings, other.reserved} {
-			if theirs != nil && r.Clash(theirs) != nil {
-				return r.Clash(theirs)
+			if theirs == nil {
+				continue
+			} else if err := r.Clash(theirs); err != nil {
+				return err
 			}
 		}
 	}
