@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -34,13 +35,20 @@ const patience = 90 * time.Second
 // bin holds gpm, loadcheck and the test servers, where any user can run them.
 var bin string
 
+// lean is gpm without the race detector, which makes a command take several times as long. Tests poll with it.
+const lean = "lean/gpm"
+
+// Load that has no limit takes all the processors, and starves the commands of every test.
+var loadRate = flag.Int("rate", 400, "requests a second under which commands run; 0 for no limit")
+
 func TestMain(m *testing.M) {
 	bin, _ = os.MkdirTemp("", "gpm-bin")
-	build := []string{"build", "-o", bin}
+	build := []string{"build", "-ldflags=-w", "-o", bin}
 	commands := [][]string{
 		slices.Concat(build, []string{
 			"../../scripts/loadcheck", "./testdata/goplain", "./testdata/activated", "../../examples/worker",
 		}),
+		{"build", "-ldflags=-w", "-o", filepath.Join(bin, lean), "."},
 	}
 	race := debug.BuildSetting{Key: "-race", Value: "true"}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, race) {
@@ -229,7 +237,12 @@ func (b *box) try(args ...string) outcome { return finish(b.command("gpm", args.
 // gpm runs a command that must succeed, and returns all that it printed.
 func (b *box) gpm(args ...string) string {
 	b.Helper()
-	o := b.try(args...)
+	return b.succeeds("gpm", args...)
+}
+
+func (b *box) succeeds(program string, args ...string) string {
+	b.Helper()
+	o := finish(b.command(program, args...))
 	if o.code != 0 {
 		b.Fatalf("gpm %q: %s", args, o)
 	}
@@ -307,7 +320,11 @@ func (b *box) killDaemon() {
 
 func report[T any](b *box, args ...string) (parsed T) {
 	b.Helper()
-	o := b.try(append([]string{"--json"}, args...)...)
+	program := "gpm"
+	if slices.Contains([]string{"ls", "pid", "describe"}, args[0]) {
+		program = lean
+	}
+	o := finish(b.command(program, append([]string{"--json"}, args...)...))
 	if err := json.Unmarshal([]byte(o.out), &parsed); err != nil {
 		b.Fatalf("gpm %q: %v: %s", args, err, o)
 	}
@@ -326,13 +343,14 @@ func (b *box) pids(targets ...string) []int {
 
 func (b *box) logs(targets ...string) string {
 	b.Helper()
-	return b.gpm(append([]string{"logs", "--nostream", "--lines", "10000"}, targets...)...)
+	return b.succeeds(lean, append([]string{"logs", "--nostream", "--lines", "10000"}, targets...)...)
 }
 
 func (b *box) until(what string, holds func() bool) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	pause := func(waited time.Duration) { time.Sleep(min(20*time.Millisecond+waited/8, 250*time.Millisecond)) }
+	for began := time.Now(); !holds(); pause(time.Since(began)) {
+		if time.Since(began) > patience {
 			b.Fatalf("it never happened that %s", what)
 		}
 	}
@@ -448,8 +466,8 @@ type tally struct {
 // load runs a shell command while 64 clients count what is lost.
 func (b *box) load(port, command string, flags ...string) (t tally) {
 	b.Helper()
-	o := finish(b.command("loadcheck",
-		append([]string{"-addr", "127.0.0.1:" + port, "-c", "64", "-timeout", "60s", "-during", command}, flags...)...))
+	usual := []string{"-addr", "127.0.0.1:" + port, "-c", "64", "-rate", strconv.Itoa(*loadRate), "-timeout", "60s"}
+	o := finish(b.command("loadcheck", slices.Concat(usual, []string{"-during", command}, flags)...))
 	if t.output = o.err; json.Unmarshal([]byte(o.out), &t) != nil {
 		b.Fatalf("loadcheck: %s", o)
 	}

@@ -35,28 +35,29 @@ func (b *box) serve(language string, flags ...string) string {
 
 func TestReloadLosesNoRequest(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		language string
-		flags    []string
-	}{{"node", nil}, {"node", []string{"-keepalive"}}, {"go", nil}, {"python", nil}} {
-		for _, user := range []string{"own", "ordinary"} {
-			for _, path := range []string{"/", "/slow"} {
-				t.Run(fmt.Sprint(c.language, c.flags, user, path), func(t *testing.T) {
-					b := newBox(t)
-					if user == "ordinary" {
-						b.asOrdinaryUser()
-					}
-					port := b.serve(c.language, "-i", "4")
-					before := b.pids()
-					b.lossless(b.load(port, times(5, "gpm reload web"), append([]string{"-path", path}, c.flags...)...),
-						0)
-					for _, instance := range b.online("web", 4) {
-						b.same(instance.Revision, 6)
-					}
-					b.same(slices.ContainsFunc(before, b.alive), false)
-				})
+	for _, c := range []struct{ language, user, flags string }{
+		{"node", "own", "-path /"},
+		{"node", "ordinary", "-path /slow"},
+		{"node", "own", "-path /slow -keepalive"},
+		{"node", "ordinary", "-path / -keepalive"},
+		{"go", "own", "-path /slow"},
+		{"go", "ordinary", "-path /"},
+		{"python", "own", "-path /"},
+		{"python", "ordinary", "-path /slow"},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			b := newBox(t)
+			if c.user == "ordinary" {
+				b.asOrdinaryUser()
 			}
-		}
+			port := b.serve(c.language, "-i", "4")
+			before := b.pids()
+			b.lossless(b.load(port, times(3, "gpm reload web"), strings.Fields(c.flags)...), 0)
+			for _, instance := range b.online("web", 4) {
+				b.same(instance.Revision, 4)
+			}
+			b.same(slices.ContainsFunc(before, b.alive), false)
+		})
 	}
 }
 

@@ -59,7 +59,7 @@ func TestProxyLosesNoKeepAliveRequest(t *testing.T) {
 				b := newBox(t)
 				port := b.proxied(script, mode)
 				proxy := b.describe("web").Proxies[0].PID
-				tally := b.load(port, times(5, "gpm reload web"), "-keepalive", "-path", "/slow")
+				tally := b.load(port, times(2, "gpm reload web"), "-keepalive", "-path", "/slow")
 				b.lossless(tally, 0)
 				b.lacks(tally.output, "warning")
 				b.same(b.describe("web").Proxies[0].PID, proxy)

@@ -41,7 +41,7 @@ func TestNoReleasedVerbOrFlagHasGone(t *testing.T) {
 	withEachRelease(t, func(t *testing.T, old *released) {
 		b := newBox(t)
 		help := func(path []string, flags ...string) outcome {
-			return b.try(slices.Concat(path, []string{"--help"}, flags)...)
+			return finish(b.command(lean, slices.Concat(path, []string{"--help"}, flags)...))
 		}
 		for _, verb := range old.Verbs {
 			name, own := strings.Join(append([]string{"gpm"}, verb.Path...), " "), help(verb.Path)

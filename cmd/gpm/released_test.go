@@ -71,7 +71,7 @@ func buildReleased(commit, lister string) (*released, error) {
 	old := &released{version: commit[:7], source: folder + "/source", binary: folder + "/gpm"}
 	const script = `mkdir -p "$2"; git archive -o "$2.tar" "$1"; tar -xf "$2.tar" -C "$2"
 		lister=$PWD/cmd/gpm/testdata/$3; cd "$2"
-		go build -buildvcs=false -ldflags "-X gpm/daemon.Version=$5" -o "$4" ./cmd/gpm
+		go build -buildvcs=false -ldflags "-w -X gpm/daemon.Version=$5" -o "$4" ./cmd/gpm
 		cp "$lister" cmd/gpm/lister.go; go run -buildvcs=false ./cmd/gpm; rm cmd/gpm/lister.go`
 	listed, err := outputIn(moduleRoot, "sh", "-ec", script, "sh", commit, old.source, lister, old.binary, old.version)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 
 // successor is gpm with another version.
 var successor = sync.OnceValue(func() string {
-	build := exec.Command("go", "build", "-o", bin+"/gpm-next", "-ldflags", "-X gpm/daemon.Version=next", ".")
+	build := exec.Command("go", "build", "-o", bin+"/gpm-next", "-ldflags", "-w -X gpm/daemon.Version=next", ".")
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(string(output))
 	}
