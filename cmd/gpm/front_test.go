@@ -7,12 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"gpm/ipc"
 )
@@ -265,32 +265,40 @@ func TestAnUpdateMovesTheProxyAndLosesNothing(t *testing.T) {
 }
 
 func TestTheProxyRefusesWhatIsPastItsLimits(t *testing.T) {
-	const mostHeld, mostMemory = 10_000, 400 << 20
+	const mostHeld, mostMemory = 10_000, 512 << 20
 	b := nodeBox(t)
-	b.must(exec.Command("go", "build", "-o", b.dir+"/lean", ".").Run()) // The race detector would take gigabytes.
-	b.must(b.command(b.dir+"/lean", "start", "sleep 600", "--no-autostart").Run())
+	b.succeeds(lean, "start", "sleep 600", "--no-autostart") // The race detector would take gigabytes.
 	port := freePort()
 	b.tenant("web", port, "--pause-timeout", "1h")
-	b.has(b.visit(port, "x", "/", "Cookie: "+strings.Repeat("x", 70<<10)), "431")
+	proxy := b.describe("web").Proxies[0].PID
+	b.must(unix.Prlimit(proxy, unix.RLIMIT_DATA, &unix.Rlimit{Cur: mostMemory, Max: mostMemory}, nil))
+	b.has(b.visit(port, "x", "/", "Cookie: "+strings.Repeat("x", 1100<<10)), "431")
+	endless := "GET / HTTP/1.1\r\nCookie: " + strings.Repeat("x", 900<<10)
+	for range 600 {
+		b.talk(port, endless)
+	}
 
 	b.gpm("pause", "web")
+	var held []*wireEnd
 	refusals := make(chan string, mostHeld+1)
 	for range mostHeld + 1 {
-		conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(netip.MustParseAddrPort("127.0.0.1:"+port)))
-		b.must(err)
-		defer conn.Close()
-		b.must(conn.SetLinger(0))
-		fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
-		go func() {
-			answer, _ := io.ReadAll(conn)
-			refusals <- string(answer)
-		}()
+		client := b.talk(port, "GET / HTTP/1.0\r\n\r\n")
+		held = append(held, client)
+		go func() { refusals <- client.rest() }()
 	}
-	b.until("one is refused", func() bool { return len(refusals) > 0 })
-	b.has(<-refusals, "503", "too many requests are waiting")
-	if memory := b.describe("web").Proxies[0].Memory; len(refusals) > 0 || memory > mostMemory {
-		b.Errorf("%d more were refused, and the proxy has %s", len(refusals), memory)
+	b.has(wireAwait(b, refusals), "503", "too many requests are waiting")
+	b.same(len(refusals), 0)
+
+	for _, client := range held {
+		_ = client.SetLinger(0) // One has been closed.
+		client.Close()
 	}
+	descriptors := fmt.Sprintf("/proc/%d/fd", proxy)
+	b.until("those who have left are no longer held", func() bool {
+		open, _ := os.ReadDir(descriptors)
+		return len(open) < 1000
+	})
+	b.same(b.describe("web").Proxies[0].PID, proxy)
 }
 
 func TestBadKeysForTheFrontAreRefused(t *testing.T) {

@@ -210,11 +210,6 @@ type wireStep struct {
 	seen chan string
 }
 
-// mayBeFollowed is false too where the proxy could take the next request's framing for a second one, and close.
-func (s *wireStep) mayBeFollowed() bool {
-	return !s.expects && !s.old && !strings.Contains(s.head, wireChunked)
-}
-
 type wireDice struct{ *rand.Rand }
 
 func (d wireDice) oneIn(n int) bool { return d.IntN(n) == 0 }
@@ -472,7 +467,7 @@ func converse(port string, seed uint64, script *sync.Map) (story []string) {
 	client := newWireEnd(conn)
 	for len(steps) > 0 {
 		batch := 1 // It is pipelined, up to a request whose client has to listen before it goes on.
-		for batch < len(steps) && steps[batch-1].mayBeFollowed() && dice.oneIn(2) {
+		for batch < len(steps) && !steps[batch-1].expects && dice.oneIn(2) {
 			batch++
 		}
 		sending := steps[:batch]
@@ -537,11 +532,13 @@ func TestWireQueueOfACrashedInstanceIsServed(t *testing.T) {
 	crash := b.talk(port, "GET /crash HTTP/1.0\r\n\r\n")
 	b.until("the instance is busy", func() bool { return b.read("seen") != "" })
 	var queue []*wireEnd
-	for range 20 {
-		queue = append(queue, b.talk(port, "GET / HTTP/1.0\r\n\r\n"))
+	for i := range 20 {
+		requests := append([]string{"GET %s HTTP/1.0\r\n\r\n"}, wireUnsafe...)
+		queue = append(queue, b.talk(port, fmt.Sprintf(requests[i%len(requests)], fmt.Sprintf("/%d/", i))))
 	}
-	for _, client := range queue {
+	for i, client := range queue {
 		b.same(client.answer().word(1), 200)
+		b.same(strings.Count(b.read("seen"), fmt.Sprintf("/%d/", i)), 1)
 	}
 	b.same(crash.answer().word(1), 502)
 	b.same(strings.Count(b.read("seen"), "/crash"), 1)
@@ -635,6 +632,20 @@ func TestWireSizedBodyIsNotHeldBack(t *testing.T) {
 	for _, piece := range []string{"first", "last!"} {
 		pieces <- piece
 		b.same(client.take(5), piece)
+	}
+}
+
+func TestWireBrokenAnswerNeverLooksWhole(t *testing.T) {
+	b := newBox(t)
+	_, port := b.playApp(func(app *wireEnd, _ *wireMessage) {
+		app.send("HTTP/1.1 200 OK\r\n" + wireChunked + "\r\n1\r\nx\r\n")
+		app.Close()
+	})
+	for _, request := range []string{wireGet, "GET / HTTP/1.0\r\n\r\n"} {
+		client := b.talk(port, request)
+		if client.answer(); client.err == nil {
+			b.Errorf("the answer to %q looks whole", request)
+		}
 	}
 }
 

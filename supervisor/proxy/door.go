@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"gpm/supervisor/proxy/internal/hop"
+	"gpm/supervisor/proxy/internal/http1"
 )
 
 const (
-	longestHead = 64 << 10
 	headTimeout = 20 * time.Second
 	// idleTimeout outlasts that of the common load balancers, so that they close first.
 	idleTimeout = 15 * time.Minute
@@ -27,7 +27,8 @@ const (
 // door is the listener. It takes TLS and plain HTTP on one port, so an app may turn TLS on without a gap.
 type door struct {
 	net.Listener
-	server *http.Server
+	http1  *http1.Server
+	http2  *http.Server
 	tls    *tls.Config
 	router *atomic.Pointer[router]
 }
@@ -40,59 +41,80 @@ func newDoor(listener net.Listener, handler http.Handler, routes *atomic.Pointer
 			return routes.Load().certificate(hello)
 		},
 	}
-	d.server = &http.Server{
-		Handler: handler, ConnContext: hop.ConnContext, Protocols: new(http.Protocols),
-		MaxHeaderBytes: longestHead, ReadHeaderTimeout: headTimeout, IdleTimeout: idleTimeout,
+	d.http1 = &http1.Server{Handler: handler, HTTP2: d.serveHTTP2, Timeouts: http1.Timeouts{
+		Head: headTimeout, Idle: idleTimeout, Stall: hop.StallTimeout, Linger: hop.LingerTimeout,
+	}}
+	d.http2 = &http.Server{
+		Handler: handler, Protocols: new(http.Protocols),
+		MaxHeaderBytes: http1.UsualHead, ReadHeaderTimeout: headTimeout, IdleTimeout: idleTimeout,
+		HTTP2:                        &http.HTTP2Config{WriteByteTimeout: hop.StallTimeout},
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(panics{}, "", 0),
 	}
-	d.server.Protocols.SetHTTP1(true)
-	d.server.Protocols.SetHTTP2(true)
-	d.server.Protocols.SetUnencryptedHTTP2(true)
+	d.http2.Protocols.SetHTTP2(true)
+	d.http2.Protocols.SetUnencryptedHTTP2(true)
 	return d
 }
 
-func (d *door) serve() error { return d.server.Serve(d) }
-
-// Accept keeps a connection that may be TLS, as it must not wait for its first byte.
-func (d *door) Accept() (net.Conn, error) {
+// serve outlasts a lack of descriptors or memory, during which clients wait in the kernel's queue.
+func (d *door) serve() {
+	const pause, quiet = 20 * time.Millisecond, time.Minute
+	var complained time.Time
 	for {
-		conn, err := d.Listener.Accept()
-		if err != nil {
-			return nil, err
-		} else if !d.router.Load().secure {
-			return hop.Client(conn), nil
+		conn, err := d.Accept()
+		if err == nil {
+			go d.admit(conn)
+			continue
+		} else if time.Since(complained) > quiet {
+			complained = time.Now()
+			log.Print(err)
 		}
-		go d.admit(conn)
+		time.Sleep(pause)
 	}
 }
 
 func (d *door) admit(conn net.Conn) {
 	const handshake = 0x16
-	client := hop.Client(conn)
-	if first, err := peek(conn); err != nil {
-		conn.Close()
+	if plain, _ := conn.(http1.Stream); !d.router.Load().secure || peek(conn) != handshake {
+		d.http1.Serve(plain)
 		return
-	} else if first == handshake {
-		client = tls.Server(client, d.tls)
 	}
-	_ = d.server.Serve(&single{client, d.Addr()}) // It ends at once, and the connection goes on.
+	secure := tls.Server(conn, d.tls)
+	_ = conn.SetDeadline(time.Now().Add(headTimeout)) // The handshake fails if this does.
+	err := errors.Join(secure.Handshake(), conn.SetDeadline(time.Time{}))
+	switch protocol := secure.ConnectionState().NegotiatedProtocol; {
+	case err != nil || protocol == challengeProtocol:
+		secure.Close()
+	case protocol == "h2":
+		d.serveHTTP2(secure)
+	default:
+		d.http1.Serve(secure)
+	}
 }
 
-func peek(conn net.Conn) (byte, error) {
+func (d *door) serveHTTP2(conn net.Conn) {
+	_ = d.http2.Serve(&single{conn, d.Addr()}) // It ends at once, and the connection goes on.
+}
+
+func (d *door) endKeepAlives() {
+	d.http1.EndKeepAlives()
+	d.http2.SetKeepAlivesEnabled(false)
+}
+
+// peek returns the first byte. Without one it closes the connection.
+func peek(conn net.Conn) byte {
 	socket, _ := conn.(syscall.Conn)
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
+	raw, _ := socket.SyscallConn() // Only a nil connection has none.
 	var first [1]byte
 	_ = conn.SetReadDeadline(time.Now().Add(headTimeout)) // The read fails if this does.
-	err = raw.Read(func(fd uintptr) bool {
+	err := raw.Read(func(fd uintptr) bool {
 		_, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK)
 		return !errors.Is(err, syscall.EAGAIN)
 	})
-	_ = conn.SetReadDeadline(time.Time{})
-	return first[0], err
+	if err != nil {
+		conn.Close()
+	}
+	return first[0]
 }
 
 // single is a listener with one connection.
@@ -112,11 +134,11 @@ func (s *single) Close() error { return nil }
 
 func (s *single) Addr() net.Addr { return s.address }
 
-// panics keeps net/http's complaints about strangers, such as failed handshakes, from filling the log.
+// panics keeps net/http's complaints about strangers from filling the log.
 type panics struct{}
 
 func (panics) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte(" panic serving ")) || bytes.HasPrefix(line, []byte("http: Accept error")) {
+	if bytes.Contains(line, []byte(" panic serving ")) {
 		log.Print(string(line))
 	}
 	return len(line), nil

@@ -46,10 +46,12 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := &exchange{route: routes.find(r), request: r, call: hop.New(w, r), began: time.Now()}
 	defer e.finish()
 	// A GOAWAY turns streams away that are already on their way, so a proxy that has time leaves HTTP/2 alone.
-	closes := func() bool { return p.draining.Load() && (r.ProtoMajor == 1 || !p.replaced.Load()) }
-	if closes() {
-		w.Header().Set("Connection", "close")
+	announceDrain := func() {
+		if p.draining.Load() && (r.ProtoMajor == 1 || !p.replaced.Load()) {
+			w.Header().Set("Connection", "close")
+		}
 	}
+	announceDrain()
 	if proof, asked := routes.challenges[r.URL.Path]; asked && strings.HasPrefix(r.URL.Path, "/") {
 		e.refuse(http.StatusOK, plainText, proof)
 		return
@@ -75,11 +77,9 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if e.setCookies(header); e.id != "" {
 		header.Set(requestID, e.id)
 	}
-	if e.call.Tunnels() {
+	if announceDrain(); e.call.Tunnels() { // It may have begun during the wait.
 		header.Del("Connection")
 		e.site.pool.tunnel(e)
-	} else if closes() {
-		header.Set("Connection", "close")
 	}
 	e.relay()
 }

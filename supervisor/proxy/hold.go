@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"time"
+
+	"gpm/supervisor/proxy/internal/hop"
 )
 
 const (
@@ -44,11 +47,11 @@ func (p *pool) acquire(e *exchange) error {
 	}
 }
 
-// hold lets go of the lock until the routes change. In HTTP/1 a client's EOF may be a half-close, so that ends nothing.
-func (p *pool) hold(e *exchange, longest time.Duration) (err error) {
-	var gone <-chan struct{}
-	if e.request.ProtoMajor > 1 {
-		gone = e.request.Context().Done()
+// hold lets go of the lock until the routes change, or the client's side ends.
+func (p *pool) hold(e *exchange, longest time.Duration) error {
+	hungUp := e.request.Context().Done()
+	if e.request.Context().Err() != nil && !hop.HasGone(e.request) {
+		hungUp = nil
 	}
 	changed, paused, since := p.changed, p.routing.Pause != nil, time.Now()
 	p.held++
@@ -56,14 +59,16 @@ func (p *pool) hold(e *exchange, longest time.Duration) (err error) {
 	select {
 	case <-changed:
 	case <-time.After(longest):
-	case <-gone:
-		err = e.request.Context().Err()
+	case <-hungUp:
 	}
 	p.mu.Lock()
 	if p.held--; paused {
 		e.paused += time.Since(since)
 	}
-	return err
+	if hop.HasGone(e.request) {
+		return context.Canceled
+	}
+	return nil
 }
 
 func (p *pool) wake() {

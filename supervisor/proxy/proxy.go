@@ -80,7 +80,7 @@ func (p *proxy) obey(m channel.Message) {
 		}
 	case m.Type == channel.Serve && !p.serving:
 		p.serving = true
-		go func() { log.Fatal(p.door.serve()) }()
+		go p.door.serve()
 	case m.Type == channel.Drain:
 		p.drain(time.Duration(m.GraceMS)*time.Millisecond, m.Replaced)
 	}
@@ -108,7 +108,7 @@ func (p *proxy) drain(grace time.Duration, replaced bool) {
 	p.replaced.Store(replaced)
 	p.draining.Store(true)
 	// Closing an idle connection races with its next request, so each is first given time to be told in an answer.
-	time.AfterFunc(grace, func() { p.door.server.SetKeepAlivesEnabled(false) })
+	time.AfterFunc(grace, p.door.endKeepAlives)
 	for _, s := range p.sites {
 		s.pool.drain(time.Now().Add(5*grace), replaced)
 	}

@@ -23,28 +23,40 @@ const (
 type tcpSocket struct {
 	local         Address
 	peer          netip.AddrPort
+	state         uint32
 	queued        int // on a listener, the connections that wait to be accepted
 	inode, cookie uint64
 }
 
+func openDiag() (int, error) {
+	return unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+}
+
+// socketID is where a request has its struct inet_diag_sockid.
+const socketID = unix.NLMSG_HDRLEN + 8
+
+// diagRequest returns a message with a struct inet_diag_req_v2.
+func diagRequest(family int, flags uint16, states uint32, port uint16) []byte {
+	request := make([]byte, unix.NLMSG_HDRLEN+56)
+	binary.NativeEndian.PutUint32(request, uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
+	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|flags)
+	body := request[unix.NLMSG_HDRLEN:]
+	body[0], body[1] = byte(family), unix.IPPROTO_TCP
+	binary.NativeEndian.PutUint32(body[4:], states)
+	binary.BigEndian.PutUint16(request[socketID:], port)
+	return request
+}
+
 // dump lists the TCP sockets of a family that are in one of the states, on one port or (0) all.
 func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	fd, err := openDiag()
 	if err != nil {
 		return fmt.Errorf("cannot list sockets: %w", err)
 	}
 	defer unix.Close(fd)
 
-	request := make([]byte, unix.NLMSG_HDRLEN+56) // struct inet_diag_req_v2
-	binary.NativeEndian.PutUint32(request, uint32(len(request)))
-	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
-	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
-	body := request[unix.NLMSG_HDRLEN:]
-	body[0], body[1] = byte(family), unix.IPPROTO_TCP
-	binary.NativeEndian.PutUint32(body[4:], states)
-	binary.BigEndian.PutUint16(body[8:], port)
-	_, err = unix.Write(fd, request)
-
+	_, err = unix.Write(fd, diagRequest(family, unix.NLM_F_DUMP, states, port))
 	for buffer := make([]byte, 32<<10); err == nil || errors.Is(err, unix.EINTR); {
 		var n int
 		var done bool
@@ -101,6 +113,7 @@ func parseSocket(data []byte) tcpSocket {
 	return tcpSocket{
 		local:  TCPAddress(netip.AddrPortFrom(ipAt(8), binary.BigEndian.Uint16(data[4:])), v6Only),
 		peer:   netip.AddrPortFrom(ipAt(24).Unmap(), binary.BigEndian.Uint16(data[6:])),
+		state:  1 << data[1],
 		queued: int(binary.NativeEndian.Uint32(data[56:])),
 		cookie: binary.NativeEndian.Uint64(data[44:]),
 		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),

@@ -1,7 +1,6 @@
 package hop
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"maps"
@@ -41,16 +40,15 @@ func (c *Call) Relay() error {
 		c.watch()
 	}
 	c.writeHeader()
-	flusher, _ := c.w.(http.Flusher)
 	if c.link != nil {
-		c.link.expectBody(flusher)
+		c.link.expectBody(c.w)
 	}
 	buffer, _ := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	for !c.whole {
 		// A gRPC error is a head that ends its stream, so an empty body must not be flushed.
 		if c.link == nil && c.response.ContentLength != 0 {
-			flusher.Flush()
+			c.w.Flush()
 		}
 		n, err := c.response.Body.Read(buffer[:])
 		c.relayed += int64(n)
@@ -58,7 +56,7 @@ func (c *Call) Relay() error {
 			return nil //nolint:nilerr // A client that has gone is no fault.
 		}
 		if c.whole = errors.Is(err, io.EOF); err != nil && !c.whole {
-			flusher.Flush()
+			c.w.Flush()
 			return err
 		}
 	}
@@ -70,18 +68,11 @@ func (c *Call) Relay() error {
 
 func (c *Call) writeHeader() {
 	header := c.w.Header()
-	if header["Content-Type"] == nil {
+	if header["Content-Type"] == nil && c.r.ProtoMajor > 1 {
 		header["Content-Type"] = nil // or net/http would guess one
-	}
-	if c.response.TransferEncoding != nil && c.r.ProtoMajor == 1 { // Trailers may follow unannounced.
-		header["Transfer-Encoding"] = c.response.TransferEncoding
 	}
 	if c.upload != nil && c.isSending() {
 		c.upload.endsWithin(uploadGrace)
-	}
-	// The rest may never be read, and the client must know before it sends another request.
-	if c.isSending() && c.r.ProtoMajor == 1 {
-		header.Set("Connection", "close")
 	}
 	if len(c.response.Trailer) > 0 {
 		header["Trailer"] = slices.Sorted(maps.Keys(c.response.Trailer))
@@ -95,17 +86,10 @@ func (c *Call) writeHeader() {
 
 // endAnswer lets the client see that the answer is whole, if it can, while the handler goes on.
 func (c *Call) endAnswer() bool {
-	_ = http.NewResponseController(c.w).Flush() // The upload ends if the client has gone.
-	if c.response.ContentLength >= 0 || c.response.Body == http.NoBody {
+	if c.r.ProtoMajor == 1 {
+		c.w.End()
 		return true
-	} else if c.r.ProtoMajor > 1 || !c.isSending() {
-		return false
 	}
-	conn := connOf(c.r)
-	if c.r.ProtoAtLeast(1, 1) {
-		out := bufio.NewWriter(conn)
-		writeTrailer(out, c.response.Trailer)
-		_ = out.Flush()
-	}
-	return conn.CloseWrite() == nil // So net/http cannot end it again.
+	c.w.Flush()
+	return c.response.ContentLength >= 0 || c.response.Body == http.NoBody
 }

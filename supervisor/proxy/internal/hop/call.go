@@ -28,7 +28,7 @@ var (
 
 // Call is one request's way to a server and back.
 type Call struct {
-	w        http.ResponseWriter
+	w        writer
 	r        *http.Request
 	upgrades bool
 	withheld bool // The client waits for 100 Continue.
@@ -46,24 +46,21 @@ type Call struct {
 
 // New strips the request of its hop-by-hop headers, so the caller adds its own afterwards. Close must follow.
 func New(w http.ResponseWriter, r *http.Request) *Call {
-	c := &Call{w: w, r: r, upgrades: stripRequest(r)}
-	if mayBeAmbiguous(r) {
-		w.Header().Set("Connection", "close")
+	c := &Call{r: r, upgrades: stripRequest(r)}
+	if c.w, _ = w.(writer); c.w == nil {
+		c.w = streamWriter{w}
 	}
-	if c.hasBody() {
-		c.withheld = r.ProtoAtLeast(1, 1) && r.Header.Get("Expect") != ""
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 has it.
-	}
+	c.withheld = c.hasBody() && r.Header.Get("Expect") != ""
 	return c
 }
 
 // Relayed counts the bytes of the answer's body.
 func (c *Call) Relayed() int64 { return c.relayed }
 
-// Refuse answers in the server's place. An HTTP/1 connection ends with that, if a body is still on its way.
+// Refuse answers in the server's place. An HTTP/1 connection ends with a failure.
 func (c *Call) Refuse(status int, kind, text string) {
 	header := c.w.Header()
-	if header.Set("Content-Type", kind); c.r.ProtoMajor == 1 && (c.isSending() || status >= 500) {
+	if header.Set("Content-Type", kind); c.r.ProtoMajor == 1 && status >= 500 {
 		header.Set("Connection", "close")
 	}
 	header.Set("Content-Length", strconv.Itoa(len(text)))
@@ -85,20 +82,31 @@ func (c *Call) Send(host *Host) (status int, err error) {
 	if c.hangUp(); host.HTTP2 {
 		return c.sendStream(host)
 	}
-	if c.link, err = host.take(); err != nil {
-		return 0, err
+	for c.host, err = host, errStale; errors.Is(err, errStale); err = c.link.ask(c.sendHead) {
+		c.hangUp()
+		if c.link, err = host.take(); err != nil {
+			return 0, err
+		} else if !c.link.isReused() && !c.IsSafe() {
+			host.queue.await(c.link)
+		}
 	}
-	c.host = host
-	c.link.expectHead()
-	writeHead(c.link.out, c.r)
-	if err = c.link.out.Flush(); err == nil {
-		c.follow()
+	if err == nil {
 		err = c.awaitAnswer()
 	}
 	if err != nil {
 		return 0, c.explain(err)
 	}
 	return c.response.StatusCode, nil
+}
+
+// sendHead reports whether nothing is left to do until the server speaks.
+func (c *Call) sendHead() (waits bool, _ error) {
+	writeHead(c.link.out, c.r)
+	if err := c.link.out.Flush(); err != nil {
+		return false, err
+	}
+	c.follow()
+	return !c.withheld, nil
 }
 
 // follow passes on what the client sends after the head.
@@ -138,6 +146,7 @@ func (c *Call) awaitAnswer() (err error) {
 		case status < http.StatusContinue:
 			return errors.New("the answer has the status " + c.response.Status)
 		case status == http.StatusSwitchingProtocols || status >= http.StatusOK:
+			c.host.queue.stir()
 			return nil
 		default:
 			c.inform(status, c.response.Header)
@@ -156,8 +165,9 @@ func (c *Call) inform(status int, header http.Header) {
 		maps.Copy(c.w.Header(), own)
 	}
 	if status == http.StatusContinue && c.withheld {
-		c.withheld = false
-		c.follow()
+		if c.withheld = false; c.link != nil {
+			c.follow()
+		}
 	}
 }
 
@@ -211,18 +221,16 @@ func (c *Call) hangUp() {
 // Close returns when nothing reads the request any more.
 func (c *Call) Close() {
 	if c.upload != nil && c.whole && !c.response.Close && !c.upload.endsWithin(0) && c.endAnswer() {
-		c.upload.endsWithin(lingerTimeout) // The server may still want the body.
+		c.upload.endsWithin(LingerTimeout) // The server may still want the body.
 	}
-	c.hangUp()
-	if c.isSending() {
-		if linger(c.r); c.upload != nil {
+	if c.hangUp(); c.upload != nil {
+		if c.isSending() {
 			c.upload.abort()
-		} else {
-			_ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) // Or net/http would wait for the body.
 		}
-	}
-	if c.upload != nil {
 		<-c.upload.ended
+	}
+	if c.r.ProtoMajor > 1 {
+		c.w.End()
 	}
 }
 

@@ -2,76 +2,53 @@ package hop
 
 import (
 	"context"
-	"crypto/tls"
+	"errors"
 	"io"
-	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 )
 
 const (
-	// lingerTimeout is how long a client may go on sending a body that has been answered.
-	lingerTimeout = 30 * time.Second
-	// stallTimeout is how long a client may send nothing of a body, or take nothing of an answer.
-	stallTimeout = time.Minute
+	// LingerTimeout is how long a client may go on sending a body that has been answered.
+	LingerTimeout = 30 * time.Second
+	// StallTimeout is how long a client may send nothing of a body, or take nothing of an answer.
+	StallTimeout = time.Minute
 )
 
-// Client wraps an accepted TCP or Unix connection. A server whose handlers make calls serves only such,
-// with or without TLS, and has [ConnContext].
-func Client(conn net.Conn) net.Conn {
-	accepted, _ := conn.(stream)
-	return &client{stream: accepted}
+// HasGone reports whether a client is known to want no answer. In HTTP/1, an EOF may be a half-close.
+func HasGone(r *http.Request) bool {
+	cause := context.Cause(r.Context())
+	return cause != nil && !errors.Is(cause, io.EOF)
 }
 
-// ConnContext is for that field of http.Server.
-func ConnContext(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, clientKey{}, conn)
+// streamWriter resets a stream of HTTP/2 whose client grants it no room.
+// A deadline strikes there even if nothing is being written, so each write has its own.
+type streamWriter struct{ http.ResponseWriter }
+
+func (s streamWriter) Unwrap() http.ResponseWriter { return s.ResponseWriter }
+
+func (s streamWriter) limit(at time.Time) {
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(at) // HTTP/2 has it.
 }
 
-func connOf(r *http.Request) stream {
-	conn, _ := r.Context().Value(clientKey{}).(stream)
-	return conn
+func (s streamWriter) Write(p []byte) (int, error) {
+	s.limit(time.Now().Add(StallTimeout))
+	defer s.limit(time.Time{})
+	return s.ResponseWriter.Write(p)
 }
 
-func clientOf(r *http.Request) *client {
-	conn := net.Conn(connOf(r))
-	if secure, is := conn.(*tls.Conn); is {
-		conn = secure.NetConn()
-	}
-	c, _ := conn.(*client)
-	return c
+func (s streamWriter) Flush() {
+	s.limit(time.Now().Add(StallTimeout))
+	defer s.limit(time.Time{})
+	_ = http.NewResponseController(s.ResponseWriter).Flush() // The next write tells of a client that has gone.
 }
 
-type clientKey struct{}
+// End limits the time for what net/http still has to write after the handler.
+func (s streamWriter) End() { s.limit(time.Now().Add(StallTimeout)) }
 
-type client struct {
-	stream
-	lingers atomic.Bool
-	framing framing
-}
-
-func linger(r *http.Request) {
-	if r.ProtoMajor == 1 {
-		clientOf(r).lingers.Store(true)
-	}
-}
-
-func (c *client) Read(p []byte) (int, error) {
-	n, err := c.stream.Read(p)
-	c.framing.scan(p[:n])
-	return n, err
-}
-
-func (c *client) Write(p []byte) (int, error) {
-	_ = c.SetWriteDeadline(time.Now().Add(stallTimeout)) // The write fails if this does.
-	return c.stream.Write(p)
-}
-
-// Close first discards what is still being sent: a reset could cost the client its answer (RFC 9112, 9.6).
-func (c *client) Close() error {
-	if c.lingers.Swap(false) && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(lingerTimeout)) == nil {
-		_, _ = io.Copy(io.Discard, c.stream) // However it ends, the answer has had its chance.
-	}
-	return c.stream.Close()
+// writer is http1's, or a streamWriter.
+type writer interface {
+	http.ResponseWriter
+	http.Flusher
+	End()
 }

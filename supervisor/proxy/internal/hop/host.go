@@ -23,6 +23,8 @@ type Host struct {
 	Address string
 	HTTP2   bool // without TLS, and with prior knowledge
 
+	queue queue
+
 	mu       sync.Mutex
 	idle     []*link // the longest idle first
 	sweeping bool
@@ -47,11 +49,8 @@ func (h *Host) isGone() bool {
 }
 
 func (h *Host) take() (*link, error) {
-	for l := h.pop(); l != nil; l = h.pop() {
-		if l.isQuiet() {
-			return l, nil
-		}
-		l.close()
+	if l := h.pop(); l != nil {
+		return l, nil
 	}
 	return h.dial()
 }

@@ -16,6 +16,9 @@ func (c *Call) sendStream(host *Host) (int, error) {
 	if c.r.ProtoMajor == 1 { // Its EOF may be a half-close.
 		ctx = context.WithoutCancel(ctx)
 	}
+	if c.withheld { // The transport does not wait to be asked.
+		c.inform(http.StatusContinue, nil)
+	}
 	out := c.r.WithContext(ctx)
 	out.RequestURI, out.Close, out.Header = "", false, c.r.Header.Clone()
 	out.URL = &url.URL{Scheme: "http", Host: host.Address, Path: c.r.URL.Path, RawPath: c.r.URL.RawPath}

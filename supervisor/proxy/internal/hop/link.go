@@ -2,6 +2,7 @@ package hop
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"gpm/supervisor/proxy/internal/http1"
 )
 
 const (
@@ -19,13 +22,12 @@ const (
 	halfClosedTimeout = time.Minute
 )
 
-var errHeadTooLong = errors.New("the head of the answer is over 10 MiB")
+var (
+	errHeadTooLong = errors.New("the head of the answer is over 10 MiB")
+	errStale       = errors.New("the server has ended an idle connection")
+)
 
-// stream is a TCP or Unix connection.
-type stream interface {
-	net.Conn
-	CloseWrite() error
-}
+type stream = http1.Stream
 
 // link is a connection to a server.
 type link struct {
@@ -75,14 +77,28 @@ func (l *link) speaksWithin(wait time.Duration) bool {
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// isQuiet reports whether the server has neither closed an idle link nor sent anything on it.
-func (l *link) isQuiet() (quiet bool) {
-	_ = l.socket.Control(func(fd uintptr) { // A closed one is not quiet.
+// ask calls send unless the server has closed the link, or has spoken on an idle one. If send says so, it then
+// waits for the answer. The look that comes first is also the empty read that must precede a wait for an edge.
+func (l *link) ask(send func() (waits bool, _ error)) (err error) {
+	sent := false
+	waitErr := l.socket.Read(func(fd uintptr) (done bool) {
+		if sent {
+			return true
+		}
 		var one [1]byte
-		_, err := syscall.Read(int(fd), one[:])
-		quiet = errors.Is(err, syscall.EAGAIN)
+		n, _, looked := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
+		quiet, waits := errors.Is(looked, syscall.EAGAIN), false
+		switch sent = true; {
+		case !quiet && l.isReused():
+			err = errStale
+		case !quiet && n <= 0:
+			err = ErrNotTaken
+		default:
+			waits, err = send()
+		}
+		return !quiet || !waits
 	})
-	return quiet
+	return cmp.Or(err, waitErr)
 }
 
 // wasReset tells after an EOF whether bytes came to a socket that was already closed.
@@ -107,10 +123,13 @@ func (l *link) isReused() bool { return !l.idleSince.IsZero() }
 
 func (l *link) close() { l.conn.Close() }
 
-// follow passes the end of a client's side on. Only in HTTP/2 is it known that the client has gone.
+// follow passes the end of a client's side on.
 func (l *link) follow(r *http.Request) (stop func() bool) {
-	if r.ProtoMajor > 1 {
-		return context.AfterFunc(r.Context(), l.close)
-	}
-	return context.AfterFunc(r.Context(), l.halfClose)
+	return context.AfterFunc(r.Context(), func() {
+		if HasGone(r) {
+			l.close()
+		} else {
+			l.halfClose()
+		}
+	})
 }

@@ -48,7 +48,7 @@ func (u *upload) send(l *link, r *http.Request) error {
 		body = httputil.NewChunkedWriter(l.out)
 	}
 	for {
-		u.allow(stallTimeout)
+		u.allow(StallTimeout)
 		n, err := r.Body.Read(buffer[:])
 		last := errors.Is(err, io.EOF)
 		u.read.Store(last)
@@ -67,7 +67,7 @@ func (u *upload) send(l *link, r *http.Request) error {
 	}
 }
 
-// allow sets the time for the next read. net/http lifts it at the end of the body.
+// allow sets the time for the next read.
 func (u *upload) allow(wait time.Duration) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

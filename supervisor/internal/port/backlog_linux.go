@@ -1,0 +1,46 @@
+package port
+
+import (
+	"encoding/binary"
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// Backlog sees which connections to this machine wait to be accepted. Without sock_diag, it sees none.
+type Backlog struct{ fd int }
+
+// OpenBacklog must be followed by Close.
+func OpenBacklog() Backlog {
+	fd, _ := openDiag()
+	return Backlog{fd}
+}
+
+// Close frees its descriptor.
+func (b Backlog) Close() { unix.Close(b.fd) }
+
+// Pause waits for about as long as a server takes to wake. Go's timers take a millisecond at least.
+func (Backlog) Pause() { _ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) }
+
+// Holds looks up the far end of a TCP connection. That gets an inode when it is accepted.
+func (b Backlog) Holds(conn net.Conn) (holds bool) {
+	server, _ := conn.RemoteAddr().(*net.TCPAddr)
+	client, _ := conn.LocalAddr().(*net.TCPAddr)
+	family := unix.AF_INET6
+	if server.IP.To4() != nil {
+		family = unix.AF_INET
+	}
+	request := diagRequest(family, 0, stateEstablished, uint16(server.Port))
+	id := request[socketID:]
+	binary.BigEndian.PutUint16(id[2:], uint16(client.Port))
+	copy(id[4:], server.AddrPort().Addr().Unmap().AsSlice())
+	copy(id[20:], client.AddrPort().Addr().Unmap().AsSlice())
+	binary.NativeEndian.PutUint64(id[40:], ^uint64(0)) // INET_DIAG_NOCOOKIE
+	if _, err := unix.Write(b.fd, request); err != nil {
+		return false
+	}
+	var reply [512]byte
+	n, _ := unix.Read(b.fd, reply[:])
+	_, _ = parseReply(reply[:max(n, 0)], func(s tcpSocket) { holds = s.state == stateEstablished && s.inode == 0 })
+	return holds
+}

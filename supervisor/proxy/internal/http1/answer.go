@@ -1,0 +1,149 @@
+package http1
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// answer is the http.ResponseWriter. It leaves errors to the bufio.Writer, which keeps them.
+type answer struct {
+	conn    *conn
+	request *http.Request
+	body    *body // of the request, if it has one
+	header  http.Header
+
+	begun, ended, hijacked bool
+	// These are set when it has begun.
+	bodiless, chunked, endsByClose bool
+	owed                           int64 // of its Content-Length
+	last                           bool  // on its connection
+}
+
+func (a *answer) reset(c *conn, r *http.Request) {
+	clear(a.header)
+	if *a = (answer{conn: c, request: r, header: a.header}); r != nil && r.ContentLength != 0 {
+		a.body = &body{Reader: r.Body, conn: c}
+		r.Body = a.body
+		_ = a.SetReadDeadline(time.Time{}) // The read fails if this does.
+	}
+}
+
+func (a *answer) Header() http.Header { return a.header }
+
+// WriteHeader sends a 1xx answer at once.
+func (a *answer) WriteHeader(status int) {
+	if a.begun {
+		return
+	}
+	out := a.conn.out
+	_, _ = out.WriteString("HTTP/1.1 ")
+	_, _ = out.Write(append(strconv.AppendInt(out.AvailableBuffer(), int64(status), 10), ' '))
+	a.writeLine(http.StatusText(status))
+	if status >= http.StatusOK {
+		a.frame(status)
+	}
+	_ = a.header.Write(out)
+	if a.writeLine(""); !a.begun {
+		a.Flush()
+	}
+}
+
+// frame decides how the body ends, and whether the connection does, and says so.
+func (a *answer) frame(status int) {
+	r, c := a.request, a.conn
+	a.begun = true
+	a.bodiless = r.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified
+	if length, err := strconv.ParseUint(a.header.Get("Content-Length"), 10, 63); a.bodiless {
+		a.owed = 0
+	} else if err == nil {
+		a.owed = int64(length)
+	} else {
+		delete(a.header, "Content-Length")
+		a.chunked, a.endsByClose = r.ProtoMinor > 0, r.ProtoMinor == 0
+	}
+	// The rest of a request may never be read, and the client must know before it sends another.
+	a.last = r.Close || a.endsByClose || a.body.isUnread() || c.head.isAmbiguous(r) ||
+		a.header.Get("Connection") == "close" || c.server.closing.Load()
+	switch delete(a.header, "Connection"); {
+	case a.last:
+		a.writeLine("Connection: close")
+	case r.ProtoMinor == 0:
+		a.writeLine("Connection: keep-alive")
+	}
+	if a.chunked {
+		a.writeLine("Transfer-Encoding: chunked")
+	} else {
+		delete(a.header, "Trailer")
+	}
+	if a.header["Date"] == nil {
+		a.writeLine("Date: " + time.Now().UTC().Format(http.TimeFormat))
+	}
+}
+
+func (a *answer) writeLine(text string) {
+	_, _ = a.conn.out.WriteString(text)
+	_, _ = a.conn.out.WriteString("\r\n")
+}
+
+func (a *answer) Write(p []byte) (int, error) {
+	out := a.conn.out
+	switch a.WriteHeader(http.StatusOK); {
+	case a.bodiless || a.ended || len(p) == 0:
+		return len(p), nil
+	case a.chunked:
+		a.writeLine(strconv.FormatInt(int64(len(p)), 16))
+		defer a.writeLine("")
+	case a.endsByClose:
+	case int64(len(p)) > a.owed:
+		return 0, http.ErrContentLength
+	default:
+		a.owed -= int64(len(p))
+	}
+	return out.Write(p)
+}
+
+func (a *answer) Flush() { _ = a.conn.out.Flush() }
+
+// End lets the client see that the answer is whole, while the handler may go on.
+// Its trailer is the fields whose names begin with http.TrailerPrefix.
+func (a *answer) End() {
+	if a.WriteHeader(http.StatusOK); a.ended {
+		return
+	}
+	a.ended, a.last = true, a.last || a.owed > 0
+	if a.chunked {
+		a.writeLine("0")
+		for name, values := range a.header {
+			if name, trails := strings.CutPrefix(name, http.TrailerPrefix); trails {
+				_ = http.Header{name: values}.Write(a.conn.out)
+			}
+		}
+		a.writeLine("")
+	}
+	if a.Flush(); a.endsByClose {
+		_ = a.conn.stream.CloseWrite() // The client may have gone.
+	}
+}
+
+// SetReadDeadline is for the request's body, and may be called on any goroutine.
+func (a *answer) SetReadDeadline(at time.Time) error { return a.conn.stream.SetReadDeadline(at) }
+
+// Hijack returns a [Stream]. The limit on a stall still holds for the writer.
+func (a *answer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	c := a.conn
+	c.watch.stop(c)
+	c.head.release(c.server)
+	a.hijacked = true
+	return hijacked{c.stream, c}, bufio.NewReadWriter(c.in, c.out), c.stream.SetReadDeadline(time.Time{})
+}
+
+type hijacked struct {
+	Stream
+	conn *conn
+}
+
+func (h hijacked) Write(p []byte) (int, error) { return h.conn.Write(p) }

@@ -1,0 +1,196 @@
+package http1
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"time"
+)
+
+// parkDelay is how long a connection waits for its next request with its buffers and its stack.
+const parkDelay = 100 * time.Millisecond
+
+// conn is a client's connection.
+type conn struct {
+	server *Server
+	stream Stream
+	peer   string
+	tls    *tls.ConnectionState
+	// ctx ends with the client's side. Its cause is io.EOF after a close, which may be a half-close.
+	ctx    context.Context
+	hungUp context.CancelCauseFunc
+	used   bool   // it has had a request
+	unread []byte // the first byte of the request that has woken it
+
+	writeLimitSet time.Time
+	*buffers      // nil while it is parked
+}
+
+type buffers struct {
+	in     *bufio.Reader
+	out    *bufio.Writer
+	head   head
+	watch  watch
+	answer answer
+}
+
+func (c *conn) serve() {
+	if c.buffers, _ = c.server.spare.Get().(*buffers); c.buffers == nil {
+		c.buffers = &buffers{in: bufio.NewReader(c), out: bufio.NewWriter(c), answer: answer{header: http.Header{}}}
+	}
+	c.in.Reset(c)
+	c.out.Reset(c)
+	for {
+		c.allowReads(parkDelay)
+		if _, err := c.in.Peek(1); errors.Is(err, os.ErrDeadlineExceeded) {
+			c.release()
+			go c.park() // A new goroutine has a small stack.
+			return
+		} else if err != nil {
+			c.release()
+			c.stream.Close()
+			return
+		}
+		if !c.exchange() {
+			return
+		}
+	}
+}
+
+func (c *conn) release() {
+	c.answer.reset(nil, nil)
+	c.server.spare.Put(c.buffers)
+	c.buffers = nil
+}
+
+func (c *conn) park() {
+	s := c.server
+	if c.allowReads(s.Head); c.used {
+		c.allowReads(s.Idle)
+		if s.idle.Store(c, nil); s.closing.Load() {
+			c.allowReads(0)
+		}
+	}
+	c.unread = make([]byte, 1)
+	_, err := io.ReadFull(c.stream, c.unread)
+	if s.idle.Delete(c); err != nil {
+		c.stream.Close()
+		return
+	}
+	c.serve()
+}
+
+// exchange answers one request, and reports whether another may follow. If not, it has disposed of the connection.
+func (c *conn) exchange() bool {
+	r, refusal := c.readRequest()
+	switch c.used = true; {
+	case refusal != nil:
+		c.refuse(refusal)
+		return false
+	case r == nil:
+		c.head.release(c.server)
+		c.stream.Close()
+		return false
+	case r.ProtoMajor == 2:
+		c.yield()
+		return false
+	}
+	a := &c.answer
+	if a.reset(c, r); a.body == nil {
+		c.watch.soon(c)
+	}
+	finished := c.handle(r)
+	if a.hijacked {
+		return false
+	} else if finished {
+		a.End()
+	}
+	unread := a.body.isUnread()
+	expectsMore := unread || !r.Close || c.head.isAmbiguous(r)
+	c.watch.stop(c)
+	c.head.release(c.server)
+	switch {
+	case c.out.Flush() != nil, !finished && a.endsByClose:
+		c.reset() // Or the client would take the body for whole.
+	case finished && !a.last && !unread:
+		return true
+	case expectsMore || c.in.Buffered() > 0:
+		c.linger()
+	default:
+		c.release()
+		c.stream.Close()
+	}
+	return false
+}
+
+func (c *conn) handle(r *http.Request) (finished bool) {
+	defer func() {
+		cause := recover()
+		if err, _ := cause.(error); cause != nil && !errors.Is(err, http.ErrAbortHandler) {
+			log.Printf("panic serving %s: %v\n%s", c.peer, cause, debug.Stack())
+		}
+	}()
+	c.server.Handler.ServeHTTP(&c.answer, r)
+	return true
+}
+
+// Read is for the buffer.
+func (c *conn) Read(p []byte) (n int, err error) {
+	if len(c.unread) > 0 {
+		n, c.unread = copy(p, c.unread), nil
+		return n, nil
+	} else if c.head.open {
+		return c.head.read(c, p)
+	}
+	return c.stream.Read(p)
+}
+
+// Write is for the buffer. To move a deadline costs more than to look at the clock.
+func (c *conn) Write(p []byte) (int, error) {
+	if stall := c.server.Stall; time.Since(c.writeLimitSet) > stall/64 {
+		c.writeLimitSet = time.Now()
+		_ = c.stream.SetWriteDeadline(c.writeLimitSet.Add(stall)) // The write fails if this does.
+	}
+	return c.stream.Write(p)
+}
+
+func (c *conn) allowReads(wait time.Duration) {
+	_ = c.stream.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
+}
+
+func (c *conn) socket() net.Conn {
+	if secure, is := c.stream.(*tls.Conn); is {
+		return secure.NetConn()
+	}
+	return c.stream
+}
+
+// linger discards what is still being sent before it closes: a reset could cost the client its answer (RFC 9112, 9.6).
+func (c *conn) linger() {
+	defer c.stream.Close()
+	socket, _ := c.socket().(Stream)
+	_ = c.stream.CloseWrite() // The read tells of a connection that has broken.
+	_ = socket.CloseWrite()
+	_ = socket.SetReadDeadline(time.Time{})
+	wait := time.Second
+	if c.answer.body.isUnread() {
+		wait = c.server.Linger
+	}
+	defer time.AfterFunc(min(wait, c.server.Linger), func() { socket.Close() }).Stop()
+	_, _ = io.Copy(io.Discard, socket)
+}
+
+func (c *conn) reset() {
+	socket := c.socket()
+	if tcp, is := socket.(*net.TCPConn); is {
+		_ = tcp.SetLinger(0) // The client may have gone.
+	}
+	socket.Close()
+}

@@ -1,0 +1,123 @@
+package http1
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// preface is the part of HTTP/2's that parses as a request.
+const preface = "PRI * HTTP/2.0\r\n\r\n"
+
+type refusal struct {
+	status int
+	reason string
+}
+
+// readRequest returns neither if the client has gone, or is too slow.
+func (c *conn) readRequest() (*http.Request, *refusal) {
+	c.head.begin(c)
+	for next, _ := c.in.Peek(1); len(next) > 0 && (next[0] == '\r' || next[0] == '\n'); next, _ = c.in.Peek(1) {
+		_, _ = c.in.Discard(1) // RFC 9112, 2.2
+	}
+	r, err := http.ReadRequest(c.in)
+	switch c.head.end(c); {
+	case errors.Is(c.head.failure, errHeadTooLong):
+		return nil, &refusal{http.StatusRequestHeaderFieldsTooLarge, errHeadTooLong.Error()}
+	case err != nil && c.head.failure != nil:
+		return nil, nil
+	case err != nil:
+		return nil, &refusal{http.StatusBadRequest, "the request's head is malformed, or has an unknown coding"}
+	case string(c.head.text) == preface && !c.used && c.tls == nil:
+		return r, nil
+	}
+	if refusal := c.check(r); refusal != nil {
+		return nil, refusal
+	}
+	if r.Header["Pragma"] != nil && !c.head.has("cache-control:") { // The parser has made it up.
+		delete(r.Header, "Cache-Control")
+	}
+	*r = *r.WithContext(c.ctx) // The body sets the trailer of the request that it came with.
+	r.RemoteAddr, r.TLS = c.peer, c.tls
+	return r, nil
+}
+
+// check has the rules that the parser leaves to a server.
+func (c *conn) check(r *http.Request) *refusal {
+	expects := r.Header.Get("Expect")
+	switch {
+	case r.ProtoMajor != 1:
+		return &refusal{http.StatusHTTPVersionNotSupported, "that version of HTTP is not spoken here"}
+	case r.ProtoMinor > 0 && r.Method != http.MethodConnect && !c.head.has("host:"):
+		return &refusal{http.StatusBadRequest, "the request has no Host"}
+	case strings.ContainsFunc(r.Host, isNotOfHost):
+		return &refusal{http.StatusBadRequest, "the request's Host is malformed"}
+	case expects != "" && !strings.EqualFold(expects, "100-continue"):
+		return &refusal{http.StatusExpectationFailed, "only 100-continue may be expected"}
+	}
+	for name := range r.Header {
+		if strings.Contains(name, " ") { // RFC 9112, 5.1
+			return &refusal{http.StatusBadRequest, "the name of a field has a space"}
+		}
+	}
+	return nil
+}
+
+// isNotOfHost follows RFC 3986, 3.2.2.
+func isNotOfHost(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune("\"#/<>?@\\^`{|}", r)
+}
+
+func (c *conn) refuse(r *refusal) {
+	const format = "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s"
+	text := "gpm: " + r.reason + "\n"
+	fmt.Fprintf(c, format, r.status, http.StatusText(r.status), len(text), text)
+	c.head.release(c.server)
+	c.linger()
+}
+
+// yield gives the connection to the server of HTTP/2.
+func (c *conn) yield() {
+	buffered, _ := c.in.Peek(c.in.Buffered())
+	read := append([]byte(preface), buffered...)
+	c.release()
+	_ = c.stream.SetDeadline(time.Time{}) // The read fails if this does.
+	c.server.HTTP2(&rewound{c.stream, io.MultiReader(bytes.NewReader(read), c.stream)})
+}
+
+type rewound struct {
+	net.Conn
+	from io.Reader
+}
+
+func (r *rewound) Read(p []byte) (int, error) { return r.from.Read(p) }
+
+// body is a request's. It may be read on any goroutine, also after the handler has returned.
+type body struct {
+	io.Reader
+	conn  *conn
+	ended atomic.Bool
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.ended.Load() {
+		return 0, io.EOF
+	}
+	n, err := b.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.conn.watch.soon(b.conn)
+		b.ended.Store(true)
+	}
+	return n, err
+}
+
+// Close reads nothing, unlike the parser's.
+func (b *body) Close() error { return nil }
+
+func (b *body) isUnread() bool { return b != nil && !b.ended.Load() }
