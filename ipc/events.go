@@ -19,6 +19,11 @@ const (
 	EventCrashLoop EventType = "crash_loop"
 	EventJobFailed EventType = "job_failed"
 
+	EventCrash       EventType = "crash" // any exit that nobody has asked for
+	EventMemoryLimit EventType = "memory_limit"
+	EventJobOverran  EventType = "job_overran"
+	EventJobOverdue  EventType = "job_overdue" // it has not succeeded for too long
+
 	EventRenewalFailed EventType = "renewal_failed" // of a certificate
 
 	EventStep         EventType = "step" // of a start, reload, scale or stop
@@ -40,6 +45,9 @@ type Event struct {
 	Revision int       `json:"revision,omitempty"`
 	Message  string    `json:"message,omitempty"`
 	Exit     *Exit     `json:"exit,omitempty"`
+	// Error is the line of its output that says why a process has crashed, and Output its last lines.
+	Error  string   `json:"error,omitempty"`
+	Output []string `json:"output,omitempty"`
 	// Data is a child's message.
 	Data json.RawMessage `json:"data,omitempty"`
 }

@@ -76,7 +76,12 @@ type Spec struct {
 	MaxMemoryRestart Size     `json:"max_memory_restart,omitempty" help:"reload an instance whose serving process uses more memory than this"`
 	CronRestart      Optional `json:"cron_restart,omitempty" alias:"cron" short:"c" help:"cron times at which to reload the app"`
 	Schedule         Optional `json:"schedule,omitempty" help:"cron times at which to run the app once, as a job"`
-	OnEvent          string   `json:"on_event,omitempty" help:"a command to run on a crash loop, ill health, a failed reload or a failed renewal, with the event on its input"`
+	Timeout          Duration `json:"timeout,omitempty" help:"how long a job may run before it is stopped, and has failed"`
+	OverdueAfter     Duration `json:"overdue_after,omitempty" help:"alert when a job has not succeeded for this long"`
+
+	OnEvent        string   `json:"on_event,omitempty" help:"a command to run on a crash, ill health, a failed reload or job and the like, with the event on its input"`
+	Webhook        Optional `json:"webhook,omitempty" help:"a URL to which the same events are posted; it is masked like a secret"`
+	LogBlockedLoop Duration `json:"log_blocked_loop,omitempty" help:"log the stack of a Node event loop that has been blocked for this long; it costs 11M an instance"`
 
 	Watch       Paths    `json:"watch,omitempty" help:"reload when a file changes: true for the app's folder, or paths and globs"`
 	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"more names and globs to leave unwatched"`

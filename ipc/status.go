@@ -81,6 +81,8 @@ type App struct {
 	Reloads map[Outcome]int `json:"reloads,omitempty"`
 	// Exits holds the last ones that no command asked for, oldest first. It is listed only with AppQuery.Connections.
 	Exits []Incident `json:"exits,omitempty"`
+	// LastSuccess is when a job last exited 0.
+	LastSuccess time.Time `json:"last_success,omitzero"`
 	// Warnings are listed only with AppQuery.Connections.
 	Warnings []string `json:"warnings,omitempty"`
 	// Trial is set during a canary or a probation.
@@ -106,6 +108,8 @@ type Instance struct {
 	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
+	// RestartsBy divides Restarts by cause: crash, deploy, memory, health, cron or other.
+	RestartsBy map[string]int `json:"restarts_by,omitempty"`
 	// NextRun is the next time of its schedule or cron_restart.
 	NextRun time.Time `json:"next_run,omitzero"`
 	PIDFile string    `json:"pid_file,omitempty"`

@@ -1,0 +1,80 @@
+package ipc
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Troubles says what is wrong with an app now, the worst first. It needs AppQuery.Connections to know of crashes.
+func (a App) Troubles(now time.Time) []string {
+	return slices.Concat(a.instanceTroubles(), a.pastTroubles(now), a.serviceTroubles(now))
+}
+
+func (a App) instanceTroubles() (troubles []string) {
+	for _, i := range a.Totals() {
+		who, last := fmt.Sprint("instance ", i.Index), ""
+		if i.Index < 0 {
+			who = "the proxy"
+		}
+		if i.LastExit != nil {
+			last = "; it " + i.LastExit.String()
+		}
+		switch failed := i.LastExit != nil && i.Unstable > 0 && !i.LastExit.Stopped; {
+		case i.Status == Errored:
+			troubles = append(troubles, who+" has been given up on"+last)
+		case i.Status == Waiting:
+			troubles = append(troubles, who+" is down, and waits to restart"+last)
+		case i.Status == Unhealthy:
+			troubles = append(troubles, who+" is unhealthy: "+i.HealthError)
+		case failed && (i.Status == Scheduled || i.Status == Stopped):
+			troubles = append(troubles, "its last run has failed"+last)
+		}
+	}
+	return troubles
+}
+
+func (a App) pastTroubles(now time.Time) (troubles []string) {
+	isOld := func(exit Incident) bool { return now.Sub(exit.Time) > time.Hour || exit.Revision > a.Revision }
+	switch recent := len(slices.DeleteFunc(slices.Clone(a.Exits), isOld)); {
+	case recent == 1:
+		troubles = append(troubles, "it has crashed once in the last hour")
+	case recent > 1 && recent == len(a.Exits):
+		troubles = append(troubles, fmt.Sprintf("it has crashed at least %d times in the last hour", recent))
+	case recent > 1:
+		troubles = append(troubles, fmt.Sprintf("it has crashed %d times in the last hour", recent))
+	}
+	if n := len(a.History); n > 0 && a.History[n-1].Outcome == Failed {
+		last := a.History[n-1]
+		troubles = append(troubles, fmt.Sprintf("revision %d has failed to deploy: %s", last.Revision, last.Error))
+	}
+	return troubles
+}
+
+func (a App) serviceTroubles(now time.Time) (troubles []string) {
+	const tolerated = 0.01
+	var rate, failing float64
+	scheduled := false
+	for _, i := range a.Instances {
+		if scheduled = scheduled || !i.NextRun.IsZero(); i.Requests != nil {
+			rate, failing = rate+i.Requests.Rate, failing+i.Requests.ErrorRate
+		}
+	}
+	if failing > tolerated*rate {
+		troubles = append(troubles, fmt.Sprintf("%.0f%% of its requests fail", 100*failing/rate))
+	}
+	since := a.LastSuccess
+	if since.IsZero() {
+		since = a.Created
+	}
+	if limit := a.Spec.OverdueAfter; scheduled && limit > 0 && now.Sub(since) > time.Duration(limit) {
+		troubles = append(troubles, fmt.Sprintf("it has not succeeded for over %s", limit))
+	}
+	if a.Paused {
+		troubles = append(troubles, "it is paused, so its requests wait; `gpm resume` lets them through")
+	}
+	if a.LogError != "" {
+		troubles = append(troubles, "log lines are being lost: "+a.LogError)
+	}
+	return troubles
+}

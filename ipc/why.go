@@ -1,0 +1,62 @@
+package ipc
+
+import (
+	"context"
+	"net/url"
+	"time"
+)
+
+// Story is the answer to GET /v1/why: what has gone wrong with an app. Its lists have the newest first.
+type Story struct {
+	App     string    `json:"app"`
+	Crashes []Crashes `json:"crashes"`
+	Changes []Change  `json:"changes"`
+}
+
+// Crashes are the exits that had one error.
+type Crashes struct {
+	// Error is the line that says what went wrong, or else how the process ended.
+	Error string `json:"error"`
+	// Runtime is node, python, go or java, if the trace is known for one of theirs.
+	Runtime string `json:"runtime,omitempty"`
+	// Remedy is set where the error has a usual one.
+	Remedy        string    `json:"remedy,omitempty"`
+	Count         int       `json:"count"`
+	First         time.Time `json:"first"`
+	FirstRevision int       `json:"first_revision"`
+	// After is the change that came before the first, if one is on record.
+	After *Change `json:"after,omitempty"`
+
+	// The rest is of the last.
+	Last     time.Time `json:"last"`
+	Revision int       `json:"revision"`
+	Index    int       `json:"index"` // -1 for the proxy
+	PID      int       `json:"pid"`
+	Exit     Exit      `json:"exit"`
+	Uptime   float64   `json:"uptime_seconds"`
+	// Trace is the whole stack trace, or without one the last lines.
+	Trace  []string `json:"trace"`
+	Before *Vitals  `json:"before,omitempty"`
+}
+
+// Vitals are how a process fared just before its end. What is not known is left out.
+type Vitals struct {
+	// Memory is the most that it had at any time, or at the last look.
+	Memory    Size       `json:"memory,omitempty"`
+	Requests  *Requests  `json:"requests,omitempty"`
+	EventLoop *EventLoop `json:"event_loop,omitempty"`
+}
+
+// Change is a deploy, a failed one, or a change of the config.
+type Change struct {
+	Time     time.Time `json:"time"`
+	Type     EventType `json:"type"` // deployed, deploy_failed or config
+	Revision int       `json:"revision,omitempty"`
+	Message  string    `json:"message"`
+}
+
+// Why tells the story of one app, or of a deleted one by its name.
+func (c *Client) Why(ctx context.Context, target string) (story Story, err error) {
+	err = c.get(ctx, "why?"+url.Values{"target": {target}}.Encode(), &story)
+	return story, err
+}
