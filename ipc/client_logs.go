@@ -14,6 +14,8 @@ const (
 	DefaultLogLines = 15
 	// AllLogLines asks for the whole history.
 	AllLogLines = -1
+	// MaxLogContext is the most lines before or after a match.
+	MaxLogContext = 1000
 )
 
 // LogQuery selects log lines.
@@ -24,6 +26,9 @@ type LogQuery struct {
 	Streams []string  // all, if empty
 	Grep    string    // a regular expression that the text must match
 	Follow  bool
+
+	Until         time.Time // where history ends; nothing is followed then
+	Before, After int       // how many lines around each match
 }
 
 // Logs passes each line that the query selects to each, in order of time.
@@ -75,5 +80,10 @@ func (c *Client) readLogs(ctx context.Context, query LogQuery, each func(LogLine
 	if !query.Since.IsZero() {
 		values.Set("since", query.Since.Format(time.RFC3339Nano))
 	}
+	if !query.Until.IsZero() {
+		values.Set("until", query.Until.Format(time.RFC3339Nano))
+	}
+	values.Set("before", strconv.Itoa(query.Before))
+	values.Set("after", strconv.Itoa(query.After))
 	return stream(ctx, c, http.MethodGet, "logs?"+values.Encode(), nil, each)
 }

@@ -81,6 +81,8 @@ type App struct {
 	Reloads map[Outcome]int `json:"reloads,omitempty"`
 	// Exits holds the last ones that no command asked for, oldest first. It is listed only with AppQuery.Connections.
 	Exits []Incident `json:"exits,omitempty"`
+	// Inherited names the variables in Env that are as the shell had them. It is listed only with AppQuery.Connections.
+	Inherited []string `json:"inherited,omitempty"`
 	// LastSuccess is when a job last exited 0.
 	LastSuccess time.Time `json:"last_success,omitzero"`
 	// Warnings are listed only with AppQuery.Connections.
@@ -108,7 +110,8 @@ type Instance struct {
 	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
-	// RestartsBy divides Restarts by cause: crash, deploy, memory, health, cron or other.
+	// RestartsBy divides Restarts by cause: crash, deploy, memory, health or cron.
+	// It lacks those that an earlier release has counted.
 	RestartsBy map[string]int `json:"restarts_by,omitempty"`
 	// NextRun is the next time of its schedule or cron_restart.
 	NextRun time.Time `json:"next_run,omitzero"`
@@ -206,4 +209,7 @@ type LogLine struct {
 	Bytes []byte `json:"bytes,omitempty"`
 	// Partial marks a piece of a line that goes on in the stream's next item.
 	Partial bool `json:"partial,omitempty"`
+	// Context marks a line around a match, and Apart one before which lines have been left out.
+	Context bool `json:"context,omitempty"`
+	Apart   bool `json:"apart,omitempty"`
 }

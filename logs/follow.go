@@ -21,8 +21,15 @@ type Query struct {
 	Selects  func(Line) bool
 	Lines    int       // of history; all, if it is negative
 	Since    time.Time // where history begins
+	Until    time.Time // where it ends, unless that is zero
 	Follow   bool
+	// Matches, if set, narrows the lines down further, but for so many of an app's Before and After each.
+	// Only those that match count as Lines.
+	Matches       func(Line) bool
+	Before, After int
 }
+
+func (q *Query) counts(line Line) bool { return q.Matches == nil || q.Matches(line) }
 
 // Reader receives lines. Flush says that no more are at hand for now.
 type Reader interface {
@@ -33,6 +40,9 @@ type Reader interface {
 // Read passes on the last lines that q selects, by time, and then follows until ctx ends if q says so.
 func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 	f := &follower{query: q, arrived: make(chan struct{}, 1)}
+	if q.Matches != nil {
+		to = &excerpter{Reader: to, query: &q, apps: map[string]*excerpt{}}
+	}
 	histories, err := s.begin(f)
 	defer s.end(f)
 	if err == nil {

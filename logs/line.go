@@ -39,6 +39,8 @@ type Line struct {
 	Stream   string
 	Text     []byte
 	Partial  bool // the line goes on in the stream's next piece
+	// Context is set for a line around a match, and Apart if lines have been left out before this one.
+	Context, Apart bool
 }
 
 func appendPrefix(to []byte, now time.Time, instance int, stream string) []byte {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 )
 
 const (
@@ -18,6 +19,8 @@ type cursor struct {
 	next func() ([]byte, error)
 	app  string
 	line Line
+
+	rises bool
 }
 
 // advance reports false at the end.
@@ -32,7 +35,11 @@ func (c *cursor) advance(q *Query) (bool, error) {
 		var valid bool
 		if c.line, valid = parse(c.app, raw); valid && c.line.Time.Before(q.Since) {
 			return false, nil // Only a walk back gets here, and all that is left is older.
-		} else if valid && q.Selects(c.line) {
+		}
+		late := valid && !q.Until.IsZero() && c.line.Time.After(q.Until)
+		if late && c.rises {
+			return false, nil
+		} else if valid && !late && q.Selects(c.line) {
 			return true, nil
 		}
 	}
@@ -119,21 +126,55 @@ func replay(histories []*history, q Query, each func(Line) error) error {
 	readers, starts := map[*cursor]*backward{}, map[*cursor]int64{}
 	for i, h := range histories {
 		h.index()
-		reader := &backward{source: h, offset: h.size}
+		reader := &backward{source: h, offset: h.endOf(q.Until)}
 		cursors[i] = &cursor{next: reader.next, app: h.app}
 		readers[cursors[i]], starts[cursors[i]] = reader, h.size
 	}
 	wanted := q.Lines
 	err := merge(cursors, -1, &q, func(c *cursor) (bool, error) {
-		starts[c] = readers[c].offset
-		wanted--
+		if q.counts(c.line) {
+			starts[c] = readers[c].offset
+			wanted--
+		}
 		return wanted != 0, nil
 	})
 	if err != nil {
 		return err
 	}
 	for i, c := range cursors {
-		c.next = forward(io.NewSectionReader(histories[i], starts[c], histories[i].size-starts[c]))
+		h := histories[i]
+		start := h.leadIn(starts[c], &q)
+		c.next, c.rises = forward(io.NewSectionReader(h, start, h.size-start)), true
 	}
 	return merge(cursors, 1, &q, func(c *cursor) (bool, error) { return true, each(c.line) })
+}
+
+// leadIn moves a start back over the lines that are shown before a match.
+func (h *history) leadIn(start int64, q *Query) int64 {
+	reader := &backward{source: h, offset: start}
+	c := &cursor{next: reader.next, app: h.app}
+	for range q.Before {
+		if more, _ := c.advance(q); !more || q.counts(c.line) { // The walk forward reports an error.
+			break
+		}
+		start = reader.offset
+	}
+	return start
+}
+
+// endOf bisects for the start of a line that is not long after a time.
+func (h *history) endOf(until time.Time) int64 {
+	low, high := int64(0), h.size
+	for !until.IsZero() && high-low > 2*blockSize {
+		reader := &backward{source: h, offset: (low + high) / 2}
+		middle := reader.offset
+		_, _ = reader.next() // That is a part of a line.
+		raw, _ := reader.next()
+		if line, valid := parse(h.app, raw); valid && line.Time.After(until) {
+			high = reader.offset
+		} else {
+			low = middle
+		}
+	}
+	return high
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 func (c *cli) logs() *cobra.Command {
 	var query ipc.LogQuery
 	var noStream, onlyOut, onlyErr bool
+	var around int
 	printer := &view.LogPrinter{Screen: c.out}
 	cmd := &cobra.Command{
 		Use:               "logs [TARGET]...",
@@ -43,7 +45,11 @@ func (c *cli) logs() *cobra.Command {
 			if !query.Since.IsZero() && !cmd.Flags().Changed("lines") {
 				query.Lines = ipc.AllLogLines
 			}
-			query.Follow = !noStream
+			query.Before, query.After = cmp.Or(query.Before, around), cmp.Or(query.After, around)
+			query.Follow = !noStream && query.Until.IsZero()
+			if err := checkLogQuery(&query); err != nil {
+				return err
+			}
 			return c.printLogs(cmd.Context(), query, printer)
 		},
 	}
@@ -54,7 +60,14 @@ func (c *cli) logs() *cobra.Command {
 		query.Since, err = parseSince(text, time.Now())
 		return err
 	})
+	flags.Func("until", "end at such a `time`, and do not follow", func(text string) (err error) {
+		query.Until, err = parseSince(text, time.Now())
+		return err
+	})
 	flags.StringVar(&query.Grep, "grep", "", "show only the lines that match a regular expression")
+	flags.IntVarP(&around, "context", "C", 0, "show so many `lines` around each match")
+	flags.IntVarP(&query.Before, "before-context", "B", 0, "show so many `lines` before each match")
+	flags.IntVarP(&query.After, "after-context", "A", 0, "show so many `lines` after each match")
 	flags.BoolVar(&noStream, "nostream", false, "do not follow")
 	flags.BoolVar(&printer.Raw, "raw", false, "print only what the apps wrote")
 	flags.BoolVar(&onlyOut, "out", false, "show standard output")
@@ -65,6 +78,19 @@ func (c *cli) logs() *cobra.Command {
 	flags.StringVar(&printer.Highlight, "highlight", "", "mark this `text` wherever it is")
 	flags.BoolVar(&printer.Fields, "format", false, "print each line as key=value pairs")
 	return cmd
+}
+
+func checkLogQuery(query *ipc.LogQuery) error {
+	switch {
+	case min(query.Before, query.After) < 0 || max(query.Before, query.After) > ipc.MaxLogContext:
+		return fmt.Errorf("the context of a match is from 0 to %d lines", ipc.MaxLogContext)
+	case query.Before+query.After > 0 && query.Grep == "":
+		return errors.New("context is shown around a match; give --grep too")
+	case !query.Until.IsZero() && query.Until.Before(query.Since):
+		return fmt.Errorf("--until (%s) is before --since (%s); a time without a date is today's",
+			query.Until.Format(time.DateTime), query.Since.Format(time.DateTime))
+	}
+	return nil
 }
 
 func isDateFormat(arg string) bool {

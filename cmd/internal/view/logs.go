@@ -33,6 +33,9 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 	if last != nil && !continues {
 		text = append(text, '\n')
 	}
+	if line.Apart && !p.Fields {
+		text = append(text, p.paint(faint, "--")+"\n"...)
+	}
 	if !continues {
 		text = append(text, p.prefix(line)...)
 	}

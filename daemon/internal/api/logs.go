@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"gpm/ipc"
@@ -27,8 +28,15 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 	if query.Lines, err = number(values, "lines", ipc.DefaultLogLines, ipc.AllLogLines, math.MaxInt); err != nil {
 		return err
 	}
-	if since := values.Get("since"); since != "" && query.Since.UnmarshalText([]byte(since)) != nil {
-		return fmt.Errorf("since: %q is not a time such as 2026-01-31T09:15:00Z", since)
+	for name, count := range map[string]*int{"before": &query.Before, "after": &query.After} {
+		if *count, err = number(values, name, 0, 0, ipc.MaxLogContext); err != nil {
+			return err
+		}
+	}
+	for name, moment := range map[string]*time.Time{"since": &query.Since, "until": &query.Until} {
+		if text := values.Get(name); text != "" && moment.UnmarshalText([]byte(text)) != nil {
+			return fmt.Errorf("%s: %q is not a time such as 2026-01-31T09:15:00Z", name, text)
+		}
 	}
 	for _, stream := range query.Streams {
 		if stream != logs.Out && stream != logs.Err && stream != logs.Notes {
@@ -125,16 +133,21 @@ func selectLines(
 		}
 	}
 	all := slices.Contains(targets, "all")
+	var matches func(logs.Line) bool
+	if query.Grep != "" {
+		matches = func(line logs.Line) bool { return pattern.Match(line.Text) }
+	}
 	return logs.Query{
 		Apps:     slices.Sorted(maps.Keys(indexes)),
 		AndLater: all,
 		Lines:    query.Lines,
 		Since:    query.Since,
-		Follow:   query.Follow,
+		Until:    query.Until,
+		Follow:   query.Follow && query.Until.IsZero(),
+		Matches:  matches, Before: query.Before, After: query.After,
 		Selects: func(line logs.Line) bool {
 			return (all || whole[line.App] || slices.Contains(indexes[line.App], line.Instance)) &&
-				(len(query.Streams) == 0 || slices.Contains(query.Streams, line.Stream)) &&
-				(query.Grep == "" || pattern.Match(line.Text))
+				(len(query.Streams) == 0 || slices.Contains(query.Streams, line.Stream))
 		},
 	}, nil
 }
@@ -153,6 +166,8 @@ func (r logReader) Line(line logs.Line) error {
 		Instance: line.Instance,
 		Stream:   line.Stream,
 		Partial:  line.Partial,
+		Context:  line.Context,
+		Apart:    line.Apart,
 	}
 	if utf8.Valid(line.Text) {
 		sent.Text = string(line.Text)
