@@ -54,21 +54,16 @@ func (a App) pastTroubles(now time.Time) (troubles []string) {
 func (a App) serviceTroubles(now time.Time) (troubles []string) {
 	const tolerated = 0.01
 	var rate, failing float64
-	scheduled := false
 	for _, i := range a.Instances {
-		if scheduled = scheduled || !i.NextRun.IsZero(); i.Requests != nil {
+		if i.Requests != nil {
 			rate, failing = rate+i.Requests.Rate, failing+i.Requests.ErrorRate
 		}
 	}
 	if failing > tolerated*rate {
 		troubles = append(troubles, fmt.Sprintf("%.0f%% of its requests fail", 100*failing/rate))
 	}
-	since := a.LastSuccess
-	if since.IsZero() {
-		since = a.Created
-	}
-	if limit := a.Spec.OverdueAfter; scheduled && limit > 0 && now.Sub(since) > time.Duration(limit) {
-		troubles = append(troubles, fmt.Sprintf("it has not succeeded for over %s", limit))
+	if a.IsOverdue(now) {
+		troubles = append(troubles, fmt.Sprintf("it has not succeeded for over %s", a.Spec.OverdueAfter))
 	}
 	if a.Paused {
 		troubles = append(troubles, "it is paused, so its requests wait; `gpm resume` lets them through")
@@ -77,4 +72,14 @@ func (a App) serviceTroubles(now time.Time) (troubles []string) {
 		troubles = append(troubles, "log lines are being lost: "+a.LogError)
 	}
 	return troubles
+}
+
+// IsOverdue reports whether a scheduled job has had no success for overdue_after, or else none since its deploy.
+func (a App) IsOverdue(now time.Time) bool {
+	since := a.LastSuccess
+	if since.IsZero() && len(a.History) > 0 {
+		since = a.History[len(a.History)-1].Time
+	}
+	scheduled := slices.ContainsFunc(a.Instances, func(i Instance) bool { return !i.NextRun.IsZero() })
+	return scheduled && a.Spec.OverdueAfter > 0 && now.Sub(since) >= time.Duration(a.Spec.OverdueAfter)
 }

@@ -41,7 +41,7 @@ type Crashes struct {
 
 // Vitals are how a process fared just before its end. What is not known is left out.
 type Vitals struct {
-	// Memory is the most that it had at any time, or at the last look.
+	// Memory is the most that it had at any time.
 	Memory    Size       `json:"memory,omitempty"`
 	Requests  *Requests  `json:"requests,omitempty"`
 	EventLoop *EventLoop `json:"event_loop,omitempty"`

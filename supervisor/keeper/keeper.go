@@ -199,7 +199,8 @@ func (k *keeper) reap() {
 	defer k.mu.Unlock()
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -211,7 +212,7 @@ func (k *keeper) reap() {
 		}
 		if entry := k.children[pid]; entry != nil {
 			delete(k.children, pid)
-			entry.Exit = &Exit{time.Now(), status}
+			entry.Exit = &Exit{time.Now(), status, peak(&usage)}
 			k.tell(&message{Op: opExit, Entry: Entry{Key: entry.Key, Exit: entry.Exit}})
 		}
 	}

@@ -1,6 +1,9 @@
 package keeper
 
-import "os"
+import (
+	"os"
+	"syscall"
+)
 
 func self() string {
 	path, _ := os.Executable() // Without it, the fork that follows reports the failure.
@@ -9,3 +12,5 @@ func self() string {
 
 // becomeSubreaper does nothing: on macOS orphans fall to launchd.
 func becomeSubreaper() error { return nil }
+
+func peak(child *syscall.Rusage) int64 { return child.Maxrss }

@@ -29,6 +29,8 @@ type Entry struct {
 type Exit struct {
 	Time   time.Time          `json:"Time"`
 	Status syscall.WaitStatus `json:"Status"`
+	// Peak is the most resident bytes that it, or a descendant which it waited for, has had. Zero is unknown.
+	Peak int64 `json:"Peak,omitempty"`
 }
 
 // Command is a program to spawn, in a session of its own.

@@ -27,10 +27,10 @@ func (c *cli) describe() *cobra.Command {
 					if i > 0 {
 						c.out.Printf("\n")
 					}
-					c.out.App(app)
+					c.out.App(app, showEnv)
 				}
 				if !showEnv && len(apps) > 0 {
-					c.out.Printf("\n--show-env shows the variables' values.\n")
+					c.out.Printf("\n--show-env shows every variable, with its value.\n")
 				}
 			})
 		},

@@ -15,6 +15,7 @@ var flagHeadings = map[string]string{
 	"balance":               "Ports",
 	"health-check":          "Health checks",
 	"autostart":             "Restarts and schedules",
+	"on-event":              "Alerts",
 	"watch":                 "Watching files",
 	"wait-ready":            "Reloading and stopping",
 	"canary":                "Guarding a reload",

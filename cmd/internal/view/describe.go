@@ -20,21 +20,33 @@ var sharingText = map[ipc.Sharing]string{
 	ipc.Proxy:      "proxy: gpm passes each request to an instance's private port",
 }
 
-// App prints all that describe shows of an app.
-func (s Screen) App(app ipc.App) {
+// App prints all that describe shows of an app, and first what is wrong.
+func (s Screen) App(app ipc.App, showEnv bool) {
 	field := func(indent, name, value string) {
 		if value != "" {
 			s.Printf("%s%-*s %s\n", indent, 15-len(indent), name, value)
 		}
 	}
-	var release, nextRun string
+	var release, nextRun, lastSuccess string
 	if app.Release != app.Cwd {
 		release = app.Release
 	}
 	if len(app.Instances) > 0 && !app.Instances[0].NextRun.IsZero() {
-		nextRun = app.Instances[0].NextRun.Local().Format(time.DateTime)
+		nextRun = moment(app.Instances[0].NextRun)
 	}
-	s.Printf("%s\n", printable(app.Name))
+	if !app.LastSuccess.IsZero() {
+		lastSuccess = fmt.Sprintf("%s (%s ago)", moment(app.LastSuccess), age(time.Since(app.LastSuccess)))
+	} else if app.Spec.Schedule != "" {
+		lastSuccess = "none yet"
+	}
+	s.Line(app.Name)
+	if s.troubles(app); len(app.Exits) > 0 {
+		s.Printf("  `gpm why %s` has the stacks of its crashes.\n", printable(shell.Quote(app.Name)))
+	}
+	for _, warning := range app.Warnings {
+		s.Printf("  ")
+		s.Warning(warning)
+	}
 	for _, pair := range [][2]string{
 		{"namespace", app.Spec.Namespace},
 		{"file", app.File},
@@ -48,12 +60,15 @@ func (s Screen) App(app ipc.App) {
 		{"schedule", string(app.Spec.Schedule)},
 		{"cron_restart", string(app.Spec.CronRestart)},
 		{"next run", nextRun},
+		{"last success", lastSuccess},
 		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
 		{"port sharing", sharingText[app.Sharing]},
 		{"balance", string(app.Spec.Balance)},
 		{"health check", app.Spec.HealthCheck},
 		{"revision", strconv.Itoa(app.Revision)},
 		{"trial", trialText(app.Trial)},
+		{"on_event", app.Spec.OnEvent},
+		{"webhook", string(app.Spec.Webhook)},
 		{"log", app.LogFile},
 	} {
 		field("  ", pair[0], printable(pair[1]))
@@ -61,17 +76,8 @@ func (s Screen) App(app ipc.App) {
 	if app.ConfigVersion > 0 {
 		field("  ", "config", fmt.Sprint("version ", app.ConfigVersion))
 	}
-	if app.Paused {
-		s.Warning("it is paused, so its requests wait; `gpm resume` lets them through")
-	}
 	if app.LostLogLines > 0 {
 		field("  ", "lost lines", strconv.Itoa(app.LostLogLines))
-	}
-	if app.LogError != "" {
-		s.Warning("log lines are being lost: " + app.LogError)
-	}
-	for _, warning := range app.Warnings {
-		s.Warning(warning)
 	}
 	for _, i := range slices.Concat(app.Proxies, app.Instances) {
 		title := fmt.Sprintf("instance %d (id %d)", i.Index, i.ID)
@@ -99,7 +105,7 @@ func (s Screen) App(app ipc.App) {
 		field("    ", "error_file", printable(i.ErrorFile))
 		field("    ", "pid_file", printable(i.PIDFile))
 		field("    ", "health", printable(i.HealthError))
-		field("    ", "restarts", fmt.Sprintf("%d, with %d unstable runs in a row", i.Restarts, i.Unstable))
+		field("    ", "restarts", restartsText(i))
 		if exit := i.LastExit; exit != nil {
 			field("    ", "last exit", printable(fmt.Sprintf("%s ago, it %s", age(time.Since(exit.Time)), exit)))
 		}
@@ -109,14 +115,38 @@ func (s Screen) App(app ipc.App) {
 	}
 	for _, exit := range slices.Backward(app.Exits) {
 		s.Printf("    %s  instance %d, revision %d: pid %d %s\n",
-			exit.Time.Local().Format(time.DateTime), exit.Index, exit.Revision, exit.PID, printable(exit.String()))
+			moment(exit.Time), exit.Index, exit.Revision, exit.PID, printable(exit.String()))
 		for _, line := range exit.Output {
 			s.Printf("      %s %s\n", s.paint(faint, "|"), printable(line))
 		}
 	}
+	s.environment(app, showEnv)
+}
+
+func restartsText(i ipc.Instance) string {
+	var causes []string
+	for _, cause := range slices.Sorted(maps.Keys(i.RestartsBy)) {
+		if count := i.RestartsBy[cause]; count > 0 {
+			causes = append(causes, fmt.Sprint(cause, " ", count))
+		}
+	}
+	text := strconv.Itoa(i.Restarts)
+	if causes != nil {
+		text += " (" + strings.Join(causes, ", ") + ")"
+	}
+	return fmt.Sprintf("%s, with %d unstable runs in a row", text, i.Unstable)
+}
+
+// environment folds the variables that the app has only inherited, unless their values are shown.
+func (s Screen) environment(app ipc.App, showEnv bool) {
 	s.Printf("\n  environment\n")
 	for _, name := range slices.Sorted(maps.Keys(app.Env)) {
-		s.Printf("    %s\n", printable(name+"="+app.Env[name]))
+		if showEnv || !slices.Contains(app.Inherited, name) {
+			s.Printf("    %s\n", printable(name+"="+app.Env[name]))
+		}
+	}
+	if !showEnv && len(app.Inherited) > 0 {
+		s.Printf("    %d from the shell that started it\n", len(app.Inherited))
 	}
 }
 

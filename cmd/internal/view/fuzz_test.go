@@ -20,7 +20,10 @@ func FuzzNothingMovesTheCursor(f *testing.F) {
 		var out strings.Builder
 		s, instance := Screen{Writer: &out, width: usualWidth}, ipc.Instance{Name: text}
 		s.Instances([]ipc.Instance{instance})
-		s.App(ipc.App{Name: text, Environment: "x" + text, Env: ipc.Env{text: text}, Warnings: []string{text}})
+		s.App(ipc.App{Name: text, Environment: "x" + text, Env: ipc.Env{text: text}, Warnings: []string{text}}, true)
+		change := ipc.Change{Message: "x" + text}
+		crashes := ipc.Crashes{Error: text, Trace: []string{text}, After: &change, Exit: ipc.Exit{Cause: text}}
+		s.Story(ipc.Story{App: text, Crashes: []ipc.Crashes{crashes}, Changes: []ipc.Change{change}}, nil, true)
 		s.History(ipc.App{History: []ipc.Attempt{{Cause: text, Error: "x" + text}}})
 		s.Event(ipc.Event{App: text, Message: text})
 		s.Progress(ipc.Progress{App: text, Message: text})

@@ -16,9 +16,6 @@ import (
 	"gpm/supervisor"
 )
 
-// masked stands for the value of a variable that was not asked for.
-const masked = "***"
-
 // Options are what the API needs of the daemon.
 type Options struct {
 	Version, Home string
@@ -39,6 +36,7 @@ func New(options Options) http.Handler {
 	a.handle(mux, "GET /v1/instances", a.listInstances)
 	a.handle(mux, "GET /v1/logs", a.readLogs)
 	a.handle(mux, "GET /v1/events", a.readEvents)
+	a.handle(mux, "GET /v1/why", a.why)
 	a.handle(mux, "GET /v1/config", a.readConfig)
 	a.handle(mux, "POST /v1/config", exchange(a, a.Apps.Configure))
 	a.handle(mux, "POST /v1/send", exchange(a, a.Apps.Send))
@@ -123,6 +121,9 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 	if query.Get("env") != "true" {
 		for i := range apps {
 			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
+			if apps[i].Spec.Webhook != "" {
+				apps[i].Spec.Webhook = ipc.Masked
+			}
 			environments := ipc.Environments{}
 			for name, env := range apps[i].Spec.Environments {
 				environments[name] = mask(env)
@@ -136,7 +137,7 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 func mask(env ipc.Env) ipc.Env {
 	names := ipc.Env{}
 	for name := range env {
-		names[name] = masked
+		names[name] = ipc.Masked
 	}
 	return names
 }

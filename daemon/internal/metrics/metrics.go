@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/shirou/gopsutil/v3/process"
 
@@ -65,6 +66,13 @@ func (g *gathering) app(app ipc.App) {
 		add("reloads_total", "Revisions after the first, by outcome.", app.Reloads[outcome], "outcome", string(outcome))
 	}
 	add("lost_log_lines_total", "Log lines that this daemon could not write.", app.LostLogLines)
+	if !app.LastSuccess.IsZero() {
+		add("last_success_time_seconds", "When the job last exited 0, in Unix time.", int(app.LastSuccess.Unix()))
+	}
+	if app.Spec.OverdueAfter > 0 {
+		overdue := map[bool]int{true: 1}[app.IsOverdue(time.Now())]
+		add("overdue", "1 if the job has had no success for overdue_after.", overdue)
+	}
 	for _, instance := range app.Totals() {
 		g.instance(instance)
 	}
@@ -89,6 +97,9 @@ func (g *gathering) instance(i ipc.Instance) {
 		add("status", "1 for the status that the instance has.", is[status], "status", string(status))
 	}
 	add("restarts_total", "Restarts, as gpm ls counts them.", float64(i.Restarts))
+	for _, cause := range []string{"crash", "deploy", "memory", "health", "cron"} {
+		add("restarts_by_cause_total", "The same, by cause.", float64(i.RestartsBy[cause]), "cause", cause)
+	}
 	add("cpu_cores", "Cores in use by the process tree.", i.CPU/100)
 	add("memory_bytes", "Resident memory of the process tree.", float64(i.Memory))
 	connections := cmp.Or(i.Connections, &ipc.Connections{})

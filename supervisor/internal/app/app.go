@@ -103,6 +103,8 @@ func (a *App) stepFor(output rollout.Output) func() {
 	case model.Stop:
 		i := a.instances[e.Process]
 		return func() { i.Stop(e.By, e.Asked) }
+	case model.Crashed:
+		return a.crashStep(e)
 	case model.Occupy:
 		return a.pidFileStep(e.Process, (*instance.Instance).WritePID, output.Callers)
 	case model.Forget:
@@ -136,7 +138,7 @@ func (a *App) newInstance(p *model.Process) *instance.Instance {
 // tell is for any goroutine.
 func (a *App) tell(n events.Notice) { a.actor.Post(func() { a.state.Tell(n) }) }
 
-func (a *App) crashed(incident ipc.Incident) { a.actor.Post(func() { a.state.AddIncident(incident) }) }
+func (a *App) crashed(incident ipc.Incident) { a.actor.Post(func() { a.state.ProxyCrashed(incident) }) }
 
 // change runs work on the state, and returns once that is stored and acted on.
 func (a *App) change(work func()) {

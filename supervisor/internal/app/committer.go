@@ -17,6 +17,7 @@ import (
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/internal/task"
 	"gpm/supervisor/internal/traffic"
+	"gpm/supervisor/internal/why"
 )
 
 // commit is the outcome of one pass. It shares nothing that changes with the app's goroutine.
@@ -36,6 +37,7 @@ type committer struct {
 	keeper  *store.Keeper
 	disk    *store.Disk
 	alerts  hook.Alerts
+	crashes *why.Book
 	removed func()
 	actor   *actor.Actor
 	view    atomic.Pointer[View]
@@ -147,7 +149,9 @@ func (c *committer) tell(n events.Notice, callers []task.Caller) {
 	}
 	if n.Type != "" {
 		c.group.Machine.Bus.Publish(n.Event)
-		c.alerts.Raise(n.Event)
+	}
+	if hook.Alarms(n.Type) {
+		c.crashes.Explain(n.Event, c.alerts.Raise)
 	}
 }
 

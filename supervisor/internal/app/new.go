@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/internal/task"
 	"gpm/supervisor/internal/traffic"
+	"gpm/supervisor/internal/why"
 )
 
 const (
@@ -123,6 +124,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 		group:   group,
 		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
 		disk:    store.NewDisk(d.Parent.Dir.Home, name, time.Now().Add(firstSaveDelay)),
+		crashes: why.Open(d.Parent.Dir.Home, name, d.Machine.Logs),
 		removed: func() { d.Neighbours.Remove(name) },
 	}
 	c.actor, c.alerts = actor.New(c.pass), hook.Alerts{Site: site, Current: c.current}

@@ -131,7 +131,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
 		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused,
-		Instances: []ipc.Instance{},
+		LastSuccess: v.durable.LastSuccess, Instances: []ipc.Instance{},
 	}
 	var err error
 	if described.LostLogLines, err = site.Log.Lost(); err != nil {
@@ -158,7 +158,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 	}
 	if snapshot.Detailed {
 		described.Exits, described.Warnings = v.incidents, v.warnings(site.Ports)
-		described.RequestTotals = a.group.Requests.Totals()
+		described.RequestTotals, described.Inherited = a.group.Requests.Totals(), r.Inherited()
 	}
 	return described
 }

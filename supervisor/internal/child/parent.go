@@ -36,8 +36,9 @@ type Process struct {
 	Key     string
 	Root    proc.Root
 	Started time.Time
-	// Exit is set before Exited is closed.
+	// Exit and Peak, the most memory that it has had, are set before Exited is closed.
 	Exit   ipc.Exit
+	Peak   ipc.Size
 	Exited chan struct{}
 
 	parent *Parent
@@ -94,6 +95,7 @@ func (p *Parent) Exited(key string, exit keeper.Exit) {
 		return
 	}
 	process.Exit = ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus()}
+	process.Peak = ipc.Size(exit.Peak)
 	if signal := exit.Status.Signal(); exit.Status.Signaled() {
 		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
 	}

@@ -145,6 +145,16 @@ func (f *Fleet) StopAll(report func(ipc.Progress)) {
 	for _, failure := range failuresOf(jobs, true) {
 		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
 	}
+	f.finishTelling()
+}
+
+// finishTelling lets the alert of a last crash leave, as when that ends `gpm runtime`.
+func (f *Fleet) finishTelling() {
+	const patience = 2 * time.Second
+	by := time.Now().Add(patience)
+	for _, a := range f.apps.all() {
+		a.FinishTelling(by)
+	}
 }
 
 // CloseIfIdle names an app that has a command under way. If none has, and last succeeds, it takes no further command.
@@ -166,6 +176,7 @@ func (f *Fleet) CloseIfIdle(last func() error) (busy string, _ error) {
 
 // Suspend stops every app for good, at a moment when the keeper has all that it knows.
 func (f *Fleet) Suspend() {
+	f.finishTelling()
 	for _, a := range f.apps.all() {
 		a.Suspend()
 	}

@@ -1,12 +1,13 @@
 package hook
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpm/ipc"
@@ -21,19 +22,21 @@ const (
 	longestAlert  = 30 * time.Second
 )
 
-var alarming = [...]ipc.EventType{
+var alarming = []ipc.EventType{
 	ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed, ipc.EventJobFailed, ipc.EventRenewalFailed,
+	ipc.EventCrash, ipc.EventMemoryLimit, ipc.EventJobOverran, ipc.EventJobOverdue,
 }
 
-// Alerts runs an app's on_event at most once in alertInterval for each type, and always for the last of a burst.
-// It is safe for concurrent use.
+// Alerts tells an app's hooks, and those for all apps, at most once in alertInterval for each type,
+// and always of the last of a burst. It is safe for concurrent use.
 type Alerts struct {
 	Site *child.Site
 	// Current returns the app's revision, or nil once it is deleted.
 	Current func() *revision.Revision
 
-	mu    sync.Mutex
-	types [len(alarming)]alert
+	mu      sync.Mutex
+	types   map[ipc.EventType]*alert
+	running atomic.Int32
 }
 
 type alert struct {
@@ -42,16 +45,18 @@ type alert struct {
 	resting bool
 }
 
-// Raise does not wait.
+// Alarms reports whether hooks are told of such events.
+func Alarms(kind ipc.EventType) bool { return slices.Contains(alarming, kind) }
+
+// Raise does not wait for the hooks.
 func (a *Alerts) Raise(event ipc.Event) {
-	i := slices.Index(alarming[:], event.Type)
-	if i < 0 {
-		return
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	state := &a.types[i]
-	if state.waiting != nil {
+	if a.types == nil {
+		a.types = map[ipc.EventType]*alert{}
+	}
+	state := cmp.Or(a.types[event.Type], new(alert))
+	if a.types[event.Type] = state; state.waiting != nil {
 		state.skipped++
 	}
 	if state.waiting = &event; !state.resting {
@@ -59,29 +64,56 @@ func (a *Alerts) Raise(event ipc.Event) {
 	}
 }
 
+// Busy reports whether a hook is being told.
+func (a *Alerts) Busy() bool { return a.running.Load() > 0 }
+
 func (a *Alerts) fire(state *alert) {
 	pending, r := *state, a.Current()
-	if *state = (alert{}); pending.waiting == nil || r == nil || r.Spec.OnEvent == "" {
+	if *state = (alert{}); pending.waiting == nil || r == nil {
 		return
 	}
-	state.resting = true
-	time.AfterFunc(alertInterval, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.fire(state)
-	})
-	go a.run(r, pending)
+	common, err := Common(a.Site.Parent.Dir.Home)
+	a.Site.Complain(err)
+	told := newAlert(*pending.waiting, pending.skipped)
+	for _, line := range given(r.Spec.OnEvent, common.OnEvent) {
+		state.resting = true
+		a.start("on_event", func() error { return a.run(r, line, told) })
+	}
+	for _, url := range given(r.Webhook(), common.Webhook) {
+		state.resting = true
+		a.start("webhook", func() error { return deliver(url, told) })
+	}
+	if state.resting {
+		time.AfterFunc(alertInterval, func() {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.fire(state)
+		})
+	}
 }
 
-func (a *Alerts) run(r *revision.Revision, pending alert) {
+func given(own, common string) []string {
+	return slices.DeleteFunc(slices.Compact([]string{own, common}), func(hook string) bool { return hook == "" })
+}
+
+func (a *Alerts) start(key string, tell func() error) {
+	a.running.Add(1)
+	go func() {
+		defer a.running.Add(-1)
+		if err := tell(); err != nil && a.Current() != nil {
+			a.Site.Log.Note(logs.NoInstance, fmt.Sprintf("%s failed: %v", key, err))
+		}
+	}()
+}
+
+func (a *Alerts) run(r *revision.Revision, line string, told ipc.Alert) error {
 	late := fmt.Errorf("it ran for %s", longestAlert)
 	ctx, cancel := context.WithTimeoutCause(context.Background(), longestAlert, late)
 	defer cancel()
-	input, _ := json.Marshal(pending.waiting) // An event has nothing that JSON lacks.
-	env := ipc.Env{"GPM_EVENT": string(pending.waiting.Type), "GPM_SKIPPED": strconv.Itoa(pending.skipped)}
-	output, err := Hook{Revision: r, Line: r.Spec.OnEvent, Env: env, Input: append(input, '\n')}.Run(ctx, a.Site)
-	if err != nil && a.Current() != nil {
-		last := words.List(output[max(len(output)-1, 0):])
-		a.Site.Log.Note(logs.NoInstance, fmt.Sprintf("on_event failed: %v %s", err, last))
+	env := ipc.Env{"GPM_EVENT": string(told.Type), "GPM_SKIPPED": strconv.Itoa(told.Skipped)}
+	output, err := Hook{Revision: r, Line: line, Env: env, Input: encode(told)}.Run(ctx, a.Site)
+	if err != nil {
+		return fmt.Errorf("%w %s", err, words.List(output[max(len(output)-1, 0):]))
 	}
+	return nil
 }

@@ -1,4 +1,5 @@
 // Package hook runs the command lines that an app's user has given: builds, health checks and on_event.
+// It also posts to webhooks.
 package hook
 
 import (

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/launcher"
@@ -61,7 +62,18 @@ func (i *Instance) exited() {
 	i.summarize()
 	i.readClues(output, &exit)
 	i.found.DiedOfCheck = exit.Code != 0 && exit.Signal == 0 && i.acceptChecks.justBefore(exit.Time)
-	i.report(model.Exited{Findings: i.found, Exit: exit, Output: output})
+	i.report(model.Exited{Findings: i.found, Exit: exit, Output: output, Before: i.vitals()})
+}
+
+func (i *Instance) vitals() *ipc.Vitals {
+	v := ipc.Vitals{Memory: i.child.Peak}
+	if counted, loop := i.group.Requests.Describe(i.launch.Serial); counted != nil && counted.Total > 0 {
+		v.Requests, v.EventLoop = counted, loop
+	}
+	if v == (ipc.Vitals{}) {
+		return nil
+	}
+	return &v
 }
 
 // end has a goroutine of its own.

@@ -25,6 +25,8 @@ type App struct {
 	Processes Processes                  `json:"-"` // oldest first
 	Serial    int                        `json:"Serial"`
 	NextRun   time.Time                  `json:"NextRun,omitzero"`
+	// Overdue is when the lack of a success was last told.
+	Overdue time.Time `json:"Overdue,omitzero"`
 	// Unread names the watched files that have changed, until a reload has read them.
 	Unread string `json:"Unread,omitempty"`
 	// Waking is set while a resurrect has yet to come to the app.
@@ -64,6 +66,9 @@ type Durable struct {
 	Skipped   bool            `json:"Skipped,omitempty"`
 	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
 	Configuration
+	// Configured is when an operator last changed the config, and LastSuccess when a job last exited 0.
+	Configured  time.Time `json:"Configured,omitzero"`
+	LastSuccess time.Time `json:"LastSuccess,omitzero"`
 }
 
 // New returns an app with its first revision, of which nothing runs yet.
@@ -100,6 +105,7 @@ func (a *App) Reconcile() {
 		}
 	}
 	a.followGuard()
+	a.followJobs()
 	maps.DeleteFunc(a.Revisions, func(number int, _ *revision.Revision) bool {
 		recorded := slices.ContainsFunc(a.History, func(old ipc.Attempt) bool { return old.Revision == number })
 		running := a.Processes.Any(func(p *Process) bool { return p.Number == number })

@@ -1,5 +1,7 @@
 package model
 
+import "cmp"
+
 // Cause is why gpm ends a process. Its text is stored, and shown to operators.
 type Cause string
 
@@ -14,6 +16,7 @@ const (
 	RolloutFailed Cause = "its rollout failed"
 
 	notReady        Cause = "not ready within listen_timeout"
+	overran         Cause = "over its timeout"
 	missedPort      Cause = "it did not use the shared port"
 	daemonRestarted Cause = "the daemon restarted before its rollout had ended"
 	daemonStopped   Cause = "gpm stopped before its rollout had ended"
@@ -22,4 +25,15 @@ const (
 // routine reports whether such an end is no incident.
 func (c Cause) routine() bool {
 	return c == Replaced || c == Stopped || c == ScaledDown || c == CronRestart
+}
+
+// isFault reports whether gpm ends a process for something that the process has done.
+func (c Cause) isFault() bool {
+	return c == IllHealth || c == OverMemory || c == notReady || c == overran
+}
+
+// counted is the name under which a restart for the cause is counted. A crash has no cause.
+func (c Cause) counted() string {
+	names := map[Cause]string{"": "crash", OverMemory: "memory", IllHealth: "health", CronRestart: "cron"}
+	return cmp.Or(names[c], "deploy")
 }

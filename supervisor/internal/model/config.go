@@ -90,7 +90,14 @@ func (c Configuration) reverted() (Configuration, error) {
 }
 
 // Configure makes an operator's change.
-func (a *App) Configure(change ipc.ConfigChange) error { return a.setConfig(a.With(change)) }
+func (a *App) Configure(change ipc.ConfigChange) error {
+	version := a.Config.Version
+	err := a.setConfig(a.With(change))
+	if a.Config.Version != version {
+		a.Configured = a.Clock.Now
+	}
+	return err
+}
 
 func (a *App) setConfig(next Configuration, err error) error {
 	if err != nil {

@@ -45,7 +45,7 @@ func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 	s := p.slot
 	old = s.Processes.last(func(other *Process) bool { return other != p && other.Live() })
 	if old != nil || s.vacated {
-		s.Restarts++
+		s.countRestart(cause)
 	}
 	if p.Trial {
 		p.Trial = false

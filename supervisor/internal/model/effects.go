@@ -3,6 +3,7 @@ package model
 import (
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/requests"
 )
@@ -35,6 +36,12 @@ type (
 	}
 	// Occupy means that it fills its slot now, so the pid file is its own.
 	Occupy struct{ *Process }
+	// Crashed is an end that no operator has asked for. Its alerts follow it.
+	Crashed struct {
+		ipc.Incident
+		Started time.Time
+		Before  *ipc.Vitals
+	}
 	// Forget means that it is no longer listed.
 	Forget struct{ *Process }
 )

@@ -34,6 +34,7 @@ type (
 		Findings
 		Exit   ipc.Exit
 		Output []string
+		Before *ipc.Vitals
 	}
 	// Drained ends the [Drain] with that deadline.
 	Drained struct {

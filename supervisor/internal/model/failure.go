@@ -60,8 +60,12 @@ func (a *App) exited(p *Process, e Exited) {
 	}
 	p.Findings, p.Exit, p.slot.LastExit = e.Findings, &exit, &exit
 	expected := p.Finished() && (p.Revision.IsJob() || !p.Revision.Spec.Autorestart)
+	incident := ipc.Incident{Exit: exit, Index: p.Index, PID: p.Root.PID, Revision: p.Number, Output: e.Output}
 	if !expected && (p.killed || !p.Cause.routine()) {
-		a.AddIncident(ipc.Incident{Exit: exit, Index: p.Index, PID: p.Root.PID, Revision: p.Number, Output: e.Output})
+		a.addIncident(incident)
+	}
+	if p.Finished() && p.isJob() {
+		a.LastSuccess = exit.Time
 	}
 	notice := events.Record(ipc.EventExit, "pid %d %s", p.Root.PID, p.Exit)
 	notice.Exit = p.Exit
@@ -69,11 +73,32 @@ func (a *App) exited(p *Process, e Exited) {
 
 	if p.Live() {
 		a.fail(p, p.Exit.String()+" "+p.moment(), e.Output)
-		if !p.Trial {
-			a.applyRestartPolicy(p)
-		}
+	}
+	planned := expected || p.Retry != "" || slices.Contains(p.Revision.Spec.StopExitCodes, exit.Code)
+	if p.Live() && !planned || p.Cause.isFault() {
+		a.do(Crashed{incident, p.Started, e.Before})
+	}
+	// A job has an alert of its own, and so has a newcomer that no client has reached.
+	if p.Live() && !planned && !p.Revision.IsJob() && (p.Serving() || !p.Trial) {
+		a.tellOfCrash(incident, p.moment())
+	}
+	if p.Live() && !p.Trial {
+		a.applyRestartPolicy(p)
 	}
 	a.terminate(p)
+}
+
+// ProxyCrashed is for the proxy in front of the app.
+func (a *App) ProxyCrashed(incident ipc.Incident) {
+	a.addIncident(incident)
+	a.do(Crashed{Incident: incident})
+	a.tellOfCrash(incident, "as the app's proxy")
+}
+
+func (a *App) tellOfCrash(i ipc.Incident, moment string) {
+	message := fmt.Sprintf("pid %d %s %s", i.PID, i.Exit, moment)
+	crash := ipc.Event{Type: ipc.EventCrash, Exit: &i.Exit, Output: i.Output, Message: message}
+	a.Tell(events.Emit(crash).From(i.Index, i.PID, i.Revision))
 }
 
 // moment says how far a process had come when it exited.
@@ -121,8 +146,8 @@ func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
 	return ""
 }
 
-// AddIncident keeps an exit for describe, with the last of its output.
-func (a *App) AddIncident(incident ipc.Incident) {
+// addIncident keeps an exit for describe, with the last of its output.
+func (a *App) addIncident(incident ipc.Incident) {
 	incident.Output = excerpt(incident.Output)
 	a.Incidents = append(tail(a.Incidents, mostIncidents-1), incident)
 }

@@ -79,7 +79,8 @@ func (a *App) fill(s *Slot) {
 		return
 	}
 	if !s.RetryAt.IsZero() {
-		s.Restarts, s.RetryAt = s.Restarts+1, time.Time{}
+		s.RetryAt = time.Time{}
+		s.countRestart("")
 	}
 	demand := Demand{Expected: a.Expect(s, r, readiness.Some)}
 	if s.Listens && !r.IsJob() {

@@ -3,6 +3,7 @@ package model
 import (
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 )
 
@@ -42,7 +43,8 @@ func (a *App) runOnTime() (due Slots) {
 			}
 		}
 	case len(s.Processes) > 0:
-		a.Tell(events.Note("skipping this run, as pid %d is still at the last", s.Processes[0].Root.PID))
+		p := s.Processes[0]
+		a.tellOf(p, events.Record(ipc.EventJobOverran, "skipping this run, as pid %d is still at the last", p.Root.PID))
 	default:
 		s.Wanted, s.Errored = true, false
 	}

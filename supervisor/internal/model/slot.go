@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ type Slot struct {
 	RetryAt  time.Time  `json:"RetryAt,omitzero"`
 	LastExit *ipc.Exit  `json:"LastExit,omitempty"`
 	Dormant  *savedSlot `json:"Dormant,omitempty"` // how it was saved, until a command has dealt with it
+
+	// RestartsBy is replaced and never changed. It lacks the Restarts that an earlier release has counted.
+	RestartsBy map[string]int `json:"RestartsBy,omitempty"`
 
 	Processes Processes `json:"-"`
 
@@ -71,7 +75,14 @@ func (s *Slot) Want() {
 }
 
 // ResetCounters is `gpm reset`.
-func (s *Slot) ResetCounters() { s.Restarts, s.Unstable = 0, 0 }
+func (s *Slot) ResetCounters() { s.Restarts, s.RestartsBy, s.Unstable = 0, nil, 0 }
+
+func (s *Slot) countRestart(cause Cause) {
+	counts := map[string]int{}
+	maps.Copy(counts, s.RestartsBy)
+	counts[cause.counted()]++
+	s.Restarts, s.RestartsBy = s.Restarts+1, counts
+}
 
 // hasRoom keeps a process in fork mode from ever running beside another of its instance.
 func (s *Slot) hasRoom(r *revision.Revision) bool {

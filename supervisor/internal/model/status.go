@@ -57,6 +57,7 @@ func (a *App) Describe(s *Slot) ipc.Instance {
 		ID: s.ID, Index: s.Index, Name: a.Name(), Namespace: a.Revision().Spec.Namespace,
 		Status: a.restingStatus(s), Revision: a.Current, Addresses: []string{},
 		Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit, NextRun: a.NextRun,
+		RestartsBy: s.RestartsBy,
 	}
 }
 

@@ -40,7 +40,11 @@ func (r *Revision) Changes(next *Revision) []string {
 	lines := []string{}
 	before, after := settingsOf(r.Spec), settingsOf(next.Spec)
 	for _, key := range ipc.Keys() {
-		if was, is := before[key.Name], after[key.Name]; key.HasFlag && !bytes.Equal(was, is) {
+		switch was, is := before[key.Name], after[key.Name]; {
+		case !key.HasFlag || bytes.Equal(was, is):
+		case key.Name == "webhook":
+			lines = append(lines, "webhook: changed, and masked like a secret")
+		default:
 			lines = append(lines,
 				fmt.Sprintf("%s: %s → %s", key.Name, cmp.Or(string(was), "unset"), cmp.Or(string(is), "unset")))
 		}
@@ -50,6 +54,16 @@ func (r *Revision) Changes(next *Revision) []string {
 	}
 	return slices.Concat(lines, r.Moves(next),
 		changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config)))
+}
+
+// Differences is like Changes, but names the keys without their values.
+func (r *Revision) Differences(next *Revision) []string {
+	keys := func(of *Revision) ipc.Env {
+		settings := settingsOf(of.Spec)
+		delete(settings, "env")
+		return asTexts(settings)
+	}
+	return append(r.Moves(next), changedNames("keys", keys(r), keys(next))...)
 }
 
 func settingsOf(spec ipc.Spec) (settings ipc.Values) {

@@ -67,6 +67,19 @@ func (r *Revision) layEnvironment() error {
 	return nil
 }
 
+// Inherited names the variables that are as the shell had them, and that the app does not declare.
+func (r *Revision) Inherited() (names []string) {
+	declared := r.Spec.Env.With(r.Spec.Environments[r.Environment])
+	for name, value := range r.Env {
+		_, own := declared[name]
+		if was, had := r.Shell[name]; had && was == value && !own {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Identity returns the variables that say which instance a process is.
 func (r *Revision) Identity(id, index int) ipc.Env {
 	return launch.Identity(&r.Spec, r.Env, r.Mode(), id, index)

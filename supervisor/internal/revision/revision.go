@@ -92,7 +92,8 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	}
 	for _, step := range []func() error{
 		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime,
-		r.readSchedule, r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck,
+		r.readSchedule, r.checkJob, r.checkWebhook,
+		r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck,
 		func() error { return r.CheckGuard(&r.Spec) },
 	} {
 		if err := step(); err != nil {

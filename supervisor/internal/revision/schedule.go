@@ -59,3 +59,14 @@ func (r *Revision) readSchedule() error {
 	}
 	return nil
 }
+
+// checkJob refuses nothing, as a PM2 file may have such keys for a purpose of its own.
+func (r *Revision) checkJob() error {
+	if r.Spec.Timeout > 0 && !r.IsJob() && !r.MayRunOnce() {
+		r.Caveats = append(r.Caveats, "timeout has no effect, as it is no job; give schedule, or autorestart = false")
+	}
+	if r.Spec.OverdueAfter > 0 && !r.IsJob() && (r.Cron() == "" || !r.MayRunOnce()) {
+		r.Caveats = append(r.Caveats, "overdue_after has no effect, as it is no scheduled job; give schedule")
+	}
+	return nil
+}

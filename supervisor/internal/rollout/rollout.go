@@ -88,7 +88,7 @@ func (r *rollout) abandon() error {
 	name := shell.Quote(r.app.Name())
 	failure := *events.Failure(r.app.Name(), r.err)
 	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", r.next.Number, failure.Message)
-	notice.Revision = r.next.Number
+	notice.Revision, notice.Output = r.next.Number, failure.Output
 	r.app.Tell(notice)
 	discarded := r.app.End()
 	if r.runner.task.Cancelled() != nil {

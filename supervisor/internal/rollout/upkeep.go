@@ -73,7 +73,8 @@ func (u *upkeep) shrink(a *model.App) Script {
 		for _, s := range over {
 			p := s.Server()
 			limit := p.Revision.Spec.MaxMemoryRestart
-			a.Tell(events.Note("reloading: it uses %s, and max_memory_restart is %s", p.Excess, limit).About(s.Index))
+			const reloading = "reloading: it uses %s, and max_memory_restart is %s"
+			a.Tell(events.Record(ipc.EventMemoryLimit, reloading, p.Excess, limit).From(s.Index, p.Root.PID, p.Number))
 		}
 		err := r.renew(over, model.OverMemory)
 		u.memory.wait(a, memoryPause, err != nil)

@@ -1,4 +1,5 @@
 // Package saved keeps the list of apps on disk: a file for each, and a snapshot of them all.
+// The apps' crashes and the hooks for all apps are kept in the same way.
 //
 // A write is atomic and synced, and keeps the previous copy. A file that cannot be read is never overwritten.
 package saved
@@ -26,6 +27,7 @@ const format = 1
 const (
 	folder    = "state"
 	snapshot  = "snapshot.json"
+	crashes   = "crashes"
 	extension = ".json"
 	previous  = ".previous"
 )
@@ -49,6 +51,14 @@ func OfApp(home, name string) File {
 // Snapshot is the file that `gpm save` writes.
 func Snapshot(home string) File { return File(filepath.Join(home, snapshot)) }
 
+// CrashesOf is the file of an app's crashes.
+func CrashesOf(home, name string) File {
+	return File(filepath.Join(home, crashes, ipc.FileStem(name)+extension))
+}
+
+// Hooks is the file that `gpm hooks` writes.
+func Hooks(home string) File { return File(filepath.Join(home, "hooks.json")) }
+
 // Apps lists the files of the apps.
 func Apps(home string) (files []File) {
 	entries, _ := os.ReadDir(filepath.Join(home, folder)) // Without the folder, there are none.
@@ -63,7 +73,7 @@ func Apps(home string) (files []File) {
 // Sweep removes the temporary files of writes that a daemon's death has cut short. No write may be under way.
 func Sweep(home string) {
 	temporary := regexp.MustCompile(`^\..+\.json\d+$`)
-	for _, dir := range []string{home, filepath.Join(home, folder)} {
+	for _, dir := range []string{home, filepath.Join(home, folder), filepath.Join(home, crashes)} {
 		entries, _ := os.ReadDir(dir) // Without the folder, there are none.
 		for _, entry := range entries {
 			if temporary.MatchString(entry.Name()) && (dir != home || strings.HasPrefix(entry.Name(), "."+snapshot)) {
@@ -132,9 +142,12 @@ func (f File) syncFolder() error {
 	return dir.Sync()
 }
 
+// DropPrevious deletes the previous copy, if there is one.
+func (f File) DropPrevious() { _ = os.Remove(string(f) + previous) }
+
 // Remove deletes the file, if there is one, and its previous copy.
 func (f File) Remove() error {
-	_ = os.Remove(string(f) + previous) // Without the file, nothing reads it.
+	f.DropPrevious()
 	if err := os.Remove(string(f)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -157,7 +170,7 @@ func (f File) Read(take func(content []byte) error) error {
 	if err != nil {
 		return fmt.Errorf("%s is corrupt (%w), and cannot be set aside: %w", path, fault, err)
 	}
-	remedy := "there is no good previous copy, so start its app again"
+	remedy := "there is no good previous copy, so what it held must be given again"
 	if read(path+previous, take) == nil && os.Link(path+previous, path) == nil {
 		remedy = "its previous copy is in use, which lacks the last change"
 	}

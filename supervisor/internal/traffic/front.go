@@ -99,7 +99,8 @@ func (f *front) tend() {
 func (f *front) describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 	resting := ipc.Instance{
 		ID: -1, Index: logs.NoInstance, Status: ipc.Waiting, Addresses: []string{},
-		Restarts: f.restarts, Unstable: f.unstable, LastExit: f.lastExit,
+		Restarts: f.restarts, RestartsBy: map[string]int{"crash": f.restarts},
+		Unstable: f.unstable, LastExit: f.lastExit,
 	}
 	for _, process := range f.processes {
 		row, root := resting, process.child.Root

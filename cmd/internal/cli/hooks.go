@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"gpm/ipc"
+	"gpm/supervisor"
+)
+
+func (c *cli) hooks() *cobra.Command {
+	var test bool
+	cmd := &cobra.Command{
+		Use: "hooks", Short: "Show or set the hooks that are told of every app's crashes", Args: takes(0, 0),
+		Example: "  gpm hooks --webhook \"$SLACK_URL\" --test\n" +
+			"  gpm hooks --on-event /usr/local/bin/page\n  gpm hooks --webhook off",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			hooks, err := c.changeHooks(cmd)
+			if err == nil && test {
+				err = c.testWebhook(cmd.Context(), hooks.Webhook)
+			}
+			if err != nil {
+				return err
+			} else if hooks.Webhook != "" {
+				hooks.Webhook = ipc.Masked
+			}
+			return c.show(hooks, func() {
+				c.out.Line("on_event  " + cmp.Or(hooks.OnEvent, "none"))
+				c.out.Line("webhook   " + cmp.Or(hooks.Webhook, "none"))
+			})
+		},
+	}
+	cmd.Flags().String("on-event", "", "a `command` that runs in the folder and the environment of the app, or off")
+	cmd.Flags().String("webhook", "", "a `URL` to post to, or off")
+	cmd.Flags().BoolVar(&test, "test", false, "post an alert to the webhook now")
+	return cmd
+}
+
+func (c *cli) changeHooks(cmd *cobra.Command) (ipc.Hooks, error) {
+	hooks, err := supervisor.Hooks(c.home)
+	was := hooks
+	for name, hook := range map[string]*string{"on-event": &hooks.OnEvent, "webhook": &hooks.Webhook} {
+		switch flag := cmd.Flag(name); {
+		case !flag.Changed:
+		case flag.Value.String() == "": // As from a variable that is not set.
+			return hooks, fmt.Errorf("--%s is empty; give a value, or off", name)
+		case flag.Value.String() == "off":
+			*hook = ""
+		default:
+			*hook = flag.Value.String()
+		}
+	}
+	if err == nil && hooks != was {
+		err = supervisor.SetHooks(c.home, hooks)
+	}
+	return hooks, err
+}
+
+func (c *cli) testWebhook(ctx context.Context, url string) error {
+	if url == "" {
+		return errors.New("there is no webhook to test; give --webhook URL")
+	} else if err := supervisor.TestWebhook(ctx, url); err != nil {
+		return fmt.Errorf("the webhook is set, but its test has failed: %w", err)
+	}
+	c.progress(ipc.Progress{App: "gpm", Message: "the webhook has taken a test alert"})
+	return nil
+}

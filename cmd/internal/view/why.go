@@ -1,0 +1,98 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+)
+
+// Story prints what is wrong now, if the app is among apps, then its crashes, and its last changes.
+// To fit a screen, it leaves out the older stacks and changes unless all are asked for.
+func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
+	const usualLines, usualChanges = 45, 3
+	s.Line(story.App)
+	for _, app := range apps {
+		s.troubles(app)
+	}
+	if len(story.Crashes) == 0 {
+		s.Printf("\nNo crash is on record.\n")
+	}
+	shown, folded := 0, false
+	for i, group := range story.Crashes {
+		shown += len(group.Trace)
+		whole := all || i == 0 || shown <= usualLines
+		s.crashes(group, whole)
+		folded = folded || !whole
+	}
+	changes := story.Changes
+	if !all {
+		changes = changes[:min(len(changes), usualChanges)]
+	}
+	if len(changes) > 0 {
+		s.Printf("\nlast changes\n")
+	}
+	for _, change := range changes {
+		s.Printf("  %s  %s\n", moment(change.Time), printable(change.Message))
+	}
+	if folded {
+		s.Printf("\n`gpm why %s --all` shows the older stacks too.\n", printable(shell.Quote(story.App)))
+	}
+}
+
+func (s Screen) troubles(app ipc.App) {
+	for _, trouble := range app.Troubles(time.Now()) {
+		s.Printf("  %s %s\n", s.paint(red, "wrong:"), printable(trouble))
+	}
+}
+
+func (s Screen) crashes(group ipc.Crashes, whole bool) {
+	field := func(name, value string) {
+		if value != "" {
+			s.Printf("  %s %s\n", s.paint(faint, fmt.Sprintf("%-7s", name)), printable(value))
+		}
+	}
+	s.Printf("\n%s %s\n", s.paint(red, fmt.Sprintf("%d×", group.Count)), printable(group.Error))
+	field("last", fmt.Sprintf("%s (%s ago), %s", moment(group.Last), age(time.Since(group.Last)), endText(group)))
+	if group.Count > 1 {
+		field("first", fmt.Sprintf("%s, revision %d", moment(group.First), group.FirstRevision))
+	}
+	if change := group.After; change != nil {
+		field("began", fmt.Sprintf("%s after %s", age(group.First.Sub(change.Time)), change.Message))
+	}
+	if !whole {
+		return
+	}
+	field("before", vitalsText(group.Before))
+	field("try", group.Remedy)
+	for _, line := range group.Trace {
+		s.Printf("  %s %s\n", s.paint(faint, "|"), printable(line))
+	}
+}
+
+func endText(group ipc.Crashes) string {
+	if group.Index < 0 {
+		return "the proxy " + group.Exit.String()
+	}
+	uptime := age(time.Duration(group.Uptime * float64(time.Second)))
+	return fmt.Sprintf("revision %d: instance %d %s after %s", group.Revision, group.Index, group.Exit, uptime)
+}
+
+func vitalsText(v *ipc.Vitals) string {
+	var parts []string
+	if v != nil && v.Memory > 0 {
+		parts = append(parts, "memory up to "+v.Memory.String())
+	}
+	if v != nil && v.Requests != nil {
+		parts = append(parts, fmt.Sprintf("%s requests/s, %s errors/s, p99 %s ms",
+			figure(v.Requests.Rate), figure(v.Requests.ErrorRate), figure(v.Requests.P99)))
+	}
+	if v != nil && v.EventLoop != nil {
+		parts = append(parts, "event loop "+loopText(v.EventLoop))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func moment(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -1,0 +1,32 @@
+package app
+
+import (
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/why"
+)
+
+func (a *App) crashStep(e model.Crashed) func() {
+	crash := why.Crash{Incident: e.Incident, Started: e.Started, Before: e.Before, Changes: a.state.Changes()}
+	crash.Unkept = len(a.group.Output(a.state.Revision(), 0, 0).Unkept) > 0
+	return func() { a.committer.crashes.Add(crash) }
+}
+
+// Why tells of every crash that its View shows.
+func (a *App) Why() (ipc.Story, error) {
+	var changes []ipc.Change
+	a.change(func() { changes = a.state.Changes() })
+	story, err := a.committer.crashes.Story()
+	story.Changes = changes
+	return story, err
+}
+
+// FinishTelling comes before the daemon's end. It stores the crashes, and gives the hooks until a deadline.
+func (a *App) FinishTelling(by time.Time) {
+	a.committer.crashes.Sync()
+	for a.committer.alerts.Busy() && time.Now().Before(by) {
+		time.Sleep(10 * time.Millisecond)
+	}
+}

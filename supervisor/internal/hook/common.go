@@ -1,0 +1,24 @@
+package hook
+
+import (
+	"encoding/json"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/saved"
+)
+
+// Common reads the hooks for all apps. That is done at each alert, so a change needs no word to the daemon.
+func Common(home string) (hooks ipc.Hooks, _ error) {
+	err := saved.Hooks(home).Read(func(content []byte) error { return json.Unmarshal(content, &hooks) })
+	return hooks, err
+}
+
+// SetCommon keeps no earlier copy, which would hold a secret that has been taken back.
+func SetCommon(home string, hooks ipc.Hooks) error {
+	file := saved.Hooks(home)
+	if err := file.Write(hooks); err != nil {
+		return err
+	}
+	file.DropPrevious()
+	return nil
+}

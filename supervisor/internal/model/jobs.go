@@ -1,0 +1,48 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+)
+
+// isJob reports whether it is expected to end: on a schedule, or once.
+func (p *Process) isJob() bool { return p.Revision.IsJob() || p.slot.RunsOnce(p.Revision) }
+
+// followJobs ends those that are over their timeout, and tells of a lack of success once in each overdue_after.
+func (a *App) followJobs() {
+	for _, p := range a.Processes {
+		limit := time.Duration(p.Revision.Spec.Timeout)
+		if limit > 0 && p.Live() && !p.Started.IsZero() && p.isJob() && a.Clock.Reached(p.Started.Add(limit)) {
+			a.overrun(p)
+		}
+	}
+	limit := a.Revision().Spec.OverdueAfter
+	if limit == 0 || a.NextRun.IsZero() {
+		return
+	}
+	since, last := a.LastSuccess, "the last was at "+a.LastSuccess.UTC().Format(time.RFC3339)
+	if since.IsZero() {
+		since, last = a.History.Last().Time, "none is on record"
+	}
+	if a.Clock.Reached(slices.MaxFunc([]time.Time{since, a.Overdue}, time.Time.Compare).Add(time.Duration(limit))) {
+		a.Overdue = a.Clock.Now
+		a.Clock.WakeAt(a.Overdue.Add(time.Duration(limit)))
+		notice := events.Record(ipc.EventJobOverdue, "it has had no success for %s; %s", limit, last).About(0)
+		notice.Exit = a.Slots[0].LastExit
+		a.Tell(notice)
+	}
+}
+
+func (a *App) overrun(p *Process) {
+	what := "has run for its timeout of " + p.Revision.Spec.Timeout.String()
+	a.tellOf(p, events.Record(ipc.EventJobOverran, "stopping pid %d, which %s", p.Root.PID, what))
+	p.Failure = &ipc.Error{App: a.Name(), Message: "it " + what}
+	if !p.Trial {
+		p.slot.Wanted = false
+		p.slot.Unstable++
+	}
+	a.Retire(p, overran, 0)
+}

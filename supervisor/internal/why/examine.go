@@ -1,0 +1,134 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/trace"
+)
+
+const (
+	// A trace is looked for in so many lines, of so long before the exit. Go prints a stack for each goroutine.
+	searchedLines, searchedTime = 20_000, 15 * time.Second
+
+	keptLines, keptBytes, longestLine = 200, 32 << 10, 1000
+	untracedLines                     = 20
+)
+
+// examine makes a group of one. Each of the streams may hold the trace.
+func examine(crash *Crash, streams [][]string) ipc.Crashes {
+	exit := crash.Exit
+	one := ipc.Crashes{
+		Error: exit.String(), Count: 1, First: exit.Time, Last: exit.Time,
+		FirstRevision: crash.Revision, Revision: crash.Revision, Index: crash.Index, PID: crash.PID, Exit: exit,
+		Before: crash.Before, Trace: abridge(crash.Output), After: changeBefore(crash),
+	}
+	if !crash.Started.IsZero() {
+		one.Uptime = exit.Time.Sub(crash.Started).Round(time.Millisecond).Seconds()
+	}
+	if exit.Code == 128+int(syscall.SIGKILL) && exit.Cause == "" {
+		one.Remedy = "unless someone sent that, it was the kernel's, for lack of memory; `dmesg` says so if it was"
+	}
+	if !diedOfItself(exit) {
+		return one
+	}
+	for _, lines := range append(streams, crash.Output) {
+		if found := trace.Find(lines); found != nil {
+			one.Error, one.Trace = cut(found.Error), abridge(found.Lines)
+			one.Runtime, one.Remedy = found.Runtime, found.Remedy
+			return one
+		}
+	}
+	one.Error = cmp.Or(cut(trace.Complaint(crash.Output)), one.Error)
+	return one
+}
+
+// diedOfItself is false if an error in the output cannot be what has ended the process.
+func diedOfItself(exit ipc.Exit) bool {
+	sent := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
+	return exit.Cause == "" && exit.Code != 0 && !slices.Contains(sent, syscall.Signal(exit.Code-128))
+}
+
+// changeBefore passes over a failed deploy of another revision, which has changed nothing.
+func changeBefore(crash *Crash) *ipc.Change {
+	for _, change := range crash.Changes {
+		if !change.Time.After(crash.Time) && (change.Type == ipc.EventConfig || change.Revision == crash.Revision) {
+			return &change
+		}
+	}
+	return nil
+}
+
+// abridge keeps the start, where the error is, and the end, where Python and Java have it.
+func abridge(lines []string) []string {
+	const atEnd = 20
+	kept, size := []string{}, 0
+	for i := 0; i < len(lines); i++ {
+		if left := len(lines) - atEnd - i; left > 1 && (i == keptLines-atEnd || size > keptBytes) {
+			kept, i = append(kept, fmt.Sprintf("… %d more lines, which the log has", left)), i+left
+		}
+		kept, size = append(kept, cut(lines[i])), size+min(len(lines[i]), longestLine)
+	}
+	return kept
+}
+
+func cut(line string) string {
+	if len(line) > longestLine {
+		line = line[:longestLine] + "…"
+	}
+	return strings.ToValidUTF8(line, "")
+}
+
+// output reads back what a process wrote last: its standard error, and its standard output.
+func (b *Book) output(crash *Crash, until time.Time) (streams [][]string) {
+	if !diedOfItself(crash.Exit) {
+		return nil
+	}
+	since := crash.Time.Add(-searchedTime)
+	if since.Before(crash.Started) {
+		since = crash.Started
+	}
+	for _, stream := range []string{logs.Err, logs.Out} {
+		streams = append(streams, b.search(logs.Query{
+			Since: since, Until: until, Lines: searchedLines,
+			Selects: func(line logs.Line) bool { return line.Instance == crash.Index && line.Stream == stream },
+		}))
+	}
+	return streams
+}
+
+func (b *Book) lastLines(index int, until time.Time) []string {
+	return b.search(logs.Query{
+		Since: until.Add(-time.Hour), Until: until, Lines: untracedLines,
+		Selects: func(line logs.Line) bool { return line.Instance == index && line.Stream != logs.Notes },
+	})
+}
+
+func (b *Book) search(query logs.Query) []string {
+	query.Apps = []string{b.app}
+	found := collector{colours: regexp.MustCompile("\x1b\\[[0-9;]*m|\r$")}
+	_ = b.logs.Read(context.Background(), query, &found) // What it has read by then is all there is to go by.
+	return found.lines
+}
+
+type collector struct {
+	colours *regexp.Regexp
+	lines   []string
+}
+
+func (c *collector) Line(line logs.Line) error {
+	if text := line.Text[:min(len(line.Text), longestLine+1)]; line.Stream != logs.Notices {
+		c.lines = append(c.lines, cut(string(c.colours.ReplaceAll(text, nil))))
+	}
+	return nil
+}
+
+func (c *collector) Flush() error { return nil }

@@ -1,0 +1,46 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/hook"
+	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/internal/why"
+)
+
+// Why tells what has gone wrong with one app. The name of a deleted one stands for the crashes that it has left.
+func (s *Supervisor) Why(target string) (ipc.Story, error) {
+	a, err := s.fleet.One(target)
+	if err == nil {
+		return a.Why()
+	} else if story, _ := why.Read(s.parent.Dir.Home, target); len(story.Crashes) > 0 {
+		return story, nil
+	}
+	return ipc.Story{}, err
+}
+
+// Why is for when no daemon runs in home. It takes an app's name.
+func Why(home, name string) (ipc.Story, error) {
+	story, err := why.Read(home, name)
+	if err == nil && len(story.Crashes) == 0 && !slices.Contains(saved.Apps(home), saved.OfApp(home, name)) {
+		err = &ipc.Error{Message: fmt.Sprintf("no app matches %q", name), Unknown: name}
+	}
+	return story, err
+}
+
+// Hooks returns those that are told of every app in home.
+func Hooks(home string) (ipc.Hooks, error) { return hook.Common(home) }
+
+// SetHooks replaces them, whether or not a daemon runs.
+func SetHooks(home string, hooks ipc.Hooks) error {
+	if err := hooks.Validate(); err != nil {
+		return fmt.Errorf("webhook: %w", err)
+	}
+	return hook.SetCommon(home, hooks)
+}
+
+// TestWebhook posts one alert.
+func TestWebhook(ctx context.Context, url string) error { return hook.Test(ctx, url) }
