@@ -1,6 +1,9 @@
 package logs
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // excerpter passes on the lines that match, and those around them in the same app's log.
 type excerpter struct {
@@ -40,7 +43,7 @@ func (x *excerpter) Line(line Line) error {
 }
 
 func (x *excerpter) match(e *excerpt, match Line) error {
-	lines := append(e.before, match)
+	lines := slices.Concat(e.before, []Line{match})
 	lines[0].Apart = e.apart
 	*e = excerpt{owed: x.query.After, begun: true}
 	for _, line := range lines {
