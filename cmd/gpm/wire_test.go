@@ -544,6 +544,48 @@ func TestWireQueueOfACrashedInstanceIsServed(t *testing.T) {
 	b.same(strings.Count(b.read("seen"), "/crash"), 1)
 }
 
+// Such a server is stuck for as long as the request of the connection that it has accepted is kept from it.
+func TestWireBurstOfPostsDoesNotStallASerialServer(t *testing.T) {
+	need(t, "python3")
+	b := newBox(t)
+	port := b.proxied("serial.py", "-i", "1")
+	var clients []*wireEnd
+	for range 120 {
+		clients = append(clients, b.talk(port))
+	}
+	for _, client := range clients {
+		client.send("POST / HTTP/1.0\r\n\r\n")
+	}
+	for _, client := range clients {
+		b.same(client.answer().word(1), 200)
+	}
+}
+
+func TestWireRequestOfAClientThatHasResetIsNeverSent(t *testing.T) {
+	need(t, "python3")
+	b := newBox(t)
+	port := b.proxied("serial.py", "-i", "1")
+	descriptors := func() int {
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", b.describe("web").Proxies[0].PID))
+		return len(open)
+	}
+	b.gpm("pause", "web")
+	idle := descriptors()
+	for _, request := range wireUnsafe {
+		before := descriptors()
+		client := b.talk(port, fmt.Sprintf(request, "/gone"))
+		b.until("it is accepted", func() bool { return descriptors() > before })
+		b.must(client.SetLinger(0))
+		client.Close()
+		if !strings.HasSuffix(request, "x") {
+			b.until("it is dropped", func() bool { return descriptors() == before })
+		}
+	}
+	b.gpm("resume", "web")
+	b.until("all have ended", func() bool { return descriptors() <= idle })
+	b.lacks(b.read("seen"), "/gone")
+}
+
 func TestWireTargetIsNotDecoded(t *testing.T) {
 	b := newBox(t)
 	port, seen := b.cannedApp(wireOK)

@@ -47,7 +47,6 @@ func newDoor(listener net.Listener, handler http.Handler, routes *atomic.Pointer
 	d.http2 = &http.Server{
 		Handler: handler, Protocols: new(http.Protocols),
 		MaxHeaderBytes: http1.UsualHead, ReadHeaderTimeout: headTimeout, IdleTimeout: idleTimeout,
-		HTTP2:                        &http.HTTP2Config{WriteByteTimeout: hop.StallTimeout},
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(panics{}, "", 0),
 	}
@@ -75,11 +74,13 @@ func (d *door) serve() {
 
 func (d *door) admit(conn net.Conn) {
 	const handshake = 0x16
-	if plain, _ := conn.(http1.Stream); !d.router.Load().secure || peek(conn) != handshake {
+	defer http1.Recover(conn)
+	plain := d.http1.Limit(conn)
+	if !d.router.Load().secure || peek(conn) != handshake {
 		d.http1.Serve(plain)
 		return
 	}
-	secure := tls.Server(conn, d.tls)
+	secure := tls.Server(plain, d.tls)
 	_ = conn.SetDeadline(time.Now().Add(headTimeout)) // The handshake fails if this does.
 	err := errors.Join(secure.Handshake(), conn.SetDeadline(time.Time{}))
 	switch protocol := secure.ConnectionState().NegotiatedProtocol; {

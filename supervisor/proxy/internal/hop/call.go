@@ -87,7 +87,9 @@ func (c *Call) Send(host *Host) (status int, err error) {
 		if c.link, err = host.take(); err != nil {
 			return 0, err
 		} else if !c.link.isReused() && !c.IsSafe() {
-			host.queue.await(c.link)
+			if host.queue.await(c.link, c.r); HasGone(c.r) {
+				return 0, context.Canceled
+			}
 		}
 	}
 	if err == nil {
@@ -227,7 +229,9 @@ func (c *Call) Close() {
 		if c.isSending() {
 			c.upload.abort()
 		}
-		<-c.upload.ended
+		if <-c.upload.ended; c.upload.unwatch != nil {
+			c.upload.unwatch() // In HTTP/1, the context lasts as long as the connection.
+		}
 	}
 	if c.r.ProtoMajor > 1 {
 		c.w.End()

@@ -17,6 +17,9 @@ const (
 
 // HasGone reports whether a client is known to want no answer. In HTTP/1, an EOF may be a half-close.
 func HasGone(r *http.Request) bool {
+	if body, can := r.Body.(interface{ NoticeReset() }); can {
+		body.NoticeReset()
+	}
 	cause := context.Cause(r.Context())
 	return cause != nil && !errors.Is(cause, io.EOF)
 }

@@ -32,11 +32,16 @@ type Host struct {
 }
 
 func (h *Host) dial() (*link, error) {
-	conn, err := net.DialTimeout("tcp", h.Address, dialTimeout)
+	var dialled time.Time
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(string, string, syscall.RawConn) error {
+		dialled = time.Now() // It comes just before connect(), so links sort as the kernel has queued them.
+		return nil
+	}}
+	conn, err := dialer.Dial("tcp", h.Address)
 	if err != nil {
 		return nil, errors.Join(ErrNotTaken, err)
 	}
-	return newLink(conn)
+	return newLink(conn, dialled)
 }
 
 // isGone reports whether the server's listener has closed.

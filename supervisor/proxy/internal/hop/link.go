@@ -35,6 +35,7 @@ type link struct {
 	socket    syscall.RawConn
 	in        *bufio.Reader
 	out       *bufio.Writer
+	dialled   time.Time
 	idleSince time.Time
 
 	allowance  int64        // the bytes that may still be read
@@ -42,9 +43,9 @@ type link struct {
 	halfClosed atomic.Bool
 }
 
-func newLink(conn net.Conn) (l *link, err error) {
+func newLink(conn net.Conn, dialled time.Time) (l *link, err error) {
 	tcp, _ := conn.(*net.TCPConn)
-	l = &link{conn: tcp, out: bufio.NewWriter(conn), allowance: longestHead}
+	l = &link{conn: tcp, dialled: dialled, out: bufio.NewWriter(conn), allowance: longestHead}
 	l.in = bufio.NewReader(l)
 	l.socket, err = tcp.SyscallConn()
 	return l, err

@@ -1,7 +1,7 @@
 package hop
 
 import (
-	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +14,8 @@ const (
 	// A server accepts soon after it has been dialled or has answered. So quickLooks follow either.
 	quickLooks   = 6
 	slowestLooks = 50 * time.Millisecond
+	// A look at every link is followed by a rest of so many times its length.
+	restFactor = 8
 )
 
 // queue is the new links that wait for their server to accept them.
@@ -25,27 +27,50 @@ type queue struct {
 	stirred chan struct{}
 
 	mu      sync.Mutex
-	waiters []waiter // nearly in the kernel's order
+	waiters []waiter // as they were dialled
 }
 
 type waiter struct {
-	conn net.Conn
+	*link
 	left chan struct{}
 }
 
-// await returns when the link has been accepted or has broken.
-func (q *queue) await(l *link) {
-	w := waiter{l.conn, make(chan struct{})}
+// await returns when the link has been accepted or has broken, or the client has gone.
+// After a long wait the request takes its chance, and the usual limits hold.
+func (q *queue) await(l *link, r *http.Request) {
+	w := q.join(l)
+	defer q.leave(w)
+	late := time.After(halfClosedTimeout)
+	for hungUp := r.Context().Done(); !HasGone(r); hungUp = nil {
+		select {
+		case <-w.left:
+			return
+		case <-late:
+			return
+		case <-hungUp:
+		}
+	}
+}
+
+func (q *queue) join(l *link) waiter {
 	q.mu.Lock()
-	if q.waiters = append(q.waiters, w); q.stirred == nil {
+	defer q.mu.Unlock()
+	w := waiter{l, make(chan struct{})}
+	at, _ := slices.BinarySearchFunc(q.waiters, w, func(a, b waiter) int { return a.dialled.Compare(b.dialled) })
+	if q.waiters = slices.Insert(q.waiters, at, w); q.stirred == nil {
 		q.stirred = make(chan struct{}, 1)
 	}
 	if !q.waiting.Swap(true) {
 		go q.follow()
 	}
-	q.mu.Unlock()
 	q.stir()
-	<-w.left
+	return w
+}
+
+func (q *queue) leave(w waiter) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiters = slices.DeleteFunc(q.waiters, func(other waiter) bool { return other == w })
 }
 
 func (q *queue) stir() {
@@ -57,12 +82,19 @@ func (q *queue) stir() {
 	}
 }
 
-// follow looks the less often, and the further down the queue, the longer nothing has moved.
+// follow looks the less often, the longer nothing has moved. The first link is nearly always the next to be accepted.
+// But a server that has taken another is stuck until that is noticed, so all are looked at as often as is cheap.
 func (q *queue) follow() {
 	backlog := port.OpenBacklog()
 	defer backlog.Close()
+	var rested time.Time
 	for idle := 0; ; idle++ {
-		moved, empty := q.look(backlog, idle/quickLooks)
+		began := time.Now()
+		all := idle > 0 && began.After(rested)
+		moved, empty := q.look(backlog, all)
+		if all {
+			rested = time.Now().Add(restFactor * time.Since(began))
+		}
 		if empty {
 			return
 		} else if moved {
@@ -80,13 +112,14 @@ func (q *queue) follow() {
 	}
 }
 
-// look goes on past up to that many links that still wait.
-func (q *queue) look(backlog port.Backlog, past int) (moved, empty bool) {
+// look stops at the first link that still waits, unless all are asked for.
+func (q *queue) look(backlog port.Backlog, all bool) (moved, empty bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	stopped := false
 	q.waiters = slices.DeleteFunc(q.waiters, func(w waiter) bool {
-		if past < 0 || backlog.Holds(w.conn) {
-			past--
+		if stopped || backlog.Holds(w.conn) {
+			stopped = !all
 			return false
 		}
 		close(w.left)

@@ -132,18 +132,11 @@ func (a *answer) End() {
 // SetReadDeadline is for the request's body, and may be called on any goroutine.
 func (a *answer) SetReadDeadline(at time.Time) error { return a.conn.stream.SetReadDeadline(at) }
 
-// Hijack returns a [Stream]. The limit on a stall still holds for the writer.
+// Hijack returns a [Stream].
 func (a *answer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	c := a.conn
 	c.watch.stop(c)
 	c.head.release(c.server)
 	a.hijacked = true
-	return hijacked{c.stream, c}, bufio.NewReadWriter(c.in, c.out), c.stream.SetReadDeadline(time.Time{})
+	return c.stream, bufio.NewReadWriter(c.in, c.out), c.stream.SetReadDeadline(time.Time{})
 }
-
-type hijacked struct {
-	Stream
-	conn *conn
-}
-
-func (h hijacked) Write(p []byte) (int, error) { return h.conn.Write(p) }

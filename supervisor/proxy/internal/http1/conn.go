@@ -6,11 +6,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"log"
-	"net"
 	"net/http"
 	"os"
-	"runtime/debug"
 	"time"
 )
 
@@ -21,7 +18,9 @@ const parkDelay = 100 * time.Millisecond
 type conn struct {
 	server *Server
 	stream Stream
+	socket *Socket
 	peer   string
+	opened time.Time
 	tls    *tls.ConnectionState
 	// ctx ends with the client's side. Its cause is io.EOF after a close, which may be a half-close.
 	ctx    context.Context
@@ -29,8 +28,7 @@ type conn struct {
 	used   bool   // it has had a request
 	unread []byte // the first byte of the request that has woken it
 
-	writeLimitSet time.Time
-	*buffers      // nil while it is parked
+	*buffers // nil while it is parked
 }
 
 type buffers struct {
@@ -42,11 +40,12 @@ type buffers struct {
 }
 
 func (c *conn) serve() {
+	defer Recover(c.stream)
 	if c.buffers, _ = c.server.spare.Get().(*buffers); c.buffers == nil {
-		c.buffers = &buffers{in: bufio.NewReader(c), out: bufio.NewWriter(c), answer: answer{header: http.Header{}}}
+		c.buffers = &buffers{in: bufio.NewReader(c), out: bufio.NewWriter(nil), answer: answer{header: http.Header{}}}
 	}
 	c.in.Reset(c)
-	c.out.Reset(c)
+	c.out.Reset(c.stream)
 	for {
 		c.allowReads(parkDelay)
 		if _, err := c.in.Peek(1); errors.Is(err, os.ErrDeadlineExceeded) {
@@ -60,6 +59,8 @@ func (c *conn) serve() {
 		}
 		if !c.exchange() {
 			return
+		} else if next, _ := c.in.Peek(min(c.in.Buffered(), 2)); string(next) == "\r\n" {
+			_, _ = c.in.Discard(2) // Some clients end a body so. It begins no head.
 		}
 	}
 }
@@ -72,12 +73,13 @@ func (c *conn) release() {
 
 func (c *conn) park() {
 	s := c.server
-	if c.allowReads(s.Head); c.used {
+	if c.allowHead(); c.used {
 		c.allowReads(s.Idle)
 		if s.idle.Store(c, nil); s.closing.Load() {
 			c.allowReads(0)
 		}
 	}
+	defer Recover(c.stream)
 	c.unread = make([]byte, 1)
 	_, err := io.ReadFull(c.stream, c.unread)
 	if s.idle.Delete(c); err != nil {
@@ -118,7 +120,7 @@ func (c *conn) exchange() bool {
 	c.head.release(c.server)
 	switch {
 	case c.out.Flush() != nil, !finished && a.endsByClose:
-		c.reset() // Or the client would take the body for whole.
+		c.socket.reset() // Or the client would take the body for whole.
 	case finished && !a.last && !unread:
 		return true
 	case expectsMore || c.in.Buffered() > 0:
@@ -134,7 +136,7 @@ func (c *conn) handle(r *http.Request) (finished bool) {
 	defer func() {
 		cause := recover()
 		if err, _ := cause.(error); cause != nil && !errors.Is(err, http.ErrAbortHandler) {
-			log.Printf("panic serving %s: %v\n%s", c.peer, cause, debug.Stack())
+			logPanic(c.stream, cause)
 		}
 	}()
 	c.server.Handler.ServeHTTP(&c.answer, r)
@@ -149,33 +151,28 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	} else if c.head.open {
 		return c.head.read(c, p)
 	}
-	return c.stream.Read(p)
+	if n, err = c.stream.Read(p); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		c.hungUp(err)
+	}
+	return n, err
 }
 
-// Write is for the buffer. To move a deadline costs more than to look at the clock.
-func (c *conn) Write(p []byte) (int, error) {
-	if stall := c.server.Stall; time.Since(c.writeLimitSet) > stall/64 {
-		c.writeLimitSet = time.Now()
-		_ = c.stream.SetWriteDeadline(c.writeLimitSet.Add(stall)) // The write fails if this does.
+func (c *conn) allowHead() {
+	if c.used {
+		c.allowReads(c.server.Head)
+	} else {
+		c.allowReads(c.server.Head - time.Since(c.opened))
 	}
-	return c.stream.Write(p)
 }
 
 func (c *conn) allowReads(wait time.Duration) {
 	_ = c.stream.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
 }
 
-func (c *conn) socket() net.Conn {
-	if secure, is := c.stream.(*tls.Conn); is {
-		return secure.NetConn()
-	}
-	return c.stream
-}
-
 // linger discards what is still being sent before it closes: a reset could cost the client its answer (RFC 9112, 9.6).
 func (c *conn) linger() {
 	defer c.stream.Close()
-	socket, _ := c.socket().(Stream)
+	socket := c.socket
 	_ = c.stream.CloseWrite() // The read tells of a connection that has broken.
 	_ = socket.CloseWrite()
 	_ = socket.SetReadDeadline(time.Time{})
@@ -185,12 +182,4 @@ func (c *conn) linger() {
 	}
 	defer time.AfterFunc(min(wait, c.server.Linger), func() { socket.Close() }).Stop()
 	_, _ = io.Copy(io.Discard, socket)
-}
-
-func (c *conn) reset() {
-	socket := c.socket()
-	if tcp, is := socket.(*net.TCPConn); is {
-		_ = tcp.SetLinger(0) // The client may have gone.
-	}
-	socket.Close()
 }

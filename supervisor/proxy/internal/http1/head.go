@@ -37,7 +37,7 @@ func (h *head) end(c *conn) {
 func (h *head) read(c *conn, p []byte) (n int, _ error) {
 	if !h.timed {
 		h.timed = true
-		c.allowReads(c.server.Head)
+		c.allowHead()
 	}
 	if len(h.text) >= UsualHead && !h.large {
 		if h.large = true; c.server.largeHeads.Add(1) > mostLargeHeads {

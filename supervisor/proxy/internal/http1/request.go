@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -77,7 +78,7 @@ func isNotOfHost(r rune) bool {
 func (c *conn) refuse(r *refusal) {
 	const format = "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s"
 	text := "gpm: " + r.reason + "\n"
-	fmt.Fprintf(c, format, r.status, http.StatusText(r.status), len(text), text)
+	fmt.Fprintf(c.stream, format, r.status, http.StatusText(r.status), len(text), text)
 	c.head.release(c.server)
 	c.linger()
 }
@@ -87,7 +88,7 @@ func (c *conn) yield() {
 	buffered, _ := c.in.Peek(c.in.Buffered())
 	read := append([]byte(preface), buffered...)
 	c.release()
-	_ = c.stream.SetDeadline(time.Time{}) // The read fails if this does.
+	_ = c.stream.SetReadDeadline(time.Time{}) // The read fails if this does.
 	c.server.HTTP2(&rewound{c.stream, io.MultiReader(bytes.NewReader(read), c.stream)})
 }
 
@@ -115,6 +116,13 @@ func (b *body) Read(p []byte) (int, error) {
 		b.ended.Store(true)
 	}
 	return n, err
+}
+
+// NoticeReset ends the request's context if the client has reset. No watch sees that behind an unread body.
+func (b *body) NoticeReset() {
+	if b.isUnread() && b.conn.socket.isReset() {
+		b.conn.hungUp(syscall.ECONNRESET)
+	}
 }
 
 // Close reads nothing, unlike the parser's.

@@ -8,8 +8,10 @@ package http1
 import (
 	"context"
 	"crypto/tls"
+	"log"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +25,7 @@ type Stream interface {
 
 // Timeouts say how long a client may take.
 type Timeouts struct {
-	Head   time.Duration // over a request's head, and before its first request
+	Head   time.Duration // over a request's head; the first one's time begins with the connection
 	Idle   time.Duration // between two requests
 	Stall  time.Duration // to take any of an answer
 	Linger time.Duration // to finish sending what has been answered
@@ -42,12 +44,15 @@ type Server struct {
 	spare      sync.Pool // of *buffers
 }
 
-// Serve answers a connection's requests. It may return before they have ended. A handshake must be complete.
+// Serve answers a connection's requests. It may return before they have ended.
+// The stream is a Socket, or TLS over one with its handshake complete.
 func (s *Server) Serve(stream Stream) {
-	c := &conn{server: s, stream: stream, peer: stream.RemoteAddr().String()}
+	c := &conn{server: s, stream: stream, peer: stream.RemoteAddr().String(), opened: time.Now()}
+	under := net.Conn(stream)
 	if secure, is := stream.(*tls.Conn); is {
-		c.tls = new(secure.ConnectionState())
+		c.tls, under = new(secure.ConnectionState()), secure.NetConn()
 	}
+	c.socket, _ = under.(*Socket)
 	c.ctx, c.hungUp = context.WithCancelCause(context.Background())
 	c.serve()
 }
@@ -60,4 +65,16 @@ func (s *Server) EndKeepAlives() {
 			_ = idle.stream.SetReadDeadline(time.Now()) // It may have closed.
 		}
 	}
+}
+
+// Recover is deferred, so that a panic costs no more than its connection.
+func Recover(conn net.Conn) {
+	if cause := recover(); cause != nil {
+		logPanic(conn, cause)
+		conn.Close()
+	}
+}
+
+func logPanic(conn net.Conn, cause any) {
+	log.Printf("panic serving %s: %v\n%s", conn.RemoteAddr(), cause, debug.Stack())
 }

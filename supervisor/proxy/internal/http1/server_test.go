@@ -47,7 +47,7 @@ func newServer() *Server {
 func (s *Server) dial(text string) client {
 	near, far := net.Pipe()
 	ctx, closed := context.WithCancel(context.Background())
-	go s.Serve(pipe{far, closed})
+	go s.Serve(s.Limit(pipe{far, closed}))
 	go func() { _, _ = io.WriteString(near, text) }()
 	return client{near, bufio.NewReader(near), ctx.Done()}
 }
@@ -75,12 +75,13 @@ func TestASlowClientIsClosedAtItsLimit(t *testing.T) {
 		reads bool
 		limit time.Duration
 	}{
-		"silent":         {"", false, timeouts.Head},
-		"half a head":    {get[:20], false, timeouts.Head},
-		"empty lines":    {"\r\n\r\n", false, timeouts.Head},
-		"idle":           {get, true, timeouts.Idle},
-		"takes nothing":  {get, false, timeouts.Stall},
-		"answered early": {"POST /early HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nx", true, timeouts.Linger},
+		"silent":          {"", false, timeouts.Head},
+		"half a head":     {get[:20], false, timeouts.Head},
+		"empty lines":     {"\r\n\r\n", false, timeouts.Head},
+		"idle":            {get, true, timeouts.Idle},
+		"idle after CRLF": {get + "\r\n", true, timeouts.Idle},
+		"takes nothing":   {get, false, timeouts.Stall},
+		"answered early":  {"POST /early HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nx", true, timeouts.Linger},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, c := time.Now(), newServer().dial(test.text)

@@ -1,8 +1,6 @@
 package http1
 
 import (
-	"errors"
-	"os"
 	"sync"
 	"time"
 )
@@ -39,9 +37,7 @@ func (w *watch) run() {
 	defer close(w.ended)
 	_ = c.stream.SetReadDeadline(time.Time{}) // The read fails if this does.
 	w.mu.Unlock()
-	if _, err := c.in.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		c.hungUp(err)
-	}
+	_, _ = c.in.Peek(1) // A read that fails ends the context.
 }
 
 // stop returns when it has let go of the connection.

@@ -1,0 +1,55 @@
+package http1
+
+import (
+	"errors"
+	"net"
+	"syscall"
+	"time"
+)
+
+// Socket limits how long each write may stall. It lies under TLS, which also writes by itself.
+type Socket struct {
+	Stream
+	stall    time.Duration
+	limitSet time.Time
+}
+
+// Limit wraps an accepted TCP or Unix connection.
+func (s *Server) Limit(conn net.Conn) *Socket {
+	stream, _ := conn.(Stream)
+	return &Socket{Stream: stream, stall: s.Stall}
+}
+
+// Write looks at the clock, which costs less than to move a deadline.
+func (s *Socket) Write(p []byte) (int, error) {
+	if time.Since(s.limitSet) > s.stall/64 {
+		s.limitSet = time.Now()
+		_ = s.Stream.SetWriteDeadline(s.limitSet.Add(s.stall)) // The write fails if this does.
+	}
+	return s.Stream.Write(p)
+}
+
+// SetDeadline is for reads alone.
+func (s *Socket) SetDeadline(at time.Time) error { return s.SetReadDeadline(at) }
+
+// SetWriteDeadline leaves the limit as it is.
+func (s *Socket) SetWriteDeadline(time.Time) error { return nil }
+
+func (s *Socket) reset() {
+	if tcp, is := s.Stream.(*net.TCPConn); is {
+		_ = tcp.SetLinger(0) // The client may have gone.
+	}
+	s.Close()
+}
+
+// isReset reads nothing: a connection that has been reset has no peer.
+func (s *Socket) isReset() (is bool) {
+	if tcp, isTCP := s.Stream.(*net.TCPConn); isTCP {
+		raw, _ := tcp.SyscallConn() // Only a nil connection has none.
+		_ = raw.Control(func(fd uintptr) {
+			_, err := syscall.Getpeername(int(fd))
+			is = errors.Is(err, syscall.ENOTCONN)
+		})
+	}
+	return is
+}
