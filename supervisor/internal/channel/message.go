@@ -39,6 +39,8 @@ const (
 	Count    = "gpm:count"    // how to count during a trial
 	Own      = "gpm:own"      // the next connection from that port is gpm's, and does not count
 
+	Profile = "gpm:profile" // with a socket, on which orders for the inspector follow
+
 	Routes = "gpm:routes" // to the proxy: where requests go
 	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
 	Log    = "gpm:log"    // from the proxy: lines for an app's log
@@ -71,6 +73,8 @@ type Message struct {
 	Last   bool   `json:"last,omitempty"`    // no later Probe would be refused
 	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay so
 	File   int    `json:"-"`                 // with Idle and Connection; whoever hears of it must close it
+
+	Thread int `json:"thread,omitempty"` // with Attached: 0 for the main one of PID
 
 	Counts  bool              `json:"counts,omitempty"` // with Attached: it sends Requests
 	Trial   requests.Mode     `json:"trial,omitempty"`

@@ -37,7 +37,24 @@ func (c caveats) list() []string {
 	if c.launch.NoPreload {
 		all = append(all, revision.PermissionCaveat)
 	}
+	if c.unwatched() {
+		all = append(all, revision.UnwatchedCaveat)
+	}
 	return slices.DeleteFunc(all, func(caveat string) bool { return caveat == "" })
+}
+
+// unwatched is about a launcher or a shell that has turned out to run something else, or to keep the preload out.
+func (c caveats) unwatched() bool {
+	r := c.launch.Revision
+	if r.Spec.LogBlockedLoop == 0 || !r.Preloads() || c.found.Node != "" {
+		return false
+	}
+	// A preload would have told of its port.
+	if c.launch.NoPreload || len(c.fixed()) > 0 && !r.Activated() {
+		return true
+	}
+	subject := examine(c.tree(), c.leases, new(port.Survey)).Subject(c.pid)
+	return slices.ContainsFunc(c.tree(), func(p proc.Process) bool { return p.PID == subject && !p.RunsNode() })
 }
 
 func (c caveats) droppedPorts() string {

@@ -7,6 +7,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/traffic"
 )
 
@@ -42,6 +43,7 @@ func (i *Instance) listen(conn *channel.Conn) {
 	i.actor.Post(func() {
 		i.preloads = slices.DeleteFunc(i.preloads, func(other *channel.Conn) bool { return other == conn })
 		maps.DeleteFunc(i.sockets.promised, func(_ uint64, to *channel.Conn) bool { return to == conn })
+		maps.DeleteFunc(i.mainThreads, func(_ int, other *channel.Conn) bool { return other == conn })
 		i.sockets.auditSoon()
 	})
 }
@@ -54,6 +56,9 @@ func (i *Instance) heard(conn *channel.Conn, m channel.Message) {
 	case m.Type == channel.Attached:
 		if i.found.Node, i.found.Counts = m.Node, m.Counts; !slices.Contains(i.preloads, conn) {
 			i.preloads = append(i.preloads, conn)
+		}
+		if m.Thread == 0 {
+			i.mainThreads[m.PID] = conn
 		}
 		i.instruct(conn)
 	default:
@@ -69,8 +74,12 @@ func (i *Instance) instruct(conns ...*channel.Conn) {
 	} else if !i.serving {
 		return
 	}
+	mode := i.mode
+	if i.found.Snapshot.Aside {
+		mode = requests.Leave
+	}
 	for _, conn := range conns {
 		// One that has hung up is told again when it attaches.
-		_, _ = conn.Send(channel.Message{Type: channel.Count, Trial: i.mode}), conn.Send(m)
+		_, _ = conn.Send(channel.Message{Type: channel.Count, Trial: mode}), conn.Send(m)
 	}
 }

@@ -24,6 +24,7 @@ type healthChecks struct {
 	cancel   context.CancelFunc // nil unless one is under way
 	next     time.Time
 	aimed    bool // the one under way has a port to reach
+	excused  bool // and has met a heap snapshot
 	passed   bool // the last one
 	failures int  // in a row
 }
@@ -113,7 +114,8 @@ func (i *Instance) checked(err error) {
 	spec, c, f, pid := &i.launch.Revision.Spec, &i.healthChecks, &i.found, i.child.Root.PID
 	pause := time.Duration(spec.HealthInterval)
 	c.cancel, c.passed, c.next = nil, err == nil, i.clock.Now.Add(pause)
-	if i.retired {
+	if i.retired || c.excused {
+		c.excused = false
 		return
 	} else if err == nil {
 		if f.Unhealthy {

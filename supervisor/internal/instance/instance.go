@@ -41,6 +41,8 @@ type Instance struct {
 	nextMemoryCheck time.Time
 	mode            requests.Mode
 	preloads        []*channel.Conn
+	mainThreads     map[int]*channel.Conn // those of the preloads, by pid
+	profiling       bool
 
 	serving, retired bool
 	drainBy          time.Time
@@ -50,7 +52,7 @@ type Instance struct {
 // New returns an instance that has yet to be spawned or adopted. report must not wait.
 func (g *Group) New(launch model.Launch, report func(model.Event)) *Instance {
 	i := &Instance{launch: launch, key: g.Site.Key.Process(launch.Serial), group: g, report: report}
-	i.actor = actor.New(i.pass)
+	i.actor, i.mainThreads = actor.New(i.pass), map[int]*channel.Conn{}
 	i.sockets = sockets{
 		launch: &i.launch, key: i.key, group: g, clock: &i.clock, found: &i.found,
 		promised: map[uint64]*channel.Conn{}, mayProbe: i.mayProbe,
@@ -65,6 +67,9 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 		i.found, i.reported = p.Findings, p.Findings
 		i.serving, i.retired, i.found.Ready = p.Serving(), !p.Live(), p.Serving()
 		i.attach(i.group.Site.Adopt(i.spec(), entry))
+		if pid := i.found.Snapshot.PID; pid != 0 {
+			go i.awaitSnapshot(pid)
+		}
 		if i.serving || i.retired {
 			return
 		}
@@ -117,7 +122,7 @@ func (i *Instance) pass(batch func()) {
 		i.checkBound()
 	}
 	switch {
-	case i.retired:
+	case i.retired, i.found.Snapshot.PID != 0:
 	case !i.serving:
 		i.judgeStart()
 	default:

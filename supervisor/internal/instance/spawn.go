@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/child"
@@ -110,6 +111,9 @@ func (i *Instance) addPreload(launch *child.Launch) error {
 	env["NODE_OPTIONS"] = strings.TrimSpace(preload.Option(script) + " " + env["NODE_OPTIONS"])
 	if r.ReplacesNodeOptions && env["PATH"] != "" { // The script's folder has a node that puts the option back.
 		env["GPM_PRELOAD"], env["PATH"] = preload.Option(script), filepath.Dir(script)+":"+env["PATH"]
+	}
+	if limit := time.Duration(r.Spec.LogBlockedLoop); limit > 0 {
+		env["GPM_BLOCKED_LOOP_MS"] = strconv.FormatInt(max(limit.Milliseconds(), 1), 10)
 	}
 	if r.IgnoresNodeOptions() {
 		launch.Command.Args = slices.Insert(slices.Clone(r.Args), 1, "--require", script)

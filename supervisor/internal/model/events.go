@@ -60,6 +60,7 @@ type Findings struct {
 	Unhealthy   bool           `json:"Unhealthy,omitempty"`
 	PrivatePort uint16         `json:"PrivatePort,omitempty"` // its $PORT behind a proxy
 	Backend     string         `json:"Backend,omitempty"`     // where the proxy reaches it
+	Snapshot    Snapshot       `json:"Snapshot,omitzero"`
 
 	Ready       bool              `json:"-"`
 	Unproven    bool              `json:"-"` // only time can make it ready

@@ -70,6 +70,13 @@ type Process struct {
 	gone       bool
 }
 
+// Snapshot is one of a heap, for which a process stands still. The zero value is none.
+type Snapshot struct {
+	PID int `json:"PID"`
+	// Aside is set if its siblings can take its clients.
+	Aside bool `json:"Aside,omitempty"`
+}
+
 // Starting returns a process as it is when it is spawned.
 func (l Launch) Starting() *Process { return &Process{Launch: l, Phase: starting} }
 

@@ -17,7 +17,8 @@ type Share struct {
 }
 
 // Shares lists the processes that have clients, or stand by. Only one that has been ready has a weight.
-// An unhealthy one is left out only in favour of a sibling whose last check passed.
+// An unhealthy one is left out only in favour of a sibling whose last check passed,
+// and one that is aside for a snapshot only in favour of any sibling.
 func (a *App) Shares() (shares []Share) {
 	var old, canaries Processes
 	for _, s := range a.Slots {
@@ -28,6 +29,9 @@ func (a *App) Shares() (shares []Share) {
 		if p := s.Processes.last((*Process).isCanary); p != nil && a.Guard != nil {
 			canaries = append(canaries, p)
 		}
+	}
+	if present := old.Where(func(p *Process) bool { return !p.Snapshot.Aside }); len(present) > 0 {
+		old = present
 	}
 	if old.Any(func(p *Process) bool { return p.Sickness == "" }) {
 		old = old.Where(func(p *Process) bool { return !p.Unhealthy })

@@ -18,7 +18,7 @@ import (
 var notInherited = []string{
 	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE",
 	"NODE_CHANNEL_FD", "NODE_UNIQUE_ID", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET",
-	proc.TagVariable, "pm_id", "OLDPWD", "_",
+	proc.TagVariable, "GPM_BLOCKED_LOOP_MS", "pm_id", "OLDPWD", "_",
 }
 
 // longestVariable is Linux's MAX_ARG_STRLEN with the usual size of a page.

@@ -16,6 +16,10 @@ import (
 const PermissionCaveat = "Node's permission model keeps gpm's preload out, so the app has no process.send; " +
 	"use health_check in place of wait_ready"
 
+// UnwatchedCaveat is for an app that has log_blocked_loop, and no preload.
+const UnwatchedCaveat = "log_blocked_loop has no effect, as its server is not a Node process with gpm's preload; " +
+	"remove the key"
+
 // checkRuntime looks past the name of the program at what will run the app.
 func (r *Revision) checkRuntime() error {
 	switch {
@@ -28,6 +32,9 @@ func (r *Revision) checkRuntime() error {
 		python := filepath.Join(r.Env["VIRTUAL_ENV"], "bin", "python")
 		r.Caveats = append(r.Caveats, fmt.Sprintf("its #! line has it run by %s, outside the active virtualenv; "+
 			"to use that, give `--interpreter %s`", r.Path, sh.Quote(python)))
+	}
+	if r.Spec.LogBlockedLoop > 0 && r.Unbuilt == "" && !r.Preloads() {
+		r.Caveats = append(r.Caveats, UnwatchedCaveat)
 	}
 	r.ReplacesNodeOptions = r.Preloads() && r.Kind != node && r.mentionsNodeOptions()
 	return nil

@@ -44,6 +44,13 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 	}
 }
 
+// AwaitUnused waits for the handshakes that chose the process, and for its queues.
+func (s Sockets) AwaitUnused(ctx context.Context, key string) {
+	for ctx.Err() == nil && s.Site.Ports.Expecting(key, true) {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 // clients follows the connections of a process that gets no new ones.
 type clients struct {
 	leaver        Leaver

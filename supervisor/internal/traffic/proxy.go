@@ -224,6 +224,17 @@ func (p *Proxy) Drain(ctx context.Context, leaver Leaver) int {
 	return p.next.Drain(ctx, leaver)
 }
 
+// AwaitUnused goes by all of the proxies' former backends, as the plan no longer has the process.
+func (p *Proxy) AwaitUnused(ctx context.Context, key string) {
+	p.await(ctx, func(f *front) bool {
+		return slices.ContainsFunc(f.processes, func(process *proxyProcess) bool {
+			r := process.routesOf(p)
+			return r != nil && (!r.confirmed() || len(r.busy) > 0)
+		})
+	})
+	p.next.AwaitUnused(ctx, key)
+}
+
 // CloseUnused first waits for the proxies that nothing is behind.
 func (p *Proxy) CloseUnused(ctx context.Context) {
 	p.await(ctx, func(f *front) bool { return !f.needed() && f.host != nil })

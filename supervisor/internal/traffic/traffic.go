@@ -31,6 +31,9 @@ type Balancer interface {
 	// Drain returns when a process that has lost its weight has no client left,
 	// or else with the number that it has at the deadline of ctx.
 	Drain(context.Context, Leaver) (open int)
+	// AwaitUnused returns once no client is on its way to a process that has lost its weight and will come back,
+	// and no proxy has a request on it, or else at the deadline of ctx.
+	AwaitUnused(ctx context.Context, key string)
 	// CloseUnused returns once the addresses that no process uses are free.
 	CloseUnused(context.Context)
 	// AwaitPaused returns once a plan that pauses is in force and no request is in flight,

@@ -19,6 +19,7 @@ const LONGEST_BACKLOG = 128 << 10;
  * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
  * Emits 'acknowledging' before it answers a ping, for what gpm must have heard by then.
  * Emits 'gone' when there is no gpm to dial.
+ * Emits 'blocking' before work of gpm's own holds up the event loop.
  */
 class Channel extends EventEmitter {
   /** @type {net.Socket | undefined} */
@@ -60,7 +61,8 @@ class Channel extends EventEmitter {
     });
     socket.connect({ path: this.path });
     this.hold(0);
-    this.send({ type: 'gpm:attached', node: process.versions.node, counts: true });
+    const thread = require('node:worker_threads').threadId;
+    this.send({ type: 'gpm:attached', node: process.versions.node, counts: true, pid: process.pid, thread });
     this.emit('attach');
   }
 

@@ -24,6 +24,14 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
     require('./inspector.cjs').placeInspector(servers);
   }
 
+  if (isMainThread) {
+    // A process ignores this signal by default, so gpm can call one that has had no reason to connect.
+    process.on('SIGURG', () => channel.open());
+    channel.on('gpm:profile', (_, handle) => handle && require('./profile.cjs').takeOrders(handle, channel, servers));
+    const limitMs = process.env.GPM_BLOCKED_LOOP_MS;
+    if (limitMs) require('./blocked.cjs').logBlockedLoop(Number(limitMs), channel);
+  }
+
   // A worker thread, and a child with an IPC channel to its own parent, are not the app's entry.
   if (!process.send && isMainThread) {
     require('./messages.cjs').connectProcess(channel);

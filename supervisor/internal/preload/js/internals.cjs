@@ -69,13 +69,21 @@ function sendHandle(pipe, line, handle, done) {
   if (/** @type {any} */ (pipe).writeUtf8String(request, line, handle) !== 0) done();
 }
 
+/** @param {net.Server} server @returns {any} the list of an HTTP/1 server's parsers, one for each connection */
+function parsersOf(server) {
+  const key = Object.getOwnPropertySymbols(server).find((symbol) => symbol.description === 'http.server.connections');
+  return key && /** @type {any} */ (server)[key];
+}
+
+/** @param {net.Server} server @returns {net.Socket[]} those that speak HTTP/1 */
+const httpConnections = (server) => /** @type {any[]} */ (parsersOf(server)?.all() ?? []).flatMap((parser) => parser.socket ?? []);
+
 /**
  * @param {net.Server} server
  * @returns {(net.Socket & {_handle: Handle})[]} an HTTP/1 server's plain TCP connections that have no request under way
  */
 function idleConnections(server) {
-  const key = Object.getOwnPropertySymbols(server).find((symbol) => symbol.description === 'http.server.connections');
-  const list = key && /** @type {any} */ (server)[key];
+  const list = parsersOf(server);
   if (!list) return [];
   const { TCP } = binding('tcp_wrap');
   const idle = new Set(list.idle());
@@ -101,4 +109,6 @@ const flags = { ipv6Only: 1, reusePort: 2 };
 /** @param {import('node:net').Socket} socket @returns {import('node:http').ServerResponse | null | undefined} */
 const unfinishedResponse = (socket) => /** @type {any} */ (socket)._httpMessage;
 
-module.exports = { serverPrototype, binding, ipcPipe, dial, sendHandle, idleConnections, unfinishedResponse, errno, wildcard, flags };
+module.exports = {
+  serverPrototype, binding, ipcPipe, dial, sendHandle, httpConnections, idleConnections, unfinishedResponse, errno, wildcard, flags,
+};

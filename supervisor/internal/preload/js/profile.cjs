@@ -1,0 +1,133 @@
+// Takes a CPU profile or a heap snapshot for gpm, which asks on a socket that carries nothing else.
+// Each order is a line of JSON, and so is its answer. A file follows its answer, and ends with a NUL.
+// When the socket closes, whoever has died, the profiler stops.
+'use strict';
+
+const { writeSync } = require('node:fs');
+const { findSourceMap } = require('node:module');
+const net = require('node:net');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { httpConnections, unfinishedResponse } = require('./internals.cjs');
+
+/** @typedef {import('node:inspector').Session} Session */
+/** @typedef {import('node:inspector').Profiler.Profile} Profile */
+/** @typedef {import('./servers.cjs').Servers} Servers */
+
+const POLL_MS = 10;
+/** How long a connection that cannot be parked gets to send the request whose answer ends it. */
+const LINGER_MS = 500;
+/** How long the event loop stands still for a gpm that does not read. */
+const PATIENCE_MS = 20_000;
+
+/** A session in its own thread answers at once. @param {Session} session @param {string} method @returns {any} */
+function call(session, method) {
+  /** @type {{error?: Error | null, result?: object}} */
+  let answer = {};
+  session.post(method, (error, result) => (answer = { error, result }));
+  if (answer.error) throw answer.error;
+  return answer.result;
+}
+
+/** Moves each function to its place in the source, where Node has a map. @param {Profile} profile */
+function mapToSources(profile) {
+  /** @type {Map<string, import('node:module').SourceMap | undefined>} */
+  const maps = new Map();
+  for (const node of profile.nodes) {
+    const { url, lineNumber, columnNumber } = node.callFrame;
+    if (!maps.has(url)) maps.set(url, /^(file:|\/)/.test(url) ? findSourceMap(url) : undefined);
+    const entry = maps.get(url)?.findEntry(lineNumber, columnNumber);
+    if (!entry || !('originalSource' in entry) || !entry.originalSource) continue;
+    Object.assign(node.callFrame, { url: entry.originalSource, lineNumber: entry.originalLine, columnNumber: entry.originalColumn });
+    delete node.positionTicks;
+  }
+  return profile;
+}
+
+/** Lets requests end, and gives idle connections to gpm. @param {string} path @param {Servers} servers @param {number} ms */
+async function shedClients(path, servers, ms) {
+  for (const began = Date.now(); Date.now() - began < ms; await sleep(POLL_MS, undefined, { ref: false })) {
+    for (const server of servers.all) await require('./park.cjs').parkIdle(path, server);
+    const left = [...servers.all].flatMap(httpConnections);
+    if (left.length === 0 || (Date.now() - began > LINGER_MS && !left.some(unfinishedResponse))) return;
+  }
+}
+
+/** @param {number} fd @returns {(text: string) => boolean} writes without the event loop, until that has failed once */
+function blockingWriter(fd) {
+  const nap = new Int32Array(new SharedArrayBuffer(4));
+  let open = true;
+  return (text) => {
+    const deadline = Date.now() + PATIENCE_MS;
+    for (let rest = Buffer.from(open ? text : ''); open && rest.length > 0;) {
+      try {
+        rest = rest.subarray(writeSync(fd, rest));
+      } catch (error) {
+        open = /** @type {NodeJS.ErrnoException} */ (error).code === 'EAGAIN' && Date.now() < deadline;
+        Atomics.wait(nap, 0, 0, 1);
+      }
+    }
+    return open;
+  };
+}
+
+/** The file leaves in pieces, so it is never in memory. @param {Session} session @param {number} fd @param {Servers} servers */
+function takeSnapshot(session, fd, servers) {
+  const write = blockingWriter(fd);
+  if (!write('{}\n')) return; // The order has outlived its caller.
+  session.on('HeapProfiler.addHeapSnapshotChunk', ({ params }) => write(params.chunk));
+  try {
+    call(session, 'HeapProfiler.takeHeapSnapshot');
+    write('\0');
+  } finally {
+    // Timers come before reads, so a keep-alive timeout would reset the requests that have waited.
+    for (const socket of [...servers.all].flatMap(httpConnections)) if (socket.timeout) socket.setTimeout(socket.timeout);
+  }
+}
+
+/** @param {import('./internals.cjs').Handle} handle @param {import('./channel.cjs').Channel} channel @param {Servers} servers */
+function takeOrders(handle, channel, servers) {
+  const socket = new net.Socket(/** @type {net.SocketConstructorOpts} */ ({ handle })).unref();
+  const answer = (fields = {}) => socket.write(`${JSON.stringify(fields)}\n`);
+  /** @type {Session} */
+  let session;
+
+  /** @type {Record<string, (ms: number) => unknown>} */
+  const orders = {
+    open() {
+      session = new (require('node:inspector').Session)();
+      session.connect();
+      socket.once('close', () => session.disconnect());
+      answer({ heap: process.memoryUsage().heapUsed });
+    },
+    start() {
+      channel.emit('blocking');
+      call(session, 'Profiler.enable');
+      call(session, 'Profiler.start');
+      answer();
+    },
+    stop() {
+      channel.emit('blocking');
+      const file = JSON.stringify(mapToSources(call(session, 'Profiler.stop').profile));
+      answer();
+      socket.end(`${file}\0`);
+    },
+    shed: (ms) => shedClients(channel.path, servers, ms).then(() => answer()),
+    snapshot() {
+      channel.emit('blocking');
+      takeSnapshot(session, Number(handle.fd), servers);
+      socket.destroy();
+    },
+  };
+
+  socket.on('error', () => {}).on('data', async (line) => {
+    try {
+      const { order, ms } = JSON.parse(String(line)); // So short a line comes whole.
+      await orders[order](ms);
+    } catch (error) {
+      answer({ error: String(error) });
+      socket.end();
+    }
+  });
+}
+
+module.exports = { takeOrders };

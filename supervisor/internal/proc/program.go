@@ -1,0 +1,23 @@
+package proc
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/shirou/gopsutil/v3/process"
+)
+
+// Program names the file that a process runs, whatever title it has given itself, if that can be read.
+func (p Process) Program() string {
+	path, err := (&process.Process{Pid: int32(p.PID)}).Exe()
+	if err != nil || path == "" {
+		return p.Name
+	}
+	return filepath.Base(strings.TrimSuffix(path, " (deleted)"))
+}
+
+// RunsNode also holds for the likes of nodejs and node-22.
+func (p Process) RunsNode() bool {
+	name := strings.TrimRight(p.Program(), "-.0123456789")
+	return name == "node" || name == "nodejs" || strings.HasSuffix(name, "MainThread")
+}
