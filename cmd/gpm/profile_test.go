@@ -180,14 +180,15 @@ func TestAnInstanceLeavesTheTrafficForItsSnapshotAndComesBack(t *testing.T) {
 }
 
 func TestTheOnlyInstanceKeepsItsClientsThroughASnapshot(t *testing.T) {
-	b := nodeBox(t)
-	port := b.startHot()
-	result := b.load(port, bin+"/"+lean+" profile web --heap -o heap", "-keepalive", "-c", "4", "-rate", "40")
-	b.lossless(result, 0)
-	b.has(result.output, "clients wait in the queue", "again in memory", "every secret")
-	snapshot := b.read("heap")
-	whole := len(snapshot) > ipc.MaxMessage && strings.HasSuffix(snapshot, "]}")
-	b.same([]bool{whole, strings.Contains(snapshot, "a secret in the heap")}, "[true true]")
+	withEachNode(t, func(b *box) {
+		port := b.startHot()
+		result := b.load(port, bin+"/"+lean+" profile web --heap -o heap", "-keepalive", "-c", "4", "-rate", "40")
+		b.lossless(result, 0)
+		b.has(result.output, "clients wait in the queue", "again in memory", "every secret")
+		snapshot := b.read("heap")
+		whole := len(snapshot) > ipc.MaxMessage && strings.HasSuffix(snapshot, "]}")
+		b.same([]bool{whole, strings.Contains(snapshot, "a secret in the heap")}, "[true true]")
+	})
 }
 
 func TestABlockedLoopIsLoggedWithItsStack(t *testing.T) {

@@ -50,7 +50,8 @@ func (a *App) Profile(
 		return of, p.CPU(ctx, time.Duration(query.For), write)
 	}
 
-	say("taking a heap snapshot of %s, which needs about its heap's size (%s) again in memory, or more", which, p.Heap)
+	say("taking a heap snapshot of %s", which)
+	say("it needs its heap's size (%s) again in memory, and with many small objects up to 20 times that", p.Heap)
 	relieved, listens := a.relieves(chosen)
 	if relieved {
 		say("taking it out of traffic")
@@ -73,7 +74,7 @@ func (v *View) toProfile(query ipc.ProfileQuery, measured []ipc.Instance) (row, 
 		case r.process == nil:
 		case r.process.Profiling():
 			return row{}, 0, instance.ErrProfiling
-		case n < 0:
+		case n < 0, query.Heap && r.Status == ipc.Launching: // It would miss listen_timeout.
 		case query.PID == 0 && r.occupant || query.PID != 0 && r.process.Has(query.PID):
 			r.Instance = measured[n]
 			candidates = append(candidates, r)
@@ -83,7 +84,7 @@ func (v *View) toProfile(query ipc.ProfileQuery, measured []ipc.Instance) (row, 
 	case len(candidates) == 0 && query.PID != 0:
 		return row{}, 0, fmt.Errorf("pid %d is none of its processes; `gpm pid --server` lists the servers", query.PID)
 	case len(candidates) == 0:
-		return row{}, 0, errors.New("nothing runs that could be profiled; `gpm start` starts it")
+		return row{}, 0, errors.New("no instance is online to be profiled; `gpm ls` shows their status")
 	case query.Heap && v.Trial != nil:
 		return row{}, 0, errors.New("a heap snapshot would distort its trial; `gpm promote` or `gpm abort` ends that")
 	}

@@ -108,9 +108,11 @@ func (s *Session) order(ctx context.Context, name string, span, patience time.Du
 }
 
 func (s *Session) receive(ctx context.Context, patience time.Duration, write func([]byte) error) error {
-	for {
+	for first := true; ; first = false {
 		piece, err := s.read(ctx, 0, patience)
-		if err == nil {
+		if err == nil && first && len(piece) == 1 {
+			return fmt.Errorf("the inspector of pid %d has given nothing; update gpm, or use an earlier Node", s.PID)
+		} else if err == nil {
 			return write(bytes.TrimSuffix(piece, []byte{0}))
 		} else if !errors.Is(err, bufio.ErrBufferFull) {
 			return s.explain(ctx, err, patience)

@@ -49,14 +49,15 @@ function watch(limitMs, channel) {
   let due = 0;
   let quietUntil = 0;
   let unlogged = 0;
+  let excused = false;
 
   function moveDeadline() {
     due = now() + stepMs;
-    Atomics.store(shared, 0, BigInt(Math.max(due + limitMs, quietUntil)));
+    Atomics.store(shared, 0, BigInt(excused ? 0 : Math.max(due + limitMs, quietUntil)));
   }
 
   function tick() {
-    const lateMs = Atomics.load(shared, 0) ? now() - due : 0;
+    const lateMs = excused ? 0 : now() - due;
     if (lateMs >= limitMs && now() < quietUntil) {
       unlogged++;
     } else if (lateMs >= limitMs) {
@@ -82,7 +83,10 @@ function watch(limitMs, channel) {
   // With its own options and variables, the thread loads neither this preload nor the app's.
   const options = { execArgv: [], env: {}, stdout: true, stderr: true, workerData: { shared, limitMs, subject, hook: HOOK } };
   new (require('node:worker_threads').Worker)(require.resolve('./blocked-watch.cjs'), options).on('error', giveUp).unref();
-  channel.on('blocking', () => Atomics.store(shared, 0, 0n));
+  channel.on('blocking', (/** @type {boolean} */ begins) => {
+    excused = begins;
+    moveDeadline();
+  });
   moveDeadline();
   setInterval(tick, stepMs).unref();
 }

@@ -19,7 +19,7 @@ const LONGEST_BACKLOG = 128 << 10;
  * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
  * Emits 'acknowledging' before it answers a ping, for what gpm must have heard by then.
  * Emits 'gone' when there is no gpm to dial.
- * Emits 'blocking' before work of gpm's own holds up the event loop.
+ * Emits 'blocking' with true before work of gpm's own holds up the event loop, and with false after it.
  */
 class Channel extends EventEmitter {
   /** @type {net.Socket | undefined} */

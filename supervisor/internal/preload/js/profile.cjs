@@ -9,7 +9,7 @@ const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { httpConnections, unfinishedResponse } = require('./internals.cjs');
 
-/** @typedef {import('node:inspector').Session} Session */
+/** @typedef {import('node:inspector/promises').Session} Session */
 /** @typedef {import('node:inspector').Profiler.Profile} Profile */
 /** @typedef {import('./servers.cjs').Servers} Servers */
 
@@ -18,15 +18,6 @@ const POLL_MS = 10;
 const LINGER_MS = 500;
 /** How long the event loop stands still for a gpm that does not read. */
 const PATIENCE_MS = 20_000;
-
-/** A session in its own thread answers at once. @param {Session} session @param {string} method @returns {any} */
-function call(session, method) {
-  /** @type {{error?: Error | null, result?: object}} */
-  let answer = {};
-  session.post(method, (error, result) => (answer = { error, result }));
-  if (answer.error) throw answer.error;
-  return answer.result;
-}
 
 /** Moves each function to its place in the source, where Node has a map. @param {Profile} profile */
 function mapToSources(profile) {
@@ -71,12 +62,12 @@ function blockingWriter(fd) {
 }
 
 /** The file leaves in pieces, so it is never in memory. @param {Session} session @param {number} fd @param {Servers} servers */
-function takeSnapshot(session, fd, servers) {
+async function takeSnapshot(session, fd, servers) {
   const write = blockingWriter(fd);
   if (!write('{}\n')) return; // The order has outlived its caller.
   session.on('HeapProfiler.addHeapSnapshotChunk', ({ params }) => write(params.chunk));
   try {
-    call(session, 'HeapProfiler.takeHeapSnapshot');
+    await session.post('HeapProfiler.takeHeapSnapshot');
     write('\0');
   } finally {
     // Timers come before reads, so a keep-alive timeout would reset the requests that have waited.
@@ -94,32 +85,31 @@ function takeOrders(handle, channel, servers) {
   /** @type {Record<string, (ms: number) => unknown>} */
   const orders = {
     open() {
-      session = new (require('node:inspector').Session)();
+      session = new (require('node:inspector/promises').Session)();
       session.connect();
       socket.once('close', () => session.disconnect());
       answer({ heap: process.memoryUsage().heapUsed });
     },
-    start() {
-      channel.emit('blocking');
-      call(session, 'Profiler.enable');
-      call(session, 'Profiler.start');
+    async start() {
+      await session.post('Profiler.enable');
+      await session.post('Profiler.start');
       answer();
     },
-    stop() {
-      channel.emit('blocking');
-      const file = JSON.stringify(mapToSources(call(session, 'Profiler.stop').profile));
+    async stop() {
+      const { profile } = await session.post('Profiler.stop');
+      const file = JSON.stringify(mapToSources(profile));
       answer();
       socket.end(`${file}\0`);
     },
     shed: (ms) => shedClients(channel.path, servers, ms).then(() => answer()),
-    snapshot() {
-      channel.emit('blocking');
-      takeSnapshot(session, Number(handle.fd), servers);
+    async snapshot() {
+      await takeSnapshot(session, Number(handle.fd), servers);
       socket.destroy();
     },
   };
 
   socket.on('error', () => {}).on('data', async (line) => {
+    channel.emit('blocking', true);
     try {
       const { order, ms } = JSON.parse(String(line)); // So short a line comes whole.
       await orders[order](ms);
@@ -127,6 +117,7 @@ function takeOrders(handle, channel, servers) {
       answer({ error: String(error) });
       socket.end();
     }
+    channel.emit('blocking', false);
   });
 }
 
