@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gpm/ipc"
@@ -54,6 +55,15 @@ func TestOnlyTheSickInstanceIsReplaced(t *testing.T) {
 			b.has(b.logs(), "500")
 		})
 	}
+}
+
+// gpm moves the queue of a stalled instance to its siblings, and its own check must not go along.
+func TestNoSiblingAnswersTheCheckOfAStuckInstance(t *testing.T) {
+	b := nodeBox(t)
+	b.ailing("-i", "2", "--health-timeout", "1s", "--drain-timeout", "100ms", "--kill-timeout", "100ms")
+	stuck := b.pids()[0]
+	b.must(syscall.Kill(stuck, syscall.SIGSTOP))
+	b.logged(fmt.Sprintf("pid %d is unhealthy", stuck))
 }
 
 func TestUnhealthyInstanceIsOutOfSteering(t *testing.T) {

@@ -67,9 +67,11 @@ func Accepts(ctx context.Context, dial Dial) (err error) {
 	return nil
 }
 
+type halfCloser interface{ CloseWrite() error }
+
 // awaitAccept asks the kernel only about a server that neither speaks nor closes.
 func awaitAccept(conn net.Conn) error {
-	if half, can := conn.(*net.TCPConn); can {
+	if half, can := conn.(halfCloser); can && conn.LocalAddr().Network() == "tcp" {
 		_ = half.CloseWrite() // If it has been reset, so is the read.
 	}
 	for {

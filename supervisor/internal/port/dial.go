@@ -3,6 +3,8 @@ package port
 import (
 	"context"
 	"net"
+	"net/netip"
+	"sync"
 
 	"gpm/supervisor/internal/fds"
 )
@@ -16,11 +18,7 @@ func (s *Set) Dial(ctx context.Context, owner string, address Address) (net.Conn
 		switch {
 		case g.address != address:
 		case !g.shared():
-			aimed, err := g.connect(g.ownAddress(), held.Index)
-			if s.mu.Unlock(); err != nil {
-				return nil, err
-			}
-			return g.established(ctx, aimed)
+			return g.dial(ctx, held)
 		case taker != nil:
 			s.mu.Unlock()
 			return handOver(taker, held.inode)
@@ -29,6 +27,55 @@ func (s *Set) Dial(ctx context.Context, owner string, address Address) (net.Conn
 	s.mu.Unlock()
 	network, target := address.Dialable()
 	return new(net.Dialer).DialContext(ctx, network, target)
+}
+
+// dial lets go of the lock.
+func (g *group) dial(ctx context.Context, to *socket) (net.Conn, error) {
+	aimed, err := g.connect(g.ownAddress(), to.Index)
+	if err != nil {
+		g.set.mu.Unlock()
+		return nil, err
+	} else if g.meant == nil {
+		g.meant = map[netip.AddrPort]*socket{}
+	}
+	g.meant[aimed.from] = to
+	g.set.mu.Unlock()
+	forget := sync.OnceFunc(func() {
+		g.set.mu.Lock()
+		defer g.set.mu.Unlock()
+		delete(g.meant, aimed.from)
+	})
+	conn, err := g.established(ctx, aimed)
+	if tcp, is := conn.(*net.TCPConn); is {
+		return meantConn{tcp, forget}, nil
+	}
+	forget()
+	return nil, err
+}
+
+type meantConn struct {
+	*net.TCPConn
+	forget func()
+}
+
+func (c meantConn) Close() error {
+	c.forget()
+	return c.TCPConn.Close()
+}
+
+// giveBack is for a connection from Dial that was in a queue which has been rescued.
+// A sibling must not answer it: a health check would pass for an instance that is stuck.
+func (g *group) giveBack(conn client, to *socket) {
+	g.set.letGo(conn)
+	taker := to.taker
+	if to.Role != leased || taker == nil {
+		reset(conn.fd)
+		return
+	}
+	go func() {
+		defer fds.Close(conn.fd)
+		_ = taker.Take(to.inode, conn.fd) // If it fails, the caller reads the end of the stream.
+	}()
 }
 
 // handOver gives the owner one end of a pair, as if it had come from the listener.

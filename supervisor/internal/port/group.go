@@ -3,6 +3,7 @@ package port
 import (
 	"errors"
 	"iter"
+	"net/netip"
 	"os"
 	"slices"
 	"syscall"
@@ -29,6 +30,8 @@ type group struct {
 	open    []*socket // the targets that get new connections now
 	canary  []*socket // but for the part that these get
 	aims    []aim
+	// meant has the socket that each connection from Dial is for, by its source.
+	meant   map[netip.AddrPort]*socket
 	program routing // as last attached
 
 	waiting []client // accepted connections that have no instance yet

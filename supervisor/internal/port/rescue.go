@@ -102,6 +102,10 @@ func (g *group) pass(conn client, heir *group) {
 		fds.Close(conn.fd)
 		return
 	}
+	if to := g.meant[peer]; to != nil {
+		g.giveBack(conn, to)
+		return
+	}
 	target := heir.pick(peer.Addr())
 	taker := target.taker
 	g.passing++
