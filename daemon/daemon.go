@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gpm/daemon/internal/api"
+	"gpm/daemon/internal/pm2"
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor"
@@ -56,6 +57,9 @@ func runDaemon([]string) error {
 		}
 	}()
 
+	if err := pm2.Serve(apps, store); err != nil {
+		log.Printf("daemon: %v", err)
+	}
 	routes := api.New(api.Options{
 		Version:     Version,
 		Home:        home,

@@ -147,7 +147,7 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 		return err
 	}
 	transport := c.transport
-	if strings.HasPrefix(route, "call") || strings.HasPrefix(route, "map") { // They answer when the app does.
+	if route == "call" || route == "trigger" || strings.HasPrefix(route, "map") { // They answer when the app does.
 		transport = transport.Clone()
 		transport.ResponseHeaderTimeout = 0
 	}

@@ -29,6 +29,7 @@ const (
 	EventStep         EventType = "step" // of a start, reload, scale or stop
 	EventDeployed     EventType = "deployed"
 	EventDeployFailed EventType = "deploy_failed"
+	EventDeleted      EventType = "deleted"
 
 	EventConfig  EventType = "config"
 	EventMessage EventType = "message" // from a child

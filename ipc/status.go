@@ -83,6 +83,8 @@ type App struct {
 	Exits []Incident `json:"exits,omitempty"`
 	// Inherited names the variables in Env that are as the shell had them. It is listed only with AppQuery.Connections.
 	Inherited []string `json:"inherited,omitempty"`
+	// PM2Home is the $PM2_HOME that its instances get, unless it declares its own.
+	PM2Home string `json:"pm2_home,omitempty"`
 	// LastSuccess is when a job last exited 0.
 	LastSuccess time.Time `json:"last_success,omitzero"`
 	// Warnings are listed only with AppQuery.Connections.
@@ -127,6 +129,10 @@ type Instance struct {
 	// OutFile and ErrorFile get the instance's streams, beside the app's LogFile.
 	OutFile   string `json:"out_file,omitempty"`
 	ErrorFile string `json:"error_file,omitempty"`
+	// CombinedFile is its log_file.
+	CombinedFile string `json:"combined_file,omitempty"`
+	// Custom is set once it has reported a metric or an action of its own.
+	Custom *Custom `json:"custom,omitempty"`
 	// HealthError is why the last health check failed, if it did.
 	HealthError string `json:"health_error,omitempty"`
 	// Connections is set only with AppQuery.Connections.

@@ -55,6 +55,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	s.fleet = fleet.New(parent, &instance.Machine{Logs: options.Logs}, options.Ephemeral)
 	s.Ended, s.end = context.WithCancelCause(context.Background())
 	saved.Sweep(dir.Home)
+	entries = s.pm2.adopt(entries)
 	left := leftByKeeper(dir, entries) // before anything is spawned
 	apps, unowned := store.Sort(entries)
 	resume, err := s.fleet.Restore(apps)
@@ -68,6 +69,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	if err := client.Settle(); err != nil {
 		return nil, fmt.Errorf("the keeper cannot move to this binary: %w", err)
 	}
+	s.pm2.open(parent)
 	resume()
 	for _, entry := range unowned {
 		parent.Adopt(entry, child.Events{}).Kill()

@@ -22,6 +22,7 @@ type Supervisor struct {
 	fleet     *fleet.Fleet
 	parent    *child.Parent
 	ephemeral bool
+	pm2       pm2Sockets
 }
 
 // Accept begins a verb, whose progress goes to report, which must not wait. What it

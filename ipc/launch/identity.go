@@ -19,3 +19,15 @@ func Identity(spec *ipc.Spec, env ipc.Env, mode ipc.Mode, id, index int) ipc.Env
 	}
 	return own
 }
+
+// Variables are an app's, with those that tell its instances apart.
+func Variables(app *ipc.App, i *ipc.Instance) ipc.Env {
+	env := app.Env.With(Identity(&app.Spec, app.Env, app.Mode, i.ID, i.Index))
+	if i.PrivatePort != 0 {
+		env["PORT"] = strconv.Itoa(int(i.PrivatePort))
+	}
+	if app.PM2Home != "" {
+		env["PM2_HOME"] = app.PM2Home
+	}
+	return env
+}

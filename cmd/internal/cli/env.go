@@ -28,7 +28,7 @@ func (c *cli) env() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			env := envOf(apps[0], instances[0])
+			env := launch.Variables(&apps[0], &instances[0])
 			return c.show(env, func() {
 				for _, name := range slices.Sorted(maps.Keys(env)) {
 					c.out.Line(name + ": " + env[name])
@@ -36,13 +36,4 @@ func (c *cli) env() *cobra.Command {
 			})
 		},
 	}
-}
-
-// envOf adds to an app's variables those that tell its instances apart.
-func envOf(app ipc.App, i ipc.Instance) ipc.Env {
-	env := app.Env.With(launch.Identity(&app.Spec, app.Env, app.Mode, i.ID, i.Index))
-	if i.PrivatePort != 0 {
-		env["PORT"] = fmt.Sprint(i.PrivatePort)
-	}
-	return env
 }

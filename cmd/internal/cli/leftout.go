@@ -14,7 +14,6 @@ var alternatives = map[string]string{
 	"cleardump": "`gpm delete all` forgets every app, and then `gpm save --force` empties the snapshot",
 	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; " +
 		"`gpm metrics` and `gpm events` feed a monitor of your own",
-	"trigger": "`gpm call APP JSON` asks the instances, and prints their replies",
 	"install uninstall module:install module:uninstall module:update module:generate " +
 		"package publish": "it has no modules; log rotation is built in (--log-max-size), " +
 		"and `gpm start` runs any other as an app",

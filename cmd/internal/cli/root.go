@@ -63,7 +63,7 @@ of names, an ecosystem file, or all.`,
 	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics())
 	group("When something is wrong", c.why(), c.profile(), c.hooks())
 	group("Logs", c.logs(), c.flush(), c.reloadLogs())
-	group("Talk to apps", c.config(), c.send(), c.call(), c.mapJobs(), c.signal())
+	group("Talk to apps", c.config(), c.send(), c.call(), c.trigger(), c.mapJobs(), c.signal())
 	group("Ecosystem files", c.initFile(), c.check(), c.importPM2(), c.export())
 	group("Start at boot", c.startup(), c.unstartup(), c.save(), c.resurrect())
 	group("For scripts", c.pid(), c.id(), c.env(), c.jlist(), c.prettylist())

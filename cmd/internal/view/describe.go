@@ -101,6 +101,16 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		}
 		field("    ", "requests", printable(requestsText(i)))
 		field("    ", "event loop", loopText(i.EventLoop))
+		if i.Custom != nil {
+			for _, name := range slices.Sorted(maps.Keys(i.Custom.Metrics)) {
+				reading := i.Custom.Read(name)
+				field("    ", "metric", printable(strings.TrimSpace(name+": "+reading.Value+" "+reading.Unit)))
+			}
+			field("    ", "actions", printable(strings.Join(i.Custom.ActionNames(), ", ")))
+			if i.Custom.Dropped {
+				field("    ", "left out", "metrics or actions past the limits of 256, and of 4K each")
+			}
+		}
 		field("    ", "out_file", printable(i.OutFile))
 		field("    ", "error_file", printable(i.ErrorFile))
 		field("    ", "pid_file", printable(i.PIDFile))

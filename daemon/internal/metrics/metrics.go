@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -108,6 +109,14 @@ func (g *gathering) instance(i ipc.Instance) {
 	if loop := i.EventLoop; loop != nil {
 		add("event_loop_utilization_ratio", "Part of the time for which Node's event loop was busy.", loop.Use)
 		add("event_loop_delay_seconds", "Longest recent delay of Node's event loop.", loop.Delay/1000)
+	}
+	if i.Custom != nil {
+		for _, name := range slices.Sorted(maps.Keys(i.Custom.Metrics)) {
+			reading := i.Custom.Read(name)
+			if number, is := reading.Number(); is {
+				add("custom", "A metric of the app's own.", number, "name", name, "unit", reading.Unit)
+			}
+		}
 	}
 	if i.PID != 0 {
 		add("start_time_seconds", "When the process started, in Unix time.", float64(i.Started.Unix()))

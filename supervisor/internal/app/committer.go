@@ -123,6 +123,7 @@ func (c *committer) remove() {
 	c.group.Site.Complain(c.keeper.Delete())
 	c.group.Site.Log.Close()
 	c.removed()
+	c.tell(events.Emit(ipc.Event{Type: ipc.EventDeleted, Message: "it is deleted"}), nil)
 }
 
 func (c *committer) current() *revision.Revision {

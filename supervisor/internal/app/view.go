@@ -131,7 +131,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
 		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused,
-		LastSuccess: v.durable.LastSuccess, Instances: []ipc.Instance{},
+		LastSuccess: v.durable.LastSuccess, PM2Home: a.group.PM2Home(r), Instances: []ipc.Instance{},
 	}
 	var err error
 	if described.LostLogLines, err = site.Log.Lost(); err != nil {
@@ -141,7 +141,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		if each.process != nil {
 			each.process.Measure(&each.Instance, &each.found, leases[each.key], snapshot)
 		}
-		each.OutFile, each.ErrorFile = a.group.LogFiles(each.revision, each.ID)
+		each.OutFile, each.ErrorFile, each.CombinedFile = a.group.LogFiles(each.revision, each.ID)
 		each.PIDFile, each.Paused = instance.PIDFile(each.revision, each.ID), v.Paused
 		described.Instances = append(described.Instances, each.Instance)
 	}

@@ -31,7 +31,7 @@ func (i *Instance) listen(conn *channel.Conn) {
 			i.actor.Call(func() { i.heard(conn, m) })
 		}
 	}, func(e channel.Envelope) {
-		if !i.member.Hear(conn, e) {
+		if i.custom.Hear(e.Type, e.Data); !i.member.Hear(conn, e) {
 			i.group.Machine.Bus.Publish(ipc.Event{
 				Time: time.Now(), Type: ipc.EventMessage, App: i.group.Site.Name, Data: e.Line,
 				Instance: &i.launch.Index, PID: i.child.Root.PID, Revision: i.launch.Number,

@@ -13,6 +13,7 @@ import (
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/custom"
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/requests"
@@ -30,6 +31,7 @@ type Instance struct {
 	// These are set before the first event, and never change.
 	child  *child.Child
 	member *hub.Member
+	custom custom.Set
 
 	// The rest belongs to the actor.
 	clock           clock.Clock

@@ -62,9 +62,12 @@ func mergesLogs(spec *ipc.Spec) bool {
 	return spec.ExecMode != ipc.Cluster && (spec.Instances == nil || *spec.Instances == 0)
 }
 
-// LogFiles names the files with an instance's standard output and its standard error.
-func (g *Group) LogFiles(r *revision.Revision, id int) (out, err string) {
+// LogFiles names the files with an instance's standard output, its standard error, and both.
+func (g *Group) LogFiles(r *revision.Revision, id int) (out, err, both string) {
 	for _, c := range g.Output(r, id, 0).Copies {
+		if c.Stream == "" {
+			both = c.Path
+		}
 		if c.Stream != logs.Err {
 			out = cmp.Or(out, c.Path)
 		}
@@ -72,5 +75,5 @@ func (g *Group) LogFiles(r *revision.Revision, id int) (out, err string) {
 			err = cmp.Or(err, c.Path)
 		}
 	}
-	return out, err
+	return out, err, both
 }

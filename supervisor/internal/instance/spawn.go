@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/preload"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/keeper"
 )
@@ -92,6 +93,9 @@ func (i *Instance) equip(launch *child.Launch) (err error) {
 	if launch.Env["GPM_CONFIG"], err = i.group.Config.For(r.Account); err != nil {
 		return err
 	}
+	if home := i.group.PM2Home(r); home != "" {
+		launch.Env["PM2_HOME"] = home
+	}
 	if r.Proxied() {
 		if i.found.PrivatePort, err = i.group.Machine.private.Take(i.key); err != nil {
 			return err
@@ -102,6 +106,14 @@ func (i *Instance) equip(launch *child.Launch) (err error) {
 		return i.addPreload(launch)
 	}
 	return nil
+}
+
+// PM2Home leads PM2's library to gpm. It is empty if the app declares its own.
+func (g *Group) PM2Home(r *revision.Revision) string {
+	if _, has := r.Env["PM2_HOME"]; has && !slices.Contains(r.Inherited(), "PM2_HOME") {
+		return ""
+	}
+	return g.Site.Parent.Dir.PM2Home()
 }
 
 // addPreload has every Node process of a command load the preload first.

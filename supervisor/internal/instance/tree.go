@@ -83,6 +83,7 @@ func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []po
 	}
 	row.ServerPIDs = examine(tree, leases, &snapshot.Survey).Servers(i.child.Root.PID)
 	i.describeRequests(row, found)
+	row.Custom = i.custom.Get()
 	snapshot.Measure(row, i.child.Root, e.all())
 }
 

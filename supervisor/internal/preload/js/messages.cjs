@@ -7,6 +7,8 @@ const { EventEmitter } = require('node:events');
 /** @typedef {{type?: unknown, id?: unknown, version?: unknown} | null} Fields */
 
 const LONGEST_MESSAGE = 1 << 20;
+const DECLARATION = /^\{"type":"axm:(action|option:configuration)"/;
+const MOST_DECLARATIONS = 512;
 
 /** @type {EventEmitter} */
 const emitter = process;
@@ -41,7 +43,12 @@ function sendArguments(args) {
 /** @param {Channel} channel */
 function provideSend(channel) {
   let ready = false;
-  channel.on('attach', () => ready && channel.send('ready'));
+  /** @type {Set<string>} tx2 and its like declare their actions and options once, and a new daemon must hear of them. */
+  const declared = new Set();
+  channel.on('attach', () => {
+    if (ready) channel.send('ready');
+    for (const json of declared) channel.write(json);
+  });
 
   process.send = (/** @type {unknown} */ message, /** @type {unknown[]} */ ...rest) => {
     const { handle, sent } = sendArguments(rest);
@@ -60,6 +67,7 @@ function provideSend(channel) {
     }
     const accepted = channel.write(json, sent && ((error) => sent(error ?? null)));
     ready ||= message === 'ready';
+    if (DECLARATION.test(json) && declared.size < MOST_DECLARATIONS) declared.add(json);
     return accepted;
   };
 }

@@ -1,0 +1,54 @@
+package pm2
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"gpm/ipc"
+)
+
+// sendData delivers the whole packet.
+func (s *session) sendData(packet json.RawMessage) (any, error) {
+	var fields struct {
+		ID          *id
+		Topic, Data json.RawMessage
+	}
+	if err := decode(packet, &fields); err != nil {
+		return nil, err
+	} else if fields.ID == nil || fields.Topic == nil || fields.Data == nil {
+		return nil, errors.New("ID, DATA or TOPIC field is missing")
+	}
+	return object{"success": true, "data": packet}, s.send(packet, fields.ID.target())
+}
+
+func (s *session) send(data json.RawMessage, targets ...string) error {
+	deliveries, err := s.apps.Send(s.apps.Ended, ipc.Message{Targets: targets, Data: data})
+	for _, d := range deliveries {
+		if d.Error != nil {
+			err = errors.Join(err, fmt.Errorf("%s[%d]: %s", d.App, d.Index, ipc.Unquote(d.Error)))
+		}
+	}
+	return err
+}
+
+// trigger runs an action in the instances that have it. Their replies come on the bus.
+func (s *session) trigger(command json.RawMessage) (any, error) {
+	var c struct {
+		ID         id
+		Name, Msg  string
+		Opts, UUID json.RawMessage
+	}
+	if err := decode(command, &c); err != nil {
+		return nil, err
+	}
+	if c.Opts == nil && c.UUID == nil {
+		command = ipc.Quote(c.Msg)
+	}
+	ids, err := s.apps.WithAction([]string{cmp.Or(c.Name, c.ID.target())}, c.Msg)
+	if err == nil {
+		err = s.send(command, ids...)
+	}
+	return object{"process_count": len(ids), "success": true}, err
+}

@@ -1,0 +1,104 @@
+package pm2
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"gpm/ipc"
+	"gpm/ipc/jlist"
+)
+
+type object = map[string]any
+
+// method takes the first argument of a call. No call that gpm answers needs another.
+type method func(json.RawMessage) (any, error)
+
+func (s *session) methods() map[string]method {
+	// gpm watches by an app's settings, and tells the bus of each command by itself.
+	needless := func(json.RawMessage) (any, error) { return object{"success": true}, nil }
+	constant := func(value any) method { return func(json.RawMessage) (any, error) { return value, nil } }
+	return map[string]method{
+		"ping":           constant(object{"msg": "pong"}),
+		"getVersion":     constant(jlist.Version),
+		"getMonitorData": with(s.list),
+		"prepare":        with(s.prepare),
+
+		"startProcessId":      with(s.verbOnID(ipc.Start)),
+		"stopProcessId":       with(s.verbOnID(ipc.Stop)),
+		"resetMetaProcessId":  with(s.verbOnID(ipc.Reset)),
+		"restartProcessId":    with(s.deployer(ipc.Restart)),
+		"reloadProcessId":     with(s.deployer(ipc.Reload)),
+		"softReloadProcessId": with(s.deployer(ipc.Reload)),
+		"deleteProcessId":     with(s.delete),
+		"duplicateProcessId":  with(s.duplicate),
+
+		"sendDataToProcessId":     s.sendData,
+		"msgProcess":              s.trigger,
+		"sendSignalToProcessId":   with(s.signal),
+		"sendSignalToProcessName": with(s.signal),
+
+		"reloadLogs": func(json.RawMessage) (any, error) { return object{}, s.logs.Reopen() },
+		"killMe":     func(json.RawMessage) (any, error) { return object{}, s.run(ipc.Kill, ipc.Command{}) },
+
+		"startWatch": needless, "stopWatch": needless, "toggleWatch": needless,
+		"notifyByProcessId": needless, "notifyKillPM2": needless,
+	}
+}
+
+// keepsOrder reports whether the calls of a method are answered one after another.
+func keepsOrder(method string) bool { return method == "sendDataToProcessId" || method == "msgProcess" }
+
+func with[T any](carryOut func(T) (any, error)) method {
+	return func(data json.RawMessage) (any, error) {
+		var argument T
+		if err := decode(data, &argument); err != nil {
+			return nil, err
+		}
+		return carryOut(argument)
+	}
+}
+
+func decode(data json.RawMessage, to any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(to); err != nil {
+		return fmt.Errorf("gpm cannot read the call's argument: %w", err)
+	}
+	return nil
+}
+
+func (s *server) run(verb ipc.Verb, command ipc.Command) error {
+	_, err := s.carryOut(verb, command)
+	return err
+}
+
+// carryOut waits for a verb. Its error has the last lines of a process that has failed.
+// The protocol has no place for a warning, so the app's log has those.
+func (s *server) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, error) {
+	await, err := s.apps.Accept(verb, &command, func(ipc.Progress) {})
+	if err != nil {
+		return nil, err
+	}
+	result := await()
+	for _, failure := range result.Errors {
+		err = errors.Join(err, errors.New(strings.Join(append([]string{failure.Error()}, failure.Output...), "\n")))
+	}
+	return result, err
+}
+
+// processes describes the targets, or all, as PM2 would.
+func (s *server) processes(targets ...string) ([]jlist.Process, error) {
+	apps, err := s.apps.Apps(targets, false)
+	return jlist.Of(apps), err
+}
+
+func (s *server) process(of id) (any, error) {
+	list, err := s.processes(of.target())
+	if err != nil || len(list) == 0 { // It has been deleted since.
+		return object{}, nil //nolint:nilerr // The call has succeeded.
+	}
+	return list[0], nil
+}

@@ -1,0 +1,143 @@
+// Package pm2 speaks PM2's protocol, so that its library and its add-ons work.
+// It is an adapter: each call becomes a verb or a query of the supervisor.
+package pm2
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"gpm/daemon/internal/pm2/axon"
+	"gpm/logs"
+	"gpm/supervisor"
+)
+
+const (
+	// Each instance of a large app may be a client.
+	mostClients = 1024
+	// A client's further calls are not read until one of so many has ended.
+	mostCalls = 64
+	// A client that takes nothing for so long is cut off. The library connects again.
+	writeTimeout = 30 * time.Second
+	acceptPause  = 100 * time.Millisecond
+)
+
+type server struct {
+	apps *supervisor.Supervisor
+	logs *logs.Store
+	bus  *bus
+}
+
+// Serve answers on the supervisor's sockets until the daemon ends. It does not wait.
+func Serve(apps *supervisor.Supervisor, store *logs.Store) error {
+	rpc, pub, err := apps.PM2Sockets()
+	if err != nil {
+		return err
+	}
+	defer rpc.Close()
+	listener, err := net.FileListener(rpc)
+	if err != nil {
+		return err
+	}
+	s := &server{apps: apps, logs: store}
+	if s.bus, err = newBus(s, pub); err == nil {
+		go s.accept(netutil.LimitListener(listener, mostClients))
+	}
+	return err
+}
+
+func (s *server) accept(listener net.Listener) {
+	// From then on, clients wait in the queue for the next daemon.
+	context.AfterFunc(s.apps.Ended, func() { listener.Close() })
+	for s.apps.Ended.Err() == nil {
+		if conn, err := listener.Accept(); err == nil {
+			go s.converse(&peer{Conn: conn})
+		} else {
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// peer takes frames from any goroutine.
+type peer struct {
+	net.Conn
+	mu sync.Mutex
+}
+
+func (p *peer) send(frame ...[]byte) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = p.SetWriteDeadline(time.Now().Add(writeTimeout)) // The write fails if this does.
+	_, err := p.Write(axon.Frame(frame).Bytes())
+	if err != nil {
+		p.Close()
+	}
+	return err
+}
+
+type call struct {
+	Type, Method string
+	Args         []json.RawMessage
+}
+
+func (s *server) converse(client *peer) {
+	var calls sync.WaitGroup
+	defer client.Close()
+	defer calls.Wait()
+	session, in, room := newSession(s), bufio.NewReader(client), make(chan struct{}, mostCalls)
+	for {
+		frame, err := axon.Read(in)
+		if errors.Is(err, axon.ErrTooLong) {
+			log.Printf("daemon: a client of rpc.sock is cut off, as %v", err)
+		}
+		if err != nil || len(frame) < 2 {
+			return
+		}
+		var c call
+		unread := axon.Decode(frame[0], &c)
+		answer := func() {
+			_ = client.send(axon.JSON(session.answer(&c, unread)), frame[len(frame)-1]) // The client may have gone.
+		}
+		if s.bus.admit(); keepsOrder(c.Method) {
+			answer()
+			continue
+		}
+		room <- struct{}{}
+		calls.Go(func() {
+			answer()
+			<-room
+		})
+	}
+}
+
+// answer has the result as the arguments of the caller's callback, or an error.
+func (s *session) answer(c *call, err error) object {
+	methods := s.methods()
+	var result any
+	switch method := methods[c.Method]; {
+	case err != nil:
+		err = fmt.Errorf("gpm cannot read the call: %w", err)
+	case c.Type == "methods":
+		described := object{}
+		for name := range methods {
+			described[name] = object{"name": name, "params": []string{}}
+		}
+		return object{"methods": described}
+	case method == nil:
+		err = fmt.Errorf("gpm lacks PM2's call %.80q; docs/from-pm2.md says what takes its place", c.Method)
+	default:
+		result, err = method(append(c.Args, json.RawMessage("null"))[0])
+	}
+	if err != nil {
+		return object{"error": err.Error()}
+	}
+	return object{"args": []any{result}}
+}

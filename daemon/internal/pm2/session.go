@@ -1,0 +1,178 @@
+package pm2
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"gpm/ipc"
+)
+
+// id is that of an instance, which the library gives as a number or as a string.
+type id int
+
+func (i *id) UnmarshalJSON(data []byte) error {
+	number, err := strconv.ParseUint(strings.Trim(string(data), `"`), 10, 31)
+	if *i = id(number); err != nil {
+		return fmt.Errorf("%.40s is not an id", data)
+	}
+	return nil
+}
+
+func (i id) target() string { return strconv.Itoa(int(i)) }
+
+// session is one client's. The library lists the processes, and then acts on an app id by id.
+// So one command comes as several calls, of which the first may have done the work of the others.
+type session struct {
+	*server
+
+	mu      sync.Mutex
+	deploys map[id]*deploy // of a whole app, for the ids whose own call is still to come
+	busy    int            // calls that deploy
+
+	deleting sync.Mutex
+	owed     map[id]string // the app of each id that has been deleted in the place of another
+}
+
+type deploy struct {
+	verb ipc.Verb
+	run  func() error // once
+}
+
+func newSession(s *server) *session {
+	return &session{server: s, deploys: map[id]*deploy{}, owed: map[id]string{}}
+}
+
+// list begins a new command, unless one is under way.
+func (s *session) list(any) (any, error) {
+	s.mu.Lock()
+	if s.busy == 0 {
+		clear(s.deploys)
+	}
+	s.mu.Unlock()
+	return s.processes()
+}
+
+func (s *session) appOf(target string) (ipc.App, error) {
+	apps, err := s.apps.Apps([]string{target}, false)
+	if err != nil {
+		return ipc.App{}, err
+	}
+	return apps[0], nil
+}
+
+func (s *session) verbOnID(verb ipc.Verb) func(id) (any, error) {
+	return func(of id) (any, error) {
+		if err := s.run(verb, ipc.Command{Targets: []string{of.target()}}); err != nil {
+			return nil, err
+		}
+		return s.process(of)
+	}
+}
+
+func (s *session) deployer(verb ipc.Verb) func(update) (any, error) {
+	return func(u update) (any, error) {
+		work, err := s.plan(verb, u)
+		if err == nil {
+			err = work()
+		}
+		s.mu.Lock()
+		s.busy--
+		if s.mu.Unlock(); err != nil {
+			return nil, err
+		}
+		return s.process(u.ID)
+	}
+}
+
+// plan takes the whole app where one instance cannot go alone:
+// to another release, other settings or variables, after a build, or under a guard.
+func (s *session) plan(verb ipc.Verb, u update) (func() error, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	begun := s.deploys[u.ID]
+	s.busy++
+	if delete(s.deploys, u.ID); begun != nil && begun.verb == verb {
+		return begun.run, nil
+	}
+	app, err := s.appOf(u.ID.target())
+	if err != nil {
+		return nil, err
+	}
+	command := u.command(&app)
+	plans, err := s.apps.Check(command)
+	if err != nil {
+		return nil, err
+	}
+	guarded := verb == ipc.Reload && (len(app.Spec.Canary) > 0 || app.Spec.CanaryCheck != "" || app.Spec.Probation > 0)
+	if app.Count > 1 && len(plans[0].Changes) == 0 && app.Spec.Build == "" && !guarded {
+		return func() error { return s.run(verb, ipc.Command{Targets: []string{u.ID.target()}}) }, nil
+	}
+	whole := &deploy{verb, sync.OnceValue(func() error { return s.run(verb, command) })}
+	app, err = s.appOf(app.Name)
+	for _, sibling := range app.Instances {
+		if id(sibling.ID) != u.ID {
+			s.deploys[id(sibling.ID)] = whole
+		}
+	}
+	return whole.run, err
+}
+
+// delete takes the app's last instance, since indexes stay 0 to N-1. A call for that one's id takes the next.
+func (s *session) delete(of id) (any, error) {
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
+	app, err := s.appOf(of.target())
+	if name := s.owed[of]; err != nil && name != "" {
+		app, err = s.appOf(name)
+	}
+	if delete(s.owed, of); err == nil {
+		app, err = s.appOf(app.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	last := id(app.Instances[len(app.Instances)-1].ID)
+	if err := s.run(ipc.Delete, ipc.Command{Targets: []string{last.target()}}); err != nil {
+		return nil, err
+	} else if last != of && app.Count > 1 {
+		s.owed[last] = app.Name
+	}
+	gone := object{"name": app.Name, "namespace": app.Spec.Namespace, "pm_id": of, "status": ipc.Stopped}
+	return object{"pm2_env": gone}, nil
+}
+
+func (s *session) duplicate(of id) (any, error) {
+	app, err := s.appOf(of.target())
+	if err == nil {
+		err = s.run(ipc.Scale, ipc.Command{Targets: []string{app.Name}, Count: "+1"})
+	}
+	if err != nil {
+		return nil, err
+	}
+	list, err := s.processes(app.Name)
+	if err != nil {
+		return nil, err
+	}
+	return list[len(list)-1], nil
+}
+
+type signalCall struct {
+	ID     id     `json:"process_id"`
+	Name   string `json:"process_name"`
+	Signal any
+}
+
+func (s *session) signal(c signalCall) (any, error) {
+	command := ipc.Command{Targets: []string{cmp.Or(c.Name, c.ID.target())}}
+	err := command.Signal.UnmarshalText(fmt.Append(nil, c.Signal))
+	if err == nil {
+		err = s.run(ipc.SendSignal, command)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.processes()
+}

@@ -1,0 +1,123 @@
+// Package jlist describes instances as PM2 does, for `gpm jlist` and for PM2's library.
+package jlist
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/ipc/launch"
+)
+
+// Version is that of the PM2 which gpm follows.
+const Version = "7.0.4"
+
+type object = map[string]any
+
+// Process is one instance.
+type Process struct {
+	Monit object `json:"monit"`
+	Name  string `json:"name"`
+	PID   int    `json:"pid"`
+	Env   object `json:"pm2_env"`
+	ID    int    `json:"pm_id"`
+}
+
+// Of needs the values of the apps' variables. Of several processes with one id, it takes the one that serves.
+func Of(apps []ipc.App) []Process {
+	list := []Process{}
+	for _, app := range apps {
+		version := packageVersion(app.Cwd)
+		sameID := func(a, b ipc.Instance) bool { return a.ID == b.ID }
+		for _, i := range slices.CompactFunc(slices.Clone(app.Instances), sameID) {
+			env := settings(&app, &i)
+			env["version"] = version
+			for name, value := range launch.Variables(&app, &i) {
+				if _, isSetting := env[name]; !isSetting {
+					env[name] = value
+				}
+			}
+			monit := object{"memory": i.Memory, "cpu": i.CPU}
+			list = append(list, Process{Monit: monit, Name: app.Name, PID: i.PID, Env: env, ID: i.ID})
+		}
+	}
+	return list
+}
+
+func statusOf(i *ipc.Instance) ipc.Status {
+	inPM2 := map[ipc.Status]ipc.Status{
+		ipc.Draining:  ipc.Stopping,
+		ipc.Unhealthy: ipc.Online,
+		ipc.Canary:    ipc.Online,
+		ipc.Standby:   ipc.Online,
+		ipc.Scheduled: ipc.Stopped,
+	}
+	return cmp.Or(inPM2[i.Status], i.Status)
+}
+
+func settings(app *ipc.App, i *ipc.Instance) object {
+	spec, interpreter := &app.Spec, "none"
+	if slices.Contains(app.Command[1:], app.Script) {
+		interpreter = filepath.Base(app.Command[0])
+	}
+	custom := cmp.Or(i.Custom, new(ipc.Custom))
+	env := object{
+		"name":              app.Name,
+		"pm_id":             i.ID,
+		"namespace":         i.Namespace,
+		"status":            statusOf(i),
+		"exec_mode":         app.Mode + "_mode",
+		"instances":         app.Count,
+		"autostart":         spec.Autostart,
+		"autorestart":       spec.Autorestart,
+		"watch":             len(spec.Watch) > 0,
+		"created_at":        app.Created.UnixMilli(),
+		"pm_uptime":         max(i.Started.UnixMilli(), 0),
+		"restart_time":      i.Restarts,
+		"unstable_restarts": i.Unstable,
+		"exit_code":         cmp.Or(i.LastExit, new(ipc.Exit)).Code,
+		"pm_exec_path":      app.Script,
+		"pm_cwd":            app.Cwd,
+		"exec_interpreter":  interpreter,
+		"args":              append([]string{}, spec.Args...),
+		"node_args":         append([]string{}, spec.InterpreterArgs...),
+		"pm_out_log_path":   cmp.Or(i.OutFile, app.LogFile),
+		"pm_err_log_path":   cmp.Or(i.ErrorFile, app.LogFile),
+		"pm_log_path":       cmp.Or(i.CombinedFile, app.LogFile),
+		"pm_pid_path":       i.PIDFile,
+		"node_version":      nodeVersion(app, i),
+		"env":               app.Env,
+		"instance_var":      spec.InstanceVar,
+		"axm_monitor":       orEmpty(custom.Metrics),
+		"axm_options":       orEmpty(custom.Options),
+		"axm_actions":       append([]json.RawMessage{}, custom.Actions...),
+		spec.InstanceVar:    i.Index,
+	}
+	// PM2 has these only where they are set, and in bytes or milliseconds.
+	for name, value := range map[string]int64{
+		"max_memory_restart": int64(spec.MaxMemoryRestart), "max_restarts": int64(spec.MaxRestarts),
+		"restart_delay": milliseconds(spec.RestartDelay), "exp_backoff_restart_delay": milliseconds(spec.BackoffDelay),
+		"kill_timeout": milliseconds(spec.KillTimeout), "listen_timeout": milliseconds(spec.ListenTimeout),
+		"min_uptime": milliseconds(spec.MinUptime),
+	} {
+		if value != 0 {
+			env[name] = value
+		}
+	}
+	if cron := cmp.Or(spec.CronRestart, spec.Schedule); cron != "" {
+		env["cron_restart"] = cron
+	}
+	return env
+}
+
+func milliseconds(d ipc.Duration) int64 { return time.Duration(d).Milliseconds() }
+
+func orEmpty(table ipc.Values) ipc.Values {
+	if table == nil {
+		return ipc.Values{}
+	}
+	return table
+}
