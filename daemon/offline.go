@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"gpm/daemon/internal/api"
-	"gpm/daemon/internal/metrics"
+	"gpm/daemon/internal/listener"
 	"gpm/ipc"
 )
 
@@ -17,4 +17,4 @@ func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ip
 }
 
 // MetricsAddress reads [HOST:]PORT. Unlike an app's, a bare port is on loopback.
-func MetricsAddress(text string) (string, error) { return metrics.ParseAddress(text) }
+func MetricsAddress(text string) (string, error) { return listener.ParseAddress(text) }

@@ -1,24 +1,39 @@
 package api
 
 import (
+	"context"
 	"io"
 	"net/http"
 
+	"gpm/daemon/internal/listener"
 	"gpm/daemon/internal/metrics"
 	"gpm/ipc"
 )
+
+const mostScrapers = 16
 
 // addMetrics adds the routes of metrics, and opens their TCP listener, which has no other route.
 func (a *api) addMetrics(control *http.ServeMux) {
 	public := http.NewServeMux()
 	a.handle(public, "GET /metrics", a.readMetrics)
 	a.handle(public, "GET /v1/metrics", a.readMetrics)
-	listener := metrics.Listen(a.Home, public)
+	tcp := listener.Open(a.Home, listener.Service[struct{}]{
+		Verb: "metrics", Noun: "metrics", MostClients: mostScrapers,
+		Handler: func(struct{}) http.Handler { return public },
+	})
+	state := func() ipc.MetricsListener {
+		s := tcp.State()
+		return ipc.MetricsListener{Address: s.Address, Error: s.Error}
+	}
+	move := func(_ context.Context, to ipc.MetricsListener) (ipc.MetricsListener, error) {
+		err := tcp.Move(to.Address, struct{}{})
+		return state(), err
+	}
 
 	a.handle(control, "GET /v1/metrics", a.readMetrics)
-	a.handle(control, "POST /v1/metrics/listener", exchange(a, listener.Move))
+	a.handle(control, "POST /v1/metrics/listener", exchange(a, move))
 	a.handle(control, "GET /v1/metrics/listener", func(w http.ResponseWriter, _ *http.Request) error {
-		return answer(w, listener.State())
+		return answer(w, state())
 	})
 }
 

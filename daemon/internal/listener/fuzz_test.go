@@ -1,4 +1,4 @@
-package metrics
+package listener
 
 import (
 	"net/netip"
@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func FuzzMetricsAddress(f *testing.F) {
+func FuzzAddress(f *testing.F) {
 	for _, seed := range []string{
 		"9209", ":9209", "LOCALHOST:1", "[::1]:65535", "[fe80::1%lo]:1", "0", "-1", "example.com:80",
 	} {
