@@ -103,5 +103,10 @@ func (c *cli) daemonState(ctx context.Context) (string, error) {
 	} else if listener.Address != "" {
 		summary += ", with metrics on " + listener.Address
 	}
+	if web, _ := c.client.Web(ctx); web.Error != "" && err == nil { // The ping has told of any other failure.
+		err = errors.New(web.Error)
+	} else if web.Address != "" {
+		summary += ", with the page on " + web.Address
+	}
 	return summary, err
 }

@@ -28,7 +28,7 @@ type Options struct {
 
 type api struct{ Options }
 
-// New returns the routes, and opens the metrics listener that the home remembers.
+// New returns the routes, and opens the listeners that the home remembers.
 func New(options Options) http.Handler {
 	a, mux := &api{options}, http.NewServeMux()
 	a.handle(mux, "GET /v1/ping", a.ping)
@@ -46,6 +46,7 @@ func New(options Options) http.Handler {
 	a.handle(mux, "POST /v1/profile", a.profile)
 	a.handle(mux, "POST /v1/map", a.runJobs)
 	a.addMetrics(mux)
+	a.addWeb(mux)
 	for _, info := range ipc.Verbs() {
 		a.handle(mux, "POST /v1/"+string(info.Verb), a.run(info.Verb))
 	}

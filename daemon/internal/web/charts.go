@@ -1,0 +1,184 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gpm/daemon/internal/web/history"
+)
+
+// A drawing has one unit across for each point, and this many from the top down to zero.
+const height = 100
+
+// charts are those of one app over one span.
+type charts struct {
+	Day         bool
+	Width       int
+	Start, Step int64 // in milliseconds
+	Traffic     bool  // gpm sees its requests, or has
+	Each        []chart
+	Marks       []mark
+}
+
+type chart struct {
+	Name, Now, Top, Middle string
+	// Line and Area are paths of the first series, and Second of any other.
+	Line, Area, Second string
+	// Readings is a JSON list with the text for each point, for the cursor.
+	Readings string
+}
+
+// mark is a step in which something has happened.
+type mark struct {
+	X          int
+	Kind, Text string
+}
+
+type series func(history.Load) float32
+
+// measure says how to draw one chart.
+type measure struct {
+	name          string
+	first, second series
+	unit          func(float32) string
+	least         float64 // of the top, so that noise looks small
+	base          float64 // of the unit's prefixes
+}
+
+func rateOf(l history.Load) float32 { return l.Rate }
+
+func chartsOf(points []history.Point, span history.Span, now usage) charts {
+	c := charts{
+		Day: span == history.Day, Width: len(points) - 1, Marks: marksOf(points),
+		Start: span.Start(points[0]).UnixMilli(), Step: span.Step().Milliseconds(),
+		Traffic: now.Counted || slices.ContainsFunc(points, func(p history.Point) bool { return p.Rate > 0 }),
+	}
+	measures := []measure{
+		{"Requests", rateOf, nil, perSecond, 2, 1000},
+		{"Errors", func(l history.Load) float32 { return l.Errors }, nil, perSecond, 1, 1000},
+		{"Latency", func(l history.Load) float32 { return l.P50 }, func(l history.Load) float32 { return l.P99 },
+			milliseconds, 2, 1000},
+		{"CPU", func(l history.Load) float32 { return l.CPU }, nil, percent, 10, 1000},
+		{"Memory", func(l history.Load) float32 { return l.Memory }, nil, size, 2 << 20, 1024},
+	}
+	if !c.Traffic {
+		measures = measures[3:]
+	}
+	for _, m := range measures {
+		c.Each = append(c.Each, m.draw(points, now.Load))
+	}
+	return c
+}
+
+func (m measure) draw(points []history.Point, now history.Load) chart {
+	peak, readings := max(m.least, peakOf(points, m.first)), make([]string, len(points))
+	if m.second != nil { // Without requests there is no latency, which is not a latency of zero.
+		points = slices.Clone(points)
+		for i := range points {
+			if points[i].Rate == 0 {
+				points[i].Samples = 0
+			}
+		}
+		peak = max(peak, peakOf(points, m.second))
+	}
+	for i, p := range points {
+		if p.Samples > 0 {
+			readings[i] = m.reading(p.Load)
+		}
+	}
+	top := roundUp(peak, m.base)
+	list, _ := json.Marshal(readings) // They are texts.
+	c := chart{
+		Name: m.name, Now: m.reading(now), Readings: string(list),
+		Top: m.unit(float32(top)), Middle: m.unit(float32(top / 2)),
+	}
+	if c.Line, c.Area = paths(points, m.first, top); m.second != nil {
+		c.Second, _ = paths(points, m.second, top)
+	}
+	return c
+}
+
+func (m measure) reading(l history.Load) string {
+	switch {
+	case m.second == nil:
+		return m.unit(m.first(l))
+	case l.Rate == 0:
+		return nothing
+	}
+	return m.unit(m.first(l)) + " / " + m.unit(m.second(l))
+}
+
+func peakOf(points []history.Point, value series) (peak float64) {
+	for _, p := range points {
+		peak = max(peak, float64(value(p.Load)))
+	}
+	return peak
+}
+
+// roundUp gives the top of an axis, whose half is a round number too.
+func roundUp(peak, base float64) float64 {
+	unit := math.Pow(base, math.Floor(math.Log(peak)/math.Log(base)))
+	for _, round := range []float64{1, 2, 4, 6, 10, 20, 40, 60, 100, 200, 300, 400, 600, 800} {
+		if round*unit >= peak {
+			return round * unit
+		}
+	}
+	return base * unit
+}
+
+// paths leave a gap where nothing was recorded. A point between two gaps is a dot.
+func paths(points []history.Point, value series, top float64) (line, area string) {
+	var lines, areas strings.Builder
+	for x := 0; x < len(points); x++ {
+		var run []byte
+		first := x
+		for ; x < len(points) && points[x].Samples > 0; x++ {
+			run = fmt.Appendf(run, " %d,%d", x, height-int(math.Round(height*float64(value(points[x].Load))/top)))
+		}
+		if run != nil {
+			fmt.Fprintf(&lines, "M%sh0", run)
+			fmt.Fprintf(&areas, "M%d,%d%sV%[2]dz", first, height, run)
+		}
+	}
+	return lines.String(), areas.String()
+}
+
+func marksOf(points []history.Point) (marks []mark) {
+	for x, p := range points {
+		if p.Deploys > 0 {
+			marks = append(marks, mark{x, "deploy", fmt.Sprintf("revision %d deployed", p.Revision)})
+		}
+		if p.Failures > 0 {
+			marks = append(marks, mark{x, "failure", "a deploy failed"})
+		}
+		if p.Crashes > 0 {
+			marks = append(marks, mark{x, "crash", plural(int(p.Crashes), "crash", "crashes")})
+		}
+	}
+	return marks
+}
+
+// spark is an app's requests and crashes in a few strokes.
+type spark struct{ Line, Area, Crashes string }
+
+// sparkOf has a point for each minute of the hour.
+func sparkOf(hour []history.Point) (s spark) {
+	var minutes []history.Point
+	for minute := range slices.Chunk(hour, len(hour)/60) {
+		var sum history.Point
+		for _, p := range minute {
+			sum.Rate, sum.Samples, sum.Crashes = sum.Rate+p.Rate, sum.Samples+min(p.Samples, 1), sum.Crashes|p.Crashes
+		}
+		if sum.Rate /= float32(max(sum.Samples, 1)); sum.Crashes > 0 {
+			s.Crashes += fmt.Sprintf("M%d,%dv-40", len(minutes), height)
+		}
+		minutes = append(minutes, sum)
+	}
+	if peak := peakOf(minutes, rateOf); peak > 0 {
+		s.Line, s.Area = paths(minutes, rateOf, 1.1*peak)
+	}
+	return s
+}

@@ -1,0 +1,94 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gpm/daemon/internal/web/history"
+	"gpm/ipc"
+)
+
+// detail is the view of one app. Each text in it that an app or a command has made must go through Mask.
+type detail struct {
+	frame
+	summary
+	*secrets
+	Mode        ipc.Mode
+	Job         bool
+	LastSuccess time.Time
+	Addresses   []string
+	Warnings    []string
+	Uncounted   string
+	Sides       []side // the old and the new, during a trial
+	Charts      charts
+	Story       ipc.Story
+	Processes   []process
+	History     []ipc.Attempt // the newest first
+	CanRollBack bool
+}
+
+type process struct {
+	ipc.Instance
+	Usage usage
+}
+
+// side is one revision in a trial.
+type side struct {
+	Revision, Percent, Count int
+	Answered, Failed         int // by these processes, since they started
+	usage
+}
+
+func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
+	secrets, span := s.secretsOf(app), history.Hour
+	if day {
+		span = history.Day
+	}
+	d := detail{
+		frame: f, summary: summarize(app, secrets, now), secrets: secrets,
+		Mode: app.Mode, Job: app.Spec.Schedule != "", LastSuccess: app.LastSuccess, Warnings: app.Warnings,
+		Sides: sidesOf(app), History: slices.Clone(app.History),
+	}
+	slices.Reverse(d.History)
+	d.CanRollBack = slices.ContainsFunc(d.History, d.IsEarlier)
+	d.Charts = chartsOf(s.history.Points(app.Name, span, now), span, d.usage)
+	for _, i := range history.Processes(app) {
+		d.Processes = append(d.Processes, process{i, usageOf([]ipc.Instance{i})})
+		d.Addresses, d.Uncounted = append(d.Addresses, i.Addresses...), cmp.Or(d.Uncounted, i.Uncounted)
+	}
+	slices.Sort(d.Addresses)
+	d.Addresses = slices.Compact(d.Addresses)
+	return d
+}
+
+// IsEarlier reports whether a rollback can go there.
+func (d detail) IsEarlier(attempt ipc.Attempt) bool {
+	return attempt.Outcome == ipc.Deployed && attempt.Revision != d.Revision
+}
+
+func sidesOf(app *ipc.App) []side {
+	trial := app.Trial
+	if trial == nil {
+		return nil
+	}
+	sides := []side{
+		{Revision: app.Revision, Percent: 100 - trial.Percent},
+		{Revision: trial.Revision, Percent: trial.Percent},
+	}
+	for n := range sides {
+		s := &sides[n]
+		isOther := func(i ipc.Instance) bool { return i.PID == 0 || i.Revision != s.Revision }
+		own := slices.DeleteFunc(slices.Clone(app.Instances), isOther)
+		s.Count, s.usage = len(own), usageOf(own)
+		for _, i := range own {
+			if i.Requests != nil {
+				s.Answered, s.Failed = s.Answered+i.Requests.Total, s.Failed+i.Requests.Errors
+			}
+		}
+		if s.Count > 0 { // The sides differ in size.
+			s.CPU, s.Memory = s.CPU/float32(s.Count), s.Memory/float32(s.Count)
+		}
+	}
+	return sides
+}

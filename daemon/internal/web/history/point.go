@@ -1,0 +1,101 @@
+package history
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+)
+
+// Load is what some processes do at one time.
+type Load struct {
+	Rate, Errors float32 // a second
+	P50, P99     float32 // in milliseconds
+	CPU, Memory  float32 // in percent of one core, and in bytes
+}
+
+// LoadOf sums processes up. Quantiles do not add, so P50 is their mean by rate, and P99 that of the slowest.
+func LoadOf(processes []ipc.Instance) (sum Load) {
+	for _, p := range processes {
+		sum.CPU, sum.Memory = sum.CPU+float32(p.CPU), sum.Memory+float32(p.Memory)
+		if r := p.Requests; r != nil {
+			sum.addLatency(Load{Rate: float32(r.Rate), P50: float32(r.P50), P99: float32(r.P99)}, sum.Rate)
+			sum.Rate, sum.Errors = sum.Rate+float32(r.Rate), sum.Errors+float32(r.ErrorRate)
+		}
+	}
+	return sum
+}
+
+// Processes are all of an app's, its proxy included.
+func Processes(app *ipc.App) []ipc.Instance { return slices.Concat(app.Proxies, app.Instances) }
+
+// addLatency takes the weight that l has so far.
+func (l *Load) addLatency(more Load, weight float32) {
+	if more.Rate > 0 {
+		l.P50, l.P99 = (l.P50*weight+more.P50*more.Rate)/(weight+more.Rate), max(l.P99, more.P99)
+	}
+}
+
+// Point is one step of an app's history. Its fields, in this order, are the format on disk.
+type Point struct {
+	// Step counts steps since 1970, and so tells a point from what an earlier turn of the ring has left.
+	Step uint32
+	// Load has the peak of P99 and Memory, and the mean of the rest.
+	Load
+	Revision                            uint32 // the last that deployed in this step
+	Samples, Deploys, Failures, Crashes uint8
+}
+
+func (p *Point) add(sample Load) {
+	n := float32(p.Samples)
+	mean := func(old, next float32) float32 { return (old*n + next) / (n + 1) }
+	p.addLatency(sample, p.Rate*n)
+	p.Rate, p.Errors, p.CPU = mean(p.Rate, sample.Rate), mean(p.Errors, sample.Errors), mean(p.CPU, sample.CPU)
+	p.Memory = max(p.Memory, sample.Memory)
+	count(&p.Samples)
+}
+
+func isMarked(event ipc.Event) bool {
+	return event.Type == ipc.EventDeployed || event.Type == ipc.EventDeployFailed || event.Type == ipc.EventCrash
+}
+
+func (p *Point) mark(event ipc.Event) {
+	switch event.Type {
+	case ipc.EventDeployed:
+		count(&p.Deploys)
+		p.Revision = uint32(event.Revision)
+	case ipc.EventDeployFailed:
+		count(&p.Failures)
+	case ipc.EventCrash:
+		count(&p.Crashes)
+	}
+}
+
+func count(n *uint8) { *n = min(*n, math.MaxUint8-1) + 1 }
+
+// Span is one of an app's two rings.
+type Span int
+
+// The spans.
+const (
+	Hour Span = iota
+	Day
+)
+
+const (
+	hourRows, dayRows = 360, 288
+	rows              = hourRows + dayRows
+)
+
+// Step is the time that one point stands for. That of the hour is also the window of ipc.Requests.
+func (s Span) Step() time.Duration { return [...]time.Duration{10 * time.Second, 5 * time.Minute}[s] }
+
+// Start is when a point's step began.
+func (s Span) Start(p Point) time.Time { return time.Unix(0, 0).Add(time.Duration(p.Step) * s.Step()) }
+
+func (s Span) length() uint32 { return [...]uint32{hourRows, dayRows}[s] }
+
+func (s Span) stepAt(t time.Time) uint32 { return uint32(t.UnixNano() / int64(s.Step())) }
+
+func (s Span) row(step uint32) int { return int(s)*hourRows + int(step%s.length()) }

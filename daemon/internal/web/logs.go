@@ -1,0 +1,77 @@
+package web
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+const (
+	pastLines   = 200
+	longestLine = 4 << 10
+	// A filter looks back no further, as a search cannot be interrupted.
+	longestSearch = 24 * time.Hour
+)
+
+// followLogs takes app, filter, stream, and after: the time of the last line that the client has.
+func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
+	values := r.URL.Query()
+	app := s.named(values.Get("app"), false)
+	if app == nil {
+		http.Error(w, noSuchApp, http.StatusNotFound)
+		return
+	}
+	reader := &logReader{
+		site: s, name: app.Name, secrets: s.secretsOf(app), learnt: time.Now(),
+		filter: bytes.ToLower([]byte(values.Get("filter"))), only: values.Get("stream"),
+	}
+	query := logs.Query{Apps: []string{app.Name}, Selects: reader.selects, Lines: pastLines, Follow: true}
+	if after, err := time.Parse(time.RFC3339Nano, values.Get("after")); err == nil {
+		query.Since = after.Add(time.Nanosecond)
+	} else if len(reader.filter) > 0 || reader.only != "" {
+		query.Since = time.Now().Add(-longestSearch)
+	}
+	s.streaming(w, func(to stream) {
+		reader.stream = to
+		_ = s.Logs.Read(r.Context(), query, reader) // However it ends, the script asks again.
+	})
+}
+
+type logReader struct {
+	stream
+	site       *site
+	name, only string
+	filter     []byte
+	secrets    *secrets
+	learnt     time.Time
+}
+
+// selects also matches the masked text, or a filter could spell out a secret.
+func (r *logReader) selects(line logs.Line) bool {
+	matches := func(text []byte) bool { return bytes.Contains(bytes.ToLower(text), r.filter) }
+	return (r.only == "" || line.Stream == r.only) &&
+		(len(r.filter) == 0 || matches(line.Text) && matches([]byte(r.masked(line))))
+}
+
+// masked keeps up with deploys, which bring new variables.
+func (r *logReader) masked(line logs.Line) string {
+	if time.Since(r.learnt) > time.Second {
+		if app := r.site.named(r.name, false); app != nil {
+			r.secrets = r.site.secretsOf(app)
+		}
+		r.learnt = time.Now()
+	}
+	return r.secrets.Mask(string(line.Text))
+}
+
+func (r *logReader) Line(line logs.Line) error {
+	text := r.masked(line)
+	if len(text) > longestLine {
+		text = strings.ToValidUTF8(text[:longestLine], "") + "…"
+	}
+	return r.send(ipc.LogLine{Time: line.Time, Instance: line.Instance, Stream: line.Stream, Text: text})
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"gpm/ipc"
+)
+
+// A shorter value, such as a port or "true", is in too many texts by chance.
+const shortestSecret = 6
+
+// secrets keeps an app's values out of the texts that may quote them: its log lines, traces and errors.
+// No view has a variable, a config value or a command line in any other way.
+type secrets struct{ replacer func() *strings.Replacer }
+
+// secretsOf does its work when there is a text, as most apps of an overview have none.
+func (s *site) secretsOf(app *ipc.App) *secrets {
+	return &secrets{sync.OnceValue(func() *strings.Replacer {
+		config, _ := s.Apps.ConfigOf(app.Name) // A deleted app has none.
+		return masker(app, config.Data)
+	})}
+}
+
+// Mask puts each value's name in its place, as in ‹DATABASE_URL›.
+func (s *secrets) Mask(text string) string { return s.replacer().Replace(text) }
+
+func masker(app *ipc.App, config ipc.Values) *strings.Replacer {
+	found, spec := names{}, &app.Spec
+	found.addAll(ipc.Env{
+		"webhook": string(spec.Webhook), "on_event": spec.OnEvent, "build": spec.Build,
+		"canary_check": string(spec.CanaryCheck), "args": strings.Join(spec.Args, " "),
+	})
+	if strings.ContainsAny(spec.HealthCheck, " ?@") { // A bare path has no secret.
+		found.add("health_check", spec.HealthCheck)
+	}
+	for _, env := range append(slices.Collect(maps.Values(spec.Environments)), spec.Env, app.Env) {
+		found.addAll(env)
+	}
+	for key, raw := range config {
+		var value any
+		_ = json.Unmarshal(raw, &value) // It came as JSON.
+		found.add(key, value)
+	}
+	// The page shows these itself, and traces are full of them.
+	maps.DeleteFunc(found, func(value, _ string) bool {
+		return value == app.Name || strings.HasPrefix(app.Cwd+"/", value+"/") || value == app.Release
+	})
+	var pairs []string
+	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	for _, value := range slices.SortedFunc(maps.Keys(found), longestFirst) {
+		pairs = append(pairs, value, "‹"+found[value]+"›")
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// names has the name of each secret text.
+type names map[string]string
+
+func (n names) addAll(env ipc.Env) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		n.add(name, env[name])
+	}
+}
+
+func (n names) add(name string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		n.add(name, slices.Collect(maps.Values(value)))
+	case []any:
+		for _, item := range value {
+			n.add(name, item)
+		}
+	case float64:
+		n.add(name, strconv.FormatFloat(value, 'f', -1, 64))
+	case string:
+		for _, form := range formsOf(value) {
+			if form = strings.TrimSpace(form); len(form) >= shortestSecret {
+				n[form] = name
+			}
+		}
+	}
+}
+
+// formsOf lists the ways in which a value turns up: in quotes, a line at a time, or only its password.
+func formsOf(value string) []string {
+	quoted := strconv.Quote(value)
+	forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1])
+	if link, err := url.Parse(value); err == nil {
+		password, _ := link.User.Password()
+		forms = append(forms, password)
+	}
+	return forms
+}

@@ -1,0 +1,91 @@
+package web
+
+import (
+	"bytes"
+	"compress/gzip"
+	"embed"
+	"html/template"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"gpm/daemon/internal/web/history"
+	"gpm/ipc"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+// site is the routes, under one set of settings.
+type site struct {
+	Daemon
+	guard
+	history   *history.History
+	templates *template.Template
+	streams   chan struct{} // has an item for each that is open
+}
+
+func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
+	s := &site{
+		Daemon: daemon, guard: newGuard(with), history: h, streams: make(chan struct{}, mostStreams),
+		templates: template.Must(template.New("").Funcs(wording()).ParseFS(files, "templates/*.html")),
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", s.shell)
+	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
+	mux.Handle("GET /view", s.reading(s.view))
+	mux.Handle("GET /logs", s.reading(s.followLogs))
+	mux.Handle("POST /do", s.changing(s.act))
+	return s.admit(mux)
+}
+
+// shell has nothing that an app must not learn, unless the request has the token.
+func (s *site) shell(w http.ResponseWriter, r *http.Request) {
+	s.render(w, r, "shell.html", s.signIn(w, r))
+}
+
+// frame is what every view has.
+type frame struct {
+	Machine, Version string
+	ReadOnly         bool
+}
+
+func (s *site) view(w http.ResponseWriter, r *http.Request) {
+	machine, _ := os.Hostname() // The page does without.
+	f, query, now := frame{machine, s.Version, s.ReadOnly}, r.URL.Query(), time.Now()
+	if !query.Has("app") {
+		s.render(w, r, "overview.html", s.overview(f, now))
+	} else if app := s.named(query.Get("app"), true); app != nil {
+		s.render(w, r, "app.html", s.detail(f, app, query.Get("span") == "day", now))
+	} else {
+		s.render(w, r, "missing.html", f)
+	}
+}
+
+// named is nil unless an app has this very name: as a target, it could also mean a namespace, or all.
+func (s *site) named(name string, detailed bool) *ipc.App {
+	if apps, _ := s.Apps.Apps([]string{name}, detailed); len(apps) == 1 && apps[0].Name == name {
+		return &apps[0]
+	}
+	return nil
+}
+
+func (s *site) render(w http.ResponseWriter, r *http.Request, name string, data any) {
+	var page bytes.Buffer
+	if err := s.templates.ExecuteTemplate(&page, name, data); err != nil {
+		log.Printf("daemon: cannot show the page: %v", err)
+		http.Error(w, "The page cannot be shown; gpm.log has the cause.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		_, _ = page.WriteTo(w) // A client that has gone cannot be told.
+		return
+	}
+	w.Header().Set("Content-Encoding", "gzip")
+	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+	defer packed.Close()
+	_, _ = page.WriteTo(packed)
+}

@@ -1,0 +1,125 @@
+package web
+
+import (
+	"slices"
+	"time"
+
+	"gpm/daemon/internal/web/history"
+	"gpm/ipc"
+)
+
+// tone is how much something asks for attention, the most first. Its name is a class in the style sheet.
+type tone int
+
+const (
+	bad tone = iota
+	warn
+	busy
+	good
+	idle
+)
+
+func (t tone) String() string { return [...]string{"bad", "warn", "busy", "good", "idle"}[t] }
+
+func toneOf(status ipc.Status) tone {
+	switch status {
+	case ipc.Errored, ipc.Waiting, ipc.Unhealthy:
+		return bad
+	case ipc.Launching, ipc.Draining, ipc.Stopping, ipc.Canary:
+		return busy
+	case ipc.Online:
+		return good
+	}
+	return idle
+}
+
+// summary is an app at a glance. It has no more of the ipc.App than may be sent.
+type summary struct {
+	Name, State         string
+	Tone                tone
+	Troubles            []string
+	Up, Count, Revision int
+	Deployed, NextRun   time.Time
+	Trial               *ipc.Trial
+	usage
+}
+
+// usage is the load of some processes, and whether it says anything.
+type usage struct {
+	history.Load
+	Runs, Counted bool
+}
+
+func usageOf(processes []ipc.Instance) usage {
+	return usage{
+		Load:    history.LoadOf(processes),
+		Runs:    slices.ContainsFunc(processes, func(i ipc.Instance) bool { return i.PID != 0 }),
+		Counted: slices.ContainsFunc(processes, func(i ipc.Instance) bool { return i.Requests != nil }),
+	}
+}
+
+// Failing is the percentage of the requests.
+func (u usage) Failing() float32 {
+	if u.Rate == 0 {
+		return 0
+	}
+	return 100 * u.Errors / u.Rate
+}
+
+func summarize(app *ipc.App, secrets *secrets, now time.Time) summary {
+	s := summary{
+		Name: app.Name, Count: app.Count, Revision: app.Revision, Trial: app.Trial,
+		usage: usageOf(history.Processes(app)),
+	}
+	for _, trouble := range app.Troubles(now) {
+		s.Troubles = append(s.Troubles, secrets.Mask(trouble))
+	}
+	for _, attempt := range app.History {
+		if attempt.Outcome == ipc.Deployed {
+			s.Deployed = attempt.Time
+		}
+	}
+	up := map[int]bool{}
+	for _, i := range app.Instances {
+		if s.NextRun = i.NextRun; i.Status == ipc.Online {
+			up[i.Index] = true
+		}
+	}
+	s.Up = len(up)
+	if s.State, s.Tone = stateOf(app, s.Up); len(s.Troubles) > 0 {
+		s.Tone = min(s.Tone, warn)
+	}
+	return s
+}
+
+// stateOf says in a word what all the instances do.
+func stateOf(app *ipc.App, up int) (string, tone) {
+	has := func(status ipc.Status) bool {
+		return slices.ContainsFunc(history.Processes(app), func(i ipc.Instance) bool { return i.Status == status })
+	}
+	switch down := has(ipc.Errored) || has(ipc.Waiting); {
+	case has(ipc.Unhealthy):
+		return "unhealthy", bad
+	case down && up == 0:
+		return "down", bad
+	case down:
+		return "degraded", bad
+	case app.Paused:
+		return "paused", warn
+	case app.Trial != nil && app.Trial.Percent == 100:
+		return "probation", busy
+	case app.Trial != nil:
+		return "canary", busy
+	case len(app.History) > 0 && app.History[len(app.History)-1].Outcome == ipc.Underway:
+		return "deploying", busy
+	case up > 0:
+		return "online", good
+	case has(ipc.Launching):
+		return "starting", busy
+	case has(ipc.Draining) || has(ipc.Stopping):
+		return "stopping", busy
+	case has(ipc.Scheduled):
+		return "scheduled", idle
+	}
+	return "stopped", idle
+}
