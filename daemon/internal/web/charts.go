@@ -78,7 +78,7 @@ func (m measure) draw(points []history.Point, now history.Load) chart {
 	if m.second != nil { // Without requests there is no latency, which is not a latency of zero.
 		points = slices.Clone(points)
 		for i := range points {
-			if points[i].Rate == 0 {
+			if points[i].P99 == 0 {
 				points[i].Samples = 0
 			}
 		}
@@ -105,7 +105,7 @@ func (m measure) reading(l history.Load) string {
 	switch {
 	case m.second == nil:
 		return m.unit(m.first(l))
-	case l.Rate == 0:
+	case l.P99 == 0:
 		return nothing
 	}
 	return m.unit(m.first(l)) + " / " + m.unit(m.second(l))
@@ -173,7 +173,7 @@ func sparkOf(hour []history.Point) (s spark) {
 			sum.Rate, sum.Samples, sum.Crashes = sum.Rate+p.Rate, sum.Samples+min(p.Samples, 1), sum.Crashes|p.Crashes
 		}
 		if sum.Rate /= float32(max(sum.Samples, 1)); sum.Crashes > 0 {
-			s.Crashes += fmt.Sprintf("M%d,%dv-40", len(minutes), height)
+			s.Crashes += fmt.Sprintf("M%d,%dh0", len(minutes), height)
 		}
 		minutes = append(minutes, sum)
 	}

@@ -23,14 +23,21 @@ type detail struct {
 	Sides       []side // the old and the new, during a trial
 	Charts      charts
 	Story       ipc.Story
+	Unread      error // why there is no Story
 	Processes   []process
-	History     []ipc.Attempt // the newest first
-	CanRollBack bool
+	History     []attempt // the newest first
+	Previous    int       // the revision that ran before the current one first did, if any
 }
 
 type process struct {
 	ipc.Instance
 	Usage usage
+}
+
+type attempt struct {
+	ipc.Attempt
+	Current bool
+	Earlier bool // a rollback can go there
 }
 
 // side is one revision in a trial.
@@ -48,10 +55,10 @@ func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
 	d := detail{
 		frame: f, summary: summarize(app, secrets, now), secrets: secrets,
 		Mode: app.Mode, Job: app.Spec.Schedule != "", LastSuccess: app.LastSuccess, Warnings: app.Warnings,
-		Sides: sidesOf(app), History: slices.Clone(app.History),
+		Sides: sidesOf(app),
 	}
-	slices.Reverse(d.History)
-	d.CanRollBack = slices.ContainsFunc(d.History, d.IsEarlier)
+	d.History, d.Previous = historyOf(app)
+	d.Story, d.Unread = s.Apps.Why(app.Name)
 	d.Charts = chartsOf(s.history.Points(app.Name, span, now), span, d.usage)
 	for _, i := range history.Processes(app) {
 		d.Processes = append(d.Processes, process{i, usageOf([]ipc.Instance{i})})
@@ -62,9 +69,19 @@ func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
 	return d
 }
 
-// IsEarlier reports whether a rollback can go there.
-func (d detail) IsEarlier(attempt ipc.Attempt) bool {
-	return attempt.Outcome == ipc.Deployed && attempt.Revision != d.Revision
+// historyOf allows for a rollback, which puts a revision in the history a second time.
+func historyOf(app *ipc.App) (attempts []attempt, previous int) {
+	found := false
+	for _, a := range slices.Backward(app.History) {
+		deployed, same := a.Outcome == ipc.Deployed, a.Revision == app.Revision
+		attempts = append(attempts, attempt{a, deployed && same && !found, deployed && !same})
+		if deployed && same {
+			found, previous = true, 0
+		} else if deployed && found {
+			previous = cmp.Or(previous, a.Revision)
+		}
+	}
+	return attempts, previous
 }
 
 func sidesOf(app *ipc.App) []side {

@@ -13,6 +13,7 @@ import (
 const (
 	pastLines   = 200
 	longestLine = 4 << 10
+	mostASecond = 1000
 	// A filter looks back no further, as a search cannot be interrupted.
 	longestSearch = 24 * time.Hour
 )
@@ -48,6 +49,9 @@ type logReader struct {
 	filter     []byte
 	secrets    *secrets
 	learnt     time.Time
+
+	second int64 // in Unix time
+	sent   int   // in that second
 }
 
 // selects also matches the masked text, or a filter could spell out a secret.
@@ -65,10 +69,23 @@ func (r *logReader) masked(line logs.Line) string {
 		}
 		r.learnt = time.Now()
 	}
-	return r.secrets.Mask(string(line.Text))
+	if line.Stream == logs.Notes {
+		return r.secrets.Mask(string(line.Text))
+	}
+	return r.secrets.MaskOutput(string(line.Text))
 }
 
+// Line leaves out what nobody could read, so that a flood costs the daemon and the network little.
 func (r *logReader) Line(line logs.Line) error {
+	if now := time.Now().Unix(); now != r.second {
+		r.second, r.sent = now, 0
+	}
+	if r.sent++; r.sent > mostASecond {
+		return nil
+	} else if r.sent == mostASecond {
+		line.Instance, line.Stream = logs.NoInstance, logs.Notices
+		line.Text = []byte("too many lines came in this second to show them all; a filter or `gpm logs` finds the rest")
+	}
 	text := r.masked(line)
 	if len(text) > longestLine {
 		text = strings.ToValidUTF8(text[:longestLine], "") + "…"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,18 +19,29 @@ const shortestSecret = 6
 
 // secrets keeps an app's values out of the texts that may quote them: its log lines, traces and errors.
 // No view has a variable, a config value or a command line in any other way.
-type secrets struct{ replacer func() *strings.Replacer }
+type secrets struct {
+	values   func() *strings.Replacer
+	commands *regexp.Regexp
+}
+
+// quotedCommand finds a hook's arguments in gpm's own texts, even those of a revision that never became current.
+const quotedCommand = "(?s)(^building: [^ =]+)[ =].*|(`[^ =`]+)[ =].*(` exited with|` was ended by|`: )"
 
 // secretsOf does its work when there is a text, as most apps of an overview have none.
 func (s *site) secretsOf(app *ipc.App) *secrets {
-	return &secrets{sync.OnceValue(func() *strings.Replacer {
+	return &secrets{commands: s.commands, values: sync.OnceValue(func() *strings.Replacer {
 		config, _ := s.Apps.ConfigOf(app.Name) // A deleted app has none.
 		return masker(app, config.Data)
 	})}
 }
 
-// Mask puts each value's name in its place, as in ‹DATABASE_URL›.
-func (s *secrets) Mask(text string) string { return s.replacer().Replace(text) }
+// MaskOutput is for what an app has written. It puts each value's name in its place, as in ‹DATABASE_URL›.
+func (s *secrets) MaskOutput(text string) string { return s.values().Replace(text) }
+
+// Mask is for gpm's own texts. It also leaves only the first word of a command line.
+func (s *secrets) Mask(text string) string {
+	return s.MaskOutput(s.commands.ReplaceAllString(text, "$1$2 …$3"))
+}
 
 func masker(app *ipc.App, config ipc.Values) *strings.Replacer {
 	found, spec := names{}, &app.Spec
@@ -88,13 +100,13 @@ func (n names) add(name string, value any) {
 	}
 }
 
-// formsOf lists the ways in which a value turns up: in quotes, a line at a time, or only its password.
+// formsOf lists the ways in which a value turns up: in quotes, a line at a time, or as a URL's password or query.
 func formsOf(value string) []string {
 	quoted := strconv.Quote(value)
 	forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1])
 	if link, err := url.Parse(value); err == nil {
 		password, _ := link.User.Password()
-		forms = append(forms, password)
+		forms = append(forms, password, link.RawQuery)
 	}
 	return forms
 }

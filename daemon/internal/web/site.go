@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -24,12 +25,14 @@ type site struct {
 	guard
 	history   *history.History
 	templates *template.Template
-	streams   chan struct{} // has an item for each that is open
+	commands  *regexp.Regexp // quotedCommand, compiled only while the page is on
+	streams   chan struct{}  // has an item for each that is open
 }
 
 func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
 	s := &site{
 		Daemon: daemon, guard: newGuard(with), history: h, streams: make(chan struct{}, mostStreams),
+		commands:  regexp.MustCompile(quotedCommand),
 		templates: template.Must(template.New("").Funcs(wording()).ParseFS(files, "templates/*.html")),
 	}
 	mux := http.NewServeMux()

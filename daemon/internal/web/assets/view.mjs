@@ -25,6 +25,8 @@ export async function refresh() {
 
 /** @param {HTMLElement} next */
 function show(next) {
+  // After an update, this script may not fit the view.
+  if (one('.version') && one('.version').textContent !== one('.version', next).textContent) return location.reload();
   for (const time of all('time', next)) {
     const at = time.getAttribute('datetime') ?? '';
     if (time.matches('.clock')) time.textContent = clock(at);

@@ -23,6 +23,7 @@ type History struct {
 type rings struct {
 	created int64 // tells it from a deleted app of the same name; 0 until its first sample
 	points  [rows]Point
+	counted tally // at the last sample
 }
 
 // Open begins anew if the file cannot be read, as the apps matter more than their charts.
@@ -55,12 +56,14 @@ func (h *History) sample(now time.Time, apps []ipc.App) {
 	defer h.mu.Unlock()
 	listed := map[string]bool{}
 	for i := range apps {
-		name, created, load := apps[i].Name, apps[i].Created.UnixNano(), LoadOf(Processes(&apps[i]))
-		if old := h.apps[name]; old != nil && old.created != 0 && old.created != created {
-			delete(h.apps, name)
+		app := &apps[i]
+		if old := h.apps[app.Name]; old != nil && old.created != 0 && old.created != app.Created.UnixNano() {
+			delete(h.apps, app.Name)
 		}
-		h.update(name, now, func(p *Point) { p.add(load) })
-		h.apps[name].created, listed[name] = created, true
+		r := h.ringsOf(app.Name)
+		load := r.counted.advance(app, now)
+		h.update(r, now, func(p *Point) { p.add(load) })
+		r.created, listed[app.Name] = app.Created.UnixNano(), true
 	}
 	maps.DeleteFunc(h.apps, func(name string, _ *rings) bool { return !listed[name] })
 	h.save()
@@ -72,7 +75,7 @@ func (h *History) mark(events []ipc.Event) {
 	defer h.mu.Unlock()
 	for _, event := range events {
 		if isMarked(event) {
-			h.update(event.App, event.Time, func(p *Point) { p.mark(event) })
+			h.update(h.ringsOf(event.App), event.Time, func(p *Point) { p.mark(event) })
 		}
 	}
 	if len(h.changed) > 0 && h.file.fits(h.apps) {
@@ -80,13 +83,17 @@ func (h *History) mark(events []ipc.Event) {
 	}
 }
 
-func (h *History) update(app string, at time.Time, change func(*Point)) {
+func (h *History) ringsOf(app string) *rings {
 	if h.apps[app] == nil {
 		h.apps[app] = new(rings)
 	}
+	return h.apps[app]
+}
+
+func (h *History) update(r *rings, at time.Time, change func(*Point)) {
 	for _, span := range []Span{Hour, Day} {
 		step := span.stepAt(at)
-		p := &h.apps[app].points[span.row(step)]
+		p := &r.points[span.row(step)]
 		if p.Step != step {
 			*p = Point{Step: step}
 		}

@@ -9,9 +9,16 @@ import (
 	"gpm/supervisor"
 )
 
+// settling is the least time before a sample. Instances report once a second, and a new daemon has heard nothing.
+const settling = 3 * time.Second
+
 // Record samples the apps and marks their deploys and crashes. What it returns ends that, and waits for the end.
 func (h *History) Record(apps *supervisor.Supervisor) (stop func()) {
 	ctx, cancel := context.WithCancel(apps.Ended)
+	first := settling
+	if len(h.apps) == 0 { // There is no line to put a dip in.
+		first = 0
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
 		_ = apps.Events(ctx, nil, func(events []ipc.Event) error { // Only a target can be refused.
@@ -20,14 +27,16 @@ func (h *History) Record(apps *supervisor.Supervisor) (stop func()) {
 		})
 	})
 	running.Go(func() {
-		for step := Hour.Step(); ctx.Err() == nil; {
-			now := time.Now()
-			all, _ := apps.Apps(nil, false)
-			h.sample(now, all)
+		for wait := first; ; {
 			select {
-			case <-time.After(min(time.Until(now.Truncate(step).Add(step)), step)): // so that each step has one
+			case <-time.After(wait):
 			case <-ctx.Done():
+				return
 			}
+			now, step := time.Now(), Hour.Step()
+			all, _ := apps.Apps(nil, true)
+			h.sample(now, all)
+			wait = min(max(time.Until(now.Truncate(step).Add(step)), settling), step) // so that each step has one
 		}
 	})
 	return func() {
