@@ -193,11 +193,11 @@ func TestWebSendsNoValue(t *testing.T) {
 	sent += s.follow("app=db", "revision 4 failed") + s.answers(200, "/view", "") + s.answers(200, "/view?app=db", "")
 	b.lacks(sent, "hidden-")
 
-	// The log is sent at once, so a line that matched would come before this one.
+	// A masked line that matched would come before this one.
 	b.remove("broken")
 	b.write("app.sh", `echo "hidden- is not a secret"; exec sleep 1000`)
 	b.gpm("restart", "db")
-	b.same(strings.Count(s.follow("app=db&filter=hidden-", "not a secret"), `"text"`), 1)
+	b.lacks(s.follow("app=db&filter=hidden-", "not a secret"), "‹")
 }
 
 func TestWebThinsOutAFlood(t *testing.T) {
@@ -235,7 +235,9 @@ func TestWebIsRemembered(t *testing.T) {
 	b.gpm("restart", "nap")
 	b.until("the deploy is marked", func() bool { return strings.Contains(s.answers(200, "/view?app=nap", ""), mark) })
 	b.killDaemon()
-	b.has(s.answers(200, "/view?app=nap", ""), mark)
+	b.has(s.answers(200, "/view?app=nap", ""), mark, `class="line" d="M`)
+	proxied := s.open(strings.TrimPrefix(strings.TrimSpace(link), s.origin), "", "X-Forwarded-Proto", "https")
+	b.same(proxied.Cookies()[0].Secure, true)
 	b.gpm("kill")
 	b.gpm("resurrect")
 	b.has(s.answers(200, "/view?app=nap&span=day", ""), mark)

@@ -167,7 +167,7 @@ const steps = {
     const names = await page.locator('figure').evaluateAll((all) => all.map((figure) => figure.dataset.key));
     assert.deepEqual(names, ['Requests', 'Errors', 'Latency', 'CPU', 'Memory']);
     await button('Day').click();
-    await see('#plots', '24 h ago');
+    await see('#plots', '4 h ago');
     await page.locator('#plots').press('ArrowLeft');
     await see('#moment', 'revision 5 deployed');
   },
@@ -219,7 +219,7 @@ async function main() {
     page.on('dialog', (dialog) => faults.push(`a script has run: ${dialog.message()}`));
     page.on('console', (line) => line.text().includes('Content Security Policy') && faults.push(line.text()));
     for (const [name, step] of Object.entries(steps)) {
-      console.log(name);
+      console.log(`${process.uptime().toFixed(0)} s: ${name}`);
       await step();
       assert.deepEqual(faults, []);
     }

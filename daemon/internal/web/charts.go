@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"gpm/daemon/internal/web/history"
 )
@@ -15,12 +16,13 @@ const height = 100
 
 // charts are those of one app over one span.
 type charts struct {
-	Day         bool
-	Width       int
-	Start, Step int64 // in milliseconds
-	Traffic     bool  // gpm sees its requests, or has
-	Each        []chart
-	Marks       []mark
+	Day          bool
+	Width        int
+	Length, Half string // of the time axis
+	Start, Step  int64  // in milliseconds
+	Traffic      bool   // gpm sees its requests, or has
+	Each         []chart
+	Marks        []mark
 }
 
 type chart struct {
@@ -51,7 +53,10 @@ type measure struct {
 func rateOf(l history.Load) float32 { return l.Rate }
 
 func chartsOf(points []history.Point, span history.Span, now usage) charts {
+	points = fitted(points)
+	length := time.Duration(len(points)) * span.Step()
 	c := charts{
+		Length: age(length), Half: age(length / 2),
 		Day: span == history.Day, Width: len(points) - 1, Marks: marksOf(points),
 		Start: span.Start(points[0]).UnixMilli(), Step: span.Step().Milliseconds(),
 		Traffic: now.Counted || slices.ContainsFunc(points, func(p history.Point) bool { return p.Rate > 0 }),
@@ -71,6 +76,17 @@ func chartsOf(points []history.Point, span history.Span, now usage) charts {
 		c.Each = append(c.Each, m.draw(points, now.Load))
 	}
 	return c
+}
+
+// fitted drops a round part of an empty beginning, so that a young history is more than a sliver.
+func fitted(points []history.Point) []history.Point {
+	isUsed := func(p history.Point) bool { return p != history.Point{Step: p.Step} }
+	for _, part := range []int{6, 3, 2} {
+		if cut := len(points) - len(points)/part; !slices.ContainsFunc(points[:cut], isUsed) {
+			return points[cut:]
+		}
+	}
+	return points
 }
 
 func (m measure) draw(points []history.Point, now history.Load) chart {

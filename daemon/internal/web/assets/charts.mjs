@@ -29,7 +29,7 @@ function point(x) {
 function describe(x, plots) {
   const distance = (/** @type {HTMLElement} */ mark) => Math.abs(Number(mark.dataset.x) - x);
   const marks = all('[data-x]', one('figure', plots));
-  const nearest = Math.min(3, ...marks.map(distance));
+  const nearest = Math.min(width() / 100 + 1, ...marks.map(distance));
   const near = marks.filter((mark) => distance(mark) === nearest).map((mark) => mark.dataset.text);
   return [clock(Number(plots.dataset.start) + x * Number(plots.dataset.step)), ...near].join(' · ');
 }
