@@ -35,11 +35,12 @@ func (a App) instanceTroubles() (troubles []string) {
 }
 
 func (a App) pastTroubles(now time.Time) (troubles []string) {
+	const mostExits = 10
 	isOld := func(exit Incident) bool { return now.Sub(exit.Time) > time.Hour || exit.Revision > a.Revision }
 	switch recent := len(slices.DeleteFunc(slices.Clone(a.Exits), isOld)); {
 	case recent == 1:
 		troubles = append(troubles, "it has crashed once in the last hour")
-	case recent > 1 && recent == len(a.Exits):
+	case recent >= mostExits:
 		troubles = append(troubles, fmt.Sprintf("it has crashed at least %d times in the last hour", recent))
 	case recent > 1:
 		troubles = append(troubles, fmt.Sprintf("it has crashed %d times in the last hour", recent))

@@ -60,7 +60,7 @@ of names, an ecosystem file, or all.`,
 	group("Run apps",
 		c.start(), c.serve(), c.reload(), c.promote(), c.abort(), c.rollback(), c.restart(),
 		c.pause(), c.resume(), c.stop(), c.delete(), c.scale(), c.reset(), c.runtime())
-	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics())
+	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics(), c.web())
 	group("When something is wrong", c.why(), c.profile(), c.hooks())
 	group("Logs", c.logs(), c.flush(), c.reloadLogs())
 	group("Talk to apps", c.config(), c.send(), c.call(), c.trigger(), c.mapJobs(), c.signal())
