@@ -48,6 +48,18 @@ func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error)
 	return s.fleet.Apps(targets, connections)
 }
 
+// Overview describes every app as Apps does with connections, but for their number.
+func (s *Supervisor) Overview() []ipc.App { return s.fleet.Overview() }
+
+// Revisions has the spec and the variables of each that an app keeps, and nothing else of it.
+func (s *Supervisor) Revisions(name string) []ipc.App {
+	a, err := s.fleet.One(name)
+	if err != nil {
+		return nil
+	}
+	return a.Revisions()
+}
+
 // Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
 func (s *Supervisor) Indexes(targets []string) (map[string][]int, error) {
 	return s.fleet.Indexes(targets)

@@ -23,7 +23,7 @@ type overviewRow struct {
 }
 
 func (s *site) overview(f frame, now time.Time) overview {
-	apps, _ := s.Apps.Apps(nil, true) // Only a target can be refused.
+	apps := s.Apps.Overview()
 	o := overview{frame: f}
 	var all []ipc.Instance
 	for i := range apps {

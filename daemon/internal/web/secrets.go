@@ -31,7 +31,7 @@ const quotedCommand = "(?s)(^building: [^ =]+)[ =].*|(`[^ =`]+)[ =].*(` exited w
 func (s *site) secretsOf(app *ipc.App) *secrets {
 	return &secrets{commands: s.commands, values: sync.OnceValue(func() *strings.Replacer {
 		config, _ := s.Apps.ConfigOf(app.Name) // A deleted app has none.
-		return masker(app, config.Data)
+		return masker(app, s.Apps.Revisions(app.Name), config.Data)
 	})}
 }
 
@@ -43,17 +43,24 @@ func (s *secrets) Mask(text string) string {
 	return s.MaskOutput(s.commands.ReplaceAllString(text, "$1$2 …$3"))
 }
 
-func masker(app *ipc.App, config ipc.Values) *strings.Replacer {
-	found, spec := names{}, &app.Spec
-	found.addAll(ipc.Env{
+func (n names) addRevision(app *ipc.App) {
+	spec := &app.Spec
+	n.addAll(ipc.Env{
 		"webhook": string(spec.Webhook), "on_event": spec.OnEvent, "build": spec.Build,
 		"canary_check": string(spec.CanaryCheck), "args": strings.Join(spec.Args, " "),
 	})
 	if strings.ContainsAny(spec.HealthCheck, " ?@") { // A bare path has no secret.
-		found.add("health_check", spec.HealthCheck)
+		n.add("health_check", spec.HealthCheck)
 	}
 	for _, env := range append(slices.Collect(maps.Values(spec.Environments)), spec.Env, app.Env) {
-		found.addAll(env)
+		n.addAll(env)
+	}
+}
+
+func masker(app *ipc.App, revisions []ipc.App, config ipc.Values) *strings.Replacer {
+	found := names{}
+	for _, each := range append(revisions, *app) {
+		found.addRevision(&each)
 	}
 	for key, raw := range config {
 		var value any
@@ -62,7 +69,8 @@ func masker(app *ipc.App, config ipc.Values) *strings.Replacer {
 	}
 	// The page shows these itself, and traces are full of them.
 	maps.DeleteFunc(found, func(value, _ string) bool {
-		return value == app.Name || strings.HasPrefix(app.Cwd+"/", value+"/") || value == app.Release
+		isFolder := found[value] == "PWD" || strings.HasPrefix(app.Cwd+"/", value+"/") || value == app.Release
+		return isFolder || value == app.Name
 	})
 	var pairs []string
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"gpm/ipc"
@@ -30,6 +31,7 @@ type View struct {
 	FirstStartDue, Waking, Halted bool
 
 	durable   model.Durable
+	revisions map[int]*revision.Revision
 	incidents []ipc.Incident
 	caveats   []string
 	rows      []row
@@ -56,7 +58,7 @@ func (a *App) look() *View {
 	v := &View{
 		Revision: current, Config: state.Config,
 		FirstStartDue: state.FirstStartDue, Waking: state.Waking, Halted: state.Slots.Halted(),
-		durable: state.Durable, incidents: state.Incidents,
+		durable: state.Durable, revisions: maps.Clone(state.Revisions), incidents: state.Incidents,
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),
 	}
@@ -181,6 +183,15 @@ func (v *View) warnings(ports *port.Set) []string {
 		}
 	}
 	return v.caveats
+}
+
+// Revisions lists those on record, the oldest first.
+func (a *App) Revisions() (all []ipc.App) {
+	kept := a.View().revisions
+	for _, number := range slices.Sorted(maps.Keys(kept)) {
+		all = append(all, ipc.App{Name: a.Name, Revision: number, Spec: kept[number].Spec, Env: kept[number].Env})
+	}
+	return all
 }
 
 // Sample takes the CPU time of each process.

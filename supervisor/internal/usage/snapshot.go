@@ -13,8 +13,8 @@ import (
 type Snapshot struct {
 	Table  *proc.Table
 	Survey port.Survey
-	// Detailed asks for what is costly, such as the number of connections.
-	Detailed bool
+	// Detailed asks for exits, warnings and totals, and Connections for their number, which is costly.
+	Detailed, Connections bool
 
 	meter *Meter
 }
@@ -26,7 +26,7 @@ func (m *Meter) Snapshot(scanner *proc.Scanner, detailed bool) *Snapshot {
 		log.Printf("cannot measure the instances: %v", err)
 		table = new(proc.Table)
 	}
-	return &Snapshot{Table: table, Detailed: detailed, meter: m}
+	return &Snapshot{Table: table, Detailed: detailed, Connections: detailed, meter: m}
 }
 
 // CPU is in percent.
@@ -40,7 +40,7 @@ func (c *Snapshot) Measure(row *ipc.Instance, root proc.Root, addresses []port.A
 	for _, member := range tree {
 		row.Memory += ipc.Size(member.Memory())
 	}
-	if row.CPU = c.CPU(root, row.Started); !c.Detailed || len(addresses) == 0 {
+	if row.CPU = c.CPU(root, row.Started); !c.Connections || len(addresses) == 0 {
 		return
 	}
 	if open, err := c.Survey.Connections(tree, addresses); err == nil {

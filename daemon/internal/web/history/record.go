@@ -34,8 +34,7 @@ func (h *History) Record(apps *supervisor.Supervisor) (stop func()) {
 				return
 			}
 			now, step := time.Now(), Hour.Step()
-			all, _ := apps.Apps(nil, true)
-			h.sample(now, all)
+			h.sample(now, apps.Overview())
 			wait = min(max(time.Until(now.Truncate(step).Add(step)), settling), step) // so that each step has one
 		}
 	})

@@ -1,0 +1,13 @@
+package fleet
+
+import "gpm/ipc"
+
+// Overview describes every app in detail, but counts no connections.
+func (f *Fleet) Overview() (apps []ipc.App) {
+	snapshot := f.meter.Snapshot(f.daemon.Parent.Scanner, true)
+	snapshot.Connections = false
+	for _, a := range f.apps.all() {
+		apps = append(apps, a.Describe(nil, snapshot))
+	}
+	return apps
+}
