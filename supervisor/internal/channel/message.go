@@ -92,8 +92,8 @@ type Message struct {
 
 // Envelope is what gpm reads of any other line. Each part may be absent, or of any JSON type.
 type Envelope struct {
-	Type            string
-	ID, Data, Error json.RawMessage
+	Type                   string
+	ID, Data, Error, Topic json.RawMessage
 	// Line is valid only until the next is read.
 	Line []byte `json:"-"`
 }

@@ -29,6 +29,8 @@ type Hub struct {
 	config   []byte
 	lastCall int64
 	rotation int
+	// unwritten is lines of log4js.
+	unwritten []byte
 
 	// These say whether a worker is worth waiting for.
 	wanted   bool
@@ -95,6 +97,7 @@ func (m *Member) Subscribe(conn *channel.Conn) {
 	if m.subscribers = append(m.subscribers, conn); m.hub.config != nil {
 		conn.PostLatest(m.hub.config)
 	}
+	m.hub.flushToWriter()
 	m.hub.changed.Broadcast()
 }
 
@@ -116,7 +119,11 @@ func (m *Member) Hear(conn *channel.Conn, e channel.Envelope) bool {
 		m.broadcast(conn, append(bytes.Clone(e.Line), '\n'))
 		return true
 	}
-	return false
+	isLogLine := string(e.Topic) == log4jsTopic && m.index != 0
+	if isLogLine {
+		m.hub.passToWriter(conn, e.Line)
+	}
+	return isLogLine
 }
 
 // broadcast queues for all under one lock, so that every instance sees the same order.
