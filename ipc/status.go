@@ -87,6 +87,8 @@ type App struct {
 	PM2Home string `json:"pm2_home,omitempty"`
 	// LastSuccess is when a job last exited 0.
 	LastSuccess time.Time `json:"last_success,omitzero"`
+	// OverdueAt is when overdue_after ends, unless the job succeeds before.
+	OverdueAt time.Time `json:"overdue_at,omitzero"`
 	// Warnings are listed only with AppQuery.Connections.
 	Warnings []string `json:"warnings,omitempty"`
 	// Trial is set during a canary or a probation.

@@ -1,8 +1,11 @@
 package ipc
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,14 +39,22 @@ func (a App) instanceTroubles() (troubles []string) {
 
 func (a App) pastTroubles(now time.Time) (troubles []string) {
 	const mostExits = 10
-	isOld := func(exit Incident) bool { return now.Sub(exit.Time) > time.Hour || exit.Revision > a.Revision }
-	switch recent := len(slices.DeleteFunc(slices.Clone(a.Exits), isOld)); {
-	case recent == 1:
-		troubles = append(troubles, "it has crashed once in the last hour")
-	case recent >= mostExits:
-		troubles = append(troubles, fmt.Sprintf("it has crashed at least %d times in the last hour", recent))
-	case recent > 1:
-		troubles = append(troubles, fmt.Sprintf("it has crashed %d times in the last hour", recent))
+	counts := map[string]int{}
+	for _, exit := range a.Exits {
+		isRejected := func(d Attempt) bool { return d.Revision == exit.Revision && d.Outcome == Failed }
+		switch {
+		case now.Sub(exit.Time) > time.Hour, exit.Revision != a.Revision && slices.ContainsFunc(a.History, isRejected):
+		case exit.Cause != "":
+			counts["gpm has ended it %s in the last hour ("+strings.ReplaceAll(exit.Cause, "%", "%%")+")"]++
+		case a.Spec.Schedule != "":
+			counts["it has failed %s in the last hour"]++
+		default:
+			counts["it has crashed %s in the last hour"]++
+		}
+	}
+	for _, format := range slices.Backward(slices.Sorted(maps.Keys(counts))) {
+		times := map[int]string{1: "once", mostExits: fmt.Sprint("at least ", mostExits, " times")}[counts[format]]
+		troubles = append(troubles, fmt.Sprintf(format, cmp.Or(times, fmt.Sprint(counts[format], " times"))))
 	}
 	if n := len(a.History); n > 0 && a.History[n-1].Outcome == Failed {
 		last := a.History[n-1]
@@ -75,12 +86,8 @@ func (a App) serviceTroubles(now time.Time) (troubles []string) {
 	return troubles
 }
 
-// IsOverdue reports whether a scheduled job has had no success for overdue_after, or else none since its deploy.
+// IsOverdue reports whether a job that is scheduled has had no success for overdue_after.
 func (a App) IsOverdue(now time.Time) bool {
-	since := a.LastSuccess
-	if since.IsZero() && len(a.History) > 0 {
-		since = a.History[len(a.History)-1].Time
-	}
 	scheduled := slices.ContainsFunc(a.Instances, func(i Instance) bool { return !i.NextRun.IsZero() })
-	return scheduled && a.Spec.OverdueAfter > 0 && now.Sub(since) >= time.Duration(a.Spec.OverdueAfter)
+	return scheduled && !a.OverdueAt.IsZero() && !now.Before(a.OverdueAt)
 }

@@ -13,12 +13,14 @@ type Story struct {
 	Changes []Change  `json:"changes"`
 }
 
-// Crashes are the exits that had one error.
+// Crashes are the exits that had one error in one place.
 type Crashes struct {
 	// Error is the line that says what went wrong, or else how the process ended.
 	Error string `json:"error"`
 	// Runtime is node, python, go or java, if the trace is known for one of theirs.
 	Runtime string `json:"runtime,omitempty"`
+	// Place is the app's own function that is nearest to the error.
+	Place string `json:"place,omitempty"`
 	// Remedy is set where the error has a usual one.
 	Remedy        string    `json:"remedy,omitempty"`
 	Count         int       `json:"count"`

@@ -22,6 +22,7 @@ func (c *cli) logs() *cobra.Command {
 	var query ipc.LogQuery
 	var noStream, onlyOut, onlyErr bool
 	var around int
+	var since, until string
 	printer := &view.LogPrinter{Screen: c.out}
 	cmd := &cobra.Command{
 		Use:               "logs [TARGET]...",
@@ -47,6 +48,7 @@ func (c *cli) logs() *cobra.Command {
 			}
 			query.Before, query.After = cmp.Or(query.Before, around), cmp.Or(query.After, around)
 			query.Follow = !noStream && query.Until.IsZero()
+			lastNight(&query, isTimeOfDay(since), isTimeOfDay(until), time.Now())
 			if err := checkLogQuery(&query); err != nil {
 				return err
 			}
@@ -57,10 +59,12 @@ func (c *cli) logs() *cobra.Command {
 	flags.IntVarP(&query.Lines, "lines", "n", ipc.DefaultLogLines, "how many lines of history to show; -1 is all")
 	const sinceHelp = "begin at a `time`: 10m, 2d, 09:15, 2026-01-31 or 2026-01-31T09:15:00Z"
 	flags.Func("since", sinceHelp, func(text string) (err error) {
+		since = text
 		query.Since, err = parseSince(text, time.Now())
 		return err
 	})
 	flags.Func("until", "end at such a `time`, and do not follow", func(text string) (err error) {
+		until = text
 		query.Until, err = parseSince(text, time.Now())
 		return err
 	})
@@ -80,6 +84,20 @@ func (c *cli) logs() *cobra.Command {
 	return cmd
 }
 
+func isTimeOfDay(text string) bool {
+	return strings.Contains(text, ":") && !strings.Contains(text, "-")
+}
+
+// lastNight takes a start without a date for yesterday's, if today's has yet to come or is after the end.
+func lastNight(query *ipc.LogQuery, bareSince, bareUntil bool, now time.Time) {
+	crossesMidnight := !query.Until.IsZero() && query.Until.Before(query.Since)
+	if bareSince && (query.Since.After(now) || crossesMidnight) {
+		if query.Since = query.Since.AddDate(0, 0, -1); bareUntil && !crossesMidnight {
+			query.Until = query.Until.AddDate(0, 0, -1)
+		}
+	}
+}
+
 func checkLogQuery(query *ipc.LogQuery) error {
 	switch {
 	case min(query.Before, query.After) < 0 || max(query.Before, query.After) > ipc.MaxLogContext:
@@ -87,7 +105,7 @@ func checkLogQuery(query *ipc.LogQuery) error {
 	case query.Before+query.After > 0 && query.Grep == "":
 		return errors.New("context is shown around a match; give --grep too")
 	case !query.Until.IsZero() && query.Until.Before(query.Since):
-		return fmt.Errorf("--until (%s) is before --since (%s); a time without a date is today's",
+		return fmt.Errorf("--until (%s) is before --since (%s); swap them",
 			query.Until.Format(time.DateTime), query.Since.Format(time.DateTime))
 	}
 	return nil

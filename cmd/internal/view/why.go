@@ -12,7 +12,7 @@ import (
 // Story prints what is wrong now, if the app is among apps, then its crashes, and its last changes.
 // To fit a screen, it leaves out the older stacks and changes unless all are asked for.
 func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
-	const usualLines, usualChanges = 45, 3
+	const usualLines, groupLines, usualChanges = 55, 6, 3
 	s.Line(story.App)
 	for _, app := range apps {
 		s.troubles(app)
@@ -22,10 +22,18 @@ func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
 	}
 	shown, folded := 0, false
 	for i, group := range story.Crashes {
-		shown += len(group.Trace)
-		whole := all || i == 0 || shown <= usualLines
-		s.crashes(group, whole)
-		folded = folded || !whole
+		if first := firstGoroutine(group); !all && len(first) < len(group.Trace) {
+			group.Trace, folded = first, true
+		}
+		if shown += groupLines + len(group.Trace); all || i == 0 || shown <= usualLines {
+			s.crashes(group)
+			continue
+		} else if shown-groupLines-len(group.Trace) <= usualLines || i == 1 {
+			s.Printf("\n")
+		}
+		s.Printf("%s %s %s\n", s.paint(red, fmt.Sprintf("%d×", group.Count)), printable(headline(group)),
+			s.paint(faint, "(last at "+moment(group.Last)+")"))
+		folded = true
 	}
 	changes := story.Changes
 	if !all {
@@ -38,7 +46,7 @@ func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
 		s.Printf("  %s  %s\n", moment(change.Time), printable(change.Message))
 	}
 	if folded {
-		s.Printf("\n`gpm why %s --all` shows the older stacks too.\n", printable(shell.Quote(story.App)))
+		s.Printf("\n`gpm why %s --all` shows every stack.\n", printable(shell.Quote(story.App)))
 	}
 }
 
@@ -48,13 +56,13 @@ func (s Screen) troubles(app ipc.App) {
 	}
 }
 
-func (s Screen) crashes(group ipc.Crashes, whole bool) {
+func (s Screen) crashes(group ipc.Crashes) {
 	field := func(name, value string) {
 		if value != "" {
 			s.Printf("  %s %s\n", s.paint(faint, fmt.Sprintf("%-7s", name)), printable(value))
 		}
 	}
-	s.Printf("\n%s %s\n", s.paint(red, fmt.Sprintf("%d×", group.Count)), printable(group.Error))
+	s.Printf("\n%s %s\n", s.paint(red, fmt.Sprintf("%d×", group.Count)), printable(headline(group)))
 	field("last", fmt.Sprintf("%s (%s ago), %s", moment(group.Last), age(time.Since(group.Last)), endText(group)))
 	if group.Count > 1 {
 		field("first", fmt.Sprintf("%s, revision %d", moment(group.First), group.FirstRevision))
@@ -62,14 +70,30 @@ func (s Screen) crashes(group ipc.Crashes, whole bool) {
 	if change := group.After; change != nil {
 		field("began", fmt.Sprintf("%s after %s", age(group.First.Sub(change.Time)), change.Message))
 	}
-	if !whole {
-		return
-	}
 	field("before", vitalsText(group.Before))
 	field("try", group.Remedy)
 	for _, line := range group.Trace {
 		s.Printf("  %s %s\n", s.paint(faint, "|"), printable(line))
 	}
+}
+
+func headline(group ipc.Crashes) string {
+	if group.Place == "" {
+		return group.Error
+	}
+	return group.Error + ", in " + group.Place
+}
+
+// firstGoroutine is the one that has failed.
+func firstGoroutine(group ipc.Crashes) []string {
+	for i, seen := 0, false; i < len(group.Trace) && group.Runtime == "go"; i++ {
+		if begins := strings.HasPrefix(group.Trace[i], "goroutine "); begins && seen {
+			return group.Trace[:i-1]
+		} else if begins {
+			seen = true
+		}
+	}
+	return group.Trace
 }
 
 func endText(group ipc.Crashes) string {

@@ -20,7 +20,7 @@ const shortestSecret = 6
 // secrets keeps an app's values out of the texts that may quote them: its log lines, traces and errors.
 // No view has a variable, a config value or a command line in any other way.
 type secrets struct {
-	values   func() *strings.Replacer
+	values   func() func(string) string
 	commands *regexp.Regexp
 }
 
@@ -29,14 +29,14 @@ const quotedCommand = "(?s)(^building: [^ =]+)[ =].*|(`[^ =`]+)[ =].*(` exited w
 
 // secretsOf does its work when there is a text, as most apps of an overview have none.
 func (s *site) secretsOf(app *ipc.App) *secrets {
-	return &secrets{commands: s.commands, values: sync.OnceValue(func() *strings.Replacer {
+	return &secrets{commands: s.commands, values: sync.OnceValue(func() func(string) string {
 		config, _ := s.Apps.ConfigOf(app.Name) // A deleted app has none.
 		return masker(app, s.Apps.Revisions(app.Name), config.Data)
 	})}
 }
 
 // MaskOutput is for what an app has written. It puts each value's name in its place, as in ‹DATABASE_URL›.
-func (s *secrets) MaskOutput(text string) string { return s.values().Replace(text) }
+func (s *secrets) MaskOutput(text string) string { return s.values()(text) }
 
 // Mask is for gpm's own texts. It also leaves only the first word of a command line.
 func (s *secrets) Mask(text string) string {
@@ -49,6 +49,13 @@ func (n names) addRevision(app *ipc.App) {
 		"webhook": string(spec.Webhook), "on_event": spec.OnEvent, "build": spec.Build,
 		"canary_check": string(spec.CanaryCheck), "args": strings.Join(spec.Args, " "),
 	})
+	for _, arg := range spec.Args {
+		if _, value, isPair := strings.Cut(arg, "="); isPair {
+			n.add("args", value)
+		} else if !strings.HasPrefix(arg, "-") {
+			n.add("args", arg)
+		}
+	}
 	if strings.ContainsAny(spec.HealthCheck, " ?@") { // A bare path has no secret.
 		n.add("health_check", spec.HealthCheck)
 	}
@@ -57,7 +64,7 @@ func (n names) addRevision(app *ipc.App) {
 	}
 }
 
-func masker(app *ipc.App, revisions []ipc.App, config ipc.Values) *strings.Replacer {
+func masker(app *ipc.App, revisions []ipc.App, config ipc.Values) func(string) string {
 	found := names{}
 	for _, each := range append(revisions, *app) {
 		found.addRevision(&each)
@@ -77,7 +84,25 @@ func masker(app *ipc.App, revisions []ipc.App, config ipc.Values) *strings.Repla
 	for _, value := range slices.SortedFunc(maps.Keys(found), longestFirst) {
 		pairs = append(pairs, value, "‹"+found[value]+"›")
 	}
-	return strings.NewReplacer(pairs...)
+	whole := strings.NewReplacer(pairs...)
+	return func(text string) string { return found.maskCut(whole.Replace(text), len(text)) }
+}
+
+// maskCut finds the start of a value at the end of a line that is long enough to have been cut.
+func (n names) maskCut(text string, length int) string {
+	const shortestCut = 200
+	if length < shortestCut {
+		return text
+	}
+	line := strings.TrimSuffix(text, "…")
+	for value, name := range n {
+		for size := min(len(value), len(line)); size >= shortestSecret; size-- {
+			if strings.HasSuffix(line, value[:size]) {
+				return line[:len(line)-size] + "‹" + name + "›…"
+			}
+		}
+	}
+	return text
 }
 
 // names has the name of each secret text.
@@ -111,10 +136,11 @@ func (n names) add(name string, value any) {
 // formsOf lists the ways in which a value turns up: in quotes, a line at a time, or as a URL's password or query.
 func formsOf(value string) []string {
 	quoted := strconv.Quote(value)
-	forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1])
+	forms := append(strings.Split(value, "\n"), quoted[1:len(quoted)-1], strings.ReplaceAll(value, `\`, `\\`))
 	if link, err := url.Parse(value); err == nil {
 		password, _ := link.User.Password()
-		forms = append(forms, password, link.RawQuery)
+		_, escaped, _ := strings.Cut(link.User.String(), ":")
+		forms = append(forms, password, escaped, link.RawQuery)
 	}
 	return forms
 }

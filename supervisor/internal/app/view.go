@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/hub"
@@ -134,6 +135,9 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
 		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused,
 		LastSuccess: v.durable.LastSuccess, PM2Home: a.group.PM2Home(r), Instances: []ipc.Instance{},
+	}
+	if !v.durable.Awaited.IsZero() {
+		described.OverdueAt = cmp.Or(v.durable.LastSuccess, v.durable.Awaited).Add(time.Duration(r.Spec.OverdueAfter))
 	}
 	var err error
 	if described.LostLogLines, err = site.Log.Lost(); err != nil {

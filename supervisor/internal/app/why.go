@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"time"
 
 	"gpm/ipc"
@@ -10,7 +11,8 @@ import (
 
 func (a *App) crashStep(e model.Crashed) func() {
 	crash := why.Crash{Incident: e.Incident, Started: e.Started, Before: e.Before, Changes: a.state.Changes()}
-	crash.Unkept = len(a.group.Output(a.state.Revision(), 0, 0).Unkept) > 0
+	r := cmp.Or(a.state.Revisions[e.Revision], a.state.Revision())
+	crash.Unkept = len(a.group.Output(r, 0, 0).Unkept) > 0
 	return func() { a.committer.crashes.Add(crash) }
 }
 

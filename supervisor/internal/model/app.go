@@ -69,6 +69,8 @@ type Durable struct {
 	// Configured is when an operator last changed the config, and LastSuccess when a job last exited 0.
 	Configured  time.Time `json:"Configured,omitzero"`
 	LastSuccess time.Time `json:"LastSuccess,omitzero"`
+	// Awaited is since when overdue_after has waited for a first success.
+	Awaited time.Time `json:"Awaited,omitzero"`
 }
 
 // New returns an app with its first revision, of which nothing runs yet.

@@ -7,6 +7,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/trace"
 )
 
 const (
@@ -148,6 +149,10 @@ func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
 
 // addIncident keeps an exit for describe, with the last of its output.
 func (a *App) addIncident(incident ipc.Incident) {
+	if found := trace.Find(incident.Output); found != nil && found.Fatal { // Its last lines say least.
+		at := max(slices.Index(found.Lines, found.Error), 0)
+		incident.Output = found.Lines[at:min(at+incidentLines, len(found.Lines))]
+	}
 	incident.Output = excerpt(incident.Output)
 	a.Incidents = append(tail(a.Incidents, mostIncidents-1), incident)
 }

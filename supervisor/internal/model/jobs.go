@@ -20,12 +20,17 @@ func (a *App) followJobs() {
 		}
 	}
 	limit := a.Revision().Spec.OverdueAfter
+	if limit == 0 {
+		a.Awaited = time.Time{}
+	}
 	if limit == 0 || a.NextRun.IsZero() {
 		return
+	} else if a.Awaited.IsZero() {
+		a.Awaited = a.Clock.Now
 	}
 	since, last := a.LastSuccess, "the last was at "+a.LastSuccess.UTC().Format(time.RFC3339)
 	if since.IsZero() {
-		since, last = a.History.Last().Time, "none is on record"
+		since, last = a.Awaited, "none is on record"
 	}
 	if a.Clock.Reached(slices.MaxFunc([]time.Time{since, a.Overdue}, time.Time.Compare).Add(time.Duration(limit))) {
 		a.Overdue = a.Clock.Now

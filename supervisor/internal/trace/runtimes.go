@@ -25,7 +25,7 @@ func nodeHeap(o output) *Trace {
 	t.Error = "JavaScript heap out of memory" // V8 has several wordings for it.
 	t.Remedy = "`gpm profile --heap` shows what fills it; " +
 		"raise the limit with --node-args=--max-old-space-size=MB, or reload before it with max_memory_restart"
-	return t
+	return t.fatalIf(true)
 }
 
 // node takes an uncaught exception, which ends in the version, or else an error that the app has printed.
@@ -36,7 +36,7 @@ func node(o output) *Trace {
 		// The source's line comes first, under its place and over a caret.
 		for caret := o.lastBefore(version, `^\s*\^+\s*$`); caret >= 0; caret = o.lastBefore(caret, `^\s*\^+\s*$`) {
 			if o.is(caret-2, `^\S.*:\d+$`) {
-				return o.trace("node", caret-2, o.skip(caret+1, `^\s*$`), version+1)
+				return o.trace("node", caret-2, o.skip(caret+1, `^\s*$`), version+1).fatalIf(true)
 			}
 		}
 	}
@@ -48,7 +48,7 @@ func node(o output) *Trace {
 	if message < 0 || above-message > longestMessage {
 		message = max(above, 0)
 	}
-	return o.trace("node", message, message, max(o.skip(frame, `^\s|^\}`), version+1))
+	return o.trace("node", message, message, max(o.skip(frame, `^\s|^\}`), version+1)).fatalIf(version > frame)
 }
 
 func python(o output) *Trace {
@@ -83,7 +83,8 @@ func goPanic(o output) *Trace {
 	if message < 0 {
 		return nil
 	}
-	return o.trace("go", message, message, o.skip(stack+1, `^\s|^\S+\(.*\)$|^created by |^\.\.\.|^$|^\w+ +0x`))
+	end := o.skip(stack+1, `^\s|^\S+\(.*\)$|^created by |^\.\.\.|^$|^\w+ +0x`)
+	return o.trace("go", message, message, end).fatalIf(true)
 }
 
 func java(o output) *Trace {
@@ -95,11 +96,11 @@ func java(o output) *Trace {
 	}
 	t := o.trace("java", message, message, o.skip(frame, `^\s|^Caused by: `))
 	t.Error = regexp.MustCompile(thread).ReplaceAllString(t.Error, "")
-	if cause := o.lastBefore(t.end, `^Caused by: `); cause > message {
+	if cause := o.lastBefore(t.End, `^Caused by: `); cause > message {
 		t.Error += "; caused by " + strings.TrimPrefix(o[cause], "Caused by: ")
 	}
 	if strings.Contains(t.Error, "OutOfMemoryError") {
 		t.Remedy = "raise the limit with -Xmx; -XX:+HeapDumpOnOutOfMemoryError shows what fills it"
 	}
-	return t
+	return t.fatalIf(o.is(message, `^Exception in thread "main"`))
 }

@@ -2,6 +2,8 @@
 package trace
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +15,13 @@ const mostAfter = 30
 // Trace is an error and its stack.
 type Trace struct {
 	Runtime, Error, Remedy string
-	Lines                  []string
-
-	end int // of Lines, in the output
+	// Place is the function, or else the file, of the app's own that is nearest to the error.
+	Place string
+	Lines []string
+	// End is that of Lines, in the output.
+	End int
+	// Fatal is set if the runtime has written it as it ended. Any other may be of an error that the app has handled.
+	Fatal bool
 }
 
 // output is lines, with ways to search them. A search that finds nothing gives -1.
@@ -24,8 +30,8 @@ type output []string
 // Find returns the last trace, or nil. Patterns are compiled as they are needed, so that no command's start pays.
 func Find(lines []string) (last *Trace) {
 	for _, find := range []func(output) *Trace{nodeHeap, goPanic, node, python, java} {
-		if found := find(lines); found != nil && len(lines)-found.end <= mostAfter {
-			if last == nil || found.end > last.end {
+		if found := find(lines); found != nil && len(lines)-found.End <= mostAfter {
+			if last == nil || found.End > last.End {
 				last = found
 			}
 		}
@@ -38,9 +44,25 @@ func Complaint(lines []string) string {
 	const words = `(?i)error|fatal|panic|exception|fail|cannot|denied|not found|no such|killed|fault`
 	o := output(lines[max(len(lines)-mostAfter, 0):])
 	if at := o.lastBefore(len(o), words); at >= 0 {
-		return strings.TrimSpace(o[at])
+		return messageOf(strings.TrimSpace(o[at]))
 	}
 	return ""
+}
+
+// messageOf takes the message out of a structured log's line.
+func messageOf(line string) string {
+	var fields struct {
+		Msg, Message string
+		Err          struct{ Message string }
+	}
+	_ = json.Unmarshal([]byte(line), &fields) // Then it is a line like any other.
+	parts := slices.Compact([]string{cmp.Or(fields.Msg, fields.Message), fields.Err.Message})
+	return cmp.Or(strings.Trim(strings.Join(parts, ": "), ": "), line)
+}
+
+func (t *Trace) fatalIf(holds bool) *Trace {
+	t.Fatal = holds
+	return t
 }
 
 func (o output) lastBefore(end int, pattern string) int {
@@ -63,5 +85,28 @@ func (o output) is(at int, pattern string) bool {
 }
 
 func (o output) trace(runtime string, start, message, end int) *Trace {
-	return &Trace{Runtime: runtime, Error: strings.TrimSpace(o[message]), Lines: slices.Clone(o[start:end]), end: end}
+	t := &Trace{Runtime: runtime, Error: strings.TrimSpace(o[message]), Lines: slices.Clone(o[start:end]), End: end}
+	if next := o.skip(message+1, `^\s*$`); strings.HasSuffix(t.Error, ":") && next < end && !o.is(next, `^\s+at `) {
+		t.Error += " " + strings.TrimSpace(o[next]) // The message begins with a newline.
+	}
+	t.Place = placeIn(runtime, t.Lines)
+	return t
+}
+
+func placeIn(runtime string, lines []string) (place string) {
+	frame := regexp.MustCompile(map[string]string{
+		"node":   `^\s+at (?:async )?(?:(.+?) \(.*|.*/([^/]+?)):\d+:\d+`,
+		"python": `File ".*", line \d+, in (.+)()`,
+		"go":     `^([\w./*()-]+)\(.*\)$()`,
+		"java":   `^\s+at ([^(]+)\(()`,
+	}[runtime])
+	foreign := regexp.MustCompile(`node:|node_modules|-packages/|lib/python|<frozen|^(runtime|panic|internal)|at java`)
+	for _, line := range lines {
+		if parts := frame.FindStringSubmatch(line); parts != nil && !foreign.MatchString(line) {
+			if place = parts[1] + parts[2]; runtime != "python" { // Python has the nearest last.
+				break
+			}
+		}
+	}
+	return place
 }

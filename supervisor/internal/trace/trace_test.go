@@ -49,6 +49,24 @@ func TestTheLastTraceIsFoundWhole(t *testing.T) {
 	}
 }
 
+func TestThePlaceIsTheAppsOwn(t *testing.T) {
+	for name, want := range map[string]string{
+		"node-cause": "Timeout._onTimeout", "node-rejection": "g.mjs", "node-event": "",
+		"python-chain": "<module>", "go-nil": "main.main.func1", "java-cause": "A.main",
+	} {
+		if got := Find(sample(t, name)).Place; got != want {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}
+
+func TestAStructuredLineGivesItsMessage(t *testing.T) {
+	got := Complaint([]string{`{"level":"fatal","id":"kq","msg":"giving up","err":{"message":"no disk"}}`, "bye"})
+	if got != "giving up: no disk" {
+		t.Error(got)
+	}
+}
+
 func TestAnErrorThatTheAppPrintsCounts(t *testing.T) {
 	found := Find(sample(t, "node-logged"))
 	if found.Error != "Fatal: TypeError: bad config" || slices.Contains(found.Lines, "bye") {

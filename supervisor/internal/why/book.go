@@ -24,7 +24,7 @@ type Crash struct {
 	Before  *ipc.Vitals
 	// Changes are the app's, the newest first.
 	Changes []ipc.Change
-	// Unkept is set if the app's output must stay off the disk.
+	// Unkept is set if a stream must stay off the disk. Then only what the log has is kept.
 	Unkept bool
 }
 
@@ -56,11 +56,15 @@ func (b *Book) Add(crash Crash) {
 		if err != nil {
 			log.Print(err)
 		}
-		b.last = examine(&crash, b.output(&crash, until))
+		logged := b.output(&crash, until)
+		crash.Output = slices.Clone(crash.Output)
+		for i, line := range crash.Output {
+			crash.Output[i] = plain(line)
+		}
+		b.last = examine(&crash, logged, crash.Output)
 		kept := b.last
 		if crash.Unkept {
-			crash.Output = nil
-			kept = examine(&crash, nil)
+			kept = examine(&crash, logged, nil)
 		}
 		story.Crashes, story.Changes = merge(story.Crashes, kept), crash.Changes
 		b.unsaved = &story
@@ -99,12 +103,14 @@ func (b *Book) read() (ipc.Story, error) {
 
 // save keeps in memory what a full disk does not take.
 func (b *Book) save() {
+	file := saved.CrashesOf(b.home, b.app)
 	if b.unsaved == nil {
 		return
-	} else if err := saved.CrashesOf(b.home, b.app).Write(b.unsaved); err != nil {
+	} else if err := file.Write(b.unsaved); err != nil {
 		log.Print(err)
 		return
 	}
+	file.DropPrevious() // To remove the one file must forget all.
 	b.unsaved = nil
 }
 
@@ -119,7 +125,7 @@ func merge(groups []ipc.Crashes, one ipc.Crashes) []ipc.Crashes {
 	// What differs from time to time in one error: numbers, addresses and ids.
 	varying := regexp.MustCompile(`(?i)\b(0x)?[0-9a-f-]*\d[0-9a-f-]*|\d+`)
 	isSame := func(other ipc.Crashes) bool {
-		return other.Exit.Code == one.Exit.Code &&
+		return other.Exit.Code == one.Exit.Code && other.Place == one.Place &&
 			varying.ReplaceAllString(other.Error, "0") == varying.ReplaceAllString(one.Error, "0")
 	}
 	if i := slices.IndexFunc(groups, isSame); i >= 0 {

@@ -59,6 +59,25 @@ func TestCrashesAreGroupedByTheirError(t *testing.T) {
 	}
 }
 
+func TestOnlyTheProcesssOwnLastErrorIsBlamed(t *testing.T) {
+	handled := []string{"Error: handled", "    at route (/app/a.js:1:1)"}
+	for want, test := range map[string]struct {
+		age        time.Duration
+		after, own []string
+	}{
+		"Error: handled":      {time.Second, []string{"closing"}, append(handled, "closing")},
+		"cannot go on":        {5 * time.Second, []string{"cannot go on"}, append(handled, "cannot go on")},
+		"FATAL: no database":  {0, []string{"FATAL: no database"}, append(handled, "FATAL: no database")},
+		"error: another's is": {0, nil, []string{"error: another's is"}},
+	} {
+		c := crash(0, 1, test.own...)
+		logged := stream{slices.Concat(handled, test.after), slices.Repeat([]time.Time{dawn.Add(-test.age)}, 3)}
+		if got := examine(&c, []stream{logged}, c.Output).Error; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAFileIsBounded(t *testing.T) {
 	b := newBook(t)
 	flood := slices.Repeat([]string{strings.Repeat("x", 5000)}, 1000)

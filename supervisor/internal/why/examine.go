@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,13 +24,19 @@ const (
 	untracedLines                     = 20
 )
 
-// examine makes a group of one. Each of the streams may hold the trace.
-func examine(crash *Crash, streams [][]string) ipc.Crashes {
+// stream is lines of output, and when each was written if that is known.
+type stream struct {
+	lines []string
+	times []time.Time
+}
+
+// examine makes a group of one. Each of the streams from the log may hold the trace.
+func examine(crash *Crash, logged []stream, own []string) ipc.Crashes {
 	exit := crash.Exit
 	one := ipc.Crashes{
 		Error: exit.String(), Count: 1, First: exit.Time, Last: exit.Time,
 		FirstRevision: crash.Revision, Revision: crash.Revision, Index: crash.Index, PID: crash.PID, Exit: exit,
-		Before: crash.Before, Trace: abridge(crash.Output), After: changeBefore(crash),
+		Before: crash.Before, Trace: abridge(own), After: changeBefore(crash),
 	}
 	if !crash.Started.IsZero() {
 		one.Uptime = exit.Time.Sub(crash.Started).Round(time.Millisecond).Seconds()
@@ -40,15 +47,36 @@ func examine(crash *Crash, streams [][]string) ipc.Crashes {
 	if !diedOfItself(exit) {
 		return one
 	}
-	for _, lines := range append(streams, crash.Output) {
-		if found := trace.Find(lines); found != nil {
-			one.Error, one.Trace = cut(found.Error), abridge(found.Lines)
-			one.Runtime, one.Remedy = found.Runtime, found.Remedy
+	for _, s := range append(logged, stream{lines: own}) {
+		if found := trace.Find(s.lines); found != nil && (found.Fatal || crash.endedWith(found, s)) {
+			one.Error, one.Trace = cut(found.Error), abridge(s.lines[found.End-len(found.Lines):])
+			one.Runtime, one.Place, one.Remedy = found.Runtime, cut(found.Place), found.Remedy
 			return one
 		}
 	}
-	one.Error = cmp.Or(cut(trace.Complaint(crash.Output)), one.Error)
+	one.Error = cmp.Or(cut(trace.Complaint(own)), one.Error)
 	return one
+}
+
+// endedWith is for a trace that an app may have outlived, or that its predecessor at the index has logged.
+// It must be among the process's own last lines, and its very last or just before the exit.
+func (c *Crash) endedWith(found *trace.Trace, s stream) bool {
+	const compared, soon = 3, 2 * time.Second
+	for _, line := range found.Lines[max(len(found.Lines)-compared, 0):] {
+		if !slices.ContainsFunc(c.Output, func(own string) bool { return isStartOf(own, line) }) {
+			return false
+		}
+	}
+	if strings.Contains(strings.ToLower(strings.Join(s.lines[found.End:], "\n")), "fatal") {
+		return false
+	}
+	isLast := isStartOf(c.Output[len(c.Output)-1], s.lines[found.End-1])
+	return isLast || s.times != nil && c.Time.Sub(s.times[found.End-1]) < soon
+}
+
+// isStartOf allows for the cut of a long line.
+func isStartOf(own, line string) bool {
+	return own == line || len(own) > 100 && strings.HasPrefix(line, own)
 }
 
 // diedOfItself is false if an error in the output cannot be what has ended the process.
@@ -80,6 +108,15 @@ func abridge(lines []string) []string {
 	return kept
 }
 
+var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m|\r$") })
+
+func plain(line string) string {
+	if strings.ContainsAny(line, "\x1b\r") {
+		line = colours().ReplaceAllString(line, "")
+	}
+	return cut(line)
+}
+
 func cut(line string) string {
 	if len(line) > longestLine {
 		line = line[:longestLine] + "…"
@@ -88,7 +125,7 @@ func cut(line string) string {
 }
 
 // output reads back what a process wrote last: its standard error, and its standard output.
-func (b *Book) output(crash *Crash, until time.Time) (streams [][]string) {
+func (b *Book) output(crash *Crash, until time.Time) (streams []stream) {
 	if !diedOfItself(crash.Exit) {
 		return nil
 	}
@@ -96,10 +133,10 @@ func (b *Book) output(crash *Crash, until time.Time) (streams [][]string) {
 	if since.Before(crash.Started) {
 		since = crash.Started
 	}
-	for _, stream := range []string{logs.Err, logs.Out} {
+	for _, name := range []string{logs.Err, logs.Out} {
 		streams = append(streams, b.search(logs.Query{
 			Since: since, Until: until, Lines: searchedLines,
-			Selects: func(line logs.Line) bool { return line.Instance == crash.Index && line.Stream == stream },
+			Selects: func(line logs.Line) bool { return line.Instance == crash.Index && line.Stream == name },
 		}))
 	}
 	return streams
@@ -109,24 +146,21 @@ func (b *Book) lastLines(index int, until time.Time) []string {
 	return b.search(logs.Query{
 		Since: until.Add(-time.Hour), Until: until, Lines: untracedLines,
 		Selects: func(line logs.Line) bool { return line.Instance == index && line.Stream != logs.Notes },
-	})
+	}).lines
 }
 
-func (b *Book) search(query logs.Query) []string {
+func (b *Book) search(query logs.Query) stream {
 	query.Apps = []string{b.app}
-	found := collector{colours: regexp.MustCompile("\x1b\\[[0-9;]*m|\r$")}
+	var found collector
 	_ = b.logs.Read(context.Background(), query, &found) // What it has read by then is all there is to go by.
-	return found.lines
+	return found.stream
 }
 
-type collector struct {
-	colours *regexp.Regexp
-	lines   []string
-}
+type collector struct{ stream }
 
 func (c *collector) Line(line logs.Line) error {
 	if text := line.Text[:min(len(line.Text), longestLine+1)]; line.Stream != logs.Notices {
-		c.lines = append(c.lines, cut(string(c.colours.ReplaceAll(text, nil))))
+		c.lines, c.times = append(c.lines, plain(string(text))), append(c.times, line.Time)
 	}
 	return nil
 }

@@ -1,0 +1,1 @@
+exec node app.js from-sh "$@"
