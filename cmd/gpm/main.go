@@ -9,7 +9,13 @@ import (
 	"gpm/daemon"
 )
 
+// calledAs precedes the path by which npm's launcher was called. A POSIX shell cannot pass that as the name.
+const calledAs = "__as"
+
 func main() {
+	if len(os.Args) > 2 && os.Args[1] == calledAs {
+		os.Args = os.Args[2:]
+	}
 	if len(os.Args) > 1 {
 		if stage := daemon.Stage(os.Args[1]); stage != nil {
 			if err := stage(os.Args[2:]); err != nil {

@@ -25,6 +25,8 @@ type cli struct {
 	home      string
 	client    *ipc.Client
 	out, errs view.Screen
+	face      face
+	listing   listing
 
 	json, silent    bool
 	indent          string         // of JSON
@@ -32,13 +34,17 @@ type cli struct {
 	warnedOfVersion sync.Once
 }
 
+// ownLog is the log of the keeper and the daemon, in the home.
+const ownLog = "gpm.log"
+
 // errReported ends a verb that has printed its own failure.
 var errReported = errors.New("reported")
 
 // skipsRecovery lists the commands that have nothing to do with what runs, and so do not replace a dead keeper.
 var skipsRecovery = []string{
 	"gpm", "help", "version", "completion", cobra.ShellCompRequestCmd,
-	"init", "import", "export", "doctor", "startup", "unstartup", "runtime",
+	"init", "import", "export", "doctor", "startup", "unstartup", "runtime", "pm2-runtime",
+	"create", "examples", "slist",
 }
 
 // connect comes before every verb.
@@ -57,6 +63,11 @@ func (c *cli) connect(cmd *cobra.Command) error {
 }
 
 func (c *cli) findHome() (err error) {
+	if c.face != asGPM {
+		if err := followPM2Home(); err != nil {
+			return err
+		}
+	}
 	c.home, err = ipc.Home()
 	c.client = ipc.NewClient(c.home)
 	return err
@@ -103,9 +114,8 @@ func (c *cli) run(ctx context.Context, verb ipc.Verb, command ipc.Command) error
 	}
 	c.affected = result.Instances
 	err = c.show(result, func() {
-		if result.OK && !c.silent && len(result.Instances) > 0 && !info.Quiet {
-			c.out.Printf("\n")
-			c.out.Instances(result.Instances)
+		if result.OK && !c.silent && !info.Quiet {
+			c.listAfter(ctx, verb, result.Instances)
 		}
 	})
 	for _, failure := range result.Errors {

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"gpm/cmd/internal/pm2view"
 	"gpm/ipc"
 )
 
@@ -18,9 +19,16 @@ func (c *cli) describe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			apps, err := c.query(cmd.Context(), ipc.AppQuery{Targets: targets, Env: showEnv, Connections: true})
+			likePM2 := c.face != asGPM && !c.json // It shows NODE_ENV.
+			query := ipc.AppQuery{Targets: targets, Env: showEnv || likePM2, Connections: true}
+			apps, err := c.query(cmd.Context(), query)
 			if err != nil {
 				return err
+			} else if likePM2 {
+				for _, process := range c.processesOf(apps) {
+					pm2view.Describe(c.out, process, showEnv)
+				}
+				return nil
 			}
 			return c.show(apps, func() {
 				for i, app := range apps {

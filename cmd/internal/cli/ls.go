@@ -1,29 +1,50 @@
 package cli
 
 import (
+	"context"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"gpm/supervisor"
 )
 
 func (c *cli) ls() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:               "ls [TARGET]...",
 		Aliases:           []string{"list", "l", "ps", "status"},
 		Short:             "List the instances",
 		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			instances, err := c.instances(cmd.Context(), args)
-			if err != nil {
-				return err
+			rows, err := c.list(cmd.Context(), args)
+			if err == nil && rows == 0 && !c.json && supervisor.HasSaved(c.home) {
+				c.errs.Printf("%s\n", savedHint)
 			}
-			return c.show(instances, func() {
-				if c.out.Instances(instances); len(instances) == 0 && supervisor.HasSaved(c.home) {
-					c.errs.Printf("%s\n", savedHint)
-				}
-			})
+			return err
 		},
 	}
+	c.listing.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (c *cli) list(ctx context.Context, args []string) (rows int, _ error) {
+	if !c.json && (c.face != asGPM || c.listing.mini) {
+		targets, err := c.targets(ctx, args)
+		if err != nil {
+			return 0, err
+		}
+		return c.listAsPM2(ctx, targets...)
+	}
+	inOrder, err := c.order()
+	if err != nil {
+		return 0, err
+	}
+	instances, err := c.instances(ctx, args)
+	if err != nil {
+		return 0, err
+	}
+	slices.SortStableFunc(instances, inOrder)
+	return len(instances), c.show(instances, func() { c.out.Instances(instances) })
 }
 
 func (c *cli) pid() *cobra.Command {

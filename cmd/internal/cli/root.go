@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,8 +17,15 @@ import (
 
 // Run carries out the command line, and returns the exit status.
 func Run() int {
-	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr)}
-	err := c.root().Execute()
+	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr), face: faceOf(os.Args[0])}
+	if slices.Contains(ownArgs(os.Args[1:]), "--no-color") { // Before the parser, whose errors have colour too.
+		c.out, c.errs = c.out.Colourless(), c.errs.Colourless()
+	}
+	root := c.root
+	if c.face == asPM2Runtime {
+		root = c.pm2Runtime
+	}
+	err := root().Execute()
 	if err == nil {
 		return 0
 	}
@@ -45,10 +53,10 @@ of names, an ecosystem file, or all.`,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.connect(cmd) },
 	}
-	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(unknownFlag)
-	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
-	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
+	c.addGlobalFlags(root)
+	if c.face != asGPM { // PM2 takes them with any verb.
+		c.listing.addFlags(root.PersistentFlags())
+	}
 	cobra.EnableCommandSorting = false
 	group := func(title string, verbs ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -74,6 +82,14 @@ of names, an ecosystem file, or all.`,
 	root.AddCommand(c.leftOut()...)
 	checkHelpTopics(root)
 	return root
+}
+
+func (c *cli) addGlobalFlags(root *cobra.Command) {
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(unknownFlag)
+	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
+	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
+	root.PersistentFlags().Bool("no-color", false, "print no colour, as under NO_COLOR")
 }
 
 // exitStatus is an error that ends gpm with a status other than 1.

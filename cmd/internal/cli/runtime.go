@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -33,13 +34,26 @@ type foreground struct {
 	printer    view.LogPrinter
 	noAutoExit bool
 	gather     func() error
+	newPrinter func() func(ipc.LogLine) error // called once the apps are known
+
+	// Only pm2-runtime has these.
+	delay       time.Duration // before the start
+	longestIdle time.Duration // with no process, and none to come
+	lastBusy    time.Time
 }
 
 func (c *cli) newForeground(d *deployment) *foreground {
-	return &foreground{cli: c, deployment: d, printer: view.LogPrinter{Screen: c.out}}
+	f := &foreground{cli: c, deployment: d, printer: view.LogPrinter{Screen: c.out}}
+	f.newPrinter = func() func(ipc.LogLine) error { return c.logPrinter(&f.printer) }
+	return f
 }
 
 func (c *cli) runtime() *cobra.Command {
+	cmd, _ := c.foregroundVerb()
+	return cmd
+}
+
+func (c *cli) foregroundVerb() (*cobra.Command, *foreground) {
 	cmd := &cobra.Command{
 		Use:   "runtime [SCRIPT|FILE]... [-- ARGS]",
 		Short: "Run apps in the foreground, as a container's first process",
@@ -53,7 +67,7 @@ It exits 0 when every app has finished, and 2 when they have ended and one has f
 	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
 	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.runWith(cmd, args, addRuntimeStarts) }
-	return cmd
+	return cmd, f
 }
 
 func addRuntimeStarts(ctx context.Context, d *deployment, args []string) error {
@@ -71,26 +85,42 @@ func (f *foreground) runWith(cmd *cobra.Command, args []string, gather gatherer)
 	}
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if err := f.gather(); err != nil {
+	if !outlasts(f.delay, signals) {
+		return nil
+	} else if err := f.gather(); err != nil {
 		return err
 	}
 	keeper, err := daemon.StartForeground(f.cli.home)
 	if err != nil {
 		return err
 	}
-	printed := make(chan struct{})
-	go f.print(cmd.Context(), ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}, printed)
-	err = f.supervise(cmd.Context(), keeper, signals)
-	<-printed
-	return err
+	var printing sync.WaitGroup
+	defer printing.Wait()
+	query, each := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}, f.newPrinter()
+	printing.Go(func() { f.print(cmd.Context(), query, each) })
+	return f.supervise(cmd.Context(), keeper, signals)
 }
 
-func (f *foreground) print(ctx context.Context, query ipc.LogQuery, printed chan<- struct{}) {
-	defer close(printed)
+// outlasts waits, and reports whether no signal has asked for a stop meanwhile.
+func outlasts(delay time.Duration, signals <-chan os.Signal) bool {
+	for over := time.After(delay); delay > 0; {
+		select {
+		case <-over:
+			return true
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (f *foreground) print(ctx context.Context, query ipc.LogQuery, each func(ipc.LogLine) error) {
 	if f.printer.Raw {
 		query.Streams = []string{logs.Out, logs.Err}
 	}
-	err := f.cli.client.Logs(ctx, query, f.cli.logPrinter(&f.printer))
+	err := f.cli.client.Logs(ctx, query, each)
 	if err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
 		f.cli.errs.Warning("no more lines are printed: " + err.Error())
 	}
@@ -163,7 +193,13 @@ func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Comm
 // verdict reports whether no app will do anything more by itself.
 // One that an operator has stopped may be started again.
 func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
-	apps, _ := f.cli.client.Apps(ctx, ipc.AppQuery{}) // Without an answer, the next poll decides.
+	apps, err := f.cli.client.Apps(ctx, ipc.AppQuery{})
+	if err != nil { // The next poll decides.
+		return false, nil
+	} else if f.hasIdled(apps) {
+		return true, exitStatus{exitFailed, fmt.Errorf(
+			"no app has run for %s; --no-auto-exit stays all the same", f.longestIdle)}
+	}
 	for _, app := range apps {
 		if len(app.History) == 0 { // Nothing would start it later.
 			err := fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)
@@ -186,4 +222,19 @@ func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 		}
 	}
 	return len(apps) > 0, failure
+}
+
+// hasIdled reports whether nothing has run, or been due to, for longestIdle.
+func (f *foreground) hasIdled(apps []ipc.App) bool {
+	busy := f.lastBusy.IsZero()
+	for _, app := range apps {
+		for _, i := range app.Instances {
+			busy = busy || i.Status != ipc.Stopped && i.Status != ipc.Errored || !i.NextRun.IsZero()
+		}
+		busy = busy || slices.ContainsFunc(app.History, func(a ipc.Attempt) bool { return a.Outcome == ipc.Underway })
+	}
+	if busy {
+		f.lastBusy = time.Now()
+	}
+	return f.longestIdle > 0 && time.Since(f.lastBusy) > f.longestIdle
 }

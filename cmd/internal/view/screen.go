@@ -123,3 +123,15 @@ func (s Screen) JSON(value any) {
 
 // IsTerminal reports whether a person reads the screen.
 func (s Screen) IsTerminal() bool { return s.terminal }
+
+// Fits reports whether a line of so many columns stays whole, as any does in a pipe.
+func (s Screen) Fits(columns int) bool { return !s.terminal || columns <= s.width }
+
+// Colourless is the same screen without colour.
+func (s Screen) Colourless() Screen {
+	s.colourful = false
+	return s
+}
+
+// Status is a status in its colour.
+func (s Screen) Status(status ipc.Status) string { return s.paint(colourOf(status), string(status)) }

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/pm2view"
+	"gpm/cmd/internal/view"
+	"gpm/daemon"
+	"gpm/ipc"
+	"gpm/logs"
+)
+
+// pm2Idle is about how long pm2-runtime stays with nothing online.
+const pm2Idle = 8 * time.Second
+
+// hostedFlags link pm2-runtime to PM2's hosted service.
+var hostedFlags = []string{"secret", "public", "machine-name"}
+
+// pm2Runtime is the verb runtime as a program of its own.
+func (c *cli) pm2Runtime() *cobra.Command {
+	cmd, f := c.foregroundVerb()
+	cmd.Use, cmd.Version = "pm2-runtime [start] SCRIPT|FILE [-- ARGS]", daemon.Version
+	cmd.SilenceErrors, cmd.SilenceUsage, cmd.CompletionOptions.DisableDefaultCmd = true, true, true
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return c.connect(cmd) }
+	c.addGlobalFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolP("version", "V", false, "print gpm's version")
+	formatted := flags.Bool("formatted", false, "put the instance and the app before each line")
+	delay := flags.Float64("delay", 0, "wait so many `seconds` before the start")
+	web := flags.String("web", "", "serve the list of processes as JSON on this `port`")
+	flags.Lookup("web").NoOptDefVal = "9615"
+	for _, name := range hostedFlags {
+		flags.String(name, "", "")
+		flags.Lookup(name).Hidden, flags.Lookup(name).NoOptDefVal = true, "true"
+	}
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.SetArgs(c.asPM2ReadsThem(cmd, os.Args[1:]))
+
+	f.longestIdle = pm2Idle
+	f.newPrinter = func() func(ipc.LogLine) error {
+		stream := &pm2view.Stream{
+			Out: f.printer, Err: view.LogPrinter{Screen: c.errs},
+			JSON: c.json, Formatted: *formatted, Stamps: f.deployment.stamps(),
+		}
+		return stream.Line
+	}
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(os.Args) == 1 {
+			return errors.New("name a script or an ecosystem file; `" + filepath.Base(os.Args[0]) + " --help` has more")
+		} else if slices.ContainsFunc(hostedFlags, flags.Changed) {
+			c.errs.Warning("gpm has no hosted service, so --secret, --public and --machine-name are ignored")
+		}
+		if *web != "" {
+			stop, err := c.serveList(*web)
+			if err != nil {
+				return err
+			}
+			defer stop()
+		}
+		f.delay = time.Duration(*delay * float64(time.Second))
+		return run(cmd, args)
+	}
+	return cmd
+}
+
+// asPM2ReadsThem joins an optional value to its flag, and warns of the flags that the parser will pass over.
+func (c *cli) asPM2ReadsThem(cmd *cobra.Command, args []string) (read []string) {
+	cmd.InitDefaultHelpFlag()
+	own := ownArgs(args)
+	for i := 0; i < len(own); i++ {
+		arg := own[i]
+		name, _, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		flag := cmd.Flags().Lookup(name)
+		if !strings.HasPrefix(arg, "--") && name != "" {
+			flag = cmd.Flags().ShorthandLookup(name[:1])
+			joined = len(name) > 1
+		}
+		switch hasNext := !joined && i+1 < len(own); {
+		case !strings.HasPrefix(arg, "-") || name == "":
+		case flag == nil:
+			c.errs.Warning("there is no flag " + strings.SplitN(arg, "=", 2)[0] +
+				", so it is ignored; the app's own arguments go after --")
+		case hasNext && flag.NoOptDefVal == "":
+			read, i, arg = append(read, arg), i+1, own[i+1]
+		case hasNext && flag.Value.Type() == "string" && !strings.HasPrefix(own[i+1], "-"):
+			i, arg = i+1, arg+"="+own[i+1]
+		}
+		read = append(read, arg)
+	}
+	return append(read, args[len(own):]...)
+}
+
+// stamps gives the format of the time that each app wants before its lines.
+func (d *deployment) stamps() map[string]logs.DateFormat {
+	stamps := map[string]logs.DateFormat{}
+	for _, app := range d.command.Apps {
+		spec := app.Spec
+		for _, key := range []string{"time", "log_date_format"} {
+			if value, given := d.command.Changes[key]; given {
+				_ = spec.Apply(ipc.Settings{key: value}) // The flag has checked it.
+			}
+		}
+		if stamps[spec.Name] = logs.DateFormat(spec.LogDateFormat); spec.Time {
+			stamps[spec.Name] = "YYYY-MM-DDTHH:mm:ss"
+		}
+	}
+	return stamps
+}
