@@ -25,16 +25,25 @@ func hidden(name string) bool {
 	return strings.Contains(name, "/.")
 }
 
+// published returns the path within the folder that a name leads to, unless that is not to be published.
+func published(folder, name string) (string, error) {
+	target, err := filepath.EvalSymlinks(filepath.Join(folder, name))
+	if err != nil {
+		return "", fs.ErrNotExist
+	}
+	inside, err := filepath.Rel(folder, target)
+	if err != nil || inside != "." && hidden("/"+inside) { // A path that leads outside begins with a dot too.
+		return "", fs.ErrNotExist
+	}
+	return inside, nil
+}
+
 // open fails with fs.ErrNotExist for all that is not to be published.
 // It opens the folder anew each time, as a build may have replaced that.
 func open(folder, name string) (*file, error) {
-	target, err := filepath.EvalSymlinks(filepath.Join(folder, name))
+	inside, err := published(folder, name)
 	if err != nil {
-		return nil, fs.ErrNotExist
-	}
-	inside, err := filepath.Rel(folder, target)
-	if err != nil || hidden("/"+inside) { // A path that leads outside begins with a dot too.
-		return nil, fs.ErrNotExist
+		return nil, err
 	}
 	root, err := os.OpenRoot(folder) // It holds even if a link has changed since.
 	if err != nil {

@@ -20,6 +20,7 @@ type site struct {
 	folder   string // with no link in its path
 	homepage string
 	spa      bool
+	listing  bool
 	login    []byte // nil if it is open to all
 }
 
@@ -36,6 +37,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A browser must ask each time, or it would miss a new release.
 	w.Header().Set("Cache-Control", "no-cache")
 	name := path.Clean("/" + r.URL.Path)
+	if s.listing && s.listFolder(w, r, name) {
+		return
+	}
 	f, err := s.find(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.notFound(w)
@@ -47,15 +51,19 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer f.Close()
 	if name != "/" && f.name == path.Join(name, index) && !strings.HasSuffix(r.URL.Path, "/") {
-		// The page's relative links need the slash.
-		w.Header().Set("Location", (&url.URL{Path: "./" + path.Base(name) + "/", RawQuery: r.URL.RawQuery}).String())
-		w.WriteHeader(http.StatusMovedPermanently)
+		addSlash(w, r, name)
 		return
 	}
 	w.Header().Set("Access-Control-Allow-Origin", "*") // as in PM2
 	w.Header().Set("Access-Control-Allow-Methods", "GET")
 	w.Header().Set("ETag", f.tag())
 	http.ServeContent(w, r, f.name, f.info.ModTime(), f)
+}
+
+// addSlash redirects to a folder's path with the slash that its page's relative links need.
+func addSlash(w http.ResponseWriter, r *http.Request, name string) {
+	w.Header().Set("Location", (&url.URL{Path: "./" + path.Base(name) + "/", RawQuery: r.URL.RawQuery}).String())
+	w.WriteHeader(http.StatusMovedPermanently)
 }
 
 func digest(username, password string) []byte {

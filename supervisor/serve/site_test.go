@@ -103,3 +103,26 @@ func TestBasicAuth(t *testing.T) {
 		}
 	}
 }
+
+func TestAListingShowsOnlyWhatIsServed(t *testing.T) {
+	s := testSite(t, variables{ListingVar: "true"})
+	expect(t, s, "/", 200, "index.html")
+	expect(t, s, "/docs/", 200, "docs/index.html")
+	expect(t, s, "/bare", 301, "")
+	for _, target := range []string{"/.git/", "/up/", "/pipe", "/none/"} {
+		expect(t, s, target, 404, "404.html")
+	}
+	must(t, os.Rename(s.folder+"/index.html", s.folder+`/<b>"a:#?`))
+	expect(t, s, "/", 200, `<!doctype html>
+<title>Index of /</title>
+<h1>Index of /</h1>
+<ul>
+<li><a href="./.well-known/">.well-known/</a>
+<li><a href="./404.html">404.html</a>
+<li><a href="./%3Cb%3E%22a:%23%3F">&lt;b&gt;&#34;a:#?</a>
+<li><a href="./app.js">app.js</a>
+<li><a href="./bare/">bare/</a>
+<li><a href="./docs/">docs/</a>
+<li><a href="./in">in</a>
+</ul>`)
+}

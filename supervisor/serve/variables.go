@@ -46,7 +46,7 @@ func Check(env map[string]string) error {
 
 func newSite(folder string, variable func(string) string) (*site, error) {
 	s := &site{
-		folder: folder, spa: variable(SPAVar) == "true",
+		folder: folder, spa: variable(SPAVar) == "true", listing: variable(ListingVar) == "true",
 		homepage: path.Clean("/" + cmp.Or(variable(homepageVar), index)),
 	}
 	if hidden(s.homepage) {

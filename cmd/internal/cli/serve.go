@@ -43,9 +43,9 @@ served but .well-known, and nothing outside DIR. A reload follows a link in DIR.
 	site.all.StringVar(&site.username, "basic-auth-username", "", "ask visitors for this user `name`")
 	site.all.StringVar(&site.password, "basic-auth-password", "",
 		"and for this `password` (default: $"+serve.PasswordVar+", which ps never shows)")
-	site.all.BoolVar(&site.listing, "ftp", false, "")
+	site.all.BoolVar(&site.listing, "ftp", false, "list the files of a folder that has no index.html")
 	site.all.String("monitor", "", "")
-	site.all.Lookup("ftp").Hidden, site.all.Lookup("monitor").Hidden = true, true
+	site.all.Lookup("monitor").Hidden = true
 	return cmd
 }
 
@@ -54,6 +54,9 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	changes := d.command.Changes
 	if len(args) > 2 || changes["script"] != nil || changes["args"] != nil {
 		return errors.New("usage: gpm serve [DIR] [PORT]; it takes no script and no other argument")
+	}
+	if f.all.Changed("monitor") {
+		d.cli.errs.Warning("gpm has no hosted service, so --monitor adds nothing to a page")
 	}
 	args = append(args[:len(args):len(args)], "", "")
 	env, err := f.variables()

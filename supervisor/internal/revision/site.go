@@ -43,9 +43,6 @@ func (r *Revision) composeSite() error {
 	}
 	r.Script, r.Path, r.Args, r.Kind = folder, folder, []string{ownName, serve.Arg, folder}, other
 
-	if r.Env[serve.ListingVar] == "true" {
-		r.Caveats = append(r.Caveats, "gpm lists no folder, whatever "+serve.ListingVar+" says; add an index.html")
-	}
 	if file, _ := filepath.EvalSymlinks(r.File); strings.HasPrefix(file, folder+"/") {
 		r.Caveats = append(r.Caveats, fmt.Sprintf(
 			"%s is in the folder that is served, so visitors can read it; move it and any env file out", r.File))
