@@ -100,6 +100,9 @@ it prints the sudo command that does so.`,
 		}
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "text": text}
 		if *onlyPrint {
+			if unit.Program() != unit.Binary {
+				c.errs.Warning("the unit runs " + unit.Program() + ", a copy that startup makes only without --print")
+			}
 			return c.show(report, func() { c.out.Printf("%s", text) })
 		} else if needsSudo(unit) {
 			return c.askForSudo(unit.Command("startup"))
@@ -113,6 +116,9 @@ it prints the sudo command that does so.`,
 		report["warnings"] = warnings
 		err = c.show(report, func() {
 			c.out.Printf("wrote and enabled %s\n", unit.Path())
+			if unit.Program() != unit.Binary {
+				c.out.Line("it runs the copy " + unit.Program() + ", which `gpm update` renews")
+			}
 			if len(apps) == 0 {
 				c.out.Printf("to start it before the next boot: %s\n", unit.StartCommand())
 			}

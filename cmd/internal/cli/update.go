@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpm/cmd/internal/systemd"
 	"gpm/daemon"
 	"gpm/ipc"
 )
@@ -20,19 +21,23 @@ func (c *cli) update() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.client.OnVersion = nil
 			ctx := cmd.Context()
-			before, err := c.client.Ping(ctx)
-			if errors.Is(err, ipc.ErrNoDaemon) {
-				return c.show(ipc.Info{Version: daemon.Version}, func() {
-					c.out.Printf("no daemon is running, so the next is version %s\n", daemon.Version)
-				})
-			} else if err != nil {
-				return err
-			}
-			binary, err := os.Executable()
+			self, err := os.Executable()
+			binary := self
 			if len(args) > 0 {
 				binary, err = filepath.Abs(args[0])
 			}
 			if err != nil {
+				return err
+			}
+			before, err := c.client.Ping(ctx)
+			if errors.Is(err, ipc.ErrNoDaemon) {
+				if err := systemd.RenewCopy(c.home, self); err != nil {
+					return err
+				}
+				return c.show(ipc.Info{Version: daemon.Version}, func() {
+					c.out.Printf("no daemon is running, so the next is version %s\n", daemon.Version)
+				})
+			} else if err != nil {
 				return err
 			}
 			result, err := c.client.Run(ctx, ipc.Update, ipc.Command{Binary: binary}, c.progress)
@@ -50,6 +55,8 @@ func (c *cli) update() *cobra.Command {
 			} else if after.FailedUpdate != "" {
 				return fmt.Errorf("%s; version %s carries on, and gpm.log in %s has more",
 					after.FailedUpdate, after.Version, c.home)
+			} else if err := systemd.RenewCopy(c.home, binary); err != nil {
+				return fmt.Errorf("the daemon is updated, but %w", err)
 			}
 			return c.show(after, func() {
 				c.out.Printf("updated from version %s to %s; no app was restarted\n", before.Version, after.Version)

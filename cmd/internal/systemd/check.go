@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"gpm/cmd/internal/npm"
 	"gpm/ipc"
 	"gpm/ipc/shell"
 )
@@ -39,6 +40,15 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 	binary := strings.ReplaceAll(strings.Trim(quoted, `"`), "%%", "%")
 	if _, err := exec.LookPath(binary); err != nil {
 		return fmt.Sprintf("%s runs %s, which is gone or not executable", u.Name(), binary), again
+	}
+	if self, _ := os.Executable(); binary == CopyIn(home) && !sameBytes(binary, self) {
+		return fmt.Sprintf("%s runs %s, which is a copy of another version", u.Name(), binary), "run `gpm update`"
+	}
+	for _, app := range apps {
+		if program := append(app.Command, "")[0]; filepath.IsAbs(program) && !exists(program) {
+			return fmt.Sprintf("%s runs on %s, which is gone, so it would not start again", app.Name, program),
+				"run `gpm reload " + shell.Quote(app.Name) + " --update-env`"
+		}
 	}
 	if !u.hasStopCommand() {
 		return u.Name() + " has no ExecStop, so a stop or a shutdown kills the apps with no drain", again
@@ -102,13 +112,27 @@ func (u Unit) runsOutside() bool {
 	return err == nil && isOutside(u.Name(), info.KeeperPID)
 }
 
-// Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them.
+// Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them,
+// but for npm's, and one named pm2, which PM2 itself may come to replace.
 func Binary() string {
-	path, _ := os.Executable() // Linux and macOS tell it.
-	if called, err := exec.LookPath(os.Args[0]); err == nil {
-		path, _ = filepath.Abs(called)
+	self, _ := os.Executable() // Linux and macOS tell it.
+	called, err := exec.LookPath(os.Args[0])
+	if err != nil || npm.Holds(self) {
+		return self
 	}
-	return path
+	called, _ = filepath.Abs(called)
+	if filepath.Base(called) != "pm2" {
+		return called
+	} else if beside := filepath.Join(filepath.Dir(called), "gpm"); sameFile(beside, self) {
+		return beside
+	}
+	return self
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a) // One that is missing is the same as none.
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 func setting(file []byte, key string) string {

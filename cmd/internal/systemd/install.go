@@ -17,7 +17,7 @@ import (
 	"gpm/ipc/shell"
 )
 
-// Install writes the unit and enables it. It starts nothing, and a failure leaves the files as they were.
+// Install writes the unit and enables it. It starts nothing, and a failure leaves the unit as it was.
 func (u Unit) Install() error {
 	text, err := u.Text()
 	if err != nil {
@@ -95,20 +95,22 @@ func (u Unit) write(text string) error {
 	return renameio.WriteFile(u.Path(), []byte(text), 0o644, renameio.IgnoreUmask())
 }
 
-// rehearse finds now what would otherwise fail at the next boot.
+// rehearse finds now what would otherwise fail at the next boot, and makes the copy of gpm if the unit needs one.
 func (u Unit) rehearse() error {
 	var home syscall.Stat_t
 	if syscall.Stat(u.Home, &home) == nil && home.Uid != number(u.Account.Uid) {
 		return fmt.Errorf("%s does not belong to %s; name its owner with -u, or set GPM_HOME to another folder",
 			u.Home, u.Account.Username)
 	}
-	if int(number(u.Account.Uid)) == os.Geteuid() {
-		return nil
-	}
 	credential := &syscall.Credential{Uid: number(u.Account.Uid), Gid: number(u.Account.Gid)}
 	groups, _ := u.Account.GroupIds() // The first group may be enough.
 	for _, group := range groups {
 		credential.Groups = append(credential.Groups, number(group))
+	}
+	if u.Program() != u.Binary {
+		return writeCopy(u.Home, u.Binary, credential)
+	} else if int(credential.Uid) == os.Geteuid() {
+		return nil
 	}
 	trial := exec.Command(u.Binary, "--version")
 	trial.Env, trial.SysProcAttr = []string{}, &syscall.SysProcAttr{Credential: credential}
@@ -133,7 +135,7 @@ func (u Unit) systemctl(args ...string) error {
 	if errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf(
 			"there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot",
-			shell.Quote(u.Binary), u.Account.Username)
+			shell.Quote(u.Program()), u.Account.Username)
 	} else if err != nil {
 		return fmt.Errorf("systemctl %s: %w: %s%s", strings.Join(args, " "), err, bytes.TrimSpace(output), remedy)
 	}

@@ -93,15 +93,15 @@ After=network-online.target remote-fs.target nss-user-lookup.target time-sync.ta
 
 // Text is the unit's file.
 func (u Unit) Text() (string, error) {
-	for _, text := range []string{u.Account.Username, u.Home, u.Binary, u.TimeZone} {
+	for _, text := range []string{u.Account.Username, u.Home, u.Program(), u.TimeZone} {
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 			return "", fmt.Errorf("%q has a character that a unit cannot hold; rename it", text)
 		}
 	}
-	if strings.ContainsAny(u.Binary, `"'\`) {
+	if strings.ContainsAny(u.Program(), `"'\`) {
 		return "", fmt.Errorf(
 			"systemd runs no program with a quote or a backslash in its path, as %s has; move gpm to /usr/local/bin",
-			u.Binary)
+			u.Program())
 	}
 	var order, identity string
 	if !u.OfUser {
@@ -111,7 +111,7 @@ func (u Unit) Text() (string, error) {
 	if u.TimeZone != "" {
 		identity += "Environment=" + quote("TZ="+u.TimeZone) + "\n"
 	}
-	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Binary),
+	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Program()),
 		u.StopTimeout/time.Second, u.target(), ExitOutside)
 	return heading(body) + "\n" + body, nil
 }
