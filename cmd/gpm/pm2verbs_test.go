@@ -37,8 +37,8 @@ func TestVerbsThatAreLeftOutNameAnAlternative(t *testing.T) {
 	b := newBox(t)
 	b.has(b.refused("deploy", "production", "--force"), "leaves out PM2's deploy", "gpm reload FILE")
 	b.has(report[ipc.Result](b, "install", "pm2-logrotate").Errors[0].Message, "--log-max-size")
-	b.lacks(b.gpm("--help"), "cleardump")
-	b.lacks(b.refused("cleardum"), "did you mean")
+	b.lacks(b.gpm("--help"), "multiset")
+	b.lacks(b.refused("multise"), "did you mean")
 	for _, verb := range cli.Root().Commands() {
 		if verb.Hidden {
 			b.has(b.refused(verb.Name()), verb.Long)

@@ -10,29 +10,17 @@ import (
 
 // alternatives says what takes the place of each verb of PM2's that gpm leaves out.
 var alternatives = map[string]string{
-	"attach":    "`gpm logs APP` follows an app's output, and `gpm send APP JSON` gives it a message",
-	"cleardump": "`gpm delete all` forgets every app, and then `gpm save --force` empties the snapshot",
 	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; " +
 		"`gpm metrics` and `gpm events` feed a monitor of your own",
 	"install uninstall module:install module:uninstall module:update module:generate " +
-		"package publish": "it has no modules; log rotation is built in (--log-max-size), " +
+		"package publish autoinstall": "it has no modules; log rotation is built in (--log-max-size), " +
 		"and `gpm start` runs any other as an app",
 	"set multiset get conf unset": "it has no modules to configure; " +
 		"--log-max-size and --log-retain set log rotation, and `gpm config` holds an app's own values",
-	"logrotate": "it rotates logs itself; " +
-		"see --log-max-size, --log-retain and --log-compress in `gpm start --help`",
-	"deploy":       "copy the release with your own tool, then run `gpm reload FILE` on the server",
-	"pull forward": "update the code with git, then run `gpm reload APP`",
-	"backward": "`gpm rollback APP` returns to an earlier release; " +
-		"or check one out with git, then run `gpm reload APP`",
-	"deepUpdate autoinstall": "it is one binary, with nothing else to install; replace that file",
-	"report": "`gpm ping` and `gpm describe` show its state, " +
-		"and its own log is gpm.log in $GPM_HOME, or ~/.gpm",
-	"slist sysinfos":              "`gpm ls` shows each instance's CPU and memory, and top shows the machine's",
-	"create examples":             "`gpm init` writes an ecosystem file, and `gpm start --help` has examples",
-	"inspect":                     "`gpm signal SIGUSR1 ID` opens a Node instance's inspector",
-	"profile:cpu profile:mem":     "start a Node app with --node-args=--cpu-prof or --node-args=--heap-prof",
-	"install-otel uninstall-otel": "install OpenTelemetry in the app, and load it with --node-args",
+	"deploy":                  "copy the release with your own tool, then run `gpm reload FILE` on the server",
+	"profile:cpu profile:mem": "start a Node app with --node-args=--cpu-prof or --node-args=--heap-prof",
+	"install-otel uninstall-otel": "it has no hosted service to send traces to; " +
+		"install OpenTelemetry in the app, and load it with --node-args",
 }
 
 // leftOut returns hidden verbs that refuse, whatever flags they are given.

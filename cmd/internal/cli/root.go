@@ -75,6 +75,9 @@ of names, an ecosystem file, or all.`,
 	group("Ecosystem files", c.initFile(), c.check(), c.importPM2(), c.export())
 	group("Start at boot", c.startup(), c.unstartup(), c.save(), c.resurrect())
 	group("For scripts", c.pid(), c.id(), c.env(), c.jlist(), c.prettylist())
+	group("More of PM2's",
+		c.attach(), c.inspect(), c.pull(), c.forward(), c.backward(), c.cleardump(), c.logrotate(),
+		c.report(), c.slist(), c.create(), c.examples(), c.deepUpdate())
 	const itself = "gpm itself"
 	group(itself, c.doctor(), c.ping(), c.update(), c.kill(), c.version())
 	root.SetHelpCommandGroupID(itself)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -40,6 +41,33 @@ func (c *cli) save() *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&command.Force, "force", "f", false, "save even an empty list")
 	return cmd
+}
+
+func (c *cli) cleardump() *cobra.Command {
+	return &cobra.Command{
+		Use: "cleardump", Short: "Empty the snapshot, and after a kill, forget the saved apps too", Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := c.client.Ping(cmd.Context())
+			killed := errors.Is(err, ipc.ErrNoDaemon)
+			if err != nil && !killed {
+				return err
+			} else if err := daemon.Ensure(c.home); err != nil {
+				return err
+			} else if err := supervisor.ClearSnapshot(c.home); err != nil {
+				return err
+			}
+			c.progress(ipc.Progress{App: "gpm", Message: "the snapshot is empty"})
+			apps, err := c.apps(cmd.Context())
+			if err != nil {
+				return err
+			} else if len(apps) > 0 && killed {
+				return c.run(cmd.Context(), ipc.Delete, ipc.Command{Targets: []string{"all"}})
+			} else if len(apps) > 0 {
+				c.errs.Warning("the apps in the list stay saved, and come back at boot; `gpm delete` forgets them")
+			}
+			return c.show(ipc.Result{OK: true, Instances: []ipc.Instance{}}, func() {})
+		},
+	}
 }
 
 func (c *cli) resurrect() *cobra.Command {

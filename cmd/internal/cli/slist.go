@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpm/cmd/internal/machine"
+)
+
+func (c *cli) slist() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "slist", Aliases: []string{"sysinfos"}, Args: takes(0, 0),
+		Short: "Print the machine's CPU, memory, disk and network figures as JSON",
+	}
+	asText := cmd.Flags().BoolP("tree", "t", false, "print a line for each")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		figures := machine.Figures(250 * time.Millisecond)
+		c.json, c.indent = c.json || !*asText, "  "
+		return c.show(figures, func() {
+			for _, name := range slices.Sorted(maps.Keys(figures)) {
+				value := strconv.FormatFloat(figures[name].Value, 'f', -1, 64)
+				c.out.Line(fmt.Sprintf("%s: %s %s", name, value, figures[name].Unit))
+			}
+		})
+	}
+	return cmd
+}
