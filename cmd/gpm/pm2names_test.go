@@ -88,9 +88,9 @@ func TestPM2RuntimePrintsAsPM2Does(t *testing.T) {
 		b.same(o.code, 2)
 		return o
 	}
-	plain := run("--odd", "value", "--secret", "s", "--delay", "0.01")
+	plain := run("--odd", "value", "--secret", "s", "--delay", "0.01", "stray")
 	b.has(plain.out, "\nout\n", "exited with code 3")
-	b.has(plain.err, "\nbad\n", "no flag --odd", "no hosted service")
+	b.has(plain.err, "\nbad\n", "no flag --odd", "no hosted service", `"stray" is ignored`)
 	b.has(run("--json").out, `{"message":"bad","timestamp":"2`, `"type":"err","process_id":0,"app_name":"job"}`)
 	b.has(run("--formatted", "--log-date-format", "[now]").out, "now: 0|job | out\n")
 	b.same(finish(b.command(link)).code, 1)

@@ -44,7 +44,10 @@ func sectionedUsage(cmd *cobra.Command) error {
 		section.SortFlags = false
 		text += "\n" + section.Name() + ":\n" + section.FlagUsages()
 	}
-	_, err := fmt.Fprint(cmd.OutOrStderr(), text, "\nGlobal Flags:\n", cmd.InheritedFlags().FlagUsages())
+	if cmd.HasParent() {
+		text += "\nGlobal Flags:\n" + cmd.InheritedFlags().FlagUsages()
+	}
+	_, err := fmt.Fprint(cmd.OutOrStderr(), text)
 	return err
 }
 

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +53,6 @@ func (c *cli) pm2Runtime() *cobra.Command {
 		}
 		return stream.Line
 	}
-	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(os.Args) == 1 {
 			return errors.New("name a script or an ecosystem file; `" + filepath.Base(os.Args[0]) + " --help` has more")
@@ -59,16 +60,26 @@ func (c *cli) pm2Runtime() *cobra.Command {
 			c.errs.Warning("gpm has no hosted service, so --secret, --public and --machine-name are ignored")
 		}
 		if *web != "" {
-			stop, err := c.serveList(*web)
+			server, err := c.serveList(*web)
 			if err != nil {
 				return err
 			}
-			defer stop()
+			defer server.Close()
 		}
 		f.delay = time.Duration(*delay * float64(time.Second))
-		return run(cmd, args)
+		return f.runWith(cmd, args, addFirstStart)
 	}
 	return cmd
+}
+
+// addFirstStart takes one script or file, as pm2-runtime does.
+func addFirstStart(ctx context.Context, d *deployment, args []string) error {
+	if args = withoutStart(args); len(args) > 1 {
+		d.cli.errs.Warning(fmt.Sprintf("only %q is run, and %q is ignored; the app's own arguments go after --",
+			args[0], strings.Join(args[1:], " ")))
+		args = args[:1]
+	}
+	return addStarts(ctx, d, args)
 }
 
 // asPM2ReadsThem joins an optional value to its flag, and warns of the flags that the parser will pass over.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -13,7 +14,7 @@ import (
 )
 
 // serveList is pm2-runtime's --web. It asks for no password, so it tells no variable and no argument.
-func (c *cli) serveList(port string) (stop func() error, _ error) {
+func (c *cli) serveList(port string) (io.Closer, error) {
 	address := net.JoinHostPort(os.Getenv("PM2_API_IPADDR"), cmp.Or(os.Getenv("PM2_WEB_PORT"), port))
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
@@ -47,7 +48,7 @@ func (c *cli) serveList(port string) (stop func() error, _ error) {
 	})
 	server := &http.Server{Handler: routes, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // It ends with Close.
-	return server.Close, nil
+	return server, nil
 }
 
 var publicSettings = []string{

@@ -71,10 +71,15 @@ It exits 0 when every app has finished, and 2 when they have ended and one has f
 }
 
 func addRuntimeStarts(ctx context.Context, d *deployment, args []string) error {
-	if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") { // pm2-runtime takes that word.
-		args = args[1:]
+	return addStarts(ctx, d, withoutStart(args))
+}
+
+// withoutStart drops the word that pm2-runtime takes before its script.
+func withoutStart(args []string) []string {
+	if len(args) > 0 && args[0] == "start" && !ecosystem.IsFile("start") {
+		return args[1:]
 	}
-	return addStarts(ctx, d, args)
+	return args
 }
 
 func (f *foreground) runWith(cmd *cobra.Command, args []string, gather gatherer) error {

@@ -58,11 +58,12 @@ func (c *cli) cleardump() *cobra.Command {
 			}
 			c.progress(ipc.Progress{App: "gpm", Message: "the snapshot is empty"})
 			apps, err := c.apps(cmd.Context())
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if len(apps) > 0 && killed {
+			case len(apps) > 0 && killed:
 				return c.run(cmd.Context(), ipc.Delete, ipc.Command{Targets: []string{"all"}})
-			} else if len(apps) > 0 {
+			case len(apps) > 0:
 				c.errs.Warning("the apps in the list stay saved, and come back at boot; `gpm delete` forgets them")
 			}
 			return c.show(ipc.Result{OK: true, Instances: []ipc.Instance{}}, func() {})
