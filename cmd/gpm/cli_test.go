@@ -170,7 +170,7 @@ func TestDescribeMasksTheEnvironment(t *testing.T) {
 	b.env = append(b.env, "TOKEN=shell-secret")
 	b.write("ecosystem.toml", "[[apps]]\nscript = 'sleep 600'\nmin_uptime = 0\nenv.KEY = 'file-secret'")
 	b.gpm("start")
-	b.has(b.gpm("describe", "sleep"), "TOKEN=***", "KEY=***", "sleep 600")
+	b.has(b.gpm("describe", "sleep"), "KEY=***", "from the shell that started it", "sleep 600")
 	b.lacks(b.gpm("describe", "sleep")+b.gpm("describe", "sleep", "--json"), "secret")
 	b.has(b.gpm("describe", "sleep", "--show-env"), "TOKEN=shell-secret", "KEY=file-secret")
 }

@@ -33,11 +33,13 @@ func (c *cli) profile() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "profile TARGET",
 		Short:   "Show where a Node instance spends its time, or take a snapshot of its heap",
+		Aliases: []string{"profile:cpu", "profile:mem"},
 		Example: "  gpm profile web --for 2s\n  gpm profile 3 --heap -o leak.heapsnapshot",
 		Args:    takes(1, 1), ValidArgsFunction: c.completeApps,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		targets, err := c.targets(cmd.Context(), args)
+		query.Heap = query.Heap || cmd.CalledAs() == "profile:mem"
 		switch {
 		case err != nil:
 			return err
