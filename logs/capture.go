@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
+	"unicode/utf8"
 )
 
 const (
@@ -17,6 +19,9 @@ const (
 
 	// longestInCopy bounds the memory that a stream can take. A longer line gets a newline there.
 	longestInCopy = 64 << 20
+
+	// patience is how long the start of a line waits for its end, before it is stored as a piece.
+	patience = 300 * time.Millisecond
 
 	tailLines     = 20
 	longestInTail = 500
@@ -30,6 +35,7 @@ type Capture struct {
 
 	mu        sync.Mutex
 	tail      []string
+	tailOpen  *pipe // whose line the tail ends in the middle of
 	suspended bool
 }
 
@@ -40,6 +46,11 @@ type pipe struct {
 	copies     []*file
 	unfinished []byte
 	pieces     []byte // of a long line, which the copies get whole
+
+	since time.Time   // when the unfinished bytes began to wait
+	timer *time.Timer // runs only while they do
+	// midLine is set while the log has only the start of a line, and midCopy while the copies have.
+	midLine, midCopy bool
 }
 
 // Capture takes over the reading ends of two pipes, which must not block, and reads them to their ends.
@@ -113,15 +124,49 @@ func (c *Capture) suspend() {
 // Flush stores all that has been written so far, and returns the last lines.
 func (c *Capture) Flush() []string {
 	for _, p := range c.pipes {
-		_ = p.raw.Control(func(fd uintptr) { // A closed pipe has been read to its end.
-			for i, more := 0, true; more && i < readsPerPipe; i++ {
-				more, _ = c.read(p, int(fd))
-			}
-		})
+		c.catchUp(p)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.tail)
+}
+
+func (c *Capture) catchUp(p *pipe) {
+	_ = p.raw.Control(func(fd uintptr) { // A closed pipe has been read to its end.
+		for i, more := 0, true; more && i < readsPerPipe; i++ {
+			more, _ = c.read(p, int(fd))
+		}
+	})
+}
+
+// awaitEnd begins the wait for the end of a line.
+func (c *Capture) awaitEnd(p *pipe) {
+	if p.since = time.Now(); p.timer == nil {
+		p.timer = time.AfterFunc(patience, func() { c.storeStart(p) })
+	} else {
+		p.timer.Reset(patience)
+	}
+}
+
+// storeStart stores the start of a line whose end has not come, such as a prompt. It splits no character.
+func (c *Capture) storeStart(p *pipe) {
+	c.catchUp(p) // On a busy machine, the end may be in the pipe.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(p.since) < patience {
+		return
+	}
+	end := len(p.unfinished)
+	for i := max(end-utf8.UTFMax+1, 0); i < end; i++ {
+		if !utf8.FullRune(p.unfinished[i:]) {
+			end = i
+		}
+	}
+	if p.since = (time.Time{}); end > 0 {
+		c.store(p, continued, append(p.unfinished[:end:end], '\n'))
+		p.unfinished = bytes.Clone(p.unfinished[end:])
+		c.copy(p, nil)
+	}
 }
 
 // A buffer is borrowed for each read, so that a silent process costs none.
@@ -137,14 +182,16 @@ func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
 	}
 	switch n, err := syscall.Read(fd, buffer[:]); {
 	case n > 0:
-		c.split(p, buffer[:n])
+		if c.split(p, buffer[:n]); len(p.unfinished) > 0 && p.since.IsZero() {
+			c.awaitEnd(p)
+		}
 		return true, false
 	case errors.Is(err, syscall.EINTR):
 		return true, false
 	case errors.Is(err, syscall.EAGAIN):
 		return false, false
 	}
-	if len(p.unfinished) > 0 {
+	if len(p.unfinished) > 0 || p.midLine {
 		c.split(p, []byte{'\n'})
 	}
 	return false, true
@@ -152,7 +199,7 @@ func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
 
 // split stores the lines that data completes, and keeps the rest.
 func (c *Capture) split(p *pipe, data []byte) {
-	if len(p.unfinished) > 0 {
+	if len(p.unfinished) > 0 || p.midLine {
 		rest, after, complete := bytes.Cut(data, []byte{'\n'})
 		if p.unfinished = append(p.unfinished, rest...); len(p.unfinished) > longestLine {
 			c.store(p, continued, append(p.unfinished[:longestLine:longestLine], '\n'))
@@ -171,9 +218,9 @@ func (c *Capture) split(p *pipe, data []byte) {
 	p.unfinished = bytes.Clone(data[end:])
 }
 
-func (c *Capture) copy(p *pipe, mark string, lines []byte) {
-	if mark == continued && !c.suspended && len(p.pieces)+len(lines) <= longestInCopy {
-		p.pieces = append(p.pieces, lines[:len(lines)-1]...)
+// copy writes the pieces so far and the lines that follow them. Without lines, the last piece is left open.
+func (c *Capture) copy(p *pipe, lines []byte) {
+	if len(p.copies) == 0 {
 		return
 	}
 	rendered := new(bytes.Buffer)
@@ -184,26 +231,43 @@ func (c *Capture) copy(p *pipe, mark string, lines []byte) {
 		defer scratch.Put(rendered)
 		rendered.Reset()
 	}
-	c.output.render(rendered, c.log.app, p.stream, lines)
+	stamp := c.output.render(rendered, c.log.app, p.stream, lines)
 	for _, f := range p.copies {
-		c.log.copy(f, rendered.Bytes())
+		c.log.copy(f, text{rendered.Bytes(), p, p.midCopy, stamp})
 	}
+	p.midCopy = !bytes.HasSuffix(lines, []byte{'\n'})
 }
 
 func (c *Capture) store(p *pipe, mark string, lines []byte) {
 	c.log.write(c.output.Instance, p.stream+mark, lines, p.keep)
-	if len(p.copies) > 0 {
-		c.copy(p, mark, lines)
+	if mark != continued || c.suspended || len(p.pieces)+len(lines) > longestInCopy {
+		c.copy(p, lines)
+	} else if len(p.copies) > 0 {
+		p.pieces = append(p.pieces, lines[:len(lines)-1]...)
 	}
+	c.remember(p, lines)
+	if p.midLine, c.tailOpen = mark == continued, nil; p.midLine {
+		c.tailOpen = p
+	} else {
+		p.since = time.Time{}
+	}
+}
 
+// remember keeps the last lines, with the pieces of each joined.
+func (c *Capture) remember(p *pipe, lines []byte) {
 	start := len(lines) - 1
 	for range tailLines {
 		if start = bytes.LastIndexByte(lines[:start], '\n'); start < 0 {
 			break
 		}
 	}
+	var begun string
+	if last := len(c.tail) - 1; c.tailOpen == p && start < 0 {
+		begun, c.tail = c.tail[last], c.tail[:last]
+	}
 	for line := range bytes.Lines(lines[start+1:]) {
-		c.tail = append(c.tail, strings.TrimRight(string(line[:min(len(line), longestInTail)]), "\r\n"))
+		line = line[:min(len(line), longestInTail-len(begun))]
+		c.tail, begun = append(c.tail, strings.TrimRight(begun+string(line), "\r\n")), ""
 	}
 	c.tail = slices.Delete(c.tail, 0, max(len(c.tail)-tailLines, 0))
 }

@@ -28,7 +28,8 @@ type Copy struct {
 	private bool
 }
 
-func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) {
+// render returns the length of the stamp before each line.
+func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) int {
 	now := time.Now()
 	stamp := o.DateFormat.Format(now)
 	if !o.JSON {
@@ -36,7 +37,7 @@ func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) {
 			stamp += ": "
 		}
 		prefixLines(to, []byte(stamp), lines)
-		return
+		return len(stamp)
 	}
 	if stamp == "" {
 		stamp = now.UTC().Format("2006-01-02T15:04:05.000Z")
@@ -52,4 +53,5 @@ func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) {
 			AppName   string `json:"app_name"`
 		}{string(line), stamp, stream, o.ID, app})
 	}
+	return 0
 }

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ type Rotation struct {
 // checkInterval is how long a file that was moved or deleted may go unnoticed.
 const checkInterval = time.Second
 
-// file is a path to which whole lines are appended. It is opened when it is needed, and again after any failure.
+// file is a path to which lines are appended. It is opened when it is needed, and again after any failure.
 type file struct {
 	path    string
 	private bool // it is in gpm's home, and not for other programs to read
@@ -33,6 +34,7 @@ type file struct {
 	info     os.FileInfo
 	size     int64
 	checked  time.Time
+	unended  *pipe // whose line it ends in the middle of
 
 	archiving sync.Mutex
 }
@@ -78,10 +80,35 @@ func (f *file) create() {
 	}
 }
 
+// text is lines of one pipe. The last may lack its end.
+type text struct {
+	lines []byte
+	from  *pipe
+	// continues is set if the first is the rest of one, and stamp is the length of what stands before it.
+	continues bool
+	stamp     int
+}
+
 // append returns the lines that it could not store.
-func (f *file) append(lines []byte) (lost []byte, err error) {
+func (f *file) append(lines []byte) (lost []byte, err error) { return f.appendText(text{lines: lines}) }
+
+// appendText never joins the lines of two pipes: the rest of one that another has cut off begins a line.
+func (f *file) appendText(t text) (lost []byte, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	lines := t.lines
+	if f.unended != nil {
+		if err = f.check(0); err == nil && f.unended != nil && f.unended != t.from {
+			_, err = f.write([]byte{'\n'})
+		}
+	}
+	switch rest := lines[t.stamp:]; {
+	case !t.continues:
+	case f.unended == t.from:
+		lines = rest
+	case rest[0] == '\n': // It has had that.
+		lines = rest[1:]
+	}
 	for len(lines) > 0 && err == nil {
 		if err = f.check(len(lines)); err != nil {
 			break
@@ -94,8 +121,10 @@ func (f *file) append(lines []byte) (lost []byte, err error) {
 			err = f.rotate()
 		}
 	}
-	if err != nil {
+	if f.unended = nil; err != nil {
 		f.release()
+	} else if !bytes.HasSuffix(t.lines, []byte{'\n'}) {
+		f.unended = t.from
 	}
 	return lines, err
 }
@@ -147,7 +176,7 @@ func (f *file) fitting(lines []byte) []byte {
 	}
 	end := bytes.LastIndexByte(lines[:max(f.rotation.MaxSize-f.size, 0)], '\n') + 1
 	if end == 0 && f.size == 0 {
-		end = bytes.IndexByte(lines, '\n') + 1
+		end = cmp.Or(bytes.IndexByte(lines, '\n')+1, len(lines))
 	}
 	return lines[:end]
 }
@@ -158,7 +187,10 @@ func (f *file) write(lines []byte) (int, error) {
 		_ = f.handle.SetWriteDeadline(time.Now().Add(10 * time.Millisecond)) // A device that has none does not wait.
 	}
 	n, err := f.handle.Write(lines)
-	whole := bytes.LastIndexByte(lines[:n], '\n') + 1
+	whole := n
+	if err != nil {
+		whole = bytes.LastIndexByte(lines[:n], '\n') + 1
+	}
 	if f.size += int64(whole); whole < n {
 		if info, err := f.handle.Stat(); err == nil {
 			_ = f.handle.Truncate(info.Size() - int64(n-whole)) // Otherwise the next opening ends the line.
@@ -182,7 +214,7 @@ func (f *file) rotate() error {
 
 func (f *file) release() {
 	f.handle.Close()
-	f.handle = nil
+	f.handle, f.unended = nil, nil
 }
 
 // close lets go of the file until the next line.

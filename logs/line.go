@@ -26,7 +26,7 @@ const NoInstance = -1
 
 const (
 	timeLayout = "2006-01-02T15:04:05.000000Z"
-	// A longer line is stored in pieces, whose stream is followed by continued.
+	// A longer line, or one whose end is late, is stored in pieces, whose stream is followed by continued.
 	longestLine = 1 << 20
 	continued   = "+"
 )

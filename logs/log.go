@@ -98,8 +98,8 @@ func (l *Log) offer(stamped []byte) {
 }
 
 // copy writes to another file of the app's.
-func (l *Log) copy(to *file, lines []byte) {
-	lost, err := to.append(lines)
+func (l *Log) copy(to *file, t text) {
+	lost, err := to.appendText(t)
 	l.store.mu.RLock()
 	defer l.store.mu.RUnlock()
 	l.mu.Lock()

@@ -39,6 +39,11 @@ func last(t *testing.T, store *Store, n int, apps ...string) []Line {
 
 func capture(t *testing.T, log *Log, instance int) (*Capture, [2]*os.File) {
 	t.Helper()
+	return captureAs(t, log, Output{Instance: instance})
+}
+
+func captureAs(t *testing.T, log *Log, output Output) (*Capture, [2]*os.File) {
+	t.Helper()
 	var readers [2]int
 	var writers [2]*os.File
 	for i := range readers {
@@ -50,7 +55,7 @@ func capture(t *testing.T, log *Log, instance int) (*Capture, [2]*os.File) {
 		readers[i], writers[i] = ends[0], os.NewFile(uintptr(ends[1]), "pipe")
 		t.Cleanup(func() { writers[i].Close() })
 	}
-	return log.Capture(Output{Instance: instance}, readers[0], readers[1]), writers
+	return log.Capture(output, readers[0], readers[1]), writers
 }
 
 func TestLinesSurviveAnyChunking(t *testing.T) {
