@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,53 +26,78 @@ const largestFile = 1 << 20
 
 // Read gives a file that has a byte-order mark or CRLF the result of one that has neither.
 func Read(path string) (ipc.Env, error) {
+	env, _, err := Load(path)
+	return env, err
+}
+
+// Load is Read, with a warning if dotenv would read the file otherwise.
+func Load(path string) (_ ipc.Env, warning string, _ error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, "", err
+	}
+	env, hashed, err := parse(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
+	if err != nil {
+		return nil, "", fmt.Errorf("%s, %w", path, err)
+	} else if len(hashed) > 0 {
+		warning = fmt.Sprintf("%s: the # in %s is part of the value, where dotenv would begin a comment; "+
+			"put the value in quotes, or a space before the comment", filepath.Base(path), strings.Join(hashed, ", "))
+	}
+	return env, warning, nil
+}
+
+func readText(path string) (string, error) {
 	// Opening a pipe would wait.
 	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("there is no file %s; create it, or check the path", path)
+		return "", fmt.Errorf("there is no file %s; create it, or check the path", path)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
 	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	data, err := io.ReadAll(io.LimitReader(text, largestFile+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	} else if len(data) > largestFile {
-		return nil, fmt.Errorf("%s is over %s; keep large values in files of their own", path, ipc.Size(largestFile))
+		return "", fmt.Errorf("%s is over %s; keep large values in files of their own", path, ipc.Size(largestFile))
 	}
-	env, err := parse(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	if err != nil {
-		return nil, fmt.Errorf("%s, %w", path, err)
-	}
-	return env, nil
+	return string(data), nil
 }
 
 // entry is a blank line, a comment, or a name with a value in one of three quotes or in none. As in
 // a shell, a bare value keeps a # that follows no space.
 var entry = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([\w.-]+)[ \t]*=` +
+	return regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([\w.-]+)((?:[ \t]*=|:)` +
 		`(?:[ \t]*(?:"((?:\\"|[^"])*)"|'([^']*)'|` + "`([^`]*)`" + `)[ \t]*(?:#.*)?|[ \t]+#.*|` +
-		`[ \t]*([^\s"'` + "`" + `].*?)?(?:[ \t]+#.*|[ \t]*))|#.*|)(?:\n|$)`)
+		`[ \t]*([^\s"'` + "`" + `].*?)?(?:[ \t]+#.*|[ \t]*)))|#.*|)(?:\n|$)`)
 })
 
-func parse(text string) (ipc.Env, error) {
-	env := ipc.Env{}
+// parse also names the variables whose bare values have a #.
+func parse(text string) (env ipc.Env, hashed []string, _ error) {
+	env, hasHash := ipc.Env{}, map[string]bool{}
 	for line := 1; text != ""; {
 		parts := entry().FindStringSubmatch(text)
 		switch {
-		case parts == nil:
-			return nil, fmt.Errorf("line %d: write it as NAME=value, and close each quote", line)
+		case parts == nil || lacksSpace(parts[2]):
+			return nil, nil, fmt.Errorf("line %d: write it as NAME=value, and close each quote", line)
 		case strings.ContainsRune(parts[0], 0) || !utf8.ValidString(parts[0]) && parts[1] != "":
-			return nil, fmt.Errorf("line %d: it is not UTF-8 text; save the file as that", line)
+			return nil, nil, fmt.Errorf("line %d: it is not UTF-8 text; save the file as that", line)
 		case parts[1] != "":
 			unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
-			env[parts[1]] = unescape.Replace(parts[2]) + strings.Join(parts[3:], "")
+			env[parts[1]] = unescape.Replace(parts[3]) + strings.Join(parts[4:], "")
+			hasHash[parts[1]] = strings.Contains(parts[6], "#")
 		}
 		line, text = line+strings.Count(parts[0], "\n"), text[len(parts[0]):]
 	}
-	return env, nil
+	maps.DeleteFunc(hasHash, func(_ string, has bool) bool { return !has })
+	return env, slices.Sorted(maps.Keys(hasHash)), nil
+}
+
+// lacksSpace tells Logging:Level=debug, and a URL on a line of its own, from NAME: value.
+func lacksSpace(afterName string) bool {
+	return len(afterName) > 1 && afterName[0] == ':' && afterName[1] != ' ' && afterName[1] != '\t'
 }
 
 // Format returns a file that reads back as env.
@@ -87,7 +113,7 @@ func Format(env ipc.Env) (_ string, err error) {
 			value,
 		}
 		fits := slices.IndexFunc(forms, func(form string) bool {
-			back, _ := parse(name + "=" + form + "\nQUOTE=\"\"") // A later quote must not change its meaning.
+			back, _, _ := parse(name + "=" + form + "\nQUOTE=\"\"") // A later quote must not change its meaning.
 			return !strings.Contains(form, "\r") && maps.Equal(back, ipc.Env{"QUOTE": ""}.With(ipc.Env{name: value}))
 		})
 		if fits < 0 {

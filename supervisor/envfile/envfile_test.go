@@ -44,11 +44,29 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestFaultsNameTheLineAndNoSecret(t *testing.T) {
-	for _, fault := range []string{"secret", "H=\"secret", "H='a'secret", "H=secret\xff", "H I=secret"} {
+	for _, fault := range []string{
+		"secret", "H=\"secret", "H='a'secret", "H=secret\xff",
+		"H I=secret", "H:I=secret", "H : secret",
+	} {
 		_, err := read(t, sample+fault)
 		if err == nil || !strings.Contains(err.Error(), "line 10") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", fault, err)
 		}
+	}
+}
+
+func TestColonsAndHashes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), ".env")
+	text := "A: http://a:1/?b=c\nB:\t'x#y' # no\nC:\nD: # no\nE: se#cret\nF=#cret\nG=a#b\nG=a # b\nH=a: b\n"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want := ipc.Env{
+		"A": "http://a:1/?b=c", "B": "x#y", "C": "", "D": "", "E": "se#cret", "F": "#cret", "G": "a", "H": "a: b",
+	}
+	env, warning, err := Load(path)
+	if !maps.Equal(env, want) || !strings.Contains(warning, "# in E, F is") || strings.Contains(warning, "cret") {
+		t.Errorf("%q, %q, %v", env, warning, err)
 	}
 }
 
@@ -57,10 +75,10 @@ func FuzzFormatReadsBack(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		_, _ = parse(value)
+		_, _, _ = parse(value)
 		env := ipc.Env{"A": value, "B": value}
 		if text, err := Format(env); err == nil {
-			if back, err := parse(text); err != nil || !maps.Equal(back, env) {
+			if back, _, err := parse(text); err != nil || !maps.Equal(back, env) {
 				t.Errorf("%q came back as %q, %v", text, back, err)
 			}
 		}

@@ -18,11 +18,13 @@ func (a *app) findVariables() error {
 	a.private = a.Exported.With()
 	maps.DeleteFunc(a.private, func(name, _ string) bool { return a.Spec.FilterEnv.Selects(name) })
 	for _, path := range a.Spec.EnvFile {
-		layer, err := envfile.Read(ecosystem.Absolute(path, a.Spec.Cwd))
+		layer, warning, err := envfile.Load(ecosystem.Absolute(path, a.Spec.Cwd))
 		if err != nil && a.options.Secrets {
 			return &ipc.KeyError{Key: "env_file", Err: err}
 		} else if err != nil {
 			a.note("env_file", "any PORT in it is unknown: %v", err)
+		} else if warning != "" {
+			a.note("env_file", "%s", warning)
 		}
 		maps.Copy(a.private, layer)
 	}
