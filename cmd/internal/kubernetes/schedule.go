@@ -13,6 +13,9 @@ import (
 	"gpm/ipc/launch"
 )
 
+// star marks a field that was written as one.
+const star = 1 << 63
+
 // addSchedule gives a CronJob the same times in Kubernetes' narrower syntax, or refuses.
 func (a *app) addSchedule(job object) error {
 	parsed, err := launch.ParseCron(string(a.Spec.Schedule))
@@ -27,6 +30,8 @@ func (a *app) addSchedule(job object) error {
 		return errors.New("that time never comes")
 	case len(times.DomConstraints)+len(times.DowConstraints) > 0:
 		return errors.New("a CronJob has no L and no #; run the job on more days, and have it check the date")
+	case !times.DowOrDom && (times.Dom|times.Dow)&star == 0:
+		return errors.New("a CronJob runs when either day field matches; give one, and have the job check the other")
 	case bits.OnesCount64(times.Second) > 1:
 		return errors.New("a CronJob runs at most once a minute; give five fields, or make it an app that loops")
 	case times.Second != 1:
@@ -54,7 +59,6 @@ func (a *app) addSchedule(job object) error {
 // field writes a set of values as numbers and ranges.
 // A full one is a star only if it was one, as the two day fields combine by that.
 func field(set uint64, first, last int) string {
-	const star = 1 << 63
 	if set&star != 0 {
 		return "*"
 	}
