@@ -69,7 +69,8 @@ type Command struct {
 
 	// Apps are declarations for start, restart and reload. One whose name is new is added.
 	Apps []Declaration `json:"apps,omitempty"`
-	// Changes apply to every app that start, restart or reload deploys.
+	// Changes apply to every app that start, restart or reload deploys. With a target, restart takes a new name.
+	// shutdown_with_message, kill_timeout and treekill also say how a restart, a stop or a delete ends what runs.
 	Changes Settings `json:"changes,omitempty"`
 	// Shell is the caller's environment. An app takes it when it is added, when
 	// it is declared by a file, and with UpdateEnv.
@@ -127,6 +128,8 @@ type Plan struct {
 	Added bool   `json:"added"`
 	// Changes name variables, but never give their values.
 	Changes []string `json:"changes"`
+	// Warnings are what its operator may not expect, each with a remedy.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Progress is one line of a verb's answer. The last has Result set, and nothing else.

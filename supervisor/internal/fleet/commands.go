@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/task"
@@ -25,6 +26,12 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 	if err != nil {
 		return nil, err
 	}
+	f.mentionDormant(command.Targets, jobs, report)
+	for _, j := range jobs {
+		if err := f.evict(j.replaces, report); err != nil {
+			return nil, err
+		}
+	}
 	var failures []*ipc.Error
 	for _, fault := range f.damage {
 		if verb == ipc.Resurrect {
@@ -34,6 +41,9 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 		}
 	}
 	f.damage = nil
+	if len(jobs) == 1 && jobs[0].renames != "" {
+		return f.rename(jobs[0], command, report), nil
+	}
 	var interrupts ipc.Verb
 	if verb == ipc.Stop || verb == ipc.Delete {
 		interrupts = verb
@@ -70,7 +80,9 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 	switch verb {
 	case ipc.Start, ipc.Restart, ipc.Reload:
 		jobs, err := f.deployments(verb, command)
-		if err == nil {
+		if err == nil && len(jobs) == 1 && jobs[0].renames != "" { // Its heir waits for the dependencies.
+			return jobs, nil
+		} else if err == nil {
 			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command}.imply)
 		}
 		if err == nil {
@@ -92,7 +104,13 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
 	}
-	matches, err := f.match(command.Targets)
+	farewell, choose := only(command.Changes, farewellKeys...), slices.Clone[[]*app.App]
+	if err := new(ipc.Spec).Apply(farewell); err != nil {
+		return nil, err
+	} else if verb == ipc.Stop || verb == ipc.Scale {
+		choose = awake
+	}
+	matches, err := f.matchSome(command.Targets, choose)
 	hasNoTrial := func(m match) bool { return m.app.View().Trial == nil }
 	tried := slices.DeleteFunc(slices.Clone(matches), hasNoTrial)
 	if len(tried) > 0 && (verb == ipc.Promote || verb == ipc.Abort) {
@@ -102,9 +120,9 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		j := jobFor(m.app, nil)
 		switch jobs = append(jobs, j); verb {
 		case ipc.Stop:
-			j.script = func(r *rollout.Runner) error { return r.Stop(m.Target) }
+			j.script = rollout.WithFarewell(farewell, func(r *rollout.Runner) error { return r.Stop(m.Target) })
 		case ipc.Delete:
-			j.script = func(r *rollout.Runner) error { return r.Delete(m.Target) }
+			j.script = rollout.WithFarewell(farewell, func(r *rollout.Runner) error { return r.Delete(m.Target) })
 		case ipc.Scale:
 			j.script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
 		case ipc.Promote, ipc.Abort:

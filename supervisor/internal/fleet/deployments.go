@@ -13,6 +13,8 @@ import (
 
 // Check says what a reload would change, and changes nothing.
 func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
+	f.admitting.Lock()
+	defer f.admitting.Unlock()
 	jobs, err := f.deployments(ipc.Reload, command)
 	if err == nil {
 		_, err = f.withDependencies(jobs, implied)
@@ -25,7 +27,7 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	}
 	plans := []ipc.Plan{}
 	for _, j := range jobs {
-		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}}
+		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}, Warnings: j.next.Caveats}
 		if j.app != nil {
 			plan.Changes = j.app.View().Revision.Changes(j.next)
 		}
@@ -50,14 +52,14 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _
 	if len(command.Targets) == 0 {
 		return jobs, nil
 	}
-	matches, err := f.match(command.Targets)
+	matches, err := f.matchSome(command.Targets, awake)
 	changed := func(m match) bool { return !m.app.View().Skipped }
 	if verb == ipc.Rollback && len(matches) > 1 && !slices.ContainsFunc(matches, changed) {
 		return nil, &ipc.Error{Message: "the last reload changed none of these apps, " +
 			"so there is nothing of it to undo; to go back further, roll them back one at a time"}
 	}
 	for _, m := range matches {
-		j, err := deployment{verb: verb, command: command, once: once, several: len(matches) > 1}.onTarget(m)
+		j, err := f.onTarget(deployment{verb: verb, command: command, once: once, several: len(matches) > 1}, m)
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
 		}
@@ -66,11 +68,14 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _
 	return jobs, err
 }
 
-func (d deployment) onTarget(m match) (_ *job, err error) {
+func (f *Fleet) onTarget(d deployment, m match) (_ *job, err error) {
 	next := m.app.View().Revision
+	name, renames := newName(d.command)
+	if renames = renames && name != m.app.Name; renames {
+		err = f.checkRename(d, m, name)
+	}
 	switch {
-	case d.changesKey("name"):
-		err = errors.New("an app cannot be renamed; delete it, and start it under the new name")
+	case err != nil:
 	case d.command.Revision != 0 && d.several:
 		err = errors.New("a revision's number is one app's; give one app, or no number")
 	case m.Partial() && (d.changes() || len(d.once) > 0):
@@ -84,7 +89,11 @@ func (d deployment) onTarget(m match) (_ *job, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.job(m, next), nil
+	j := d.job(m, next)
+	if renames {
+		j.renames, j.replaces = name, f.apps.named(name)
+	}
+	return j, nil
 }
 
 func (f *Fleet) declare(d deployment, taken map[string]bool) (*job, error) {
@@ -96,22 +105,28 @@ func (f *Fleet) declare(d deployment, taken map[string]bool) (*job, error) {
 		return nil, err
 	}
 	name := source.Spec.Name
-	for n := 2; d.command.Force && (taken[source.Spec.Name] || f.apps.named(source.Spec.Name) != nil); n++ {
+	for n := 2; d.command.Force && (taken[source.Spec.Name] || f.inUse(source.Spec.Name)); n++ {
 		source.Spec.Name = fmt.Sprintf("%s-%d", name, n)
 	}
 	if name = source.Spec.Name; taken[name] {
 		return nil, errors.New("two apps have this name; give each its own")
+	} else if f.renaming[name] {
+		return nil, errRenaming
 	}
 	taken[name] = true
 
-	var next *revision.Revision
-	var err error
 	existing := f.apps.named(name)
-	if existing == nil {
-		next, err = revision.Resolve(source)
-	} else {
-		next, err = d.resolve(existing.View().Revision)
+	if existing == nil || d.verb == ipc.Start && isDormant(existing) {
+		first, err := revision.Resolve(source)
+		if err == nil && (existing == nil || !sameApp(existing.View().Revision, first, source.File)) {
+			j := d.job(match{}, first)
+			j.replaces = existing
+			return j, nil
+		} else if existing == nil {
+			return nil, err
+		}
 	}
+	next, err := d.resolve(existing.View().Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +141,7 @@ func (d deployment) job(m match, next *revision.Revision) *job {
 		Named:       slices.Contains(d.command.Targets, next.Spec.Name),
 		Changes:     d.changes(),
 		SetsCount:   d.fromFile() || d.changesKey("instances"),
+		CountsAlone: d.changesKey("instances") && !d.changesKey("exec_mode"),
 		SetsEnv:     d.command.Environment != nil,
 		WaitDrained: d.command.WaitDrained,
 		OnlyChanged: d.command.OnlyChanged,
@@ -145,5 +161,8 @@ func (d deployment) job(m match, next *revision.Revision) *job {
 		}
 	}
 	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
+	if d.verb == ipc.Restart {
+		j.script = rollout.WithFarewell(only(d.command.Changes, farewellKeys...), j.script)
+	}
 	return j
 }

@@ -28,12 +28,13 @@ type Fleet struct {
 
 	admitting sync.Mutex // spans the checking of a command and its place in every app's queue
 	closing   bool
-	damage    []error // in the saved files, and not yet reported
+	renaming  map[string]bool // both names of each rename that is under way
+	damage    []error         // in the saved files, and not yet reported
 }
 
 // New returns an empty fleet. An ephemeral one leaves the saved list alone.
 func New(parent *child.Parent, machine *instance.Machine, ephemeral bool) *Fleet {
-	f := new(Fleet)
+	f := &Fleet{renaming: map[string]bool{}}
 	f.daemon.Parent, f.daemon.Machine, f.daemon.Neighbours, f.daemon.Ephemeral = parent, machine, &f.apps, ephemeral
 	return f
 }

@@ -27,6 +27,9 @@ type job struct {
 	decision ipc.Verb
 	// key, unless nil, is deeply equal for two jobs of which one can stand for both.
 	key any
+	// replaces is a dormant app whose name it takes, and renames is the name that a restart gives its own.
+	replaces *app.App
+	renames  string
 	// implied is set if it is only there as a dependency.
 	implied bool
 	// optional is set if it may be left undone while a canary waits.

@@ -60,8 +60,19 @@ func (f *Fleet) Load() {
 	for _, a := range f.apps.all() {
 		held = append(held, a.Name)
 	}
-	if !f.daemon.Ephemeral {
-		f.noteDamage(store.Load(f.home(), held, f.addDormant)...)
+	if f.daemon.Ephemeral {
+		return
+	}
+	var heirs []*model.Saved
+	f.noteDamage(store.Load(f.home(), held, func(saved *model.Saved) {
+		if saved.Formerly == "" {
+			f.addDormant(saved)
+		} else {
+			heirs = append(heirs, saved)
+		}
+	})...)
+	for _, heir := range heirs {
+		f.resumeRename(heir)
 	}
 }
 
@@ -72,9 +83,14 @@ func (f *Fleet) addDormant(saved *model.Saved) {
 }
 
 func (f *Fleet) addFromSnapshot() {
-	if !f.daemon.Ephemeral {
-		f.noteDamage(store.LoadSnapshot(f.home(), f.addDormant))
+	if f.daemon.Ephemeral {
+		return
 	}
+	f.noteDamage(store.LoadSnapshot(f.home(), func(saved *model.Saved) {
+		if !f.renaming[saved.Name()] && !f.hasRenamed(saved) {
+			f.addDormant(saved)
+		}
+	}))
 }
 
 // SpecOf returns the settings of the app with a key, or the defaults.
@@ -163,6 +179,9 @@ func (f *Fleet) CloseIfIdle(last func() error) (busy string, _ error) {
 	defer f.admitting.Unlock()
 	if f.closing {
 		return "", errClosing
+	}
+	for name := range f.renaming {
+		return name, nil
 	}
 	for _, a := range f.apps.all() {
 		if !a.Idle() {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,13 +45,19 @@ func (d deployment) changes() bool {
 	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv || d.command.Environment != nil
 }
 
-func (d deployment) changesKey(name string) bool {
-	for spelled := range d.command.Changes {
-		if key, _ := ipc.FindKey(spelled); key.Name == name {
-			return true
-		}
-	}
-	return false
+func (d deployment) changesKey(name string) bool { return len(only(d.command.Changes, name)) > 0 }
+
+// farewellKeys also hold for the processes that a stop, a delete or a restart ends, as they do in PM2's restart.
+var farewellKeys = []string{"shutdown_with_message", "kill_timeout", "treekill"}
+
+// only returns the settings of some keys, however they are spelled.
+func only(settings ipc.Settings, keys ...string) ipc.Settings {
+	some := maps.Clone(settings)
+	maps.DeleteFunc(some, func(spelled string, _ any) bool {
+		key, _ := ipc.FindKey(spelled)
+		return !slices.Contains(keys, key.Name)
+	})
+	return some
 }
 
 // shell is the caller's variables, if the app takes them.

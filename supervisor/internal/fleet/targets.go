@@ -34,7 +34,10 @@ func (m match) ids() []int {
 }
 
 // match resolves targets to apps, in the order in which those were added. No targets are all apps.
-func (f *Fleet) match(targets []string) (matches []match, _ error) {
+func (f *Fleet) match(targets []string) ([]match, error) { return f.matchSome(targets, slices.Clone) }
+
+// matchSome takes what choose leaves of the apps that each target stands for.
+func (f *Fleet) matchSome(targets []string, choose func([]*app.App) []*app.App) (matches []match, _ error) {
 	tooLong := func(target string) bool { return len(target) > longestTarget }
 	if len(targets) == 0 {
 		targets = []string{"all"}
@@ -48,7 +51,7 @@ func (f *Fleet) match(targets []string) (matches []match, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, a := range found {
+		for _, a := range choose(found) {
 			whole[a] = true
 		}
 		if len(found) > 0 || target == "all" {

@@ -11,6 +11,7 @@ import (
 // Each drain and stop goes on.
 func (a *App) Adopt(ids *IDs) {
 	a.ids = ids
+	a.Unshelve()
 	goesOn := a.Guard.IsHeld() && a.Revisions[a.Guard.Revision] != nil && a.Processes.Any((*Process).isCanary)
 	for _, s := range a.Slots {
 		ids.claim(s.ID)
@@ -27,7 +28,7 @@ func (a *App) Adopt(ids *IDs) {
 		case p.Phase == draining:
 			a.do(Drain{p, p.Deadline})
 		case p.Phase == stopping:
-			a.do(Stop{Process: p, By: p.Deadline, Asked: true})
+			a.do(Stop{Process: p, By: p.Deadline, Asked: true, Spec: &p.Revision.Spec})
 		case p.Trial && !goesOn:
 			a.Tell(events.Note("%s", daemonRestarted))
 		}

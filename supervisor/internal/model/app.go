@@ -35,12 +35,15 @@ type App struct {
 	// Paused has the proxy hold its requests.
 	Paused bool   `json:"Paused,omitempty"`
 	Guard  *Guard `json:"Guard,omitempty"`
+	// Shelved is set while it is stopped for a rename.
+	Shelved bool `json:"Shelved,omitempty"`
 
 	Clock clock.Clock `json:"-"`
 	Outbox
 
 	ids      *IDs
 	incoming *revision.Revision // while a rollout runs
+	farewell ipc.Settings       // while a command runs that says how to stop
 	deleted  bool
 }
 
@@ -65,6 +68,8 @@ type Durable struct {
 	// Skipped is set if the last reload has left it as it was: nothing had changed, or it failed.
 	Skipped   bool            `json:"Skipped,omitempty"`
 	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
+	// Renamed is set if a snapshot may have it under another name. Created then tells that it is the same.
+	Renamed bool `json:"Renamed,omitempty"`
 	Configuration
 	// Configured is when an operator last changed the config, and LastSuccess when a job last exited 0.
 	Configured  time.Time `json:"Configured,omitzero"`
@@ -88,7 +93,7 @@ func New(first *revision.Revision, ids *IDs, now time.Time) *App {
 // Revision is the current one.
 func (a *App) Revision() *revision.Revision { return a.Revisions[a.Current] }
 
-// Name never changes.
+// Name never changes: a rename makes another App.
 func (a *App) Name() string { return a.Revision().Spec.Name }
 
 // Deleted reports whether the app has ended.

@@ -26,6 +26,7 @@ type (
 		*Process
 		By    time.Time
 		Asked bool
+		Spec  *ipc.Spec // says how to ask
 	}
 	// SignalConfig sends it config_signal.
 	SignalConfig struct{ *Process }

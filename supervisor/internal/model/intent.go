@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"time"
+
+	"gpm/ipc"
 )
 
 // These record what an operator wants.
@@ -31,6 +33,9 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 	}
 	return leaving
 }
+
+// SetFarewell has processes stopped by these settings, over their own, until it is called with nil.
+func (a *App) SetFarewell(settings ipc.Settings) { a.farewell = settings }
 
 // SetScaled says whether Count outlasts a reload.
 func (a *App) SetScaled(scaled bool) { a.Scaled = scaled }

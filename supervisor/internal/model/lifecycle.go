@@ -120,8 +120,10 @@ func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 
 func (a *App) terminate(p *Process) {
 	if p.Phase != stopping {
-		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(time.Duration(p.Revision.Spec.KillTimeout))
-		a.do(Stop{Process: p, By: p.Deadline})
+		spec := p.Revision.Spec
+		_ = spec.Apply(a.farewell) // The command has been checked.
+		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(time.Duration(spec.KillTimeout))
+		a.do(Stop{Process: p, By: p.Deadline, Spec: &spec})
 	}
 }
 

@@ -14,6 +14,10 @@ type Saved struct {
 	Durable
 	Slots     []savedSlot                `json:"Slots"`
 	Revisions map[int]*revision.Revision `json:"Revisions,omitempty"`
+	// Formerly is the app's last name, in the file that a rename writes first. No later write has it.
+	Formerly string `json:"Formerly,omitempty"`
+	// Asleep is set if the app is dormant in this daemon.
+	Asleep bool `json:"-"`
 }
 
 type savedSlot struct {
@@ -30,6 +34,7 @@ type savedSlot struct {
 func (a *App) Saved() Saved {
 	r := a.Revision()
 	saved := Saved{Durable: a.Durable, Revisions: map[int]*revision.Revision{a.Current: r}}
+	saved.Asleep = !a.Slots.Any(func(s *Slot) bool { return s.Dormant == nil })
 	for _, old := range a.History {
 		saved.Revisions[old.Revision] = a.Revisions[old.Revision]
 	}

@@ -49,6 +49,15 @@ func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	return &same
 }
 
+// Named returns the same revision of an app that has been renamed.
+func (r *Revision) Named(name string) *Revision {
+	same := *r
+	if same.Spec.Name = name; r.Env["name"] == r.Spec.Name {
+		same.Env = r.Env.With(ipc.Env{"name": name})
+	}
+	return &same
+}
+
 // CheckGuard refuses the keys of a guarded reload where they cannot work. Its error is an *ipc.KeyError.
 func (r *Revision) CheckGuard(spec *ipc.Spec) error {
 	key := ""

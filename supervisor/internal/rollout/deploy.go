@@ -33,6 +33,7 @@ type Request struct {
 	Named       bool // as a target, by its own name
 	Changes     bool // it brings settings or variables
 	SetsCount   bool
+	CountsAlone bool // a flag sets the count, and none the mode
 	SetsEnv     bool
 	AcceptPorts bool
 	WaitDrained bool

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/task"
@@ -25,6 +26,15 @@ type Runner struct {
 
 // Await returns when the condition holds, or with an error if the command is interrupted.
 func (r *Runner) Await(condition func() bool) error { return r.task.Await(condition) }
+
+// WithFarewell has a script stop processes by these settings, over their own.
+func WithFarewell(settings ipc.Settings, script Script) Script {
+	return func(r *Runner) error {
+		r.app.SetFarewell(settings)
+		defer r.app.SetFarewell(nil)
+		return script(r)
+	}
+}
 
 // save comes before a change has any effect, so that a full disk refuses it.
 func (r *Runner) save() error {

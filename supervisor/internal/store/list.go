@@ -51,6 +51,12 @@ func LoadSnapshot(home string, add func(*model.Saved)) error {
 	})
 }
 
+// Write puts an app on the list that has no Disk yet.
+func Write(home string, app model.Saved) error { return saved.OfApp(home, app.Name()).Write(app) }
+
+// Remove takes such an app off it.
+func Remove(home, name string) error { return saved.OfApp(home, name).Remove() }
+
 // WriteSnapshot replaces it.
 func WriteSnapshot(home string, apps []model.Saved) error { return saved.Snapshot(home).Write(apps) }
 

@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/rollout"
+)
+
+// Scripts written for PM2 expect an empty list after a kill, so an app that is only saved stays out of their way.
+
+// isDormant reports whether no command has dealt with a saved app, and none is about to.
+func isDormant(a *app.App) bool {
+	saved, exists := a.Saved()
+	return exists && saved.Asleep && a.Idle()
+}
+
+// inUse reports whether an app has the name that is more than saved.
+func (f *Fleet) inUse(name string) bool {
+	a := f.apps.named(name)
+	return a != nil && !isDormant(a) || f.renaming[name]
+}
+
+// awake leaves out the dormant apps, unless all are.
+func awake(apps []*app.App) []*app.App {
+	if len(apps) < 2 {
+		return apps
+	} else if rest := slices.DeleteFunc(slices.Clone(apps), isDormant); len(rest) > 0 {
+		return rest
+	}
+	return apps
+}
+
+// mentionDormant names the apps that a command's targets have passed over.
+func (f *Fleet) mentionDormant(targets []string, jobs []*job, report func(ipc.Progress)) {
+	if len(targets) == 0 {
+		return
+	}
+	hasJob := map[*app.App]bool{}
+	for _, j := range jobs {
+		hasJob[j.app], hasJob[j.replaces] = true, true
+	}
+	matches, _ := f.match(targets) // They have been admitted.
+	for _, m := range matches {
+		if !hasJob[m.app] && isDormant(m.app) {
+			report(ipc.Progress{App: m.app.Name, Message: "left alone, as it is only saved; `gpm resurrect` starts it"})
+		}
+	}
+}
+
+// evict deletes a dormant app whose name another is to take. It has no process, so that takes only a moment.
+func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
+	if a == nil {
+		return nil
+	}
+	deletion := []*job{jobFor(a, func(r *rollout.Runner) error { return r.Delete(rollout.Target{}) })}
+	f.dispatch(deletion, "", func(ipc.Progress) {})
+	if failures := failuresOf(deletion, true); failures != nil {
+		return failures[0]
+	}
+	message := fmt.Sprintf("this replaces the saved app of that name, which ran %s", deletion[0].next.Script)
+	report(ipc.Progress{App: a.Name, Warning: true, Message: message})
+	return nil
+}
