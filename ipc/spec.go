@@ -23,10 +23,11 @@ type Spec struct {
 	Cwd             string `json:"cwd" help:"the working directory"`
 	Interpreter     string `json:"interpreter,omitempty" alias:"exec_interpreter" help:"the program that runs the script, or none (default: by extension or shebang)"`
 	InterpreterArgs Words  `json:"node_args,omitempty" alias:"interpreter_args" help:"the interpreter's arguments"`
+	SourceMaps      bool   `json:"source_map_support,omitempty" help:"have Node's stack traces follow source maps"`
 	Stdin           Input  `json:"stdin,omitempty" help:"standard input: open, which never ends, or empty (default: open; empty for a job)"`
 	Build           string `json:"build,omitempty" help:"a command that runs before each start and reload; if it fails, nothing is replaced"`
 	DependsOn       List   `json:"depends_on,omitempty" help:"apps that must be ready first, or for a one-off job, have exited 0"`
-	User            string `json:"user,omitempty" alias:"uid" help:"whom a root daemon runs the app as"`
+	User            string `json:"user,omitempty" alias:"uid" short:"u" help:"whom a root daemon runs the app as"`
 	Group           string `json:"group,omitempty" alias:"gid" help:"the same for the group (default: the user's)"`
 
 	EnvFile      List         `json:"env_file,omitempty" help:"files of NAME=value lines, over the variables of the shell that started the app"`

@@ -138,7 +138,7 @@ func TestOnlyAndItsDependencies(t *testing.T) {
 		{name: "bot", script: "sleep 600", min_uptime: 10},
 	]`)
 	b.has(b.refused("start", "--only", "mial"), `no app "mial"; did you mean "mail"?`)
-	b.has(b.refused("start", "sleep 600", "--only", "mail"), "name the file too")
+	b.has(b.refused("stop", "all", "--only", "mail"), "name the apps")
 	b.gpm("start", "--only", "my web")
 	b.same(b.names(), "[db my web]")
 
@@ -163,7 +163,7 @@ func TestAppendEnvToName(t *testing.T) {
 	b.same(b.names(), "[web-blue web-green]")
 	b.gpm("delete", "pm2.json", "--env", "blue")
 	b.same(b.names(), "[web-green]")
-	b.has(b.refused("start", "--env", "PORT=80"), "env_NAME")
+	b.has(b.try("check", "--env", "PORT=80").err, "env_NAME")
 }
 
 func TestFileOnStandardInput(t *testing.T) {
@@ -231,7 +231,7 @@ func TestJavaScriptFileWithEachNode(t *testing.T) {
 			"odd #1%.config.js": "\uFEFFmodule.exports = {\r\napps: " + app + "};\r\n",
 		} {
 			b.write(name, text)
-			b.same(fmt.Sprint(name, report[[]ipc.Plan](b, "check", name, "--env", "live")), name+"[{web true []}]")
+			b.same(fmt.Sprint(name, report[[]ipc.Plan](b, "check", name, "--env", "live")), name+"[{web true [] []}]")
 		}
 		for text, want := range map[string]string{
 			"\nmodule.exports = {apps: [}": "bad.config.js, line 2: SyntaxError",

@@ -61,6 +61,7 @@ func TestNoReleasedVerbOrFlagHasGone(t *testing.T) {
 					t.Errorf("%s %s now needs a value", name, flag)
 				case !takesValue:
 					switches = append(switches, flag)
+				case flag == "--log" && help(verb.Path, "--log=x").code == 0: // It may do without one.
 				case !shown && !strings.Contains(help(verb.Path, flag).err, "needs an argument"):
 					t.Errorf("%s %s has gone, or takes no value", name, flag)
 				}

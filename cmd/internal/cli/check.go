@@ -66,6 +66,9 @@ func (d *deployment) warnOfEnvironment() {
 
 func (c *cli) printPlans(plans []ipc.Plan) {
 	for _, plan := range plans {
+		for _, warning := range plan.Warnings {
+			c.errs.Warning(plan.App + ": " + warning)
+		}
 		lines := plan.Changes
 		if plan.Added {
 			lines = []string{"would be added"}

@@ -37,6 +37,7 @@ type gatherer func(context.Context, *deployment, []string) error
 func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
 	d := &deployment{cli: c, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
 	d.settings = addSettings(cmd, d.command.Changes)
+	d.warn = c.errs.Warning
 	d.addFlags(cmd, "lay the variables of env_`NAME` over those of env, from now on")
 	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false,
 		"take this shell's variables, except over declared ones")
@@ -84,6 +85,8 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 		args, changes["args"] = args[:dash], args[dash:]
 	}
 	args = d.settings.takeValues(args)
+	d.settings.settle()
+	d.settings.report(d.cli.errs)
 	if cwd, given := changes["cwd"].(string); given {
 		changes["cwd"] = ecosystem.Absolute(cwd, d.folder)
 	}

@@ -15,18 +15,26 @@ import (
 	"gpm/ipc"
 )
 
+const strayOnly = "--only is ignored, as it chooses among the apps of an ecosystem file, and none is named"
+
 // choice is what --only and --env say about the ecosystem files of a command.
 type choice struct {
 	only        []string
 	environment *string
+	warn        func(string) // set for a verb of PM2's, which takes a stray value
 }
 
 func (ch *choice) addFlags(cmd *cobra.Command, envHelp string) {
 	cmd.Flags().StringSliceVar(&ch.only, "only", nil, "take only these `apps` of an ecosystem file")
 	cmd.Flags().Func("env", envHelp, func(name string) error {
-		if ch.environment = &name; strings.Contains(name, "=") {
-			return errors.New(
-				"it takes the NAME of a key env_NAME; put a variable before the command, as in PORT=80 gpm start")
+		const misuse = "it takes the NAME of a key env_NAME; put a variable before the command, as in PORT=80 gpm start"
+		switch {
+		case !strings.Contains(name, "="):
+			ch.environment = &name
+		case ch.warn == nil:
+			return errors.New(misuse)
+		default:
+			ch.warn("--env is ignored, as " + misuse)
 		}
 		return nil
 	})
@@ -71,8 +79,6 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 	}
 	if len(ch.only) == 0 {
 		return known, nil
-	} else if !slices.ContainsFunc(declared, func(d ipc.Declaration) bool { return d.File != "" }) {
-		return nil, errors.New("--only chooses among the apps of an ecosystem file; name the file too")
 	}
 	for _, item := range ch.only {
 		words := []string{strings.TrimSpace(item)}
@@ -99,6 +105,9 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 func (d *deployment) narrow(ctx context.Context) error {
 	if len(d.only) == 0 {
 		return nil
+	} else if len(d.files) == 0 {
+		d.cli.errs.Warning(strayOnly)
+		return nil
 	}
 	names, err := d.named(d.command.Apps)
 	if err != nil {
@@ -117,7 +126,7 @@ func (d *deployment) narrow(ctx context.Context) error {
 		}
 	}
 	d.command.Apps = slices.DeleteFunc(d.command.Apps, func(declared ipc.Declaration) bool {
-		return !slices.Contains(names, declared.Spec.Name)
+		return declared.File != "" && !slices.Contains(names, declared.Spec.Name)
 	})
 	return err
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
 	"gpm/ipc"
+	"gpm/ipc/pm2value"
 )
 
 // settingFlags are the flags of the keys. Only those that are given reach the settings.
@@ -19,6 +24,9 @@ type settingFlags struct {
 	flags    *pflag.FlagSet
 	settings ipc.Settings
 	given    []givenFlag
+	// extensions are those of --ext.
+	extensions []string
+	warnings   []string // not yet printed
 }
 
 type givenFlag struct {
@@ -37,25 +45,90 @@ type setting struct {
 func (s setting) String() string { return s.key.Default }
 func (s setting) Type() string   { return s.key.Kind }
 
+// literalKeys take null for a name or a path. For any other it is the default, as in PM2's restart.
+var literalKeys = []string{
+	"name", "namespace", "script", "args", "cwd", "out_file", "error_file", "log_file", "pid_file",
+}
+
 func (s setting) Set(text string) error {
-	if s.key.Name == "log_file" && strings.HasPrefix(text, "-") { // PM2 takes this flag without a value too.
+	name, settings := s.key.Name, s.all.settings
+	if name == "log_file" && strings.HasPrefix(text, "-") { // PM2 takes this flag without a value too.
 		return errors.New("give a path, or true for a file in gpm's home")
 	}
 	s.all.given = append(s.all.given, givenFlag{s.key, text == "true", s.all.flags.NArg()})
-	if truth, err := strconv.ParseBool(text); err == nil && s.negated {
-		text = strconv.FormatBool(!truth)
+	if text == "null" && !slices.Contains(literalKeys, name) {
+		settings[name] = nil
+		return nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil && s.key.Name == "watch_delay" { // as in PM2
-		text += "s"
+	var value any = s.complete(text)
+	if isPM2Flag(name) {
+		var warning string
+		if value, warning = pm2value.Take(name, value); warning != "" {
+			s.all.warn(name, warning)
+		}
 	}
-	switch earlier, repeated := s.all.settings[s.key.Name].(string); {
-	case repeated && s.key.Kind == "list":
-		text = earlier + "," + text
-	case repeated && s.key.Name == "ignore_watch":
-		text = earlier + " " + text
+	if value == nil {
+		return nil
 	}
-	s.all.settings[s.key.Name] = text
-	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{s.key.Name: text}))
+	settings[name] = value
+	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{name: value}))
+}
+
+// complete returns a flag's text as the value of its key.
+func (s setting) complete(text string) string {
+	earlier, repeated := s.all.settings[s.key.Name].(string)
+	truth, notBool := strconv.ParseBool(text)
+	switch name := s.key.Name; {
+	case s.negated && notBool == nil:
+		return strconv.FormatBool(!truth)
+	case name == "watch_delay": // as in PM2
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			return text + "s"
+		}
+	case repeated && (s.key.Kind == "list" || name == "filter_env"):
+		return earlier + "," + text
+	case repeated && name == "ignore_watch":
+		return earlier + " " + text
+	case name == "filter_env" && text != "true":
+		if _, isWhole := os.LookupEnv(text); !isWhole { // PM2's flag takes a part of a name.
+			return text + ","
+		}
+	}
+	return text
+}
+
+func (f *settingFlags) warn(key, warning string) {
+	f.warnings = append(f.warnings, "--"+kebab(key)+": "+warning)
+}
+
+// settle follows PM2 where that takes several flags together.
+func (f *settingFlags) settle() {
+	var spec ipc.Spec
+	_ = spec.Apply(f.settings) // Each has been checked.
+	if all := len(spec.IgnoreWatch); all > 0 {
+		if globs := ecosystem.Globs(spec.IgnoreWatch, func(w string) { f.warn("ignore_watch", w) }); len(globs) < all {
+			f.settings["ignore_watch"] = globs
+		}
+	}
+	if extensions := f.extensions; len(extensions) > 0 && len(spec.Watch) == 0 {
+		f.warn("ext", "it is ignored without --watch")
+	} else if len(extensions) > 0 {
+		f.settings["watch"] = withExtensions(spec.Watch, extensions)
+	}
+}
+
+// withExtensions narrows the folders among some paths down to files of certain kinds.
+func withExtensions(paths, extensions []string) (globs []string) {
+	for _, folder := range paths {
+		if strings.ContainsAny(folder, "*?[{") || ecosystem.IsFile(folder) {
+			globs = append(globs, folder)
+			continue
+		}
+		for _, extension := range extensions {
+			globs = append(globs, path.Join(folder, "**/*."+strings.TrimLeft(extension, ". ")))
+		}
+	}
+	return globs
 }
 
 // takeValues gives --watch and --watch-poll the arguments that follow them, if a script or target came first,
@@ -98,21 +171,48 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 		return pflag.NormalizedName(name)
 	})
 	for _, key := range ipc.Keys() {
-		if !key.HasFlag {
-			continue
+		if key.HasFlag {
+			all.add(key)
 		}
-		switch flag := flags.VarPF(setting{all, key, false}, kebab(key.Name), key.Short, key.Help); key.Kind {
-		case "bool":
-			opposite := flags.VarPF(setting{all, key, true}, "no-"+flag.Name, "", "do not "+key.Help)
-			flag.NoOptDefVal, opposite.NoOptDefVal, opposite.DefValue = "true", "true", ""
-			flag.Hidden, opposite.Hidden = key.Default != "", key.Default == ""
-		case "paths", "interval":
-			flag.NoOptDefVal = "true"
+		if key.Name == "watch" {
+			flags.StringSliceVar(&all.extensions, "ext", nil, "have --watch see only files with these `extensions`")
 		}
 	}
-	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color", "source-map-support",
-		"disable-source-map-support", "trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
+	maps := flags.Lookup("no-source-map-support")
+	flags.AddFlag(&pflag.Flag{Name: "disable-source-map-support", Value: maps.Value, NoOptDefVal: "true", Hidden: true})
+	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color",
+		"trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
 	return all
+}
+
+// addFarewell gives a verb the flags of the keys that say how to stop a process.
+func addFarewell(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
+	some := &settingFlags{flags: cmd.Flags(), settings: settings}
+	for _, name := range []string{"shutdown_with_message", "kill_timeout", "treekill"} {
+		key, _ := ipc.FindKey(name)
+		some.add(key)
+	}
+	cmd.Flags().Lookup("kill-timeout").DefValue = "" // It is the app's own.
+	return some
+}
+
+func (f *settingFlags) add(key ipc.Key) {
+	switch flag := f.flags.VarPF(setting{f, key, false}, kebab(key.Name), key.Short, key.Help); key.Kind {
+	case "bool":
+		opposite := f.flags.VarPF(setting{f, key, true}, "no-"+flag.Name, "", "do not "+key.Help)
+		flag.NoOptDefVal, opposite.NoOptDefVal, opposite.DefValue = "true", "true", ""
+		flag.Hidden, opposite.Hidden = key.Default != "", key.Default == ""
+	case "paths", "interval":
+		flag.NoOptDefVal = "true"
+	}
+}
+
+// report prints each warning once.
+func (f *settingFlags) report(errs view.Screen) {
+	for _, warning := range f.warnings {
+		errs.Warning(warning)
+	}
+	f.warnings = nil
 }
 
 // addIgnored accepts flags of PM2's that have no meaning here, so that scripts which pass them go on working.
@@ -156,7 +256,11 @@ func unknownFlag(cmd *cobra.Command, err error) error {
 		return err
 	}
 	var names []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Usage != "" { // Any other is ignored.
+			names = append(names, "--"+flag.Name)
+		}
+	})
 	hint := suggest.Nearest("--"+unknown.GetSpecifiedName(), names)
 	if hint != "" && unknown.GetSpecifiedShortnames() == "" {
 		return fmt.Errorf("%w%s", err, hint)

@@ -29,7 +29,8 @@ func (c *cli) restart() *cobra.Command {
 		Short: "Stop instances, then start them",
 		Long: `Stop instances, then start them. To lose no request, use reload.
 
-With no target, it takes this folder's ecosystem file, or else the only app.`,
+With no target, it takes this folder's ecosystem file, or else the only app.
+--name renames an app, which keeps its ids, history and log.`,
 	}, addTargetsOrDefault)
 }
 

@@ -52,7 +52,10 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 	if ecosystem.Is(arg) {
 		return addTargets(ctx, d, []string{arg})
 	}
-	spec := ipc.DefaultSpec()
+	spec, err := ecosystem.PM2Defaults()
+	if err != nil {
+		return err
+	}
 	spec.Script, spec.Cwd = arg, d.cwd()
 	if ecosystem.IsFile(arg) && !ecosystem.IsFile(ecosystem.Absolute(arg, spec.Cwd)) {
 		spec.Script = ecosystem.Absolute(arg, d.folder)

@@ -35,7 +35,12 @@ func (c *cli) chosenTargets(ctx context.Context, args []string, chosen *choice) 
 			targets = append(targets, path)
 		}
 	}
-	if files == nil && chosen.only == nil {
+	if files == nil && chosen.only != nil && slices.Contains(targets, "all") {
+		return nil, errors.New("--only chooses among the apps of an ecosystem file; name the apps in place of all")
+	} else if files == nil {
+		if chosen.only != nil {
+			c.errs.Warning(strayOnly)
+		}
 		return targets, nil
 	}
 	names, err := c.appsOf(ctx, files, chosen)
@@ -83,11 +88,12 @@ func (c *cli) completeApps(cmd *cobra.Command, _ []string, _ string) (names []st
 
 // onTargets is a verb that needs nothing but its targets.
 func (c *cli) onTargets(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
-	var command ipc.Command
-	var chosen choice
+	command, farewell := ipc.Command{Changes: ipc.Settings{}}, new(settingFlags)
+	chosen := choice{warn: c.errs.Warning}
 	chosen.addFlags(cmd, "the `NAME` that append_env_to_name has given to a file's apps")
 	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), c.completeApps
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		farewell.report(c.errs)
 		if command.Targets, err = c.chosenTargets(cmd.Context(), args, &chosen); err != nil {
 			return err
 		}
@@ -96,6 +102,7 @@ func (c *cli) onTargets(verb ipc.Verb, cmd *cobra.Command) *cobra.Command {
 	if verb == ipc.Stop || verb == ipc.Delete {
 		addNoWait(cmd, &command)
 		addIgnored(cmd, "watch")
+		farewell = addFarewell(cmd, command.Changes)
 	}
 	return forVerb(verb, cmd)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,11 +15,12 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"gpm/ipc"
+	"gpm/ipc/pm2value"
 )
 
 // ignoredKeys are PM2's for what gpm does not have, or does unasked.
 var ignoredKeys = []string{
-	"force", "disable_source_map_support", "source_map_support", "kill_retry_time", "vizion", "pmx",
+	"force", "kill_retry_time", "vizion", "pmx",
 	"automation", "trace", "disable_trace", "v8", "event_loop_inspector", "deep_monitoring", "io",
 	"post_update", "install_url", "name_prefix", "username", "windowsHide", "write",
 }
@@ -29,13 +31,27 @@ var unsetByZero = []string{
 	"min_uptime", "max_restarts", "restart_delay", "exp_backoff_restart_delay", "max_memory_restart",
 	"cron_restart", "kill_timeout", "listen_timeout", "watch", "ignore_watch", "watch_delay", "wait_ready",
 	"shutdown_with_message", "out_file", "error_file", "log_file", "merge_logs", "log_date_format", "log_type",
-	"disable_logs",
+	"disable_logs", "source_map_support",
+}
+
+// foreignKeys are PM2's that gpm says in another way, by their folded names.
+var foreignKeys = []string{"watchoptions", "executecommand", "appendenvtoname", "disablesourcemapsupport"}
+
+// PM2Defaults returns the Spec from which an app starts that is declared in one of PM2's ways.
+func PM2Defaults() (ipc.Spec, error) {
+	spec := ipc.DefaultSpec()
+	if err := spec.Apply(pm2value.Defaults(os.Getenv)); err != nil {
+		return spec, fmt.Errorf("a PM2_KILL variable of this shell sets %w", err)
+	}
+	return spec, nil
 }
 
 // fromPM2 gives each of PM2's shapes that of a TOML file, and returns the Spec from which its apps start.
 func fromPM2(doc document) (document, ipc.Spec, error) {
-	base := ipc.DefaultSpec()
-	base.ExecMode = ipc.Auto
+	base, err := PM2Defaults()
+	if base.ExecMode = ipc.Auto; err != nil {
+		return doc, base, err
+	}
 	root, _ := doc.root.(map[string]any)
 	deploy, _ := root["deploy"].(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(deploy)) {
@@ -73,7 +89,7 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 		key, known := ipc.FindKey(name)
 		winner, twice := spelled[key.Name]
 		switch folded := ipc.Fold(name); {
-		case folded == "watchoptions" || folded == "executecommand" || folded == "appendenvtoname":
+		case slices.Contains(foreignKeys, folded):
 			given[folded] = value
 		case slices.ContainsFunc(ignoredKeys, func(ignored string) bool { return ipc.Fold(ignored) == folded }),
 			isUnset(key.Name, name, value):
@@ -85,9 +101,13 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 			f.warn(*e, name, "%s is ignored, as it is another name for %s; keep one of them", name, winner)
 		}
 	}
+	f.takeValues(*e, settings)
 	set := func(key string, value any) { settings[cmp.Or(spelled[key], key)] = value }
 	if isTrue(given["executecommand"]) {
 		set("exec_mode", ipc.Fork)
+	}
+	if isTrue(given["disablesourcemapsupport"]) {
+		set("source_map_support", false)
 	}
 	options, isTable := given["watchoptions"].(map[string]any)
 	if !isTable && !isZero(given["watchoptions"]) {
@@ -107,17 +127,42 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 	return isTrue(given["appendenvtoname"]), err
 }
 
+// takeValues reads each value as PM2 does.
+func (f *File) takeValues(e entry, settings ipc.Settings) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		key, known := ipc.FindKey(name)
+		if _, isEnvironment := ipc.EnvironmentOf(name); !known && !isEnvironment || key.Name == "script" {
+			continue
+		}
+		taken, warning := pm2value.Take(cmp.Or(key.Name, name), settings[name])
+		if settings[name] = taken; taken == nil {
+			delete(settings, name)
+		}
+		if warning != "" {
+			f.warn(e, name, "%s: %s", name, warning)
+		}
+	}
+}
+
 // adjust follows PM2 where that takes the parsed values.
 func (f *File) adjust(e entry, spec *ipc.Spec) {
 	if spec.ExecMode == ipc.Auto && spec.MergeLogs == nil && spec.Instances != nil && *spec.Instances == 0 {
 		spec.MergeLogs = new(true) // Only a declared cluster mode splits the logs of max.
 	}
-	// Files hold regular expressions in quotes, such as "[\/\\]\./". PM2 takes them for globs that match nothing.
-	spec.IgnoreWatch = slices.DeleteFunc(spec.IgnoreWatch, func(pattern string) bool {
+	spec.IgnoreWatch = Globs(spec.IgnoreWatch, func(warning string) {
+		if spec.Watch != nil {
+			f.warn(e, "ignore_watch", "ignore_watch: %s", warning)
+		}
+	})
+}
+
+// Globs leaves out the regular expressions that people put in ignore_watch, such as "[\/\\]\./".
+// PM2 takes them for globs that match nothing.
+func Globs(patterns ipc.Words, warn func(string)) ipc.Words {
+	return slices.DeleteFunc(patterns, func(pattern string) bool {
 		malformed := !strings.HasPrefix(pattern, "re:") && !doublestar.ValidatePattern(pattern)
-		if malformed && spec.Watch != nil {
-			f.warn(e, "ignore_watch",
-				"ignore_watch: %q is not a glob, and is ignored; put re: before a regular expression", pattern)
+		if malformed {
+			warn(fmt.Sprintf("%q is not a glob, and is ignored; put re: before a regular expression", pattern))
 		}
 		return malformed
 	})
@@ -135,6 +180,9 @@ func mainNamesFirst(a, b string) int {
 }
 
 func isUnset(key, spelled string, value any) bool {
+	if value == "" && (key == "name" || key == "cwd") {
+		return true
+	}
 	// Its 0 is an exit code.
 	if _, isEnvironment := ipc.EnvironmentOf(spelled); isEnvironment || key == "stop_exit_codes" {
 		return value == nil || value == false

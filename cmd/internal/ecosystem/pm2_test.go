@@ -77,7 +77,7 @@ func TestKeysOfPM2(t *testing.T) {
 
 		`max_restarts: Infinity, max_memory_restart: false, stop_exit_codes: false`: `{}`,
 
-		`max_restarts: 9007199254740991, vizion: false, windowsHide: true, sourceMapSupport: true, io: {a: 1}`: `{}`,
+		`max_restarts: 9007199254740991, vizion: false, windowsHide: true, sourceMapSupport: false, io: {a: 1}`: `{}`,
 
 		`stop_exit_codes: 0, log_retain: 0`:                   `{"log_retain":0,"stop_exit_codes":[0]}`,
 		`auto_restart: false, min_uptime: (1 + 1) * 60 * 1e3`: `{"autorestart":false,"min_uptime":"2m0s"}`,
@@ -192,7 +192,7 @@ func TestFaultsOfPM2Formats(t *testing.T) {
 		{"json", "// nothing", "declares no app"},
 		{"json", strings.Repeat("[", 500_000), "line 1: values are nested"},
 		{"json", strings.Repeat("-", 500_000), "line 1: values are nested"},
-		{"yml", "apps:\n  - name: a\n    script: a.js\n    instances: many", `line 4: app "a": instances:`},
+		{"yml", "apps:\n  - name: a\n    script: a.js\n    instances: true", `line 4: app "a": instances:`},
 		{"yml", "apps:\n\t- script: a.js", "line 2: found character that cannot start any token; indent with spaces"},
 		{"yml", "script: a.js\nscript: b.js", "line 2: script is also on line 1"},
 		{"yml", "script: a.js\n---\nscript: b.js", "line 2: a second document"},

@@ -41,6 +41,7 @@ const handled = `name script args cwd interpreter node_args user group env_file 
 var advice = [][2]string{
 	{"namespace", "choose one with kubectl --namespace"},
 	{"build", "run it when you build the image"},
+	{"source_map_support", "put --enable-source-maps in node_args or NODE_OPTIONS"},
 	{"depends_on", "all pods start at once, so have the app wait or retry"},
 	{"increment_var", "every pod has the first value"},
 	{"listen", "the program gets no sockets, and must bind these ports itself"},

@@ -23,7 +23,8 @@ func (a *app) findVariables() error {
 			return &ipc.KeyError{Key: "env_file", Err: err}
 		} else if err != nil {
 			a.note("env_file", "any PORT in it is unknown: %v", err)
-		} else if warning != "" {
+		}
+		if warning != "" {
 			a.note("env_file", "%s", warning)
 		}
 		maps.Copy(a.private, layer)

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"gpm/ipc"
+	"gpm/ipc/pm2value"
 	"gpm/supervisor/serve"
 )
 
@@ -75,15 +76,16 @@ var verbatim = strings.Fields(
 	autorestart min_uptime max_restarts restart_delay exp_backoff_restart_delay
 	stop_exit_codes max_memory_restart cron_restart
 	watch ignore_watch watch_delay wait_ready listen_timeout kill_timeout treekill shutdown_with_message
-	log_date_format log_type disable_logs`)
+	log_date_format log_type disable_logs source_map_support`)
 
 // settings declares all of the app but its variables.
-func (a app) settings() ipc.Settings {
+func (a app) settings(warn func(string)) ipc.Settings {
 	first := a[0]
 	settings := ipc.Settings{
 		"name": first["name"], "script": first["pm_exec_path"], "cwd": first["pm_cwd"], "exec_mode": "fork",
-		"autostart": a.running() > 0, "kill_signal": first.env()["PM2_KILL_SIGNAL"],
+		"autostart": a.running() > 0,
 	}
+	maps.Copy(settings, pm2value.Defaults(item(first.env()).text))
 	for _, key := range verbatim {
 		if value := first[key]; value != nil && value != "" && !reflect.DeepEqual(value, first.env()[key]) {
 			settings[key] = value
@@ -107,8 +109,16 @@ func (a app) settings() ipc.Settings {
 		settings["script"], settings["exec_mode"] = serve.Script, "cluster"
 		settings["exec_interpreter"], settings["node_args"] = nil, nil
 	}
+	for _, key := range verbatim {
+		if value := settings[key]; value != nil {
+			var warning string
+			if settings[key], warning = pm2value.Take(key, value); warning != "" {
+				warn(key + ": " + warning)
+			}
+		}
+	}
 	// PM2's way to run a job is an app that exits, and that cron starts again. Between runs it is listed as stopped.
-	cron := first.text("cron_restart")
+	cron := item(settings).text("cron_restart")
 	if cron != "" && cron != "0" && first["autorestart"] == false && len(a) == 1 && first.stopped() {
 		settings["schedule"], settings["cron_restart"], settings["autostart"] = cron, nil, true
 	}

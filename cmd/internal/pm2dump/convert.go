@@ -57,7 +57,11 @@ func Convert(dump, folder string) (*Import, error) {
 			return nil, fmt.Errorf("%s: app %q: %w; correct that in a copy of the dump, and import the copy",
 				dump, a[0].text("name"), err)
 		}
-		table, err := scaffold.Table(spec)
+		written := spec
+		if spec.ExecMode == ipc.Fork && spec.Instances == nil { // It is the default, and would hold against -i.
+			written.ExecMode = ""
+		}
+		table, err := scaffold.Table(written)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +87,7 @@ func (m *Import) warn(a app, format string, args ...any) {
 
 func (m *Import) declare(a app) (ipc.Spec, error) {
 	spec := ipc.DefaultSpec()
-	if err := spec.Apply(a.settings()); err != nil {
+	if err := spec.Apply(a.settings(func(warning string) { m.warn(a, "%s", warning) })); err != nil {
 		return spec, err
 	}
 	m.name(a, &spec)

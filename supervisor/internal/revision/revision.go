@@ -91,7 +91,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}
 	}
 	for _, step := range []func() error{
-		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime,
+		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime, r.mapSources,
 		r.readSchedule, r.checkJob, r.checkWebhook,
 		r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck,
 		func() error { return r.CheckGuard(&r.Spec) },

@@ -40,6 +40,19 @@ func (r *Revision) checkRuntime() error {
 	return nil
 }
 
+// mapSources reaches a Node behind another program through its variables.
+func (r *Revision) mapSources() error {
+	const option = "--enable-source-maps"
+	switch {
+	case !r.Spec.SourceMaps || r.Unbuilt != "":
+	case r.Kind == node:
+		r.Args = slices.Insert(r.Args, 1, option)
+	default:
+		r.Env["NODE_OPTIONS"] = strings.TrimSpace(r.Env["NODE_OPTIONS"] + " " + option)
+	}
+	return nil
+}
+
 // mentionsNodeOptions looks where a start script or a package manager's settings would set them.
 func (r *Revision) mentionsNodeOptions() bool {
 	if r.Env["npm_config_node_options"] != "" || r.Env["NPM_CONFIG_NODE_OPTIONS"] != "" {
