@@ -180,7 +180,7 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 	}
 	maps := flags.Lookup("no-source-map-support")
 	flags.AddFlag(&pflag.Flag{Name: "disable-source-map-support", Value: maps.Value, NoOptDefVal: "true", Hidden: true})
-	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation", "no-color",
+	addIgnored(cmd, "no-vizion", "no-pmx", "no-automation",
 		"trace", "disable-trace", "v8", "event-loop-inspector", "deep-monitoring")
 	return all
 }

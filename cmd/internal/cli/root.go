@@ -21,11 +21,14 @@ func Run() int {
 	if slices.Contains(ownArgs(os.Args[1:]), "--no-color") { // Before the parser, whose errors have colour too.
 		c.out, c.errs = c.out.Colourless(), c.errs.Colourless()
 	}
-	root := c.root
+	var root *cobra.Command
 	if c.face == asPM2Runtime {
-		root = c.pm2Runtime
+		root = c.pm2Runtime()
+	} else {
+		root = c.root()
+		root.SetArgs(c.readAsPM2(root, os.Args[1:]))
 	}
-	err := root().Execute()
+	err := root.Execute()
 	if err == nil {
 		return 0
 	}

@@ -102,7 +102,7 @@ func (a *App) stepFor(output rollout.Output) func() {
 		return func() { i.Drain(e.By) }
 	case model.Stop:
 		i := a.instances[e.Process]
-		return func() { i.Stop(e.By, e.Asked) }
+		return func() { i.Stop(e.Spec, e.By, e.Asked) }
 	case model.Crashed:
 		return a.crashStep(e)
 	case model.Occupy:

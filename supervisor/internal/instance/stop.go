@@ -39,10 +39,10 @@ func (i *Instance) Drain(by time.Time) {
 }
 
 // Stop asks the tree to exit, unless an earlier daemon has, kills what is left at the deadline, and reports its end.
-func (i *Instance) Stop(by time.Time, asked bool) {
+func (i *Instance) Stop(spec *ipc.Spec, by time.Time, asked bool) {
 	i.actor.Post(func() {
 		if i.retire(); i.child != nil {
-			go i.end(by, asked)
+			go i.end(spec, by, asked)
 		}
 	})
 }
@@ -77,8 +77,7 @@ func (i *Instance) vitals() *ipc.Vitals {
 }
 
 // end has a goroutine of its own.
-func (i *Instance) end(by time.Time, asked bool) {
-	spec := &i.launch.Revision.Spec
+func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	relay := stopSignal{signal: syscall.Signal(spec.KillSignal)}
 	ladder := kill.Ladder{
 		Find: i.child.Tree, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,

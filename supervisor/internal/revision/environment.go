@@ -37,9 +37,11 @@ func (r *Revision) layEnvironment() error {
 		r.Env["USER"], r.Env["LOGNAME"], r.Env["HOME"] = account.Name, account.Name, account.Home
 	}
 	for _, path := range r.Spec.EnvFile {
-		layer, err := envfile.Read(r.Locate(path))
+		layer, warning, err := envfile.Load(r.Locate(path))
 		if err != nil {
 			return &ipc.KeyError{Key: "env_file", Err: err}
+		} else if warning != "" {
+			r.Caveats = append(r.Caveats, warning)
 		}
 		maps.Copy(r.Env, layer)
 	}
