@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"gpm/ipc"
@@ -108,7 +109,7 @@ func settings(app *ipc.App, i *ipc.Instance) object {
 		}
 	}
 	if cron := cmp.Or(spec.CronRestart, spec.Schedule); cron != "" {
-		env["cron_restart"] = cron
+		env["cron_restart"] = strings.ReplaceAll(string(cron), "&", "") // Both day fields must match there anyway.
 	}
 	return env
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/pm2value"
 )
 
 // known returns the settings that gpm has a key for, under its names, without those named.
@@ -19,8 +20,15 @@ func known(conf object, without ...string) ipc.Settings {
 	for _, name := range slices.Sorted(maps.Keys(conf)) {
 		key, has := ipc.FindKey(name)
 		_, twice := settings[key.Name]
-		if has && conf[name] != nil && !slices.Contains(without, key.Name) && (!twice || name == key.Name) {
-			settings[key.Name] = conf[name]
+		if !has || conf[name] == nil || slices.Contains(without, key.Name) || twice && name != key.Name {
+			continue
+		}
+		value, warning := pm2value.Take(key.Name, conf[name])
+		if warning != "" {
+			log.Printf("daemon: from PM2's library: %s: %.500q", key.Name, warning)
+		}
+		if value != nil {
+			settings[key.Name] = value
 		}
 	}
 	return settings
