@@ -2,6 +2,7 @@ package port
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"syscall"
 	"time"
@@ -26,7 +27,7 @@ func (s *Set) open(address Address, user *syscall.Credential) (*group, error) {
 		err = s.checkFree(address)
 	}
 	if err == nil {
-		err = g.listen(catchAll)
+		err = g.listenFirst()
 	}
 	if err != nil {
 		return nil, err
@@ -34,6 +35,21 @@ func (s *Set) open(address Address, user *syscall.Credential) (*group, error) {
 	s.groups = append(s.groups, g)
 	g.steer(time.Now())
 	return g, nil
+}
+
+// listenFirst binds again if an instance that starts has removed the socket's file before that had its second link.
+func (g *group) listenFirst() error {
+	const tries = 10
+	for range tries {
+		if err := g.listen(catchAll); err != nil || g.address.Path == "" {
+			return err
+		}
+		if g.keepPath(); !g.hasLostPath() {
+			return nil
+		}
+		g.remove(g.catchAll())
+	}
+	return fmt.Errorf("%s is removed as soon as it is made: %w", g.address, unix.ENOENT)
 }
 
 // checkFree keeps gpm out of a stranger's or another app's SO_REUSEPORT group.

@@ -37,6 +37,12 @@ func (g *group) keepPath() {
 	}
 }
 
+func (g *group) hasLostPath() bool {
+	_, visible := os.Lstat(g.address.Path)
+	_, hidden := os.Lstat(hiddenLink(g.address))
+	return errors.Is(visible, os.ErrNotExist) && hidden != nil
+}
+
 // AskMode gives a Unix socket's file the mode with which its app would have made it.
 // If the last instance asked for the same, the file keeps what that one has changed since.
 func (s *Set) AskMode(address Address, mode os.FileMode) {
@@ -44,7 +50,11 @@ func (s *Set) AskMode(address Address, mode os.FileMode) {
 	defer s.mu.Unlock()
 	if g := s.find(address); g != nil && g.catchAll().Mode != mode {
 		g.catchAll().Mode = mode
-		g.onPath(func(a Address) { report(os.Chmod(a.Path, mode)) })
+		g.onPath(func(a Address) {
+			if os.Chmod(hiddenLink(a), mode) != nil { // The other name may be gone for a moment.
+				report(os.Chmod(a.Path, mode))
+			}
+		})
 		report(g.save(g.catchAll()))
 	}
 }
