@@ -46,6 +46,7 @@ func TestEcosystemCases(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			need(t, "npm")
 			b := nodeBox(t)
+			b.withoutRace()
 			b.dir = filepath.Join(b.root, filepath.Base(folder))
 			b.must(os.CopyFS(b.dir, os.DirFS(folder)))
 			var expected struct {

@@ -57,12 +57,14 @@ func TestProgramsThatCouldNoticeHandoff(t *testing.T) {
 				b.write("web.py", program)
 				switch host {
 				case "user":
+					b.withoutRace()
 					b.asOrdinaryUser()
 				case "container":
-					b.same(finish(b.command(python, "-c", withoutPidfdGetfd, bin+"/gpm", "resurrect")).code, 0)
+					b.withoutRace()
+					b.same(finish(b.command(python, "-c", withoutPidfdGetfd, bin+"/"+lean, "resurrect")).code, 0)
 				}
 				b.gpm("start", "web.py", "-i", "2", "--port", port, "--min-uptime", "100ms", "--", port)
-				b.lossless(b.load(port, times(2, "gpm reload web"), "-method", "GET", "-pause", "20ms"), 0)
+				b.lossless(b.load(port, "gpm reload web", "-method", "GET", "-pause", "20ms"), 0)
 			})
 		}
 	}

@@ -71,6 +71,7 @@ type box struct {
 	*testing.T
 	root, home, dir string
 	env             []string
+	binary          string // of gpm
 	user            *syscall.Credential
 }
 
@@ -80,7 +81,7 @@ func newBox(t *testing.T) *box {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &box{T: t, root: root, home: filepath.Join(root, "home"), dir: filepath.Join(root, "app")}
+	b := &box{T: t, root: root, home: filepath.Join(root, "home"), dir: filepath.Join(root, "app"), binary: "gpm"}
 	b.env = []string{
 		"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + root, "GPM_TEST_BOX=" + root, "GORACE=atexit_sleep_ms=0",
 	}
@@ -90,12 +91,22 @@ func newBox(t *testing.T) *box {
 	return b
 }
 
+// withoutRace is for a case that takes gpm along the paths of another, which has the race detector.
+func (b *box) withoutRace() {
+	b.binary = lean
+	b.setPath(os.Getenv("PATH"))
+}
+
+func (b *box) setPath(rest string) {
+	b.env = append(b.env, "PATH="+filepath.Dir(filepath.Join(bin, b.binary))+":"+bin+":"+rest)
+}
+
 // asOrdinaryUser changes nothing if the tests run as one already.
 func (b *box) asOrdinaryUser() {
 	const nobody = 65534
 	if os.Geteuid() == 0 {
 		b.user = &syscall.Credential{Uid: nobody, Gid: nobody}
-		b.env = append(b.env, "PATH="+bin+":/usr/local/bin:/usr/bin:/bin")
+		b.setPath("/usr/local/bin:/usr/bin:/bin")
 		b.must(filepath.WalkDir(b.root, func(path string, _ os.DirEntry, _ error) error {
 			return os.Lchown(path, nobody, nobody)
 		}))
@@ -176,7 +187,10 @@ func withEachNode(t *testing.T, test func(*box)) {
 	for i, folder := range folders {
 		t.Run(fmt.Sprint("node", i), func(t *testing.T) {
 			b := newBox(t)
-			b.env = append(b.env, "PATH="+bin+":"+folder+":"+os.Getenv("PATH"))
+			if i > 0 {
+				b.withoutRace()
+			}
+			b.setPath(folder + ":" + os.Getenv("PATH"))
 			test(b)
 		})
 	}
@@ -214,6 +228,9 @@ func (o outcome) String() string { return fmt.Sprintf("exit %d\n%s%s", o.code, o
 func (b *box) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	b.Cleanup(cancel)
+	if program == "gpm" {
+		program = b.binary
+	}
 	if !filepath.IsAbs(program) {
 		program = filepath.Join(bin, program)
 	}

@@ -48,6 +48,7 @@ func TestReloadLosesNoRequest(t *testing.T) {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			b := newBox(t)
 			if c.user == "ordinary" {
+				b.withoutRace()
 				b.asOrdinaryUser()
 			}
 			port := b.serve(c.language, "-i", "4")

@@ -19,6 +19,9 @@ const deeds = {
   '/healthz': () => fs.appendFileSync(`checks-${process.pid}`, '.'),
 };
 
+// V8 would count the time of a function that it has compiled or inlined as its caller's.
+require('node:v8').setFlagsFromString('--no-opt --no-maglev --no-sparkplug');
+
 globalThis.kept = ['a secret', 'in the heap'].join(' ');
 require('node:http').createServer((request, response) => {
   deeds[request.url]?.();
