@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -156,6 +157,25 @@ func TestTreekillOffSignalsTheMainProcessAlone(t *testing.T) {
 	b.has(b.logs(), "main signalled")
 	b.lacks(b.logs(), "child signalled")
 	b.same(len(b.processes()), 2)
+}
+
+// The port stays open for as long as an instance drains. A client that comes then must not be let in, and reset.
+func TestAStopServesOrRefusesEachClient(t *testing.T) {
+	t.Parallel()
+	for _, user := range []string{"own", "ordinary"} {
+		t.Run(user, func(t *testing.T) {
+			b := newBox(t)
+			if b.withoutRace(); user == "ordinary" {
+				b.asOrdinaryUser()
+			}
+			port := b.serve("go", "-i", "2")
+			tally := b.load(port, "gpm stop web", "-path", "/slow", "-rate", "0")
+			delete(tally.Errors, "connection refused")
+			b.same([]any{tally.Errors, tally.CommandExit}, "[map[] 0]")
+			log, _ := os.ReadFile(b.home + "/gpm.log")
+			b.lacks(string(log), "ports:")
+		})
+	}
 }
 
 func TestStopFinishesRequestsAndFreesThePort(t *testing.T) {

@@ -1,7 +1,6 @@
 package port
 
 import (
-	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -122,21 +121,4 @@ func lookUp(indexes []int) code {
 		}
 	}
 	return append(program, unix.SockFilter{Code: finishWith})
-}
-
-// setMuted makes a listener ignore new connections, while handshakes under way complete.
-func setMuted(socket int, muted bool) error {
-	if !muted {
-		if err := unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0); !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-		return nil
-	}
-	const flagsOffset, syn = 13, 0x02 // A socket filter starts at the TCP header.
-	return attachCode(socket, unix.SO_ATTACH_FILTER, code{
-		{Code: loadByte, K: flagsOffset},
-		{Code: unix.BPF_JMP | unix.BPF_JSET, K: syn, Jf: 1},
-		{Code: finishWith},
-		{Code: finishWith, K: 1<<32 - 1},
-	})
 }

@@ -102,6 +102,7 @@ func (g *group) pass(conn client, heir *group) {
 		fds.Close(conn.fd)
 		return
 	}
+	_ = setMuted(conn.fd, false) // It may come from a muted listener. One that has broken is found out next.
 	if to := g.meant[peer]; to != nil {
 		g.giveBack(conn, to)
 		return

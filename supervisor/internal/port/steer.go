@@ -59,6 +59,9 @@ func (g *group) steer(now time.Time) {
 		g.unserved = now
 	}
 	if !g.shared() {
+		if len(g.open) == 0 && plan.Stopped { // Whoever reached the catch-all socket first would be reset.
+			g.mute(true)
+		}
 		report(g.attach())
 		g.noteSteered()
 	}
