@@ -1,1 +1,2 @@
 require('node:fs').writeFileSync('done', 'once');
+process.exit(0);
