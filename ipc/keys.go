@@ -135,6 +135,13 @@ func parse(like, value any) (any, error) {
 		return parseOptional(text), nil
 	case int:
 		return parseWhole(word)
+	case *int:
+		number, err := parseWhole(word)
+		return &number, err
+	case Cores:
+		return parseCores(word)
+	case Niceness:
+		return parseNiceness(word)
 	case *Count:
 		return parseCount(word)
 	case Parallel:

@@ -36,11 +36,19 @@ type Spec struct {
 	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
 	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there. Behind the proxy, it names a port that is fixed in the code"`
 
-	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one"`
+	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one, or a range such as 2..8"`
 	ExecMode     Mode   `json:"exec_mode,omitempty" help:"cluster, fork, or auto for cluster with several Node instances (default: cluster if instances is set; auto in PM2's formats)"`
 	InstanceVar  string `json:"instance_var" help:"the variable that holds the instance's index, beside GPM_INSTANCE"`
 	IncrementVar string `json:"increment_var,omitempty" help:"a variable whose number is raised by the instance's index"`
 	PIDFile      string `json:"pid_file,omitempty" alias:"pid" short:"p" help:"a file for each instance's pid, with -ID before .pid"`
+
+	MinInstances   *int     `json:"min_instances,omitempty" flag:"-" help:"the low end of a range, in which the count follows the load; at 0 an idle app sleeps"`
+	ScaleDownAfter Duration `json:"scale_down_after,omitempty" help:"how long the load must be low before one instance of a range goes, or the last sleeps (default: 5m)"`
+
+	MaxMemory    Size     `json:"max_memory,omitempty" help:"the memory at which the kernel kills an instance, with all that it has started"`
+	MaxCPU       Cores    `json:"max_cpu,omitempty" help:"the most CPU that an instance gets, in cores: 1.5 or 50%"`
+	Nice         Niceness `json:"nice,omitempty" help:"how readily an instance yields the CPU, from -20 to 19"`
+	MaxOpenFiles int      `json:"max_open_files,omitempty" help:"the most descriptors that each of an instance's processes may have"`
 
 	Balance        Balance `json:"balance" help:"adaptive, or sticky to keep each client on one instance"`
 	Listen         List    `json:"listen,omitempty" help:"addresses whose sockets the app gets by systemd's protocol: [NAME=][HOST:]PORT or unix:PATH"`
@@ -151,6 +159,10 @@ func (s *Spec) Clustered() bool {
 
 // Apply sets each of the settings. Its error is a *KeyError.
 func (s *Spec) Apply(settings Settings) error {
+	settings, err := splitRange(settings)
+	if err != nil {
+		return err
+	}
 	spelled, names := map[string]string{}, slices.Sorted(maps.Keys(settings))
 	for _, name := range names {
 		key, known := FindKey(name)

@@ -62,7 +62,7 @@ func (s *Spec) Validate() error {
 			"at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
 	}
-	for _, check := range append(checks, s.frontChecks()...) {
+	for _, check := range slices.Concat(checks, s.frontChecks(), s.rangeChecks(), s.limitChecks()) {
 		if check.Err != nil {
 			return &check
 		}

@@ -1,0 +1,55 @@
+package ipc
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+)
+
+// splitRange makes two keys of instances = "2..8", so that each stays a number in JSON.
+// A plain count ends an earlier range.
+func splitRange(settings Settings) (Settings, error) {
+	var instances, least string
+	for name := range settings {
+		switch Fold(name) {
+		case "instances":
+			instances = name
+		case "mininstances":
+			least = name
+		}
+	}
+	if instances == "" {
+		return settings, nil
+	}
+	text, _ := settings[instances].(string)
+	low, high, isRange := strings.Cut(text, "..")
+	if least != "" && isRange {
+		return nil, &KeyError{least, errors.New("the range of instances says that too; keep one of them")}
+	} else if least != "" {
+		return settings, nil
+	}
+	settings = maps.Clone(settings)
+	settings["min_instances"] = nil
+	if isRange {
+		if _, err := parseWhole(strings.TrimSpace(low)); err != nil || strings.TrimSpace(high) == "0" {
+			return nil, &KeyError{instances, fmt.Errorf("%q is not a range; write it as 2..8, 1..max or 0..4", text)}
+		}
+		settings["min_instances"], settings[instances] = low, high
+	}
+	return settings, nil
+}
+
+func (s *Spec) rangeChecks() []KeyError {
+	if s.MinInstances == nil {
+		return nil
+	}
+	return []KeyError{
+		{"instances", require(s.Instances != nil, "min_instances has no high end; give a range such as 2..8")},
+		{"instances", require(*s.MinInstances <= MaxInstances &&
+			(s.Instances == nil || *s.Instances <= 0 || *s.MinInstances <= int(*s.Instances)),
+			"the range ends below its start; write the low end first, as in 2..8")},
+		{"instances", require(s.Schedule == "", "a job has no load to follow; give it a number")},
+		{"instances", require(s.ExecMode != Fork, "a range needs ports that gpm shares; remove exec_mode = fork")},
+	}
+}
