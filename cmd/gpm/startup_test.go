@@ -38,7 +38,7 @@ func TestStartupUnitMeansToSystemdWhatWasGiven(t *testing.T) {
 	b := bootBox(t)
 	b.home = b.root + `/a b%h$HOME "c" 'd' é\`
 	binary := b.linkToGpm("e f%n${G}")
-	for _, flags := range [][]string{{"ubuntu", "-u", "daemon"}, {"--user"}} {
+	for _, flags := range [][]string{{"ubuntu", "-u", "daemon", "--low-ports"}, {"--user"}} {
 		printed := finish(b.command(binary, append([]string{"startup", "--print"}, flags...)...))
 		b.write("gpm-test.service", printed.out)
 		verify := b.command(analyze, "verify", "--man=no", "./gpm-test.service")
@@ -50,7 +50,8 @@ func TestStartupUnitMeansToSystemdWhatWasGiven(t *testing.T) {
 		verify.Env = append(verify.Env, "SYSTEMD_LOG_LEVEL=debug") // It then prints the unit as it has read it.
 		read := finish(verify).out
 		b.has(read, "Environment: GPM_HOME="+b.home+"\n", "Type: notify", "KillMode: mixed", "TimeoutStopSec: 5min",
-			"OOMPolicy: continue")
+			"OOMPolicy: continue", "Delegate: yes")
+		b.same(strings.Contains(read, "AmbientCapabilities: cap_net_bind_service"), len(flags) > 1)
 		b.same(strings.Contains(read, "User: daemon"), len(flags) > 1)
 	}
 	b.same(b.read("calls"), "")
@@ -63,6 +64,7 @@ func TestStartupRefusesWhatAUnitCannotHold(t *testing.T) {
 	b.has(b.refused("startup", "--user", "deploy"), "write -u deploy")
 	b.has(b.refused("startup", "--print", "-u", "no-such-user"), "unknown user no-such-user")
 	b.has(b.refused("startup", "--user", "-u", "daemon"), "your own apps")
+	b.has(b.refused("startup", "--user", "--low-ports"), "leave out --user", "ip_unprivileged_port_start")
 	b.home += "\nExecStartPre=/bin/true"
 	b.has(b.refused("startup", "--user"), "a unit cannot hold")
 	b.same(b.read("calls"), "")
@@ -133,11 +135,11 @@ func TestStartupOfASystemUnitThroughSudo(t *testing.T) {
 	b := bootBox(t)
 	b.home = b.root + "/it's a $home"
 	b.asOrdinaryUser()
-	asked := b.try("startup")
+	asked := b.try("startup", "--low-ports")
 	b.same(asked.code, 1)
 	b.has(asked.err, "only root")
-	b.same(report[unitReport](b, "startup").Command+"\n", asked.out)
-	unit := report[unitReport](b, "startup", "--print")
+	b.same(report[unitReport](b, "startup", "--low-ports").Command+"\n", asked.out)
+	unit := report[unitReport](b, "startup", "--print", "--low-ports")
 	b.gpm("start", "sleep 1000")
 
 	ordinary := b.user
@@ -155,10 +157,11 @@ gpm startup -u daemon || true
 mkdir -m 700 private && cp "$(command -v gpm)" private
 private/gpm startup -u nobody || true
 . ./startup.sh
+gpm startup -u nobody
 cat /etc/systemd/system/*
 gpm unstartup -u nobody
 echo "left: $(ls /etc/systemd/system)."`),
 		"add -u nobody, or -u root", "does not belong to daemon", "nobody cannot run gpm", unit.Text,
 		"the daemon runs outside "+unit.Unit, "`sudo systemctl start "+unit.Unit+"`", "left: .")
-	b.same(b.read("calls"), "enable "+unit.Unit+"\ndisable "+unit.Unit+"\ndaemon-reload\n")
+	b.same(b.read("calls"), strings.Repeat("enable "+unit.Unit+"\n", 2)+"disable "+unit.Unit+"\ndaemon-reload\n")
 }

@@ -85,10 +85,15 @@ func (c *cli) startup() *cobra.Command {
 
 It writes a unit and enables it, and starts and stops nothing. Without root,
 it prints the sudo command that does so.`,
-		Example: "  gpm startup\n  gpm startup --user\n  sudo gpm startup -u deploy",
+		Example: "  gpm startup\n  gpm startup --user\n  sudo gpm startup -u deploy --low-ports",
 	}
 	onlyPrint := cmd.Flags().Bool("print", false, "print the unit, and install nothing")
+	lowPorts := cmd.Flags().Bool("low-ports", false,
+		"let gpm and its apps bind ports below 1024; a unit keeps that until --low-ports=false")
 	return withUnit(cmd, func(unit systemd.Unit) error {
+		if unit.LowPorts = *lowPorts; !cmd.Flags().Changed("low-ports") {
+			unit.LowPorts = unit.GrantsLowPorts()
+		}
 		apps, err := ipc.NewClient(unit.Home).Apps(cmd.Context(), ipc.AppQuery{})
 		if unit.StopTimeout = systemd.StopTimeout(apps); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
 			c.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v",
@@ -105,13 +110,13 @@ it prints the sudo command that does so.`,
 			}
 			return c.show(report, func() { c.out.Printf("%s", text) })
 		} else if needsSudo(unit) {
-			return c.askForSudo(unit.Command("startup"))
+			return c.askForSudo(unit.Command("startup") + asGiven(cmd, "low-ports"))
 		} else if err := unit.Install(); err != nil {
 			return err
 		}
 		warnings := []string{}
 		for _, fault := range unit.Faults() {
-			warnings = append(warnings, fault.Summary+"; "+fault.Remedy)
+			warnings = append(warnings, fault.String())
 		}
 		report["warnings"] = warnings
 		err = c.show(report, func() {
@@ -151,6 +156,14 @@ func (c *cli) unstartup() *cobra.Command {
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}
 		return c.show(report, func() { c.out.Printf(outcome, unit.Path()) })
 	})
+}
+
+// asGiven repeats a boolean flag for another command line.
+func asGiven(cmd *cobra.Command, name string) string {
+	if flag := cmd.Flag(name); flag.Changed {
+		return strings.TrimSuffix(" --"+name+"="+flag.Value.String(), "=true")
+	}
+	return ""
 }
 
 func needsSudo(unit systemd.Unit) bool { return !unit.OfUser && os.Geteuid() != 0 }

@@ -29,6 +29,9 @@ func (c *cli) update() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if fault := systemd.Outdated(c.home); fault != nil {
+				defer c.errs.Warning(fault.String())
+			}
 			before, err := c.client.Ping(ctx)
 			if errors.Is(err, ipc.ErrNoDaemon) {
 				if err := systemd.RenewCopy(c.home, self); err != nil {

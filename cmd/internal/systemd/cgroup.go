@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strings"
 )
 
 // ExitOutside is the status of a unit's start that Claim has refused. Trying again would not help.
@@ -30,14 +29,24 @@ func Starting() bool { return os.Getenv("NOTIFY_SOCKET") != "" && ownUnit() != "
 
 // ownUnit is the unit of gpm's in which the caller runs, if there is one.
 func ownUnit() string {
-	groups, _ := os.ReadFile("/proc/self/cgroup") // Without cgroups, there is no unit.
-	if unit := regexp.MustCompile(`/(gpm-[\w.-]*\.service)\n`).FindSubmatch(groups); unit != nil {
-		return string(unit[1])
-	}
-	return ""
+	groups, _ := cgroupsOf(os.Getpid()) // Without cgroups, there is no unit.
+	return unitIn(groups)
 }
 
 func isOutside(unit string, pid int) bool {
+	groups, err := cgroupsOf(pid)
+	return err == nil && unitIn(groups) != unit
+}
+
+func cgroupsOf(pid int) (string, error) {
 	groups, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	return err == nil && !strings.Contains(string(groups), "/"+unit+"\n")
+	return string(groups), err
+}
+
+// unitIn also finds a unit further up: gpm makes cgroups below it, and systemd runs ExecStop in one named .control.
+func unitIn(groups string) string {
+	if unit := regexp.MustCompile(`/(gpm-[\w.-]*\.service)[/\n]`).FindStringSubmatch(groups); unit != nil {
+		return unit[1]
+	}
+	return ""
 }

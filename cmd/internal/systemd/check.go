@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,13 +18,9 @@ import (
 
 // Check says whether this user's apps in home come back after a reboot. The remedy is empty if they do.
 func Check(home string, apps []ipc.App) (summary, remedy string) {
-	account, err := user.Current()
+	u, err := installed(home)
 	if err != nil {
 		return "cannot tell who you are: " + err.Error(), "set USER and HOME"
-	}
-	u := Unit{Account: account, Home: home, Binary: Binary(), TimeZone: os.Getenv("TZ")}
-	if !u.Exists() {
-		u = u.Sibling()
 	}
 	data, err := os.ReadFile(u.Path())
 	if err != nil {
@@ -50,8 +44,8 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 				"run `gpm reload " + shell.Quote(app.Name) + " --update-env`"
 		}
 	}
-	if !u.hasStopCommand() {
-		return u.Name() + " has no ExecStop, so a stop or a shutdown kills the apps with no drain", again
+	if fault := u.outdated(); fault != nil {
+		return fault.Summary, fault.Remedy
 	}
 	seconds, err := strconv.Atoi(setting(data, "TimeoutStopSec")) // Any other form is the operator's own choice.
 	if allowed, needed := time.Duration(seconds)*time.Second, longestStop(apps); err == nil && allowed <= needed {
@@ -63,23 +57,20 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 	return u.Name() + " starts the apps at boot", ""
 }
 
-// hasStopCommand also looks in the drop-ins, where an operator may have added one.
-func (u Unit) hasStopCommand() bool {
-	files := []string{u.Path()}
-	dropIns, _ := os.ReadDir(u.Path() + ".d") // Without the folder, there are none.
-	for _, dropIn := range dropIns {
-		if filepath.Ext(dropIn.Name()) == ".conf" {
-			files = append(files, filepath.Join(u.Path()+".d", dropIn.Name()))
-		}
+// installed is this user's unit for home: the system's, if that has a file.
+func installed(home string) (Unit, error) {
+	account, err := user.Current()
+	u := Unit{Account: account, Home: home, Binary: Binary(), TimeZone: os.Getenv("TZ")}
+	if err == nil && !u.Exists() {
+		u = u.Sibling()
 	}
-	return slices.ContainsFunc(files, func(path string) bool {
-		data, _ := os.ReadFile(path) // What cannot be read shows nothing.
-		return regexp.MustCompile(`(?m)^ExecStop *= *\S`).Match(data)
-	})
+	return u, err
 }
 
-// Fault keeps a sound unit from doing its job.
+// Fault keeps gpm from outliving a logout, a shutdown or a reboot as it should.
 type Fault struct{ Summary, Remedy string }
+
+func (f Fault) String() string { return f.Summary + "; " + f.Remedy }
 
 // Faults lists those that lie outside the unit's file.
 func (u Unit) Faults() (faults []Fault) {

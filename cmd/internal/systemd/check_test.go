@@ -64,6 +64,12 @@ func TestCheckFindsEachFaultInTurn(t *testing.T) {
 	must(os.WriteFile(u.Path()+".d/override.conf", []byte("[Service]\nExecStop=gpm kill\n"), 0o644))
 	finds("allows 5m0s", "startup --user")
 
+	must(u.write(strings.Replace(text, "\nDelegate=", "\n#", 1)))
+	finds("is outdated: with no Delegate", "startup --user")
+	if Outdated(folder) == nil || Outdated(t.TempDir()) != nil {
+		t.Error("only a unit that exists can be outdated")
+	}
+
 	u.StopTimeout = StopTimeout(apps)
 	write()
 	if faults := u.Faults(); len(faults) > 0 { // They are this machine's.

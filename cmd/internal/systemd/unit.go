@@ -3,6 +3,7 @@ package systemd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -24,6 +25,8 @@ type Unit struct {
 	Binary      string
 	TimeZone    string // $TZ, by which the daemon reads schedules
 	StopTimeout time.Duration
+	// LowPorts lets gpm and its apps bind ports below 1024.
+	LowPorts bool
 }
 
 // Name differs for each account and home: only one with a checksum has a second dot.
@@ -80,6 +83,8 @@ RestartSec=2
 RestartPreventExitStatus=%[8]d
 # gpm restarts an app that runs out of memory; the others go on.
 OOMPolicy=continue
+# gpm makes cgroups below the unit's, for max_memory and max_cpu.
+Delegate=yes
 LimitNOFILE=524288
 TasksMax=infinity
 
@@ -111,9 +116,24 @@ func (u Unit) Text() (string, error) {
 	if u.TimeZone != "" {
 		identity += "Environment=" + quote("TZ="+u.TimeZone) + "\n"
 	}
+	if u.LowPorts && u.OfUser {
+		return "", errors.New("a user's systemd has no right to low ports that it could grant; leave out --user, " +
+			"or open them to all users with the sysctl net.ipv4.ip_unprivileged_port_start=80")
+	} else if u.LowPorts {
+		identity += "AmbientCapabilities=" + lowPorts + "\n"
+	}
 	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Program()),
 		u.StopTimeout/time.Second, u.target(), ExitOutside)
 	return heading(body) + "\n" + body, nil
+}
+
+// lowPorts is ambient, as a capability on node's file would have it ignore the preload.
+const lowPorts = "CAP_NET_BIND_SERVICE"
+
+// GrantsLowPorts reports whether the installed file does.
+func (u Unit) GrantsLowPorts() bool {
+	data, _ := os.ReadFile(u.Path()) // Without a file, it does not.
+	return setting(data, "AmbientCapabilities") == lowPorts
 }
 
 // login is the account's number if its name would need quotes, which User= does not take.
