@@ -8,7 +8,7 @@ groups:
           and on (instance, app, index) gpm_instance_up == 0
         for: 2m
       - alert: KeepsCrashing
-        expr: sum by (instance, app) (increase(gpm_instance_restarts_by_cause_total{cause="crash"}[1h])) > 2
+        expr: sum by (instance, app) (increase(gpm_instance_restarts_by_cause_total{cause=~"crash|oom"}[1h])) > 2
       - alert: ReloadFailed
         expr: increase(gpm_app_reloads_total{outcome="failed"}[15m]) > 0
       - alert: RequestsFail

@@ -114,7 +114,7 @@ type Instance struct {
 	CPU       float64   `json:"cpu"`    // percent of one core, over the process tree
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
-	// RestartsBy divides Restarts by cause: crash, deploy, memory, health or cron.
+	// RestartsBy divides Restarts by cause: crash, deploy, memory, oom, health or cron.
 	// It lacks those that an earlier release has counted.
 	RestartsBy map[string]int `json:"restarts_by,omitempty"`
 	// NextRun is the next time of its schedule or cron_restart.
@@ -191,11 +191,20 @@ type Exit struct {
 	Cause string `json:"cause,omitempty"`
 	// Stopped is set if an operator has asked for it.
 	Stopped bool `json:"stopped,omitempty"`
+	// OutOfMemory is set if the kernel has killed it for memory, which only a cgroup shows.
+	// MaxMemory is then its own limit, if it has reached that.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	MaxMemory   Size `json:"max_memory,omitempty"`
 }
 
 func (e Exit) String() string {
 	text := fmt.Sprintf("exited with code %d", e.Code)
-	if e.Signal != 0 {
+	switch {
+	case e.MaxMemory > 0:
+		text = "was killed for memory, at its max_memory of " + e.MaxMemory.String()
+	case e.OutOfMemory:
+		text = "was killed for memory, as the machine or gpm's cgroup had none left"
+	case e.Signal != 0:
 		text = "was ended by " + e.Signal.String()
 	}
 	if e.Cause != "" {

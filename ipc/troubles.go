@@ -46,6 +46,8 @@ func (a App) pastTroubles(now time.Time) (troubles []string) {
 		case now.Sub(exit.Time) > time.Hour, exit.Revision != a.Revision && slices.ContainsFunc(a.History, isRejected):
 		case exit.Cause != "":
 			counts["gpm has ended it %s in the last hour ("+strings.ReplaceAll(exit.Cause, "%", "%%")+")"]++
+		case exit.OutOfMemory:
+			counts["the kernel has killed it for memory %s in the last hour"]++
 		case a.Spec.Schedule != "":
 			counts["it has failed %s in the last hour"]++
 		default:

@@ -11,6 +11,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/fleet"
 	"gpm/supervisor/internal/handoff"
@@ -51,12 +52,14 @@ func Adopt(options Options) (*Supervisor, error) {
 	}
 	dir := &rundir.Dir{Home: options.Home, KeeperPID: os.Getppid()}
 	parent := &child.Parent{Keeper: client, Scanner: &proc.Scanner{Keeper: dir.KeeperPID}, Dir: dir}
+	parent.Cgroups = cgroup.Open(dir.Home)
 	s := &Supervisor{parent: parent, ephemeral: options.Ephemeral}
 	s.fleet = fleet.New(parent, &instance.Machine{Logs: options.Logs}, options.Ephemeral)
 	s.Ended, s.end = context.WithCancelCause(context.Background())
 	saved.Sweep(dir.Home)
 	entries = s.pm2.adopt(entries)
 	left := leftByKeeper(dir, entries) // before anything is spawned
+	abandoned := parent.Cgroups.Sweep(keysOf(entries))
 	apps, unowned := store.Sort(entries)
 	resume, err := s.fleet.Restore(apps)
 	if err != nil {
@@ -80,7 +83,7 @@ func Adopt(options Options) (*Supervisor, error) {
 		}
 	}
 	s.fleet.Load()
-	s.fleet.ResumeStarts(s.stopSurvivors(left))
+	s.fleet.ResumeStarts(s.stopSurvivors(left, abandoned))
 	return s, nil
 }
 

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"gpm/ipc"
+	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/watch"
@@ -28,6 +30,9 @@ func Probes() []Probe {
 		{"watch", watch.Probe},
 	}
 }
+
+// ProbeLimits says which limits the gpm with this pid can enforce. It fails only for one that an app has.
+func ProbeLimits(pid int, apps []ipc.App) (summary string, _ error) { return cgroup.Probe(pid, apps) }
 
 func probe(name, summary string, try func() error) Probe {
 	return Probe{name, func() (string, error) { return summary, try() }}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/ledger"
 	"gpm/supervisor/internal/proc"
@@ -33,8 +34,17 @@ func leftByKeeper(dir *rundir.Dir, held []keeper.Entry) []ledger.Line {
 	return slices.DeleteFunc(ledger.Read(dir.Home), isOwn)
 }
 
+func keysOf(entries []keeper.Entry) (keys []string) {
+	for _, entry := range entries {
+		if entry.Root.PID != 0 {
+			keys = append(keys, entry.Key)
+		}
+	}
+	return keys
+}
+
 // stopSurvivors ends what a killed keeper has left, which nobody can adopt. It reports whether there was such a keeper.
-func (s *Supervisor) stopSurvivors(lines []ledger.Line) (killed bool) {
+func (s *Supervisor) stopSurvivors(lines []ledger.Line, groups []cgroup.Group) (killed bool) {
 	orphans := new(proc.Scanner)
 	var stops sync.WaitGroup
 	for _, line := range lines {
@@ -43,6 +53,11 @@ func (s *Supervisor) stopSurvivors(lines []ledger.Line) (killed bool) {
 		}
 	}
 	stops.Wait()
+	for _, group := range groups {
+		if err := group.Remove(); err != nil {
+			log.Printf("daemon: %v", err)
+		}
+	}
 	for _, line := range lines {
 		ledger.Strike(s.parent.Dir.Home, line.PID)
 	}

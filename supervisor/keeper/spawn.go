@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"gpm/supervisor/internal/confine"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/ledger"
@@ -27,15 +28,20 @@ const activated, withConnects = "activated", "+connects"
 // rewatching has the launcher run no program, but call handoff.Rewatch.
 const rewatching = "rewatch"
 
+// confined has the launcher call confine.Run.
+const confined = "confined"
+
 func newListener(fd int, connects bool) *handoff.Listener {
 	return handoff.NewListener(fd, handoff.Stage{os.Args[0], LauncherArg, rewatching}, connects)
 }
 
 // Launch is the stage between the keeper's fork and a program that needs bind
-// handoff or LISTEN_PID. It takes the arguments after LauncherArg, and returns only if it fails.
+// handoff, LISTEN_PID or limits. It takes the arguments after LauncherArg, and returns only if it fails.
 func Launch(args []string) error {
 	if len(args) > 0 && args[0] == rewatching {
 		return handoff.Rewatch(args[1:])
+	} else if len(args) > 0 && args[0] == confined {
+		return confine.Run(args[1:])
 	} else if len(args) < 3 {
 		return errors.New("only the keeper runs the launcher")
 	}
@@ -80,7 +86,7 @@ func (k *keeper) spawn(request *message) (*held, error) {
 		files = append(files, ends[1])
 	}
 
-	root, err := fork(command, files)
+	root, err := start(command, files)
 	if err != nil {
 		if launcher != nil {
 			launcher.conn.Close()
@@ -106,10 +112,33 @@ func (k *keeper) enter(key string, root proc.Root) {
 	}
 }
 
+// start goes through a stage only where a fork cannot set the limits.
+func start(command *Command, files []int) (proc.Root, error) {
+	if !command.Limits.NeedStage() {
+		if root, err := fork(command, files); err == nil || command.Limits.Cgroup == "" {
+			return root, err
+		}
+	}
+	stage := confine.Stage{Limits: command.Limits, Path: command.Path, Dir: command.Dir, User: command.User}
+	args, env := stage.Encode(command.Args, command.Env)
+	args = append([]string{os.Args[0], LauncherArg, confined}, args...)
+	return fork(&Command{Path: self(), Args: args, Env: env, Expendable: command.Expendable}, files)
+}
+
 func fork(command *Command, files []int) (root proc.Root, err error) {
 	attributes := &syscall.ProcAttr{Dir: command.Dir, Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.User}}
 	for _, fd := range files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
+	}
+	if cgroup := command.Limits.Cgroup; cgroup != "" {
+		done, err := confine.Into(cgroup, attributes.Sys)
+		if err != nil {
+			return root, err
+		}
+		defer done()
+	}
+	if command.Expendable {
+		defer confine.Expendable()()
 	}
 	var pid int
 	tag := proc.Tagged(func(variables ...string) {

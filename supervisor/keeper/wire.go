@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"gpm/supervisor/internal/confine"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/proc"
@@ -44,6 +45,9 @@ type Command struct {
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
 	Activated bool                `json:"Activated"`
 	User      *syscall.Credential `json:"User,omitempty"`
+	Limits    confine.Limits      `json:"Limits,omitzero"`
+	// Expendable has the kernel kill it before gpm when memory runs out.
+	Expendable bool `json:"Expendable,omitempty"`
 	// Files become the program's descriptors from 1 up, or with HasInput from 0.
 	HasInput bool  `json:"HasInput,omitempty"`
 	Files    []int `json:"-"`

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,8 +54,15 @@ func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
 	check("home", func() (string, error) { return daemon.ProbeHome(c.home) })
 	check("daemon", func() (string, error) { return c.daemonState(ctx) })
 	apps, _ := c.apps(ctx) // The daemon's check has told of a failure.
+	check("limits", func() (string, error) { return supervisor.ProbeLimits(c.daemonOrSelf(ctx), apps) })
 	summary, remedy := systemd.Check(c.home, apps)
 	return append(findings, view.Finding{Check: "boot", OK: remedy == "", Summary: summary, Remedy: remedy})
+}
+
+// daemonOrSelf is a process with the daemon's cgroup, or with that of one that this shell would start.
+func (c *cli) daemonOrSelf(ctx context.Context) (pid int) {
+	info, _ := c.client.Ping(ctx) // The daemon's check tells of a failure.
+	return cmp.Or(info.DaemonPID, os.Getpid())
 }
 
 // descriptors judges the daemon that runs, or else one that this shell would start.

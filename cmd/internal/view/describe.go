@@ -64,6 +64,7 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
 		{"port sharing", sharingText[app.Sharing]},
 		{"balance", string(app.Spec.Balance)},
+		{"limits", limitsText(&app.Spec)},
 		{"health check", app.Spec.HealthCheck},
 		{"revision", strconv.Itoa(app.Revision)},
 		{"trial", trialText(app.Trial)},
@@ -131,6 +132,21 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		}
 	}
 	s.environment(app, showEnv)
+}
+
+func limitsText(spec *ipc.Spec) string {
+	var limits []string
+	add := func(key string, value any, isSet bool) {
+		if isSet {
+			limits = append(limits, fmt.Sprint(key, " ", value))
+		}
+	}
+	add("max_memory", spec.MaxMemory, spec.MaxMemory > 0)
+	add("max_memory_restart", spec.MaxMemoryRestart, spec.MaxMemoryRestart > 0)
+	add("max_cpu", spec.MaxCPU, spec.MaxCPU > 0)
+	add("nice", spec.Nice, spec.Nice != 0)
+	add("max_open_files", spec.MaxOpenFiles, spec.MaxOpenFiles > 0)
+	return strings.Join(limits, ", ")
 }
 
 func restartsText(i ipc.Instance) string {

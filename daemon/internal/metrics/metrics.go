@@ -98,7 +98,7 @@ func (g *gathering) instance(i ipc.Instance) {
 		add("status", "1 for the status that the instance has.", is[status], "status", string(status))
 	}
 	add("restarts_total", "Restarts, as gpm ls counts them.", float64(i.Restarts))
-	for _, cause := range []string{"crash", "deploy", "memory", "health", "cron"} {
+	for _, cause := range []string{"crash", "deploy", "memory", "oom", "health", "cron"} {
 		add("restarts_by_cause_total", "The same, by cause.", float64(i.RestartsBy[cause]), "cause", cause)
 	}
 	add("cpu_cores", "Cores in use by the process tree.", i.CPU/100)

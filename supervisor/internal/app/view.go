@@ -163,7 +163,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		}
 	}
 	if snapshot.Detailed {
-		described.Exits, described.Warnings = v.incidents, v.warnings(site.Ports)
+		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(site.Ports), v.Revision.Unenforced())
 		described.RequestTotals, described.Inherited = a.group.Requests.Totals(), r.Inherited()
 	}
 	return described

@@ -9,6 +9,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/port"
@@ -45,6 +46,8 @@ type Launch struct {
 	Command keeper.Command
 	Env     ipc.Env
 	Record  []byte
+	// Limited puts it under the limits of its revision.
+	Limited bool
 	// Lease gives it each socket that its revision declares.
 	Lease func(port.Address) (port.Lease, int, error)
 }
@@ -71,6 +74,9 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 	entry := keeper.Entry{Key: s.Key.Process(spec.Serial), Record: launch.Record}
 	var process *Process
 	err := s.equip(spec, &entry, &launch)
+	if err == nil && launch.Limited {
+		launch.Command.Limits, err = s.Parent.limits(entry.Key, &spec.Revision.Spec)
+	}
 	if launch.Command.Env = EnvList(launch.Env); err == nil {
 		process, err = s.Parent.Spawn(&entry, spec.Revision, launch.Command, spec.Events)
 	}
@@ -78,6 +84,7 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 		fds.Close(entry.Files...)
 		s.releasePorts(entry.Key)
 		s.socketsOf(spec).close()
+		removeCgroup(cgroup.Group(launch.Command.Limits.Cgroup))
 		return nil, err
 	}
 	s.Log.Note(spec.Output.Instance, Started(what, process.Root.PID))

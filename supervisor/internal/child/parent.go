@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/proc"
@@ -27,6 +28,7 @@ type Parent struct {
 	Keeper  *keeper.Client
 	Scanner *proc.Scanner
 	Dir     *rundir.Dir
+	Cgroups *cgroup.Tree
 
 	processes sync.Map // by key
 }
@@ -43,6 +45,7 @@ type Process struct {
 
 	parent *Parent
 	events Events
+	cgroup cgroup.Group
 }
 
 // Events hears of a process. Either may be nil, and neither may wait.
@@ -54,10 +57,11 @@ type Events struct {
 // Spawn runs a command for a revision. The files stay the caller's.
 func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
 	command.Dir, command.User = r.Cwd, r.Credential()
+	command.Expendable = command.Path != ""        // A proxy may serve many apps.
 	if r.ServesFiles() && command.Path == r.Path { // A hook has its own program.
 		command.Path = "" // the keeper's own binary
 	}
-	process := p.watch(entry.Key, on)
+	process := p.watch(entry.Key, cgroup.Group(command.Limits.Cgroup), on)
 	if err := p.Keeper.Spawn(entry, command); err != nil {
 		p.processes.Delete(entry.Key)
 		return nil, fmt.Errorf("cannot run %s: %w%s", cmp.Or(command.Path, "gpm"), err, remedy(err, r))
@@ -68,7 +72,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 
 // Adopt takes over a process that an earlier daemon has spawned.
 func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
-	process := p.watch(entry.Key, on)
+	process := p.watch(entry.Key, p.Cgroups.Find(entry.Key), on)
 	process.Root, process.Started = entry.Root, entry.Started
 	if entry.Exit != nil {
 		p.Exited(entry.Key, *entry.Exit)
@@ -76,8 +80,8 @@ func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
 	return process
 }
 
-func (p *Parent) watch(key string, on Events) *Process {
-	process := &Process{Key: key, Exited: make(chan struct{}), parent: p, events: on}
+func (p *Parent) watch(key string, group cgroup.Group, on Events) *Process {
+	process := &Process{Key: key, Exited: make(chan struct{}), parent: p, events: on, cgroup: group}
 	p.processes.Store(key, process)
 	return process
 }
@@ -99,6 +103,7 @@ func (p *Parent) Exited(key string, exit keeper.Exit) {
 	if signal := exit.Status.Signal(); exit.Status.Signaled() {
 		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
 	}
+	process.cgroup.Explain(&process.Exit)
 	if process.events.Exited != nil {
 		process.events.Exited()
 	}
@@ -141,6 +146,7 @@ func (p *Process) Kill() {
 // Release has the keeper forget it.
 func (p *Process) Release() {
 	if p != nil {
+		removeCgroup(p.cgroup)
 		p.parent.processes.Delete(p.Key)
 		_ = p.parent.Keeper.Delete(p.Key) // It fails only if the keeper has gone.
 	}

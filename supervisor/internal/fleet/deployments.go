@@ -27,7 +27,8 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	}
 	plans := []ipc.Plan{}
 	for _, j := range jobs {
-		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}, Warnings: j.next.Caveats}
+		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}}
+		plan.Warnings = slices.Concat(j.next.Caveats, j.next.Unenforced())
 		if j.app != nil {
 			plan.Changes = j.app.View().Revision.Changes(j.next)
 		}

@@ -52,8 +52,9 @@ func (i *Instance) spawn() error {
 			Path: r.Path, Args: r.Args, HasInput: r.KeepsInputOpen(),
 			Handoff: i.launch.Handoff, ReportConnects: i.launch.HidePorts,
 		},
-		Env:   r.Env.With(r.Identity(i.launch.ID, i.launch.Index)),
-		Lease: func(address port.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
+		Limited: true,
+		Env:     r.Env.With(r.Identity(i.launch.ID, i.launch.Index)),
+		Lease:   func(address port.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
 	}
 	if err := i.equip(&launch); err != nil {
 		return fmt.Errorf("cannot run %s: %w", r.Path, err)

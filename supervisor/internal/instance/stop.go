@@ -80,9 +80,12 @@ func (i *Instance) vitals() *ipc.Vitals {
 func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	relay := stopSignal{signal: syscall.Signal(spec.KillSignal)}
 	ladder := kill.Ladder{
-		Find: i.child.Tree, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,
-		Killing: func(survivor proc.Process) { i.report(model.Killed{Survivor: survivor}) },
-		Stuck:   func(survivor proc.Process) { i.report(model.Stuck{Survivor: survivor}) },
+		Find: i.child.Remains, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,
+		Killing: func(survivor proc.Process) {
+			i.report(model.Killed{Survivor: survivor})
+			i.child.KillCgroup()
+		},
+		Stuck: func(survivor proc.Process) { i.report(model.Stuck{Survivor: survivor}) },
 	}
 	ladder.Ask = func(tree []proc.Process) {
 		switch {

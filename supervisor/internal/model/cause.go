@@ -15,6 +15,7 @@ const (
 	OverMemory    Cause = "over max_memory_restart"
 	RolloutFailed Cause = "its rollout failed"
 
+	outOfMemory     Cause = "out of memory" // the kernel's, for which gpm only restarts
 	notReady        Cause = "not ready within listen_timeout"
 	overran         Cause = "over its timeout"
 	missedPort      Cause = "it did not use the shared port"
@@ -34,6 +35,8 @@ func (c Cause) isFault() bool {
 
 // counted is the name under which a restart for the cause is counted. A crash has no cause.
 func (c Cause) counted() string {
-	names := map[Cause]string{"": "crash", OverMemory: "memory", IllHealth: "health", CronRestart: "cron"}
+	names := map[Cause]string{
+		"": "crash", OverMemory: "memory", outOfMemory: "oom", IllHealth: "health", CronRestart: "cron",
+	}
 	return cmp.Or(names[c], "deploy")
 }

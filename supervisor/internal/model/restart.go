@@ -80,7 +80,11 @@ func (a *App) fill(s *Slot) {
 	}
 	if !s.RetryAt.IsZero() {
 		s.RetryAt = time.Time{}
-		s.countRestart("")
+		var cause Cause
+		if s.LastExit != nil && s.LastExit.OutOfMemory {
+			cause = outOfMemory
+		}
+		s.countRestart(cause)
 	}
 	demand := Demand{Expected: a.Expect(s, r, readiness.Some)}
 	if s.Listens && !r.IsJob() {

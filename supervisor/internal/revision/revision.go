@@ -93,7 +93,7 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	for _, step := range []func() error{
 		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime, r.mapSources,
 		r.readSchedule, r.checkJob, r.checkWebhook,
-		r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck,
+		r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck, r.checkLimits,
 		func() error { return r.CheckGuard(&r.Spec) },
 	} {
 		if err := step(); err != nil {

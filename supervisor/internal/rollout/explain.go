@@ -5,6 +5,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/words"
 )
@@ -20,6 +21,7 @@ func (r *rollout) explain(q *Request) {
 			r.app.Tell(events.Warn("%s", caveat))
 		}
 	}
+	warnOfUnenforced(r.app, next)
 	if name := next.Environment; q.SetsEnv && name != "" && next.Spec.Environments[name] == nil {
 		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
 	}
@@ -45,6 +47,12 @@ func (r *rollout) explain(q *Request) {
 		const sameFolder = "revision %d ran from the same folder, %s: " +
 			"its settings and variables come back, but code that was overwritten in place cannot"
 		r.app.Tell(events.Say(sameFolder, next.Number, next.Folder()).AsWarning())
+	}
+}
+
+func warnOfUnenforced(app *model.App, next *revision.Revision) {
+	for _, caveat := range next.Unenforced() {
+		app.Tell(events.Warn("%s", caveat))
 	}
 }
 

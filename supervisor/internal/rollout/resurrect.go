@@ -30,6 +30,7 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return nil
 	}
 	r.app.Tell(events.Announce("starting %s of revision %d", words.Plural(len(woken), "instance"), r.app.Current))
+	warnOfUnenforced(r.app, r.app.Revision())
 	for _, s := range woken {
 		s.Want()
 	}

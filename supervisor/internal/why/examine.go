@@ -41,7 +41,12 @@ func examine(crash *Crash, logged []stream, own []string) ipc.Crashes {
 	if !crash.Started.IsZero() {
 		one.Uptime = exit.Time.Sub(crash.Started).Round(time.Millisecond).Seconds()
 	}
-	if exit.Code == 128+int(syscall.SIGKILL) && exit.Cause == "" {
+	switch {
+	case exit.MaxMemory > 0:
+		one.Remedy = "raise max_memory, or set max_memory_restart below it, which reloads it in time"
+	case exit.OutOfMemory:
+		one.Remedy = "`gpm ls` shows which apps take the memory; give those a max_memory, or add memory"
+	case exit.Code == 128+int(syscall.SIGKILL) && exit.Cause == "":
 		one.Remedy = "unless someone sent that, it was the kernel's, for lack of memory; `dmesg` says so if it was"
 	}
 	if !diedOfItself(exit) {
@@ -82,7 +87,8 @@ func isStartOf(own, line string) bool {
 // diedOfItself is false if an error in the output cannot be what has ended the process.
 func diedOfItself(exit ipc.Exit) bool {
 	sent := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
-	return exit.Cause == "" && exit.Code != 0 && !slices.Contains(sent, syscall.Signal(exit.Code-128))
+	return exit.Cause == "" && exit.Code != 0 && !exit.OutOfMemory &&
+		!slices.Contains(sent, syscall.Signal(exit.Code-128))
 }
 
 // changeBefore passes over a failed deploy of another revision, which has changed nothing.

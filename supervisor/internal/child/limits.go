@@ -1,0 +1,42 @@
+package child
+
+import (
+	"log"
+	"slices"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/cgroup"
+	"gpm/supervisor/internal/confine"
+	"gpm/supervisor/internal/proc"
+)
+
+func (p *Parent) limits(key string, spec *ipc.Spec) (confine.Limits, error) {
+	group, err := p.Cgroups.Create(key, spec)
+	return confine.Limits{
+		Cgroup: string(group), Throttled: group != "" && spec.MaxCPU > 0,
+		Nice: int(spec.Nice), OpenFiles: spec.MaxOpenFiles,
+	}, err
+}
+
+func removeCgroup(group cgroup.Group) {
+	if err := group.Remove(); err != nil {
+		log.Printf("daemon: %v", err)
+	}
+}
+
+// Remains is its tree, and whatever in its cgroup has shed every mark of that.
+func (p *Process) Remains() ([]proc.Process, error) {
+	members := p.cgroup.Members() // First, so that none counts as a stray for being younger than the scan.
+	tree, err := p.Tree()
+	for _, pid := range members {
+		if !slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == pid }) {
+			if stray, lives := proc.Find(pid); lives {
+				tree = append(tree, stray)
+			}
+		}
+	}
+	return tree, err
+}
+
+// KillCgroup kills all in its cgroup in one step, if it has one.
+func (p *Process) KillCgroup() { p.cgroup.Kill() }

@@ -1,0 +1,107 @@
+// Package confine puts a process under its limits before the first instruction of its program.
+package confine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Limits are those of one process, which its descendants inherit. Each may be zero.
+type Limits struct {
+	Cgroup string `json:"Cgroup,omitempty"` // its folder
+	// Throttled is set if the cgroup may stall a process, and with it a parent that waits for the exec.
+	Throttled bool `json:"Throttled,omitempty"`
+	Nice      int  `json:"Nice,omitempty"`
+	OpenFiles int  `json:"OpenFiles,omitempty"`
+}
+
+// NeedStage reports whether they take more than a fork into the cgroup.
+func (l Limits) NeedStage() bool { return l.Throttled || l.Nice != 0 || l.OpenFiles != 0 }
+
+// Stage is gpm, run between a fork and the program. It begins as the keeper's user,
+// who may have the right to limits that the program's user has not.
+type Stage struct {
+	Limits
+	Path, Dir string
+	User      *syscall.Credential
+}
+
+// The program's variables are masked until the exec, as the stage may run as root and the loader obeys some.
+const mask = "_"
+
+// Encode returns the arguments for Run, and the variables to run it with.
+func (s Stage) Encode(args, env []string) (stageArgs, stageEnv []string) {
+	for _, variable := range env {
+		stageEnv = append(stageEnv, mask+variable)
+	}
+	text, _ := json.Marshal(s) // It is plain data.
+	return slices.Concat([]string{string(text)}, args), stageEnv
+}
+
+// Run is the stage. It returns only if it fails.
+func Run(args []string) error {
+	var s Stage
+	if len(args) < 2 || json.Unmarshal([]byte(args[0]), &s) != nil {
+		return errors.New("only the keeper runs the launcher")
+	}
+	runtime.LockOSThread() // Linux has a nice value for each thread, and exec keeps this thread alone.
+	env := os.Environ()
+	for i := range env {
+		env[i] = strings.TrimPrefix(env[i], mask)
+	}
+	if err := s.apply(); err != nil {
+		return err
+	} else if err := become(s.User); err != nil {
+		return fmt.Errorf("cannot become user %d: %w", s.User.Uid, err)
+	} else if err := os.Chdir(s.Dir); err != nil {
+		return fmt.Errorf("cannot run %s: %w", s.Path, err)
+	}
+	return fmt.Errorf("cannot run %s: %w", s.Path, syscall.Exec(s.Path, args[1:], env))
+}
+
+func (l Limits) apply() error {
+	if l.Nice != 0 {
+		if err := setNice(l.Nice); err != nil {
+			return fmt.Errorf("nice: %w", err)
+		} else if err := weighSession(l.Nice); err != nil {
+			fmt.Fprintf(os.Stderr, "gpm: nice counts only among this instance's own processes (%v); "+
+				"set the sysctl kernel.sched_autogroup_enabled to 0\n", err)
+		}
+	}
+	if l.Cgroup != "" {
+		if err := os.WriteFile(l.Cgroup+"/cgroup.procs", []byte("0"), 0); err != nil {
+			return fmt.Errorf("cannot enter its cgroup: %w", err)
+		}
+	}
+	if l.OpenFiles != 0 { // The hard limit too, as Node, Go and Java raise the soft one to that.
+		if err := setOpenFiles(syscall.Rlimit{Cur: uint64(l.OpenFiles), Max: uint64(l.OpenFiles)}); err != nil {
+			return fmt.Errorf("max_open_files: %w", err)
+		}
+	}
+	return nil
+}
+
+func become(user *syscall.Credential) error {
+	if user == nil {
+		return nil
+	}
+	var groups []int
+	for _, group := range user.Groups {
+		groups = append(groups, int(group))
+	}
+	if !user.NoSetGroups {
+		if err := syscall.Setgroups(groups); err != nil {
+			return err
+		}
+	}
+	if err := syscall.Setgid(int(user.Gid)); err != nil {
+		return err
+	}
+	return syscall.Setuid(int(user.Uid))
+}

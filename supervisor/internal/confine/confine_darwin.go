@@ -1,0 +1,11 @@
+package confine
+
+import "syscall"
+
+// Into fails, as there are no cgroups.
+func Into(string, *syscall.SysProcAttr) (done func(), _ error) { return func() {}, syscall.ENOSYS }
+
+// Expendable does nothing, as macOS has no score by which it kills for memory.
+func Expendable() (done func()) { return func() {} }
+
+func weighSession(int) error { return nil }
