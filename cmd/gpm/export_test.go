@@ -96,6 +96,29 @@ func TestExportKeepsTheSettings(t *testing.T) {
 	b.same(os.IsNotExist(err), true)
 }
 
+func TestExportCarriesLimitsAndRanges(t *testing.T) {
+	b := newBox(t)
+	b.write("ecosystem.toml", `apps = [
+	{name = "a", script = "true", instances = "0..8", max_memory = "1G", max_memory_restart = "800M", max_cpu = 1.5},
+	{name = "b", script = "true", instances = "3..max", scale_down_after = "2h", nice = 3},
+	{name = "c", script = "true", instances = "2..8", autorestart = false, max_cpu = "25%"}]`)
+	m := b.exported("ecosystem.toml")
+	for path, want := range map[string]string{
+		"Deployment/a.CONTAINER.resources": `{"limits":{"cpu":"1500m","memory":"1Gi"},"requests":{"cpu":"1500m"}}`,
+		"Deployment/b.CONTAINER.resources": `{"requests":{"cpu":"1000m"}}`,
+		"Job/c.CONTAINER.resources":        `{"limits":{"cpu":"250m"}}`,
+		"Job/c.spec.parallelism":           `2`,
+		"Deployment/a.spec.replicas":       `null`,
+	} {
+		b.same(path+" "+m.at(path), path+" "+want)
+	}
+	for name, want := range map[string]string{"a": "[1 8 300]", "b": "[3 6 3600]", "c": "[null null null]"} {
+		at := func(path string) string { return m.at("HorizontalPodAutoscaler/" + name + ".spec." + path) }
+		b.same([]string{at("minReplicas"), at("maxReplicas"), at("behavior.scaleDown.stabilizationWindowSeconds")}, want)
+	}
+	b.has(m.err, "one pod stays", "at most 6 pods", "an hour at most", "nice: it is left out", "a Job does not follow")
+}
+
 func TestExportPrintsSecretsOnlyWhenAsked(t *testing.T) {
 	b := nodeBox(t)
 	b.env = append(b.env, "OF_THE_SHELL=swordfish")

@@ -65,7 +65,7 @@ func Convert(declared []ipc.Declaration, options Options) (*Export, error) {
 		if err != nil {
 			return nil, failure(a, err)
 		}
-		export.Objects = slices.Concat(export.Objects, a.variables(), a.service(), []object{workload})
+		export.Objects = slices.Concat(export.Objects, a.variables(), a.service(), []object{workload}, a.autoscaler())
 		a.noteTheRest()
 	}
 	return export, nil

@@ -35,6 +35,7 @@ func (a *app) note(key, format string, args ...any) {
 const handled = `name script args cwd interpreter node_args user group env_file env environments filter_env port
 	instances exec_mode instance_var balance health_check health_interval health_timeout health_failures
 	autostart autorestart min_uptime max_memory_restart schedule
+	min_instances scale_down_after max_memory max_cpu
 	listen_timeout parallel drain_timeout kill_signal kill_timeout merge_logs`
 
 // advice is for the keys that are left out.
@@ -43,6 +44,8 @@ var advice = [][2]string{
 	{"build", "run it when you build the image"},
 	{"source_map_support", "put --enable-source-maps in node_args or NODE_OPTIONS"},
 	{"depends_on", "all pods start at once, so have the app wait or retry"},
+	{"nice", "pods share the CPU by their requests"},
+	{"max_open_files", "a pod has the limit of its node's container runtime"},
 	{"increment_var", "every pod has the first value"},
 	{"listen", "the program gets no sockets, and must bind these ports itself"},
 	{"proxy trusted_proxies", "the program gets the public port as PORT, and no X-Forwarded headers"},

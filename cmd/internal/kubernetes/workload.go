@@ -25,7 +25,7 @@ func (a *app) workload() (object, error) {
 		"metadata": object{"labels": a.labels(), "annotations": object{"gpm/variables": text(a.variablesMark())}},
 		"spec":     pod,
 	}
-	if a.Spec.Schedule != "" || !a.Spec.Autorestart && !a.serves() {
+	if a.isJob() {
 		pod["restartPolicy"] = "Never"
 		return a.job(object{"template": template, "backoffLimit": 0})
 	}
@@ -49,9 +49,13 @@ func (a *app) workload() (object, error) {
 	}
 	if !a.Spec.Autostart {
 		spec["replicas"] = 0
+	} else if a.scales() { // Each apply would undo the autoscaler's work.
+		delete(spec, "replicas")
 	}
 	return a.object("apps/v1", "Deployment", "spec", spec), a.addProbes(container)
 }
+
+func (a *app) isJob() bool { return a.Spec.Schedule != "" || !a.Spec.Autorestart && !a.serves() }
 
 func (a *app) job(spec object) (object, error) {
 	if a.Spec.HealthCheck != "" {
@@ -89,10 +93,8 @@ func (a *app) container() object {
 	if a.serves() {
 		container["ports"] = ports
 	}
-	if limit := a.Spec.MaxMemoryRestart; limit > 0 {
-		container["resources"] = object{"limits": object{"memory": quantity(limit)}}
-		a.note("max_memory_restart",
-			"it is a hard limit on all of a pod's processes, at which they are killed with no drain; leave room")
+	if resources := a.resources(); len(resources) > 0 {
+		container["resources"] = resources
 	}
 	security := object{}
 	for _, id := range [][3]string{{"user", "runAsUser", a.Spec.User}, {"group", "runAsGroup", a.Spec.Group}} {
@@ -103,28 +105,6 @@ func (a *app) container() object {
 		}
 	}
 	return container
-}
-
-func quantity(size ipc.Size) string {
-	unit := ""
-	for _, next := range []string{"Ki", "Mi", "Gi"} {
-		if size%1024 == 0 {
-			size, unit = size/1024, next
-		}
-	}
-	return fmt.Sprint(uint64(size), unit)
-}
-
-func (a *app) count() int {
-	const forEachCPU = 2
-	switch declared := a.Spec.Instances; {
-	case declared == nil || a.Spec.Schedule != "":
-		return 1
-	case *declared > 0:
-		return int(*declared)
-	}
-	a.note("instances", "a cluster has no one number of CPUs, so there are %d pods; give a number", forEachCPU)
-	return forEachCPU
 }
 
 // strategy keeps fork mode's promise that an instance never runs beside its replacement.
