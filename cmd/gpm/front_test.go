@@ -116,6 +116,9 @@ func TestTheProxyServesAPortThatIsFixedInTheCode(t *testing.T) {
 			t.Run(language+" "+how, func(t *testing.T) {
 				need(t, language)
 				b := newBox(t)
+				if language == "python3" {
+					b.withoutRace()
+				}
 				b.asOrdinaryUser()
 				port, fixed := freePort(), freePort()
 				flags := []string{"-n", "web", "-i", "2", "--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}

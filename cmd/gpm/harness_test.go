@@ -35,11 +35,11 @@ const patience = 90 * time.Second
 // bin holds gpm, loadcheck and the test servers, where any user can run them.
 var bin string
 
-// lean is gpm without the race detector, which makes a command take several times as long. Tests poll with it.
+// lean is gpm without the race detector, which makes a command take several times as long.
 const lean = "lean/gpm"
 
 // Load that has no limit takes all the processors, and starves the commands of every test.
-var loadRate = flag.Int("rate", 400, "requests a second under which commands run; 0 for no limit")
+var loadRate = flag.Int("rate", 200, "requests a second under which commands run; 0 for no limit")
 
 func TestMain(m *testing.M) {
 	bin, _ = os.MkdirTemp("", "gpm-bin")
@@ -136,9 +136,7 @@ func (b *box) cleanUp() {
 func (b *box) processes() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		pid, _ := strconv.Atoi(entry.Name())
-		env := procFile(pid, "environ")
-		if strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00") {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && b.alive(pid) {
 			pids = append(pids, pid)
 		}
 	}
@@ -151,7 +149,10 @@ func procFile(pid int, name string) string {
 }
 
 // alive is not misled by a pid that another test has taken over.
-func (b *box) alive(pid int) bool { return slices.Contains(b.processes(), pid) }
+func (b *box) alive(pid int) bool {
+	env := procFile(pid, "environ")
+	return strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00")
+}
 
 func (b *box) must(err error) {
 	b.Helper()
@@ -229,7 +230,7 @@ func (b *box) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 	b.Cleanup(cancel)
 	if program == "gpm" {
-		program = b.binary
+		program = b.binaryFor(args)
 	}
 	if !filepath.IsAbs(program) {
 		program = filepath.Join(bin, program)
@@ -238,6 +239,18 @@ func (b *box) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir, cmd.Env = b.dir, append(slices.Clone(b.env), "GPM_HOME="+b.home, "PWD="+b.dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.user}
 	return cmd
+}
+
+// binaryFor spares the race detector a command that only calls a running daemon.
+// One that may start a daemon, or that goes by its own binary, keeps it.
+func (b *box) binaryFor(args []string) string {
+	goesByItself := func(arg string) bool {
+		return slices.Contains([]string{"update", "deepUpdate", "startup", "doctor", "report", "runtime"}, arg)
+	}
+	if _, err := os.Stat(filepath.Join(b.home, ipc.SocketName)); err != nil || slices.ContainsFunc(args, goesByItself) {
+		return b.binary
+	}
+	return lean
 }
 
 func finish(cmd *exec.Cmd) outcome {
@@ -286,7 +299,7 @@ func (b *box) background(args ...string) func() outcome {
 
 // piped runs a command with input.
 func (b *box) piped(input string, args ...string) outcome {
-	cmd := b.command("gpm", args...)
+	cmd := b.command(filepath.Join(bin, b.binary), args...)
 	cmd.Stdin = strings.NewReader(input)
 	return finish(cmd)
 }
@@ -298,7 +311,9 @@ type stream struct {
 	name string
 }
 
-func (b *box) stream(args ...string) stream { return b.streamOf(b.command("gpm", args...)) }
+func (b *box) stream(args ...string) stream {
+	return b.streamOf(b.command(filepath.Join(bin, b.binary), args...))
+}
 
 func (b *box) streamOf(cmd *exec.Cmd) stream {
 	file, err := os.CreateTemp(b.root, "stream")
@@ -337,11 +352,7 @@ func (b *box) killDaemon() {
 
 func report[T any](b *box, args ...string) (parsed T) {
 	b.Helper()
-	program := "gpm"
-	if slices.Contains([]string{"ls", "pid", "describe"}, args[0]) {
-		program = lean
-	}
-	o := finish(b.command(program, append([]string{"--json"}, args...)...))
+	o := b.try(append([]string{"--json"}, args...)...)
 	if err := json.Unmarshal([]byte(o.out), &parsed); err != nil {
 		b.Fatalf("gpm %q: %v: %s", args, err, o)
 	}

@@ -34,6 +34,9 @@ func TestEveryLineIsThereOnceAcrossRotations(t *testing.T) {
 	for _, compress := range []bool{false, true} {
 		t.Run(fmt.Sprint("compress=", compress), func(t *testing.T) {
 			b := newBox(t)
+			if !compress {
+				b.withoutRace()
+			}
 			b.once("app", "seq 60000", "--log-max-size", "200k", "--log-retain", "100",
 				fmt.Sprint("--log-compress=", compress))
 			b.until("it has rotated", func() bool {

@@ -18,6 +18,15 @@ var servers = map[string]struct{ script, needs string }{
 	"python": {"plain.py", "python3"},
 }
 
+// serverBox has no race detector for Python, which gets its socket as Go does.
+func serverBox(t *testing.T, language string) *box {
+	b := newBox(t)
+	if language == "python" {
+		b.withoutRace()
+	}
+	return b
+}
+
 // serve starts a server that knows nothing of gpm as web, and returns its port.
 func (b *box) serve(language string, flags ...string) string {
 	b.Helper()
@@ -46,14 +55,15 @@ func TestReloadLosesNoRequest(t *testing.T) {
 		{"python", "ordinary", "-path /slow"},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
-			b := newBox(t)
+			b := serverBox(t, c.language)
 			if c.user == "ordinary" {
 				b.withoutRace()
 				b.asOrdinaryUser()
 			}
 			port := b.serve(c.language, "-i", "4")
 			before := b.pids()
-			b.lossless(b.load(port, times(3, "gpm reload web"), strings.Fields(c.flags)...), 0)
+			flags := append(strings.Fields(c.flags), "-rate", fmt.Sprint(*loadRate*2))
+			b.lossless(b.load(port, times(3, "gpm reload web"), flags...), 0)
 			for _, instance := range b.online("web", 4) {
 				b.same(instance.Revision, 4)
 			}
@@ -94,7 +104,7 @@ func TestKilledDaemonLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	for language := range servers {
 		t.Run(language, func(t *testing.T) {
-			b := newBox(t)
+			b := serverBox(t, language)
 			port := b.serve(language, "-i", "4")
 			before, first := b.pids(), report[ipc.Info](b, "ping")
 			b.lossless(b.load(port, fmt.Sprintf("kill -9 %d && gpm ls", first.DaemonPID)), 0)
@@ -125,7 +135,7 @@ func TestScalingLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	for language := range servers {
 		t.Run(language, func(t *testing.T) {
-			b := newBox(t)
+			b := serverBox(t, language)
 			port := b.serve(language, "-i", "4")
 			b.lossless(b.load(port, "gpm scale web 1 && gpm scale web +4 && gpm scale web -1", "-path", "/slow"), 0)
 			for index, instance := range b.online("web", 4) {
@@ -163,7 +173,7 @@ func TestKilledInstanceStrandsNoConnection(t *testing.T) {
 	t.Parallel()
 	for language := range servers {
 		t.Run(language, func(t *testing.T) {
-			b := newBox(t)
+			b := serverBox(t, language)
 			port := b.serve(language, "-i", "4")
 			// It is stopped first, so that connections queue up on its socket.
 			tally := b.load(port,

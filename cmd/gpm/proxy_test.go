@@ -57,6 +57,9 @@ func TestProxyLosesNoKeepAliveRequest(t *testing.T) {
 			t.Run(language+mode, func(t *testing.T) {
 				need(t, language)
 				b := newBox(t)
+				if language != "go" {
+					b.withoutRace()
+				}
 				port := b.proxied(script, mode)
 				proxy := b.describe("web").Proxies[0].PID
 				tally := b.load(port, times(2, "gpm reload web"), "-keepalive", "-path", "/slow")

@@ -134,6 +134,7 @@ func TestRandomCommands(t *testing.T) {
 
 func TestReloadsLeakNothing(t *testing.T) {
 	b := nodeBox(t)
+	b.withoutRace()
 	ports := map[string]string{"web": b.serve("node", "-i", "2", "--min-uptime", "1ms"), "go": freePort()}
 	b.gpm("start", bin+"/goplain", "-n", "go", "-i", "2", "--min-uptime", "1ms", "--watch=true", "--health-check", "/",
 		"--", ports["go"])

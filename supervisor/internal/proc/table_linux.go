@@ -24,7 +24,7 @@ func list() ([]Process, error) {
 		}
 		again = false
 		for _, name := range names {
-			if name[0] > '9' || seen[name] {
+			if name[0] > '9' || seen[name] || sessionless(name) {
 				continue
 			}
 			seen[name] = true
@@ -39,6 +39,14 @@ func list() ([]Process, error) {
 		}
 	}
 	return processes, nil
+}
+
+// sessionless finds the kernel's threads, which on most servers outnumber the processes, at a fraction of the cost
+// of their stat. All that the keeper starts is in a session.
+func sessionless(name string) bool {
+	pid, _ := strconv.Atoi(name)
+	session, err := unix.Getsid(pid)
+	return err == nil && session == 0
 }
 
 func entries(dir string) ([]string, error) {
