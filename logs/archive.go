@@ -60,7 +60,11 @@ func (f *file) tidy(rotation Rotation) {
 func tidy(archives []string, rotation Rotation) {
 	for i, archive := range archives {
 		if len(archives)-i > rotation.Retain {
-			_, _ = os.Remove(archive), os.Remove(archive+compressed)
+			for _, path := range []string{archive, archive + compressed} {
+				if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
+					log.Printf("cannot delete an old log: %v", err)
+				}
+			}
 		} else if rotation.Compress {
 			if err := compress(archive); err != nil && !os.IsNotExist(err) {
 				log.Printf("cannot compress %s: %v", archive, err)

@@ -198,7 +198,7 @@ func (c *cli) choices(unknown string, known []string) string {
 	case hint != "":
 		return hint
 	case len(known) == 0 && supervisor.HasSaved(c.home):
-		return "; " + savedHint
+		return "; " + savedHint()
 	case len(known) == 0:
 		return "; there are none, until `gpm start` adds one"
 	case len(known) > mostListed:

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,18 @@ import (
 	"gpm/daemon"
 	"gpm/ipc"
 )
+
+// ensureDaemon starts one unless one runs, and warns if that will not outlive this login.
+func (c *cli) ensureDaemon() error {
+	if systemd.InLogin(os.Getpid()) {
+		if conn, err := ipc.Dial(c.home); err == nil {
+			return conn.Close()
+		} else if fault := systemd.Logout(os.Getpid()); fault != nil {
+			c.errs.Warning(fault.String())
+		}
+	}
+	return daemon.Ensure(c.home)
+}
 
 func (c *cli) ping() *cobra.Command {
 	return &cobra.Command{

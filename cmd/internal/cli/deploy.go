@@ -14,7 +14,6 @@ import (
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/view"
-	"gpm/daemon"
 	"gpm/ipc"
 )
 
@@ -151,7 +150,7 @@ func addTargets(ctx context.Context, d *deployment, args []string) error {
 
 func (d *deployment) send(ctx context.Context) error {
 	if len(d.command.Apps) > 0 {
-		if err := daemon.Ensure(d.cli.home); err != nil {
+		if err := d.cli.ensureDaemon(); err != nil {
 			return err
 		}
 	}

@@ -53,6 +53,7 @@ func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
 	check("descriptors", func() (string, error) { return c.descriptors(ctx) })
 	check("home", func() (string, error) { return daemon.ProbeHome(c.home) })
 	check("daemon", func() (string, error) { return c.daemonState(ctx) })
+	check("logout", func() (string, error) { return c.logout(ctx) })
 	apps, _ := c.apps(ctx) // The daemon's check has told of a failure.
 	check("limits", func() (string, error) { return supervisor.ProbeLimits(c.daemonOrSelf(ctx), apps) })
 	summary, remedy := systemd.Check(c.home, apps)
@@ -91,6 +92,15 @@ func (c *cli) descriptors(ctx context.Context) (string, error) {
 			"then start the daemon anew")
 	}
 	return summary, nil
+}
+
+// logout judges the daemon that runs, or else one that this shell would start.
+func (c *cli) logout(ctx context.Context) (string, error) {
+	info, _ := c.client.Ping(ctx) // The daemon's check has told of a failure.
+	if fault := systemd.Logout(cmp.Or(info.KeeperPID, os.Getpid())); fault != nil {
+		return "", errors.New(fault.String())
+	}
+	return "the end of a login does not kill the daemon", nil
 }
 
 func (c *cli) daemonState(ctx context.Context) (string, error) {

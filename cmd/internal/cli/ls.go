@@ -18,7 +18,7 @@ func (c *cli) ls() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			rows, err := c.list(cmd.Context(), args)
 			if err == nil && rows == 0 && !c.json && supervisor.HasSaved(c.home) {
-				c.errs.Printf("%s\n", savedHint)
+				c.errs.Printf("%s\n", savedHint())
 			}
 			return err
 		},

@@ -40,7 +40,7 @@ func (c *cli) serveMetrics(ctx context.Context, text string) (err error) {
 			return err
 		}
 	}
-	if err := daemon.Ensure(c.home); err != nil {
+	if err := c.ensureDaemon(); err != nil {
 		return err
 	}
 	listener, err := c.client.ServeMetrics(ctx, address)

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/systemd"
-	"gpm/daemon"
 	"gpm/ipc"
 	"gpm/supervisor"
 )
@@ -24,7 +23,13 @@ import (
 const longestBoot = time.Minute
 
 // savedHint explains a list that is empty only because no daemon runs.
-const savedHint = "apps are saved here; `gpm resurrect` starts those that were running"
+func savedHint() string {
+	const hint = "apps are saved here; `gpm resurrect` starts those that were running"
+	if fault := systemd.Logout(os.Getpid()); fault != nil {
+		return hint + "; " + fault.String()
+	}
+	return hint
+}
 
 func (c *cli) save() *cobra.Command {
 	var command ipc.Command
@@ -33,7 +38,7 @@ func (c *cli) save() *cobra.Command {
 		Long: "Take a snapshot, whose missing apps resurrect also restores.\n\n" +
 			"The list of apps is saved at each change without this.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := daemon.Ensure(c.home); err != nil {
+			if err := c.ensureDaemon(); err != nil {
 				return err
 			}
 			return c.run(cmd.Context(), ipc.Save, command)
@@ -51,7 +56,7 @@ func (c *cli) cleardump() *cobra.Command {
 			killed := errors.Is(err, ipc.ErrNoDaemon)
 			if err != nil && !killed {
 				return err
-			} else if err := daemon.Ensure(c.home); err != nil {
+			} else if err := c.ensureDaemon(); err != nil {
 				return err
 			} else if err := supervisor.ClearSnapshot(c.home); err != nil {
 				return err
@@ -78,7 +83,7 @@ func (c *cli) resurrect() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := untilUnitStops(cmd.Context())
 			defer release()
-			if err := daemon.Ensure(c.home); err != nil {
+			if err := c.ensureDaemon(); err != nil {
 				return err
 			}
 			ready := sync.OnceValue(func() error { return c.notifySystemd(cmd.Context()) })
@@ -133,7 +138,7 @@ func (c *cli) notifySystemd(ctx context.Context) error {
 // loadSaved starts a daemon for a verb that changes apps, if there are saved ones for it to change.
 func (c *cli) loadSaved() error {
 	if supervisor.HasSaved(c.home) {
-		return daemon.Ensure(c.home)
+		return c.ensureDaemon()
 	}
 	return nil
 }

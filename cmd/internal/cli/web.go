@@ -53,7 +53,7 @@ func (c *cli) serveWeb(ctx context.Context, change ipc.WebChange) (err error) {
 	asks := change.Address == nil && change.ReadOnly == nil && change.Hosts == nil && !change.NewToken
 	if asks {
 		web, err = c.client.Web(ctx)
-	} else if err = daemon.Ensure(c.home); err == nil {
+	} else if err = c.ensureDaemon(); err == nil {
 		web, err = c.client.ServeWeb(ctx, change)
 	}
 	switch {

@@ -86,21 +86,29 @@ func (u Unit) Faults() (faults []Fault) {
 			"have its init run `gpm resurrect`; in a container, use `gpm runtime`",
 		})
 	}
-	if u.runsOutside() {
+	switch keeper := u.keeperPID(); {
+	case keeper == 0:
+	case isOutside(u.Name(), keeper):
 		faults = append(faults, Fault{
 			"the daemon runs outside " + u.Name() + ", so a shutdown may not drain the apps",
 			"run `gpm kill` as " + u.Account.Username + ", then `" + u.StartCommand() + "`; " +
 				"the apps are down between the two",
 		})
+	case u.GrantsLowPorts() && lacksLowPorts(keeper):
+		faults = append(faults, Fault{
+			"the daemon has started before " + u.Name() + " granted low ports, and lacks that right",
+			"run `" + u.control("restart") + "`; the apps are down meanwhile",
+		})
 	}
 	return faults
 }
 
-func (u Unit) runsOutside() bool {
+// keeperPID is 0 if no daemon answers.
+func (u Unit) keeperPID() int {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	info, err := ipc.NewClient(u.Home).Ping(ctx)
-	return err == nil && isOutside(u.Name(), info.KeeperPID)
+	info, _ := ipc.NewClient(u.Home).Ping(ctx) // The daemon's own check tells of a failure.
+	return info.KeeperPID
 }
 
 // Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them,

@@ -127,15 +127,6 @@ func (u Unit) Text() (string, error) {
 	return heading(body) + "\n" + body, nil
 }
 
-// lowPorts is ambient, as a capability on node's file would have it ignore the preload.
-const lowPorts = "CAP_NET_BIND_SERVICE"
-
-// GrantsLowPorts reports whether the installed file does.
-func (u Unit) GrantsLowPorts() bool {
-	data, _ := os.ReadFile(u.Path()) // Without a file, it does not.
-	return setting(data, "AmbientCapabilities") == lowPorts
-}
-
 // login is the account's number if its name would need quotes, which User= does not take.
 func (u Unit) login() string {
 	if strings.ContainsAny(u.Account.Username, ` "'\%`) {

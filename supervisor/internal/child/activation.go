@@ -19,7 +19,7 @@ func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch
 	for _, socket := range declared {
 		lease, fd, err := launch.Lease(socket.Address)
 		if err != nil {
-			return fmt.Errorf("%w; %s", err, listenRemedy(err, socket.Address))
+			return fmt.Errorf("%w%s", err, listenRemedy(err, socket.Address))
 		}
 		launch.Command.Files, names = append(launch.Command.Files, fd), append(names, socket.Name)
 		// A socket blocks unless its program says otherwise, and a sibling may have done so for a shared one.
@@ -42,11 +42,11 @@ func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch
 func listenRemedy(err error, address port.Address) string {
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
-		return "stop what listens there, or choose another address"
+		return "; stop what listens there, or choose another address"
 	case errors.Is(err, unix.EACCES) && address.Path != "":
-		return "choose a folder that gpm's user may write"
+		return "; choose a folder that gpm's user may write"
 	case errors.Is(err, unix.EACCES):
-		return "choose a port from 1024 up"
+		return "" // Lease has given one.
 	}
-	return "check the address"
+	return "; check the address"
 }

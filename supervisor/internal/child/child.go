@@ -147,13 +147,15 @@ func (s *Site) attach(spec Spec, process *Process, entry keeper.Entry) *Child {
 	return c
 }
 
-// Lease is that of the port set, with an error that names the app which has the port.
+// Lease is that of the port set, with an error that names the app which has the port, or the right that it takes.
 func (s *Site) Lease(owner string, pid int, at port.Address, user *syscall.Credential) (port.Lease, int, error) {
 	lease, fd, err := s.Ports.Lease(owner, pid, at, user)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		if other := s.Holder(at); other != "" {
 			err = fmt.Errorf("%w by the app %s", err, other)
 		}
+	} else if errors.Is(err, syscall.EACCES) && at.Path == "" && at.TCP.Port() < 1024 {
+		err = fmt.Errorf("%w; %s", err, port.LowPortRemedy)
 	}
 	return lease, fd, err
 }

@@ -3,6 +3,9 @@ package handoff
 // Install fails: macOS has no seccomp.
 func Install(int, bool) error { return unavailable("it needs Linux") }
 
+// Forbidden is nil: macOS has no Yama.
+func Forbidden() error { return nil }
+
 // Listener is never made on macOS, as Install sends none.
 type Listener struct{}
 

@@ -25,6 +25,9 @@ const (
 // Probe hands a socket to a child, which is this program with arg, and must call Probed.
 // It takes a child, because the kernel always lets a process read its own memory.
 func Probe(arg string) error {
+	if err := Forbidden(); err != nil {
+		return err
+	}
 	socket, err := fds.Socket(unix.AF_INET)
 	if err != nil {
 		return err
@@ -81,7 +84,7 @@ func Probed(args []string) error {
 	}
 	switch {
 	case errors.Is(err, unix.EADDRINUSE):
-		return unavailable("gpm may not read its children's memory, as when kernel.yama.ptrace_scope is above 1")
+		return unavailable("gpm may not read its children's memory, as under some policies of SELinux or AppArmor")
 	case err != nil:
 		return unavailable("bind: " + err.Error())
 	case portOf(socket) != port:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpm/ipc/shell"
+	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
@@ -33,6 +34,9 @@ func (c caveats) list() []string {
 	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.unsharedPath(), c.cuts(), c.lostPrivileges()}
 	if r := c.launch.Revision; c.launch.Handoff && !r.HandsOff() && !r.Proxied() {
 		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
+	}
+	if err := port.Unsurveyable(); err != nil && !c.launch.Revision.IsJob() {
+		all = append(all, err.Error())
 	}
 	if c.launch.NoPreload {
 		all = append(all, revision.PermissionCaveat)
@@ -81,6 +85,8 @@ func (c caveats) unsharedPorts() string {
 	binds := "it binds " + words.List(own) + " itself, so "
 	if len(own) == 0 || r.IsJob() {
 		return ""
+	} else if err := handoff.Forbidden(); err != nil && c.launch.Handoff {
+		return binds + "a reload fails: " + err.Error()
 	} else if r.Spec.Clustered() {
 		return binds + "a second process cannot, and a reload fails; " +
 			"use `gpm restart`, or `--exec-mode fork`, which stops the old process first"

@@ -65,4 +65,7 @@ func (i *Instance) readClues(lines []string, exit *ipc.Exit) {
 	if private := i.found.PrivatePort; private != 0 && i.found.Backend == "" && clues.SaysInUse {
 		clues.LostPrivatePort = strings.Contains(output, strconv.Itoa(int(private))) || !port.IsFree(private)
 	}
+	if i.found.Refusal == "" && output != "" {
+		i.found.Refusal = i.hostRefusal(output)
+	}
 }

@@ -1,6 +1,7 @@
 package port
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -124,7 +125,7 @@ func parseSocket(data []byte) tcpSocket {
 func listeners() (map[uint64]tcpSocket, error) {
 	all := map[uint64]tcpSocket{}
 	note := func(s tcpSocket) { all[s.inode] = s }
-	return all, errors.Join(dump(unix.AF_INET, stateListen, 0, note), dump(unix.AF_INET6, stateListen, 0, note))
+	return all, cmp.Or(dump(unix.AF_INET, stateListen, 0, note), dump(unix.AF_INET6, stateListen, 0, note))
 }
 
 // halfOpen returns the cookies of the handshakes under way on a port.

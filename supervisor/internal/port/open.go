@@ -12,6 +12,9 @@ import (
 	"gpm/supervisor/internal/fds"
 )
 
+// LowPortRemedy follows the kernel's refusal of such a port.
+const LowPortRemedy = "a port below 1024 takes a right, which `gpm startup --low-ports` grants; or choose a higher port"
+
 // opening spans the check that an address is free and the taking of it, for every app.
 var opening sync.Mutex
 
@@ -71,13 +74,13 @@ func (s *Set) checkFree(address Address) error {
 			}
 		}
 	}
-	all, _ := listeners()
+	all, unlisted := listeners()
 	for inode, other := range all {
 		if other.local.overlaps(address) && !ours[inode] {
 			return err
 		}
 	}
-	if len(ours) == 0 {
+	if len(ours) == 0 || unlisted != nil {
 		return err
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -66,9 +67,27 @@ func ProbeSurvey() error {
 			err = errors.New("the kernel leaves sockets out of its list")
 		}
 		if err != nil {
-			return fmt.Errorf("%w, so a drain cannot see connections; "+
-				"run `modprobe tcp_diag`, and allow gpm AF_NETLINK sockets", err)
+			return withoutSurvey(err)
 		}
 		return nil
 	})
+}
+
+// surveyable stays set, as the kernel's answer then does.
+var surveyable atomic.Bool
+
+// Unsurveyable is nil unless Linux refuses to list sockets.
+func Unsurveyable() error {
+	if !canSteer || surveyable.Load() {
+		return nil
+	} else if _, err := listeners(); err != nil {
+		return withoutSurvey(err)
+	}
+	surveyable.Store(true)
+	return nil
+}
+
+func withoutSurvey(err error) error {
+	return fmt.Errorf("%w, so each drain takes all its time, and a port that an app binds itself goes unseen; "+
+		"run `modprobe tcp_diag`, and allow gpm AF_NETLINK sockets", err)
 }
