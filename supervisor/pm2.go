@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/keeper"
@@ -26,6 +27,23 @@ func (s *Supervisor) PM2Sockets() (rpc, pub *os.File, _ error) {
 		return nil, nil, fmt.Errorf("PM2's library cannot reach gpm: %w", s.pm2.err)
 	}
 	return os.NewFile(uintptr(s.pm2.files[0]), "rpc.sock"), os.NewFile(uintptr(s.pm2.files[1]), "pub.sock"), nil
+}
+
+// PM2Home is the folder of those sockets.
+func (s *Supervisor) PM2Home() string { return s.parent.Dir.PM2Home() }
+
+// Awake describes the apps that are more than saved.
+func (s *Supervisor) Awake() []ipc.App { return s.fleet.Awake() }
+
+// IsDormant reports whether an app has the name that is only saved.
+func (s *Supervisor) IsDormant(name string) bool { return s.fleet.IsDormant(name) }
+
+// IDs lists those of an app's instances by index, or none if no app has the name.
+func (s *Supervisor) IDs(name string) []int {
+	if a, err := s.fleet.One(name); err == nil && a.Name == name {
+		return slices.Clone(a.View().IDs)
+	}
+	return nil
 }
 
 // adopt returns the other entries.

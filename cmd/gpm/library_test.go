@@ -38,6 +38,16 @@ func TestPM2sLibraryDrivesGpm(t *testing.T) {
 	}
 }
 
+func TestPM2sLibraryChangesAppsOrSaysWhyNot(t *testing.T) {
+	b := libraryBox(t)
+	b.gpm("start", "sleep 600", "-n", "saved", "--no-autostart", "--max-memory-restart", "1G")
+	b.gpm("kill")
+	b.gpm("start", "sleep 600", "-n", "built", "-i", "2", "--min-uptime", "1", "--build", "echo once >> builds")
+	if o := finish(b.withLibrary("library.js", "", "changes")); o.code != 0 {
+		b.Fatal(o)
+	}
+}
+
 func TestMetricsActionsAndTheLibraryOutlastTheDaemon(t *testing.T) {
 	b := libraryBox(t)
 	b.env = append(b.env, "PM2_HOME=/elsewhere")

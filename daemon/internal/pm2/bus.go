@@ -44,7 +44,7 @@ func (b *bus) admit() (all bool) {
 	defer b.admitting.Unlock()
 	_ = b.socket.Control(func(listener uintptr) { // A closed one has nobody.
 		for b.subscribers.Load() < mostClients {
-			fd, _, err := syscall.Accept(int(listener))
+			fd, err := acceptOn(int(listener))
 			if all = errors.Is(err, syscall.EAGAIN); err != nil {
 				return
 			}
@@ -58,6 +58,17 @@ func (b *bus) admit() (all bool) {
 	return all
 }
 
+// acceptOn keeps the connection from the daemon's children. macOS has no accept4.
+func acceptOn(listener int) (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, _, err := syscall.Accept(listener)
+	if err == nil {
+		syscall.CloseOnExec(fd)
+	}
+	return fd, err
+}
+
 // subscribe returns once the client misses nothing. One that falls behind slows nobody.
 func (b *bus) subscribe(client *peer) {
 	ctx, cancel := context.WithCancel(b.apps.Ended)
@@ -68,13 +79,15 @@ func (b *bus) subscribe(client *peer) {
 		client.Close()
 		b.subscribers.Add(-1)
 	}()
-	f := &feed{server: b.server, client: client, known: map[string][]identity{}}
+	f := &feed{server: b.server, client: client}
 	for _, follow := range []func(context.Context, func()){f.followEvents, f.followLogs} {
 		following, begun := context.WithCancel(ctx)
 		go func() {
 			defer client.Close()
 			follow(ctx, begun)
 		}()
-		<-following.Done()
+		if <-following.Done(); ctx.Err() != nil {
+			return
+		}
 	}
 }

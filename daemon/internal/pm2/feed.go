@@ -3,8 +3,6 @@ package pm2
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +10,6 @@ import (
 
 	"gpm/daemon/internal/pm2/axon"
 	"gpm/ipc"
-	"gpm/ipc/jlist"
 	"gpm/logs"
 )
 
@@ -21,40 +18,22 @@ type feed struct {
 	*server
 	client *peer
 
-	mu    sync.Mutex
-	known map[string][]identity // by app and index, as last seen; they outlast a deletion
+	mu     sync.Mutex
+	roster *roster
 }
-
-// identity is an instance's pm2_env.
-type identity = object
 
 func (f *feed) publish(topic string, at time.Time, packet object) error {
 	packet["at"] = at.UnixMilli()
 	return f.client.send(axon.String(topic), axon.JSON(packet))
 }
 
-// identify looks at the app again if asked to, or if it does not know the instance.
-func (f *feed) identify(app string, index int, afresh bool) identity {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if afresh || index >= len(f.known[app]) {
-		apps, _ := f.apps.Apps([]string{app}, false) // It may have been deleted.
-		apps = slices.DeleteFunc(apps, func(other ipc.App) bool { return other.Name != app })
-		var now []identity
-		for _, process := range jlist.Of(apps) {
-			now = append(now, process.Env)
-		}
-		f.known[app] = append(now, f.known[app][min(len(now), len(f.known[app])):]...)
-	}
-	if index >= len(f.known[app]) {
-		return identity{"name": app}
-	}
-	return f.known[app][index]
-}
-
+// brief is an instance in a packet that is no process:event.
 func (f *feed) brief(app string, index int) object {
-	all := f.identify(app, index, false)
-	return object{"name": app, "pm_id": all["pm_id"], "namespace": all["namespace"]}
+	m := f.roster.at(app, index)
+	if m.env["namespace"] == nil && m.env["pm_id"] != nil { // Its output has come before its first event.
+		f.roster.look(ipc.Event{Type: ipc.EventSpawn, App: app, Instance: &index})
+	}
+	return object{"name": app, "pm_id": m.env["pm_id"], "namespace": m.env["namespace"]}
 }
 
 func (f *feed) followLogs(ctx context.Context, begun func()) {
@@ -75,77 +54,15 @@ func (l logFeed) Flush() error {
 
 func (l logFeed) Line(line logs.Line) error {
 	text := string(line.Text)
-	if line.Instance == logs.NoInstance {
+	if line.Stream == logs.Notices { // Every query selects those, which tell of lost lines.
 		itself := object{"name": "PM2", "pm_id": "PM2"}
 		return l.publish("log:PM2", line.Time, object{"data": line.App + ": " + text + "\n", "process": itself})
 	} else if !line.Partial {
 		text += "\n"
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.publish("log:"+line.Stream, line.Time, object{"data": text, "process": l.brief(line.App, line.Instance)})
-}
-
-func (f *feed) followEvents(ctx context.Context, begun func()) {
-	_ = f.apps.Events(ctx, nil, func(events []ipc.Event) error { // With no target, nothing is refused.
-		begun()
-		for i := range events {
-			if err := f.tell(&events[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func (f *feed) tell(e *ipc.Event) error {
-	switch {
-	case e.Type == ipc.EventDeleted:
-		return f.deleted(e)
-	case e.Instance == nil || *e.Instance == logs.NoInstance:
-		return nil
-	case e.Type == ipc.EventMessage:
-		return f.message(e)
-	case e.Type == ipc.EventCrash:
-		return f.exception(e)
-	case e.Type == ipc.EventSpawn:
-		process := f.identify(e.App, *e.Instance, true)
-		if process["restart_time"] == 0 && e.Revision == 1 {
-			return f.happened(e, "start", true)
-		}
-		return f.happened(e, "restart", false)
-	case e.Type == ipc.EventOnline:
-		return f.happened(e, "online", false)
-	case e.Type == ipc.EventDraining && e.Message == "replaced":
-		return f.happened(e, "reload", true)
-	case e.Type == ipc.EventExit && e.Exit.Stopped:
-		return errors.Join(f.happened(e, "exit", false), f.happened(e, "stop", true))
-	case e.Type == ipc.EventExit:
-		return f.happened(e, "exit", false)
-	case e.Type == ipc.EventCrashLoop:
-		return f.happened(e, "restart overlimit", false)
-	}
-	return nil
-}
-
-func (f *feed) happened(e *ipc.Event, event string, manually bool) error {
-	process := maps.Clone(f.identify(e.App, *e.Instance, e.Type != ipc.EventSpawn))
-	if e.Exit != nil { // Its successor may run by now.
-		process["exit_code"], process["status"] = e.Exit.Code, ipc.Stopped
-	}
-	return f.publish("process:event", e.Time, object{"event": event, "manually": manually, "process": process})
-}
-
-func (f *feed) deleted(e *ipc.Event) (err error) {
-	f.mu.Lock()
-	gone := f.known[e.App]
-	delete(f.known, e.App)
-	if f.mu.Unlock(); len(gone) == 0 {
-		gone = []identity{{"name": e.App}}
-	}
-	for _, process := range gone {
-		packet := object{"event": "delete", "manually": true, "process": process}
-		err = errors.Join(err, f.publish("process:event", e.Time, packet))
-	}
-	return err
 }
 
 // message has the type of one that has a type and data. gpm keeps metrics and actions to itself, as PM2 does.

@@ -1,10 +1,10 @@
 package pm2
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 
 	"gpm/ipc"
 )
@@ -34,21 +34,26 @@ func (s *session) send(data json.RawMessage, targets ...string) error {
 }
 
 // trigger runs an action in the instances that have it. Their replies come on the bus.
+// The library waits for ever if those come before it has their number.
 func (s *session) trigger(command json.RawMessage) (any, error) {
 	var c struct {
-		ID         id
+		ID         *id
 		Name, Msg  string
 		Opts, UUID json.RawMessage
 	}
 	if err := decode(command, &c); err != nil {
 		return nil, err
 	}
-	if c.Opts == nil && c.UUID == nil {
+	target, err := targetOf(c.Name, c.ID)
+	if err != nil {
+		return nil, err
+	} else if c.Opts == nil && c.UUID == nil {
 		command = ipc.Quote(c.Msg)
 	}
-	ids, err := s.apps.WithAction([]string{cmp.Or(c.Name, c.ID.target())}, c.Msg)
-	if err == nil {
-		err = s.send(command, ids...)
-	}
-	return object{"process_count": len(ids), "success": true}, err
+	ids, err := s.apps.WithAction([]string{target}, c.Msg)
+	return promise{object{"process_count": len(ids), "success": true}, func() {
+		if err := s.send(command, ids...); err != nil {
+			log.Printf("daemon: PM2's library could not trigger %.100q: %.500q", c.Msg, err.Error())
+		}
+	}}, err
 }

@@ -16,6 +16,12 @@ type object = map[string]any
 // method takes the first argument of a call. No call that gpm answers needs another.
 type method func(json.RawMessage) (any, error)
 
+// promise is a result that is sent before the work is done.
+type promise struct {
+	result any
+	keep   func()
+}
+
 func (s *session) methods() map[string]method {
 	// gpm watches by an app's settings, and tells the bus of each command by itself.
 	needless := func(json.RawMessage) (any, error) { return object{"success": true}, nil }
@@ -89,9 +95,9 @@ func (s *server) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, erro
 	return result, err
 }
 
-// processes describes the targets, or all, as PM2 would.
-func (s *server) processes(targets ...string) ([]jlist.Process, error) {
-	apps, err := s.apps.Apps(targets, false)
+// processes describes a target as PM2 would.
+func (s *server) processes(target string) ([]jlist.Process, error) {
+	apps, err := s.apps.Apps([]string{target}, false)
 	return jlist.Of(apps), err
 }
 

@@ -6,9 +6,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"log"
 	"net"
 	"sync"
 	"time"
@@ -94,17 +92,18 @@ func (s *server) converse(client *peer) {
 	defer calls.Wait()
 	session, in, room := newSession(s), bufio.NewReader(client), make(chan struct{}, mostCalls)
 	for {
-		frame, err := axon.Read(in)
-		if errors.Is(err, axon.ErrTooLong) {
-			log.Printf("daemon: a client of rpc.sock is cut off, as %v", err)
-		}
-		if err != nil || len(frame) < 2 {
+		frame, unread := axon.Read(in)
+		if len(frame) < 2 {
 			return
 		}
 		var c call
-		unread := axon.Decode(frame[0], &c)
+		if unread == nil {
+			unread = axon.Decode(frame[0], &c)
+		}
 		answer := func() {
-			_ = client.send(axon.JSON(session.answer(&c, unread)), frame[len(frame)-1]) // The client may have gone.
+			session.answer(&c, unread, func(reply object) {
+				_ = client.send(axon.JSON(reply), frame[len(frame)-1]) // The client may have gone.
+			})
 		}
 		if s.bus.admit(); keepsOrder(c.Method) {
 			answer()
@@ -118,8 +117,8 @@ func (s *server) converse(client *peer) {
 	}
 }
 
-// answer has the result as the arguments of the caller's callback, or an error.
-func (s *session) answer(c *call, err error) object {
+// answer gives the result as the arguments of the caller's callback, or an error.
+func (s *session) answer(c *call, err error, reply func(object)) {
 	methods := s.methods()
 	var result any
 	switch method := methods[c.Method]; {
@@ -130,14 +129,19 @@ func (s *session) answer(c *call, err error) object {
 		for name := range methods {
 			described[name] = object{"name": name, "params": []string{}}
 		}
-		return object{"methods": described}
+		reply(object{"methods": described})
+		return
 	case method == nil:
 		err = fmt.Errorf("gpm lacks PM2's call %.80q; docs/from-pm2.md says what takes its place", c.Method)
 	default:
 		result, err = method(append(c.Args, json.RawMessage("null"))[0])
 	}
 	if err != nil {
-		return object{"error": err.Error()}
+		reply(object{"error": err.Error()})
+	} else if p, isPromise := result.(promise); isPromise {
+		reply(object{"args": []any{p.result}})
+		p.keep()
+	} else {
+		reply(object{"args": []any{result}})
 	}
-	return object{"args": []any{result}}
 }

@@ -1,13 +1,14 @@
 package pm2
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 
 	"gpm/ipc"
+	"gpm/ipc/jlist"
 )
 
 // id is that of an instance, which the library gives as a number or as a string.
@@ -23,6 +24,18 @@ func (i *id) UnmarshalJSON(data []byte) error {
 
 func (i id) target() string { return strconv.Itoa(int(i)) }
 
+var errNoID = errors.New("the call names no process; give an id")
+
+// targetOf is for a call that has a name or an id.
+func targetOf(name string, of *id) (string, error) {
+	if name != "" {
+		return name, nil
+	} else if of == nil {
+		return "", errNoID
+	}
+	return of.target(), nil
+}
+
 // session is one client's. The library lists the processes, and then acts on an app id by id.
 // So one command comes as several calls, of which the first may have done the work of the others.
 type session struct {
@@ -30,32 +43,19 @@ type session struct {
 
 	mu      sync.Mutex
 	deploys map[id]*deploy // of a whole app, for the ids whose own call is still to come
-	busy    int            // calls that deploy
 
 	deleting sync.Mutex
 	owed     map[id]string // the app of each id that has been deleted in the place of another
-}
-
-type deploy struct {
-	verb ipc.Verb
-	run  func() error // once
 }
 
 func newSession(s *server) *session {
 	return &session{server: s, deploys: map[id]*deploy{}, owed: map[id]string{}}
 }
 
-// list begins a new command, unless one is under way.
-func (s *session) list(any) (any, error) {
-	s.mu.Lock()
-	if s.busy == 0 {
-		clear(s.deploys)
-	}
-	s.mu.Unlock()
-	return s.processes()
-}
+// list leaves out the apps that are only saved, since PM2 has none after a kill.
+func (s *session) list(any) (any, error) { return jlist.Of(s.apps.Awake()), nil }
 
-func (s *session) appOf(target string) (ipc.App, error) {
+func (s *server) appOf(target string) (ipc.App, error) {
 	apps, err := s.apps.Apps([]string{target}, false)
 	if err != nil {
 		return ipc.App{}, err
@@ -70,54 +70,6 @@ func (s *session) verbOnID(verb ipc.Verb) func(id) (any, error) {
 		}
 		return s.process(of)
 	}
-}
-
-func (s *session) deployer(verb ipc.Verb) func(update) (any, error) {
-	return func(u update) (any, error) {
-		work, err := s.plan(verb, u)
-		if err == nil {
-			err = work()
-		}
-		s.mu.Lock()
-		s.busy--
-		if s.mu.Unlock(); err != nil {
-			return nil, err
-		}
-		return s.process(u.ID)
-	}
-}
-
-// plan takes the whole app where one instance cannot go alone:
-// to another release, other settings or variables, after a build, or under a guard.
-func (s *session) plan(verb ipc.Verb, u update) (func() error, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	begun := s.deploys[u.ID]
-	s.busy++
-	if delete(s.deploys, u.ID); begun != nil && begun.verb == verb {
-		return begun.run, nil
-	}
-	app, err := s.appOf(u.ID.target())
-	if err != nil {
-		return nil, err
-	}
-	command := u.command(&app)
-	plans, err := s.apps.Check(command)
-	if err != nil {
-		return nil, err
-	}
-	guarded := verb == ipc.Reload && (len(app.Spec.Canary) > 0 || app.Spec.CanaryCheck != "" || app.Spec.Probation > 0)
-	if app.Count > 1 && len(plans[0].Changes) == 0 && app.Spec.Build == "" && !guarded {
-		return func() error { return s.run(verb, ipc.Command{Targets: []string{u.ID.target()}}) }, nil
-	}
-	whole := &deploy{verb, sync.OnceValue(func() error { return s.run(verb, command) })}
-	app, err = s.appOf(app.Name)
-	for _, sibling := range app.Instances {
-		if id(sibling.ID) != u.ID {
-			s.deploys[id(sibling.ID)] = whole
-		}
-	}
-	return whole.run, err
 }
 
 // delete takes the app's last instance, since indexes stay 0 to N-1. A call for that one's id takes the next.
@@ -160,19 +112,22 @@ func (s *session) duplicate(of id) (any, error) {
 }
 
 type signalCall struct {
-	ID     id     `json:"process_id"`
+	ID     *id    `json:"process_id"`
 	Name   string `json:"process_name"`
 	Signal any
 }
 
 func (s *session) signal(c signalCall) (any, error) {
-	command := ipc.Command{Targets: []string{cmp.Or(c.Name, c.ID.target())}}
-	err := command.Signal.UnmarshalText(fmt.Append(nil, c.Signal))
+	target, err := targetOf(c.Name, c.ID)
+	command := ipc.Command{Targets: []string{target}}
+	if err == nil {
+		err = command.Signal.UnmarshalText(fmt.Append(nil, c.Signal))
+	}
 	if err == nil {
 		err = s.run(ipc.SendSignal, command)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.processes()
+	return s.list(nil)
 }

@@ -17,6 +17,18 @@ func isDormant(a *app.App) bool {
 	return exists && saved.Asleep && a.Idle()
 }
 
+// IsDormant reports whether an app has the name that is only saved.
+func (f *Fleet) IsDormant(name string) bool {
+	a := f.apps.named(name)
+	return a != nil && isDormant(a)
+}
+
+// Awake describes the apps that are more than saved.
+func (f *Fleet) Awake() []ipc.App {
+	all, _ := f.match(nil) // With no target, nothing is refused.
+	return f.describe(slices.DeleteFunc(all, func(m match) bool { return isDormant(m.app) }), false)
+}
+
 // inUse reports whether an app has the name that is more than saved.
 func (f *Fleet) inUse(name string) bool {
 	a := f.apps.named(name)

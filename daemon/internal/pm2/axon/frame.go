@@ -19,14 +19,14 @@ const (
 	longestFrame = 4 << 20
 )
 
-// ErrTooLong ends a connection, as the rest of the frame is not read.
+// ErrTooLong comes with the frame, whose arguments that had no room are nil.
 var ErrTooLong = fmt.Errorf("a frame is over %s", ipc.Size(longestFrame))
 
 // Frame is its arguments, each with its prefix.
 type Frame [][]byte
 
 // Read takes memory only for bytes that have come.
-func Read(from io.Reader) (frame Frame, _ error) {
+func Read(from io.Reader) (frame Frame, tooLong error) {
 	var head [4]byte
 	if _, err := io.ReadFull(from, head[:1]); err != nil {
 		return nil, err
@@ -39,16 +39,19 @@ func Read(from io.Reader) (frame Frame, _ error) {
 			return nil, err
 		}
 		size := int64(binary.BigEndian.Uint32(head[:]))
-		if room -= size; room < 0 {
-			return nil, ErrTooLong
-		}
 		var argument bytes.Buffer
-		if _, err := io.CopyN(&argument, from, size); err != nil {
+		var to io.Writer = &argument
+		if size > room {
+			to, tooLong = io.Discard, ErrTooLong
+		} else {
+			room -= size
+		}
+		if _, err := io.CopyN(to, from, size); err != nil {
 			return nil, err
 		}
 		frame = append(frame, argument.Bytes())
 	}
-	return frame, nil
+	return frame, tooLong
 }
 
 // Bytes takes up to 15 arguments.

@@ -6,12 +6,14 @@ import (
 	"testing"
 )
 
-func TestAFrameOverTheLimitIsRefusedUnread(t *testing.T) {
-	half := make([]byte, longestFrame/2+1)
-	for _, data := range [][]byte{{0x11, 0xff, 0xff, 0xff, 0xff}, Frame{half, half}.Bytes()} {
-		if _, err := Read(bytes.NewReader(data)); !errors.Is(err, ErrTooLong) {
-			t.Error(err)
-		}
+func TestAFrameOverTheLimitKeepsItsIDAndTheNextFrame(t *testing.T) {
+	half, id := make([]byte, longestFrame/2+1), String("7:0")
+	in := bytes.NewReader(append(Frame{half, half, id}.Bytes(), Frame{id}.Bytes()...))
+	if frame, err := Read(in); !errors.Is(err, ErrTooLong) || frame[1] != nil || !bytes.Equal(frame[2], id) {
+		t.Error(len(frame), err)
+	}
+	if frame, err := Read(in); err != nil || !bytes.Equal(frame[0], id) {
+		t.Error(frame, err)
 	}
 }
 

@@ -1,0 +1,83 @@
+package pm2
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// update is the argument of a restart or a reload.
+type update struct {
+	ID *id
+	// Env has the caller's variables under updateEnv, and the settings as current_conf.
+	Env object
+}
+
+// command is for the whole app, which must be described in detail.
+func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
+	conf, _ := u.Env["current_conf"].(object)
+	changes, own := known(conf, "env", "parallel"), variables(conf["env"])
+	unwrap(changes, conf)
+	if changes["script"] == nil { // The library adds these defaults to a bare restart.
+		dropIf(changes, "merge_logs", true)
+		dropIf(changes, "instance_var", ipc.DefaultSpec().InstanceVar)
+	}
+	dropIf(changes, "name", app.Name)
+	dropIf(changes, "instances", strconv.Itoa(app.Count))
+	spec := app.Spec
+	if spec.Apply(changes) == nil && reflect.DeepEqual(spec.Instances, app.Spec.Instances) {
+		delete(changes, "instances") // So what `scale` has set stays.
+	}
+	if err := stays(app, asText(changes["script"]), asText(changes["cwd"])); err != nil {
+		return ipc.Command{}, err
+	}
+	delete(changes, "script")
+	delete(changes, "cwd")
+
+	shell := variables(u.Env).With(own)
+	maps.DeleteFunc(own, func(name, value string) bool {
+		_, has := app.Env[name]
+		outranksShell := has && !slices.Contains(app.Inherited, name)
+		return !outranksShell && !s.mustDeclare(&spec, name, value)
+	})
+	if len(own) > 0 && app.Environment != "" {
+		changes["env_"+app.Environment] = own
+	} else if len(own) > 0 {
+		changes["env"] = app.Spec.Env.With(own)
+	}
+	return ipc.Command{Targets: []string{app.Name}, Changes: changes, Shell: shell, UpdateEnv: len(shell) > 0}, nil
+}
+
+func dropIf(settings ipc.Settings, key string, value any) {
+	if asText(settings[key]) == asText(value) {
+		delete(settings, key)
+	}
+}
+
+// stays refuses another script or folder, which PM2 ignores. The library resolves those only for a first start.
+func stays(app *ipc.App, script, cwd string) error {
+	const moved = "%s runs with the %s %s, and a restart cannot make that %s; delete the app, and start it again"
+	if cwd != "" && !mayBe(cwd, app.Spec.Cwd, app.Cwd) {
+		return fmt.Errorf(moved, app.Name, "cwd", app.Spec.Cwd, cwd)
+	} else if script != "" && script != app.Spec.Script && !mayBe(script, app.Spec.Script, app.Script) {
+		return fmt.Errorf(moved, app.Name, "script", app.Spec.Script, script)
+	}
+	return nil
+}
+
+// mayBe reports whether a path can lead to one of the others. A relative one is from a folder that gpm is not told.
+func mayBe(path string, others ...string) bool {
+	end := strings.TrimSuffix(filepath.Join("/", path), "/")
+	return slices.ContainsFunc(others, func(other string) bool {
+		if filepath.IsAbs(path) {
+			return sameFile(path, other)
+		}
+		return strings.HasSuffix(filepath.Join("/", other), end)
+	})
+}
