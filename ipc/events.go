@@ -31,6 +31,9 @@ const (
 	EventDeployFailed EventType = "deploy_failed"
 	EventDeleted      EventType = "deleted"
 
+	EventScaled    EventType = "scaled"    // within a range, with the reason
+	EventSaturated EventType = "saturated" // and it cannot grow
+
 	EventConfig  EventType = "config"
 	EventMessage EventType = "message" // from a child
 	EventMissed  EventType = "missed"  // this reader fell behind

@@ -50,6 +50,6 @@ func (s *Spec) rangeChecks() []KeyError {
 			(s.Instances == nil || *s.Instances <= 0 || *s.MinInstances <= int(*s.Instances)),
 			"the range ends below its start; write the low end first, as in 2..8")},
 		{"instances", require(s.Schedule == "", "a job has no load to follow; give it a number")},
-		{"instances", require(s.ExecMode != Fork, "a range needs ports that gpm shares; remove exec_mode = fork")},
+		{"instances", require(s.ExecMode != Fork, "a range needs ports that gpm shares; give exec_mode = cluster")},
 	}
 }

@@ -42,7 +42,7 @@ type Spec struct {
 	IncrementVar string `json:"increment_var,omitempty" help:"a variable whose number is raised by the instance's index"`
 	PIDFile      string `json:"pid_file,omitempty" alias:"pid" short:"p" help:"a file for each instance's pid, with -ID before .pid"`
 
-	MinInstances   *int     `json:"min_instances,omitempty" flag:"-" help:"the low end of a range, in which the count follows the load; at 0 an idle app sleeps"`
+	MinInstances   *int     `json:"min_instances,omitempty" help:"the low end of that range, in which the count follows the load; at 0 an idle app sleeps"`
 	ScaleDownAfter Duration `json:"scale_down_after,omitempty" help:"how long the load must be low before one instance of a range goes, or the last sleeps (default: 5m)"`
 
 	MaxMemory    Size     `json:"max_memory,omitempty" help:"the memory at which the kernel kills an instance, with all that it has started"`

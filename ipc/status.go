@@ -19,6 +19,8 @@ const (
 	Stopped   Status = "stopped"
 	Errored   Status = "errored"
 	Scheduled Status = "scheduled"
+	// Sleeping is an app whose range begins at 0, until its next client.
+	Sleeping Status = "sleeping"
 	// These occur only in a guarded reload.
 	Canary  Status = "canary"
 	Standby Status = "standby"
@@ -65,6 +67,8 @@ type App struct {
 	// LostLogLines counts those that this daemon could not write, and LogError is the cause while that lasts.
 	LostLogLines int    `json:"lost_log_lines"`
 	LogError     string `json:"log_error,omitempty"`
+	// MaxCount is the high end of a range of instances, as a number.
+	MaxCount int `json:"max_count,omitempty"`
 	// Paused is set while the proxy holds its requests.
 	Paused bool `json:"paused,omitempty"`
 	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.

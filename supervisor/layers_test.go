@@ -42,7 +42,7 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestPolicyHasNoIOAndNoClock(t *testing.T) {
 	impure := regexp.MustCompile(`"(os|net|syscall|log|context)"|` +
 		`time\.(Now|Since|Until|Sleep|After\w*|New\w+)\(|\n\s+go `)
-	for _, name := range []string{"model", "rollout", "task", "fallback", "readiness", "clock"} {
+	for _, name := range []string{"model", "rollout", "task", "fallback", "readiness", "clock", "autoscale"} {
 		for _, path := range sourcesOf(t, name) {
 			if text, err := os.ReadFile(path); err != nil || impure.Match(text) {
 				t.Errorf("%s has %q, %v", path, impure.Find(text), err)

@@ -54,6 +54,7 @@ func statusOf(i *ipc.Instance) ipc.Status {
 		ipc.Unhealthy: ipc.Online,
 		ipc.Canary:    ipc.Online,
 		ipc.Standby:   ipc.Online,
+		ipc.Sleeping:  ipc.Online,
 		ipc.Scheduled: ipc.Stopped,
 	}
 	return cmp.Or(inPM2[i.Status], i.Status)

@@ -101,7 +101,9 @@ func instances(value any) (any, bool) {
 	case bool, []any, map[string]any:
 		return nil, false
 	}
-	if count, _ := leading(value); count != 0 {
+	if strings.Contains(fmt.Sprint(value), "..") { // A range is gpm's own, so one that does not fit is a fault.
+		return nil, false
+	} else if count, _ := leading(value); count != 0 {
 		return count, true
 	}
 	return "max", value != "NaN" // That is a JavaScript file's, and no text to PM2.

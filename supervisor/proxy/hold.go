@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/proxy/internal/hop"
 )
 
@@ -32,6 +33,9 @@ func (p *pool) acquire(e *exchange) error {
 			e.backend.inFlight++
 			p.active++
 			return nil
+		} else if p.routing.Asleep && p.knocked != p.routing {
+			p.knocked = p.routing
+			p.tell(channel.Message{Type: channel.Knock})
 		}
 		switch {
 		case left <= 0 || p.closing:

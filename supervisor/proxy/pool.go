@@ -28,6 +28,7 @@ type pool struct {
 	mu       sync.Mutex
 	version  int
 	routing  *channel.Routing
+	knocked  *channel.Routing // the last under which it has
 	current  []*backend
 	former   []*backend    // each still has a request
 	changed  chan struct{} // closed at each change
@@ -98,6 +99,14 @@ func (p *pool) report() {
 		return b.inFlight == 0
 	})
 	p.tell(routed)
+}
+
+// count hands in all that the daemon may ask about the app's load.
+func (p *pool) count() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tally.flush()
+	p.tell(channel.Message{Type: channel.InHand, Count: p.active + len(p.tunnels)})
 }
 
 func (p *pool) settings() *channel.Routing {

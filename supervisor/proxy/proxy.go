@@ -73,7 +73,7 @@ func (p *proxy) obey(m channel.Message) {
 	case m.Type == channel.Routes:
 		p.route(m)
 	case m.Type == channel.Count && p.sites[m.App] != nil:
-		p.sites[m.App].pool.tally.flush()
+		p.sites[m.App].pool.count()
 	case m.Type == channel.Connection:
 		if conn, err := fds.Conn(m.File); err == nil {
 			go p.door.admit(conn)

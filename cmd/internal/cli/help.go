@@ -12,6 +12,7 @@ var flagHeadings = map[string]string{
 	"name":                  "What to run",
 	"env-file":              "Environment",
 	"instances":             "Instances",
+	"max-memory":            "Limits",
 	"balance":               "Ports",
 	"health-check":          "Health checks",
 	"autostart":             "Restarts and schedules",

@@ -61,7 +61,7 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		{"cron_restart", string(app.Spec.CronRestart)},
 		{"next run", nextRun},
 		{"last success", lastSuccess},
-		{"mode", fmt.Sprintf("%s, %d to run", app.Mode, app.Count)},
+		{"mode", modeText(app)},
 		{"port sharing", sharingText[app.Sharing]},
 		{"balance", string(app.Spec.Balance)},
 		{"limits", limitsText(&app.Spec)},
@@ -183,4 +183,12 @@ func commandLine(words []string) string {
 		quoted[i] = shell.Quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+func modeText(app ipc.App) string {
+	text := fmt.Sprintf("%s, %d to run", app.Mode, app.Count)
+	if least := app.Spec.MinInstances; least != nil {
+		text += fmt.Sprintf("; the count follows the load, from %d to %d", *least, app.MaxCount)
+	}
+	return text
 }

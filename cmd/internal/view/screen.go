@@ -64,7 +64,7 @@ func colourOf(status ipc.Status) colour {
 		return green
 	case ipc.Errored, ipc.Unhealthy:
 		return red
-	case ipc.Stopped:
+	case ipc.Stopped, ipc.Sleeping:
 		return faint
 	}
 	return yellow

@@ -20,7 +20,7 @@ import (
 
 var statuses = []ipc.Status{
 	ipc.Launching, ipc.Online, ipc.Unhealthy, ipc.Draining, ipc.Stopping,
-	ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled, ipc.Canary, ipc.Standby,
+	ipc.Waiting, ipc.Stopped, ipc.Errored, ipc.Scheduled, ipc.Canary, ipc.Standby, ipc.Sleeping,
 }
 
 // Gather measures the daemon, and then the apps that list returns.
@@ -93,7 +93,7 @@ func (g *gathering) instance(i ipc.Instance) {
 		g.add("gpm_instance_"+name, help, value, append(labels, "app", i.Name, "index", index)...)
 	}
 	is := map[ipc.Status]float64{i.Status: 1}
-	add("up", "1 if the instance is online.", is[ipc.Online])
+	add("up", "1 if the instance is online, or sleeps until a client comes.", is[ipc.Online]+is[ipc.Sleeping])
 	for _, status := range statuses {
 		add("status", "1 for the status that the instance has.", is[status], "status", string(status))
 	}

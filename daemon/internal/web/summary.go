@@ -116,6 +116,8 @@ func stateOf(app *ipc.App, up int) (string, tone) {
 		return "online", good
 	case has(ipc.Launching):
 		return "starting", busy
+	case has(ipc.Sleeping):
+		return "sleeping", idle
 	case has(ipc.Draining) || has(ipc.Stopping):
 		return "stopping", busy
 	case has(ipc.Scheduled):

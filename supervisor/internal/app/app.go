@@ -38,6 +38,7 @@ type App struct {
 	instances map[*model.Process]*instance.Instance
 	watcher   watcher
 	starting  starting
+	governor  governor
 	steps     []func() // for the committer, once this pass is stored
 	reading   int      // commands that wait for a moment's I/O
 	underway  []func() // called once none does
@@ -49,6 +50,7 @@ func (a *App) pass(batch func()) {
 	if a.scheduler.Step(); a.scheduler.Idle() && a.watcher.tend(a.state) {
 		a.refresh()
 	}
+	a.govern()
 	a.committer.post(a.commit())
 	a.actor.WakeAt(a.state.Clock.Alarm)
 }
@@ -58,7 +60,7 @@ func (a *App) commit() commit {
 	c := commit{
 		record: store.RecordOf(a.state),
 		saved:  a.state.Saved(),
-		plan:   traffic.PlanOf(a.state, a.group.Site.Key),
+		plan:   traffic.PlanOf(a.state, a.group.Site.Key, a.knock),
 		view:   a.look(),
 	}
 	for _, share := range a.state.Shares() {

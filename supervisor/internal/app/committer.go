@@ -113,7 +113,8 @@ func (c *committer) employ(next *commit) {
 	for _, worker := range next.workers {
 		members = append(members, worker.Member())
 	}
-	c.group.Hub.Employ(members, !next.plan.Stopped, time.Duration(next.view.Revision.Spec.ListenTimeout))
+	patience := time.Duration(next.view.Revision.Spec.ListenTimeout)
+	c.group.Hub.Employ(members, !next.plan.Stopped, patience, next.plan.Knock)
 }
 
 // remove ends an app that has no process left. Its log stays.

@@ -12,6 +12,7 @@ import (
 	"gpm/supervisor/internal/hook"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/task"
 )
@@ -60,6 +61,10 @@ func (h *host) ClosePorts() error {
 		h.app.group.Balancer.CloseUnused(ctx)
 		return nil
 	})
+}
+
+func (h *host) HoldPorts(r *revision.Revision, addresses []port.Address) error {
+	return h.aside(func(context.Context) error { return h.app.group.Balancer.Hold(r, addresses) })
 }
 
 // spawned returns the instances of those that have been, and have not gone.

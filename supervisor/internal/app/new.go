@@ -62,7 +62,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 			return nil, nil, err
 		}
 	}
-	if plan := traffic.PlanOf(state, a.group.Site.Key); len(held.Proxies) > 0 || plan.Proxies != nil {
+	if plan := traffic.PlanOf(state, a.group.Site.Key, a.knock); len(held.Proxies) > 0 || plan.Proxies != nil {
 		proxy.Restoring()
 	}
 	return a, func() {

@@ -36,6 +36,7 @@ type View struct {
 	incidents []ipc.Incident
 	caveats   []string
 	rows      []row
+	asleep    bool
 	deleted   bool
 }
 
@@ -63,7 +64,7 @@ func (a *App) look() *View {
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),
 	}
-	v.Trial, v.Skipped = state.Guard.Describe(), state.Skipped && !state.Mixed()
+	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.Skipped && !state.Mixed(), state.Asleep()
 	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
 	for _, s := range state.Slots {
 		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
@@ -102,6 +103,7 @@ type Recipient struct {
 	ipc.Delivery
 	Member    *hub.Member // nil if no process runs
 	Signalled bool        // by config_signal
+	Asleep    bool
 }
 
 // Recipients lists the instances with these ids, or all for nil.
@@ -112,7 +114,7 @@ func (a *App) Recipients(ids []int) (to []Recipient) {
 		occupants[r.ID] = r
 	}
 	for index, id := range v.IDs {
-		recipient := Recipient{Delivery: ipc.Delivery{App: a.Name, ID: id, Index: index}}
+		recipient := Recipient{Delivery: ipc.Delivery{App: a.Name, ID: id, Index: index}, Asleep: v.asleep}
 		if r, runs := occupants[id]; runs {
 			recipient.PID, recipient.Member = r.PID, r.process.Member()
 			recipient.Signalled = r.revision.Spec.ConfigSignal != 0
@@ -133,7 +135,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
 		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
-		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused,
+		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused, MaxCount: r.Most,
 		LastSuccess: v.durable.LastSuccess, PM2Home: a.group.PM2Home(r), Instances: []ipc.Instance{},
 	}
 	if !v.durable.Awaited.IsZero() {

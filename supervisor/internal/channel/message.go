@@ -41,9 +41,11 @@ const (
 
 	Profile = "gpm:profile" // with a socket, on which orders for the inspector follow
 
-	Routes = "gpm:routes" // to the proxy: where requests go
-	Routed = "gpm:routed" // from the proxy: the version that it follows, and which former backends are still busy
-	Log    = "gpm:log"    // from the proxy: lines for an app's log
+	Routes = "gpm:routes"  // to the proxy: where requests go
+	Routed = "gpm:routed"  // from the proxy: the version that it follows, and which former backends are still busy
+	InHand = "gpm:in-hand" // from the proxy, for a Count: how many requests and tunnels an app has
+	Knock  = "gpm:knock"   // from the proxy: a request waits for an app that sleeps
+	Log    = "gpm:log"     // from the proxy: lines for an app's log
 
 	Connection = "gpm:connection" // with a descriptor
 	ping       = "gpm:ping"

@@ -32,6 +32,7 @@ type Routing struct {
 	Prefix string   `json:"Prefix,omitempty"`
 	// Stopped gives way to an app that runs, and has the same hosts and prefix.
 	Stopped bool   `json:"Stopped,omitempty"`
+	Asleep  bool   `json:"Asleep,omitempty"` // a request must knock
 	Pause   *Pause `json:"Pause,omitempty"`
 	TLS     *TLS   `json:"TLS,omitempty"`
 	// Challenges are a certificate authority's. They may be for hosts that the app does not have yet.

@@ -21,7 +21,12 @@ import (
 // readPatience is how long a sender waits to hear that its message has been read.
 const readPatience = 2 * time.Second
 
-var errNotRunning = errors.New("it does not run")
+func absence(r *app.Recipient) error {
+	if r.Asleep {
+		return errors.New("it sleeps; `gpm start` wakes it")
+	}
+	return errors.New("it does not run")
+}
 
 func (f *Fleet) address(targets []string) (to []app.Recipient, _ error) {
 	if len(targets) == 0 {
@@ -72,7 +77,7 @@ func (f *Fleet) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, 
 	to, err := f.address(message.Targets)
 	return deliver(to, func(r *app.Recipient) error {
 		if r.Member == nil {
-			return errNotRunning
+			return absence(r)
 		} else if err := r.Member.Post(line); err != nil {
 			return err
 		}
@@ -89,7 +94,7 @@ func (f *Fleet) Call(ctx context.Context, message ipc.Message) ([]ipc.Delivery, 
 	to, err := f.address(message.Targets)
 	return deliver(to, func(r *app.Recipient) error {
 		if r.Member == nil {
-			return errNotRunning
+			return absence(r)
 		}
 		answer := r.Member.Call(ctx, data, time.Duration(cmp.Or(message.Timeout, ipc.DefaultCallTimeout)))
 		r.Data, r.Error = answer.Data, answer.Error

@@ -36,6 +36,9 @@ type Hub struct {
 	wanted   bool
 	patience time.Duration
 	lastJoin time.Time
+	knock    func() // nil unless the app sleeps
+	// queued counts the maps whose next job waits for a worker to be free.
+	queued int
 }
 
 // Member is one process.
@@ -74,7 +77,8 @@ func (m *Member) Leave() {
 }
 
 // Employ says which members take jobs, whether the app is meant to run, and how long an instance may take to start.
-func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration) {
+// knock is set while the app sleeps, and is called for a job.
+func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration, knock func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, m := range h.members {
@@ -83,7 +87,7 @@ func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration) {
 	for _, m := range serving {
 		m.serving = true
 	}
-	h.wanted, h.patience = wanted, patience
+	h.wanted, h.patience, h.knock = wanted, patience, knock
 	h.changed.Broadcast()
 }
 

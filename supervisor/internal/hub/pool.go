@@ -177,8 +177,10 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 		}
 		if hasWorkers {
 			emptySince = time.Time{}
-			p.hub.changed.Wait()
+			p.awaitWorker(free == nil)
 			continue
+		} else if p.hub.knock != nil {
+			p.hub.knock()
 		}
 		if emptySince.IsZero() {
 			emptySince = time.Now()
@@ -196,6 +198,34 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 		alarm.Stop()
 	}
 	return nil, context.Cause(p.ctx)
+}
+
+func (p *pool) awaitWorker(allBusy bool) {
+	if allBusy {
+		p.hub.queued++
+		defer func() { p.hub.queued-- }()
+	}
+	p.hub.changed.Wait()
+}
+
+// Jobs is how a hub's calls stand.
+type Jobs struct {
+	Waiting, InHand int
+	// Serial differs from the last if any has begun since.
+	Serial int64
+	// Welcome is set if a process listens for them.
+	Welcome bool
+}
+
+// Jobs is for now.
+func (h *Hub) Jobs() Jobs {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	jobs := Jobs{Waiting: h.queued, Serial: h.lastCall}
+	for _, m := range h.members {
+		jobs.InHand, jobs.Welcome = jobs.InHand+len(m.calls), jobs.Welcome || len(m.subscribers) > 0
+	}
+	return jobs
 }
 
 // leastBusy returns the worker with the fewest jobs, if it has room for one more; ties go round robin.

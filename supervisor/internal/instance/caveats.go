@@ -38,6 +38,7 @@ func (c caveats) list() []string {
 	if err := port.Unsurveyable(); err != nil && !c.launch.Revision.IsJob() {
 		all = append(all, err.Error())
 	}
+	all = append(all, c.sleepless())
 	if c.launch.NoPreload {
 		all = append(all, revision.PermissionCaveat)
 	}
@@ -59,6 +60,18 @@ func (c caveats) unwatched() bool {
 	}
 	subject := examine(c.tree(), c.leases, new(port.Survey)).Subject(c.pid)
 	return slices.ContainsFunc(c.tree(), func(p proc.Process) bool { return p.PID == subject && !p.RunsNode() })
+}
+
+// sleepless is about an app whose next client gpm would not see.
+func (c caveats) sleepless() string {
+	switch own := c.own(); {
+	case !c.launch.Revision.MaySleep():
+	case len(own) > 0:
+		return "it never sleeps, as gpm cannot hold " + words.List(own) + " for it; begin its range at 1"
+	case len(c.fixed()) == 0:
+		return "gpm holds no port for it, so it sleeps only if it listens for messages, and then only `gpm map` wakes it"
+	}
+	return ""
 }
 
 func (c caveats) droppedPorts() string {

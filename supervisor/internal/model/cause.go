@@ -10,6 +10,7 @@ const (
 	Replaced      Cause = "replaced"
 	Stopped       Cause = "stopped"
 	ScaledDown    Cause = "scaled down"
+	Idle          Cause = "idle"
 	CronRestart   Cause = "cron_restart"
 	IllHealth     Cause = "unhealthy"
 	OverMemory    Cause = "over max_memory_restart"
@@ -25,7 +26,7 @@ const (
 
 // routine reports whether such an end is no incident.
 func (c Cause) routine() bool {
-	return c == Replaced || c == Stopped || c == ScaledDown || c == CronRestart
+	return c == Replaced || c == Stopped || c == ScaledDown || c == Idle || c == CronRestart
 }
 
 // isFault reports whether gpm ends a process for something that the process has done.

@@ -66,7 +66,9 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	if next.Cron() != a.Revision().Cron() {
 		a.NextRun = time.Time{}
 	}
-	a.Current, a.Count = next.Number, count
+	if a.Current, a.Count = next.Number, count; !next.MaySleep() {
+		a.Slots[0].Sleep = ""
+	}
 	a.commitConfig()
 	return a.trim(ScaledDown)
 }

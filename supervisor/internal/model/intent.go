@@ -23,7 +23,7 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 	slots := a.Slots.With(ids)
 	for _, s := range slots {
 		s.Wanted, s.Halted, s.Errored = false, true, false
-		s.RetryAt, s.Dormant = time.Time{}, nil
+		s.RetryAt, s.Dormant, s.Sleep = time.Time{}, nil, ""
 	}
 	if leaving = slots.Processes(); ids == nil {
 		leaving = slices.Clone(a.Processes)

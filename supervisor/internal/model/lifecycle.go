@@ -75,6 +75,7 @@ func (a *App) Admit(p *Process) {
 }
 
 func (a *App) goOnline(p *Process) {
+	p.slot.Sleep = ""
 	a.takeStock(p)
 	a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventOnline}))
 }

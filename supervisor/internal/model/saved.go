@@ -27,6 +27,7 @@ type savedSlot struct {
 	Errored bool      `json:"Errored,omitempty"`
 	Listens bool      `json:"Listens,omitempty"`
 	Served  served    `json:"Served,omitzero"`
+	Sleeps  bool      `json:"Sleeps,omitempty"`
 	Success *ipc.Exit `json:"Success,omitempty"` // of a one-off job, for the apps that depend on it
 }
 
@@ -41,7 +42,7 @@ func (a *App) Saved() Saved {
 	for _, s := range a.Slots[:a.Count] {
 		kept := savedSlot{ID: s.ID, Halted: s.Halted, Errored: s.Errored, Listens: s.Listens, Served: s.Served}
 		kept.Wanted = (s.Wanted || a.FirstStartDue && !s.Halted) && !r.IsJob()
-		if s.Dormant != nil {
+		if kept.Sleeps = s.Sleep == asleep; s.Dormant != nil {
 			kept = *s.Dormant
 		} else if s.Succeeded(r) && r.Cron() == "" {
 			kept.Success = s.LastExit
@@ -63,7 +64,7 @@ func (s *Saved) Validate() error {
 	for number, r := range s.Revisions {
 		if r == nil || r.Number != number || number > s.Latest || len(r.Args) == 0 || r.Path == "" {
 			return fmt.Errorf("revision %d is incomplete", number)
-		} else if r.Count < 1 || r.Count > ipc.MaxInstances || r.Spec.Name != s.Name() {
+		} else if r.Count < 1 || max(r.Count, r.Most) > ipc.MaxInstances || r.Spec.Name != s.Name() {
 			return fmt.Errorf("revision %d has a wrong name or number of instances", number)
 		}
 	}
@@ -94,11 +95,13 @@ func (a *App) BeginWaking() bool {
 // EndWaking follows BeginWaking.
 func (a *App) EndWaking() { a.Waking = false }
 
-// Wake has the dormant slots go on as they were saved, and returns those that were wanted then.
+// Wake has the dormant slots go on as they were saved, and returns those that were to run then.
 func (ss Slots) Wake() (wanted Slots) {
 	for _, s := range ss {
 		if kept := s.Dormant; kept != nil {
-			if s.Dormant, s.Halted, s.Errored = nil, kept.Halted, kept.Errored; kept.Wanted {
+			if s.Dormant, s.Halted, s.Errored = nil, kept.Halted, kept.Errored; kept.Sleeps {
+				s.Wanted, s.Sleep = true, asleep
+			} else if kept.Wanted {
 				wanted = append(wanted, s)
 			}
 		}

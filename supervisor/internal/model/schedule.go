@@ -38,7 +38,7 @@ func (a *App) runOnTime() (due Slots) {
 		for _, s := range a.Slots.Unhalted() {
 			if s.Occupied() {
 				due = append(due, s)
-			} else { // That is how PM2 runs jobs.
+			} else if s.Sleep == "" { // That is how PM2 runs jobs.
 				s.Want()
 			}
 		}

@@ -22,6 +22,7 @@ type Slot struct {
 	Restarts int        `json:"Restarts,omitempty"`
 	Unstable int        `json:"Unstable,omitempty"` // short runs in a row
 	RetryAt  time.Time  `json:"RetryAt,omitzero"`
+	Sleep    sleep      `json:"Sleep,omitempty"`
 	LastExit *ipc.Exit  `json:"LastExit,omitempty"`
 	Dormant  *savedSlot `json:"Dormant,omitempty"` // how it was saved, until a command has dealt with it
 
@@ -65,13 +66,16 @@ func (s *Slot) Succeeded(r *revision.Revision) bool {
 // Trying reports whether the restart policy is at its first try to fill the slot.
 func (s *Slot) Trying() bool {
 	stuck := s.Processes.Any(func(p *Process) bool { return p.StuckPID != 0 })
-	return s.Wanted && !s.Processes.Any((*Process).Online) && s.RetryAt.IsZero() && !stuck
+	return s.Wanted && s.Sleep != asleep && !s.Processes.Any((*Process).Online) && s.RetryAt.IsZero() && !stuck
 }
 
 // Want has the restart policy fill the slot, with a clean record.
 func (s *Slot) Want() {
 	s.Wanted, s.Halted, s.Errored = true, false, false
 	s.Unstable, s.RetryAt, s.Dormant = 0, time.Time{}, nil
+	if s.Sleep == asleep {
+		s.Sleep = rousing
+	}
 }
 
 // ResetCounters is `gpm reset`.

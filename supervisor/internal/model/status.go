@@ -57,9 +57,15 @@ func (a *App) Incoming() *revision.Revision { return a.incoming }
 
 // Describe reports on a slot as if it had no process.
 func (a *App) Describe(s *Slot) ipc.Instance {
+	held := []string{}
+	if s.Sleep == asleep && len(s.Processes) == 0 {
+		for _, address := range s.Served.Addresses {
+			held = append(held, address.String())
+		}
+	}
 	return ipc.Instance{
 		ID: s.ID, Index: s.Index, Name: a.Name(), Namespace: a.Revision().Spec.Namespace,
-		Status: a.restingStatus(s), Revision: a.Current, Addresses: []string{},
+		Status: a.restingStatus(s), Revision: a.Current, Addresses: held,
 		Restarts: s.Restarts, Unstable: s.Unstable, LastExit: s.LastExit, NextRun: a.NextRun,
 		RestartsBy: s.RestartsBy,
 	}
@@ -86,6 +92,8 @@ func (a *App) restingStatus(s *Slot) ipc.Status {
 		return ipc.Errored
 	case s.held:
 		return ipc.Launching
+	case s.Sleep == asleep:
+		return ipc.Sleeping
 	case s.Wanted:
 		return ipc.Waiting
 	case a.Revision().IsJob() && !a.NextRun.IsZero():

@@ -22,6 +22,8 @@ func (s *Set) Dial(ctx context.Context, owner string, address Address) (net.Conn
 		case taker != nil:
 			s.mu.Unlock()
 			return handOver(taker, held.inode)
+		default:
+			held.excuse() // Visited sets the wire again.
 		}
 	}
 	s.mu.Unlock()
@@ -31,8 +33,10 @@ func (s *Set) Dial(ctx context.Context, owner string, address Address) (net.Conn
 
 // dial lets go of the lock.
 func (g *group) dial(ctx context.Context, to *socket) (net.Conn, error) {
+	accepted := to.excuse()
 	aimed, err := g.connect(g.ownAddress(), to.Index)
 	if err != nil {
+		accepted()
 		g.set.mu.Unlock()
 		return nil, err
 	} else if g.meant == nil {
@@ -44,6 +48,7 @@ func (g *group) dial(ctx context.Context, to *socket) (net.Conn, error) {
 		g.set.mu.Lock()
 		defer g.set.mu.Unlock()
 		delete(g.meant, aimed.from)
+		accepted()
 	})
 	conn, err := g.established(ctx, aimed)
 	if tcp, is := conn.(*net.TCPConn); is {

@@ -163,6 +163,7 @@ func (g *group) remove(s *socket) {
 	if !g.shared() {
 		_ = unix.Shutdown(s.fd, unix.SHUT_RD) // It leaves the group now, whoever else holds it; or it has already.
 	}
+	s.wire.Remove()
 	report(g.set.store.Delete(s.key))
 	fds.Close(s.fd)
 	s.Role = ""

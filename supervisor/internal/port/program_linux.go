@@ -18,6 +18,7 @@ const (
 	loadNumber  = unix.BPF_LD | unix.BPF_IMM
 	headerToX   = unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH
 	copyToX     = unix.BPF_MISC | unix.BPF_TAX
+	copyFromX   = unix.BPF_MISC | unix.BPF_TXA
 	jump        = unix.BPF_JMP | unix.BPF_JA
 	ifEqual     = unix.BPF_JMP | unix.BPF_JEQ
 	ifEqualsX   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_X
@@ -46,14 +47,14 @@ func attachProgram(socket int, r routing) error {
 		choice = hashOfSource()
 	}
 	if len(r.canary) > 0 {
-		ofCanary := slices.Concat(choice, lookUp(r.canary))
+		ofCanary := slices.Concat(choice, r.lookUp(r.canary))
 		program = slices.Concat(program, choice, scrambled(), code{
 			{Code: compute | unix.BPF_MOD, K: 100},
 			{Code: ifAtLeast, K: uint32(r.percent), Jf: 1},
 			{Code: jump, K: uint32(len(ofCanary))},
 		}, ofCanary)
 	}
-	return attachCode(socket, unix.SO_ATTACH_REUSEPORT_CBPF, slices.Concat(program, choice, lookUp(r.indexes)))
+	return attachCode(socket, unix.SO_ATTACH_REUSEPORT_CBPF, slices.Concat(program, choice, r.lookUp(r.indexes)))
 }
 
 func attachCode(socket, option int, program code) error {
@@ -108,8 +109,26 @@ func scrambled() code {
 	return code{{Code: compute | unix.BPF_MUL, K: hashFactor}, {Code: compute | unix.BPF_RSH, K: 16}}
 }
 
-// lookUp returns indexes[A % len], with three instructions for each run of consecutive indexes.
-func lookUp(indexes []int) code {
+// lookUp returns the index that place chooses for A.
+func (r routing) lookUp(indexes []int) code {
+	if !r.consistent || len(indexes) > mostPlaces {
+		return byRemainder(indexes)
+	}
+	program := code{{Code: copyToX}}
+	for i := len(indexes) - 1; i > 0; i-- {
+		factor, below := stake(i)
+		program = append(program, code{
+			{Code: copyFromX},
+			{Code: compute | unix.BPF_MUL, K: factor},
+			{Code: ifAtLeast, K: below, Jt: 1},
+			{Code: finishWith, K: uint32(indexes[i])},
+		}...)
+	}
+	return append(program, unix.SockFilter{Code: finishWith, K: uint32(indexes[0])})
+}
+
+// byRemainder returns indexes[A % len], with three instructions for each run of consecutive indexes.
+func byRemainder(indexes []int) code {
 	program := code{{Code: compute | unix.BPF_MOD, K: uint32(len(indexes))}}
 	for i, index := range indexes {
 		if i+1 == len(indexes) || indexes[i+1] != index+1 {

@@ -47,11 +47,15 @@ type Plan struct {
 	Stopped bool
 	// Sticky keeps each client address on one instance.
 	Sticky bool
+	// Consistent has as few of those move as can when the number of instances changes.
+	Consistent bool
+	// Knock is set while the app sleeps. It is called when a client comes, and must not wait.
+	Knock func()
 }
 
 func (p *Plan) equals(other *Plan) bool {
 	return slices.Equal(p.Serving, other.Serving) && slices.Equal(p.Canary, other.Canary) &&
-		p.Percent == other.Percent &&
+		p.Percent == other.Percent && p.Consistent == other.Consistent && (p.Knock == nil) == (other.Knock == nil) &&
 		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }
 
@@ -80,6 +84,7 @@ type Set struct {
 	strays    []*socket // connections that an earlier set was passing on
 	plan      Plan
 	planned   bool
+	knocked   bool      // under this plan
 	downSince time.Time // zero while an instance serves or a reload runs
 	watcher   *watcher  // nil while there is no group
 }
@@ -218,7 +223,7 @@ func (s *Set) Steer(plan Plan) {
 		return
 	}
 	defer s.change()()
-	s.plan, s.planned = plan, true
+	s.plan, s.planned, s.knocked = plan, true, false
 	s.resumePassing()
 	anyServes := len(plan.Canary) > 0 ||
 		slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" })

@@ -13,6 +13,7 @@ import (
 
 	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/tripwire"
 )
 
 type role string
@@ -61,6 +62,8 @@ type socket struct {
 	pinged     chan struct{} // closed when the owner answers; nil if no ping is out
 	adopted    time.Time
 	questioned time.Time // when the owner was last reported stuck
+	wire       *tripwire.Wire
+	visited    bool
 }
 
 func inodeOf(fd int) uint64 {

@@ -1,7 +1,6 @@
 package port
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -13,14 +12,16 @@ import (
 type routing struct {
 	indexes []int // a connection goes to one of these sockets
 	sticky  bool  // chosen by the client's address, and not at random
-	aims    []aim
-	canary  []int // but so many percent go to one of these
-	percent int
+	// consistent has that done by [place].
+	consistent bool
+	aims       []aim
+	canary     []int // but so many percent go to one of these
+	percent    int
 }
 
 func (r routing) equals(other routing) bool {
 	return r.sticky == other.sticky && slices.Equal(r.indexes, other.indexes) && slices.Equal(r.aims, other.aims) &&
-		r.percent == other.percent && slices.Equal(r.canary, other.canary)
+		r.consistent == other.consistent && r.percent == other.percent && slices.Equal(r.canary, other.canary)
 }
 
 // steer brings the program in line with the plan and the queues.
@@ -40,10 +41,15 @@ func (g *group) steer(now time.Time) {
 				g.targets = append(g.targets, nil)
 			}
 		}
-		if plan.Sticky {
-			return withStandIns(g.targets[first:])
+		chosen := g.targets[first:]
+		if !plan.Sticky {
+			return keepingUp(chosen, now)
 		}
-		return keepingUp(g.targets[first:], now)
+		// Until a further instance serves, its clients stay where they are.
+		for n := len(chosen); plan.Consistent && n > 0 && n <= mostPlaces && chosen[n-1] == nil; n-- {
+			chosen = chosen[:n-1]
+		}
+		return withStandIns(chosen)
 	}
 	g.open, g.canary = choose(plan.Serving), choose(plan.Canary)
 	if len(g.canary) > 0 && (len(g.open) == 0 || plan.Percent == 100) {
@@ -107,7 +113,7 @@ func withStandIns(targets []*socket) []*socket {
 }
 
 func (g *group) attach() error {
-	wanted := routing{sticky: g.set.plan.Sticky, aims: slices.Clone(g.aims)}
+	wanted := routing{sticky: g.set.plan.Sticky, consistent: g.set.plan.Consistent, aims: slices.Clone(g.aims)}
 	for _, s := range g.open {
 		wanted.indexes = append(wanted.indexes, s.Index)
 	}
@@ -153,18 +159,5 @@ func (g *group) pick(client netip.Addr) *socket {
 	if len(g.canary) > 0 && int(scramble(sum)%100) < g.set.plan.Percent {
 		side = g.canary
 	}
-	return side[sum%uint32(len(side))]
+	return side[place(sum, len(side), g.set.plan.Consistent)]
 }
-
-// hashFactor is 2^32 over the golden ratio, which spreads neighbouring addresses.
-const hashFactor = 2654435761
-
-func hash(client netip.Addr) (sum uint32) {
-	for word := range slices.Chunk(client.AsSlice(), 4) {
-		sum ^= binary.BigEndian.Uint32(word)
-	}
-	return scramble(sum)
-}
-
-// scramble of a hash chooses the side, so that this says nothing of the instance on that side.
-func scramble(sum uint32) uint32 { return sum * hashFactor >> 16 }

@@ -77,3 +77,19 @@ func OnlyClient([]Address) (netip.Addr, bool) { return netip.Addr{}, false }
 
 // wasRead is never called on macOS, where gpm accepts no connection.
 func wasRead(int) bool { return true }
+
+// QueuedOn is not known on macOS.
+func (*Survey) QueuedOn(uint16) int { return 0 }
+
+func established(a Address) (n int, _ error) {
+	all, err := net.Connections("tcp")
+	for _, socket := range all {
+		if socket.Status == "ESTABLISHED" && socket.Laddr.Port == uint32(a.TCP.Port()) {
+			n++
+		}
+	}
+	return n, err
+}
+
+// queueLength is never called on macOS, where every socket is shared.
+func queueLength(int) int { return 0 }

@@ -184,3 +184,28 @@ func wasRead(conn int) bool {
 	// A FIN counts as a byte that was received.
 	return err != nil || info.Bytes_sent > 0 || info.Bytes_received > uint64(unread)+1
 }
+
+// QueuedOn counts the TCP connections that wait to be accepted on a port.
+func (s *Survey) QueuedOn(number uint16) (queued int) {
+	s.Mark()
+	for _, socket := range s.listeners {
+		if socket.local.TCP.Port() == number {
+			queued += socket.queued
+		}
+	}
+	return queued
+}
+
+func established(a Address) (int, error) {
+	inodes, err := accepted(a)
+	return len(inodes), err
+}
+
+// queueLength is what TCP_INFO has in tcpi_unacked for a listener.
+func queueLength(listener int) int {
+	info, err := unix.GetsockoptTCPInfo(listener, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0
+	}
+	return int(info.Unacked)
+}

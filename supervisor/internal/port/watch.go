@@ -89,20 +89,24 @@ func (i *interest) within(limit time.Duration) {
 
 // express adds what the group waits for.
 func (g *group) express(wait *interest, resting bool, now time.Time) {
-	if len(g.open) == 0 || len(g.waiting) > 0 || g.count(orphan) > 0 {
+	if len(g.open) == 0 && !g.sleeps() || len(g.waiting) > 0 || g.count(orphan) > 0 {
 		wait.within(stallTime)
 	}
-	if g.address.Path != "" && !g.set.plan.settled() { // A newcomer's script may remove the file.
+	// A newcomer's script may remove the file.
+	if plan := &g.set.plan; g.address.Path != "" && !plan.settled() && plan.Knock == nil {
 		wait.within(lagTime)
 	}
 	if g.shared() {
+		if g.sleeps() {
+			wait.fds = append(wait.fds, unix.PollFd{Fd: int32(g.catchAll().fd), Events: unix.POLLIN})
+		}
 		return
 	}
 	interval, rescuing := stuckTime, g.heir() != nil && g.passing < mostPassing && len(g.waiting) == 0
 	if g.balancing() {
 		interval = lagTime
 	}
-	if resting {
+	if resting && !g.sleeps() {
 		wait.within(interval)
 	}
 	for _, s := range g.sockets {
@@ -112,7 +116,7 @@ func (g *group) express(wait *interest, resting bool, now time.Time) {
 			wait.within(max(interval, stallTime))
 		case !s.queued.IsZero():
 			wait.within(interval)
-		case s.Role != leased && rescuing, s.Role == leased && s.steered && !resting:
+		case s.Role != leased && (rescuing || g.sleeps()), s.Role == leased && s.steered && !resting:
 			events = unix.POLLIN
 		}
 		wait.fds = append(wait.fds, unix.PollFd{Fd: int32(s.fd), Events: events})
@@ -127,6 +131,7 @@ func (g *group) tend(now time.Time) {
 	}
 	g.keepPath()
 	g.steer(now)
+	g.knock()
 	if !g.shared() {
 		g.rescue(now)
 		g.trim(now)

@@ -58,6 +58,7 @@ type Report struct {
 type Loop struct {
 	Use     float64 `json:"use"`
 	DelayMS float64 `json:"delay_ms"`
+	BusyMS  float64 `json:"busy_ms,omitempty"`
 }
 
 // Mode is what a trial asks of a process. In each, it reports at once and ends a connection after a failure.

@@ -28,7 +28,8 @@ type process struct {
 	index, revision int
 	since           time.Time
 	total, failed   int
-	seconds         []second // the last few in which it had requests
+	busy            time.Duration // its event loop, in all
+	seconds         []second      // the last few in which it had requests
 }
 
 type second struct {
@@ -79,6 +80,9 @@ func (p *process) add(report *Report, now time.Time) {
 	if p.expire(now); len(p.seconds) == 0 || now.Sub(p.seconds[len(p.seconds)-1].began) >= time.Second {
 		p.seconds = append(p.seconds, second{began: now})
 	}
+	if report.Loop != nil {
+		p.busy += time.Duration(min(max(report.Loop.BusyMS, 0), 1e6) * float64(time.Millisecond))
+	}
 	const mostLoops = 8
 	last := &p.seconds[len(p.seconds)-1]
 	if last.Add(&report.Counts); report.Loop != nil && len(last.loops) < mostLoops {
@@ -102,6 +106,16 @@ func (m *Meter) Observe(observer Observer) (recent Counts) {
 		}
 	}
 	return recent
+}
+
+// Work is what one process has done since it joined: its requests, and the time that its event loop has spent on any.
+func (m *Meter) Work(serial int) (requests int, busy time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.processes[serial]; p != nil {
+		return p.total, p.busy
+	}
+	return 0, 0
 }
 
 // Describe reports on one process. Its event loop is known only while it has requests.

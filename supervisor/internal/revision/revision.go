@@ -29,6 +29,7 @@ type Revision struct {
 	Source
 	Number int      `json:"Number"`
 	Count  int      `json:"Count"`
+	Most   int      `json:"Most,omitempty"` // the high end of a range, from Count up
 	Cwd    string   `json:"Cwd"`
 	Env    ipc.Env  `json:"Env"`
 	Script string   `json:"Script"`
@@ -55,6 +56,8 @@ type Revision struct {
 	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
 	// ChecksAccept is set if a process must accept a test connection. It is not in a revision from before that check.
 	ChecksAccept bool `json:"ChecksAccept,omitempty"`
+	// Consistent is the hash of sticky clients. A revision from before that keeps its own, so an update moves none.
+	Consistent bool `json:"Consistent,omitempty"`
 }
 
 // kind is what gpm can tell about a program before it runs.
@@ -84,7 +87,8 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	if err := source.Spec.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Revision{Source: source, Release: release, Count: count(source.Spec.Instances)}
+	r := &Revision{Source: source, Release: release, Consistent: source.Spec.Balance == ipc.Sticky}
+	r.countInstances()
 	r.ChecksAccept = source.Spec.AcceptCheck == nil || *source.Spec.AcceptCheck
 	var err error
 	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
@@ -114,7 +118,7 @@ func (r *Revision) chooseMode() error {
 		runs = kindOf(program, program)
 	}
 	r.Spec.ExecMode = ipc.Fork
-	if r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == node || runs == packageManager) {
+	if r.Ranged() || r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == node || runs == packageManager) {
 		r.Spec.ExecMode = ipc.Cluster
 	}
 	return nil
@@ -171,16 +175,6 @@ func (r *Revision) Mode() ipc.Mode {
 		return ipc.Cluster
 	}
 	return ipc.Fork
-}
-
-func count(declared *ipc.Count) int {
-	switch {
-	case declared == nil:
-		return 1
-	case *declared > 0:
-		return int(*declared)
-	}
-	return max(proc.CPUs()+int(*declared), 1)
 }
 
 func realFolder(path string) (string, error) {

@@ -28,7 +28,7 @@ func (r *Runner) HoldBack(dependency *ipc.Error) error {
 // it is online, or as a one-off job has exited 0.
 func (r *Runner) SatisfyDependents() (err error) {
 	current := r.app.Revision()
-	ready := func(s *model.Slot) bool { return s.Serves() || s.Succeeded(current) }
+	ready := func(s *model.Slot) bool { return s.Serves() || s.Succeeded(current) || r.app.Resting() }
 	starting := r.app.Slots.Where((*model.Slot).Occupied)
 	switch {
 	case r.rolledOut || r.app.Slots.Any(ready):

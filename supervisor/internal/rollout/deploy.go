@@ -78,7 +78,7 @@ func (r *Runner) Deploy(q Request) error {
 		r.app.Tell(events.Say("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
 	case isJob && onlyStarts && !r.app.NextRun.IsZero():
 		r.app.Tell(events.Say("already scheduled"))
-	case onlyStarts && (same.serves() || !whole):
+	case onlyStarts && (same.serves() || r.app.Resting() || !whole):
 		return same.startMissing()
 	case !whole && q.Verb == ipc.Restart: // Its siblings keep their revision, so it does too.
 		return same.run(restart)
@@ -134,9 +134,7 @@ func (r *Runner) attempt(q *Request) error {
 	if q.Files == "" && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
 		all.rules = model.RulesOf(&spec)
 	}
-	if !r.app.Scaled || q.SetsCount || next.IsJob() {
-		all.count = next.Count
-	}
+	all.count = countFor(r.app, next, q.SetsCount)
 	r.app.Grow(all.count)
 	err = all.deploy(q)
 	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
@@ -169,8 +167,9 @@ func (r *Runner) checkCanary(q *Request, spec *ipc.Spec) error {
 // hasDeployed reports whether the app runs what a revision would, in every instance.
 func (r *Runner) hasDeployed(next *revision.Revision) bool {
 	current := r.app.Revision()
-	idle := func(s *model.Slot) bool { return !s.Serves() && !s.Succeeded(current) && r.app.NextRun.IsZero() }
-	return len(current.Changes(next)) == 0 && !r.app.Mixed() && !r.app.Slots.Any(idle)
+	idle := func(s *model.Slot) bool { return !s.Serves() && !s.Succeeded(current) }
+	runs := r.app.Resting() || !r.app.NextRun.IsZero() || !r.app.Slots.Any(idle)
+	return len(current.Changes(next)) == 0 && !r.app.Mixed() && runs
 }
 
 // resume takes up the canary of an earlier daemon.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
@@ -24,7 +25,7 @@ var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")
 
 // Each seed is one order of commands, exits, timeouts and daemon restarts. The promises are in check and its like.
 func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
-	var reloads, restarts, merges int
+	var reloads, restarts, merges, resizes int
 	for seed := range *sequences {
 		w := newWorld(seed)
 		if broken := w.play(); broken != nil {
@@ -35,9 +36,11 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 			t.Fatalf("seed %d: %v\n%s", seed, broken, &story)
 		}
 		reloads, restarts, merges = reloads+w.reloads, restarts+w.restarts, merges+w.merges
+		resizes += w.resizes
 	}
-	t.Logf("%d reloads succeeded, %d merged, and the daemon restarted %d times", reloads, merges, restarts)
-	if least := int(*sequences / 20); min(reloads, restarts, merges) < least {
+	t.Logf("%d reloads succeeded, %d merged, the load changed %d counts, and the daemon restarted %d times",
+		reloads, merges, resizes, restarts)
+	if least := int(*sequences / 20); min(reloads, restarts, merges, resizes) < least {
 		t.Errorf("the sequences are too tame: each of those should be at least %d", least)
 	}
 }
@@ -55,7 +58,7 @@ type ledger struct {
 	set        string // the operator's value, until another revision is current
 	setUnder   int
 
-	reloads, restarts, merges int
+	reloads, restarts, merges, resizes int
 }
 
 type command struct {
@@ -109,10 +112,28 @@ func (w *world) happen() {
 	case chance < 18:
 		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
 	case chance < 40 && w.finishAside():
+	case chance < 22:
+		w.app.Rouse("a client has come")
+	case chance < 40 && w.weigh():
 	case len(w.processes) > 0:
 		if !w.advance(pick(w, w.processes...)) {
 			w.advance(pick(w, w.processes...))
 		}
+	}
+}
+
+// weigh brings some seconds of a load, if the app wants to know.
+func (w *world) weigh() bool {
+	busy := pick(w, 0.0, 0, 4)
+	for seconds := 0; ; seconds++ {
+		if _, curious := w.scheduler.Curious(); !curious || seconds == 3 {
+			return seconds > 0
+		}
+		w.note("a load of %v", busy)
+		w.now = w.now.Add(time.Second)
+		w.app.Clock.Now = w.now
+		w.scheduler.Weigh(autoscale.Load{CPU: busy, Wakeable: true, Room: new(autoscale.Room)})
+		w.pass()
 	}
 }
 
@@ -235,6 +256,8 @@ func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.
 
 func (w *world) noticed(n events.Notice) {
 	switch n.Type {
+	case ipc.EventScaled:
+		w.resizes++
 	case ipc.EventOnline:
 		w.everOnline = true
 	case ipc.EventDeployed:
@@ -271,10 +294,16 @@ func (w *world) check() {
 	overlaps := (incoming == nil || incoming.Spec.Clustered()) &&
 		!w.app.Processes.Any(func(p *model.Process) bool { return !p.Revision.Spec.Clustered() })
 	for index, was := range w.served {
-		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count
+		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count ||
+			w.app.Resting()
 		must(serving[index] != nil || excused || was.exited, "capacity has fallen at index %d", index)
 	}
 	w.served, w.disrupted = serving, false
+	if r := w.app.Revision(); w.scheduler.Idle() && !w.app.Deleted() {
+		must(!r.Ranged() || r.Count <= w.app.Count && w.app.Count <= r.Most, "%d instances are out of range", w.app.Count)
+		must(!w.app.Resting() || r.MaySleep() && w.app.Count == 1 && w.app.Slots.Wanted(), "it sleeps, and must not")
+		must(!w.app.Asleep() || !w.app.Processes.Any((*model.Process).Live), "a process runs while it sleeps")
+	}
 
 	if w.app.Current != w.setUnder {
 		w.set = ""

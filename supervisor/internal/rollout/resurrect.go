@@ -26,8 +26,11 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	woken := r.app.Slots.Wake()
 	if r.app.FirstStartDue {
 		return r.Deploy(PlainStart())
-	} else if len(woken) == 0 {
-		return nil
+	} else if r.app.Asleep() {
+		woken = r.sleepOn()
+	}
+	if len(woken) == 0 || r.task.Cancelled() != nil {
+		return r.task.Cancelled()
 	}
 	r.app.Tell(events.Announce("starting %s of revision %d", words.Plural(len(woken), "instance"), r.app.Current))
 	warnOfUnenforced(r.app, r.app.Revision())

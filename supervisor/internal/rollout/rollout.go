@@ -30,6 +30,7 @@ type rollout struct {
 
 	judge                 *judge.Judge // nil unless it is an operator's reload
 	onProbation, rejected bool
+	sleepsOn              bool
 	demands               map[*model.Slot]model.Demand
 	vacated               slots
 	newcomers, replaced   processes
@@ -69,6 +70,10 @@ func (r *rollout) run(steps script) error {
 	r.commit()
 	r.app.End()
 	r.app.Tell(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
+	if r.sleepsOn {
+		r.app.Tell(events.Say("sleeping again"))
+		r.replaced = append(r.replaced, r.app.Doze("no client has come during its reload")...)
+	}
 	if r.runner.lingerFor(r.replaced); r.judge != nil {
 		r.mentionJump()
 	}

@@ -32,6 +32,7 @@ type Scheduler struct {
 	hostFor func(*task.Task) Host
 	queue   task.Queue
 	upkeep  upkeep
+	elastic elastic
 	output  []Output
 }
 
@@ -115,13 +116,19 @@ func (s *Scheduler) Step() {
 		return
 	}
 	if due := s.app.KeepTime(!s.Idle()); s.Idle() {
-		if script := s.upkeep.next(s.app, due); script != nil {
-			t := &task.Task{Background: true}
-			s.Submit(t, s.hostFor(t), script)
-			s.queue.Step(s.ended)
-		}
+		s.begin(s.upkeep.next(s.app, due))
 	}
+	s.begin(s.resize())
 	s.app.Reconcile()
+}
+
+// begin runs a script of gpm's own, unless it is nil.
+func (s *Scheduler) begin(script Script) {
+	if script != nil {
+		t := &task.Task{Background: true}
+		s.Submit(t, s.hostFor(t), script)
+		s.queue.Step(s.ended)
+	}
 }
 
 // TakeOutput returns what must be done for the steps so far, once their state is stored.

@@ -36,6 +36,9 @@ func restart(r *rollout) {
 func renew(r *rollout) { replace(r, time.Duration(r.next.Spec.MinUptime)) }
 
 func reload(r *rollout) {
+	if r.rules.Compares() || r.rules.Check != "" {
+		r.try(func() error { return r.runner.rouse("a reload is to be compared with it") })
+	}
 	if r.observe(); r.isGuarded() {
 		guarded(r)
 	} else {
@@ -86,7 +89,10 @@ func recreate(r *rollout) {
 
 // replace goes batch by batch. The first newcomer must stay up for the time of the proof.
 func replace(r *rollout, proof time.Duration) {
-	if !r.serves() {
+	if r.app.Resting() && r.canOverlap() {
+		whileAsleep(r, proof)
+		return
+	} else if !r.serves() {
 		start(r)
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/words"
@@ -75,33 +76,53 @@ func (r *Runner) deleteApp() error {
 
 // Scale takes N, +N or -N.
 func (r *Runner) Scale(text string) error {
-	had := r.app.Count
-	count, err := scaled(had, text)
+	count, err := scaled(r.app.Count, text)
 	if err != nil {
 		return err
 	} else if r.app.Revision().IsJob() && count != 1 {
 		return errors.New("a job with a schedule runs once at each time, so it has one instance")
+	} else if err := checkRange(r.app, count); err != nil {
+		return err
 	} else if err := r.save(); err != nil {
 		return err
+	} else if r.app.Revision().Ranged() {
+		r.app.Tell(events.Say("its count goes on following the load; a number in -i fixes it"))
+		if err := r.rouse("an operator scales it"); err != nil {
+			return err
+		}
+		return r.resize(count, "an operator has asked for it")
 	}
-	r.app.Tell(events.Announce("scaling from %d to %s", had, words.Plural(count, "instance")))
-	if r.app.Grow(count); count <= had || !r.app.Slots.Wanted() {
-		r.app.SetScaled(true)
-		r.lingerFor(r.app.Commit(r.app.Revision(), count))
-		return nil
-	}
-	more := r.again(r.app.Slots[had:])
-	more.count = count
-	if err = more.run(start); r.app.Count == count {
+	if err = r.resize(count, ""); r.app.Count == count {
 		r.app.SetScaled(true)
 	}
 	return err
 }
 
+// resize has a reason within a range.
+func (r *Runner) resize(count int, reason string) error {
+	had := r.app.Count
+	scaling := fmt.Sprintf("scaling from %d to %s", had, words.Plural(count, "instance"))
+	if reason == "" {
+		r.app.Tell(events.Announce("%s", scaling))
+	} else {
+		r.app.Tell(events.Record(ipc.EventScaled, "%s: %s", scaling, reason))
+	}
+	if r.app.Grow(count); count <= had || !r.app.Slots.Wanted() {
+		r.app.SetScaled(reason == "")
+		r.lingerFor(r.app.Commit(r.app.Revision(), count))
+		return nil
+	}
+	more := r.again(r.app.Slots[had:])
+	more.count = count
+	return more.run(start)
+}
+
 func scaled(now int, text string) (int, error) {
 	const most = ipc.MaxInstances
 	count, err := strconv.Atoi(text)
-	if err != nil || count > most {
+	if strings.Contains(text, "..") {
+		return 0, fmt.Errorf("a range is a setting; give it with `gpm reload APP -i %s`", shell.Quote(text))
+	} else if err != nil || count > most {
 		return 0, fmt.Errorf("%q is not a number of instances; give N, +N or -N, up to %d", text, most)
 	}
 	if strings.ContainsAny(text, "+-") {

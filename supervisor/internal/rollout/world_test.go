@@ -72,6 +72,10 @@ func (w *world) release(mode ipc.Mode) *revision.Revision {
 		r.Spec.Build = "make"
 	}
 	if mode == ipc.Cluster && w.oneIn(2) {
+		r.Spec.MinInstances, r.Spec.ScaleDownAfter = new(pick(w, 0, 0, 2)), ipc.Duration(time.Second)
+		r.Count, r.Most = max(*r.Spec.MinInstances, 1), 4
+	}
+	if mode == ipc.Cluster && w.oneIn(2) {
 		const second = ipc.Duration(time.Second)
 		r.Spec.Canary, r.Spec.CanaryTime = pick(w, nil, ipc.Shares{10}, ipc.Shares{10, 60}), pick(w, 0, second)
 		r.Spec.Probation, r.Spec.CanaryCheck = pick(w, 0, second), pick[ipc.Optional](w, "", "smoke")
@@ -237,15 +241,17 @@ func (h host) mayFail(odds int) error {
 
 func (h host) pause() error { return h.aside(func() error { return nil }) }
 
-func (h host) Read(work func() error) error   { return h.aside(work) }
-func (h host) Save() error                    { return h.mayFail(40) }
-func (h host) Unsave() error                  { return h.mayFail(40) }
-func (h host) Watch(*revision.Revision) error { return nil }
-func (h host) Throttle() error                { return nil }
-func (h host) Inspect(model.Processes) error  { return h.pause() }
-func (h host) ClosePorts() error              { return h.pause() }
-func (h host) HasJob(*model.Process) bool     { return false }
-func (h host) IsDependency() bool             { return false }
+func (h host) Read(work func() error) error                       { return h.aside(work) }
+func (h host) Save() error                                        { return h.mayFail(40) }
+func (h host) Unsave() error                                      { return h.mayFail(40) }
+func (h host) Watch(*revision.Revision) error                     { return nil }
+func (h host) Throttle() error                                    { return nil }
+func (h host) Inspect(model.Processes) error                      { return h.pause() }
+func (h host) ClosePorts() error                                  { return h.pause() }
+func (h host) HoldPorts(*revision.Revision, []port.Address) error { return h.mayFail(4) }
+
+func (h host) HasJob(*model.Process) bool { return false }
+func (h host) IsDependency() bool         { return false }
 
 func (h host) Build(r *revision.Revision) (*revision.Revision, error) { return new(*r), h.mayFail(3) }
 

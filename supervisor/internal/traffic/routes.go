@@ -15,6 +15,7 @@ type routes struct {
 	followed int   // the last version that it has confirmed
 	busy     []int // the former backends that still have requests
 	active   int   // the requests in flight, during a pause
+	inHand   int   // those and the tunnels, at the last tally
 }
 
 func (r *routes) confirmed() bool { return r == nil || r.followed == r.version }
@@ -33,6 +34,10 @@ func (f *front) listen(process *proxyProcess, conn *channel.Conn) {
 		defer f.change()()
 		if r := process.routes[m.App]; m.Type == channel.Routed && r != nil && m.Version == r.version {
 			r.followed, r.busy, r.active = m.Version, m.Busy, m.Count
+		} else if m.Type == channel.InHand && r != nil {
+			r.inHand = m.Count
+		} else if t := f.tenants[m.App]; m.Type == channel.Knock && t != nil && t.app.plan.Knock != nil {
+			t.app.plan.Knock()
 		} else if m.Type == channel.Attached {
 			process.attach(conn, m)
 		}

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"fmt"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/child"
@@ -20,7 +21,8 @@ type Sockets struct {
 func (s Sockets) Steer(plan Plan) {
 	steered := port.Plan{
 		Serving: make([]string, plan.Slots), Percent: plan.canaryPercent(),
-		Reloading: plan.Deploying, Stopped: plan.Stopped, Sticky: plan.Sticky,
+		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped, Knock: plan.Knock,
+		Sticky: plan.Sticky, Consistent: plan.Consistent,
 	}
 	for _, target := range plan.Targets {
 		if target.Canary && target.Weight > 0 {
@@ -48,6 +50,21 @@ func (s Sockets) Sharer(port.Address) string { return "" }
 
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }
+
+// Hold refuses a Unix socket, as only the app knows who may write to its file.
+func (s Sockets) Hold(_ *revision.Revision, addresses []port.Address) error {
+	for _, address := range addresses {
+		if address.Path != "" {
+			return fmt.Errorf("only it can make %s", address)
+		} else if err := s.Site.Ports.Hold(address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// InHand counts the open connections.
+func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Site.Ports.Open(keys) }
 
 // CloseUnused closes each port that nobody holds.
 func (s Sockets) CloseUnused(context.Context) { s.Site.Ports.CloseUnused() }

@@ -43,7 +43,7 @@ func (f *front) admit(p *Proxy) {
 	case wanted != nil && f.clash(name, wanted) == nil:
 		// An adopted app with no instance may be one that has been waiting for another's address.
 		had := p.restoring && (f.host == p || p.plan.Paused)
-		t.settings, t.opened = wanted, t.opened || hasTargets || had
+		t.settings, t.opened = wanted, t.opened || hasTargets || had || p.plan.Resting
 	case wanted == nil && current != nil && slices.Contains(current.Fronts(), f.address):
 		t.settings, t.opened = current, false
 	case wanted == nil && hasTargets && t.settings != nil:
@@ -100,7 +100,7 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 		Stopped: !t.needs(), Leaving: maps.Clone(t.app.leaving), Challenges: t.app.certs.Challenges(),
 	}
 	if t.needs() {
-		routing.Hold = time.Duration(spec.ListenTimeout)
+		routing.Hold, routing.Asleep = time.Duration(spec.ListenTimeout), t.app.plan.Knock != nil
 	}
 	if spec.StickyBy == "address" {
 		routing.ByAddress = true

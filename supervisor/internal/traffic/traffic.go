@@ -41,6 +41,10 @@ type Balancer interface {
 	AwaitPaused(context.Context) (active int, heard bool)
 	// Tally returns once the requests that it has counted are in the meter.
 	Tally(context.Context)
+	// Hold opens the addresses on which a revision that is asleep has served.
+	Hold(*revision.Revision, []port.Address) error
+	// InHand counts the clients of the processes with these keys: requests behind a proxy, and otherwise connections.
+	InHand(ctx context.Context, keys []string) int
 	// Describe lists the processes that it runs itself.
 	Describe(*usage.Snapshot) []ipc.Instance
 }
@@ -54,7 +58,10 @@ type Plan struct {
 	Proxies map[port.Address]*revision.Revision
 	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
 	Deploying, Stopped bool
-	Sticky             bool
+	Sticky, Consistent bool
+	// Resting is set while the app sleeps or wakes. Knock is while it sleeps, and is called when a client comes.
+	Resting bool
+	Knock   func()
 	// Current is the app's revision, if that is behind a proxy. It need not run.
 	Current *revision.Revision
 	Paused  bool
@@ -118,14 +125,19 @@ type Leaver struct {
 }
 
 // PlanOf does no I/O.
-func PlanOf(a *model.App, key store.Key) Plan {
+func PlanOf(a *model.App, key store.Key, knock func()) Plan {
 	current, incoming := a.Revision(), a.Incoming()
 	plan := Plan{
-		Slots:     len(a.Slots),
-		Deploying: incoming != nil,
-		Stopped:   incoming == nil && !a.Slots.Wanted(),
-		Guarded:   a.Guard != nil,
-		Sticky:    current.Spec.Balance == ipc.Sticky,
+		Slots:      len(a.Slots),
+		Deploying:  incoming != nil,
+		Stopped:    incoming == nil && !a.Slots.Wanted(),
+		Guarded:    a.Guard != nil,
+		Sticky:     current.Spec.Balance == ipc.Sticky,
+		Consistent: current.Consistent,
+		Resting:    a.Resting(),
+	}
+	if a.Asleep() {
+		plan.Knock = knock
 	}
 	for _, p := range a.Shares() {
 		plan.Deploying = plan.Deploying || p.Weight > 0 && p.Incomplete
@@ -142,7 +154,7 @@ func PlanOf(a *model.App, key store.Key) Plan {
 	if incoming != nil {
 		plan.need(incoming)
 	}
-	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped || a.Paused {
+	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped || a.Paused || plan.Resting {
 		plan.need(current)
 	}
 	if current.Proxied() && !a.Deleted() {

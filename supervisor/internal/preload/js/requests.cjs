@@ -125,7 +125,8 @@ class Tally {
     this.#stride = Math.max(Math.round(answered / MOST_TIMED), 1);
     this.#untimed = Math.min(this.#untimed, this.#stride);
     if (this.#idle && this.waiting.size === 0) return void (this.#timer = void clearInterval(this.#timer));
-    this.flush({ use: performance.eventLoopUtilization(loop.use).utilization, delay_ms: loop.delay });
+    const { utilization, active } = performance.eventLoopUtilization(loop.use);
+    this.flush({ use: utilization, delay_ms: loop.delay, busy_ms: active });
     this.#loop = { ticked: now, reported: now, delay: 0, use: performance.eventLoopUtilization() };
     this.#idle = true;
   }
@@ -136,7 +137,7 @@ class Tally {
     setImmediate(() => this.flush()).unref();
   }
 
-  /** @param {{use: number, delay_ms: number}} [loop] */
+  /** @param {{use: number, delay_ms: number, busy_ms: number}} [loop] */
   flush(loop) {
     this.catchUp();
     const reports = this.#counts.flatMap((counts, drawn) => (

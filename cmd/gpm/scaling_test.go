@@ -1,0 +1,219 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"gpm/ipc"
+)
+
+var drowsy = []string{"-i", "0..2", "--scale-down-after", "100ms"}
+
+func (b *box) asleep(app string) ipc.Instance {
+	b.Helper()
+	return b.settles(app, ipc.Sleeping)[0]
+}
+
+// startDrowsy starts a server that is behind the proxy, or else has the port itself.
+func (b *box) startDrowsy(kind string, flags ...string) (port string) {
+	b.Helper()
+	if kind != "proxy" {
+		return b.serve(kind, slices.Concat(drowsy, flags)...)
+	}
+	port = freePort()
+	b.start(slices.Concat([]string{"exec goplain $PORT", "--name", "web", "--proxy", port}, drowsy, flags)...)
+	return port
+}
+
+func eachSleeper(t *testing.T, test func(b *box, kind string)) {
+	t.Parallel()
+	for _, kind := range []string{"node", "go", "proxy"} {
+		t.Run(kind, func(t *testing.T) { test(newBox(t), kind) })
+	}
+}
+
+func TestASleepingAppAnswersItsNextClientWhateverGPMHasBeenThrough(t *testing.T) {
+	eachSleeper(t, func(b *box, kind string) {
+		if kind == "go" {
+			b.asOrdinaryUser()
+		}
+		port := b.startDrowsy(kind, "--health-check", "/", "--health-interval", "100ms")
+		row := b.asleep("web")
+		b.same(row.PID, 0)
+		b.has(fmt.Sprint(row.Addresses), port)
+
+		b.env = append(b.env, "VERSION=v2")
+		b.has(b.gpm("reload", "web", "--update-env"), "sleeping again")
+		b.asleep("web")
+		b.killDaemon()
+		b.has(b.get(port, "/"), "v2")
+
+		b.same(b.asleep("web").LastExit.Cause, "idle")
+		b.gpm("kill")
+		b.has(b.gpm("resurrect"), "sleeping until a client comes")
+		b.same(b.ls("web")[0].Status, ipc.Sleeping)
+		b.has(b.get(port, "/"), "v2")
+		b.has(b.logs(), "sleeping: it has had no client for 100ms", "waking: a client has come")
+
+		b.asleep("web")
+		b.gpm("stop", "web")
+		b.same(refuses(port), true)
+	})
+}
+
+func TestClientsThatComeAsItFallsAsleepAreAnswered(t *testing.T) {
+	eachSleeper(t, func(b *box, kind string) {
+		port := b.startDrowsy(kind)
+		for events := b.stream("events"); strings.Count(events.String(), "waking") < 2; {
+			slept := strings.Count(events.String(), "sleeping")
+			for began := time.Now(); strings.Count(events.String(), "sleeping") == slept && time.Since(began) < patience; {
+				time.Sleep(time.Millisecond)
+			}
+			var clients sync.WaitGroup
+			for range 20 {
+				clients.Go(func() {
+					if answer, err := fetch(oneShot, "http://127.0.0.1:"+port); !strings.HasPrefix(answer, "v1") {
+						b.Errorf("%q, %v", answer, err)
+					}
+				})
+			}
+			if clients.Wait(); b.Failed() {
+				return
+			}
+		}
+	})
+}
+
+// An app beside it, which nobody uses, shows that gpm has had the time.
+func TestAnAppWithClientsStaysAwake(t *testing.T) {
+	eachSleeper(t, func(b *box, kind string) {
+		b.withoutRace()
+		port := b.startDrowsy(kind, "--scale-down-after", "2s")
+		outlast := func(use func()) {
+			answer := b.get(port, "/")
+			b.start("goplain", "--name", "unused", "-i", "0..1", "--scale-down-after", "3s", "--", freePort())
+			b.until("the other sleeps", func() bool {
+				use()
+				return b.ls("unused")[0].Status == ipc.Sleeping
+			})
+			b.same(b.get(port, "/"), answer)
+			b.gpm("delete", "unused")
+		}
+		outlast(func() { b.get(port, "/") })
+		if kind == "go" {
+			conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+			b.must(err)
+			defer conn.Close()
+			outlast(func() {})
+		}
+	})
+}
+
+func TestAWakeMayTakeLongerThanAnOutage(t *testing.T) {
+	b := newBox(t)
+	port := freePort()
+	b.start(slices.Concat([]string{"test -e slow && sleep 6; exec goplain " + port, "--name", "web", "--listen-timeout", "60s"}, drowsy)...)
+	b.listening(1)
+	b.asleep("web")
+	b.write("slow", "")
+	b.has(b.get(port, "/"), "v1")
+}
+
+func TestWaitingConnectionsAddInstancesAndCalmDrainsThem(t *testing.T) {
+	b, port := newBox(t), freePort()
+	need(t, "python3")
+	b.write("one.py", `import socket, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])), backlog=128)
+while True:
+    with listener.accept()[0] as conn:
+        if conn.recv(9999):
+            time.sleep(0.02)
+            conn.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok")
+`)
+	b.start("one.py", "-i", "1..2", "--scale-down-after", "1s", "--", port)
+	b.listening(1)
+	events := b.stream("events")
+	b.lossless(b.load(port, "until grep -q 'staying at 2' "+events.name+"; do sleep 0.2; done", "-c", "16"), 0)
+	b.has(events.String(), "scaling from 1 to 2 instances: connections wait", "but the range ends there")
+	b.lossless(b.load(port, "until grep -q 'scaled down' "+events.name+"; do sleep 0.2; done", "-c", "1", "-rate", "4"), 0)
+	b.has(events.String(), "scaling from 2 to 1 instance: for 1s")
+	b.online("one", 1)
+}
+
+func TestABlockedEventLoopAddsAnInstanceWhichAReloadKeeps(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("web.js", `require('http').createServer((q, s) => {
+		Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 40);
+		s.end('ok');
+	}).listen(`+port+`)`)
+	b.startWeb("-i", "1..2")
+	client := &http.Client{Timeout: patience, Transport: new(http.Transport)}
+	defer client.CloseIdleConnections()
+	events := b.stream("events")
+	for began := time.Now(); !strings.Contains(events.String(), "scaling") && time.Since(began) < patience; {
+		_, err := fetch(client, "http://127.0.0.1:"+port)
+		b.must(err)
+	}
+	b.has(events.String(), "the event loop is")
+	b.online("web", 2)
+	b.gpm("reload", "web")
+	b.online("web", 2)
+	b.has(b.gpm("describe", "web"), "from 1 to 2")
+
+	b.has(b.refused("scale", "web", "3"), "from 1 to 2", "gpm reload web -i")
+	b.has(b.refused("scale", "web", "1..3"), "-i 1..3")
+	b.has(b.gpm("scale", "web", "1"), "goes on following the load")
+	b.gpm("reload", "web", "-i", "3")
+	b.same(b.describe("web").Spec.MinInstances == nil, true)
+	b.online("web", 3)
+}
+
+func TestJobsWakeAPoolAndAddWorkers(t *testing.T) {
+	b := nodeBox(t)
+	b.write("pool.js", `process.on('message', ({ type, id }) => {
+		if (type === 'call') setTimeout(() => process.send({ type: 'reply', id, data: process.env.GPM_INSTANCE }), 50);
+	})`)
+	b.has(b.start(append([]string{"pool.js"}, drowsy...)...), "only `gpm map` wakes it")
+	b.asleep("pool")
+	b.has(b.try("call", "pool", "1").String(), "it sleeps")
+	jobs := b.command("gpm", "map", "pool")
+	jobs.Stdin = strings.NewReader(strings.Repeat("1\n", 10_000))
+	b.streamOf(jobs).await(`"1"`)
+	b.has(b.logs(), "jobs wait for a worker")
+}
+
+func TestStickyClientsStayWhenAnInstanceComes(t *testing.T) {
+	b := newBox(t)
+	port := b.serve("go", "-i", "3", "--balance", "sticky")
+	ask := func() (answers []string) {
+		for i := range 64 {
+			dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 1, byte(i+1))}}
+			client := &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}}
+			answer, err := fetch(client, "http://127.0.0.1:"+port)
+			b.must(err)
+			answers = append(answers, answer)
+		}
+		return answers
+	}
+	before := ask()
+	b.gpm("scale", "web", "4")
+	newcomer, moved := fmt.Sprint("v1 ", b.pids()[3]), 0
+	for i, answer := range ask() {
+		if answer == newcomer {
+			moved++
+		} else {
+			b.same(answer, before[i])
+		}
+	}
+	b.same(moved > 8 && moved < 24, true)
+	b.gpm("scale", "web", "3")
+	b.same(ask(), before)
+}

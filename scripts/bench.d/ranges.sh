@@ -1,0 +1,65 @@
+# shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
+# A count that follows the load, and apps that sleep.
+
+count_of() { gpm ls --json | grep -o "\"status\": *\"$1\"" | wc -l; }
+await_count() { until [ "$(count_of "$1")" = "$2" ]; do sleep 0.2; done; }
+
+by_hand() { "$@" >/dev/null & }
+own_start() { answered v1 by_hand "$@" && kill $! && { wait $! || true; }; }
+woken() { await_count sleeping 1 && sleep 0.2 && answered v1 true; }
+
+# waking takes a title, and the server's command line. Those that follow "--" are gpm's arguments for it.
+waking() {
+  local title=$1 own=()
+  while shift && [ "$1" != -- ]; do own+=("$1"); done
+  gpm -s start -i 0..1 --scale-down-after 1s "${@:2}"
+  local woken_in
+  woken_in=$(RUNS=9 median woken)
+  gpm -s delete all
+  alone "$title: its own start, and a wake, to the first answer, ms" "$(RUNS=9 median own_start "${own[@]}") and $woken_in"
+}
+
+rise_and_fall() {
+  local lost=0 report
+  cat >busy.js <<'JS'
+require('node:http').createServer((request, response) => {
+  for (const began = performance.now(); performance.now() - began < 2;);
+  response.end('ok');
+}).listen(process.argv[2]);
+JS
+  gpm -s start busy.js -i 1..max --scale-down-after 5s -- "$port"
+  for rate in 60 600 60; do
+    report=$(loadcheck -addr "127.0.0.1:$port" -keepalive -c 32 -rate "$rate" -d 15s || true)
+    lost=$((lost + $(figure failed <<<"$report")))
+    alone "Instances after 15 s at $rate requests a second" "$(count_of online)"
+  done
+  alone "Requests lost meanwhile" "$lost"
+  gpm -s delete all
+}
+
+hundred_asleep() {
+  local ports=() next=$port answers=0
+  for _ in {1..100}; do
+    next=$(free_port $((next + 1))) && ports+=("$next")
+    printf '[[apps]]\nname = "site%s"\nscript = "plain.js"\nargs = "%s"\n' "$next" "$next"
+    printf 'instances = "0..2"\nscale_down_after = "1s"\n'
+  done >sites.toml
+  gpm -s start sites.toml
+  await_count sleeping 100 && sleep 5
+  # shellcheck disable=SC2046 # They are numbers.
+  alone "CPU over a minute with 100 apps asleep, % of a core" "$(idle_cpu $(manager_pids gpm))"
+  for next in "${ports[@]}"; do
+    if [[ $(curl -s --noproxy '*' "127.0.0.1:$next") = v1* ]]; then answers=$((answers + 1)); fi
+  done
+  alone "Of those, apps that answer their first request" "$answers"
+  gpm -s delete all
+}
+
+ranges() {
+  waking Node node plain.js "$port" -- plain.js -- "$port"
+  waking Go goplain "$port" -- goplain -- "$port"
+  # shellcheck disable=SC2016 # gpm's shell expands it.
+  waking "Go behind the proxy" goplain "$port" -- 'exec goplain $PORT' --name site --proxy "$port"
+  rise_and_fall
+  hundred_asleep
+}

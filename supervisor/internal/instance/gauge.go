@@ -1,0 +1,112 @@
+package instance
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/autoscale"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+)
+
+// Gauge measures the load on some instances that serve. Its methods wait, and must not overlap.
+type Gauge struct {
+	instances []*Instance
+	last      []work // nil before the first look
+	taken     time.Time
+	lastJob   int64
+	warned    bool
+}
+
+// work is what an instance has done since it started.
+type work struct {
+	cpu, loop time.Duration
+	requests  int
+}
+
+// NewGauge is for at least one instance.
+func NewGauge(instances []*Instance) *Gauge { return &Gauge{instances: instances} }
+
+// Covers reports whether it measures these.
+func (g *Gauge) Covers(instances []*Instance) bool {
+	return g != nil && slices.Equal(g.instances, instances)
+}
+
+// Read returns the load since the last call, and so nothing at the first.
+func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
+	group, began := g.instances[0].group, time.Now()
+	table, err := group.Site.Parent.Scanner.Scan()
+	if group.Site.Complain(err); err != nil {
+		return autoscale.Load{}, false
+	}
+	load, now := g.clients(needs), []work{}
+	for n, i := range g.instances {
+		done, memory := i.work(table)
+		if now, load.Memory = append(now, done), max(load.Memory, memory); g.last == nil {
+			continue
+		}
+		span := began.Sub(g.taken).Seconds()
+		cores := max(done.cpu-g.last[n].cpu, 0).Seconds() / span
+		load.Cores += cores
+		load.CPU += min(cores/min(cmp.Or(float64(i.launch.Revision.Spec.MaxCPU), 1), 1), 1)
+		load.Loop += min((done.loop-g.last[n].loop).Seconds()/span, 1)
+		load.Used = load.Used || done.requests != g.last[n].requests
+	}
+	if needs.Room {
+		cores, memory := proc.Spare()
+		load.Room = &autoscale.Room{Cores: cores, Memory: ipc.Size(memory)}
+	}
+	known, g.last, g.taken = g.last != nil, now, began
+	return load, known
+}
+
+func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
+	for _, member := range table.Tree(i.child.Root) {
+		done.cpu += member.CPUTime()
+		memory += ipc.Size(member.Memory())
+	}
+	done.requests, done.loop = i.group.Requests.Work(i.launch.Serial)
+	return done, memory
+}
+
+// clients fills in the connections and the jobs.
+func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
+	first := g.instances[0]
+	group, jobs := first.group, first.group.Hub.Jobs()
+	var keys []string
+	var survey port.Survey
+	var e endpoints
+	for _, i := range g.instances {
+		i.actor.Call(func() { e = i.sockets.endpoints() })
+		if keys = append(keys, i.key); e.private != 0 {
+			load.Connections += survey.QueuedOn(e.private)
+		}
+	}
+	if needs.InHand { // The proxy has those in hand that wait behind it.
+		ctx, cancel := context.WithTimeout(context.Background(), autoscale.Interval)
+		defer cancel()
+		load.InHand = max(group.Balancer.InHand(ctx, keys)-load.Connections, 0)
+	}
+	load.Connections += group.Site.Ports.Waiting(keys)
+	load.Jobs, load.InHand = jobs.Waiting, load.InHand+jobs.InHand
+	load.Used, g.lastJob = jobs.Serial != g.lastJob, jobs.Serial
+	if len(keys) == 1 && first.launch.Revision.MaySleep() {
+		load.Wakeable = len(e.own()) == 0 && (len(e.fixed()) > 0 || !e.any() && jobs.Welcome)
+		load.Used = g.visited(first) || load.Used
+	}
+	return load
+}
+
+func (g *Gauge) visited(i *Instance) bool {
+	visited, err := i.group.Site.Ports.Visited([]string{i.key})
+	if err != nil && !g.warned {
+		g.warned = true
+		const blind = "gpm cannot see short connections here (%v), so it may sleep soon after one; --proxy avoids that"
+		i.report(events.Warn(blind, err))
+	}
+	return visited
+}

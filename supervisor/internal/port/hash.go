@@ -1,0 +1,43 @@
+package port
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"net/netip"
+	"slices"
+)
+
+// hashFactor is 2^32 over the golden ratio, which spreads neighbouring addresses.
+const hashFactor = 2654435761
+
+func hash(client netip.Addr) (sum uint32) {
+	for word := range slices.Chunk(client.AsSlice(), 4) {
+		sum ^= binary.BigEndian.Uint32(word)
+	}
+	return scramble(sum)
+}
+
+// scramble of a hash chooses the side, so that this says nothing of the instance on that side.
+func scramble(sum uint32) uint32 { return sum * hashFactor >> 16 }
+
+// mostPlaces bounds the program, which has four instructions for each.
+const mostPlaces = 64
+
+// place is which of n instances a hash belongs to. If consistent, each place takes an equal part from all before it,
+// so that only the clients of the last one move when that comes or goes.
+func place(sum uint32, n int, consistent bool) int {
+	if !consistent || n > mostPlaces {
+		return int(sum % uint32(n))
+	}
+	for i := n - 1; i > 0; i-- {
+		if factor, below := stake(i); sum*factor < below {
+			return i
+		}
+	}
+	return 0
+}
+
+// stake is the test that one hash in i+1 passes.
+func stake(i int) (factor, below uint32) {
+	return crc32.ChecksumIEEE([]byte{byte(i)})*hashFactor | 1, uint32(1 << 32 / uint64(i+1))
+}

@@ -1,0 +1,41 @@
+package revision
+
+import (
+	"cmp"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/autoscale"
+	"gpm/supervisor/internal/proc"
+)
+
+const defaultPatience = 5 * time.Minute
+
+func (r *Revision) countInstances() {
+	if r.Count = count(r.Spec.Instances); r.Ranged() {
+		least := max(*r.Spec.MinInstances, 1)
+		r.Count, r.Most = least, max(r.Count, least)
+	}
+}
+
+func count(declared *ipc.Count) int {
+	switch {
+	case declared == nil:
+		return 1
+	case *declared > 0:
+		return int(*declared)
+	}
+	return max(proc.CPUs()+int(*declared), 1)
+}
+
+// Ranged reports whether the count follows the load.
+func (r *Revision) Ranged() bool { return r.Spec.MinInstances != nil }
+
+// MaySleep reports whether it does so down to none.
+func (r *Revision) MaySleep() bool { return r.Ranged() && *r.Spec.MinInstances == 0 }
+
+// Range is for a revision that is Ranged.
+func (r *Revision) Range() autoscale.Range {
+	patience := cmp.Or(time.Duration(r.Spec.ScaleDownAfter), defaultPatience)
+	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: patience}
+}
