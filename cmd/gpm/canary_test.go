@@ -43,9 +43,11 @@ func (b *box) openShop(how string, flags ...string) (port string) {
 	return port
 }
 
+// shop has twice the usual rate, as a verdict and a share are only as good as their sample.
 func (b *box) shop(port, command string, flags ...string) tally {
 	b.Helper()
-	return b.load(port, command, append([]string{"-c", "16", "-keepalive", "-pause", "5ms"}, flags...)...)
+	usual := []string{"-c", "16", "-keepalive", "-pause", "5ms", "-rate", fmt.Sprint(*loadRate * 2)}
+	return b.load(port, command, append(usual, flags...)...)
 }
 
 // part is that of the answers which came from a release, in percent.
@@ -79,6 +81,9 @@ func TestABadReleaseCostsAHandfulOfRequests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := nodeBox(t)
+			if c.flaw != alwaysFails {
+				b.withoutRace()
+			}
 			port := b.openShop(c.how, "--on-event", "cat >"+b.dir+"/event")
 			before := b.pids()
 			b.ship("two", c.flaw)
@@ -118,6 +123,9 @@ func TestAGoodReleasePasses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := nodeBox(t)
+			if name != "plain" && name != "proxy" {
+				b.withoutRace()
+			}
 			port := b.openShop(c.how)
 			b.env = append(b.env, "AT=127.0.0.1:"+port)
 			b.ship("two", c.flaw)

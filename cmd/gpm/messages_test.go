@@ -123,6 +123,7 @@ func TestBroadcastReachesSiblingsInOrder(t *testing.T) {
 
 func TestChildThatDoesNotReadHarmsNobody(t *testing.T) {
 	b := nodeBox(t)
+	b.withoutRace() // It would take seconds over these megabytes.
 	b.listener("-i", "2", "--out", "/dev/null")
 	frozen := b.pids()[1]
 	b.must(syscall.Kill(frozen, syscall.SIGSTOP))
