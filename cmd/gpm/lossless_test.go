@@ -27,6 +27,15 @@ func serverBox(t *testing.T, language string) *box {
 	return b
 }
 
+// crashBox runs as an ordinary user, as production does, but for one language that stands for root.
+func crashBox(t *testing.T, language string) *box {
+	b := serverBox(t, language)
+	if language != "python" {
+		b.asOrdinaryUser()
+	}
+	return b
+}
+
 // serve starts a server that knows nothing of gpm as web, and returns its port.
 func (b *box) serve(language string, flags ...string) string {
 	b.Helper()
@@ -104,7 +113,7 @@ func TestKilledDaemonLosesNoRequest(t *testing.T) {
 	t.Parallel()
 	for language := range servers {
 		t.Run(language, func(t *testing.T) {
-			b := serverBox(t, language)
+			b := crashBox(t, language)
 			port := b.serve(language, "-i", "4")
 			before, first := b.pids(), report[ipc.Info](b, "ping")
 			b.lossless(b.load(port, fmt.Sprintf("kill -9 %d && gpm ls", first.DaemonPID)), 0)
@@ -173,7 +182,7 @@ func TestKilledInstanceStrandsNoConnection(t *testing.T) {
 	t.Parallel()
 	for language := range servers {
 		t.Run(language, func(t *testing.T) {
-			b := serverBox(t, language)
+			b := crashBox(t, language)
 			port := b.serve(language, "-i", "4")
 			// It is stopped first, so that connections queue up on its socket.
 			tally := b.load(port,

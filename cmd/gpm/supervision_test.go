@@ -42,6 +42,7 @@ func TestMaxFollowsAffinity(t *testing.T) {
 
 func TestCrashesBackOffAndGiveUp(t *testing.T) {
 	b := newBox(t)
+	b.asOrdinaryUser()
 	b.write("crash.sh", "echo last words >&2; exit 7")
 	b.has(b.refused("start", "crash.sh", "--max-restarts", "4", "--min-uptime", "1m"),
 		"exited with code 7", "| last words")
@@ -130,6 +131,7 @@ func TestNoDescendantOutlivesItsInstance(t *testing.T) {
 	for _, end := range []string{"stop", "crash"} {
 		t.Run(end, func(t *testing.T) {
 			b := newBox(t)
+			b.asOrdinaryUser()
 			need(t, "setsid")
 			b.write("app.sh", "sleep 600 &\n(setsid sleep 600 &)\necho forked\nwait")
 			b.gpm("start", "app.sh", "--no-autorestart", "--min-uptime", "0", "-k", "200ms")
