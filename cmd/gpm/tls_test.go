@@ -214,7 +214,7 @@ func TestTheDocumentedNginxLosesNothingInFront(t *testing.T) {
 	nginx := need(t, "nginx")
 	b := nodeBox(t)
 	port, secure, plain := freePort(), freePort(), freePort()
-	page, err := os.ReadFile("../../docs/https.md")
+	page, err := os.ReadFile("../../docs/proxy.md")
 	b.must(err)
 	_, config, _ := strings.Cut(string(page), "```nginx")
 	config, _, _ = strings.Cut(config, "```")

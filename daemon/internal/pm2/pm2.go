@@ -132,7 +132,7 @@ func (s *session) answer(c *call, err error, reply func(object)) {
 		reply(object{"methods": described})
 		return
 	case method == nil:
-		err = fmt.Errorf("gpm lacks PM2's call %.80q; docs/from-pm2.md says what takes its place", c.Method)
+		err = fmt.Errorf("gpm lacks PM2's call %.80q; docs/from-pm2.md lists those that work", c.Method)
 	default:
 		result, err = method(append(c.Args, json.RawMessage("null"))[0])
 	}
