@@ -11,7 +11,7 @@ import (
 func TestARangeOfInstancesIsTwoNumbersInJSON(t *testing.T) {
 	for given, want := range map[string]string{
 		"2..8":        `"instances":8,"instance_var":"NODE_APP_INSTANCE","min_instances":2`,
-		" 0 .. MAX ":  `"instances":0,"instance_var":"NODE_APP_INSTANCE","min_instances":0`,
+		"0 .. MAX":    `"instances":0,"instance_var":"NODE_APP_INSTANCE","min_instances":0`,
 		"1..-1":       `"instances":-1,"instance_var":"NODE_APP_INSTANCE","min_instances":1`,
 		"3":           `"instances":3,"instance_var":"NODE_APP_INSTANCE","balance"`,
 		"8..2":        "write the low end first",

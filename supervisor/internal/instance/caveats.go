@@ -69,7 +69,7 @@ func (c caveats) sleepless() string {
 	case len(own) > 0:
 		return "it never sleeps, as gpm cannot hold " + words.List(own) + " for it; begin its range at 1"
 	case len(c.fixed()) == 0:
-		return "gpm holds no port for it, so it sleeps only if it listens for messages, and then only `gpm map` wakes it"
+		return "gpm has seen no port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
 	}
 	return ""
 }
