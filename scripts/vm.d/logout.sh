@@ -15,7 +15,7 @@ main() {
   login 'gpm resurrect; gpm doctor >doctor; true' >resurrected 2>&1
   check "with KillUserProcesses, the command that starts the daemon warns" says 'KillUserProcesses.*gpm startup' cat resurrected
   check "so does doctor" says 'warn +logout .*KillUserProcesses' cat doctor
-  check "the logout does end the daemon" eventually not pgrep -l 'gpm|goplain'
+  check "the logout does end the daemon" eventually nothing_runs
   check "at the next login, ls names the cause" says KillUserProcesses login 'gpm ls'
 
   start_unit

@@ -33,4 +33,4 @@ main() {
   check "unstartup removes it" eval "sudo gpm unstartup -u deploy && ! systemctl cat $unit"
 }
 
-ended() { says 'inactive' systemctl is-active $unit && not pgrep -l 'gpm|goplain'; }
+ended() { says 'inactive' systemctl is-active $unit && nothing_runs; }

@@ -51,6 +51,8 @@ answers() { curl -fsS --max-time 20 "http://127.0.0.1:$1/"; }
 # doctor CHECK prints its verdict, summary and remedy.
 doctor() { gpm doctor --json | jq -r --arg check "$1" '.[] | select(.check == $check) | "\(.ok) \(.summary); \(.remedy)"'; }
 
+nothing_runs() { not pgrep -af '__keeper|__daemon|goplain'; }
+
 keeper_pid() { gpm ping --json | jq .keeper_pid; }
 
 # start_unit [FLAG]... installs the system unit and starts it.
@@ -69,9 +71,7 @@ load=(/vm/bin/loadcheck -path /slow -c 8 -timeout 2m)
 lossless() { "${load[@]}" -addr "127.0.0.1:$1" -during "$2" "${@:3}" | judge '.failed == 0'; }
 
 # drains PORT COMMAND also allows that a connection is refused, but none may be cut.
-drains() { "${load[@]}" -addr "127.0.0.1:$1" -during "$2" | none_cut; }
-
-none_cut() { judge '.errors | keys == ["connection refused"]'; }
+drains() { "${load[@]}" -addr "127.0.0.1:$1" -during "$2" | judge '.errors | keys - ["connection refused"] == []'; }
 
 # judge CONDITION reads loadcheck's report.
 judge() {
@@ -93,4 +93,5 @@ load_until_shutdown() {
     "${load[@]}" -addr "127.0.0.1:$1" -during 'systemd-notify --ready; until [ -e /run/load.end ]; do sleep 0.5; done'
 }
 
-shutdown_drained() { none_cut <"$state/load"; }
+# shutdown_drained demands a refusal, which shows that the load has outlasted the apps.
+shutdown_drained() { judge '.errors | keys == ["connection refused"]' <"$state/load"; }
