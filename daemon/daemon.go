@@ -16,6 +16,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor"
+	"gpm/supervisor/slim"
 )
 
 // shutdownGrace is how long answers under way may take once the daemon is to exit.
@@ -35,6 +36,7 @@ func runDaemon([]string) error {
 	own := logToHome()
 	// A shutdown signals every process at once, and it is the keeper's to act on.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	working := slim.WhenQuiet(busyGC, quietGC)
 	store := logs.NewStore(home, ipc.FileStem)
 	apps, err := supervisor.Adopt(supervisor.Options{
 		Home:      home,
@@ -69,7 +71,7 @@ func runDaemon([]string) error {
 		CheckBinary: probe,
 	})
 	server := &http.Server{
-		Handler:           trimWhenIdle(routes),
+		Handler:           noting(working, routes),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		IdleTimeout:       time.Minute,
 		ReadHeaderTimeout: time.Minute,

@@ -1,30 +1,15 @@
 package daemon
 
-import (
-	"net/http"
-	"runtime/debug"
-	"time"
-)
+import "net/http"
 
-const (
-	// The collector is lazy while commands come, and hands all that it can back to the kernel once they have paused.
-	busyGC, quietGC = 300, 100
-	quietAfter      = 2 * time.Second
-)
+// The collector is lazy while commands come, and during an adoption.
+const busyGC, quietGC = 300, 100
 
-// trimWhenIdle wraps the API.
-// A daemon idles for most of its life, and Go would keep the heap of its busiest moment for minutes.
-func trimWhenIdle(api http.Handler) http.Handler {
-	debug.SetGCPercent(busyGC)
-	quiet := time.AfterFunc(quietAfter, func() {
-		debug.SetGCPercent(quietGC)
-		debug.FreeOSMemory()
-	})
+// noting calls working before and after each request.
+func noting(working func(), api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !quiet.Reset(quietAfter) {
-			debug.SetGCPercent(busyGC)
-		}
-		defer quiet.Reset(quietAfter)
+		working()
+		defer working()
 		api.ServeHTTP(w, r)
 	})
 }

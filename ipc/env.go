@@ -8,10 +8,38 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Env maps variables to their values.
 type Env map[string]string
+
+// UnmarshalJSON has a short cut for compact text without escapes, as a new daemon reads two of these for each app.
+func (e *Env) UnmarshalJSON(data []byte) error {
+	if *e == nil {
+		if *e = splitEnv(string(data)); *e != nil {
+			return nil
+		}
+	}
+	return json.Unmarshal(data, (*map[string]string)(e))
+}
+
+// splitEnv takes valid JSON, and returns nil for any but the form {"a":"b","c":"d"}.
+func splitEnv(text string) Env {
+	parts := strings.Split(text, `"`)
+	last := len(parts) - 1
+	if last%4 != 0 || parts[0] != "{" || parts[last] != "}" || strings.Contains(text, `\`) || !utf8.ValidString(text) {
+		return nil
+	}
+	env := make(Env, last/4)
+	for i := 1; i < last; i += 4 {
+		if parts[i+1] != ":" || parts[i+3] != "," && i+3 != last {
+			return nil
+		}
+		env[parts[i]] = parts[i+2]
+	}
+	return env
+}
 
 // Environments holds the variables of each env_NAME key, by NAME.
 type Environments map[string]Env
@@ -20,9 +48,12 @@ const mostEnvironments = 256
 
 // EnvironmentOf returns the NAME of a key that has the form env_NAME.
 func EnvironmentOf(key string) (string, bool) {
-	_, known := FindKey(key)
 	name, prefixed := strings.CutPrefix(key, "env_")
-	return name, prefixed && !known && name != ""
+	if !prefixed || name == "" {
+		return name, false
+	}
+	_, known := FindKey(key)
+	return name, !known
 }
 
 // AddEnvironment lays its variables over any that the environment has.
@@ -44,8 +75,11 @@ func (s *Spec) AddEnvironment(name string, value any) error {
 
 // With returns a copy that has the layers over it.
 func (e Env) With(layers ...Env) Env {
-	merged := Env{}
-	for _, layer := range append([]Env{e}, layers...) {
+	merged := maps.Clone(e)
+	if merged == nil {
+		merged = Env{}
+	}
+	for _, layer := range layers {
 		maps.Copy(merged, layer)
 	}
 	return merged

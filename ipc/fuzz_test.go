@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -167,6 +168,23 @@ func FuzzNesting(f *testing.F) {
 		value := strings.Repeat("["+quoted+",", deepestJSON) + quoted + strings.Repeat("]", deepestJSON)
 		if fits, over := CheckJSON([]byte(value)), CheckJSON([]byte("["+value+"]")); fits != nil || over == nil {
 			t.Errorf("with %q, the limit gives %v, and one more %v", text, fits, over)
+		}
+	})
+}
+
+func FuzzEnvIsReadAsAnyMap(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, `null`, `{"a":"b"}`, `{"a":"b","a":":","":","}`, `{"a":"\"","b":"\u00e9"}`, `{"a": "b"}`, `{"a":1,"b":2}`,
+		`{"a":{"b":"c"},"d":null}`, `["a","b"]`, "{\"a\":\"\xff\"}",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got Env
+		var want map[string]string
+		gotErr, wantErr := json.Unmarshal(data, &got), json.Unmarshal(data, &want)
+		if (gotErr == nil) != (wantErr == nil) || !reflect.DeepEqual(got, Env(want)) {
+			t.Errorf("got %q, %v; want %q, %v", got, gotErr, want, wantErr)
 		}
 	})
 }

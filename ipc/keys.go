@@ -64,14 +64,17 @@ var keys = sync.OnceValue(func() []Key {
 
 // FindKey finds a key by its name or an alias, in snake_case, camelCase or kebab-case.
 func FindKey(name string) (Key, bool) {
-	key, found := keysBySpelling()[Fold(name)]
+	key, found := keysBySpelling()[name]
+	if !found {
+		key, found = keysBySpelling()[Fold(name)]
+	}
 	return key, found
 }
 
 var keysBySpelling = sync.OnceValue(func() map[string]Key {
 	index := map[string]Key{}
 	for _, key := range keys() {
-		index[Fold(key.Name)] = key
+		index[key.Name], index[Fold(key.Name)] = key, key
 		for _, alias := range key.Aliases {
 			index[Fold(alias)] = key
 		}

@@ -13,6 +13,7 @@ import (
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/fleet"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/instance"
@@ -50,6 +51,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
+	fds.MakeRoom()
 	dir := &rundir.Dir{Home: options.Home, KeeperPID: os.Getppid()}
 	parent := &child.Parent{Keeper: client, Scanner: &proc.Scanner{Keeper: dir.KeeperPID}, Dir: dir}
 	parent.Cgroups = cgroup.Open(dir.Home)

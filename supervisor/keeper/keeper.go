@@ -13,7 +13,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +23,7 @@ import (
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/ledger"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/slim"
 )
 
 // Setup is what a keeper is started with. Its working directory is the home.
@@ -39,6 +39,7 @@ type Setup struct {
 type keeper struct {
 	Setup
 	launching, receiving sync.WaitGroup
+	working              func()
 
 	// The next daemon is started from successor; while it is on trial, that is the candidate.
 	successor, candidate, failedUpdate string
@@ -64,8 +65,9 @@ func Run(setup Setup) error {
 	if err := becomeSubreaper(); err != nil {
 		return err
 	}
-	debug.SetGCPercent(50) // It holds little, and for long.
+	fds.MakeRoom()
 	k := &keeper{Setup: setup, entries: map[string]*held{}, children: map[int]*held{}}
+	k.working = slim.WhenQuiet(50, 50) // It holds little, and for long.
 	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	signal.Notify(stops, unix.SIGTERM, unix.SIGINT)
@@ -123,6 +125,7 @@ func (k *keeper) serveDaemon() (_ bool, err error) {
 	for err == nil {
 		var request *message
 		if request, err = daemon.receive(); err == nil {
+			k.working()
 			err = daemon.send(k.handle(request))
 		}
 	}

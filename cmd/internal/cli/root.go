@@ -25,7 +25,7 @@ func Run() int {
 	if c.face == asPM2Runtime {
 		root = c.pm2Runtime()
 	} else {
-		root = c.root()
+		root = c.rootFor(os.Args[1:])
 		root.SetArgs(c.readAsPM2(root, os.Args[1:]))
 	}
 	err := root.Execute()
@@ -40,7 +40,18 @@ func Run() int {
 // Root returns the tree of verbs, to be listed and not run.
 func Root() *cobra.Command { return new(cli).root() }
 
-func (c *cli) root() *cobra.Command {
+// rootFor spares a verb that scripts poll the making of all the others, which takes a quarter of its time.
+func (c *cli) rootFor(args []string) *cobra.Command {
+	polled := map[string]func() *cobra.Command{"ls": c.ls, "jlist": c.jlist, "pid": c.pid, "describe": c.describe}
+	if len(args) == 0 || polled[args[0]] == nil {
+		return c.root()
+	}
+	root := c.bareRoot()
+	root.AddCommand(polled[args[0]]())
+	return root
+}
+
+func (c *cli) bareRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "gpm",
 		Short: "Run any server on every core, and reload it without losing a request",
@@ -60,6 +71,11 @@ of names, an ecosystem file, or all.`,
 	if c.face != asGPM { // PM2 takes them with any verb.
 		c.listing.addFlags(root.PersistentFlags())
 	}
+	return root
+}
+
+func (c *cli) root() *cobra.Command {
+	root := c.bareRoot()
 	cobra.EnableCommandSorting = false
 	group := func(title string, verbs ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})

@@ -145,3 +145,13 @@ var Limit = sync.OnceValue(func() int {
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // Or else the usual one stands.
 	return int(min(limit.Cur, 1<<20))
 })
+
+// MakeRoom grows the table of descriptors, in the background, to what a thousand apps need.
+// Linux doubles it on demand, and each time holds up all threads that open one for some 15 ms.
+func MakeRoom() {
+	go func() {
+		if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, min(Limit(), 8192)-1); err == nil {
+			Close(fd)
+		}
+	}()
+}

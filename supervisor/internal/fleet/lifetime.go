@@ -1,9 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log"
+	"maps"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,27 +21,35 @@ import (
 
 // Restore reads the apps that the keeper holds, and acts on nothing. What it returns has them go on.
 func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ error) {
-	var restoring sync.WaitGroup
-	resumes, faults := make(chan func(), len(entries)), make(chan error, len(entries))
-	for key, own := range entries {
-		restoring.Go(func() {
-			if resume, err := f.restore(own); err != nil {
-				faults <- fmt.Errorf("cannot adopt app %s: %w", key, err)
-			} else {
-				resumes <- resume
+	keys := slices.Collect(maps.Keys(entries))
+	resumes, faults := make([]func(), len(keys)), make([]error, len(keys))
+	onEachCore(len(keys), func(i int) {
+		if resumes[i], faults[i] = f.restore(entries[keys[i]]); faults[i] != nil {
+			faults[i] = fmt.Errorf("cannot adopt app %s: %w", keys[i], faults[i])
+		}
+	})
+	return func() {
+		var resuming sync.WaitGroup
+		for _, resume := range resumes {
+			resuming.Go(resume)
+		}
+		resuming.Wait()
+		go f.meter.SampleRegularly(f.sample)
+	}, cmp.Or(faults...)
+}
+
+// onEachCore is for work that only computes, where a goroutine for each piece would cost a stack and gain nothing.
+func onEachCore(pieces int, work func(piece int)) {
+	var workers sync.WaitGroup
+	cores := runtime.GOMAXPROCS(0)
+	for first := range cores {
+		workers.Go(func() {
+			for piece := first; piece < pieces; piece += cores {
+				work(piece)
 			}
 		})
 	}
-	restoring.Wait()
-	close(resumes)
-	close(faults)
-	return func() {
-		for resume := range resumes {
-			restoring.Go(resume)
-		}
-		restoring.Wait()
-		go f.meter.SampleRegularly(f.sample)
-	}, <-faults
+	workers.Wait()
 }
 
 func (f *Fleet) restore(entries []keeper.Entry) (resume func(), _ error) {

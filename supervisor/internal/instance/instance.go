@@ -20,6 +20,8 @@ import (
 	"gpm/supervisor/keeper"
 )
 
+const adoptionPause = 500 * time.Millisecond
+
 // Instance is the daemon's end of a [model.Process].
 type Instance struct {
 	launch model.Launch
@@ -71,6 +73,9 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 		i.attach(i.group.Site.Adopt(i.spec(), entry))
 		if pid := i.found.Snapshot.PID; pid != 0 {
 			go i.awaitSnapshot(pid)
+		}
+		if i.serving && !i.found.Incomplete { // Nothing waits for its further ports, and the daemon has more to do.
+			i.startup.resumes = time.Now().Add(adoptionPause)
 		}
 		if i.serving || i.retired {
 			return

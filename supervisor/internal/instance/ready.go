@@ -18,6 +18,7 @@ import (
 type startup struct {
 	mark       uint64 // of the machine's listeners, at the last survey
 	awaitsMark bool
+	resumes    time.Time      // when a new daemon goes on to follow its settling
 	told       []port.Address // the addresses that have had their event
 	warnedFor  []port.Address // those for which the warnings hold; nil before any
 	mentioned  bool           // the operator has been told what it lacks
@@ -64,7 +65,7 @@ func (i *Instance) judgeStart() {
 // followSettling follows a process that was ready before it had all of its ports.
 // Its successor has until listen_timeout, so what this one does by then stands.
 func (i *Instance) followSettling() {
-	if !i.found.Settling {
+	if !i.found.Settling || !i.clock.Reached(i.startup.resumes) {
 		return
 	}
 	over := i.age(i.listenTimeout())

@@ -49,26 +49,38 @@ func sessionless(name string) bool {
 	return err == nil && session == 0
 }
 
-func entries(dir string) ([]string, error) {
-	folder, err := os.Open(dir)
+// entries and read take half the system calls that package os does, which counts for a thousand processes.
+func entries(dir string) (names []string, _ error) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.Close()
-	return folder.Readdirnames(0)
+	defer unix.Close(fd)
+	for buffer := make([]byte, 2048); ; {
+		n, err := unix.ReadDirent(fd, buffer)
+		if n <= 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
 }
 
-func readStat(pid string, buffer []byte) (Process, error) {
-	fd, err := unix.Open("/proc/"+pid+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func read(path string, buffer []byte) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return Process{}, err
+		return nil, err
 	}
 	defer unix.Close(fd)
 	n, err := unix.Read(fd, buffer)
+	return buffer[:max(n, 0)], err
+}
+
+func readStat(pid string, buffer []byte) (Process, error) {
+	line, err := read("/proc/"+pid+"/stat", buffer)
 	if err != nil {
 		return Process{}, err
 	}
-	return parseStat(buffer[:n])
+	return parseStat(line)
 }
 
 func parseStat(line []byte) (Process, error) {
@@ -89,6 +101,9 @@ func parseStat(line []byte) (Process, error) {
 			p.Parent, _ = strconv.Atoi(string(field))
 		case 6:
 			p.family, _ = strconv.Atoi(string(field))
+		case 14, 15:
+			ticks, _ := strconv.ParseUint(string(field), 10, 64)
+			p.ticks += ticks
 		case 22:
 			p.started, _ = strconv.ParseUint(string(field), 10, 64)
 		case 25:

@@ -4,7 +4,8 @@ package proc
 import (
 	"os"
 	"slices"
-	"sync"
+
+	"gpm/supervisor/internal/round"
 )
 
 // TagVariable carries the tag of a tree; see Tagged.
@@ -20,6 +21,7 @@ type Process struct {
 	tag     uint64 // see Tagged
 	busy    bool
 	started uint64 // in ticks since the boot
+	ticks   uint64 // of processor time
 }
 
 // Root identifies a process tree, also after its first process has gone.
@@ -58,36 +60,11 @@ type Scanner struct {
 	// Keeper is the subreaper, to which every orphan of an instance falls. It is 0 if that has gone.
 	Keeper int
 
-	mu    sync.Mutex
-	next  *reading
-	scans sync.Mutex
-}
-
-type reading struct {
-	once  sync.Once
-	table *Table
-	err   error
+	readings round.Shared[*Table]
 }
 
 // Scan returns a table whose reading began after the call did.
-func (s *Scanner) Scan() (*Table, error) {
-	s.mu.Lock()
-	if s.next == nil {
-		s.next = new(reading)
-	}
-	r := s.next
-	s.mu.Unlock()
-
-	r.once.Do(func() {
-		s.scans.Lock()
-		defer s.scans.Unlock()
-		s.mu.Lock()
-		s.next = nil
-		s.mu.Unlock()
-		r.table, r.err = s.read()
-	})
-	return r.table, r.err
-}
+func (s *Scanner) Scan() (*Table, error) { return s.readings.Do(s.read) }
 
 // Tree scans for one tree.
 func (s *Scanner) Tree(root Root) ([]Process, error) {

@@ -14,7 +14,9 @@ import (
 
 // Moves says how next differs in its release and its variables. It never gives a variable's value.
 func (r *Revision) Moves(next *Revision) (lines []string) {
-	if r.Folder() != next.Folder() {
+	if r == next {
+		return nil
+	} else if r.Folder() != next.Folder() {
 		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
 	}
 	return append(lines, changedNames("variables", r.ownEnv(), next.ownEnv())...)
@@ -25,6 +27,9 @@ func (r *Revision) ownEnv() ipc.Env { return r.Env.With(ipc.Env{"PWD": "", "SHLV
 
 // ChangedVariables names those that next has with another value, or has alone.
 func (r *Revision) ChangedVariables(next *Revision) (names []string) {
+	if r == next {
+		return nil
+	}
 	before := r.ownEnv()
 	for name, value := range next.ownEnv() {
 		if was, had := before[name]; !had || movePaths(was, r.Folder(), next.Folder()) != value {

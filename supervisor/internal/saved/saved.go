@@ -14,11 +14,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/round"
 )
 
 // format is the version of what is written. Every earlier one must stay readable.
@@ -103,13 +105,21 @@ func (f File) Write(value any) error {
 	if err == nil {
 		err = f.replace(data)
 	}
+	if err == nil {
+		err = f.syncFolder()
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	return nil
 }
 
+// writing bounds the writes under way, as each that waits for the disk takes a thread, which Go never gives back.
+var writing = make(chan struct{}, 8)
+
 func (f File) replace(data []byte) error {
+	writing <- struct{}{}
+	defer func() { <-writing }()
 	path := string(f)
 	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
 		renameio.WithStaticPermissions(0o600))
@@ -126,20 +136,26 @@ func (f File) replace(data []byte) error {
 			return err
 		}
 	}
-	if err := pending.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return f.syncFolder()
+	return pending.CloseAtomicallyReplace()
 }
 
-// syncFolder makes a rename or a removal outlast a power cut.
+// folderSyncs has a *round.Shared[any] for each folder.
+var folderSyncs sync.Map
+
+// syncFolder makes a rename or a removal outlast a power cut. One sync serves all that came before it.
 func (f File) syncFolder() error {
-	dir, err := os.Open(filepath.Dir(string(f)))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	path := filepath.Dir(string(f))
+	known, _ := folderSyncs.LoadOrStore(path, new(round.Shared[any]))
+	syncs, _ := known.(*round.Shared[any])
+	_, err := syncs.Do(func() (any, error) {
+		dir, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer dir.Close()
+		return nil, dir.Sync()
+	})
+	return err
 }
 
 // DropPrevious deletes the previous copy, if there is one.

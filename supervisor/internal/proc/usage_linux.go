@@ -1,0 +1,23 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"time"
+)
+
+// tick is USER_HZ, which is the same on every architecture that Go runs on.
+const tick = 10 * time.Millisecond
+
+// Memory returns the process's resident bytes, or 0 if it has gone. The figure in its stat is too rough.
+func (p Process) Memory() uint64 {
+	statm, _ := read("/proc/"+strconv.Itoa(p.PID)+"/statm", make([]byte, 128))
+	_, rest, _ := bytes.Cut(statm, []byte(" "))
+	resident, _, _ := bytes.Cut(rest, []byte(" "))
+	pages, _ := strconv.ParseUint(string(resident), 10, 64)
+	return pages * uint64(os.Getpagesize())
+}
+
+// CPUTime returns the processor time that the process had used when the table was read.
+func (p Process) CPUTime() time.Duration { return time.Duration(p.ticks) * tick }

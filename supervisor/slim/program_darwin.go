@@ -1,0 +1,3 @@
+package slim
+
+func unmapProgram() {}
