@@ -3,9 +3,9 @@
 
 main() {
   start_unit
-  check "without the right, handoff names the remedy" fails_with --low-ports gpm start /vm/bin/goplain -i 2 -- 80
+  check "without the right, handoff names the remedy" fails_with --low-ports gpm start /vm/bin/goplain -i 2 --port 80 -- 80
   check "so does an app that binds for itself" fails_with --low-ports gpm start /vm/bin/goplain --name own --port 80 -- 80
-  check "so does Node" fails_with --low-ports gpm start /vm/plain.js -- 80
+  check "so does Node" fails_with --low-ports gpm start /vm/plain.js --port 80 -- 80
   check "so does the proxy" fails_with --low-ports proxied 127.0.0.1:80
   check "so does listen" fails_with --low-ports gpm start 'sleep 1000' --listen 127.0.0.1:80
   gpm delete all >/dev/null 2>&1 || true
@@ -19,7 +19,7 @@ main() {
   check "it runs as the user" says '^deploy$' ps -o user= -p "$(gpm pid web | head -n 1)"
   check "gpm update keeps the right" lossless 80 'gpm update && gpm reload web'
   quietly gpm delete web
-  quietly gpm start /vm/plain.js -- 80
+  quietly gpm start /vm/plain.js --port 80 -- 80
   check "Node on port 80 reloads with no loss of keep-alive clients" lossless 80 'gpm reload plain' -keepalive
   quietly gpm delete plain
   quietly proxied 127.0.0.1:80

@@ -13,11 +13,12 @@ main() {
   check "at 2, a reload fails, and the old instances serve on" lossless 3000 '! gpm reload web >refused 2>&1'
   check "its error names Yama" says 'ptrace_scope is 2' cat refused
   check "so does that of a start" fails_with 'ptrace_scope is 2' gpm start /vm/bin/goplain --name two -i 2 -- 3001
-  check "a single instance is warned of it" says 'ptrace_scope is 2' gpm start /vm/bin/goplain --name one -i 1 -- 3002
+  check "a single instance starts, and is warned" \
+    says 'online.*binds 127.0.0.1:3002 itself.*ptrace_scope is 2' gpm start /vm/bin/goplain --name one -i 1 --port 3002 -- 3002
   check "instances that bind nothing still start" gpm start 'sleep 1000' --name idle -i 2
   # shellcheck disable=SC2016 # The app's shell expands it.
   quietly gpm start 'exec /vm/bin/goplain $PORT' --name proxied -i 2 --proxy 127.0.0.1:3003
   check "at 2, the proxy reloads with no loss" lossless 3003 'gpm reload proxied'
-  quietly gpm start /vm/plain.js -i 1 -- 3004
+  quietly gpm start /vm/plain.js -i 1 --port 3004 -- 3004
   check "at 2, Node reloads with no loss" lossless 3004 'gpm reload plain' -keepalive
 }

@@ -62,7 +62,7 @@ start_unit() {
 }
 
 # serve NAME PORT starts two instances of a Go server that binds for itself and handles no signal.
-serve() { quietly gpm start /vm/bin/goplain --name "$1" -i 2 -- "$2"; }
+serve() { quietly gpm start /vm/bin/goplain --name "$1" -i 2 --port "$2" -- "$2"; }
 
 # Each request takes 50 ms, so some are always under way.
 load=(/vm/bin/loadcheck -path /slow -c 8 -timeout 2m)

@@ -11,6 +11,7 @@ import (
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/inspector"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
@@ -128,7 +129,7 @@ func (s *sockets) audit() {
 // needsSurvey also holds for a Node process that is slow to ask for its port, as an addon or a child may bind one.
 func (s *sockets) needsSurvey() bool {
 	const usualStart = 250 * time.Millisecond
-	if mayBindItself(s.launch, s.found) {
+	if mayBindItself(s.launch, s.found) || s.unshared && handoff.Forbidden() != nil {
 		return true
 	}
 	e := s.endpoints()
