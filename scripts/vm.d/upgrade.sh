@@ -19,6 +19,7 @@ main() {
   check "the keeper is still the main process" test "$(systemctl show -P MainPID $unit)" = "$(keeper_pid)"
   check "reload loses nothing" lossless 3000 "sudo systemctl reload $unit"
   check "the first restart cuts no request" drains 3000 "sudo systemctl restart $unit"
+  check "and brings the cgroup" says '^true .* are enforced' doctor limits
 
   check "a reload loses nothing while the daemon's binary is replaced" \
     lossless 3000 'sudo dpkg -i /vm/current.deb && gpm reload web'

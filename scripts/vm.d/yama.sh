@@ -10,6 +10,7 @@ main() {
 
   sudo sysctl -q kernel.yama.ptrace_scope=2
   check "at 2, doctor names Yama" says '^false .*ptrace_scope is 2' doctor handoff
+  check "but not to root, who is exempt" says 'ok +handoff' sudo gpm doctor
   check "at 2, a reload fails, and the old instances serve on" lossless 3000 '! gpm reload web >refused 2>&1'
   check "its error names Yama" says 'ptrace_scope is 2' cat refused
   check "so does that of a start" fails_with 'ptrace_scope is 2' gpm start /vm/bin/goplain --name two -i 2 -- 3001

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Runs as root at each boot of the guest, and goes on with the scenarios that are left. The guest then powers off.
 set -u
+[ "$0" = /vm/lib/guest.sh ] || { echo "only the guest of scripts/vm runs this" >&2 && exit 2; }
 state=/var/lib/scenarios
 exec >/dev/ttyS1 2>&1
 stty -F /dev/ttyS1 -opost
