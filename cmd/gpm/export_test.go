@@ -114,7 +114,8 @@ func TestExportCarriesLimitsAndRanges(t *testing.T) {
 	}
 	for name, want := range map[string]string{"a": "[1 8 300]", "b": "[3 6 3600]", "c": "[null null null]"} {
 		at := func(path string) string { return m.at("HorizontalPodAutoscaler/" + name + ".spec." + path) }
-		b.same([]string{at("minReplicas"), at("maxReplicas"), at("behavior.scaleDown.stabilizationWindowSeconds")}, want)
+		calm := at("behavior.scaleDown.stabilizationWindowSeconds")
+		b.same([]string{at("minReplicas"), at("maxReplicas"), calm}, want)
 	}
 	b.has(m.err, "one pod stays", "at most 6 pods", "an hour at most", "nice: it is left out", "a Job does not follow")
 }

@@ -61,7 +61,8 @@ func TestRootGivesAnotherUserLimitsThatItCouldNotTake(t *testing.T) {
 	}
 	b.logged(b.dir + "\n")
 	b.has(b.logs(), "| 4321 65534\n")
-	b.has(procFile(b.pids()[0], "status"), "Uid:\t65534\t65534\t65534", "Gid:\t4321\t4321\t4321", "CapEff:\t00000000000000")
+	b.has(procFile(b.pids()[0], "status"),
+		"Uid:\t65534\t65534\t65534", "Gid:\t4321\t4321\t4321", "CapEff:\t00000000000000")
 	b.same(niceOfThreads(b.pids()[0]), "map[-3:true]")
 }
 

@@ -38,11 +38,12 @@ func newListener(fd int, connects bool) *handoff.Listener {
 // Launch is the stage between the keeper's fork and a program that needs bind
 // handoff, LISTEN_PID or limits. It takes the arguments after LauncherArg, and returns only if it fails.
 func Launch(args []string) error {
-	if len(args) > 0 && args[0] == rewatching {
+	switch {
+	case len(args) > 0 && args[0] == rewatching:
 		return handoff.Rewatch(args[1:])
-	} else if len(args) > 0 && args[0] == confined {
+	case len(args) > 0 && args[0] == confined:
 		return confine.Run(args[1:])
-	} else if len(args) < 3 {
+	case len(args) < 3:
 		return errors.New("only the keeper runs the launcher")
 	}
 	path, env := args[1], os.Environ()
