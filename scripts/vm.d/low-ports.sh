@@ -12,7 +12,7 @@ main() {
 
   check "startup says that the right takes a restart" says "systemctl restart $unit" sudo gpm startup -u deploy --low-ports
   check "so does doctor" says "^false .*systemctl restart $unit" doctor boot
-  sudo systemctl restart $unit
+  sudo systemctl restart "$unit"
   check "doctor finds nothing after it" gpm doctor
   serve web 80
   check "a Go server on port 80 reloads with no loss" lossless 80 'gpm reload web'
@@ -26,9 +26,9 @@ main() {
   check "so does a server behind the proxy" lossless 80 'gpm reload proxied' -keepalive
 
   quietly sudo gpm startup -u deploy --low-ports=false
-  sudo systemctl stop $unit
+  sudo systemctl stop "$unit"
   sudo sysctl -q net.ipv4.ip_unprivileged_port_start=80
-  sudo systemctl start $unit
+  sudo systemctl start "$unit"
   check "the sysctl does it with no right" answers 80
 }
 

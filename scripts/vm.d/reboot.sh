@@ -6,7 +6,7 @@ main() {
   serve web 3000
   serve off 3001
   quietly gpm stop off
-  load_until_shutdown 3000 $unit
+  load_until_shutdown 3000 "$unit"
   reboot_then booted
 }
 

@@ -8,8 +8,8 @@ main() {
   check "the unit does not take that daemon over" lossless 3000 "! sudo systemctl start $unit"
   quietly gpm kill
   check "start brings the saved apps back" eval "sudo systemctl start $unit && answers 3000"
-  check "the keeper is the main process" test "$(systemctl show -P MainPID $unit)" = "$(keeper_pid)"
-  check "the unit's cgroup is the user's" test -O /sys/fs/cgroup/system.slice/$unit/cgroup.subtree_control
+  check "the keeper is the main process" test "$(systemctl show -P MainPID "$unit")" = "$(keeper_pid)"
+  check "the unit's cgroup is the user's" test -O "/sys/fs/cgroup/system.slice/$unit/cgroup.subtree_control"
   check "doctor finds nothing" gpm doctor
 
   local before
@@ -22,7 +22,7 @@ main() {
   check "the apps answer after it" answers 3000
   check "stop cuts no request" drains 3000 "sudo systemctl stop $unit"
   check "it ends cleanly, and leaves no process" ended
-  sudo systemctl start $unit
+  sudo systemctl start "$unit"
 
   before=$(gpm pid web | head -n 1)
   kill -KILL "$(keeper_pid)"
@@ -33,4 +33,4 @@ main() {
   check "unstartup removes it" eval "sudo gpm unstartup -u deploy && ! systemctl cat $unit"
 }
 
-ended() { says 'inactive' systemctl is-active $unit && nothing_runs; }
+ended() { says 'inactive' systemctl is-active "$unit" && nothing_runs; }

@@ -16,7 +16,7 @@ main() {
   check "startup renews the unit, and loses nothing" lossless 3000 'sudo gpm startup -u deploy'
   check "doctor then passes the unit" says '^true' doctor boot
   check "no app has restarted" test "$(gpm pid web)" = "$pids"
-  check "the keeper is still the main process" test "$(systemctl show -P MainPID $unit)" = "$(keeper_pid)"
+  check "the keeper is still the main process" test "$(systemctl show -P MainPID "$unit")" = "$(keeper_pid)"
   check "reload loses nothing" lossless 3000 "sudo systemctl reload $unit"
   check "the first restart cuts no request" drains 3000 "sudo systemctl restart $unit"
   check "and brings the cgroup" says '^true .* are enforced' doctor limits

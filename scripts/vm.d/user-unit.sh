@@ -5,14 +5,14 @@ main() {
   sudo systemctl start user@$UID.service
   check "startup warns that the user does not linger" says 'enable-linger deploy' gpm startup --user
   sudo loginctl enable-linger deploy
-  systemctl --user start $unit
+  systemctl --user start "$unit"
   serve web 3000
-  check "the keeper is the main process" test "$(systemctl --user show -P MainPID $unit)" = "$(keeper_pid)"
+  check "the keeper is the main process" test "$(systemctl --user show -P MainPID "$unit")" = "$(keeper_pid)"
   check "doctor finds nothing" gpm doctor
   check "reload loses nothing" lossless 3000 "systemctl --user reload $unit"
   check "restart cuts no request" drains 3000 "systemctl --user restart $unit"
   check "stop cuts no request" drains 3000 "systemctl --user stop $unit"
-  systemctl --user start $unit
+  systemctl --user start "$unit"
   load_until_shutdown 3000 user@$UID.service
   reboot_then booted
 }
