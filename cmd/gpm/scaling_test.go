@@ -4,8 +4,10 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +53,7 @@ func TestASleepingAppAnswersItsNextClientWhateverGPMHasBeenThrough(t *testing.T)
 		b.has(fmt.Sprint(row.Addresses), port)
 
 		b.env = append(b.env, "VERSION=v2")
-		b.has(b.gpm("reload", "web", "--update-env"), "sleeping again")
+		b.gpm("reload", "web", "--update-env")
 		b.asleep("web")
 		b.killDaemon()
 		b.has(b.get(port, "/"), "v2")
@@ -117,14 +119,98 @@ func TestAnAppWithClientsStaysAwake(t *testing.T) {
 	})
 }
 
-func TestAWakeMayTakeLongerThanAnOutage(t *testing.T) {
-	b := newBox(t)
-	port := freePort()
-	b.start(slices.Concat([]string{"test -e slow && sleep 6; exec goplain " + port, "--name", "web", "--listen-timeout", "60s"}, drowsy)...)
+func TestAWakeMayFailOnceAndTakeLongerThanAnOutage(t *testing.T) {
+	b, port := newBox(t), freePort()
+	line := "rm broken && exit 1; test -e slow && sleep 6; exec goplain " + port
+	b.start(append([]string{line, "--name", "web", "--listen-timeout", "60s"}, drowsy...)...)
 	b.listening(1)
 	b.asleep("web")
+	b.write("broken", "")
 	b.write("slow", "")
 	b.has(b.get(port, "/"), "v1")
+}
+
+func TestAWakeWaitsForTheProcessThatStillSaves(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("web.js", `const fs = require('fs');
+		const state = fs.existsSync('state') ? 'saved' : 'none';
+		require('http').createServer((q, s) => s.end(state)).listen(`+port+`);
+		process.on('SIGINT', () => setInterval(() => fs.existsSync('go') && process.exit(fs.writeFileSync('state', '')), 20))`)
+	b.startWeb(append([]string{"--kill-timeout", "60s"}, drowsy...)...)
+	b.settles("web", ipc.Stopping)
+	answer := make(chan string)
+	go func() {
+		text, err := fetch(oneShot, "http://127.0.0.1:"+port)
+		answer <- fmt.Sprint(text, " ", err)
+	}()
+	b.logged("waking")
+	b.same(len(b.ls("web")), 1)
+	b.write("go", "")
+	b.same(<-answer, "saved <nil>")
+}
+
+func TestAnAppThatCouldNotBeWokenStaysAwake(t *testing.T) {
+	b, port, other := nodeBox(t), freePort(), freePort()
+	need(t, "python3")
+	b.write("both.py", `import socket, sys, time
+udp, unix = socket.socket(type=socket.SOCK_DGRAM), socket.socket(socket.AF_UNIX)
+udp.bind(("127.0.0.1", int(sys.argv[1])))
+unix.bind("own.sock")
+unix.listen()
+tcp = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    tcp.accept()[0].close()
+`)
+	b.start(slices.Concat([]string{"both.py"}, drowsy, []string{"--", other})...)
+	b.logged("it never sleeps")
+	b.has(b.logs("both"), "own.sock", "udp:")
+
+	b.servesOn(port)
+	b.startWeb("-i", "0..1", "--scale-down-after", "2s")
+	conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+	b.must(err)
+	b.write("web.js", "(")
+	b.has(b.refused("reload", "web"), "neither shrinks nor sleeps")
+	conn.Close()
+	b.start("goplain", "--name", "unused", "-i", "0..1", "--scale-down-after", "3s", "--", freePort())
+	b.asleep("unused")
+	b.same(b.get(port, "/"), "ok")
+	b.online("both", 1)
+}
+
+func TestAFailedRenameLeavesASleepingAppItsPort(t *testing.T) {
+	b := newBox(t)
+	port := b.startDrowsy("go")
+	b.asleep("web")
+	b.must(os.MkdirAll(b.home+"/state/shop.json/in-the-way", 0o700))
+	b.refused("restart", "web", "--name", "shop")
+	b.has(b.get(port, "/"), "v1")
+}
+
+func TestAnInstanceThatIsSpareFinishesItsRequestsHoweverLong(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("web.js", `require('http').createServer((q, s) => {
+		s.write(process.env.GPM_INSTANCE);
+		const timer = setInterval(() => require('fs').existsSync('go') && s.end('done') && clearInterval(timer), 50);
+	}).listen(`+port+`)`)
+	b.startWeb("-i", "1..2", "--scale-down-after", "2s", "--drain-timeout", "1ms")
+	var response *http.Response
+	for index := make([]byte, 1); index[0] != '1'; {
+		if len(b.ls()) == 1 {
+			b.gpm("scale", "web", "2")
+		}
+		var err error
+		response, err = oneShot.Get("http://127.0.0.1:" + port)
+		b.must(err)
+		defer response.Body.Close()
+		_, err = response.Body.Read(index)
+		b.must(err)
+	}
+	b.settles("web", ipc.Online, ipc.Draining)
+	b.write("go", "")
+	rest, err := io.ReadAll(response.Body)
+	b.same(fmt.Sprint(string(rest), " ", err), "done <nil>")
+	b.online("web", 1)
 }
 
 func TestWaitingConnectionsAddInstancesAndCalmDrainsThem(t *testing.T) {
@@ -143,7 +229,7 @@ while True:
 	events := b.stream("events")
 	b.lossless(b.load(port, "until grep -q 'staying at 2' "+events.name+"; do sleep 0.2; done", "-c", "16"), 0)
 	b.has(events.String(), "scaling from 1 to 2 instances: connections wait", "but the range ends there")
-	b.lossless(b.load(port, "until grep -q 'scaled down' "+events.name+"; do sleep 0.2; done", "-c", "1", "-rate", "4"), 0)
+	b.lossless(b.load(port, "until grep -q '(idle)' "+events.name+"; do sleep 0.2; done", "-c", "1", "-rate", "4"), 0)
 	b.has(events.String(), "scaling from 2 to 1 instance: for 1s")
 	b.online("one", 1)
 }
@@ -164,6 +250,7 @@ func TestABlockedEventLoopAddsAnInstanceWhichAReloadKeeps(t *testing.T) {
 	}
 	b.has(events.String(), "the event loop is")
 	b.online("web", 2)
+	b.lacks(events.String(), "deployed")
 	b.gpm("reload", "web")
 	b.online("web", 2)
 	b.has(b.gpm("describe", "web"), "from 1 to 2")

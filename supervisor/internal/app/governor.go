@@ -44,4 +44,4 @@ func (a *App) govern() {
 }
 
 // knock is for any goroutine.
-func (a *App) knock() { a.actor.Post(func() { a.state.Rouse("a client has come") }) }
+func (a *App) knock(reason string) { a.actor.Post(func() { a.state.Rouse(reason) }) }

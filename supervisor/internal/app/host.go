@@ -12,7 +12,6 @@ import (
 	"gpm/supervisor/internal/hook"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/task"
 )
@@ -63,8 +62,8 @@ func (h *host) ClosePorts() error {
 	})
 }
 
-func (h *host) HoldPorts(r *revision.Revision, addresses []port.Address) error {
-	return h.aside(func(context.Context) error { return h.app.group.Balancer.Hold(r, addresses) })
+func (h *host) OpenPorts(r *revision.Revision) error {
+	return h.aside(func(context.Context) error { return h.app.group.Balancer.Open(r) })
 }
 
 // spawned returns the instances of those that have been, and have not gone.

@@ -28,8 +28,8 @@ type View struct {
 	Skipped bool
 	// Wanted is set unless it is stopped or has failed for good.
 	Wanted, Paused bool
-	// FirstStartDue is set while its first start has not ended, and Waking while a resurrect has yet to come to it.
-	FirstStartDue, Waking, Halted bool
+	// FirstStartDue is set while its first start has not ended, and Resurrecting while a resurrect has yet to come to it.
+	FirstStartDue, Resurrecting, Halted bool
 
 	durable   model.Durable
 	revisions map[int]*revision.Revision
@@ -59,7 +59,7 @@ func (a *App) look() *View {
 	state, current := a.state, a.state.Revision()
 	v := &View{
 		Revision: current, Config: state.Config,
-		FirstStartDue: state.FirstStartDue, Waking: state.Waking, Halted: state.Slots.Halted(),
+		FirstStartDue: state.FirstStartDue, Resurrecting: state.Resurrecting, Halted: state.Slots.Halted(),
 		durable: state.Durable, revisions: maps.Clone(state.Revisions), incidents: state.Incidents,
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),

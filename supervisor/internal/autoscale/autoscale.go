@@ -35,9 +35,13 @@ type Load struct {
 	Memory    ipc.Size // of the largest
 	// Connections and Jobs wait for an instance, and InHand counts those of both that have one.
 	Connections, Jobs, InHand int
-	// Used is set if a client or a job has come, and Wakeable if gpm would see the next with no instance running.
-	Used, Wakeable bool
-	Room           *Room // nil unless it was measured
+	// Used is set if a client or a job has come.
+	Used bool
+	// Eager is set if the instances accept any number of connections, so that one waits only during a stall.
+	Eager bool
+	// Sleepless is set if gpm would not see the next client with no instance running.
+	Sleepless bool
+	Room      *Room // nil unless it was measured
 }
 
 func (l Load) waiting() int { return l.Connections + l.Jobs }
@@ -51,7 +55,7 @@ type Room struct {
 }
 
 // Needs are the costly parts of a load, which are measured only when they matter.
-type Needs struct{ InHand, Room bool }
+type Needs struct{ InHand, Sleepless, Room bool }
 
 // Decision keeps the count, with a Reason only if that falls short.
 type Decision struct {
@@ -79,8 +83,9 @@ func (p *Policy) Needs(r Range, count int) Needs {
 	strained := func(l Load) bool { return l.waiting() > 0 || l.usage() >= calm*float64(count) }
 	waited := len(p.recent) > 0 && p.recent[len(p.recent)-1].waiting() > 0
 	return Needs{
-		InHand: waited || p.capacity > 0 && count > 1 || r.Least == 0 && count == 1 && (p.inUse || p.drowsy),
-		Room:   count < r.Most && len(p.recent) >= window-1 && slices.ContainsFunc(p.recent, strained),
+		InHand:    waited || p.capacity > 0 && count > 1 || r.Least == 0 && count == 1 && (p.inUse || p.drowsy),
+		Sleepless: r.Least == 0 && count == 1 && p.drowsy,
+		Room:      count < r.Most && len(p.recent) >= window-1 && slices.ContainsFunc(p.recent, strained),
 	}
 }
 
@@ -96,7 +101,7 @@ func (p *Policy) Weigh(now time.Time, r Range, count int, l Load) Decision {
 	case rest >= max(r.Least, 1) && now.Sub(p.calmSince) >= r.Patience:
 		const low = "for %s, the load has kept %.1f of them busy"
 		return Decision{rest, fmt.Sprintf(low, r.Patience, p.demand)}
-	case rest == 0 && r.Least == 0 && l.Wakeable && drowsy && !p.inUse && now.Sub(p.usedAt) >= r.Patience:
+	case rest == 0 && r.Least == 0 && drowsy && !p.inUse && now.Sub(p.usedAt) >= r.Patience:
 		return Decision{0, fmt.Sprintf("it has had no client for %s", r.Patience)}
 	}
 	return Decision{Count: count}
@@ -104,7 +109,9 @@ func (p *Policy) Weigh(now time.Time, r Range, count int, l Load) Decision {
 
 func (p *Policy) note(now time.Time, r Range, count int, l Load) {
 	demand := l.usage()
-	if p.capacity > 0 {
+	if l.waiting() == 0 && float64(l.InHand) > 1.25*p.capacity*float64(count) { // They can take more after all.
+		p.capacity = 0
+	} else if p.capacity > 0 {
 		demand = max(demand, float64(l.InHand+l.waiting())/p.capacity)
 	}
 	demand = min(demand, float64(count))
@@ -120,7 +127,7 @@ func (p *Policy) note(now time.Time, r Range, count int, l Load) {
 	if first || p.demand > calm*float64(count-1) {
 		p.calmSince = now
 	}
-	if p.inUse = first || l.Used || l.InHand+l.waiting() > 0 || l.usage() >= 2*idle; p.inUse {
+	if p.inUse = first || l.Sleepless || l.Used || l.InHand+l.waiting() > 0 || l.usage() >= 2*idle; p.inUse {
 		p.usedAt = now
 	}
 	p.drowsy = now.Sub(p.usedAt) >= r.Patience-2*Interval
@@ -147,7 +154,7 @@ func (p *Policy) saturation(count int) string {
 	} else if slices.ContainsFunc(p.recent, func(l Load) bool { return l.waiting() == 0 }) {
 		return ""
 	}
-	if last.usage() < calm*n {
+	if last.usage() < calm*n && (!last.Eager || last.Connections == 0) {
 		p.capacity = max(float64(last.InHand)/n, 1)
 	}
 	if last.Connections == 0 {

@@ -37,6 +37,7 @@ func (a *app) live(seconds int, load func(count float64) autoscale.Load) {
 		if !needs.InHand {
 			l.InHand = 0
 		}
+		l.Sleepless = l.Sleepless && needs.Sleepless
 		a.now = a.now.Add(autoscale.Interval)
 		decided := a.policy.Weigh(a.now, a.Range, a.count, l)
 		if decided.Reason != "" {
@@ -60,7 +61,7 @@ func (a *app) wentThrough(t *testing.T, counts ...int) {
 func computing(cores float64) func(float64) autoscale.Load {
 	return func(count float64) autoscale.Load {
 		used := min(cores, count)
-		return autoscale.Load{CPU: used, Cores: used, Used: cores > 0, Wakeable: true}
+		return autoscale.Load{CPU: used, Cores: used, Used: cores > 0}
 	}
 }
 
@@ -68,7 +69,7 @@ func computing(cores float64) func(float64) autoscale.Load {
 func blocking(clients int) func(float64) autoscale.Load {
 	return func(count float64) autoscale.Load {
 		served := min(clients, int(count))
-		return autoscale.Load{InHand: served, Connections: clients - served, Used: clients > 0, Wakeable: true}
+		return autoscale.Load{InHand: served, Connections: clients - served, Used: clients > 0}
 	}
 }
 
@@ -139,10 +140,10 @@ func TestWhatKeepsItFromGrowingIsToldOnce(t *testing.T) {
 
 func TestItSleepsOnlyWithNoClientAndNoWork(t *testing.T) {
 	for name, load := range map[string]autoscale.Load{
-		"short connections": {Used: true, Wakeable: true},
-		"a long one":        {InHand: 1, Wakeable: true},
-		"work of its own":   {CPU: 0.3, Wakeable: true},
-		"a port of its own": {},
+		"short connections": {Used: true},
+		"a long one":        {InHand: 1},
+		"work of its own":   {CPU: 0.3},
+		"a port of its own": {Sleepless: true},
 	} {
 		a := newApp(0, 2)
 		a.live(30, computing(0))
@@ -152,5 +153,14 @@ func TestItSleepsOnlyWithNoClientAndNoWork(t *testing.T) {
 		if a.live(61, computing(0)); a.count != 0 {
 			t.Errorf("it stays awake after %s", name)
 		}
+	}
+}
+
+func TestOneStallDoesNotMakeIdleConnectionsALoad(t *testing.T) {
+	for _, eager := range []bool{true, false} {
+		a := newApp(1, 8)
+		a.live(6, func(float64) autoscale.Load { return autoscale.Load{Connections: 1, Eager: eager} })
+		a.live(600, func(float64) autoscale.Load { return autoscale.Load{InHand: 4, Eager: eager} })
+		a.wentThrough(t, 2, 3, 2, 1)
 	}
 }

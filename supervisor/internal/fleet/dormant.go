@@ -14,7 +14,7 @@ import (
 // isDormant reports whether no command has dealt with a saved app, and none is about to.
 func isDormant(a *app.App) bool {
 	saved, exists := a.Saved()
-	return exists && saved.Asleep && a.Idle()
+	return exists && saved.IsDormant && a.Idle()
 }
 
 // IsDormant reports whether an app has the name that is only saved.

@@ -122,7 +122,7 @@ func (f *Fleet) ResumeStarts(resurrect bool) {
 	var owed []*job
 	for _, a := range f.apps.all() {
 		v := a.View()
-		if resurrect = resurrect || v.Waking; v.FirstStartDue && !v.Halted {
+		if resurrect = resurrect || v.Resurrecting; v.FirstStartDue && !v.Halted {
 			owed = append(owed, jobFor(a, func(r *rollout.Runner) error { return r.Deploy(rollout.PlainStart()) }))
 		}
 	}

@@ -36,7 +36,7 @@ type Hub struct {
 	wanted   bool
 	patience time.Duration
 	lastJoin time.Time
-	knock    func() // nil unless the app sleeps
+	knock    func(reason string) // nil unless the app sleeps
 	// queued counts the maps whose next job waits for a worker to be free.
 	queued int
 }
@@ -78,7 +78,7 @@ func (m *Member) Leave() {
 
 // Employ says which members take jobs, whether the app is meant to run, and how long an instance may take to start.
 // knock is set while the app sleeps, and is called for a job.
-func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration, knock func()) {
+func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration, knock func(reason string)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, m := range h.members {

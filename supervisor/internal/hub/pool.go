@@ -180,7 +180,7 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 			p.awaitWorker(free == nil)
 			continue
 		} else if p.hub.knock != nil {
-			p.hub.knock()
+			p.hub.knock("a job has come")
 		}
 		if emptySince.IsZero() {
 			emptySince = time.Now()

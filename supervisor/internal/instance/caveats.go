@@ -38,7 +38,7 @@ func (c caveats) list() []string {
 	if err := port.Unsurveyable(); err != nil && !c.launch.Revision.IsJob() {
 		all = append(all, err.Error())
 	}
-	all = append(all, c.sleepless())
+	all = append(all, c.sleep())
 	if c.launch.NoPreload {
 		all = append(all, revision.PermissionCaveat)
 	}
@@ -62,16 +62,13 @@ func (c caveats) unwatched() bool {
 	return slices.ContainsFunc(c.tree(), func(p proc.Process) bool { return p.PID == subject && !p.RunsNode() })
 }
 
-// sleepless is about an app whose next client gpm would not see.
-func (c caveats) sleepless() string {
-	switch own := c.own(); {
-	case !c.launch.Revision.MaySleep():
-	case len(own) > 0:
-		return "it never sleeps, as gpm cannot hold " + words.List(own) + " for it; begin its range at 1"
-	case len(c.fixed()) == 0:
-		return "gpm has seen no port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
+func (c caveats) sleep() string {
+	if !c.launch.Revision.MaySleep() {
+		return ""
+	} else if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {
+		return caveat
 	}
-	return ""
+	return "gpm has seen no port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
 }
 
 func (c caveats) droppedPorts() string {

@@ -3,6 +3,7 @@ package instance
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/words"
 )
 
 // Gauge measures the load on some instances that serve. Its methods wait, and must not overlap.
@@ -18,8 +20,9 @@ type Gauge struct {
 	instances []*Instance
 	last      []work // nil before the first look
 	taken     time.Time
+	table     *proc.Table
 	lastJob   int64
-	warned    bool
+	warned    []string
 }
 
 // work is what an instance has done since it started.
@@ -39,13 +42,17 @@ func (g *Gauge) Covers(instances []*Instance) bool {
 // Read returns the load since the last call, and so nothing at the first.
 func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 	group, began := g.instances[0].group, time.Now()
-	table, err := group.Site.Parent.Scanner.Scan()
-	if group.Site.Complain(err); err != nil {
-		return autoscale.Load{}, false
+	// A scan costs more than all the rest, so all apps share one in ten seconds.
+	if g.table == nil || began.Round(time.Second).Unix()%10 == 0 {
+		var err error
+		if g.table, err = group.Site.Parent.Scanner.Scan(); err != nil {
+			group.Site.Complain(err)
+			return autoscale.Load{}, false
+		}
 	}
 	load, now := g.clients(needs), []work{}
 	for n, i := range g.instances {
-		done, memory := i.work(table)
+		done, memory := i.work(g.table)
 		if now, load.Memory = append(now, done), max(load.Memory, memory); g.last == nil {
 			continue
 		}
@@ -81,7 +88,7 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	var survey port.Survey
 	var e endpoints
 	for _, i := range g.instances {
-		i.actor.Call(func() { e = i.sockets.endpoints() })
+		i.actor.Call(func() { e, load.Eager = i.sockets.endpoints(), i.found.Node != "" })
 		if keys = append(keys, i.key); e.private != 0 {
 			load.Connections += survey.QueuedOn(e.private)
 		}
@@ -95,18 +102,42 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	load.Jobs, load.InHand = jobs.Waiting, load.InHand+jobs.InHand
 	load.Used, g.lastJob = jobs.Serial != g.lastJob, jobs.Serial
 	if len(keys) == 1 && first.launch.Revision.MaySleep() {
-		load.Wakeable = len(e.own()) == 0 && (len(e.fixed()) > 0 || !e.any() && jobs.Welcome)
 		load.Used = g.visited(first) || load.Used
+	}
+	if needs.Sleepless {
+		caveat := sleepless(e, g.table.Tree(first.child.Root))
+		g.warnOnce(caveat)
+		load.Sleepless = caveat != "" || len(e.fixed()) == 0 && !jobs.Welcome
 	}
 	return load
 }
 
 func (g *Gauge) visited(i *Instance) bool {
 	visited, err := i.group.Site.Ports.Visited([]string{i.key})
-	if err != nil && !g.warned {
-		g.warned = true
+	if err != nil {
 		const blind = "gpm cannot see short connections here (%v), so it may sleep soon after one; --proxy avoids that"
-		i.report(events.Warn(blind, err))
+		g.warnOnce(fmt.Sprintf(blind, err))
 	}
 	return visited
+}
+
+func (g *Gauge) warnOnce(caveat string) {
+	if caveat != "" && !slices.Contains(g.warned, caveat) {
+		g.warned = append(g.warned, caveat)
+		g.instances[0].report(events.Warn("%s", caveat))
+	}
+}
+
+// sleepless is the caveat for a process that has clients which gpm would not see while it slept.
+func sleepless(e endpoints, tree []proc.Process) string {
+	own := slices.Concat(e.own(), port.UnixListeners(tree), port.UDPServers(tree))
+	own = slices.DeleteFunc(own, func(address port.Address) bool {
+		return slices.ContainsFunc(e.leases, func(lease port.Lease) bool {
+			return lease.Address == address || address.UDP && lease.Address.SamePort(address)
+		})
+	})
+	if len(own) == 0 {
+		return ""
+	}
+	return "it never sleeps, as gpm cannot hold " + words.List(own) + " for it; turn that off, or begin its range at 1"
 }

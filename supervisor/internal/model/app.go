@@ -29,9 +29,9 @@ type App struct {
 	Overdue time.Time `json:"Overdue,omitzero"`
 	// Unread names the watched files that have changed, until a reload has read them.
 	Unread string `json:"Unread,omitempty"`
-	// Waking is set while a resurrect has yet to come to the app.
-	Waking    bool           `json:"Waking,omitempty"`
-	Incidents []ipc.Incident `json:"Incidents,omitempty"`
+	// Resurrecting is set while a resurrect has yet to come to the app.
+	Resurrecting bool           `json:"Waking,omitempty"`
+	Incidents    []ipc.Incident `json:"Incidents,omitempty"`
 	// Paused has the proxy hold its requests.
 	Paused bool   `json:"Paused,omitempty"`
 	Guard  *Guard `json:"Guard,omitempty"`
@@ -102,6 +102,7 @@ func (a *App) Deleted() bool { return a.deleted }
 // Reconcile does what follows from the state alone. It ends each pass.
 func (a *App) Reconcile() {
 	for _, s := range a.Slots {
+		a.followRousing(s)
 		a.fill(s)
 	}
 	for _, p := range a.Processes {

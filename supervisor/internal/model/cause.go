@@ -10,13 +10,13 @@ const (
 	Replaced      Cause = "replaced"
 	Stopped       Cause = "stopped"
 	ScaledDown    Cause = "scaled down"
-	Idle          Cause = "idle"
 	CronRestart   Cause = "cron_restart"
 	IllHealth     Cause = "unhealthy"
 	OverMemory    Cause = "over max_memory_restart"
 	RolloutFailed Cause = "its rollout failed"
 
 	outOfMemory     Cause = "out of memory" // the kernel's, for which gpm only restarts
+	idle            Cause = "idle"
 	notReady        Cause = "not ready within listen_timeout"
 	overran         Cause = "over its timeout"
 	missedPort      Cause = "it did not use the shared port"
@@ -26,7 +26,7 @@ const (
 
 // routine reports whether such an end is no incident.
 func (c Cause) routine() bool {
-	return c == Replaced || c == Stopped || c == ScaledDown || c == Idle || c == CronRestart
+	return c == Replaced || c == Stopped || c == ScaledDown || c == idle || c == CronRestart
 }
 
 // isFault reports whether gpm ends a process for something that the process has done.

@@ -66,10 +66,11 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	if next.Cron() != a.Revision().Cron() {
 		a.NextRun = time.Time{}
 	}
-	if a.Current, a.Count = next.Number, count; !next.MaySleep() {
+	if a.Current, a.Count = next.Number, count; !next.MaySleep() || count > 1 {
 		a.Slots[0].Sleep = ""
 	}
 	a.commitConfig()
+	a.hurrySpares()
 	return a.trim(ScaledDown)
 }
 

@@ -19,7 +19,7 @@ func (a *App) TakeCharge() {
 
 // Halt stops the instances with these ids, or for nil all that runs, and returns the processes that go.
 func (a *App) Halt(ids []int) (leaving Processes) {
-	a.FirstStartDue, a.Waking = false, false
+	a.FirstStartDue, a.Resurrecting = false, false
 	slots := a.Slots.With(ids)
 	for _, s := range slots {
 		s.Wanted, s.Halted, s.Errored = false, true, false

@@ -27,7 +27,7 @@ func (a *App) Unshelve() {
 	for _, s := range a.Slots {
 		s.vacated = false
 	}
-	for _, s := range a.Slots.Wake() {
+	for _, s := range a.Slots.Revive() {
 		s.Want()
 	}
 }

@@ -21,7 +21,6 @@ const (
 // applyRestartPolicy decides what follows a process that ended, or was never ready, against gpm's will.
 func (a *App) applyRestartPolicy(p *Process) {
 	s, spec := p.slot, &p.Revision.Spec
-	s.Sleep = ""
 	if s.Unstable++; p.wasStable() {
 		s.Unstable = 0
 	}
@@ -76,7 +75,9 @@ func RestartDelay(spec *ipc.Spec, unstable int) time.Duration {
 // fill starts the current revision, and never another, where an instance is wanted and missing.
 func (a *App) fill(s *Slot) {
 	r := a.Revision()
-	if !s.Wanted || s.held || s.Sleep == asleep || s.Occupied() || !s.hasRoom(r) || !a.Clock.Reached(s.RetryAt) {
+	if !s.Wanted || s.held || s.Occupied() || !s.hasRoom(r) || !a.Clock.Reached(s.RetryAt) {
+		return
+	} else if s.Sleep == asleep || a.awaitsSleeper(s) {
 		return
 	}
 	if !s.RetryAt.IsZero() {

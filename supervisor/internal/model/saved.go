@@ -16,8 +16,8 @@ type Saved struct {
 	Revisions map[int]*revision.Revision `json:"Revisions,omitempty"`
 	// Formerly is the app's last name, in the file that a rename writes first. No later write has it.
 	Formerly string `json:"Formerly,omitempty"`
-	// Asleep is set if the app is dormant in this daemon.
-	Asleep bool `json:"-"`
+	// IsDormant is set if the app is so in this daemon.
+	IsDormant bool `json:"-"`
 }
 
 type savedSlot struct {
@@ -35,7 +35,7 @@ type savedSlot struct {
 func (a *App) Saved() Saved {
 	r := a.Revision()
 	saved := Saved{Durable: a.Durable, Revisions: map[int]*revision.Revision{a.Current: r}}
-	saved.Asleep = !a.Slots.Any(func(s *Slot) bool { return s.Dormant == nil })
+	saved.IsDormant = !a.Slots.Any(func(s *Slot) bool { return s.Dormant == nil })
 	for _, old := range a.History {
 		saved.Revisions[old.Revision] = a.Revisions[old.Revision]
 	}
@@ -86,17 +86,17 @@ func (s *Saved) Dormant(ids *IDs) *App {
 	return a
 }
 
-// BeginWaking reports whether a resurrect has anything to do. A new daemon takes that up until EndWaking.
-func (a *App) BeginWaking() bool {
-	a.Waking = a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil })
-	return a.Waking
+// BeginResurrect reports whether a resurrect has anything to do. A new daemon takes that up until EndResurrect.
+func (a *App) BeginResurrect() bool {
+	a.Resurrecting = a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil })
+	return a.Resurrecting
 }
 
-// EndWaking follows BeginWaking.
-func (a *App) EndWaking() { a.Waking = false }
+// EndResurrect follows BeginResurrect.
+func (a *App) EndResurrect() { a.Resurrecting = false }
 
-// Wake has the dormant slots go on as they were saved, and returns those that were to run then.
-func (ss Slots) Wake() (wanted Slots) {
+// Revive has the dormant slots go on as they were saved, and returns those that were to run then.
+func (ss Slots) Revive() (wanted Slots) {
 	for _, s := range ss {
 		if kept := s.Dormant; kept != nil {
 			if s.Dormant, s.Halted, s.Errored = nil, kept.Halted, kept.Errored; kept.Sleeps {

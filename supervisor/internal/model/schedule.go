@@ -33,12 +33,13 @@ func (a *App) KeepTime(busy bool) (due Slots) {
 
 func (a *App) runOnTime() (due Slots) {
 	switch s := a.Slots[0]; {
+	case a.Resting():
 	case !a.Revision().IsJob():
 		a.Tell(events.Note("it is time for cron_restart"))
 		for _, s := range a.Slots.Unhalted() {
 			if s.Occupied() {
 				due = append(due, s)
-			} else if s.Sleep == "" { // That is how PM2 runs jobs.
+			} else { // That is how PM2 runs jobs.
 				s.Want()
 			}
 		}

@@ -12,8 +12,15 @@ type sleep string
 
 const (
 	asleep sleep = "asleep"
-	// rousing lasts until a process is online, or has failed.
+	// rousing lasts until a process is online, or the client has waited for listen_timeout.
 	rousing sleep = "rousing"
+)
+
+const (
+	// Nobody waits for an instance that the load has made spare, so its clients may take their time.
+	spareDrain = time.Hour
+	// After this, one that falls asleep is taken to have a last client, and its successor starts beside it.
+	lastClientWait = time.Second
 )
 
 // Asleep reports whether the app waits for a client.
@@ -22,15 +29,19 @@ func (a *App) Asleep() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep == asl
 // Resting reports whether it does, or is starting for one.
 func (a *App) Resting() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep != "" }
 
-// Doze retires the one instance, and returns its processes.
-func (a *App) Doze(reason string) (leaving Processes) {
-	s := a.Slots[0]
-	s.Sleep, leaving = asleep, append(leaving, s.Processes...)
-	a.Tell(events.Record(ipc.EventScaled, "sleeping: %s", reason))
-	for _, p := range leaving {
-		a.Retire(p, Idle, time.Duration(p.Revision.Spec.DrainTimeout))
+// Shed retires the last instance for want of load. If that is the only one, the app sleeps.
+func (a *App) Shed() {
+	last := a.Slots[a.Count-1]
+	for _, p := range last.Processes {
+		a.Retire(p, idle, spareDrain)
 	}
-	return leaving
+	if a.Count == 1 {
+		last.Sleep = asleep
+		return
+	}
+	a.Count--
+	a.ids.release(a.Slots[a.Count:])
+	a.Slots = a.Slots[:a.Count:a.Count]
 }
 
 // Rouse has the restart policy start an app that is asleep.
@@ -39,4 +50,43 @@ func (a *App) Rouse(reason string) {
 		a.Slots[0].Sleep = rousing
 		a.Tell(events.Record(ipc.EventScaled, "waking: %s", reason))
 	}
+}
+
+// followRousing ends it when the ports have been held for long enough.
+func (a *App) followRousing(s *Slot) {
+	if s.Sleep == rousing && s.rousedAt.IsZero() {
+		s.rousedAt = a.Clock.Now
+	}
+	limit := time.Duration(a.Revision().Spec.ListenTimeout)
+	if s.Sleep == rousing && (!s.Wanted || a.Clock.Reached(s.rousedAt.Add(limit))) {
+		s.Sleep = ""
+	}
+	if s.Sleep != rousing {
+		s.rousedAt = time.Time{}
+	}
+}
+
+// awaitsSleeper lets a process save its state, or let go of a lock, before the next one wakes.
+func (a *App) awaitsSleeper(s *Slot) bool {
+	return s.Processes.Any(func(p *Process) bool {
+		if p.Cause != idle || p.StuckPID != 0 {
+			return false
+		}
+		return p.Phase == stopping || !a.Clock.Reached(p.Deadline.Add(lastClientWait-spareDrain))
+	})
+}
+
+// hurrySpares keeps the instances that the load has made spare from outlasting a deploy.
+func (a *App) hurrySpares() {
+	for _, p := range a.Processes {
+		if p.Cause == idle && p.Number != a.Current {
+			a.Retire(p, idle, time.Duration(a.Revision().Spec.DrainTimeout))
+		}
+	}
+}
+
+// FilesInDoubt reports whether the last deploy has failed in the folder that the next process would start from.
+func (a *App) FilesInDoubt() bool {
+	last := a.History.Last()
+	return last.Outcome == ipc.Failed && last.Revision != a.Current && last.Release == a.Revision().Folder()
 }

@@ -33,6 +33,8 @@ type Slot struct {
 
 	held    bool // a rollout keeps the restart policy out
 	vacated bool // and has stopped the process that filled it
+
+	rousedAt time.Time
 }
 
 // served is where the clients of a slot have found it.

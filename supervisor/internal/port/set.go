@@ -50,12 +50,15 @@ type Plan struct {
 	// Consistent has as few of those move as can when the number of instances changes.
 	Consistent bool
 	// Knock is set while the app sleeps. It is called when a client comes, and must not wait.
-	Knock func()
+	Knock func(reason string)
+	// Held lists the addresses that are to be open meanwhile.
+	Held []Address
 }
 
 func (p *Plan) equals(other *Plan) bool {
 	return slices.Equal(p.Serving, other.Serving) && slices.Equal(p.Canary, other.Canary) &&
-		p.Percent == other.Percent && p.Consistent == other.Consistent && (p.Knock == nil) == (other.Knock == nil) &&
+		p.Percent == other.Percent && p.Consistent == other.Consistent &&
+		(p.Knock == nil) == (other.Knock == nil) && slices.Equal(p.Held, other.Held) &&
 		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }
 
@@ -232,6 +235,7 @@ func (s *Set) Steer(plan Plan) {
 	} else if s.downSince.IsZero() {
 		s.downSince = time.Now()
 	}
+	s.hold()
 }
 
 // CloseUnused closes each port that nobody holds. They are free when it returns.

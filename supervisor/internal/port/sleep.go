@@ -1,21 +1,22 @@
 package port
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
-// Hold opens a port on which clients wait for an instance that is asleep.
-func (s *Set) Hold(address Address) (err error) {
-	defer s.change()()
-	g := s.find(address)
-	if g == nil {
-		if g, err = s.open(address, nil); err != nil {
-			return fmt.Errorf("cannot listen on %s: %w", address, err)
+// hold opens the ports of an app that sleeps. One that gpm cannot open wakes the app, which then tries for itself.
+// That goes for a Unix socket too, as only the app knows who may write to its file.
+func (s *Set) hold() {
+	for _, address := range s.plan.Held {
+		g := s.find(address)
+		if g == nil && address.Path == "" {
+			g, _ = s.open(address, nil)
 		}
+		if g == nil {
+			s.knocked = true
+			s.plan.Knock("only it can open " + address.String())
+			return
+		}
+		g.served = true
 	}
-	g.served = true
-	return nil
 }
 
 // sleeps reports whether nothing is to happen on the group before a client comes.
@@ -26,6 +27,6 @@ func (g *group) knock() {
 	waits := func(s *socket) bool { return s.Role != leased && readable(s) }
 	if g.sleeps() && (len(g.waiting) > 0 || slices.ContainsFunc(g.sockets, waits)) {
 		g.set.knocked = true
-		g.set.plan.Knock()
+		g.set.plan.Knock("a client has come")
 	}
 }

@@ -34,8 +34,11 @@ func (*Survey) Listening(tree []proc.Process) (addresses []Address, hidden bool)
 // OnPort is never called on macOS, where Listening reports nothing as hidden.
 func (*Survey) OnPort(uint16) []Address { return nil }
 
-// UnixListeners is never called on macOS, which has no handoff.
+// UnixListeners is not known on macOS.
 func UnixListeners([]proc.Process) []Address { return nil }
+
+// UDPServers is not known on macOS.
+func UDPServers([]proc.Process) []Address { return nil }
 
 // Accepted is not known on macOS.
 func Accepted(stdnet.Conn) bool { return false }

@@ -75,6 +75,27 @@ func UnixListeners(tree []proc.Process) (addresses []Address) {
 	return addresses
 }
 
+// UDPServers lists the ports on which the tree waits for datagrams, less those that the kernel has chosen.
+func UDPServers(tree []proc.Process) (addresses []Address) {
+	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
+	for path, anywhere := range map[string]netip.Addr{"udp": netip.IPv4Unspecified(), "udp6": netip.IPv6Unspecified()} {
+		table, _ := os.ReadFile("/proc/net/" + path)
+		for line := range strings.Lines(string(table)) {
+			const local, state, inode, unconnected = 1, 3, 9, "07"
+			fields := strings.Fields(line)
+			if len(fields) <= inode || fields[state] != unconnected {
+				continue
+			}
+			_, hex, _ := strings.Cut(fields[local], ":")
+			number, _ := strconv.ParseUint(hex, 16, 16)
+			if socket, _ := strconv.ParseUint(fields[inode], 10, 64); held[socket] && !IsEphemeral(uint16(number)) {
+				addresses = append(addresses, Address{TCP: netip.AddrPortFrom(anywhere, uint16(number)), UDP: true})
+			}
+		}
+	}
+	return addresses
+}
+
 // Accepted reports whether the server on this machine has taken a connection out of its queue.
 func Accepted(client net.Conn) (accepted bool) {
 	from, _ := netip.ParseAddrPort(client.LocalAddr().String()) // What is not TCP matches nothing.
@@ -196,9 +217,19 @@ func (s *Survey) QueuedOn(number uint16) (queued int) {
 	return queued
 }
 
-func established(a Address) (int, error) {
-	inodes, err := accepted(a)
-	return len(inodes), err
+// established counts the clients of a listener. Another app may have the same port on another address.
+func established(a Address) (n int, err error) {
+	if a.Path != "" || a.UDP {
+		inodes, err := accepted(a)
+		return len(inodes), err
+	}
+	ip := a.TCP.Addr().Unmap()
+	err = dump(a.family(), stateEstablished|stateCloseWait, a.TCP.Port(), func(s tcpSocket) {
+		if s.inode != 0 && (ip.IsUnspecified() || ip == s.local.TCP.Addr().Unmap()) {
+			n++
+		}
+	})
+	return n, err
 }
 
 // queueLength is what TCP_INFO has in tcpi_unacked for a listener.

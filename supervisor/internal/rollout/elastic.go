@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"gpm/ipc"
@@ -10,7 +9,6 @@ import (
 	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/words"
 )
@@ -20,15 +18,30 @@ const growthPause = 5 * time.Second
 
 // elastic has the count follow the load.
 type elastic struct {
-	policy  autoscale.Policy
-	growth  backoff
-	decided autoscale.Decision // until the next step
+	policy   autoscale.Policy
+	revision int // that the policy has learned about
+	growth   backoff
+	change   int    // to make at the next step: 1, -1 or 0
+	reason   string // for that, or for having none
 }
 
-// steady reports whether the count may change now: no command runs, and every instance is online.
+// steady reports whether the count may change now: no command runs, and every instance that is wanted is online.
 func (s *Scheduler) steady() bool {
-	unsettled := func(s *model.Slot) bool { return !s.Serves() || !s.Server().Online() }
-	return !s.app.Deleted() && s.app.Revision().Ranged() && s.Idle() && !s.app.Paused && !s.app.Slots.Any(unsettled)
+	unsettled := func(s *model.Slot) bool { return s.Wanted && (!s.Serves() || !s.Server().Online()) }
+	a := s.app
+	return a.Revision().Ranged() && s.Idle() && !a.Paused && a.Slots.Wanted() && !a.Slots.Any(unsettled)
+}
+
+// scope is the range for the instances that run. Those that are stopped keep their places in it.
+func (s *Scheduler) scope() (r autoscale.Range, running int) {
+	r, running = s.app.Revision().Range(), len(s.app.Slots.Where(func(s *model.Slot) bool { return s.Wanted }))
+	if stopped := s.app.Count - running; stopped > 0 {
+		r.Least, r.Most = max(r.Least-stopped, 1), r.Most-stopped
+	}
+	if s.app.FilesInDoubt() { // An instance that goes might not come back.
+		r.Least = running
+	}
+	return r, running
 }
 
 // Curious reports whether the app's load is of interest now, and which parts of it.
@@ -36,45 +49,66 @@ func (s *Scheduler) Curious() (autoscale.Needs, bool) {
 	if !s.steady() {
 		return autoscale.Needs{}, false
 	}
-	return s.elastic.policy.Needs(s.app.Revision().Range(), s.app.Count), true
+	return s.elastic.policy.Needs(s.scope()), true
 }
 
 // Weigh takes a load, which was measured while the app was Curious. A Step must follow.
 func (s *Scheduler) Weigh(load autoscale.Load) {
-	if s.steady() {
-		s.elastic.decided = s.elastic.policy.Weigh(s.app.Clock.Now, s.app.Revision().Range(), s.app.Count, load)
+	e := &s.elastic
+	if !s.steady() {
+		return
+	} else if e.revision != s.app.Current {
+		*e = elastic{revision: s.app.Current}
 	}
+	r, running := s.scope()
+	decided := e.policy.Weigh(s.app.Clock.Now, r, running, load)
+	e.change, e.reason = decided.Count-running, decided.Reason
 }
 
-// resize returns nil unless the count is to change.
+// resize returns the script for a further instance, if one is to start.
 func (s *Scheduler) resize() Script {
 	e, a := &s.elastic, s.app
-	decided := e.decided
-	switch e.decided = (autoscale.Decision{}); {
+	change, reason := e.change, e.reason
+	switch e.change, e.reason = 0, ""; {
 	case !s.steady():
 		e.policy.Hold()
-		return nil
-	case decided.Reason == "", decided.Count > a.Count && !a.Clock.Reached(e.growth.next):
-		return nil
-	case decided.Count == a.Count:
-		stays := words.Plural(a.Count, "instance")
-		a.Tell(events.Record(ipc.EventSaturated, "staying at %s: %s", stays, decided.Reason))
-		return nil
+	case change < 0:
+		tellScaled(a, a.Count-1, reason)
+		a.Shed()
+		e.policy.Hold()
+	case change > 0 && a.Clock.Reached(e.growth.next):
+		e.policy.Hold()
+		return func(r *Runner) error { return e.grow(r, reason) }
+	case change == 0 && reason != "":
+		tellSaturated(a, reason)
 	}
-	e.policy.Hold()
-	return func(r *Runner) error {
-		if decided.Count == 0 {
-			a.Doze(decided.Reason)
-			return nil
-		}
-		err := r.resize(decided.Count, decided.Reason)
-		if err == nil {
-			e.growth = backoff{}
-		} else if r.task.Cancelled() == nil {
-			e.growth.wait(a, growthPause, true)
-		}
-		return err
+	return nil
+}
+
+func (e *elastic) grow(r *Runner, reason string) error {
+	tellScaled(r.app, r.app.Count+1, reason)
+	more := r.growing(r.app.Count + 1)
+	more.unannounced = true
+	err := more.run(start)
+	if err == nil {
+		e.growth = backoff{}
+	} else if r.task.Cancelled() == nil {
+		tellSaturated(r.app, reason+", but a further one has failed: "+events.Failure(r.app.Name(), err).Message)
+		e.growth.wait(r.app, growthPause, true)
 	}
+	return err
+}
+
+func tellScaled(a *model.App, count int, reason string) {
+	change := scaling(a.Count, count)
+	if count == 0 {
+		change = "sleeping"
+	}
+	a.Tell(events.Record(ipc.EventScaled, "%s: %s", change, reason))
+}
+
+func tellSaturated(a *model.App, reason string) {
+	a.Tell(events.Record(ipc.EventSaturated, "staying at %s: %s", words.Plural(a.Count, "instance"), reason))
 }
 
 // countFor is the count with which a revision deploys. Within a range, the instances that serve stay.
@@ -88,25 +122,21 @@ func countFor(a *model.App, next *revision.Revision, setsCount bool) int {
 	return next.Count
 }
 
-// checkRange refuses an operator's count that the load could not keep.
-func checkRange(a *model.App, count int) error {
-	if r := a.Revision(); r.Ranged() && (count < r.Count || count > r.Most) {
+// scaleWithin refuses an operator's count that the load could not keep.
+func (r *Runner) scaleWithin(count int) error {
+	if current := r.app.Revision(); count < current.Count || count > current.Most {
 		const outside = "its count follows the load, from %d to %d; give a number or another range with `gpm reload %s -i`"
-		return fmt.Errorf(outside, r.Range().Least, r.Most, shell.Quote(a.Name()))
+		return fmt.Errorf(outside, current.Range().Least, current.Most, shell.Quote(r.app.Name()))
+	} else if err := r.save(); err != nil {
+		return err
+	} else if err := r.rouse("an operator scales it"); err != nil {
+		return err
 	}
-	return nil
-}
-
-// whileAsleep tries a revision as any reload does, and a client that comes meanwhile wakes the old one.
-func whileAsleep(r *rollout, proof time.Duration) {
-	held := r.app.Slots[0].Served.Addresses
-	r.expect(readiness.All)
-	newcomers := r.launch(r.slots)
-	r.prove(newcomers, proof)
-	r.check(newcomers)
-	undisturbed := r.app.Asleep()
-	r.promote(newcomers)
-	r.sleepsOn = undisturbed && r.next.MaySleep() && slices.Equal(held, r.app.Slots[0].Served.Addresses)
+	r.app.Tell(events.Say("its count goes on following the load; a number in -i fixes it"))
+	if count != r.app.Count {
+		tellScaled(r.app, count, "an operator has asked for it")
+	}
+	return r.resize(count)
 }
 
 // rouse returns when an app that was asleep serves, or has failed to.
@@ -118,13 +148,25 @@ func (r *Runner) rouse(reason string) error {
 	return r.awaitOneTry(r.app.Slots[:1])
 }
 
-// sleepOn opens the ports of an app that was saved asleep, or else starts it.
+// sleepOn is for an app that was saved asleep. It returns its slot if that has to start after all.
 func (r *Runner) sleepOn() (started slots) {
-	err := r.host.HoldPorts(r.app.Revision(), r.app.Slots[0].Served.Addresses)
-	if err == nil {
-		r.app.Tell(events.Announce("sleeping until a client comes"))
-		return nil
+	if err := r.host.OpenPorts(r.app.Revision()); err != nil {
+		r.app.Rouse(err.Error())
 	}
-	r.app.Rouse(err.Error())
-	return r.app.Slots[:1]
+	if !r.app.Asleep() {
+		return r.app.Slots[:1]
+	}
+	r.app.Tell(events.Announce("sleeping until a client comes"))
+	return nil
+}
+
+// doubtFiles follows a failed deploy in place. A wake would run the same files, so it shows now how that goes.
+func (r *rollout) doubtFiles() {
+	current := r.app.Revision()
+	if !current.Ranged() || r.next == current || r.next.Folder() != current.Folder() {
+		return
+	}
+	const stays = "a new instance would run the same files, so it neither shrinks nor sleeps until a reload succeeds"
+	r.app.Tell(events.Warn(stays))
+	_ = r.runner.rouse("its reload has failed") // Cancelled or not, the outcome is reported as it stands.
 }

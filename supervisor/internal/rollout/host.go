@@ -5,7 +5,6 @@ import (
 
 	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -27,8 +26,8 @@ type Host interface {
 	Inspect(model.Processes) error
 	// ClosePorts returns once the addresses that no process uses are free.
 	ClosePorts() error
-	// HoldPorts opens the addresses on which a revision that is asleep has served.
-	HoldPorts(*revision.Revision, []port.Address) error
+	// OpenPorts returns once clients can reach a revision that is asleep, or it has been roused.
+	OpenPorts(*revision.Revision) error
 	// HasJob reports whether a process is working on a call.
 	HasJob(*model.Process) bool
 	// IsDependency reports whether another app depends on this one.

@@ -132,7 +132,7 @@ func (w *world) weigh() bool {
 		w.note("a load of %v", busy)
 		w.now = w.now.Add(time.Second)
 		w.app.Clock.Now = w.now
-		w.scheduler.Weigh(autoscale.Load{CPU: busy, Wakeable: true, Room: new(autoscale.Room)})
+		w.scheduler.Weigh(autoscale.Load{CPU: busy, Room: new(autoscale.Room)})
 		w.pass()
 	}
 }

@@ -12,10 +12,10 @@ import (
 // Resurrect has the app go on as it was saved, and waits for one try of each instance.
 // Its dependencies only order the starts: after a reboot, each app that has run is better off trying.
 func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)) error {
-	if !r.app.BeginWaking() {
+	if !r.app.BeginResurrect() {
 		return nil
 	}
-	defer r.app.EndWaking()
+	defer r.app.EndResurrect()
 	if failed, err := awaitDependencies(); err != nil {
 		return err
 	} else if failed != nil && r.app.FirstStartDue {
@@ -23,7 +23,7 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	} else if err := r.host.Throttle(); err != nil {
 		return err
 	}
-	woken := r.app.Slots.Wake()
+	woken := r.app.Slots.Revive()
 	if r.app.FirstStartDue {
 		return r.Deploy(PlainStart())
 	} else if r.app.Asleep() {

@@ -26,11 +26,11 @@ type rollout struct {
 	count       int         // of the app's slots, if it succeeds
 	cause       model.Cause // why the predecessors go
 	acceptPorts bool        // wherever the newcomers listen
+	unannounced bool        // it is no deploy to the readers of events
 	rules       model.Rules
 
 	judge                 *judge.Judge // nil unless it is an operator's reload
 	onProbation, rejected bool
-	sleepsOn              bool
 	demands               map[*model.Slot]model.Demand
 	vacated               slots
 	newcomers, replaced   processes
@@ -69,11 +69,7 @@ func (r *rollout) run(steps script) error {
 	}
 	r.commit()
 	r.app.End()
-	r.app.Tell(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
-	if r.sleepsOn {
-		r.app.Tell(events.Say("sleeping again"))
-		r.replaced = append(r.replaced, r.app.Doze("no client has come during its reload")...)
-	}
+	r.announce(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
 	if r.runner.lingerFor(r.replaced); r.judge != nil {
 		r.mentionJump()
 	}
@@ -86,6 +82,12 @@ func (r *rollout) try(step func() error) {
 	}
 }
 
+func (r *rollout) announce(outcome events.Notice) {
+	if !r.unannounced {
+		r.app.Tell(outcome)
+	}
+}
+
 func (r *rollout) commit() { r.replaced = append(r.replaced, r.app.Commit(r.next, r.count)...) }
 
 // abandon discards the newcomers that are on trial, lets the current revision fill the gaps, and says what runs then.
@@ -94,13 +96,14 @@ func (r *rollout) abandon() error {
 	failure := *events.Failure(r.app.Name(), r.err)
 	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", r.next.Number, failure.Message)
 	notice.Revision, notice.Output = r.next.Number, failure.Output
-	r.app.Tell(notice)
+	r.announce(notice)
 	discarded := r.app.End()
 	if r.runner.task.Cancelled() != nil {
 		return &failure
 	}
 	if r.app.Proven {
 		r.fallBack()
+		r.doubtFiles()
 	}
 	r.runner.lingerFor(discarded)
 	if failure.Outcome = r.app.Outcome(); r.app.Mixed() {

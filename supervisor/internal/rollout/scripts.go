@@ -89,10 +89,8 @@ func recreate(r *rollout) {
 
 // replace goes batch by batch. The first newcomer must stay up for the time of the proof.
 func replace(r *rollout, proof time.Duration) {
-	if r.app.Resting() && r.canOverlap() {
-		whileAsleep(r, proof)
-		return
-	} else if !r.serves() {
+	// A client that comes meanwhile wakes the old revision, which so counts as serving.
+	if !r.serves() && (!r.app.Resting() || !r.canOverlap()) {
 		start(r)
 		return
 	}

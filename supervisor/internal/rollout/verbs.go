@@ -76,45 +76,49 @@ func (r *Runner) deleteApp() error {
 
 // Scale takes N, +N or -N.
 func (r *Runner) Scale(text string) error {
-	count, err := scaled(r.app.Count, text)
+	had := r.app.Count
+	if r.app.Asleep() {
+		had = 0
+	}
+	count, err := scaled(had, text)
 	if err != nil {
 		return err
+	} else if r.app.Revision().Ranged() {
+		return r.scaleWithin(count)
 	} else if r.app.Revision().IsJob() && count != 1 {
 		return errors.New("a job with a schedule runs once at each time, so it has one instance")
-	} else if err := checkRange(r.app, count); err != nil {
-		return err
 	} else if err := r.save(); err != nil {
 		return err
-	} else if r.app.Revision().Ranged() {
-		r.app.Tell(events.Say("its count goes on following the load; a number in -i fixes it"))
-		if err := r.rouse("an operator scales it"); err != nil {
-			return err
-		}
-		return r.resize(count, "an operator has asked for it")
 	}
-	if err = r.resize(count, ""); r.app.Count == count {
-		r.app.SetScaled(true)
+	r.app.Tell(events.Announce("%s", scaling(had, count)))
+	return r.resize(count)
+}
+
+func scaling(from, to int) string {
+	return fmt.Sprintf("scaling from %d to %s", from, words.Plural(to, "instance"))
+}
+
+func (r *Runner) resize(count int) error {
+	lasting := !r.app.Revision().Ranged()
+	if count <= r.app.Count || !r.app.Slots.Wanted() {
+		r.app.Grow(count)
+		r.app.SetScaled(lasting)
+		r.lingerFor(r.app.Commit(r.app.Revision(), count))
+		return nil
+	}
+	err := r.growing(count).run(start)
+	if r.app.Count == count {
+		r.app.SetScaled(lasting)
 	}
 	return err
 }
 
-// resize has a reason within a range.
-func (r *Runner) resize(count int, reason string) error {
-	had := r.app.Count
-	scaling := fmt.Sprintf("scaling from %d to %s", had, words.Plural(count, "instance"))
-	if reason == "" {
-		r.app.Tell(events.Announce("%s", scaling))
-	} else {
-		r.app.Tell(events.Record(ipc.EventScaled, "%s: %s", scaling, reason))
-	}
-	if r.app.Grow(count); count <= had || !r.app.Slots.Wanted() {
-		r.app.SetScaled(reason == "")
-		r.lingerFor(r.app.Commit(r.app.Revision(), count))
-		return nil
-	}
-	more := r.again(r.app.Slots[had:])
+// growing is a rollout to new slots.
+func (r *Runner) growing(count int) *rollout {
+	r.app.Grow(count)
+	more := r.again(r.app.Slots[r.app.Count:])
 	more.count = count
-	return more.run(start)
+	return more
 }
 
 func scaled(now int, text string) (int, error) {

@@ -241,14 +241,14 @@ func (h host) mayFail(odds int) error {
 
 func (h host) pause() error { return h.aside(func() error { return nil }) }
 
-func (h host) Read(work func() error) error                       { return h.aside(work) }
-func (h host) Save() error                                        { return h.mayFail(40) }
-func (h host) Unsave() error                                      { return h.mayFail(40) }
-func (h host) Watch(*revision.Revision) error                     { return nil }
-func (h host) Throttle() error                                    { return nil }
-func (h host) Inspect(model.Processes) error                      { return h.pause() }
-func (h host) ClosePorts() error                                  { return h.pause() }
-func (h host) HoldPorts(*revision.Revision, []port.Address) error { return h.mayFail(4) }
+func (h host) Read(work func() error) error       { return h.aside(work) }
+func (h host) Save() error                        { return h.mayFail(40) }
+func (h host) Unsave() error                      { return h.mayFail(40) }
+func (h host) Watch(*revision.Revision) error     { return nil }
+func (h host) Throttle() error                    { return nil }
+func (h host) Inspect(model.Processes) error      { return h.pause() }
+func (h host) ClosePorts() error                  { return h.pause() }
+func (h host) OpenPorts(*revision.Revision) error { return h.mayFail(4) }
 
 func (h host) HasJob(*model.Process) bool { return false }
 func (h host) IsDependency() bool         { return false }

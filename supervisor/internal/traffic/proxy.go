@@ -269,6 +269,17 @@ func (p *Proxy) Tally(ctx context.Context) {
 	channel.AwaitHeard(ctx, conns)
 }
 
+// InHand asks each proxy for its requests and tunnels.
+func (p *Proxy) InHand(ctx context.Context, keys []string) (n int) {
+	p.Tally(ctx)
+	p.eachFront(func(f *front) {
+		if process := f.serving(); process != nil && process.routesOf(p) != nil {
+			n += process.routesOf(p).inHand
+		}
+	})
+	return n + p.next.InHand(ctx, keys)
+}
+
 // Describe lists the proxies.
 func (p *Proxy) Describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 	p.eachFront(func(f *front) {

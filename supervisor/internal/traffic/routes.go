@@ -37,7 +37,7 @@ func (f *front) listen(process *proxyProcess, conn *channel.Conn) {
 		} else if m.Type == channel.InHand && r != nil {
 			r.inHand = m.Count
 		} else if t := f.tenants[m.App]; m.Type == channel.Knock && t != nil && t.app.plan.Knock != nil {
-			t.app.plan.Knock()
+			t.app.plan.Knock("a client has come")
 		} else if m.Type == channel.Attached {
 			process.attach(conn, m)
 		}

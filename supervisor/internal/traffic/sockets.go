@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"fmt"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/child"
@@ -21,7 +20,8 @@ type Sockets struct {
 func (s Sockets) Steer(plan Plan) {
 	steered := port.Plan{
 		Serving: make([]string, plan.Slots), Percent: plan.canaryPercent(),
-		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped, Knock: plan.Knock,
+		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped,
+		Knock: plan.Knock, Held: plan.Held,
 		Sticky: plan.Sticky, Consistent: plan.Consistent,
 	}
 	for _, target := range plan.Targets {
@@ -50,18 +50,6 @@ func (s Sockets) Sharer(port.Address) string { return "" }
 
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }
-
-// Hold refuses a Unix socket, as only the app knows who may write to its file.
-func (s Sockets) Hold(_ *revision.Revision, addresses []port.Address) error {
-	for _, address := range addresses {
-		if address.Path != "" {
-			return fmt.Errorf("only it can make %s", address)
-		} else if err := s.Site.Ports.Hold(address); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // InHand counts the open connections.
 func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Site.Ports.Open(keys) }

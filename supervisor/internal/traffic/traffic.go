@@ -41,8 +41,6 @@ type Balancer interface {
 	AwaitPaused(context.Context) (active int, heard bool)
 	// Tally returns once the requests that it has counted are in the meter.
 	Tally(context.Context)
-	// Hold opens the addresses on which a revision that is asleep has served.
-	Hold(*revision.Revision, []port.Address) error
 	// InHand counts the clients of the processes with these keys: requests behind a proxy, and otherwise connections.
 	InHand(ctx context.Context, keys []string) int
 	// Describe lists the processes that it runs itself.
@@ -61,7 +59,9 @@ type Plan struct {
 	Sticky, Consistent bool
 	// Resting is set while the app sleeps or wakes. Knock is while it sleeps, and is called when a client comes.
 	Resting bool
-	Knock   func()
+	Knock   func(reason string)
+	// Held lists the addresses that are to be open for that, beside those of its proxies.
+	Held []port.Address
 	// Current is the app's revision, if that is behind a proxy. It need not run.
 	Current *revision.Revision
 	Paused  bool
@@ -125,7 +125,7 @@ type Leaver struct {
 }
 
 // PlanOf does no I/O.
-func PlanOf(a *model.App, key store.Key, knock func()) Plan {
+func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 	current, incoming := a.Revision(), a.Incoming()
 	plan := Plan{
 		Slots:      len(a.Slots),
@@ -138,6 +138,10 @@ func PlanOf(a *model.App, key store.Key, knock func()) Plan {
 	}
 	if a.Asleep() {
 		plan.Knock = knock
+	}
+	if a.Asleep() && incoming == nil {
+		isFront := func(address port.Address) bool { return address == current.Proxy }
+		plan.Held = slices.DeleteFunc(slices.Clone(a.Slots[0].Served.Addresses), isFront)
 	}
 	for _, p := range a.Shares() {
 		plan.Deploying = plan.Deploying || p.Weight > 0 && p.Incomplete
