@@ -23,10 +23,22 @@ cold() {
 # many declares so many apps that sleep, in fork mode.
 many() { node -p "JSON.stringify(Array.from({ length: $1 }, (_, i) => ({ name: 'a' + i, script: '$(command -v sleep)', args: '1000' })))" >many.json; }
 
+# new_home ends a manager, and gives it an empty home in another part of the disk. Without a journal, ext4 steps
+# over each inode that was freed in the last minute whenever it makes a file, so one run would slow the next.
+new_home() {
+  local home=$GPM_HOME
+  if [ "$1" = pm2 ]; then home=$PM2_HOME; fi
+  "$1" -s kill >/dev/null
+  chattr +T "$work" 2>/dev/null || true
+  if [ -e "$home" ]; then mv "$home" "$(mktemp -dp "$work")"; fi
+  mv "$(mktemp -dp "$work")" "$home"
+  if [ "$1" = pm2 ]; then touch "$home/touch"; fi
+}
+
 # started times a running manager from the command until every process exists, and leaves them running.
 started() {
   local manager=$1 began pids flags=()
-  afresh "$manager"
+  new_home "$manager"
   many "$2"
   if [ "$manager" = pm2 ]; then pm2 -s ping >/dev/null; else gpm -s resurrect && flags=(--no-wait); fi
   read -ra pids <<<"$(manager_pids "$manager")"
@@ -49,25 +61,50 @@ idle() { idle_cpu $(manager_pids "$1"); }
 # adopted times a killed daemon's successor until it has listed the apps.
 adopted() {
   local began victim
-  sleep 1.1
-  victim=$(daemon_pid) began=$(now)
+  sleep 2
+  victim=$("$1" ping --json | figure daemon_pid) began=$(now)
   kill -9 "$victim"
-  gpm ls >/dev/null
+  "$1" ls >/dev/null
   ms_since "$began"
 }
 
+release=ed3e9c8
+released() { GPM_HOME=$work/released/home "$work/released/gpm" "$@"; }
+end_released() { if [ -e "$work/released/home" ]; then released -s kill >/dev/null; fi; }
+
+build_released() {
+  mkdir -p "$work/released"
+  git -C "$root" archive "$release" | tar -xC "$work/released"
+  CGO_ENABLED=0 go build -C "$work/released" -buildvcs=false -o gpm ./cmd/gpm
+}
+
+# adoption is measured twice, as a daemon looks for an app's ports until listen_timeout.
+adoption() {
+  local manager
+  many 1000
+  for manager in released gpm; do "$manager" -s start many.json >/dev/null; done
+  other=released compare "Adoption of 1000 that are young, beside $release, ms" adopted
+  sleep 30
+  other=released RUNS=7 compare "Adoption of 1000, beside $release, ms" adopted
+  end_released && afresh gpm
+}
+
 scale() {
-  local count
+  local count starts=()
+  build_released
   for count in 1 100 1000; do
-    compare "Start of $count, ms" started "$count"
+    RUNS=$((count < 1000 ? 7 : ${RUNS:-3})) compare "Start of $count, ms" started "$count"
+    starts[count]=$ours
     sleep 5
     RUNS=11 compare "ls of $count, ms" listed
     sleep 5
     compare "The manager's memory with $count, MB" pss
     if [ "$count" = 100 ]; then RUNS=1 compare "The manager's CPU, idle with $count, % of a core" idle; fi
-    alone "From a kill of the daemon to ls of $count, ms" "$(median adopted)"
+    alone "From a kill of the daemon to ls of $count, ms" "$(median adopted gpm)"
   done
+  alone "Start of 1000 over that of 100" "$(awk "BEGIN { printf \"%.1f\", ${starts[1000]} / ${starts[100]} }")"
   afresh pm2 && afresh gpm
+  adoption
 }
 
 rss() { awk '/VmRSS/ { printf "%.1f\n", $2 / 1024 }' "/proc/$1/status"; }
