@@ -50,9 +50,12 @@ started() {
 
 listed() { took "$1" ls; }
 
+# pss is taken so many seconds after the command that finds gpm's processes, which maps more of its binary for a while.
 pss() {
-  local pid
-  for pid in $(manager_pids "$1"); do cat "/proc/$pid/smaps_rollup"; done | awk '/^Pss:/ { sum += $2 } END { printf "%.1f\n", sum / 1024 }'
+  local pid pids
+  pids=$(manager_pids "$1")
+  sleep "$2"
+  for pid in $pids; do cat "/proc/$pid/smaps_rollup"; done | awk '/^Pss:/ { sum += $2 } END { printf "%.1f\n", sum / 1024 }'
 }
 
 # shellcheck disable=SC2046 # The pids are words.
@@ -98,7 +101,8 @@ scale() {
     sleep 5
     RUNS=11 compare "ls of $count, ms" listed
     sleep 5
-    compare "The manager's memory with $count, MB" pss
+    RUNS=1 compare "The manager's memory with $count, just after a command, MB" pss 0
+    RUNS=1 compare "The manager's memory with $count, idle, MB" pss 4
     if [ "$count" = 100 ]; then RUNS=1 compare "The manager's CPU, idle with $count, % of a core" idle; fi
     alone "From a kill of the daemon to ls of $count, ms" "$(median adopted gpm)"
   done

@@ -7,6 +7,7 @@ package instance
 import (
 	"context"
 	"reflect"
+	"sync"
 	"time"
 
 	"gpm/supervisor/internal/actor"
@@ -20,7 +21,8 @@ import (
 	"gpm/supervisor/keeper"
 )
 
-const adoptionPause = 500 * time.Millisecond
+// afterAdoption is the same for all instances, so that they share a scan.
+var afterAdoption = sync.OnceValue(func() time.Time { return time.Now().Add(time.Second) })
 
 // Instance is the daemon's end of a [model.Process].
 type Instance struct {
@@ -75,7 +77,7 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 			go i.awaitSnapshot(pid)
 		}
 		if i.serving && !i.found.Incomplete { // Nothing waits for its further ports, and the daemon has more to do.
-			i.startup.resumes = time.Now().Add(adoptionPause)
+			i.startup.resumes = afterAdoption()
 		}
 		if i.serving || i.retired {
 			return
