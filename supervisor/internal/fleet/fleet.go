@@ -64,11 +64,14 @@ func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
 }
 
 func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
-	snapshot := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed)
-	apps := make([]ipc.App, 0, len(matches))
-	for _, m := range matches {
-		apps = append(apps, m.app.Describe(m.ids(), snapshot))
-	}
+	const batch = 50
+	shared, apps := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed), make([]ipc.App, len(matches))
+	onEachCore((len(matches)+batch-1)/batch, func(n int) {
+		snapshot := *shared // Its survey is for one goroutine.
+		for i := n * batch; i < min((n+1)*batch, len(matches)); i++ {
+			apps[i] = matches[i].app.Describe(matches[i].ids(), &snapshot)
+		}
+	})
 	return apps
 }
 

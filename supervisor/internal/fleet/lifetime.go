@@ -38,10 +38,10 @@ func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ 
 	}, cmp.Or(faults...)
 }
 
-// onEachCore is for work that only computes, where a goroutine for each piece would cost a stack and gain nothing.
+// onEachCore is for work that does not wait, where a goroutine for each piece would cost a stack and gain nothing.
 func onEachCore(pieces int, work func(piece int)) {
 	var workers sync.WaitGroup
-	cores := runtime.GOMAXPROCS(0)
+	cores := min(runtime.GOMAXPROCS(0), pieces)
 	for first := range cores {
 		workers.Go(func() {
 			for piece := first; piece < pieces; piece += cores {
