@@ -263,6 +263,13 @@ func TestABlockedEventLoopAddsAnInstanceWhichAReloadKeeps(t *testing.T) {
 	b.online("web", 3)
 }
 
+// A machine that is full refuses the instance, and gives the same reason.
+func TestCPUAloneIsALoad(t *testing.T) {
+	b := newBox(t)
+	b.start("while :; do :; done", "--name", "spin", "-i", "1..2", "--max-cpu", "2%")
+	b.logged("of its CPU")
+}
+
 func TestJobsWakeAPoolAndAddWorkers(t *testing.T) {
 	b := nodeBox(t)
 	b.write("pool.js", `process.on('message', ({ type, id }) => {

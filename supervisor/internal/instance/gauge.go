@@ -72,9 +72,11 @@ func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 }
 
 func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
-	for _, member := range table.Tree(i.child.Root) {
-		done.cpu += member.CPUTime()
-		memory += ipc.Size(member.Memory())
+	for _, known := range table.Tree(i.child.Root) {
+		if member, lives := proc.Find(known.PID); lives { // The table has the times of its scan.
+			done.cpu += member.CPUTime()
+			memory += ipc.Size(member.Memory())
+		}
 	}
 	done.requests, done.loop = i.group.Requests.Work(i.launch.Serial)
 	return done, memory
