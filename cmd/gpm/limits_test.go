@@ -50,6 +50,11 @@ func TestLimitsThatNeedNoCgroup(t *testing.T) {
 	b.has(b.refused("reload", "web", "--max-open-files", "2000000000"), "max_open_files: ", "ulimit -Hn")
 	b.has(b.refused("reload", "web", "--max-memory", "100M", "--max-memory-restart", "100M"), "set it higher")
 	b.same(b.pids("web"), []int{pid})
+
+	b.gpm("reload", "web", "--max-open-files", "900")
+	b.gpm("kill")
+	b.has(b.succeeds("/bin/sh", "-c", "ulimit -n 800 && gpm resurrect"), "it runs without its max_open_files")
+	b.has(b.get(port, "/"), "v1")
 }
 
 func TestRootGivesAnotherUserLimitsThatItCouldNotTake(t *testing.T) {

@@ -16,8 +16,7 @@ main() {
   under "system unit" sudo systemctl
   sudo systemctl start "$unit"
   machine_runs_out
-  quietly gpm delete all && quietly gpm kill
-  quietly sudo gpm unstartup -u deploy
+  without_the_unit
 
   gpm startup --user >/dev/null 2>&1 || true # It warns that the user does not linger.
   systemctl --user start "$unit"
@@ -119,6 +118,15 @@ machine_runs_out() {
 }
 
 limited=(gpm start "$hog" --name hog --max-memory 48M --max-cpu 1)
+
+without_the_unit() {
+  quietly "${limited[@]}"
+  check "unstartup says that the limits may end" says 'may lose max_memory' sudo gpm unstartup -u deploy
+  kill -KILL "$(gpm pid hog)"
+  check "and an app that has some still restarts" eventually says '^1 online$' field hog '"\(.restarts) \(.status)"'
+  note "memory.max: $(cat "$(cgroup_of "$(gpm pid hog)")/memory.max" 2>&1)"
+  quietly gpm delete all && quietly gpm kill
+}
 
 in_scopes() {
   local scope=(systemd-run --quiet --user --scope) pid

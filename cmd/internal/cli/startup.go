@@ -151,7 +151,7 @@ func (c *cli) unstartup() *cobra.Command {
 			if err := unit.Remove(); err != nil {
 				return err
 			}
-			outcome = "disabled and removed %s; apps that run go on, until `gpm kill`\n"
+			outcome = "disabled and removed %s; apps that run go on until `gpm kill`, and may lose max_memory and max_cpu\n"
 		}
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}
 		return c.show(report, func() { c.out.Printf(outcome, unit.Path()) })

@@ -87,7 +87,7 @@ func TestOnlyADelegatedCgroupIsWritten(t *testing.T) {
 func TestLimitsAreWrittenBesideTheLeaf(t *testing.T) {
 	p := fakePlace(t, scope, 0, true)
 	top := Group(p.dir())
-	group, err := treeIn(p).Create("a/1", &ipc.Spec{Nice: 5})
+	group, err := treeIn(p).Create("a/1", &ipc.Spec{MaxOpenFiles: 100})
 	same(t, []any{group, err, top.children()}, "[ <nil> []]")
 
 	group, err = treeIn(p).Create("a/2", &ipc.Spec{MaxMemory: 64 << 20, MaxCPU: 0.29, Nice: 5})

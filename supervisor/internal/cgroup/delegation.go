@@ -76,10 +76,28 @@ type delegation struct {
 	freeSwap    bool // there is swap, and no way to keep a cgroup out of it
 }
 
-var (
-	ownPlace      = sync.OnceValue(func() place { return placeOf(os.Getpid()) })
-	ownDelegation = sync.OnceValue(func() delegation { return ownPlace().examine() })
-)
+var ownPlace = sync.OnceValue(func() place { return placeOf(os.Getpid()) })
+
+// own is kept until it has proved wrong, as to examine it may take a call to systemd.
+var own struct {
+	sync.Mutex
+	known *delegation
+}
+
+func ownDelegation() delegation {
+	own.Lock()
+	defer own.Unlock()
+	if own.known == nil {
+		own.known = new(ownPlace().examine())
+	}
+	return *own.known
+}
+
+func forgetDelegation() {
+	own.Lock()
+	defer own.Unlock()
+	own.known = nil
+}
 
 // examine writes nothing.
 func (p place) examine() delegation {

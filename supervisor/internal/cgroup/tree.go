@@ -40,13 +40,13 @@ func (t *Tree) named(key string) Group {
 // Create makes the cgroup for an instance, if it is to have one: in gpm's own unit each does, and
 // elsewhere, where other programs may share the place, only one with a limit. [Caveats] tells of a lack.
 func (t *Tree) Create(key string, spec *ipc.Spec) (Group, error) {
-	if !hasLimits(spec) && !t.place.isOwnUnit() || t.delegation().lack != nil {
+	if !hasLimits(spec) && spec.Nice == 0 && !t.place.isOwnUnit() {
 		return "", nil
 	}
-	group := t.named(key)
-	err := t.settle()
-	if err == nil {
-		err = group.create(t.delegation().settings(spec, exists(t.place.dir()+"/memory.swap.max")))
+	group, err := t.create(key, spec)
+	if err != nil { // systemd takes the controllers back when a unit's file has gone.
+		t.unsettle()
+		group, err = t.create(key, spec)
 	}
 	switch {
 	case err == nil:
@@ -56,6 +56,23 @@ func (t *Tree) Create(key string, spec *ipc.Spec) (Group, error) {
 	}
 	t.complain.Do(func() { log.Printf("daemon: an instance runs without a cgroup: %v", err) })
 	return "", nil
+}
+
+func (t *Tree) create(key string, spec *ipc.Spec) (Group, error) {
+	d, group := t.delegation(), t.named(key)
+	if d.lack != nil {
+		return "", nil
+	} else if err := t.settle(); err != nil {
+		return "", err
+	}
+	return group, group.create(d.settings(spec, exists(t.place.dir()+"/memory.swap.max")))
+}
+
+func (t *Tree) unsettle() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.settled = false
+	forgetDelegation()
 }
 
 // setting is a file of a cgroup, and its text.

@@ -10,6 +10,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/cgroup"
+	"gpm/supervisor/internal/confine"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/port"
@@ -88,6 +89,11 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 		return nil, err
 	}
 	s.Log.Note(spec.Output.Instance, Started(what, process.Root.PID))
+	confine.WeighSession(process.Root.PID, launch.Command.Limits.Nice, func(err error) {
+		const alone = "nice counts only among this instance's own processes (%v); " +
+			"set the sysctl kernel.sched_autogroup_enabled to 0"
+		s.Log.Note(spec.Output.Instance, fmt.Sprintf(alone, err))
+	})
 	return s.attach(spec, process, entry), nil
 }
 
@@ -125,7 +131,7 @@ func (s *Site) equip(spec Spec, entry *keeper.Entry, launch *Launch) (err error)
 }
 
 func equipError(err error, spec Spec) error {
-	return fmt.Errorf("cannot run %s: %w%s", spec.Revision.Path, err, remedy(err, spec.Revision))
+	return cannotRun(spec.Revision.Path, err, spec.Revision)
 }
 
 func (s *Site) socketsOf(spec Spec) *sockets {

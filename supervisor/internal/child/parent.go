@@ -4,17 +4,16 @@ package child
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/cgroup"
+	"gpm/supervisor/internal/confine"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/proc"
@@ -64,7 +63,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 	process := p.watch(entry.Key, cgroup.Group(command.Limits.Cgroup), on)
 	if err := p.Keeper.Spawn(entry, command); err != nil {
 		p.processes.Delete(entry.Key)
-		return nil, fmt.Errorf("cannot run %s: %w%s", cmp.Or(command.Path, "gpm"), err, remedy(err, r))
+		return nil, cannotRun(cmp.Or(command.Path, "gpm"), err, r)
 	}
 	process.Root, process.Started = entry.Root, entry.Started
 	return process, nil
@@ -160,16 +159,6 @@ func EnvList(env ipc.Env) (list []string) {
 	return list
 }
 
-func remedy(err error, r *revision.Revision) string {
-	switch {
-	case errors.Is(err, syscall.ENOEXEC):
-		return "; give it a #! line, or name an interpreter"
-	case errors.Is(err, syscall.ENOENT):
-		return "; it, its loader or the folder " + r.Cwd + " is gone"
-	case errors.Is(err, syscall.EACCES) && r.Account != nil:
-		return "; its user must be allowed to run it, and to enter " + r.Cwd
-	case errors.Is(err, syscall.EMFILE):
-		return "; raise the limit on open files (ulimit -Hn), then run `gpm kill` and start again"
-	}
-	return ""
+func cannotRun(program string, err error, r *revision.Revision) error {
+	return fmt.Errorf("cannot run %s: %w%s", program, err, confine.Remedy(err, r.Cwd, r.Credential()))
 }

@@ -59,32 +59,54 @@ func Run(args []string) error {
 		return err
 	} else if err := become(s.User); err != nil {
 		return fmt.Errorf("cannot become user %d: %w", s.User.Uid, err)
-	} else if err := os.Chdir(s.Dir); err != nil {
-		return fmt.Errorf("cannot run %s: %w", s.Path, err)
 	}
-	return fmt.Errorf("cannot run %s: %w", s.Path, syscall.Exec(s.Path, args[1:], env))
+	err := os.Chdir(s.Dir)
+	if err == nil {
+		err = syscall.Exec(s.Path, args[1:], env)
+	}
+	return fmt.Errorf("cannot run %s: %w%s", s.Path, err, Remedy(err, s.Dir, s.User))
 }
 
+// apply goes on where gpm has less right than when it was given the limits, as after a reboot. [Check] tells of that.
 func (l Limits) apply() error {
-	if l.Nice != 0 {
-		if err := setNice(l.Nice); err != nil {
-			return fmt.Errorf("nice: %w", err)
-		} else if err := weighSession(l.Nice); err != nil {
-			fmt.Fprintf(os.Stderr, "gpm: nice counts only among this instance's own processes (%v); "+
-				"set the sysctl kernel.sched_autogroup_enabled to 0\n", err)
-		}
-	}
 	if l.Cgroup != "" {
 		if err := os.WriteFile(l.Cgroup+"/cgroup.procs", []byte("0"), 0); err != nil {
 			return fmt.Errorf("cannot enter its cgroup: %w", err)
 		}
 	}
-	if l.OpenFiles != 0 { // The hard limit too, as Node, Go and Java raise the soft one to that.
-		if err := setOpenFiles(syscall.Rlimit{Cur: uint64(l.OpenFiles), Max: uint64(l.OpenFiles)}); err != nil {
-			return fmt.Errorf("max_open_files: %w", err)
+	if l.Nice != 0 {
+		goOnWithout("nice", setNice(l.Nice))
+	}
+	// The hard limit too, as Node, Go and Java raise the soft one to that.
+	if count := uint64(l.OpenFiles); count != 0 {
+		if err := setOpenFiles(syscall.Rlimit{Cur: count, Max: count}); err != nil {
+			goOnWithout("max_open_files", err)
+			most := ownOpenFiles().Max
+			return setOpenFiles(syscall.Rlimit{Cur: most, Max: most})
 		}
 	}
 	return nil
+}
+
+func goOnWithout(key string, err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "gpm: %s is not applied: %v\n", key, err)
+	}
+}
+
+// Remedy is "; " and what to do about a failure to run a program in a folder, if anything is known.
+func Remedy(err error, dir string, user *syscall.Credential) string {
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return "; give it a #! line, or name an interpreter"
+	case errors.Is(err, syscall.ENOENT):
+		return "; it, its loader or the folder " + dir + " is gone"
+	case errors.Is(err, syscall.EACCES) && user != nil:
+		return "; its user must be allowed to run it, and to enter " + dir
+	case errors.Is(err, syscall.EMFILE):
+		return "; raise the limit on open files (ulimit -Hn), then run `gpm kill` and start again"
+	}
+	return ""
 }
 
 func become(user *syscall.Credential) error {

@@ -49,16 +49,37 @@ func setScore(score int) {
 	}
 }
 
-// weighSession is for a kernel that shares the CPU among sessions first, as it does where no cgroup has that job.
-// It takes one change in 100 ms from ordinary users.
-func weighSession(nice int) (err error) {
+// weighing is held by the session whose turn it is.
+var weighing sync.Mutex
+
+// WeighSession is for a kernel that shares the CPU among sessions first, as it does where no cgroup has that job.
+// That takes one change in 100 ms from ordinary users, so this does not wait.
+func WeighSession(pid, nice int, failed func(error)) {
+	if nice == 0 {
+		return
+	}
 	enabled, _ := os.ReadFile("/proc/sys/kernel/sched_autogroup_enabled") // A kernel may lack the feature.
 	controllers, _ := os.ReadFile("/sys/fs/cgroup/cgroup.subtree_control")
 	if string(enabled) != "1\n" || slices.Contains(strings.Fields(string(controllers)), "cpu") {
-		return nil
+		return
 	}
+	file, err := os.OpenFile("/proc/"+strconv.Itoa(pid)+"/autogroup", os.O_WRONLY, 0) // It stays this process's.
+	go func() {
+		if err == nil {
+			defer file.Close()
+			err = writeInTurn(file, strconv.Itoa(nice))
+		}
+		if err != nil && !errors.Is(err, syscall.ESRCH) && !errors.Is(err, os.ErrNotExist) {
+			failed(err)
+		}
+	}()
+}
+
+func writeInTurn(file *os.File, text string) (err error) {
+	weighing.Lock()
+	defer weighing.Unlock()
 	for range 100 {
-		if err = os.WriteFile("/proc/self/autogroup", []byte(strconv.Itoa(nice)), 0); !errors.Is(err, syscall.EAGAIN) {
+		if _, err = file.WriteString(text); !errors.Is(err, syscall.EAGAIN) {
 			break
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -95,6 +95,9 @@ func (a *App) BeginResurrect() bool {
 // EndResurrect follows BeginResurrect.
 func (a *App) EndResurrect() { a.Resurrecting = false }
 
+// SavedToRun reports whether a resurrect would have it run, or sleep.
+func (s *Slot) SavedToRun() bool { return s.Dormant != nil && s.Dormant.Wanted }
+
 // Revive has the dormant slots go on as they were saved, and returns those that were to run then.
 func (ss Slots) Revive() (wanted Slots) {
 	for _, s := range ss {

@@ -21,7 +21,7 @@ func (r *rollout) explain(q *Request) {
 			r.app.Tell(events.Warn("%s", caveat))
 		}
 	}
-	warnOfUnenforced(r.app, next)
+	warnOf(r.app, next.Unenforced())
 	if name := next.Environment; q.SetsEnv && name != "" && next.Spec.Environments[name] == nil {
 		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
 	}
@@ -50,8 +50,8 @@ func (r *rollout) explain(q *Request) {
 	}
 }
 
-func warnOfUnenforced(app *model.App, next *revision.Revision) {
-	for _, caveat := range next.Unenforced() {
+func warnOf(app *model.App, caveats []string) {
+	for _, caveat := range caveats {
 		app.Tell(events.Warn("%s", caveat))
 	}
 }

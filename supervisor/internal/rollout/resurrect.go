@@ -20,6 +20,8 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return err
 	} else if failed != nil && r.app.FirstStartDue {
 		return r.HoldBack(failed)
+	} else if err := r.warnOfUnenforced(); err != nil {
+		return err
 	} else if err := r.host.Throttle(); err != nil {
 		return err
 	}
@@ -33,7 +35,6 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return r.task.Cancelled()
 	}
 	r.app.Tell(events.Announce("starting %s of revision %d", words.Plural(len(woken), "instance"), r.app.Current))
-	warnOfUnenforced(r.app, r.app.Revision())
 	for _, s := range woken {
 		s.Want()
 	}
@@ -48,4 +49,19 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return &failure
 	}
 	return nil
+}
+
+// warnOfUnenforced is for an app that is to run as it was saved. The first look at the cgroup may wait for systemd.
+func (r *Runner) warnOfUnenforced() error {
+	current := r.app.Revision()
+	if r.app.FirstStartDue || !r.app.Slots.Any((*model.Slot).SavedToRun) {
+		return nil
+	}
+	var caveats []string
+	err := r.host.Read(func() error {
+		caveats = current.Unenforced()
+		return nil
+	})
+	warnOf(r.app, caveats)
+	return err
 }
