@@ -15,7 +15,7 @@ main() {
   check "its error names Yama" says 'ptrace_scope is 2' cat refused
   check "so does that of a start" fails_with 'ptrace_scope is 2' gpm start /vm/bin/goplain --name two -i 2 -- 3001
   check "a single instance starts, and is warned" \
-    says 'online.*binds 127.0.0.1:3002 itself.*ptrace_scope is 2' gpm start /vm/bin/goplain --name one -i 1 --port 3002 -- 3002
+    says 'binds 127.0.0.1:3002 itself.*ptrace_scope is 2.*online' gpm start /vm/bin/goplain --name one -i 1 --port 3002 -- 3002
   check "instances that bind nothing still start" gpm start 'sleep 1000' --name idle -i 2
   # shellcheck disable=SC2016 # The app's shell expands it.
   quietly gpm start 'exec /vm/bin/goplain $PORT' --name proxied -i 2 --proxy 127.0.0.1:3003

@@ -37,7 +37,7 @@ while read -r scenario <$state/left; do
   began=$(date +%s) failures=$(grep -c ^FAIL $state/results)
   run "$scenario" "$step" || echo "FAIL  $scenario: it broke off with status $?" | tee -a $state/results
   if [ "$(grep -c ^FAIL $state/results)" != "$failures" ]; then
-    { journalctl -q -n 25 --since "@$began" -t systemd -t gpm; tail -n 25 /home/deploy/.gpm/gpm.log; } 2>&1 |
+    { journalctl -q --since "@$began" -t systemd -t gpm | tail -n 25; tail -n 25 /home/deploy/.gpm/gpm.log; } 2>&1 |
       sed 's/^/        /'
   fi
   if [ -e $state/step ]; then
