@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
+	"github.com/olekukonko/tablewriter"
 
 	"gpm/ipc"
 )
@@ -48,42 +48,30 @@ func (s Screen) Instances(instances []ipc.Instance) {
 }
 
 func (s Screen) table(rows [][]string) {
-	widths := columnWidths(rows)
 	var text strings.Builder
-	for _, row := range rows {
-		var line string
-		for i, cell := range row {
-			line += cell + strings.Repeat(" ", widths[i]-widthOf(cell)) + gap
-		}
-		text.WriteString(strings.TrimRight(line, " ") + "\n")
+	table := tablewriter.NewWriter(&text)
+	table.SetAutoWrapText(false)
+	table.SetBorder(false)
+	table.SetAlignment(tablewriter.ALIGN_LEFT)
+	table.SetNoWhiteSpace(true)
+	table.SetTablePadding(gap)
+	table.AppendBulk(rows)
+	table.Render()
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	s.Printf("%s", text.String())
-}
-
-func columnWidths(rows [][]string) []int {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], widthOf(cell))
-		}
-	}
-	return widths
-}
-
-// widthOf does not count the colour that paint has given.
-func widthOf(cell string) int {
-	if painted, isPainted := strings.CutSuffix(cell, "\x1b[0m"); isPainted {
-		_, cell, _ = strings.Cut(painted, "m")
-	}
-	if strings.ContainsFunc(cell, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return runewidth.StringWidth(cell)
-	}
-	return len(cell)
+	s.Printf("%s", trimmed.String())
 }
 
 // fit shortens the ports, and then the names, until the table fits the screen.
 func (s Screen) fit(rows [][]string) {
-	widths := columnWidths(rows)
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], runewidth.StringWidth(cell))
+		}
+	}
 	excess := len(gap)*(len(widths)-1) - s.width
 	for _, width := range widths {
 		excess += width
