@@ -45,8 +45,9 @@ func (i *Instance) judgeStart() {
 	i.followListeners()
 	i.summarize()
 	lack := i.lack()
-	// While an audit is due, it may only be testing the port.
-	testing := i.sockets.auditing() && !i.found.Ready
+	// While an audit is due, it may only be testing the port. A client that has woken it waits only for an accept.
+	woken := i.launch.Revision.MaySleep() && len(i.acceptChecks.accepted) > 0
+	testing := i.sockets.auditing() && !i.found.Ready && !woken
 	young := func() bool { return i.found.Unproven && !i.age(time.Duration(i.launch.Revision.Spec.MinUptime)) }
 	i.found.Ready = lack == "" && !testing && !young()
 	if _, mayBe := i.startsUnsettled(); i.found.Ready {
