@@ -15,6 +15,7 @@ lost() {
   await_answer
   { loadcheck -addr "127.0.0.1:$port" -c 64 "$@" -during "for _ in 1 2 3 4 5; do $manager -s reload web; sleep 0.5; done" 2>/dev/null || true; } | figure failed
   "$manager" -s delete web >/dev/null
+  if [ "$manager" = pm2 ]; then afresh pm2; fi # Its daemon may keep the port of a deleted cluster.
 }
 
 reloads() {
