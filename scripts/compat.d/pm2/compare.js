@@ -67,7 +67,7 @@ class Trial {
   files() {
     const given = filesIn(PROJECT);
     return filesIn(this.project).filter((name) => !given.includes(name)).sort().map((name) => {
-      const text = fs.readFileSync(path.join(this.project, name), 'utf8');
+      const text = fs.readFileSync(path.join(this.project, name), 'utf8').replaceAll(this.root, '');
       return `${name}: ${JSON.stringify(text.replace(/\d{2,}/g, 'N').split('\n').sort())}`;
     });
   }
