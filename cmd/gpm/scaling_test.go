@@ -270,6 +270,20 @@ func TestCPUAloneIsALoad(t *testing.T) {
 	b.logged("of its CPU")
 }
 
+func TestARangeGoesOnBesideAStoppedInstance(t *testing.T) {
+	b := newBox(t)
+	b.start("until [ -e busy ]; do sleep 0.2; done; while :; do :; done", "--name", "spin", "-i", "2..2", "--max-cpu", "2%")
+	b.online("spin", 2)
+	daemon := report[ipc.Info](b, "ping").DaemonPID
+	b.gpm("stop", "1")
+	b.write("busy", "")
+	b.until("it is saturated", func() bool {
+		return report[ipc.Info](b, "ping").DaemonPID != daemon || strings.Contains(b.logs(), "the range ends there")
+	})
+	b.same(report[ipc.Info](b, "ping").DaemonPID, daemon)
+	b.settles("spin", ipc.Online, ipc.Stopped)
+}
+
 func TestJobsWakeAPoolAndAddWorkers(t *testing.T) {
 	b := nodeBox(t)
 	b.write("pool.js", `process.on('message', ({ type, id }) => {

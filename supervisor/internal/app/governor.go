@@ -5,6 +5,7 @@ import (
 
 	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/instance"
+	"gpm/supervisor/internal/model"
 )
 
 // governor brings the load to the scheduler, for as long as that is curious. A sleeping app has no timer.
@@ -23,7 +24,7 @@ func (a *App) govern() {
 		return
 	}
 	var serving []*instance.Instance
-	for _, s := range a.state.Slots {
+	for _, s := range a.state.Slots.Where((*model.Slot).Serves) {
 		serving = append(serving, a.instances[s.Server()])
 	}
 	if !g.gauge.Covers(serving) {
