@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 
 // shutdownGrace is how long answers under way may take once the daemon is to exit.
 const shutdownGrace = time.Second
+
+// fewestThreads keeps a small machine's cores busy: a goroutine that waits for the disk holds its thread's turn.
+const fewestThreads = 4
 
 func runDaemon([]string) error {
 	const link, control = 3, 4
@@ -36,6 +40,7 @@ func runDaemon([]string) error {
 	own := logToHome()
 	// A shutdown signals every process at once, and it is the keeper's to act on.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), fewestThreads))
 	working := slim.WhenQuiet(busyGC, quietGC)
 	store := logs.NewStore(home, ipc.FileStem)
 	apps, err := supervisor.Adopt(supervisor.Options{

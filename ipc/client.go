@@ -69,8 +69,19 @@ func (c *Client) Apps(ctx context.Context, query AppQuery) (apps []App, err erro
 		"env":         {strconv.FormatBool(query.Env)},
 		"connections": {strconv.FormatBool(query.Connections)},
 	}
-	err = c.get(ctx, "apps?"+values.Encode(), &apps)
-	return apps, err
+	var reported []struct {
+		App
+		Spec reportedSpec `json:"spec"`
+	}
+	if err := c.get(ctx, "apps?"+values.Encode(), &reported); err != nil {
+		return nil, err
+	}
+	apps = make([]App, len(reported))
+	for i, r := range reported {
+		apps[i] = r.App
+		apps[i].Spec = Spec(r.Spec)
+	}
+	return apps, nil
 }
 
 // Instances lists the instances that the targets match, or all of them.

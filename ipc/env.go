@@ -15,6 +15,7 @@ import (
 type Env map[string]string
 
 // UnmarshalJSON has a short cut for compact text without escapes, as a new daemon reads two of these for each app.
+// That takes a quarter of the time of package json.
 func (e *Env) UnmarshalJSON(data []byte) error {
 	if *e == nil {
 		if *e = splitEnv(string(data)); *e != nil {

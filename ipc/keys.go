@@ -64,16 +64,23 @@ var keys = sync.OnceValue(func() []Key {
 
 // FindKey finds a key by its name or an alias, in snake_case, camelCase or kebab-case.
 func FindKey(name string) (Key, bool) {
-	key, found := keysBySpelling()[name]
-	if !found {
-		key, found = keysBySpelling()[Fold(name)]
+	if key := findKey(name); key != nil {
+		return *key, true
 	}
-	return key, found
+	return Key{}, false
 }
 
-var keysBySpelling = sync.OnceValue(func() map[string]Key {
-	index := map[string]Key{}
-	for _, key := range keys() {
+func findKey(name string) *Key {
+	if key := keysBySpelling()[name]; key != nil {
+		return key
+	}
+	return keysBySpelling()[Fold(name)]
+}
+
+var keysBySpelling = sync.OnceValue(func() map[string]*Key {
+	index := map[string]*Key{}
+	for i := range keys() {
+		key := &keys()[i]
 		index[key.Name], index[Fold(key.Name)] = key, key
 		for _, alias := range key.Aliases {
 			index[Fold(alias)] = key
@@ -88,13 +95,13 @@ func Fold(name string) string {
 }
 
 // set replaces the field whole, so that copies of a Spec share nothing that changes.
-func (k Key) set(spec *Spec, value any) error {
+func (k *Key) set(spec *Spec, value any) error {
 	field := reflect.ValueOf(spec).Elem().Field(k.field)
 	if value == nil {
 		field.Set(reflect.ValueOf(DefaultSpec()).Field(k.field))
 		return nil
 	}
-	parsed, err := parse(field.Interface(), value)
+	parsed, err := parse(reflect.Zero(field.Type()).Interface(), value)
 	if err == nil {
 		field.Set(reflect.ValueOf(parsed))
 	}

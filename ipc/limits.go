@@ -36,8 +36,6 @@ func (s *Spec) limitChecks() []KeyError {
 	return []KeyError{
 		{"max_memory", require(s.MaxMemory == 0 || s.MaxMemory >= 1<<20,
 			"the least is 1M; a bare number is in bytes, so write 512M for megabytes")},
-		{"max_memory", require(s.MaxMemory == 0 || s.MaxMemory > s.MaxMemoryRestart,
-			"the kernel would kill an instance before max_memory_restart could reload it; set it higher than that")},
 		{"max_open_files", require(s.MaxOpenFiles == 0 || s.MaxOpenFiles >= 32,
 			"the least is 32, as a runtime needs some of its own")},
 	}

@@ -1,10 +1,12 @@
 package ipc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 )
 
 // splitRange makes two keys of instances = "2..8", so that each stays a number in JSON.
@@ -12,10 +14,10 @@ import (
 func splitRange(settings Settings) (Settings, error) {
 	var instances, least string
 	for name := range settings {
-		switch Fold(name) {
-		case "instances":
+		switch findKey(name) {
+		case findKey("instances"):
 			instances = name
-		case "mininstances":
+		case findKey("min_instances"):
 			least = name
 		}
 	}
@@ -39,6 +41,9 @@ func splitRange(settings Settings) (Settings, error) {
 	}
 	return settings, nil
 }
+
+// Calm is scale_down_after, or its default.
+func (s *Spec) Calm() Duration { return cmp.Or(s.ScaleDownAfter, Duration(5*time.Minute)) }
 
 func (s *Spec) rangeChecks() []KeyError {
 	if s.MinInstances == nil {

@@ -163,18 +163,20 @@ func (s *Spec) Apply(settings Settings) error {
 	if err != nil {
 		return err
 	}
-	spelled, names := map[string]string{}, slices.Sorted(maps.Keys(settings))
+	names := slices.AppendSeq(make([]string, 0, len(settings)), maps.Keys(settings))
+	slices.Sort(names)
+	spelled := make(map[*Key]string, len(names))
 	for _, name := range names {
-		key, known := FindKey(name)
+		key := findKey(name)
 		if _, isEnvironment := EnvironmentOf(name); isEnvironment {
 			continue
-		} else if !known {
+		} else if key == nil {
 			return &KeyError{name, errors.New("no such key")}
 		}
-		if other, twice := spelled[key.Name]; twice {
+		if other, twice := spelled[key]; twice {
 			return &KeyError{name, fmt.Errorf("it is another name for %s; keep one of them", other)}
 		}
-		spelled[key.Name] = name
+		spelled[key] = name
 		if err := key.set(s, settings[name]); err != nil {
 			return &KeyError{name, err}
 		}
@@ -191,12 +193,28 @@ func (s *Spec) Apply(settings Settings) error {
 
 // UnmarshalJSON takes any spelling that Apply does; absent keys get their defaults.
 func (s *Spec) UnmarshalJSON(data []byte) error {
-	var settings Settings
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&settings); err != nil {
+	settings, err := decodeSettings(data)
+	if *s = DefaultSpec(); err != nil {
 		return err
 	}
-	*s = DefaultSpec()
 	return s.Apply(settings)
+}
+
+func decodeSettings(data []byte) (settings Settings, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err := decoder.Decode(&settings)
+	return settings, err
+}
+
+// reportedSpec is one in a daemon's answer. That may be of a later version, so a key that is not known is left out.
+type reportedSpec Spec
+
+func (s *reportedSpec) UnmarshalJSON(data []byte) error {
+	settings, err := decodeSettings(data)
+	if *s = reportedSpec(DefaultSpec()); err != nil {
+		return err
+	}
+	maps.DeleteFunc(settings, func(name string, _ any) bool { return findKey(name) == nil })
+	return (*Spec)(s).Apply(settings)
 }

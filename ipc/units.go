@@ -24,17 +24,26 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 
 func parseDuration(word string) (Duration, error) {
 	text := strings.ReplaceAll(word, " ", "")
-	if days, err := strconv.ParseFloat(strings.TrimSuffix(text, "d"), 64); err == nil && strings.HasSuffix(text, "d") {
-		text = fmt.Sprintf("%fh", 24*days)
-	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "ms"
-	}
 	span, err := time.ParseDuration(text)
+	if err != nil {
+		span, err = time.ParseDuration(withUnit(text))
+	}
 	if err != nil || span < 0 || span > 365*24*time.Hour {
 		return 0, fmt.Errorf("%q is not a duration; write it as 500ms, 30s, 5m or 1h, up to a year", word)
 	}
 	return Duration(span), nil
+}
+
+// withUnit rewrites days and a bare number, which package time does not read.
+func withUnit(text string) string {
+	number, inDays := strings.CutSuffix(text, "d")
+	amount, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		return text
+	} else if inDays {
+		return fmt.Sprintf("%fh", 24*amount)
+	}
+	return text + "ms"
 }
 
 // Interval is a Duration, or true for the usual one and false for none.

@@ -96,7 +96,9 @@ func scalar(value any) (string, error) {
 		return strconv.FormatFloat(v.Float(), 'f', -1, 64), nil
 	case v.Kind() == reflect.String && strings.ContainsRune(v.String(), 0):
 		return "", errors.New("it contains a NUL character; remove it")
-	case v.Kind() == reflect.String || v.Kind() == reflect.Bool || v.CanInt():
+	case v.Kind() == reflect.String:
+		return v.String(), nil
+	case v.Kind() == reflect.Bool || v.CanInt():
 		return fmt.Sprint(value), nil
 	}
 	return "", errors.New("it must be a single text, number or boolean")

@@ -24,14 +24,13 @@ func Abandoned(home string) bool {
 	return slices.ContainsFunc(ledger.Read(home), ledger.Line.OfThisBoot)
 }
 
-// leftByKeeper lists the ledger's lines that are not this keeper's.
+// leftByKeeper lists the ledger's lines that are not this keeper's, which has replaced any that had the same pid.
 func leftByKeeper(dir *rundir.Dir, held []keeper.Entry) []ledger.Line {
 	own := map[int]bool{dir.KeeperPID: true}
 	for _, entry := range held {
 		own[entry.Root.PID] = true
 	}
-	isOwn := func(line ledger.Line) bool { return own[line.PID] && line.OfThisBoot() }
-	return slices.DeleteFunc(ledger.Read(dir.Home), isOwn)
+	return ledger.Besides(dir.Home, own)
 }
 
 func keysOf(entries []keeper.Entry) (keys []string) {

@@ -48,7 +48,8 @@ func TestLimitsThatNeedNoCgroup(t *testing.T) {
 
 	b.has(b.refused("reload", "web", "--nice", "-20"), "nice: ", "LimitNICE=-20")
 	b.has(b.refused("reload", "web", "--max-open-files", "2000000000"), "max_open_files: ", "ulimit -Hn")
-	b.has(b.refused("reload", "web", "--max-memory", "100M", "--max-memory-restart", "100M"), "set it higher")
+	b.write("both.json", `{"name": "both", "script": "sleep", "max_memory": "100M", "max_memory_restart": "100M"}`)
+	b.has(b.succeeds("/bin/sh", "-c", "gpm check both.json 2>&1"), "set it higher")
 	b.same(b.pids("web"), []int{pid})
 
 	b.gpm("reload", "web", "--max-open-files", "900")

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -96,7 +97,10 @@ type message struct {
 type link struct {
 	conn    *net.UnixConn
 	sending sync.Mutex
+	frame   bytes.Buffer // the one that is being sent
 }
+
+const headerSize = 12
 
 func newLink(fd int) (*link, error) {
 	conn, err := fds.Conn(fd)
@@ -119,21 +123,22 @@ func (l *link) dup() (fd int, err error) {
 }
 
 func (l *link) send(m *message) error {
-	body, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	var frame []byte
-	for _, length := range []int{len(body), len(m.Record), len(m.Files)} {
-		frame = binary.BigEndian.AppendUint32(frame, uint32(length))
-	}
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	return fds.Send(l.conn, append(append(frame, body...), m.Record...), m.Files...)
+	l.frame.Reset()
+	l.frame.Write(make([]byte, headerSize))
+	if err := json.NewEncoder(&l.frame).Encode(m); err != nil {
+		return err
+	}
+	for i, length := range []int{l.frame.Len() - headerSize, len(m.Record), len(m.Files)} {
+		binary.BigEndian.PutUint32(l.frame.Bytes()[4*i:], uint32(length))
+	}
+	l.frame.Write(m.Record)
+	return fds.Send(l.conn, l.frame.Bytes(), m.Files...)
 }
 
 func (l *link) receive() (*message, error) {
-	var header [12]byte
+	var header [headerSize]byte
 	n, files, err := fds.Receive(l.conn, header[:])
 	if err == nil {
 		_, err = io.ReadFull(l.conn, header[n:])

@@ -50,20 +50,16 @@ func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
+	info, unreached := c.client.Ping(ctx)
+	self := os.Getpid() // It stands in for a daemon that this shell would start.
 	check("descriptors", func() (string, error) { return c.descriptors(ctx) })
 	check("home", func() (string, error) { return daemon.ProbeHome(c.home) })
-	check("daemon", func() (string, error) { return c.daemonState(ctx) })
-	check("logout", func() (string, error) { return c.logout(ctx) })
+	check("daemon", func() (string, error) { return c.daemonState(ctx, info, unreached) })
+	check("logout", func() (string, error) { return logout(cmp.Or(info.KeeperPID, self)) })
 	apps, _ := c.apps(ctx) // The daemon's check has told of a failure.
-	check("limits", func() (string, error) { return supervisor.ProbeLimits(c.daemonOrSelf(ctx), apps) })
+	check("limits", func() (string, error) { return supervisor.ProbeLimits(cmp.Or(info.DaemonPID, self), apps) })
 	summary, remedy := systemd.Check(c.home, apps)
 	return append(findings, view.Finding{Check: "boot", OK: remedy == "", Summary: summary, Remedy: remedy})
-}
-
-// daemonOrSelf is a process with the daemon's cgroup, or with that of one that this shell would start.
-func (c *cli) daemonOrSelf(ctx context.Context) (pid int) {
-	info, _ := c.client.Ping(ctx) // The daemon's check tells of a failure.
-	return cmp.Or(info.DaemonPID, os.Getpid())
 }
 
 // descriptors judges the daemon that runs, or else one that this shell would start.
@@ -94,17 +90,14 @@ func (c *cli) descriptors(ctx context.Context) (string, error) {
 	return summary, nil
 }
 
-// logout judges the daemon that runs, or else one that this shell would start.
-func (c *cli) logout(ctx context.Context) (string, error) {
-	info, _ := c.client.Ping(ctx) // The daemon's check has told of a failure.
-	if fault := systemd.Logout(cmp.Or(info.KeeperPID, os.Getpid())); fault != nil {
+func logout(pid int) (string, error) {
+	if fault := systemd.Logout(pid); fault != nil {
 		return "", errors.New(fault.String())
 	}
 	return "the end of a login does not kill the daemon", nil
 }
 
-func (c *cli) daemonState(ctx context.Context) (string, error) {
-	info, err := c.client.Ping(ctx)
+func (c *cli) daemonState(ctx context.Context, info ipc.Info, err error) (string, error) {
 	switch {
 	case errors.Is(err, ipc.ErrNoDaemon):
 		return "none is running", nil

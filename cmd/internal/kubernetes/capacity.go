@@ -64,7 +64,7 @@ func (a *app) count() int {
 
 // autoscaler is for a range of instances.
 func (a *app) autoscaler() []object {
-	const busyPercent, usualCalm, longestCalm = 70, 300, 3600
+	const busyPercent, longestCalm = 70, 3600
 	if !a.scales() {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (a *app) autoscaler() []object {
 	if *a.Spec.MinInstances == 0 {
 		a.note("instances", "a HorizontalPodAutoscaler does not go down to 0, so one pod stays")
 	}
-	calm := cmp.Or(seconds(a.Spec.ScaleDownAfter), usualCalm)
+	calm := seconds(a.Spec.Calm())
 	if calm > longestCalm {
 		a.note("scale_down_after", "Kubernetes waits for an hour at most")
 	}

@@ -3,7 +3,6 @@
 package actor
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -69,16 +68,7 @@ func (a *Actor) Freeze() {
 	<-frozen
 }
 
-// growStack makes room for a pass while the stack is empty. Go would double it several times, and move each frame.
-//
-//go:noinline
-func growStack() {
-	var room [10 << 10]byte
-	runtime.KeepAlive(&room)
-}
-
 func (a *Actor) run() {
-	growStack()
 	for {
 		for batch := a.inbox.Take(); len(batch) > 0; batch = a.inbox.Take() {
 			a.pass(func() {

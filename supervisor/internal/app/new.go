@@ -18,12 +18,8 @@ import (
 	"gpm/supervisor/internal/why"
 )
 
-const (
-	// firstSaveDelay puts off a look at the disk. A command saves before that, and a daemon's start has more to do.
-	firstSaveDelay = 500 * time.Millisecond
-	// A daemon that answers should miss no change to a file, but a huge tree must not hold it up.
-	adoptedWatchWait = time.Second
-)
+// firstSaveDelay puts off a look at the disk. A command saves before that, and a daemon's start has more to do.
+const firstSaveDelay = 500 * time.Millisecond
 
 // Neighbours is the little that an app knows of the others.
 type Neighbours interface {
@@ -76,7 +72,6 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 			a.scheduler.Resume()
 			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
 		})
-		a.awaitWatch(adoptedWatchWait)
 	}, nil
 }
 

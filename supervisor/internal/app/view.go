@@ -66,6 +66,7 @@ func (a *App) look() *View {
 	}
 	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.Skipped && !state.Mixed(), state.Asleep()
 	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
+	v.rows = make([]row, 0, max(len(state.Slots), len(state.Processes)))
 	for _, s := range state.Slots {
 		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
 			v.rows = append(v.rows, row{Instance: state.Describe(s), revision: current})

@@ -55,12 +55,16 @@ func (a *App) refresh() {
 	a.scheduler.Step()
 }
 
-func (a *App) awaitWatch(limit time.Duration) {
+// AwaitWatch returns once no change to its files can be missed, or at the time given.
+func (a *App) AwaitWatch(by time.Time) {
+	if len(a.View().Revision.Spec.Watch) == 0 {
+		return
+	}
 	var files *watch.Watcher
 	if a.actor.Call(func() { files = a.watcher.files }); files != nil {
 		select {
 		case <-files.Ready():
-		case <-time.After(limit):
+		case <-time.After(time.Until(by)):
 		}
 	}
 }

@@ -33,7 +33,7 @@ func lay(t *testing.T, dir string, files map[string]string) {
 // fakePlace is in a plain folder, with a systemd that says the same of each unit.
 func fakePlace(t *testing.T, own string, user int, systemdSays bool) place {
 	p := locate(t.TempDir(), "1:cpu:/other\n0::"+own+"\n")
-	p.user, p.saysDelegated = user, func(string, bool) bool { return systemdSays }
+	p.user, p.saysDelegated = user, func(string, bool) (bool, error) { return systemdSays, nil }
 	lay(t, p.mount, map[string]string{"cgroup.controllers": ""})
 	lay(t, p.dir(), map[string]string{
 		"cgroup.controllers": "cpu memory pids\n", "cgroup.procs": "41\n", "cgroup.subtree_control": "",
@@ -56,6 +56,8 @@ func TestOnlyADelegatedCgroupIsWritten(t *testing.T) {
 	same(t, os.Remove(machineRoot.mount+"/cgroup.type"), nil)
 	version1 := fakePlace(t, scope, 0, true)
 	same(t, os.Remove(version1.mount+"/cgroup.controllers"), nil)
+	silent := fakePlace(t, userUnit, 1000, true)
+	silent.saysDelegated = func(string, bool) (bool, error) { return false, os.ErrDeadlineExceeded }
 	for name, c := range map[string]struct {
 		place
 		lack string
@@ -65,6 +67,7 @@ func TestOnlyADelegatedCgroupIsWritten(t *testing.T) {
 		"root at the top":          {machineRoot, "no cgroup is delegated"},
 		"version 1":                {version1, "does not use cgroup v2"},
 		"an old user's unit":       {fakePlace(t, userUnit, 1000, false), "without Delegate=yes"},
+		"a silent systemd":         {silent, "systemd has not said"},
 		"a user's unit":            {fakePlace(t, userUnit, 1000, true), ""},
 		"a system unit for a user": {fakePlace(t, systemUnit, 1000, false), ""},
 		"root in a scope":          {fakePlace(t, scope, 0, true), ""},

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gpm/ipc"
 )
 
 const (
@@ -37,7 +39,7 @@ type place struct {
 	settled bool
 	user    int
 	// saysDelegated asks the system's or the user's systemd about a unit.
-	saysDelegated func(unit string, ofUser bool) bool
+	saysDelegated func(unit string, ofUser bool) (bool, error)
 }
 
 func placeOf(pid int) place {
@@ -73,7 +75,8 @@ type delegation struct {
 	lack        error
 	controllers []string
 	ofUser      bool
-	freeSwap    bool // there is swap, and no way to keep a cgroup out of it
+	freeSwap    bool      // there is swap, and no way to keep a cgroup out of it
+	unanswered  time.Time // when systemd failed to say
 }
 
 var ownPlace = sync.OnceValue(func() place { return placeOf(os.Getpid()) })
@@ -93,6 +96,19 @@ func ownDelegation() delegation {
 	return *own.known
 }
 
+// Examine finds out whether limits can be enforced, if there are any. It may wait for systemd, so that others need not.
+func Examine(spec *ipc.Spec) {
+	const pause = 5 * time.Second
+	if !hasLimits(spec) {
+		return
+	} else if at := ownDelegation().unanswered; !at.IsZero() && time.Since(at) > pause {
+		d := ownPlace().examine()
+		own.Lock()
+		defer own.Unlock()
+		own.known = &d
+	}
+}
+
 func forgetDelegation() {
 	own.Lock()
 	defer own.Unlock()
@@ -101,13 +117,16 @@ func forgetDelegation() {
 
 // examine writes nothing.
 func (p place) examine() delegation {
-	switch {
+	switch delegated, err := p.isDelegated(); {
 	case runtime.GOOS != "linux":
 		return delegation{lack: errors.New("only Linux has cgroups; max_memory_restart needs none")}
 	case p.path == "" || !exists(p.mount+"/cgroup.controllers"):
 		return delegation{lack: errors.New("this host does not use cgroup v2; " +
 			"boot it with systemd.unified_cgroup_hierarchy=1, and run gpm under the unit that `gpm startup` writes")}
-	case p.isDelegated():
+	case delegated:
+	case err != nil:
+		const silent = "systemd has not said whether gpm's cgroup is delegated (%w); reload the app once systemctl works"
+		return delegation{lack: fmt.Errorf(silent, err), unanswered: time.Now()}
 	case p.path == "/" && p.isNamespaceRoot():
 		return delegation{lack: errors.New("this container may not write to its cgroup; " +
 			"set the limits on the container, or give it a writable " + mount)}
@@ -128,21 +147,21 @@ func (p place) examine() delegation {
 func (d delegation) has(controller string) bool { return slices.Contains(d.controllers, controller) }
 
 // isDelegated takes more than the right to write: root may write to any cgroup, and a user to all of its systemd's.
-func (p place) isDelegated() bool {
+func (p place) isDelegated() (bool, error) {
 	for _, name := range []string{".", "cgroup.procs", "cgroup.subtree_control"} {
 		if unix.Access(path.Join(p.dir(), name), unix.W_OK) != nil {
-			return false
+			return false, nil
 		}
 	}
 	switch unit := path.Base(p.path); {
 	case p.path == "/":
-		return p.isNamespaceRoot()
+		return p.isNamespaceRoot(), nil
 	case p.user != 0 && !p.underUserManager(), p.isMarked():
-		return true
+		return true, nil
 	case path.Ext(unit) == ".service" || path.Ext(unit) == ".scope":
 		return p.saysDelegated(unit, p.underUserManager())
 	}
-	return false
+	return false, nil
 }
 
 // isNamespaceRoot goes by a file that the machine's root cgroup lacks.
@@ -155,7 +174,7 @@ func (p place) isMarked() bool {
 	return err == nil && value[0] == '1'
 }
 
-func askSystemd(unit string, ofUser bool) bool {
+func askSystemd(unit string, ofUser bool) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	manager := map[bool]string{false: "--system", true: "--user"}[ofUser]
@@ -165,7 +184,7 @@ func askSystemd(unit string, ofUser bool) bool {
 		"PATH=/usr/bin:/bin:/run/current-system/sw/bin", "XDG_RUNTIME_DIR=/run/user/" + strconv.Itoa(os.Geteuid()),
 	}
 	answer, err := cmd.Output()
-	return err == nil && string(answer) == "Delegate=yes\n"
+	return string(answer) == "Delegate=yes\n", err
 }
 
 // contents is empty for a file that cannot be read.

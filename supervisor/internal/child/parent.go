@@ -153,8 +153,10 @@ func (p *Process) Release() {
 
 // EnvList is the form that a command takes.
 func EnvList(env ipc.Env) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		list = append(list, name+"="+env[name])
+	list = slices.AppendSeq(make([]string, 0, len(env)), maps.Keys(env))
+	slices.Sort(list)
+	for i, name := range list {
+		list[i] = name + "=" + env[name]
 	}
 	return list
 }

@@ -124,11 +124,16 @@ func Send(conn *net.UnixConn, data []byte, fds ...int) error {
 	return err
 }
 
+// controlMessage has room for SCM_MAX_FD descriptors.
+type controlMessage [unix.SizeofCmsghdr + 4*256]byte
+
+var controlMessages = sync.Pool{New: func() any { return new(controlMessage) }}
+
 // Receive reads into data, and returns the descriptors that came with it.
 func Receive(conn *net.UnixConn, data []byte) (n int, fds []int, err error) {
-	const mostPerMessage = 253 // SCM_MAX_FD
-	rights := make([]byte, unix.CmsgSpace(4*mostPerMessage))
-	n, size, _, _, err := conn.ReadMsgUnix(data, rights)
+	rights, _ := controlMessages.Get().(*controlMessage)
+	defer controlMessages.Put(rights)
+	n, size, _, _, err := conn.ReadMsgUnix(data, rights[:])
 	if err != nil || size == 0 {
 		return n, nil, err
 	}
@@ -147,7 +152,7 @@ var Limit = sync.OnceValue(func() int {
 })
 
 // MakeRoom grows the table of descriptors, in the background, to what a thousand apps need.
-// Linux doubles it on demand, and each time holds up all threads that open one for some 15 ms.
+// Linux doubles it on demand, and each time holds up all threads that open one for some 15 ms: 50 ms in a start of 100.
 func MakeRoom() {
 	go func() {
 		if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, min(Limit(), 8192)-1); err == nil {

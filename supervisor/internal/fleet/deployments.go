@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/cores"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
@@ -37,21 +38,14 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	return plans, nil
 }
 
-func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error) {
+func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*job, error) {
 	if len(command.Targets)+len(command.Apps) == 0 {
 		return nil, errNoTarget
 	}
 	command, once := splitGuard(verb, command)
-	taken := map[string]bool{}
-	for _, declared := range command.Apps {
-		j, err := f.declare(deployment{verb: verb, command: command, declared: &declared, once: once}, taken)
-		if err != nil {
-			return nil, events.Failure(declared.Spec.Name, err)
-		}
-		jobs = append(jobs, j)
-	}
-	if len(command.Targets) == 0 {
-		return jobs, nil
+	jobs, err := f.declareAll(deployment{verb: verb, command: command, once: once})
+	if err != nil || len(command.Targets) == 0 {
+		return jobs, err
 	}
 	matches, err := f.matchSome(command.Targets, awake)
 	changed := func(m match) bool { return !m.app.View().Skipped }
@@ -97,26 +91,52 @@ func (f *Fleet) onTarget(d deployment, m match) (_ *job, err error) {
 	return j, nil
 }
 
-func (f *Fleet) declare(d deployment, taken map[string]bool) (*job, error) {
-	source := revision.Source{Declaration: *d.declared, Shell: d.command.Shell, Stdin: ipc.OpenInput}
+// declareAll has a job for each app that a command declares.
+func (f *Fleet) declareAll(d deployment) ([]*job, error) {
+	apps, taken := d.command.Apps, map[string]bool{}
+	sources, jobs, faults := make([]revision.Source, len(apps)), make([]*job, len(apps)), make([]error, len(apps))
+	for i := range apps {
+		sources[i], faults[i] = f.sourceOf(d, apps[i], taken)
+	}
+	cores.Split(len(apps), func(from, to int) {
+		for i, d := from, d; i < to; i++ {
+			if d.declared = &apps[i]; faults[i] == nil {
+				jobs[i], faults[i] = f.declare(d, sources[i])
+			}
+		}
+	})
+	for i, fault := range faults {
+		if fault != nil {
+			return nil, events.Failure(apps[i].Spec.Name, fault)
+		}
+	}
+	return jobs, nil
+}
+
+// sourceOf applies the command's settings, and gives the app a name that is not taken.
+func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[string]bool) (revision.Source, error) {
+	source := revision.Source{Declaration: declared, Shell: d.command.Shell, Stdin: ipc.OpenInput}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
 	}
 	if err := source.Spec.Apply(d.command.Changes); err != nil {
-		return nil, err
+		return source, err
 	}
 	name := source.Spec.Name
 	for n := 2; d.command.Force && (taken[source.Spec.Name] || f.inUse(source.Spec.Name)); n++ {
 		source.Spec.Name = fmt.Sprintf("%s-%d", name, n)
 	}
 	if name = source.Spec.Name; taken[name] {
-		return nil, errors.New("two apps have this name; give each its own")
+		return source, errors.New("two apps have this name; give each its own")
 	} else if f.renaming[name] {
-		return nil, errRenaming
+		return source, errRenaming
 	}
 	taken[name] = true
+	return source, nil
+}
 
-	existing := f.apps.named(name)
+func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
+	existing := f.apps.named(source.Spec.Name)
 	if existing == nil || d.verb == ipc.Start && isDormant(existing) {
 		first, err := revision.Resolve(source)
 		if err == nil && (existing == nil || !sameApp(existing.View().Revision, first, source.File)) {

@@ -13,6 +13,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/cores"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
@@ -64,11 +65,10 @@ func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
 }
 
 func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
-	const batch = 50
 	shared, apps := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed), make([]ipc.App, len(matches))
-	onEachCore((len(matches)+batch-1)/batch, func(n int) {
+	cores.Split(len(matches), func(from, to int) {
 		snapshot := *shared // Its survey is for one goroutine.
-		for i := n * batch; i < min((n+1)*batch, len(matches)); i++ {
+		for i := from; i < to; i++ {
 			apps[i] = matches[i].app.Describe(matches[i].ids(), &snapshot)
 		}
 	})
@@ -119,9 +119,14 @@ func (r *registry) all() []*app.App {
 }
 
 func (r *registry) DependsOn(name string) bool {
-	return slices.ContainsFunc(r.all(), func(a *app.App) bool {
-		return slices.Contains(a.View().Revision.Spec.DependsOn, name)
-	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range r.byName {
+		if slices.Contains(a.View().Revision.Spec.DependsOn, name) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *registry) Holder(address port.Address, except string) string {

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"log"
 	"maps"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/cores"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
@@ -19,37 +18,32 @@ import (
 	"gpm/supervisor/keeper"
 )
 
+// A daemon that answers should miss no change to a file, but a huge tree must not hold it up.
+const adoptedWatchWait = time.Second
+
 // Restore reads the apps that the keeper holds, and acts on nothing. What it returns has them go on.
 func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ error) {
 	keys := slices.Collect(maps.Keys(entries))
 	resumes, faults := make([]func(), len(keys)), make([]error, len(keys))
-	onEachCore(len(keys), func(i int) {
-		if resumes[i], faults[i] = f.restore(entries[keys[i]]); faults[i] != nil {
-			faults[i] = fmt.Errorf("cannot adopt app %s: %w", keys[i], faults[i])
+	cores.Split(len(keys), func(from, to int) {
+		for i := from; i < to; i++ {
+			if resumes[i], faults[i] = f.restore(entries[keys[i]]); faults[i] != nil {
+				faults[i] = fmt.Errorf("cannot adopt app %s: %w", keys[i], faults[i])
+			}
 		}
 	})
 	return func() {
-		var resuming sync.WaitGroup
-		for _, resume := range resumes {
-			resuming.Go(resume)
-		}
-		resuming.Wait()
-		go f.meter.SampleRegularly(f.sample)
-	}, cmp.Or(faults...)
-}
-
-// onEachCore is for work that does not wait, where a goroutine for each piece would cost a stack and gain nothing.
-func onEachCore(pieces int, work func(piece int)) {
-	var workers sync.WaitGroup
-	cores := min(runtime.GOMAXPROCS(0), pieces)
-	for first := range cores {
-		workers.Go(func() {
-			for piece := first; piece < pieces; piece += cores {
-				work(piece)
+		cores.Split(len(resumes), func(from, to int) {
+			for _, resume := range resumes[from:to] {
+				resume()
 			}
 		})
-	}
-	workers.Wait()
+		by := time.Now().Add(adoptedWatchWait)
+		for _, a := range f.apps.all() {
+			a.AwaitWatch(by)
+		}
+		go f.meter.SampleRegularly(f.sample)
+	}, cmp.Or(faults...)
 }
 
 func (f *Fleet) restore(entries []keeper.Entry) (resume func(), _ error) {

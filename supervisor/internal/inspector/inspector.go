@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	gopsutil "github.com/shirou/gopsutil/v3/process"
 
@@ -15,7 +16,9 @@ import (
 
 const defaultPort = 9229
 
-var inspectOption = regexp.MustCompile(`--(?:inspect(?:-brk|-wait|-port)?|debug-port)\b(?:=(?:\S*:)?(\d+)(?:\s|$))?`)
+var inspectOption = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`--(?:inspect(?:-brk|-wait|-port)?|debug-port)\b(?:=(?:\S*:)?(\d+)(?:\s|$))?`)
+})
 
 // Without drops that of any process in the tree of the instance at an index.
 func Without(addresses []port.Address, index int, tree []proc.Process) []port.Address {
@@ -40,7 +43,7 @@ func Is(address port.Address, index int, pids ...int) bool {
 				options += " " + value
 			}
 		}
-		for _, option := range inspectOption.FindAllStringSubmatch(options, -1) {
+		for _, option := range inspectOption().FindAllStringSubmatch(options, -1) {
 			if asked, err := strconv.Atoi(option[1]); err == nil && fits(asked) || err != nil && fits(defaultPort) {
 				return true
 			}

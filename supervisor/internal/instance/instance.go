@@ -37,6 +37,8 @@ type Instance struct {
 	member *hub.Member
 	custom custom.Set
 
+	sighting sighting
+
 	// The rest belongs to the actor.
 	clock           clock.Clock
 	found, reported model.Findings
@@ -85,9 +87,7 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 		i.found.Settling, i.found.Incomplete = i.startsUnsettled()
 		i.sockets.auditSoon()
 	})
-	if _, err := i.group.Config.For(i.launch.Revision.Account); p.Live() {
-		i.group.Site.Complain(err)
-	}
+	i.group.Config.Include(i.launch.Revision.Account)
 }
 
 func (i *Instance) attach(c *child.Child) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/inspector"
 	"gpm/supervisor/internal/launcher"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
@@ -75,8 +74,7 @@ func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []po
 	tree := snapshot.Table.Tree(i.child.Root)
 	e := endpoints{launch: &i.launch, private: found.PrivatePort, leases: leases}
 	if mayBindItself(&i.launch, found) {
-		e.bound, _ = snapshot.Survey.Listening(tree)
-		e.bound = inspector.Without(e.bound, i.launch.Index, tree)
+		e.bound = i.sighting.bound(tree, i.launch.Index, &snapshot.Survey)
 	}
 	for _, address := range e.public(e.all()) {
 		row.Addresses = append(row.Addresses, address.String())

@@ -41,11 +41,16 @@ func Strike(home string, pid int) { _ = os.Remove(pathOf(home, pid)) }
 func pathOf(home string, pid int) string { return filepath.Join(home, folder, strconv.Itoa(pid)) }
 
 // Read lists the lines, those of earlier boots too.
-func Read(home string) (lines []Line) {
+func Read(home string) []Line { return Besides(home, nil) }
+
+// Besides leaves out those of some pids, whose lines are known.
+func Besides(home string, known map[int]bool) (lines []Line) {
 	links, _ := os.ReadDir(filepath.Join(home, folder)) // Without the folder, there are none.
 	for _, link := range links {
 		var line Line
-		line.PID, _ = strconv.Atoi(link.Name())
+		if line.PID, _ = strconv.Atoi(link.Name()); known[line.PID] {
+			continue
+		}
 		text, _ := os.Readlink(pathOf(home, line.PID))
 		if _, err := fmt.Sscan(text, &line.birth, &line.Tag, &line.Key); err == nil {
 			lines = append(lines, line)

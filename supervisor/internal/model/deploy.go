@@ -71,7 +71,7 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	}
 	a.commitConfig()
 	a.hurrySpares()
-	return a.trim(ScaledDown)
+	return a.trim(ScaledDown, time.Duration(next.Spec.DrainTimeout))
 }
 
 // End follows every rollout. What it has not committed is undone; the processes that go for that are returned.
@@ -90,7 +90,7 @@ func (a *App) end(cause Cause) (discarded Processes) {
 	}
 	_ = a.setConfig(a.reverted()) // It has been sent before.
 	a.commitConfig()
-	return append(discarded, a.trim(cause)...)
+	return append(discarded, a.trim(cause, time.Duration(a.Revision().Spec.DrainTimeout))...)
 }
 
 // Disprove is for a first revision that was ready, and then failed as a one-off job.
@@ -119,11 +119,11 @@ func (a *App) Grow(n int) {
 }
 
 // trim retires the instances past Count, and returns their processes.
-func (a *App) trim(cause Cause) (leaving Processes) {
+func (a *App) trim(cause Cause, drain time.Duration) (leaving Processes) {
 	surplus := a.Slots[a.Count:]
 	leaving = surplus.Processes()
 	for _, p := range leaving {
-		a.Retire(p, cause, time.Duration(a.Revision().Spec.DrainTimeout))
+		a.Retire(p, cause, drain)
 	}
 	a.ids.release(surplus)
 	a.Slots = a.Slots[:a.Count:a.Count]

@@ -24,7 +24,7 @@ func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
 	}
 	a.Serial++
 	launch := Launch{Serial: a.Serial, ID: s.ID, Index: s.Index, Number: r.Number, Revision: r, Demand: demand}
-	launch.Set = a.Fallbacks.For(r)
+	launch.Set, launch.Roused = a.Fallbacks.For(r), s.Sleep == rousing
 	p := launch.Starting()
 	p.slot, p.ConfigSeen = s, a.Config.Version
 	a.Processes, s.Processes = append(a.Processes, p), append(s.Processes, p)

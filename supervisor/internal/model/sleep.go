@@ -31,17 +31,15 @@ func (a *App) Resting() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep != ""
 
 // Shed retires the last instance for want of load. If that is the only one, the app sleeps.
 func (a *App) Shed() {
-	last := a.Slots[a.Count-1]
-	for _, p := range last.Processes {
-		a.Retire(p, idle, spareDrain)
-	}
-	if a.Count == 1 {
-		last.Sleep = asleep
+	if a.Count > 1 {
+		a.Count--
+		a.trim(idle, spareDrain)
 		return
 	}
-	a.Count--
-	a.ids.release(a.Slots[a.Count:])
-	a.Slots = a.Slots[:a.Count:a.Count]
+	for _, p := range a.Slots[0].Processes {
+		a.Retire(p, idle, spareDrain)
+	}
+	a.Slots[0].Sleep = asleep
 }
 
 // Rouse has the restart policy start an app that is asleep.
@@ -88,5 +86,10 @@ func (a *App) hurrySpares() {
 // FilesInDoubt reports whether the last deploy has failed in the folder that the next process would start from.
 func (a *App) FilesInDoubt() bool {
 	last := a.History.Last()
-	return last.Outcome == ipc.Failed && last.Revision != a.Current && last.Release == a.Revision().Folder()
+	return last.Outcome == ipc.Failed && a.RunsFilesOf(last.Revision, last.Release)
+}
+
+// RunsFilesOf reports whether a revision is not the current one, and yet in its folder.
+func (a *App) RunsFilesOf(number int, folder string) bool {
+	return number != a.Current && folder == a.Revision().Folder()
 }

@@ -1,9 +1,6 @@
 package port
 
 import (
-	"iter"
-	"slices"
-
 	"gpm/supervisor/internal/tripwire"
 )
 
@@ -11,7 +8,7 @@ import (
 func (s *Set) Waiting(owners []string) (waiting int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for g, held := range s.listenersOf(owners) {
+	for g, held := range s.leasesOf(owners...) {
 		if !g.shared() {
 			waiting += queueLength(held.fd) + held.incoming
 		} else if readable(held) {
@@ -25,7 +22,7 @@ func (s *Set) Waiting(owners []string) (waiting int) {
 func (s *Set) Open(owners []string) (open int) {
 	s.mu.Lock()
 	own := map[Address]int{}
-	for g := range s.listenersOf(owners) {
+	for g := range s.leasesOf(owners...) {
 		own[g.address] = len(g.meant)
 	}
 	s.mu.Unlock()
@@ -41,7 +38,7 @@ func (s *Set) Open(owners []string) (open int) {
 func (s *Set) Visited(owners []string) (visited bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for g, held := range s.listenersOf(owners) {
+	for g, held := range s.leasesOf(owners...) {
 		if len(g.meant) == 0 {
 			held.noteVisit()
 			err = held.setWire()
@@ -76,18 +73,6 @@ func (s *socket) excuse() (accepted func()) {
 	return func() {
 		if s.Role == leased {
 			_ = s.setWire() // Visited tries again, and reports it.
-		}
-	}
-}
-
-func (s *Set) listenersOf(owners []string) iter.Seq2[*group, *socket] {
-	return func(yield func(*group, *socket) bool) {
-		for _, g := range s.groups {
-			for held := range g.all(leased) {
-				if slices.Contains(owners, held.Owner) && !yield(g, held) {
-					return
-				}
-			}
 		}
 	}
 }

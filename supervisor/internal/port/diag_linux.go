@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -58,10 +59,12 @@ func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
 	defer unix.Close(fd)
 
 	_, err = unix.Write(fd, diagRequest(family, unix.NLM_F_DUMP, states, port))
-	for buffer := make([]byte, 32<<10); err == nil || errors.Is(err, unix.EINTR); {
+	buffer, _ := replies.Get().(*[longestReply]byte)
+	defer replies.Put(buffer)
+	for err == nil || errors.Is(err, unix.EINTR) {
 		var n int
 		var done bool
-		if n, err = unix.Read(fd, buffer); err == nil {
+		if n, err = unix.Read(fd, buffer[:]); err == nil {
 			done, err = parseReply(buffer[:n], each)
 		}
 		if done {
@@ -70,6 +73,10 @@ func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
 	}
 	return fmt.Errorf("cannot list sockets: %w", err)
 }
+
+const longestReply = 32 << 10
+
+var replies = sync.Pool{New: func() any { return new([longestReply]byte) }}
 
 // socketSize is that of struct inet_diag_msg.
 const socketSize = 72

@@ -280,12 +280,12 @@ func (s *Set) find(address Address) *group {
 	return nil
 }
 
-func (s *Set) leasesOf(owner string) iter.Seq2[*group, *socket] {
+func (s *Set) leasesOf(owners ...string) iter.Seq2[*group, *socket] {
 	return func(yield func(*group, *socket) bool) {
 		for _, g := range s.groups {
 			var owned []*socket // apart from the group, which the caller may change
 			for held := range g.all(leased) {
-				if held.Owner == owner {
+				if slices.Contains(owners, held.Owner) {
 					owned = append(owned, held)
 				}
 			}

@@ -19,18 +19,19 @@ import (
 // list once, so it serves for one moment and any number of trees.
 type Survey struct {
 	listeners map[uint64]tcpSocket
+	mark      uint64
 	accepted  map[Address][]uint64
 }
 
 // Mark changes whenever any TCP listener on the machine comes or goes.
-func (s *Survey) Mark() (mark uint64) {
+func (s *Survey) Mark() uint64 {
 	if s.listeners == nil {
 		s.listeners, _ = listeners() // Without sock_diag, gpm sees only the sockets that it hands out.
+		for inode := range s.listeners {
+			s.mark += inode * inode * hashFactor
+		}
 	}
-	for inode := range s.listeners {
-		mark += inode * inode * hashFactor
-	}
-	return mark
+	return s.mark
 }
 
 // Listening lists the TCP addresses on which the tree listens. If it has none to show, it may hide its descriptors.

@@ -5,32 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/cores"
 )
 
 // list includes zombies: a process is gone only when it has been reaped.
 func list() ([]Process, error) {
 	var processes []Process
 	seen := map[string]bool{}
-	buffer := make([]byte, 1024)
 	// A process that ends during a pass may have forked after the pass listed /proc.
 	for pass, again := 0, true; again && pass < 3; pass++ {
 		names, err := entries("/proc")
 		if err != nil {
 			return nil, err
 		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name[0] > '9' || seen[name] || sessionless(name) })
+		found, faults := readStats(names)
 		again = false
-		for _, name := range names {
-			if name[0] > '9' || seen[name] || sessionless(name) {
-				continue
-			}
-			seen[name] = true
-			switch p, err := readStat(name, buffer); {
+		for i, name := range names {
+			switch seen[name], err = true, faults[i]; {
 			case err == nil:
-				processes = append(processes, p)
+				processes = append(processes, found[i])
 			case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH):
 				again = true
 			case !errors.Is(err, os.ErrPermission):
@@ -39,6 +39,17 @@ func list() ([]Process, error) {
 		}
 	}
 	return processes, nil
+}
+
+func readStats(pids []string) ([]Process, []error) {
+	found, faults := make([]Process, len(pids)), make([]error, len(pids))
+	cores.Split(len(pids), func(from, to int) {
+		buffer := make([]byte, 1024)
+		for i := from; i < to; i++ {
+			found[i], faults[i] = readStat(pids[i], buffer)
+		}
+	})
+	return found, faults
 }
 
 // sessionless finds the kernel's threads, which on most servers outnumber the processes, at a fraction of the cost

@@ -1,15 +1,12 @@
 package revision
 
 import (
-	"cmp"
 	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/proc"
 )
-
-const defaultPatience = 5 * time.Minute
 
 func (r *Revision) countInstances() {
 	if r.Count = count(r.Spec.Instances); r.Ranged() {
@@ -36,6 +33,5 @@ func (r *Revision) MaySleep() bool { return r.Ranged() && *r.Spec.MinInstances =
 
 // Range is for a revision that is Ranged.
 func (r *Revision) Range() autoscale.Range {
-	patience := cmp.Or(time.Duration(r.Spec.ScaleDownAfter), defaultPatience)
-	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: patience}
+	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: time.Duration(r.Spec.Calm())}
 }

@@ -25,7 +25,10 @@ var notInherited = []string{
 const longestVariable = 128 << 10
 
 func (r *Revision) layEnvironment() error {
-	r.Env = ipc.Env{"PYTHONUNBUFFERED": "1"}.With(r.Shell, r.Exported)
+	r.Env = r.Shell.With(r.Exported)
+	if _, given := r.Env["PYTHONUNBUFFERED"]; !given {
+		r.Env["PYTHONUNBUFFERED"] = "1"
+	}
 	maps.DeleteFunc(r.Env, func(name, _ string) bool {
 		return slices.Contains(notInherited, name) || r.Spec.FilterEnv.Selects(name)
 	})
@@ -45,9 +48,11 @@ func (r *Revision) layEnvironment() error {
 		}
 		maps.Copy(r.Env, layer)
 	}
-	r.Env = r.Env.With(r.Spec.Env, r.Spec.Environments[r.Environment])
+	maps.Copy(r.Env, r.Spec.Env)
+	maps.Copy(r.Env, r.Spec.Environments[r.Environment])
 	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
-		if variable := name + "=" + value; strings.ContainsRune(variable, 0) || len(variable) >= longestVariable {
+		hasNUL := strings.ContainsRune(name, 0) || strings.ContainsRune(value, 0)
+		if hasNUL || len(name)+len("=")+len(value) >= longestVariable {
 			return &ipc.KeyError{
 				Key: "env",
 				Err: fmt.Errorf("%.80q has a NUL character or is over %s; keep such a value in a file",

@@ -6,7 +6,11 @@ import (
 )
 
 func (r *Revision) checkLimits() error {
-	cgroup.Caveats(&r.Spec) // The first call may wait for systemd, which an app's goroutine must not.
+	if limit := r.Spec.MaxMemory; limit != 0 && limit <= r.Spec.MaxMemoryRestart {
+		r.Caveats = append(r.Caveats, "max_memory has an instance killed before max_memory_restart can reload it; "+
+			"set it higher than that")
+	}
+	cgroup.Examine(&r.Spec)
 	return confine.Check(&r.Spec)
 }
 

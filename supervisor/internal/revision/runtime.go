@@ -101,8 +101,9 @@ func (r *Revision) launchesNode() bool {
 // missesVirtualenv reports whether a script's #! line names a Python that belongs to no virtualenv,
 // while one is active.
 func (r *Revision) missesVirtualenv() bool {
-	line := launch.Shebang(r.Script)
-	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" || len(line) == 0 || line[0] != r.Path {
+	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" {
+		return false
+	} else if line := launch.Shebang(r.Script); len(line) == 0 || line[0] != r.Path {
 		return false
 	}
 	return strings.HasPrefix(filepath.Base(r.Path), "python") && !regular(filepath.Join(r.Path, "../../pyvenv.cfg"))

@@ -162,8 +162,7 @@ func (r *Runner) sleepOn() (started slots) {
 
 // doubtFiles follows a failed deploy in place. A wake would run the same files, so it shows now how that goes.
 func (r *rollout) doubtFiles() {
-	current := r.app.Revision()
-	if !current.Ranged() || r.next == current || r.next.Folder() != current.Folder() {
+	if !r.app.Revision().Ranged() || !r.app.RunsFilesOf(r.next.Number, r.next.Folder()) {
 		return
 	}
 	const stays = "a new instance would run the same files, so it neither shrinks nor sleeps until a reload succeeds"

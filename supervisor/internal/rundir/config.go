@@ -29,12 +29,20 @@ func (d *Dir) Config(app store.Key, values ipc.Values) *Config {
 
 // For returns a user's file, which is up to date from now on.
 func (c *Config) For(user *revision.Account) (string, error) {
+	c.Include(user)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.ContainsFunc(c.users, func(known *revision.Account) bool { return c.path(known) == c.path(user) }) {
+	return c.path(user), c.write(user)
+}
+
+// Include has each later Set write a user's file.
+func (c *Config) Include(user *revision.Account) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isSame := func(known *revision.Account) bool { return known == user || c.path(known) == c.path(user) }
+	if !slices.ContainsFunc(c.users, isSame) {
 		c.users = append(c.users, user)
 	}
-	return c.path(user), c.write(user)
 }
 
 func (c *Config) path(user *revision.Account) string {

@@ -63,20 +63,25 @@ func (d *Dir) make(user *revision.Account) error {
 
 // Bind gives a socket a path that is its user's alone.
 func (d *Dir) Bind(user *revision.Account, fd int, path string) error {
-	if err := d.make(user); err != nil {
+	bind := func(folder string) error {
+		return unix.Bind(fd, &unix.SockaddrUnix{Name: filepath.Join(folder, filepath.Base(path))})
+	}
+	if user == nil && bind(filepath.Dir(path)) == nil {
+		return nil
+	} else if err := d.make(user); err != nil {
 		return err
 	}
 	_ = os.Remove(path) // A daemon that died before its spawn has left it.
-	err := ipc.WithShortPath(filepath.Dir(path), func(short string) error {
-		return unix.Bind(fd, &unix.SockaddrUnix{Name: filepath.Join(short, filepath.Base(path))})
-	})
-	return cmp.Or(err, grant(path, user))
+	return cmp.Or(ipc.WithShortPath(filepath.Dir(path), bind), grant(path, user))
 }
 
 // Write is atomic but not synced: after a power cut, the file is made anew from the saved state.
 func (d *Dir) Write(user *revision.Account, path string, data []byte) error {
-	if old, _ := os.ReadFile(path); string(old) == string(data) { // The disk may be full.
+	old, err := os.ReadFile(path)
+	if string(old) == string(data) { // The disk may be full.
 		return nil
+	} else if user == nil && errors.Is(err, os.ErrNotExist) && os.WriteFile(path, data, 0o600) == nil {
+		return nil // It has had no reader.
 	}
 	if err := cmp.Or(d.make(user), os.WriteFile(path+".new", data, 0o600), grant(path+".new", user)); err != nil {
 		return err

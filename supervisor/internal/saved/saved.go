@@ -40,9 +40,9 @@ var errLater = errors.New("a later version of gpm wrote it")
 // File is one of the saved files.
 type File string
 
-type envelope struct {
-	Format  int             `json:"format"`
-	Content json.RawMessage `json:"content"`
+type envelope[T any] struct {
+	Format  int `json:"format"`
+	Content T   `json:"content"`
 }
 
 // OfApp is the file of an app, whatever characters its name has.
@@ -87,11 +87,11 @@ func Sweep(home string) {
 
 // Write stores a value, unless the file holds it already. If it fails, the file is as it was.
 func (f File) Write(value any) error {
-	content, err := json.Marshal(value)
+	data, err := json.Marshal(envelope[any]{format, value})
 	if err != nil {
 		return err
 	}
-	path, data := string(f), fmt.Appendf(nil, `{"format":%d,"content":%s}`+"\n", format, content)
+	path, data := string(f), append(data, '\n')
 	old, err := os.ReadFile(path)
 	if bytes.Equal(old, data) {
 		return nil
@@ -210,7 +210,7 @@ func read(path string, take func([]byte) error) error {
 }
 
 func open(data []byte) ([]byte, error) {
-	var e envelope
+	var e envelope[json.RawMessage]
 	switch err := json.Unmarshal(data, &e); {
 	case err != nil:
 		return nil, err

@@ -4,7 +4,7 @@
 const { EventEmitter } = require('node:events');
 const net = require('node:net');
 const { StringDecoder } = require('node:string_decoder');
-const { ipcPipe } = require('./internals.cjs');
+const { ipcPipe, threadId } = require('./internals.cjs');
 
 /** @typedef {import('./internals.cjs').Handle} Handle */
 /** @typedef {{type: string, id?: number, socket?: string, shared?: boolean, error?: string, last?: boolean, grace_ms?: number,
@@ -61,8 +61,7 @@ class Channel extends EventEmitter {
     });
     socket.connect({ path: this.path });
     this.hold(0);
-    const thread = require('node:worker_threads').threadId;
-    this.send({ type: 'gpm:attached', node: process.versions.node, counts: true, pid: process.pid, thread });
+    this.send({ type: 'gpm:attached', node: process.versions.node, counts: true, pid: process.pid, thread: threadId });
     this.emit('attach');
   }
 

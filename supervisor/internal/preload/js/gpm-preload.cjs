@@ -17,8 +17,9 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
   require('./even.cjs').evenOut(channel, listens);
   const servers = require('./servers.cjs').watchServers();
   const drain = require('./drain.cjs').drainOnRequest(channel, servers);
+  servers.once('added', () => setImmediate(() => require('./requests.cjs')).unref()); // while gpm gets the socket ready
   servers.once('listening', () => require('./requests.cjs').countRequests(channel, servers));
-  const { isMainThread } = require('node:worker_threads');
+  const isMainThread = require('./internals.cjs').threadId === 0;
 
   if (isMainThread && `${process.env.NODE_OPTIONS} ${process.execArgv}`.includes('--inspect')) {
     require('./inspector.cjs').placeInspector(servers);

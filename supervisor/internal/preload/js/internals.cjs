@@ -104,6 +104,9 @@ function wildcard() {
   return '::';
 }
 
+/** A worker thread has no process._debugProcess. To load worker_threads takes up to 2 ms. */
+const threadId = hidden.process._debugProcess ? 0 : require('node:worker_threads').threadId;
+
 const flags = { ipv6Only: 1, reusePort: 2 };
 
 /** @param {import('node:net').Socket} socket @returns {import('node:http').ServerResponse | null | undefined} */
@@ -111,4 +114,5 @@ const unfinishedResponse = (socket) => /** @type {any} */ (socket)._httpMessage;
 
 module.exports = {
   serverPrototype, binding, ipcPipe, dial, sendHandle, httpConnections, idleConnections, unfinishedResponse, errno, wildcard, flags,
+  threadId,
 };

@@ -6,7 +6,7 @@ const { serverPrototype } = require('./internals.cjs');
 
 /** @typedef {import('node:net').Server & {closeIdleConnections?: () => void, keepAliveTimeout?: number}} Server */
 
-/** Emits 'listening' with each server that does, and 'session' with each HTTP/2 session. */
+/** Emits 'added' at a server's listen(), 'listening' with each that does, and 'session' with each HTTP/2 session. */
 class Servers extends EventEmitter {
   /** @type {Set<Server>} */
   all = new Set();
@@ -15,6 +15,7 @@ class Servers extends EventEmitter {
   add(server) {
     if (this.all.has(server)) return;
     this.all.add(server);
+    this.emit('added');
     const listening = () => this.emit('listening', server);
     const session = (/** @type {unknown} */ opened) => this.emit('session', opened);
     server.prependListener('listening', listening).on('session', session);

@@ -1,0 +1,30 @@
+package instance
+
+import (
+	"slices"
+	"sync"
+
+	"gpm/supervisor/internal/inspector"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+)
+
+// sighting is where a tree was last seen to listen. That holds until a process or one of the machine's listeners
+// comes or goes, so a report need not read every descriptor of a busy server. It is safe for concurrent use.
+type sighting struct {
+	mu        sync.Mutex
+	mark      uint64
+	tree      []proc.Process
+	addresses []port.Address
+}
+
+func (s *sighting) bound(tree []proc.Process, index int, survey *port.Survey) []port.Address {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	samePID := func(a, b proc.Process) bool { return a.PID == b.PID }
+	if mark := survey.Mark(); mark != s.mark || !slices.EqualFunc(tree, s.tree, samePID) {
+		listening, _ := survey.Listening(tree)
+		s.mark, s.tree, s.addresses = mark, tree, inspector.Without(listening, index, tree)
+	}
+	return slices.Clone(s.addresses)
+}
