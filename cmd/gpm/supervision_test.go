@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"runtime"
@@ -12,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gpm/ipc"
 )
@@ -209,6 +212,36 @@ func TestPortClosesInAnOutage(t *testing.T) {
 	b.write("plain.js", good)
 	b.online("web", 2)
 	b.has(b.get(port, "/"), "v1")
+}
+
+func TestAClientOfASlowStartAtBootIsServed(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("ready", "")
+	b.write("app.js", `require('http').createServer((q, s) => s.end('served')).listen(process.argv[2], () => {
+		const wait = setInterval(() => require('fs').existsSync('ready') && (clearInterval(wait), process.send('ready')), 10) })`)
+	b.gpm("start", "app.js", "-i", "1", "--wait-ready", "--listen-timeout", "5m", "--", port)
+	b.gpm("kill")
+	b.remove("ready")
+	boot := b.background("resurrect")
+	var early net.Conn
+	connects := func() bool {
+		conn, err := net.DialTimeout("tcp", "127.0.0.1:"+port, time.Second)
+		if err == nil {
+			t.Cleanup(func() { conn.Close() })
+			early = cmp.Or(early, conn)
+		}
+		return err == nil
+	}
+	b.until("the port opens", connects)
+	b.until("it lets nobody else in", func() bool { return !connects() })
+	b.write("ready", "")
+	b.must(early.SetDeadline(time.Now().Add(patience)))
+	_, err := io.WriteString(early, "GET / HTTP/1.0\r\n\r\n")
+	b.must(err)
+	answer, err := io.ReadAll(early)
+	b.must(err)
+	b.has(string(answer), "served")
+	b.same(boot().code, 0)
 }
 
 func TestTermToTheKeeperStopsEverything(t *testing.T) {

@@ -184,7 +184,8 @@ func (g *group) windDown(now time.Time) {
 	}
 	// A port that is still held cannot close, but it can stop answering.
 	g.mute(down || unneeded)
-	if down && g.heir() == nil {
+	// Those who are in already wait for a process that has bound the port, as they would in its own queue.
+	if down && g.heir() == nil && (plan.Stopped || unused) {
 		g.endParking()
 		g.acceptAll(g.catchAll(), aim{})
 		g.turnAway()
