@@ -51,11 +51,12 @@ started() {
 listed() { took "$1" ls; }
 
 # pss is taken so many seconds after the command that finds gpm's processes, which maps more of its binary for a while.
+# A third argument names a part of it.
 pss() {
   local pid pids
   pids=$(manager_pids "$1")
   sleep "$2"
-  for pid in $pids; do cat "/proc/$pid/smaps_rollup"; done | awk '/^Pss:/ { sum += $2 } END { printf "%.1f\n", sum / 1024 }'
+  for pid in $pids; do cat "/proc/$pid/smaps_rollup"; done | awk -v part="Pss${3:-}:" '$1 == part { sum += $2 } END { printf "%.1f\n", sum / 1024 }'
 }
 
 # shellcheck disable=SC2046 # The pids are words.
@@ -103,6 +104,7 @@ scale() {
     sleep 5
     RUNS=1 compare "The manager's memory with $count, just after a command, MB" pss 0
     RUNS=1 compare "The manager's memory with $count, idle, MB" pss 4
+    RUNS=1 compare "The same without the pages of its binary, MB" pss 4 _Anon
     if [ "$count" = 100 ]; then RUNS=1 compare "The manager's CPU, idle with $count, % of a core" idle; fi
     alone "From a kill of the daemon to ls of $count, ms" "$(median adopted gpm)"
   done
