@@ -40,7 +40,9 @@ func runDaemon([]string) error {
 	own := logToHome()
 	// A shutdown signals every process at once, and it is the keeper's to act on.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), fewestThreads))
+	if runtime.GOMAXPROCS(0) < fewestThreads {
+		runtime.GOMAXPROCS(fewestThreads)
+	}
 	working := slim.WhenQuiet(busyGC, quietGC)
 	store := logs.NewStore(home, ipc.FileStem)
 	apps, err := supervisor.Adopt(supervisor.Options{

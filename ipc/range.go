@@ -42,8 +42,8 @@ func splitRange(settings Settings) (Settings, error) {
 	return settings, nil
 }
 
-// Calm is scale_down_after, or its default.
-func (s *Spec) Calm() Duration { return cmp.Or(s.ScaleDownAfter, Duration(5*time.Minute)) }
+// ScaleDownWait is scale_down_after, or its default.
+func (s *Spec) ScaleDownWait() Duration { return cmp.Or(s.ScaleDownAfter, Duration(5*time.Minute)) }
 
 func (s *Spec) rangeChecks() []KeyError {
 	if s.MinInstances == nil {

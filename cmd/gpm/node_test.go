@@ -186,6 +186,13 @@ func TestNodeUnderItsOwnRestrictions(t *testing.T) {
 	}
 }
 
+func TestAnAppMayReplaceSetImmediate(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("app.js", "global.setImmediate = (f, ...args) => process.nextTick(f, ...args);\n"+b.read("plain.js"))
+	b.gpm("start", "app.js", "-i", "1", "--", port)
+	b.has(b.get(port, "/"), "v1")
+}
+
 func TestANodeWithCapabilitiesGetsThePreload(t *testing.T) {
 	b, setcap := nodeBox(t), need(t, "setcap")
 	b.asOrdinaryUser()

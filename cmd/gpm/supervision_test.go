@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -214,16 +215,17 @@ func TestPortClosesInAnOutage(t *testing.T) {
 	b.has(b.get(port, "/"), "v1")
 }
 
-func TestAClientOfASlowStartAtBootIsServed(t *testing.T) {
+// slowBoot has two instances that listen and wait for the file "ready", and a client that got in before the port shut.
+func slowBoot(t *testing.T) (b *box, early net.Conn, boot func() outcome) {
 	b, port := nodeBox(t), freePort()
 	b.write("ready", "")
 	b.write("app.js", `require('http').createServer((q, s) => s.end('served')).listen(process.argv[2], () => {
+		console.log('bound');
 		const wait = setInterval(() => require('fs').existsSync('ready') && (clearInterval(wait), process.send('ready')), 10) })`)
-	b.gpm("start", "app.js", "-i", "1", "--wait-ready", "--listen-timeout", "5m", "--", port)
+	b.gpm("start", "app.js", "-i", "2", "--wait-ready", "--listen-timeout", "5m", "--", port)
 	b.gpm("kill")
 	b.remove("ready")
-	boot := b.background("resurrect")
-	var early net.Conn
+	boot = b.background("resurrect")
 	connects := func() bool {
 		conn, err := net.DialTimeout("tcp", "127.0.0.1:"+port, time.Second)
 		if err == nil {
@@ -233,15 +235,30 @@ func TestAClientOfASlowStartAtBootIsServed(t *testing.T) {
 		return err == nil
 	}
 	b.until("the port opens", connects)
+	b.until("both have bound it", func() bool { return strings.Count(b.logs(), "bound") == 4 })
 	b.until("it lets nobody else in", func() bool { return !connects() })
-	b.write("ready", "")
 	b.must(early.SetDeadline(time.Now().Add(patience)))
 	_, err := io.WriteString(early, "GET / HTTP/1.0\r\n\r\n")
 	b.must(err)
+	return b, early, boot
+}
+
+func TestAClientOfASlowStartAtBootIsServed(t *testing.T) {
+	b, early, boot := slowBoot(t)
+	b.write("ready", "")
 	answer, err := io.ReadAll(early)
 	b.must(err)
 	b.has(string(answer), "served")
 	b.same(boot().code, 0)
+}
+
+func TestAClientOfASlowStartIsTurnedAwayWhenThatFails(t *testing.T) {
+	b, early, boot := slowBoot(t)
+	b.must(syscall.Kill(b.pids()[0], syscall.SIGKILL))
+	_, err := io.ReadAll(early)
+	b.same(errors.Is(err, syscall.ECONNRESET), true)
+	b.write("ready", "")
+	boot()
 }
 
 func TestTermToTheKeeperStopsEverything(t *testing.T) {

@@ -125,7 +125,7 @@ func (l *link) dup() (fd int, err error) {
 func (l *link) send(m *message) error {
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	l.frame.Reset()
+	defer l.clearFrame()
 	l.frame.Write(make([]byte, headerSize))
 	if err := json.NewEncoder(&l.frame).Encode(m); err != nil {
 		return err
@@ -135,6 +135,13 @@ func (l *link) send(m *message) error {
 	}
 	l.frame.Write(m.Record)
 	return fds.Send(l.conn, l.frame.Bytes(), m.Files...)
+}
+
+func (l *link) clearFrame() {
+	const largestKept = 64 << 10
+	if l.frame.Reset(); l.frame.Cap() > largestKept {
+		l.frame = bytes.Buffer{}
+	}
 }
 
 func (l *link) receive() (*message, error) {

@@ -73,7 +73,7 @@ func (a *app) autoscaler() []object {
 	if *a.Spec.MinInstances == 0 {
 		a.note("instances", "a HorizontalPodAutoscaler does not go down to 0, so one pod stays")
 	}
-	calm := seconds(a.Spec.Calm())
+	calm := seconds(a.Spec.ScaleDownWait())
 	if calm > longestCalm {
 		a.note("scale_down_after", "Kubernetes waits for an hour at most")
 	}

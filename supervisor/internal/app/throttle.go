@@ -13,7 +13,7 @@ import (
 // A start that takes longer than this holds up no other.
 const longestStart = 4 * time.Second
 
-// Throttle bounds how many of a command's apps build or start at once, so that each is ready in about its usual time.
+// Throttle bounds how many of a command's apps build or start at once, so that each has a fair part of a CPU.
 // The zero value is no bound.
 type Throttle struct{ builds, starts places }
 
@@ -21,12 +21,13 @@ type places chan struct{}
 
 // ThrottleFor returns one for a command on so many apps.
 func ThrottleFor(apps int) Throttle {
-	most := max(2*proc.CPUs(), 4)
-	if apps <= most {
+	const fewest = 4
+	if apps <= fewest {
 		return Throttle{}
 	}
-	// A start spends half of its time in waiting for the keeper and the disk.
-	return Throttle{builds: make(places, most), starts: make(places, 2*most)}
+	// A light start spends half of its time in waiting for the keeper and the disk.
+	cpus := proc.CPUs()
+	return Throttle{builds: make(places, max(2*cpus, fewest)), starts: make(places, 4*cpus)}
 }
 
 // Throttle lets another app start as soon as this one's newcomers have stopped computing, ready or not.

@@ -84,7 +84,8 @@ var ownPlace = sync.OnceValue(func() place { return placeOf(os.Getpid()) })
 // own is kept until it has proved wrong, as to examine it may take a call to systemd.
 var own struct {
 	sync.Mutex
-	known *delegation
+	known  *delegation
+	asking sync.Mutex // spans a second try, for which only Examine waits
 }
 
 func ownDelegation() delegation {
@@ -98,10 +99,13 @@ func ownDelegation() delegation {
 
 // Examine finds out whether limits can be enforced, if there are any. It may wait for systemd, so that others need not.
 func Examine(spec *ipc.Spec) {
-	const pause = 5 * time.Second
+	const pause = 30 * time.Second
 	if !hasLimits(spec) {
 		return
-	} else if at := ownDelegation().unanswered; !at.IsZero() && time.Since(at) > pause {
+	}
+	own.asking.Lock()
+	defer own.asking.Unlock()
+	if at := ownDelegation().unanswered; !at.IsZero() && time.Since(at) > pause {
 		d := ownPlace().examine()
 		own.Lock()
 		defer own.Unlock()

@@ -146,7 +146,7 @@ func (s *Site) socketsOf(spec Spec) *sockets {
 func (s *Site) attach(spec Spec, process *Process, entry keeper.Entry) *Child {
 	c := &Child{Process: process, site: s, sockets: s.socketsOf(spec)}
 	c.Output = s.Log.Capture(spec.Output, entry.Files[outFile], entry.Files[errFile])
-	c.sockets.serveChannel(entry.Files[channelFile], spec.Serve)
+	s.Complain(c.sockets.serveChannel(entry.Files[channelFile], spec.Serve))
 	if len(entry.Files) > notifyFile {
 		s.Complain(c.sockets.serveNotify(entry.Files[notifyFile], spec.Notified))
 	}

@@ -27,7 +27,7 @@ type sockets struct {
 	user                    *revision.Account
 	channelPath, notifyPath string
 
-	listener *os.File
+	listener net.Listener
 	notify   net.Conn
 
 	mu     sync.Mutex
@@ -55,29 +55,24 @@ func (s *sockets) open(env ipc.Env, notifies bool) (files []int, _ error) {
 	return files, err
 }
 
-// serveChannel does without a net.Listener, whose making would be a twentieth of an adoption.
-func (s *sockets) serveChannel(fd int, serve func(*channel.Conn)) {
-	s.listener, s.conns = os.NewFile(uintptr(fd), "channel"), map[*channel.Conn]bool{}
-	raw, _ := s.listener.SyscallConn() // It fails only for a nil file.
+func (s *sockets) serveChannel(fd int, serve func(*channel.Conn)) (err error) {
+	if s.listener, err = fds.Listener(fd); err != nil {
+		return err
+	}
+	s.conns = map[*channel.Conn]bool{}
 	go func() {
 		for {
-			var conn net.Conn
-			var err error
-			if raw.Read(func(uintptr) bool {
-				var accepted int
-				if accepted, err = fds.Accept(fd); err == nil {
-					conn, err = fds.Conn(accepted)
-				}
-				return !errors.Is(err, unix.EAGAIN)
-			}) != nil {
-				return
-			} else if local, is := conn.(*net.UnixConn); is {
+			socket, err := s.listener.Accept()
+			if local, accepted := socket.(*net.UnixConn); accepted {
 				s.admit(channel.NewConn(local), serve)
+			} else if errors.Is(err, net.ErrClosed) {
+				return
 			} else { // Out of descriptors, so the child waits in the queue.
 				time.Sleep(100 * time.Millisecond)
 			}
 		}
 	}()
+	return nil
 }
 
 func (s *sockets) admit(conn *channel.Conn, serve func(*channel.Conn)) {

@@ -1,4 +1,4 @@
-// Package cores spreads work that does not wait, where a goroutine for each piece would cost a stack and gain nothing.
+// Package cores spreads work that seldom waits, where a goroutine for each piece would cost a stack and gain nothing.
 package cores
 
 import (

@@ -99,9 +99,10 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 		sources[i], faults[i] = f.sourceOf(d, apps[i], taken)
 	}
 	cores.Split(len(apps), func(from, to int) {
-		for i, d := from, d; i < to; i++ {
-			if d.declared = &apps[i]; faults[i] == nil {
-				jobs[i], faults[i] = f.declare(d, sources[i])
+		for i := from; i < to; i++ {
+			own := d
+			if own.declared = &apps[i]; faults[i] == nil {
+				jobs[i], faults[i] = f.declare(own, sources[i])
 			}
 		}
 	})

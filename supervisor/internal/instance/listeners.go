@@ -19,7 +19,6 @@ type listenerWatch struct {
 	mu      sync.Mutex
 	mark    uint64
 	taken   time.Time
-	crowd   int // the waiters in a hurry, at the last look
 	waiters []markWaiter
 	timer   *time.Timer
 }
@@ -52,15 +51,10 @@ func (i *Instance) followListeners() {
 	watch.awaitChange(w)
 }
 
-// life is how long a mark serves. A crowd that starts has better use for the processors.
-func (l *listenerWatch) life() time.Duration {
-	return min(markLife+time.Duration(l.crowd/10)*markLife, longestMarkPause)
-}
-
 func (l *listenerWatch) current() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Since(l.taken) >= l.life() {
+	if time.Since(l.taken) >= markLife {
 		l.mark, l.taken = new(port.Survey).Mark(), time.Now()
 	}
 	return l.mark
@@ -74,7 +68,7 @@ func (l *listenerWatch) awaitChange(w markWaiter) {
 	if l.timer == nil {
 		l.timer = time.AfterFunc(markLife, l.look)
 	} else {
-		l.timer.Reset(time.Until(l.taken.Add(l.life())))
+		l.timer.Reset(time.Until(l.taken.Add(markLife)))
 	}
 }
 
@@ -83,17 +77,14 @@ func (l *listenerWatch) look() {
 	mark, pause := l.current(), longestMarkWait
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.crowd = 0
 	l.waiters = slices.DeleteFunc(l.waiters, func(w markWaiter) bool {
 		over := w.seen != mark || l.taken.After(w.until)
-		if pause = min(pause, w.longestPause, l.taken.Sub(w.started)/10); over {
+		if pause = min(pause, w.longestPause, max(l.taken.Sub(w.started)/10, markLife)); over {
 			w.wake()
-		} else if w.longestPause == longestMarkPause {
-			l.crowd++
 		}
 		return over
 	})
 	if len(l.waiters) > 0 {
-		l.timer.Reset(max(pause, l.life()))
+		l.timer.Reset(pause)
 	}
 }

@@ -3,6 +3,7 @@ package instance
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"gpm/supervisor/internal/inspector"
 	"gpm/supervisor/internal/port"
@@ -16,15 +17,23 @@ type sighting struct {
 	mark      uint64
 	tree      []proc.Process
 	addresses []port.Address
+	expires   time.Time
 }
+
+// A listener may also pass from one tree to another, which nothing shows.
+const sightingLife = 30 * time.Second
 
 func (s *sighting) bound(tree []proc.Process, index int, survey *port.Survey) []port.Address {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	samePID := func(a, b proc.Process) bool { return a.PID == b.PID }
-	if mark := survey.Mark(); mark != s.mark || !slices.EqualFunc(tree, s.tree, samePID) {
-		listening, _ := survey.Listening(tree)
-		s.mark, s.tree, s.addresses = mark, tree, inspector.Without(listening, index, tree)
+	if survey.Mark() == s.mark && slices.EqualFunc(tree, s.tree, samePID) && time.Now().Before(s.expires) {
+		return slices.Clone(s.addresses)
+	}
+	listening, hidden := survey.Listening(tree)
+	s.mark, s.tree, s.addresses = survey.Mark(), tree, inspector.Without(listening, index, tree)
+	if s.expires = time.Now(); !hidden {
+		s.expires = s.expires.Add(sightingLife)
 	}
 	return slices.Clone(s.addresses)
 }

@@ -37,7 +37,7 @@ type Launch struct {
 	Index    int                `json:"Index"`
 	Number   int                `json:"Revision"`
 	Revision *revision.Revision `json:"-"`
-	Roused   bool               `json:"-"` // by a client, who waits
+	Roused   bool               `json:"-"` // from sleep
 	Demand
 	fallback.Set
 }

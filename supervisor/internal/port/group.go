@@ -41,6 +41,7 @@ type group struct {
 
 	served     bool      // it has had a target
 	unserved   time.Time // since when it has had none, outside a reload
+	released   bool      // a lease has ended since the last look
 	muted      bool
 	mayBeMuted bool
 }
@@ -155,6 +156,7 @@ func (g *group) release(s *socket) {
 		return
 	}
 	s.Role, s.Owner, s.taker = orphan, "", nil
+	g.released = true
 	report(errors.Join(unix.SetNonblock(s.fd, true), g.save(s)))
 }
 

@@ -184,8 +184,9 @@ func (g *group) windDown(now time.Time) {
 	}
 	// A port that is still held cannot close, but it can stop answering.
 	g.mute(down || unneeded)
-	// Those who are in already wait for a process that has bound the port, as they would in its own queue.
-	if down && g.heir() == nil && (plan.Stopped || unused) {
+	// Those who are in already wait for the processes that have bound the port, until one of those gives up.
+	hopeless := plan.Stopped || unused || g.released
+	if g.released = false; down && g.heir() == nil && hopeless {
 		g.endParking()
 		g.acceptAll(g.catchAll(), aim{})
 		g.turnAway()

@@ -28,7 +28,8 @@ func list() ([]Process, error) {
 		found, faults := readStats(names)
 		again = false
 		for i, name := range names {
-			switch seen[name], err = true, faults[i]; {
+			seen[name] = true
+			switch err := faults[i]; {
 			case err == nil:
 				processes = append(processes, found[i])
 			case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH):

@@ -33,5 +33,5 @@ func (r *Revision) MaySleep() bool { return r.Ranged() && *r.Spec.MinInstances =
 
 // Range is for a revision that is Ranged.
 func (r *Revision) Range() autoscale.Range {
-	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: time.Duration(r.Spec.Calm())}
+	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: time.Duration(r.Spec.ScaleDownWait())}
 }

@@ -77,11 +77,8 @@ func (d *Dir) Bind(user *revision.Account, fd int, path string) error {
 
 // Write is atomic but not synced: after a power cut, the file is made anew from the saved state.
 func (d *Dir) Write(user *revision.Account, path string, data []byte) error {
-	old, err := os.ReadFile(path)
-	if string(old) == string(data) { // The disk may be full.
+	if old, _ := os.ReadFile(path); string(old) == string(data) { // The disk may be full.
 		return nil
-	} else if user == nil && errors.Is(err, os.ErrNotExist) && os.WriteFile(path, data, 0o600) == nil {
-		return nil // It has had no reader.
 	}
 	if err := cmp.Or(d.make(user), os.WriteFile(path+".new", data, 0o600), grant(path+".new", user)); err != nil {
 		return err

@@ -17,7 +17,7 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
   require('./even.cjs').evenOut(channel, listens);
   const servers = require('./servers.cjs').watchServers();
   const drain = require('./drain.cjs').drainOnRequest(channel, servers);
-  servers.once('added', () => setImmediate(() => require('./requests.cjs')).unref()); // while gpm gets the socket ready
+  servers.once('added', () => require('node:timers').setImmediate(() => require('./requests.cjs'))); // while gpm gets the socket
   servers.once('listening', () => require('./requests.cjs').countRequests(channel, servers));
   const isMainThread = require('./internals.cjs').threadId === 0;
 
