@@ -3,14 +3,17 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -128,6 +131,62 @@ func TestAWakeMayFailOnceAndTakeLongerThanAnOutage(t *testing.T) {
 	b.write("broken", "")
 	b.write("slow", "")
 	b.has(b.get(port, "/"), "v1")
+}
+
+// A server that cannot be handed a connection gets those that wake it through the daemon.
+func TestTheConnectionsThatWakeAServerOutlastUpdates(t *testing.T) {
+	b, port := newBox(t), freePort()
+	need(t, "python3")
+	b.write("echo.py", `import asyncio, os, sys, time
+while os.path.exists('wait'): time.sleep(0.01)
+async def echo(reader, writer):
+    while data := await reader.read(65536):
+        writer.write(data)
+        await writer.drain()
+    writer.close()
+async def main():
+    await (await asyncio.start_server(echo, '127.0.0.1', int(sys.argv[1]), backlog=1024)).serve_forever()
+asyncio.run(main())`)
+	b.start(slices.Concat([]string{"echo.py", "--name", "web", "--port", port}, drowsy, []string{"--", port})...)
+	b.asleep("web")
+	b.write("wait", "")
+	conns := make([]net.Conn, min(300, descriptorLimit()/16))
+	for i := range conns {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		b.must(err)
+		defer conn.Close()
+		conns[i] = conn
+	}
+	b.remove("wait")
+	echoes := func(conn net.Conn, sent []byte, meanwhile func()) {
+		b.must(conn.SetDeadline(time.Now().Add(patience)))
+		go func() { _, _ = conn.Write(sent) }()
+		meanwhile()
+		got := make([]byte, len(sent))
+		_, err := io.ReadFull(conn, got)
+		b.must(err)
+		b.same(bytes.Equal(got, sent), true)
+	}
+	for _, conn := range conns {
+		echoes(conn, []byte("hello"), func() {})
+	}
+	flood := make([]byte, 32<<20) // It fills every buffer on the way.
+	_, _ = rand.NewChaCha8([32]byte{}).Read(flood)
+	echoes(conns[0], flood, func() {
+		b.gpm("update")
+		b.gpm("update")
+	})
+	for _, conn := range conns {
+		echoes(conn, []byte("still there"), func() {})
+		conn.Close()
+	}
+	b.asleep("web")
+}
+
+func descriptorLimit() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, 1<<20))
 }
 
 func TestAWakeWaitsForTheProcessThatStillSaves(t *testing.T) {

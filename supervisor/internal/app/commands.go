@@ -86,6 +86,9 @@ func (a *App) Suspend() {
 	a.group.Freeze()
 }
 
+// HandOver follows the suspension of all apps, as one may wait for another's ports until then.
+func (a *App) HandOver() { a.group.Site.Ports.HandOver() }
+
 // The verbs below wait for nothing, so they need no place among the commands.
 
 // Reset sets the counters of instances to zero.

@@ -119,7 +119,7 @@ func (h *host) awaitWatch(r *revision.Revision) error {
 }
 
 func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ error) {
-	if err := h.enterThrottle(h.throttle.builds); err != nil {
+	if err := h.enterThrottle(); err != nil {
 		return nil, err
 	}
 	files, began := h.app.watcher.files, time.Now()

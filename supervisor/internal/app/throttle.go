@@ -11,28 +11,23 @@ import (
 )
 
 // A start that takes longer than this holds up no other.
-const longestStart = 4 * time.Second
+const longestStart = 2 * time.Second
 
-// Throttle bounds how many of a command's apps build or start at once, so that each has a fair part of a CPU.
-// The zero value is no bound.
-type Throttle struct{ builds, starts places }
-
-type places chan struct{}
+// Throttle bounds how many of a command's apps build or start at once, so that each is ready in about its usual time.
+// Nil is no bound.
+type Throttle chan struct{}
 
 // ThrottleFor returns one for a command on so many apps.
 func ThrottleFor(apps int) Throttle {
-	const fewest = 4
-	if apps <= fewest {
-		return Throttle{}
+	if most := max(2*proc.CPUs(), 4); apps > most {
+		return make(Throttle, most)
 	}
-	// A light start spends half of its time in waiting for the keeper and the disk.
-	cpus := proc.CPUs()
-	return Throttle{builds: make(places, max(2*cpus, fewest)), starts: make(places, 4*cpus)}
+	return nil
 }
 
 // Throttle lets another app start as soon as this one's newcomers have stopped computing, ready or not.
 func (h *host) Throttle() error {
-	if err := h.enterThrottle(h.throttle.starts); err != nil || h.throttle.starts == nil {
+	if err := h.enterThrottle(); err != nil || h.throttle == nil {
 		return err
 	}
 	time.AfterFunc(longestStart, h.release)
@@ -72,15 +67,15 @@ func releaseAtRest(pids []int, release func()) {
 	}
 }
 
-func (h *host) enterThrottle(limited places) error {
-	if limited == nil {
+func (h *host) enterThrottle() error {
+	if h.throttle == nil {
 		return nil
 	}
 	h.leaveThrottle() // It must not wait while it has a place.
 	return h.aside(func(ctx context.Context) error {
 		select {
-		case limited <- struct{}{}:
-			h.release = sync.OnceFunc(func() { <-limited })
+		case h.throttle <- struct{}{}:
+			h.release = sync.OnceFunc(func() { <-h.throttle })
 		case <-ctx.Done():
 		}
 		return nil

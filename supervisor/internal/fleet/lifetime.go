@@ -205,4 +205,7 @@ func (f *Fleet) Suspend() {
 	for _, a := range f.apps.all() {
 		a.Suspend()
 	}
+	for _, a := range f.apps.all() {
+		a.HandOver()
+	}
 }

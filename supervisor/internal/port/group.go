@@ -36,7 +36,6 @@ type group struct {
 
 	waiting []client // accepted connections that have no instance yet
 	passing int      // connections that are being passed to one
-	relays  map[*relay]bool
 	parked  map[*os.File]bool
 
 	served     bool      // it has had a target

@@ -1,7 +1,6 @@
 package port
 
 import (
-	"errors"
 	"os"
 	"sync/atomic"
 	"time"
@@ -55,7 +54,8 @@ func (g *group) park(conn client, until time.Time) {
 	go func() {
 		defer parking.Add(-1)
 		defer file.Close()
-		spoke := awaitBytes(file)
+		raw, _ := file.SyscallConn() // It fails only for a nil file.
+		spoke := awaitByte(raw) == nil
 		defer g.set.change()()
 		delete(g.parked, file)
 		if !spoke || len(g.sockets) == 0 {
@@ -72,20 +72,6 @@ func (g *group) park(conn client, until time.Time) {
 		report(g.set.note(conn, record{Address: g.address, Role: inHand}))
 		g.waiting = append(g.waiting, conn)
 	}()
-}
-
-// awaitBytes reads nothing. It reports false if the client hangs up, or at the deadline.
-func awaitBytes(file *os.File) (spoke bool) {
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return false
-	}
-	_ = raw.Read(func(fd uintptr) bool { // It fails at the deadline.
-		n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
-		spoke = n > 0
-		return !errors.Is(err, unix.EAGAIN)
-	})
-	return spoke
 }
 
 func (g *group) endParking() {

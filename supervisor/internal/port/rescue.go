@@ -137,7 +137,7 @@ func (g *group) pass(conn client, heir *group) {
 	if heir != g {
 		from = heir.ownAddress()
 	}
-	heir.relay(conn.fd, from, target.Index, func() { passed(nil) })
+	heir.relay(conn, from, target.Index, func() { passed(nil) })
 }
 
 // hand waits for a sign of life first: an empty queue does not show one, and a descriptor cannot be taken back.

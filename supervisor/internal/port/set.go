@@ -85,6 +85,7 @@ type Set struct {
 	mu        sync.Mutex
 	groups    []*group
 	strays    []*socket // connections that an earlier set was passing on
+	relays    map[*relay]bool
 	plan      Plan
 	planned   bool
 	knocked   bool      // under this plan
@@ -95,7 +96,7 @@ type Set struct {
 // NewSet returns an empty set, whose keys in store begin with prefix. It calls
 // stuck, which must not wait, when an owner seems to have stopped accepting.
 func NewSet(store Store, prefix string, stuck func(owner string)) *Set {
-	return &Set{store: store, prefix: prefix, stuck: stuck}
+	return &Set{store: store, prefix: prefix, stuck: stuck, relays: map[*relay]bool{}}
 }
 
 // Adopt takes over a socket that an earlier set stored. Steer must follow.
@@ -104,7 +105,7 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 	if err := json.Unmarshal(data, &adopted.record); err != nil {
 		return fmt.Errorf("cannot read the record of socket %s: %w", key, err)
 	}
-	if adopted.Role == inHand || adopted.Role == parked {
+	if adopted.Role == inHand || adopted.Role == parked || adopted.Role == relayed {
 		s.strays = append(s.strays, adopted)
 		return nil
 	}
@@ -227,6 +228,7 @@ func (s *Set) Steer(plan Plan) {
 	}
 	defer s.change()()
 	s.plan, s.planned, s.knocked = plan, true, false
+	s.resumeRelays()
 	s.resumePassing()
 	anyServes := len(plan.Canary) > 0 ||
 		slices.ContainsFunc(plan.Serving, func(owner string) bool { return owner != "" })

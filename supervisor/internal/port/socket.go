@@ -31,6 +31,8 @@ const (
 	inHand role = "connection"
 	// A connection is parked while gpm waits for its client's next request.
 	parked role = "parked"
+	// Both ends of a relay are stored from one daemon's hand-over until the next one's start.
+	relayed role = "relayed"
 )
 
 // record is what the keeper stores with a socket.
@@ -43,8 +45,9 @@ type record struct {
 	Listening bool                `json:"Listening,omitempty"`
 	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:"User,omitempty"`
-	Mode      os.FileMode         `json:"Mode,omitempty"` // what the app last asked of a catch-all socket's file
-	Until     time.Time           `json:"Until,omitzero"` // when a parked connection is closed
+	Mode      os.FileMode         `json:"Mode,omitempty"`   // what the app last asked of a catch-all socket's file
+	Until     time.Time           `json:"Until,omitzero"`   // when a parked connection is closed
+	Server    string              `json:"Server,omitempty"` // the key of a relayed client's other end
 }
 
 type socket struct {
