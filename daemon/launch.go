@@ -52,13 +52,19 @@ func Ensure(home string) error {
 
 // Recover starts a daemon if the last keeper was killed, as its apps then run with nobody in charge.
 func Recover(home string) error {
-	conn, err := ipc.Dial(home)
-	if err == nil {
-		return conn.Close()
-	} else if errors.Is(err, ipc.ErrNoDaemon) && supervisor.Abandoned(home) {
+	if Abandoned(home) {
 		return Ensure(home)
 	}
 	return nil
+}
+
+// Abandoned reports whether Recover would.
+func Abandoned(home string) bool {
+	conn, err := ipc.Dial(home)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, ipc.ErrNoDaemon) && supervisor.Abandoned(home)
 }
 
 // AwaitExit returns when a keeper that was told to quit has done so.

@@ -34,7 +34,7 @@ type Spec struct {
 	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, over those of env_file"`
 	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables over those of env, under --env NAME"`
 	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
-	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there. Behind the proxy, it names a port that is fixed in the code"`
+	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there, unless a PM2 file sets it. Behind the proxy, it names a port that is fixed in the code"`
 
 	Instances    *Count `json:"instances,omitempty" short:"i" help:"how many to run: a number, max or 0 for one on each CPU, -1 for all CPUs but one, or a range such as 2..8"`
 	ExecMode     Mode   `json:"exec_mode,omitempty" help:"cluster, fork, or auto for cluster with several Node instances (default: cluster if instances is set; auto in PM2's formats)"`

@@ -304,6 +304,15 @@ func TestTheProxyRefusesWhatIsPastItsLimits(t *testing.T) {
 	b.same(b.describe("web").Proxies[0].PID, proxy)
 }
 
+func TestTheLogSaysWhenAnInstanceSpeaksAnotherProtocol(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.write("app.js", `require('http2').createServer((q, s) => s.end()).listen(process.env.PORT)`)
+	b.gpm("start", "app.js", "--proxy", port)
+	answer, _ := fetch(oneShot, "http://127.0.0.1:"+port)
+	b.has(answer, "gave no answer")
+	b.logged("has never answered")
+}
+
 func TestBadKeysForTheFrontAreRefused(t *testing.T) {
 	b := nodeBox(t)
 	b.writeCertificate()

@@ -196,6 +196,7 @@ func TestSurvivorsOfAKilledKeeperAreReplaced(t *testing.T) {
 	b.must(err)
 	b.must(os.Symlink(line, fmt.Sprint(b.home, "/pids/", stranger.Process.Pid)))
 
+	b.has(b.gpm("ls"), "keeper was killed")
 	b.online("web", 2)
 	b.online("stubborn", 1)
 	for _, pid := range before {

@@ -100,7 +100,9 @@ func (e *exchange) send() error {
 		e.sent = time.Now()
 		answered := pool.tally.await(e)
 		status, err := e.call.Send(&e.backend.host)
-		answered()
+		if answered(); err == nil && !e.backend.known.Load() {
+			e.backend.known.Store(true)
+		}
 		mayRepeat := e.onCanary && !e.repeated && e.call.IsSafe() && pool.hasFallback()
 		if mayRepeat && err == nil {
 			err = e.call.ReadAhead(longestHeld)
@@ -179,6 +181,10 @@ func (e *exchange) fail(w http.ResponseWriter, err error) {
 		}
 	} else if r := e.request; r.Context().Err() == nil && !e.Stopped { // A client that has gone is no fault.
 		e.site.journal.printf("proxy: %d for %.32s %+.2048q: %+.512q", status, r.Method, r.URL.Path, err.Error())
+		if b := e.backend; status == http.StatusBadGateway && b != nil && b.known.CompareAndSwap(false, true) {
+			e.site.journal.printf("proxy: that instance has never answered; it must speak HTTP/1 without TLS, " +
+				"or with proxy_http2, HTTP/2 without TLS")
+		}
 	}
 	e.refuse(status, plainText, "gpm: "+text+"\n")
 }

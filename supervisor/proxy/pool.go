@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpm/supervisor/internal/channel"
@@ -14,6 +15,7 @@ type backend struct {
 	channel.Backend
 	label string // in the cookie; it is the index, so it outlasts a reload
 	host  hop.Host
+	known atomic.Bool // it has answered, or the log has said that it never has
 
 	// These are under the pool's lock.
 	inFlight int

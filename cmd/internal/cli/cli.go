@@ -56,9 +56,10 @@ func (c *cli) connect(cmd *cobra.Command) error {
 	for cmd.HasParent() && cmd.Parent().HasParent() {
 		cmd = cmd.Parent()
 	}
-	if slices.Contains(skipsRecovery, cmd.Name()) || systemd.Stopping() {
+	if slices.Contains(skipsRecovery, cmd.Name()) || systemd.Stopping() || !daemon.Abandoned(c.home) {
 		return nil
 	}
+	c.errs.Warning("gpm's keeper was killed, so its apps are now stopped and started again")
 	return daemon.Recover(c.home)
 }
 

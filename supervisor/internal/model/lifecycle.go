@@ -87,7 +87,7 @@ func (a *App) takeStock(p *Process) {
 	known := a.Processes.Caveats()
 	p.Caveats, p.counted = p.Warnings, p.Addresses
 	for _, caveat := range p.Caveats {
-		if !slices.Contains(known, caveat) {
+		if !slices.Contains(known, caveat) && !p.Roused { // Those were told before it slept.
 			a.Tell(events.Warn("%s", caveat))
 		}
 	}

@@ -57,8 +57,8 @@ func (r *Revision) Changes(next *Revision) []string {
 	if r.Environment != next.Environment {
 		lines = append(lines, fmt.Sprintf("--env: %q → %q", r.Environment, next.Environment))
 	}
-	return slices.Concat(lines, r.Moves(next),
-		changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config)))
+	lines = append(lines, r.Moves(next)...)
+	return append(lines, changedNames("config keys", asTexts(r.Spec.Config), asTexts(next.Spec.Config))...)
 }
 
 // Differences is like Changes, but names the keys without their values.
