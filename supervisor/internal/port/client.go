@@ -20,9 +20,9 @@ func (g *group) take(from *socket) (conn client, err error) {
 	return conn, err
 }
 
-func (s *Set) letGo(conn client) {
-	if conn.key != "" {
-		report(s.store.Delete(conn.key))
+func (s *Set) letGo(key string) {
+	if key != "" {
+		report(s.store.Delete(key))
 	}
 }
 
@@ -37,7 +37,7 @@ func (s *Set) resumePassing() {
 		case g != nil && !wasRead(conn.fd):
 			g.waiting = append(g.waiting, conn)
 		default:
-			s.letGo(conn)
+			s.letGo(conn.key)
 			fds.Close(conn.fd)
 		}
 	}
@@ -45,10 +45,10 @@ func (s *Set) resumePassing() {
 }
 
 // note stores a connection's record, and with files the connection itself.
-func (s *Set) note(conn client, r record, files ...int) error {
+func (s *Set) note(key string, r record, files ...int) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	return s.store.Put(conn.key, data, files...)
+	return s.store.Put(key, data, files...)
 }

@@ -21,7 +21,7 @@ func (s *Set) Dial(ctx context.Context, owner string, address Address) (net.Conn
 			return g.dial(ctx, held)
 		case taker != nil:
 			s.mu.Unlock()
-			return handOver(taker, held.inode)
+			return dialByPair(taker, held.inode)
 		default:
 			held.excuse() // Visited sets the wire again.
 		}
@@ -71,7 +71,7 @@ func (c meantConn) Close() error {
 // giveBack is for a connection from Dial that was in a queue which has been rescued.
 // A sibling must not answer it: a health check would pass for an instance that is stuck.
 func (g *group) giveBack(conn client, to *socket) {
-	g.set.letGo(conn)
+	g.set.letGo(conn.key)
 	taker := to.taker
 	if to.Role != leased || taker == nil {
 		reset(conn.fd)
@@ -83,8 +83,8 @@ func (g *group) giveBack(conn client, to *socket) {
 	}()
 }
 
-// handOver gives the owner one end of a pair, as if it had come from the listener.
-func handOver(taker Taker, listener uint64) (net.Conn, error) {
+// dialByPair gives the owner one end of a pair, as if it had come from the listener.
+func dialByPair(taker Taker, listener uint64) (net.Conn, error) {
 	ends, err := fds.Pair()
 	if err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ type group struct {
 
 	served     bool      // it has had a target
 	unserved   time.Time // since when it has had none, outside a reload
-	released   bool      // a lease has ended since the last look
+	gaveUp     bool      // since the last look, a lease has ended that never served
 	muted      bool
 	mayBeMuted bool
 }
@@ -155,7 +155,7 @@ func (g *group) release(s *socket) {
 		return
 	}
 	s.Role, s.Owner, s.taker = orphan, "", nil
-	g.released = true
+	g.gaveUp = g.gaveUp || !s.served
 	report(errors.Join(unix.SetNonblock(s.fd, true), g.save(s)))
 }
 
@@ -201,7 +201,7 @@ func (g *group) close() {
 
 func (g *group) turnAway() {
 	for _, conn := range g.waiting {
-		g.set.letGo(conn)
+		g.set.letGo(conn.key)
 		reset(conn.fd)
 	}
 	g.waiting = nil

@@ -6,7 +6,7 @@ import (
 	"gpm/supervisor/internal/fds"
 )
 
-// HandOver stops the set for good, and leaves its relays in the store for the next one.
+// HandOver keeps every lock, so that nothing moves again, and leaves its relays in the store for the next one.
 // They are not there for longer, as a daemon's death in the middle of a move would have bytes sent twice.
 func (s *Set) HandOver() {
 	s.mu.Lock()
@@ -15,12 +15,10 @@ func (s *Set) HandOver() {
 			continue
 		}
 		r.moving.Lock()
-		s.letGo(r.conn)
-		toServer := s.newKey()
-		control(r.server, func(fd int) { report(s.note(client{key: toServer}, record{Role: relayed}, fd)) })
-		control(r.client, func(fd int) {
-			report(s.note(client{key: s.newKey()}, record{Role: relayed, Server: toServer}, fd))
-		})
+		s.letGo(r.inHand)
+		ofClient := record{Role: relayed, Server: s.newKey(), Answered: r.answered.Load()}
+		control(r.server, func(fd int) { report(s.note(ofClient.Server, record{Role: relayed}, fd)) })
+		control(r.client, func(fd int) { report(s.note(s.newKey(), ofClient, fd)) })
 	}
 }
 
@@ -30,7 +28,7 @@ func (s *Set) resumeRelays() {
 	s.strays = slices.DeleteFunc(s.strays, func(stray *socket) bool {
 		if stray.Role == relayed {
 			ends[stray.key] = stray
-			s.letGo(client{key: stray.key})
+			s.letGo(stray.key)
 		}
 		return stray.Role == relayed
 	})
@@ -38,7 +36,7 @@ func (s *Set) resumeRelays() {
 		if toServer := ends[toClient.Server]; toServer != nil {
 			delete(ends, key)
 			delete(ends, toServer.key)
-			report(s.resumeRelay(toClient.fd, toServer.fd))
+			report(s.resumeRelay(toClient, toServer))
 		}
 	}
 	for _, alone := range ends {
@@ -46,19 +44,20 @@ func (s *Set) resumeRelays() {
 	}
 }
 
-func (s *Set) resumeRelay(toClient, toServer int) error {
-	accepted, err := fds.Conn(toClient)
+func (s *Set) resumeRelay(toClient, toServer *socket) error {
+	accepted, err := fds.Conn(toClient.fd)
 	if err != nil {
-		fds.Close(toServer)
+		fds.Close(toServer.fd)
 		return err
 	}
-	server, err := fds.Conn(toServer)
+	server, err := fds.Conn(toServer.fd)
 	if err != nil {
 		accepted.Close()
 		return err
 	}
-	r := s.newRelay(client{})
+	r := s.newRelay("")
 	r.splice = newSplice(accepted, server)
+	r.answered.Store(toClient.Answered)
 	go func() {
 		defer s.endRelay(r)
 		r.run()

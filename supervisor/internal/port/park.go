@@ -25,7 +25,7 @@ func (s *Set) Park(fd int, keep time.Duration) {
 	g := s.hearing(Address{TCP: endpoint(unix.Getsockname(fd))})
 	room := parking.Add(1) <= int64(fds.Limit()/4)
 	kept := g != nil && room && !s.plan.Stopped
-	if !kept || s.note(conn, record{Address: g.address, Role: parked, Until: until}, fd) != nil {
+	if !kept || s.note(conn.key, record{Address: g.address, Role: parked, Until: until}, fd) != nil {
 		parking.Add(-1)
 		fds.Close(fd)
 		return
@@ -59,17 +59,17 @@ func (g *group) park(conn client, until time.Time) {
 		defer g.set.change()()
 		delete(g.parked, file)
 		if !spoke || len(g.sockets) == 0 {
-			g.set.letGo(conn)
+			g.set.letGo(conn.key)
 			return
 		}
 		var err error
 		if conn.fd, err = fds.Dup(conn.fd); err != nil {
 			report(err)
-			g.set.letGo(conn)
+			g.set.letGo(conn.key)
 			return
 		}
 		// From here an instance may have it, so the next daemon must not pass it on too.
-		report(g.set.note(conn, record{Address: g.address, Role: inHand}))
+		report(g.set.note(conn.key, record{Address: g.address, Role: inHand}))
 		g.waiting = append(g.waiting, conn)
 	}()
 }

@@ -23,41 +23,42 @@ const (
 
 // relay carries a connection to an owner that cannot be handed one.
 type relay struct {
-	*splice // nil until it has connected
-	conn    client
+	*splice        // nil until it has connected
+	inHand  string // the key under which the store has the client until then
 }
 
-// lacksRelays reports whether a connection must wait for a relay to end, and then ends those that are idle.
-func (g *group) lacksRelays(now time.Time) bool {
+// lacksRelays reports whether a connection must wait for a relay to end.
+func (g *group) lacksRelays() bool {
 	takesNone := func(s *socket) bool { return s.taker == nil }
-	if len(g.set.relays) < min(mostRelays, fds.Limit()/16) || !slices.ContainsFunc(g.open, takesNone) {
-		return false
-	}
-	ended := 0
-	for r := range g.set.relays {
+	return len(g.set.relays) >= min(mostRelays, fds.Limit()/16) && slices.ContainsFunc(g.open, takesNone)
+}
+
+// endIdleRelays makes room for the clients of an address.
+func (s *Set) endIdleRelays(now time.Time, crowded Address) {
+	for r := range s.relays {
 		if r.splice == nil {
 			continue
 		}
-		if at := r.answered.Load(); at != nil && now.Sub(*at) > relayIdle && r.answered.CompareAndSwap(at, nil) {
-			shutdown(r.client, unix.SHUT_RD) // The server may still finish what it is sending.
-			ended++
+		at := r.answered.Load()
+		if at == nil || now.Sub(*at) <= relayIdle || !r.answered.CompareAndSwap(at, nil) {
+			continue
+		}
+		shutdown(r.client, unix.SHUT_RD) // The server may still finish what it is sending.
+		if now.Sub(s.toldOfRelays) > time.Minute {
+			s.toldOfRelays = now
+			log.Printf("ports: the app on %s has all the relays that it may, so its idle ones are ended; "+
+				"raise the limit on open files, or use --proxy", crowded)
 		}
 	}
-	if ended > 0 {
-		const crowded = "ports: %s has all the relays that it may, so %d idle connections are ended; " +
-			"raise the limit on open files, or use --proxy"
-		log.Printf(crowded, g.address, ended)
-	}
-	return true
 }
 
 func (g *group) relay(conn client, from netip.Addr, index int, connected func()) {
 	aimed, err := g.connect(from, index)
-	r := g.set.newRelay(conn)
+	r := g.set.newRelay(conn.key)
 	go func() {
 		defer g.set.endRelay(r)
 		if err == nil {
-			err = g.join(r, aimed)
+			err = g.join(r, conn.fd, aimed)
 		} else {
 			reset(conn.fd)
 		}
@@ -69,15 +70,15 @@ func (g *group) relay(conn client, from netip.Addr, index int, connected func())
 }
 
 // join takes over the client's descriptor.
-func (g *group) join(r *relay, aimed aim) error {
+func (g *group) join(r *relay, conn int, aimed aim) error {
 	ctx, cancel := context.WithTimeout(context.Background(), relayTimeout)
 	defer cancel()
 	server, err := g.established(ctx, aimed)
 	if err != nil {
-		reset(r.conn.fd)
+		reset(conn)
 		return err
 	}
-	accepted, err := fds.Conn(r.conn.fd)
+	accepted, err := fds.Conn(conn)
 	if err != nil {
 		server.Close()
 		return err
@@ -88,8 +89,8 @@ func (g *group) join(r *relay, aimed aim) error {
 	return nil
 }
 
-func (s *Set) newRelay(conn client) *relay {
-	r := &relay{conn: conn}
+func (s *Set) newRelay(inHand string) *relay {
+	r := &relay{inHand: inHand}
 	s.relays[r] = true
 	return r
 }

@@ -53,13 +53,14 @@ func (g *group) rescue(now time.Time) {
 			g.waiting = append(g.waiting, conn)
 		}
 	}
-	// A relay would end with this daemon, so an owner gets time to attach to it.
+	// A relay would end at this daemon's crash, so an owner gets time to attach to it.
 	reattaches := func(s *socket) bool { return s.Takes && s.taker == nil && now.Sub(s.adopted) < reattachTime }
 	if slices.ContainsFunc(heir.open, reattaches) {
 		return
 	}
 	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {
-		if heir.lacksRelays(now) {
+		if heir.lacksRelays() {
+			g.set.endIdleRelays(now, g.address)
 			return
 		}
 		g.pass(g.waiting[0], heir)
@@ -98,7 +99,7 @@ func (g *group) ping(s *socket) <-chan struct{} {
 func (g *group) pass(conn client, heir *group) {
 	peer := endpoint(unix.Getpeername(conn.fd))
 	if !peer.IsValid() { // The client has gone.
-		g.set.letGo(conn)
+		g.set.letGo(conn.key)
 		fds.Close(conn.fd)
 		return
 	}
@@ -122,7 +123,7 @@ func (g *group) pass(conn client, heir *group) {
 		}
 		if err != nil && len(g.sockets) > 0 {
 			g.waiting = append(g.waiting, conn)
-		} else if g.set.letGo(conn); err != nil {
+		} else if g.set.letGo(conn.key); err != nil {
 			reset(conn.fd)
 		}
 	}

@@ -82,15 +82,16 @@ type Set struct {
 	prefix string
 	stuck  func(owner string)
 
-	mu        sync.Mutex
-	groups    []*group
-	strays    []*socket // connections that an earlier set was passing on
-	relays    map[*relay]bool
-	plan      Plan
-	planned   bool
-	knocked   bool      // under this plan
-	downSince time.Time // zero while an instance serves or a reload runs
-	watcher   *watcher  // nil while there is no group
+	mu           sync.Mutex
+	groups       []*group
+	strays       []*socket // connections that an earlier set was passing on
+	relays       map[*relay]bool
+	toldOfRelays time.Time // when it was last logged that they are too few
+	plan         Plan
+	planned      bool
+	knocked      bool      // under this plan
+	downSince    time.Time // zero while an instance serves or a reload runs
+	watcher      *watcher  // nil while there is no group
 }
 
 // NewSet returns an empty set, whose keys in store begin with prefix. It calls

@@ -45,9 +45,10 @@ type record struct {
 	Listening bool                `json:"Listening,omitempty"`
 	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:"User,omitempty"`
-	Mode      os.FileMode         `json:"Mode,omitempty"`   // what the app last asked of a catch-all socket's file
-	Until     time.Time           `json:"Until,omitzero"`   // when a parked connection is closed
-	Server    string              `json:"Server,omitempty"` // the key of a relayed client's other end
+	Mode      os.FileMode         `json:"Mode,omitempty"`     // what the app last asked of a catch-all socket's file
+	Until     time.Time           `json:"Until,omitzero"`     // when a parked connection is closed
+	Server    string              `json:"Server,omitempty"`   // the key of a relayed client's other end
+	Answered  *time.Time          `json:"Answered,omitempty"` // when that has spoken, if it has last
 }
 
 type socket struct {
@@ -56,6 +57,7 @@ type socket struct {
 	fd    int
 	inode uint64
 
+	served     bool // it has been a target
 	steered    bool
 	handshakes handshakes
 	taker      Taker         // nil unless the owner can be handed a connection
@@ -148,7 +150,10 @@ func (g *group) listen(as role) error {
 
 // reset closes a connection so that its client sees an error at once.
 func reset(conn int) {
-	// Or else it ends with a FIN.
-	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	abortOnClose(conn)
 	fds.Close(conn)
+}
+
+func abortOnClose(conn int) {
+	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // Or else it ends with a FIN.
 }

@@ -55,17 +55,20 @@ func (s *splice) run() {
 func (s *splice) forward(to, from end, heard func()) {
 	out, _ := to.SyscallConn() // It fails only for a nil connection.
 	in, _ := from.SyscallConn()
-	err := awaitByte(in)
-	for ; err == nil; err = awaitByte(in) {
-		heard()
-		if err = s.move(out, in); err != nil {
-			break
+	for {
+		switch err := awaitByte(in); {
+		case errors.Is(err, io.EOF):
+			shutdown(to, unix.SHUT_WR)
+			return
+		case errors.Is(err, unix.ECONNRESET): // A stream that was cut must not look whole.
+			control(to, abortOnClose)
+		case err == nil:
+			if heard(); s.move(out, in) == nil {
+				continue
+			}
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		shutdown(to, unix.SHUT_WR)
-	} else {
 		to.Close()
+		return
 	}
 }
 

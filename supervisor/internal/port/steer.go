@@ -146,7 +146,7 @@ func (g *group) noteSteered() {
 		if s.steered && !targeted[s] {
 			s.handshakes.restart()
 		}
-		s.steered = targeted[s]
+		s.steered, s.served = targeted[s], s.served || targeted[s]
 	}
 }
 

@@ -145,6 +145,7 @@ func (g *group) look(now time.Time) {
 	for i, events := range poll(sockets, 0) {
 		switch s := sockets[i]; {
 		case events&unix.POLLHUP != 0 && s.Role != catchAll:
+			g.gaveUp = g.gaveUp || s.Role == leased && !s.served
 			g.remove(s)
 			// A spare took its index while the program still chose it.
 			for moved := range g.all(spare) {
@@ -185,8 +186,9 @@ func (g *group) windDown(now time.Time) {
 	// A port that is still held cannot close, but it can stop answering.
 	g.mute(down || unneeded)
 	// Those who are in already wait for the processes that have bound the port, until one of those gives up.
-	hopeless := plan.Stopped || unused || g.released
-	if g.released = false; down && g.heir() == nil && hopeless {
+	hopeless := plan.Stopped || unused || g.gaveUp
+	g.gaveUp = false
+	if down && g.heir() == nil && hopeless {
 		g.endParking()
 		g.acceptAll(g.catchAll(), aim{})
 		g.turnAway()
