@@ -51,7 +51,7 @@ func NewClient(home string) *Client {
 
 // Ping asks the daemon who it is.
 func (c *Client) Ping(ctx context.Context) (info Info, err error) {
-	err = c.get(ctx, "ping", &info)
+	err = get(ctx, c, "ping", &info)
 	return info, err
 }
 
@@ -73,7 +73,7 @@ func (c *Client) Apps(ctx context.Context, query AppQuery) (apps []App, err erro
 		App
 		Spec reportedSpec `json:"spec"`
 	}
-	if err := c.get(ctx, "apps?"+values.Encode(), &reported); err != nil {
+	if err := get(ctx, c, "apps?"+values.Encode(), &reported); err != nil {
 		return nil, err
 	}
 	apps = make([]App, len(reported))
@@ -86,7 +86,7 @@ func (c *Client) Apps(ctx context.Context, query AppQuery) (apps []App, err erro
 
 // Instances lists the instances that the targets match, or all of them.
 func (c *Client) Instances(ctx context.Context, targets ...string) (instances []Instance, err error) {
-	err = c.get(ctx, "instances?"+url.Values{"target": targets}.Encode(), &instances)
+	err = get(ctx, c, "instances?"+url.Values{"target": targets}.Encode(), &instances)
 	return instances, err
 }
 
@@ -119,10 +119,11 @@ func (c *Client) Check(ctx context.Context, command Command) ([]Plan, error) {
 }
 
 // get asks again if the daemon dies meanwhile, as its successor inherits the socket.
-func (c *Client) get(ctx context.Context, route string, answer any) (err error) {
+func get[Answer any](ctx context.Context, c *Client, route string, answer *Answer) (err error) {
 	for range readAttempts {
-		err = stream(ctx, c, http.MethodGet, route, nil, func(body json.RawMessage) error {
-			return json.Unmarshal(body, answer)
+		err = stream(ctx, c, http.MethodGet, route, nil, func(item Answer) error {
+			*answer = item
+			return nil
 		})
 		if !errors.Is(err, ErrInterrupted) {
 			break
@@ -194,10 +195,12 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 
 func (c *Client) explain(ctx context.Context, err error) error {
 	_, unreachable := errors.AsType[*dialError](err)
+	_, misshapen := errors.AsType[*json.UnmarshalTypeError](err)
+	_, unfit := errors.AsType[*KeyError](err)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case unreachable:
+	case unreachable, misshapen, unfit:
 		return err
 	case os.IsTimeout(err):
 		return c.silence(answerTimeout)

@@ -11,7 +11,7 @@ import (
 
 // Config returns the config of one app.
 func (c *Client) Config(ctx context.Context, target string) (config Config, err error) {
-	err = c.get(ctx, "config?"+url.Values{"target": {target}}.Encode(), &config)
+	err = get(ctx, c, "config?"+url.Values{"target": {target}}.Encode(), &config)
 	return config, err
 }
 

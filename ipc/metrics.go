@@ -58,13 +58,13 @@ type MetricsListener struct {
 
 // Metrics measures the apps and the daemon.
 func (c *Client) Metrics(ctx context.Context) (metrics Metrics, err error) {
-	err = c.get(ctx, "metrics?format=json", &metrics)
+	err = get(ctx, c, "metrics?format=json", &metrics)
 	return metrics, err
 }
 
 // MetricsListener tells where metrics are served on TCP.
 func (c *Client) MetricsListener(ctx context.Context) (listener MetricsListener, err error) {
-	err = c.get(ctx, "metrics/listener", &listener)
+	err = get(ctx, c, "metrics/listener", &listener)
 	return listener, err
 }
 

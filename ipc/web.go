@@ -26,7 +26,7 @@ type WebChange struct {
 
 // Web tells where the page is served.
 func (c *Client) Web(ctx context.Context) (web Web, err error) {
-	err = c.get(ctx, "web", &web)
+	err = get(ctx, c, "web", &web)
 	return web, err
 }
 

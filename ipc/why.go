@@ -59,6 +59,6 @@ type Change struct {
 
 // Why tells the story of one app, or of a deleted one by its name.
 func (c *Client) Why(ctx context.Context, target string) (story Story, err error) {
-	err = c.get(ctx, "why?"+url.Values{"target": {target}}.Encode(), &story)
+	err = get(ctx, c, "why?"+url.Values{"target": {target}}.Encode(), &story)
 	return story, err
 }

@@ -5,18 +5,21 @@ count_of() { gpm ls --json | grep -o "\"status\": *\"$1\"" | wc -l; }
 await_count() { until [ "$(count_of "$1")" = "$2" ]; do sleep 0.2; done; }
 
 by_hand() { "$@" >/dev/null & }
-own_start() { answered v1 by_hand "$@" && kill $! && { wait $! || true; }; }
-woken() { await_count sleeping 1 && sleep 0.2 && answered v1 true; }
+own_start() { port=$((port + 1)) answered v1 by_hand "$@" $((port + 1)) && kill $! && { wait $! || true; }; }
+woken() { sleep 0.1 && answered v1 true; }
 
-# waking takes a title, and the server's command line. Those that follow "--" are gpm's arguments for it.
+# waking takes a title, and the server's command line less its port. Those that follow "--" are gpm's arguments for it.
 waking() {
   local title=$1 own=()
   while shift && [ "$1" != -- ]; do own+=("$1"); done
-  gpm -s start -i 0..1 --scale-down-after 1s "${@:2}"
-  local woken_in
-  woken_in=$(RUNS=9 median woken)
+  gpm -s start -i 0..1 --scale-down-after 10ms "${@:2}"
+  for _ in {1..15}; do # They take turns, so that a slow spell of the machine's falls on both.
+    await_count sleeping 1 && sleep 0.2
+    echo "$(own_start "${own[@]}") $(woken)"
+  done >turns
   gpm -s delete all
-  alone "$title: its own start, and a wake, to the first answer, ms" "$(RUNS=9 median own_start "${own[@]}") and $woken_in"
+  alone "$title: its own start, and a wake, to the first answer, ms" \
+    "$(cut -d' ' -f1 turns | middle) and $(cut -d' ' -f2 turns | middle)"
 }
 
 rise_and_fall() {
@@ -56,10 +59,10 @@ hundred_asleep() {
 }
 
 ranges() {
-  waking Node node plain.js "$port" -- plain.js -- "$port"
-  waking Go goplain "$port" -- goplain -- "$port"
+  waking Node node plain.js -- plain.js -- "$port"
+  waking Go goplain -- goplain -- "$port"
   # shellcheck disable=SC2016 # gpm's shell expands it.
-  waking "Go behind the proxy" goplain "$port" -- 'exec goplain $PORT' --name site --proxy "$port"
+  waking "Go behind the proxy" goplain -- 'exec goplain $PORT' --name site --proxy "$port"
   rise_and_fall
   hundred_asleep
 }
