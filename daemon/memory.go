@@ -3,7 +3,8 @@ package daemon
 import "net/http"
 
 // The collector is lazy while commands come, and during an adoption.
-const busyGC, quietGC = 300, 100
+// A lazier one would scatter what lasts over pages that then cannot be given back.
+const busyGC, quietGC = 150, 100
 
 // noting calls working before and after each request.
 func noting(working func(), api http.Handler) http.Handler {
