@@ -34,7 +34,8 @@ func splitRange(settings Settings) (Settings, error) {
 	settings = maps.Clone(settings)
 	settings["min_instances"] = nil
 	if isRange {
-		if _, err := parseWhole(strings.TrimSpace(low)); err != nil || strings.TrimSpace(high) == "0" {
+		end := strings.TrimSpace(high)
+		if _, err := parseWhole(strings.TrimSpace(low)); err != nil || end == "" || end == "0" {
 			return nil, &KeyError{instances, fmt.Errorf("%q is not a range; write it as 2..8, 1..max or 0..4", text)}
 		}
 		settings["min_instances"], settings[instances] = low, high
@@ -55,6 +56,7 @@ func (s *Spec) rangeChecks() []KeyError {
 			(s.Instances == nil || *s.Instances <= 0 || *s.MinInstances <= int(*s.Instances)),
 			"the range ends below its start; write the low end first, as in 2..8")},
 		{"instances", require(s.Schedule == "", "a job has no load to follow; give it a number")},
-		{"instances", require(s.ExecMode != Fork, "a range needs ports that gpm shares; give exec_mode = cluster")},
+		{"instances", require(s.ExecMode != Fork,
+			"a range needs ports that gpm shares; give exec_mode = cluster, or a number of instances")},
 	}
 }

@@ -19,7 +19,7 @@ func TestARangeOfInstancesIsTwoNumbersInJSON(t *testing.T) {
 		"0..0":        "is not a range",
 		"..4":         "is not a range",
 		"-1..4":       "is not a range",
-		"2..":         "is not a number of instances",
+		"2..":         "is not a range",
 		"1...4":       "is not a number of instances",
 		"1..2..3":     "is not a number of instances",
 		"1..99999999": "is not a number of instances",

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -58,6 +59,20 @@ func TestLimitsThatNeedNoCgroup(t *testing.T) {
 	b.has(b.get(port, "/"), "v1")
 }
 
+func TestAnInstanceThatRunsShortOfDescriptorsIsSaid(t *testing.T) {
+	b := nodeBox(t)
+	port := b.serve("node", "-i", "1", "--max-open-files", "64")
+	const said = "near its max_open_files of 64"
+	b.lacks(b.gpm("describe", "web"), said)
+	for range 64 {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		b.must(err)
+		t.Cleanup(func() { conn.Close() })
+	}
+	b.logged(said)
+	b.has(b.gpm("describe", "web"), said)
+}
+
 func TestRootGivesAnotherUserLimitsThatItCouldNotTake(t *testing.T) {
 	b := rootBox(t)
 	o := b.try("start", "id -G; pwd; exec sleep 600", "-n", "web", "--user", "nobody", "--group", "4321",
@@ -84,6 +99,8 @@ func TestALimitThatIsNotEnforcedIsSaid(t *testing.T) {
 	b.has(b.gpm("reload", "web"), said)
 	b.has(b.gpm("describe", "web"), said, "max_memory 64M")
 	b.has(b.doctor()["limits"].Summary, "web: "+said)
+	b.start("sleep 600", "-n", "worker", "--max-cpu", "1", "--min-uptime", "1ms")
+	b.has(b.doctor()["limits"].Summary, "web, worker: max_memory and max_cpu are not enforced")
 	b.gpm("kill")
 	b.has(b.gpm("resurrect"), said)
 	b.lacks(b.gpm("reload", "web", "--max-memory", "0"), said)

@@ -131,6 +131,13 @@ func TestADataStoreIsNeverToldToRunTwice(t *testing.T) {
 	}
 }
 
+func TestADataStoreWithARangeIsToldAWayOut(t *testing.T) {
+	b, port := newBox(t), freePort()
+	b.same(finish(b.command("/bin/cp", bin+"/goplain", "redis-server")).code, 0)
+	b.has(b.start("./redis-server", "-i", "0..1", "--port", port, "--", port), "loses writes", "`-i 1 --exec-mode fork`")
+	b.lacks(b.gpm("reload", "all", "-i", "1", "--exec-mode", "fork"), "loses writes")
+}
+
 func TestAScriptOutsideTheVirtualenvIsToldItsInterpreter(t *testing.T) {
 	need(t, "/usr/bin/python3")
 	b := newBox(t)

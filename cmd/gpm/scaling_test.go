@@ -222,7 +222,7 @@ while True:
 `)
 	b.start(slices.Concat([]string{"both.py"}, drowsy, []string{"--", other})...)
 	b.logged("it never sleeps")
-	b.has(b.logs("both"), "own.sock", "udp:")
+	b.has(b.logs("both"), "own.sock", "udp:127.0.0.1:"+other)
 
 	b.servesOn(port)
 	b.startWeb("-i", "0..1", "--scale-down-after", "2s")
@@ -235,6 +235,17 @@ while True:
 	b.asleep("unused")
 	b.same(b.get(port, "/"), "ok")
 	b.online("both", 1)
+}
+
+func TestResurrectFailsForASleepingAppWhoseFilesHaveGone(t *testing.T) {
+	b, port := nodeBox(t), freePort()
+	b.servesOn(port)
+	b.startWeb(drowsy...)
+	b.asleep("web")
+	b.has(b.gpm("describe", "web"), "from 0 to 2, and falls after 100ms")
+	b.gpm("kill")
+	b.remove("web.js")
+	b.has(b.refused("resurrect"), "web.js")
 }
 
 func TestAFailedRenameLeavesASleepingAppItsPort(t *testing.T) {

@@ -189,6 +189,7 @@ func modeText(app ipc.App) string {
 	text := fmt.Sprintf("%s, %d to run", app.Mode, app.Count)
 	if least := app.Spec.MinInstances; least != nil {
 		text += fmt.Sprintf("; the count follows the load, from %d to %d", *least, app.MaxCount)
+		text += fmt.Sprintf(", and falls after %s of calm", app.Spec.ScaleDownWait())
 	}
 	return text
 }

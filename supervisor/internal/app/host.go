@@ -63,7 +63,12 @@ func (h *host) ClosePorts() error {
 }
 
 func (h *host) OpenPorts(r *revision.Revision) error {
-	return h.aside(func(context.Context) error { return h.app.group.Balancer.Open(r) })
+	return h.aside(func(context.Context) error {
+		if err := r.CheckFiles(); err != nil {
+			return err
+		}
+		return h.app.group.Balancer.Open(r)
+	})
 }
 
 // spawned returns the instances of those that have been, and have not gone.

@@ -48,10 +48,16 @@ func (d delegation) lacks(controller string) error {
 // Probe says what the gpm with this pid can enforce. It fails only for a limit that one of the apps has.
 func Probe(pid int, apps []ipc.App) (summary string, _ error) {
 	d := placeOf(pid).examine()
+	var names []string
+	var wanted ipc.Spec // by any of those apps
 	for _, app := range apps {
-		if caveats := d.caveats(&app.Spec); len(caveats) > 0 {
-			return "", errors.New(app.Name + ": " + caveats[0])
+		if len(d.caveats(&app.Spec)) > 0 {
+			names = append(names, app.Name)
+			wanted.MaxMemory, wanted.MaxCPU = max(wanted.MaxMemory, app.Spec.MaxMemory), max(wanted.MaxCPU, app.Spec.MaxCPU)
 		}
+	}
+	if names != nil {
+		return "", errors.New(strings.Join(names, ", ") + ": " + strings.Join(d.caveats(&wanted), "; "))
 	}
 	if caveats := d.caveats(&ipc.Spec{MaxMemory: 1, MaxCPU: 1}); len(caveats) > 0 {
 		return "no app needs it, but " + strings.Join(caveats, "; "), nil

@@ -131,7 +131,10 @@ func (c caveats) cuts() string {
 	if r.Activated() && c.found.Node != "" || !slices.ContainsFunc(c.leases, unreachable) {
 		return ""
 	}
-	if store := c.dataStore(); store != "" && r.Spec.Clustered() {
+	if store := c.dataStore(); store != "" && r.Ranged() {
+		return store + " keeps data, and a range starts and ends its instances, which loses writes; " +
+			"run one with `-i 1 --exec-mode fork`"
+	} else if store != "" && r.Spec.Clustered() {
 		return store + " keeps data, and in cluster mode two of it run at once, which loses writes; " +
 			"run one instance with `--exec-mode fork`"
 	}

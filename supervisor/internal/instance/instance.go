@@ -46,7 +46,7 @@ type Instance struct {
 	startup         startup
 	acceptChecks    acceptChecks
 	healthChecks    healthChecks
-	nextMemoryCheck time.Time
+	nextLimitsCheck time.Time
 	mode            requests.Mode
 	preloads        []*channel.Conn
 	mainThreads     map[int]*channel.Conn // those of the preloads, by pid
@@ -137,7 +137,7 @@ func (i *Instance) pass(batch func()) {
 	default:
 		i.followSettling()
 		i.checkHealth()
-		i.checkMemory()
+		i.checkLimits()
 		i.publish()
 	}
 	i.actor.WakeAt(i.clock.Alarm)

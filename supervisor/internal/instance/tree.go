@@ -3,9 +3,7 @@ package instance
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
-	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/launcher"
@@ -14,8 +12,6 @@ import (
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/usage"
 )
-
-const memoryInterval = 2 * time.Second
 
 // examine finds out what tells a launcher from a server. A process on its own needs no look.
 func examine(tree []proc.Process, leases []port.Lease, survey *port.Survey) (examined launcher.Tree) {
@@ -83,39 +79,4 @@ func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []po
 	i.describeRequests(row, found)
 	row.Custom = i.custom.Get()
 	snapshot.Measure(row, i.child.Root, e.all())
-}
-
-// checkMemory compares the memory with max_memory_restart.
-// All instances do so at the same moments, and so share a scan.
-func (i *Instance) checkMemory() {
-	limit := i.launch.Revision.Spec.MaxMemoryRestart
-	if limit == 0 || !i.clock.Reached(i.nextMemoryCheck) {
-		return
-	}
-	i.nextMemoryCheck = i.clock.Now.Add(i.clock.Now.Truncate(memoryInterval).Add(memoryInterval).Sub(i.clock.Now))
-	i.clock.WakeAt(i.nextMemoryCheck)
-	if i.found.Excess = i.servingMemory(); i.found.Excess <= limit {
-		i.found.Excess = 0
-	}
-}
-
-// servingMemory is that of the largest process that serves: the listener or one
-// of its workers, or where none is known, any but a package manager.
-func (i *Instance) servingMemory() (largest ipc.Size) {
-	tree := i.sockets.tree()
-	servers := leaseHolders(tree, i.child.Leases())
-	for n := 0; n < len(servers); n++ {
-		for _, member := range tree {
-			if member.Parent == servers[n] && !slices.Contains(servers, member.PID) {
-				servers = append(servers, member.PID)
-			}
-		}
-	}
-	for _, member := range tree {
-		wraps := strings.HasPrefix(member.Name, "npm ") || member.PID == i.child.Root.PID && i.launch.Revision.Wraps()
-		if slices.Contains(servers, member.PID) || len(servers) == 0 && !wraps {
-			largest = max(largest, ipc.Size(member.Memory()))
-		}
-	}
-	return largest
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"time"
 
 	"gpm/ipc"
@@ -23,6 +24,8 @@ type (
 	}
 	// SpawnFailed is the only event of one that does not.
 	SpawnFailed struct{ Err error }
+	// Caveat is one that has come up while it serves.
+	Caveat string
 	// TimedOut means that it lacks something at listen_timeout.
 	TimedOut struct {
 		Findings
@@ -86,6 +89,11 @@ func (a *App) Handle(p *Process, event Event) {
 	switch e := event.(type) {
 	case events.Notice:
 		a.tellOf(p, e)
+	case Caveat:
+		if !slices.Contains(p.Caveats, string(e)) {
+			p.Caveats = append(slices.Clip(p.Caveats), string(e))
+			a.tellOf(p, events.Warn("%s", e))
+		}
 	case Spawned:
 		if p.Root, p.Started = e.Root, e.Started; !p.Trial {
 			a.do(Occupy{p})

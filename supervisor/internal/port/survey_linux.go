@@ -1,6 +1,7 @@
 package port
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/netip"
@@ -79,7 +80,7 @@ func UnixListeners(tree []proc.Process) (addresses []Address) {
 // UDPServers lists the ports on which the tree waits for datagrams, less those that the kernel has chosen.
 func UDPServers(tree []proc.Process) (addresses []Address) {
 	held, _ := proc.Sockets(tree) // What cannot be read is not listed.
-	for path, anywhere := range map[string]netip.Addr{"udp": netip.IPv4Unspecified(), "udp6": netip.IPv6Unspecified()} {
+	for _, path := range []string{"udp", "udp6"} {
 		table, _ := os.ReadFile("/proc/net/" + path)
 		for line := range strings.Lines(string(table)) {
 			const local, state, inode, unconnected = 1, 3, 9, "07"
@@ -87,14 +88,26 @@ func UDPServers(tree []proc.Process) (addresses []Address) {
 			if len(fields) <= inode || fields[state] != unconnected {
 				continue
 			}
-			_, hex, _ := strings.Cut(fields[local], ":")
-			number, _ := strconv.ParseUint(hex, 16, 16)
-			if socket, _ := strconv.ParseUint(fields[inode], 10, 64); held[socket] && !IsEphemeral(uint16(number)) {
-				addresses = append(addresses, Address{TCP: netip.AddrPortFrom(anywhere, uint16(number)), UDP: true})
+			at := parseProcAddress(fields[local])
+			if socket, _ := strconv.ParseUint(fields[inode], 10, 64); held[socket] && !IsEphemeral(at.Port()) {
+				addresses = append(addresses, Address{TCP: at, UDP: true})
 			}
 		}
 	}
 	return addresses
+}
+
+// parseProcAddress reads one of /proc/net, which prints a host as words of 32 bits in the machine's byte order.
+func parseProcAddress(text string) netip.AddrPort {
+	host, port, _ := strings.Cut(text, ":")
+	var ip []byte
+	for digits := range slices.Chunk([]byte(host), 8) {
+		word, _ := strconv.ParseUint(string(digits), 16, 32)
+		ip = binary.NativeEndian.AppendUint32(ip, uint32(word))
+	}
+	address, _ := netip.AddrFromSlice(ip)
+	number, _ := strconv.ParseUint(port, 16, 16)
+	return netip.AddrPortFrom(address, uint16(number))
 }
 
 // Accepted reports whether the server on this machine has taken a connection out of its queue.

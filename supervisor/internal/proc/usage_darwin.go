@@ -23,3 +23,6 @@ func (p Process) CPUTime() time.Duration {
 	}
 	return time.Duration((times.User + times.System) * float64(time.Second))
 }
+
+// HasOpen cannot tell here.
+func (p Process) HasOpen(int) bool { return false }

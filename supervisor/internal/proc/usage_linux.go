@@ -21,3 +21,14 @@ func (p Process) Memory() uint64 {
 
 // CPUTime returns the processor time that the process had used when the table was read.
 func (p Process) CPUTime() time.Duration { return time.Duration(p.ticks) * tick }
+
+// HasOpen reports whether the process has n descriptors or more.
+func (p Process) HasOpen(n int) bool {
+	dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
+	// The kernel gives out the lowest free number, so one look spares most processes the count.
+	if _, err := os.Lstat(dir + strconv.Itoa(n-1)); err != nil {
+		return false
+	}
+	open, _ := entries(dir) // One that has gone has none.
+	return len(open) >= n
+}

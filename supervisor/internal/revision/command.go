@@ -133,6 +133,20 @@ func (r *Revision) missing(script string) error {
 	return fmt.Errorf("there is no file %s, and no such program on PATH; check the name", path)
 }
 
+// CheckFiles fails if the folder, the program or the script has gone since it was resolved.
+func (r *Revision) CheckFiles() error {
+	paths := []string{r.Cwd, r.Path}
+	if r.Kind != shell { // whose script may be a command line
+		paths = append(paths, r.Script)
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); filepath.IsAbs(path) && os.IsNotExist(err) {
+			return fmt.Errorf("%s has gone", path)
+		}
+	}
+	return nil
+}
+
 func (r *Revision) searchPath() string { return cmp.Or(r.Env["PATH"], defaultPath) }
 
 // Locate resolves a path from the app's folder, or from its user's home after a ~.

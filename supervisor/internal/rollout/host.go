@@ -27,6 +27,7 @@ type Host interface {
 	// ClosePorts returns once the addresses that no process uses are free.
 	ClosePorts() error
 	// OpenPorts returns once clients can reach a revision that is asleep, or it has been roused.
+	// It fails for one whose files have gone.
 	OpenPorts(*revision.Revision) error
 	// HasJob reports whether a process is working on a call.
 	HasJob(*model.Process) bool

@@ -1,0 +1,66 @@
+package instance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/proc"
+)
+
+const limitsInterval = 2 * time.Second
+
+// checkLimits watches those that the kernel does not report on.
+// All instances do so at the same moments, and so share a scan.
+func (i *Instance) checkLimits() {
+	spec := &i.launch.Revision.Spec
+	if spec.MaxMemoryRestart == 0 && spec.MaxOpenFiles == 0 || !i.clock.Reached(i.nextLimitsCheck) {
+		return
+	}
+	i.nextLimitsCheck = i.clock.Now.Add(i.clock.Now.Truncate(limitsInterval).Add(limitsInterval).Sub(i.clock.Now))
+	i.clock.WakeAt(i.nextLimitsCheck)
+	if spec.MaxMemoryRestart > 0 {
+		i.checkMemory(spec.MaxMemoryRestart)
+	}
+	if spec.MaxOpenFiles > 0 {
+		i.checkOpenFiles(spec.MaxOpenFiles)
+	}
+}
+
+// checkOpenFiles warns early: at the limit, Node accepts each further client only to close it, and logs nothing.
+func (i *Instance) checkOpenFiles(limit int) {
+	if slices.ContainsFunc(i.sockets.tree(), func(p proc.Process) bool { return p.HasOpen(limit * 9 / 10) }) {
+		const crowded = "it has come near its max_open_files of %d, past which it loses clients; raise that"
+		i.report(model.Caveat(fmt.Sprintf(crowded, limit)))
+	}
+}
+
+func (i *Instance) checkMemory(limit ipc.Size) {
+	if i.found.Excess = i.servingMemory(); i.found.Excess <= limit {
+		i.found.Excess = 0
+	}
+}
+
+// servingMemory is that of the largest process that serves: the listener or one
+// of its workers, or where none is known, any but a package manager.
+func (i *Instance) servingMemory() (largest ipc.Size) {
+	tree := i.sockets.tree()
+	servers := leaseHolders(tree, i.child.Leases())
+	for n := 0; n < len(servers); n++ {
+		for _, member := range tree {
+			if member.Parent == servers[n] && !slices.Contains(servers, member.PID) {
+				servers = append(servers, member.PID)
+			}
+		}
+	}
+	for _, member := range tree {
+		wraps := strings.HasPrefix(member.Name, "npm ") || member.PID == i.child.Root.PID && i.launch.Revision.Wraps()
+		if slices.Contains(servers, member.PID) || len(servers) == 0 && !wraps {
+			largest = max(largest, ipc.Size(member.Memory()))
+		}
+	}
+	return largest
+}
