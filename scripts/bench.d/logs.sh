@@ -10,7 +10,7 @@ logged() {
   "$manager" -s start writer.sh "${flags[@]}" >/dev/null
   began=$(now)
   echo >go
-  until [[ $(tail -c 20 "$file") = *last ]]; do sleep 0.005; done
+  until [[ $(tail -c 20 "$file" 2>/dev/null) = *last ]]; do sleep 0.005; done
   ms_since "$began"
   if [ "$manager" = gpm ]; then gpm logs writer --raw --nostream -n -1 | cmp - lines >&2; fi
   "$manager" -s flush >/dev/null
