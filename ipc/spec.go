@@ -90,7 +90,7 @@ type Spec struct {
 
 	OnEvent        string   `json:"on_event,omitempty" help:"a command to run on a crash, ill health, a failed reload or job and the like, with the event on its input"`
 	Webhook        Optional `json:"webhook,omitempty" help:"a URL to which the same events are posted, or $NAME for a variable that holds it"`
-	LogBlockedLoop Duration `json:"log_blocked_loop,omitempty" help:"log the stack of a Node event loop that has been blocked for this long; it costs 7M to 14M an instance"`
+	LogBlockedLoop Duration `json:"log_blocked_loop,omitempty" help:"log the stack of a Node event loop that has been blocked for this long; it costs about 9M an instance"`
 
 	Watch       Paths    `json:"watch,omitempty" help:"reload when a file changes: true for the app's folder, or paths and globs"`
 	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"more names and globs to leave unwatched"`

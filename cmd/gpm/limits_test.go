@@ -60,16 +60,28 @@ func TestLimitsThatNeedNoCgroup(t *testing.T) {
 }
 
 func TestAnInstanceThatRunsShortOfDescriptorsIsSaid(t *testing.T) {
-	b := nodeBox(t)
-	port := b.serve("node", "-i", "1", "--max-open-files", "64")
-	const said = "near its max_open_files of 64"
+	b, port, late := nodeBox(t), freePort(), freePort()
+	b.write("web.js", `const http = require('http');
+http.createServer().listen(`+port+`);
+process.on('SIGUSR2', () => http.createServer((_, response) => response.end('late')).listen(`+late+`));`)
+	b.startWeb("-i", "1", "--max-open-files", "64")
+	const said = "near its limit of 64 open files"
 	b.lacks(b.gpm("describe", "web"), said)
+	var clients []net.Conn
 	for range 64 {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 		b.must(err)
-		t.Cleanup(func() { conn.Close() })
+		clients = append(clients, conn)
 	}
 	b.logged(said)
+
+	for _, conn := range clients {
+		conn.Close()
+	}
+	b.until("the clients have gone", func() bool { return b.describe("web").Instances[0].Connections.Open == 0 })
+	b.gpm("sendSignal", "SIGUSR2", "web") // A further port has gpm take stock of its caveats again.
+	b.listening(2)
+	b.same(b.get(late, "/"), "late")
 	b.has(b.gpm("describe", "web"), said)
 }
 
@@ -100,7 +112,7 @@ func TestALimitThatIsNotEnforcedIsSaid(t *testing.T) {
 	b.has(b.gpm("describe", "web"), said, "max_memory 64M")
 	b.has(b.doctor()["limits"].Summary, "web: "+said)
 	b.start("sleep 600", "-n", "worker", "--max-cpu", "1", "--min-uptime", "1ms")
-	b.has(b.doctor()["limits"].Summary, "web, worker: max_memory and max_cpu are not enforced")
+	b.has(b.doctor()["limits"].Summary, "web: "+said, "worker: max_cpu is not enforced")
 	b.gpm("kill")
 	b.has(b.gpm("resurrect"), said)
 	b.lacks(b.gpm("reload", "web", "--max-memory", "0"), said)

@@ -243,9 +243,18 @@ func TestResurrectFailsForASleepingAppWhoseFilesHaveGone(t *testing.T) {
 	b.startWeb(drowsy...)
 	b.asleep("web")
 	b.has(b.gpm("describe", "web"), "from 0 to 2, and falls after 100ms")
+	b.write("wrapped.sh", "exec goplain "+freePort())
+	b.start(slices.Concat([]string{"wrapped.sh"}, drowsy)...)
+	b.start(slices.Concat([]string{bin + "/goplain " + freePort() + " 2>&1", "--name", "line"}, drowsy)...)
+	b.asleep("wrapped")
+	b.asleep("line")
 	b.gpm("kill")
 	b.remove("web.js")
-	b.has(b.refused("resurrect"), "web.js")
+	b.remove("wrapped.sh")
+	o := b.try("resurrect")
+	b.same(o.code, 1)
+	b.has(o.err, "web.js", "wrapped.sh")
+	b.has(o.out, "line: sleeping until")
 }
 
 func TestAFailedRenameLeavesASleepingAppItsPort(t *testing.T) {

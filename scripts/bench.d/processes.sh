@@ -104,7 +104,7 @@ scale() {
     sleep 5
     RUNS=1 compare "The manager's memory with $count, just after a command, MB" pss 0
     RUNS=1 compare "The manager's memory with $count, idle, MB" pss 4
-    RUNS=1 compare "The same without the pages of its binary, MB" pss 4 _Anon
+    RUNS=1 compare "The same, anonymous pages alone, MB" pss 4 _Anon
     if [ "$count" = 100 ]; then RUNS=1 compare "The manager's CPU, idle with $count, % of a core" idle; fi
     alone "From a kill of the daemon to ls of $count, ms" "$(median adopted gpm)"
   done

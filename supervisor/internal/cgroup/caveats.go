@@ -3,6 +3,8 @@ package cgroup
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"gpm/ipc"
@@ -48,19 +50,30 @@ func (d delegation) lacks(controller string) error {
 // Probe says what the gpm with this pid can enforce. It fails only for a limit that one of the apps has.
 func Probe(pid int, apps []ipc.App) (summary string, _ error) {
 	d := placeOf(pid).examine()
-	var names []string
-	var wanted ipc.Spec // by any of those apps
-	for _, app := range apps {
-		if len(d.caveats(&app.Spec)) > 0 {
-			names = append(names, app.Name)
-			wanted.MaxMemory, wanted.MaxCPU = max(wanted.MaxMemory, app.Spec.MaxMemory), max(wanted.MaxCPU, app.Spec.MaxCPU)
-		}
-	}
-	if names != nil {
-		return "", errors.New(strings.Join(names, ", ") + ": " + strings.Join(d.caveats(&wanted), "; "))
+	if err := d.failures(apps); err != nil {
+		return "", err
 	}
 	if caveats := d.caveats(&ipc.Spec{MaxMemory: 1, MaxCPU: 1}); len(caveats) > 0 {
 		return "no app needs it, but " + strings.Join(caveats, "; "), nil
 	}
 	return "max_memory and max_cpu are enforced, in a delegated cgroup", nil
+}
+
+// failures has each cause with the apps that it concerns, then "; " and the remedies.
+func (d delegation) failures(apps []ipc.App) error {
+	concerned := map[string][]string{}
+	for _, app := range apps {
+		for _, caveat := range d.caveats(&app.Spec) {
+			concerned[caveat] = append(concerned[caveat], app.Name)
+		}
+	}
+	if len(concerned) == 0 {
+		return nil
+	}
+	var causes, remedies []string
+	for _, caveat := range slices.Sorted(maps.Keys(concerned)) {
+		cause, remedy, _ := strings.Cut(caveat, "; ")
+		causes, remedies = append(causes, strings.Join(concerned[caveat], ", ")+": "+cause), append(remedies, remedy)
+	}
+	return errors.New(strings.Join(causes, ". ") + "; " + strings.Join(slices.Compact(remedies), "; "))
 }

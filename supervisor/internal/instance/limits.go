@@ -8,7 +8,6 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/proc"
 )
 
 const limitsInterval = 2 * time.Second
@@ -26,15 +25,17 @@ func (i *Instance) checkLimits() {
 		i.checkMemory(spec.MaxMemoryRestart)
 	}
 	if spec.MaxOpenFiles > 0 {
-		i.checkOpenFiles(spec.MaxOpenFiles)
+		i.checkOpenFiles()
 	}
 }
 
 // checkOpenFiles warns early: at the limit, Node accepts each further client only to close it, and logs nothing.
-func (i *Instance) checkOpenFiles(limit int) {
-	if slices.ContainsFunc(i.sockets.tree(), func(p proc.Process) bool { return p.HasOpen(limit * 9 / 10) }) {
-		const crowded = "it has come near its max_open_files of %d, past which it loses clients; raise that"
-		i.report(model.Caveat(fmt.Sprintf(crowded, limit)))
+func (i *Instance) checkOpenFiles() {
+	const crowded = "it has come near its limit of %d open files, past which it loses clients; raise max_open_files"
+	for _, member := range i.sockets.tree() {
+		if limit, near := member.NearFileLimit(); near {
+			i.report(model.Caveat(fmt.Sprintf(crowded, limit)))
+		}
 	}
 }
 

@@ -91,7 +91,7 @@ func (a *App) Handle(p *Process, event Event) {
 		a.tellOf(p, e)
 	case Caveat:
 		if !slices.Contains(p.Caveats, string(e)) {
-			p.Caveats = append(slices.Clip(p.Caveats), string(e))
+			p.Caveats, p.arisen = append(slices.Clip(p.Caveats), string(e)), append(p.arisen, string(e))
 			a.tellOf(p, events.Warn("%s", e))
 		}
 	case Spawned:

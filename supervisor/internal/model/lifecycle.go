@@ -85,7 +85,7 @@ func (a *App) takeStock(p *Process) {
 	p.RememberPorts()
 	a.Fallbacks.Keep(p.run())
 	known := a.Processes.Caveats()
-	p.Caveats, p.counted = p.Warnings, p.Addresses
+	p.Caveats, p.counted = slices.Concat(p.Warnings, p.arisen), p.Addresses
 	for _, caveat := range p.Caveats {
 		if !slices.Contains(known, caveat) && !p.Roused { // Those were told before it slept.
 			a.Tell(events.Warn("%s", caveat))

@@ -65,6 +65,7 @@ type Process struct {
 
 	slot       *Slot
 	counted    []port.Address // where it listened when its slot last took note
+	arisen     []string       // the caveats that have come up while it serves
 	blocksPort bool           // no successor can listen until it has gone
 	mode       requests.Mode  // as it was last told
 	killed     bool

@@ -24,5 +24,5 @@ func (p Process) CPUTime() time.Duration {
 	return time.Duration((times.User + times.System) * float64(time.Second))
 }
 
-// HasOpen cannot tell here.
-func (p Process) HasOpen(int) bool { return false }
+// NearFileLimit cannot tell here.
+func (p Process) NearFileLimit() (limit uint64, near bool) { return 0, false }

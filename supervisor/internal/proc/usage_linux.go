@@ -5,6 +5,8 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // tick is USER_HZ, which is the same on every architecture that Go runs on.
@@ -22,13 +24,17 @@ func (p Process) Memory() uint64 {
 // CPUTime returns the processor time that the process had used when the table was read.
 func (p Process) CPUTime() time.Duration { return time.Duration(p.ticks) * tick }
 
-// HasOpen reports whether the process has n descriptors or more.
-func (p Process) HasOpen(n int) bool {
-	dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
+// NearFileLimit reports whether the process has nine tenths of the descriptors that it may have.
+func (p Process) NearFileLimit() (limit uint64, near bool) {
+	var own unix.Rlimit
+	if unix.Prlimit(p.PID, unix.RLIMIT_NOFILE, nil, &own) != nil {
+		return 0, false
+	}
+	dir, many := "/proc/"+strconv.Itoa(p.PID)+"/fd/", int(own.Cur*9/10)
 	// The kernel gives out the lowest free number, so one look spares most processes the count.
-	if _, err := os.Lstat(dir + strconv.Itoa(n-1)); err != nil {
-		return false
+	if _, err := os.Lstat(dir + strconv.Itoa(many-1)); err != nil {
+		return own.Cur, false
 	}
 	open, _ := entries(dir) // One that has gone has none.
-	return len(open) >= n
+	return own.Cur, len(open) >= many
 }

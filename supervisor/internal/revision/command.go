@@ -136,7 +136,7 @@ func (r *Revision) missing(script string) error {
 // CheckFiles fails if the folder, the program or the script has gone since it was resolved.
 func (r *Revision) CheckFiles() error {
 	paths := []string{r.Cwd, r.Path}
-	if r.Kind != shell { // whose script may be a command line
+	if isCommandLine := r.Kind == shell && slices.Index(r.Args, "-c") == 1; !isCommandLine {
 		paths = append(paths, r.Script)
 	}
 	for _, path := range paths {
