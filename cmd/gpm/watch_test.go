@@ -114,6 +114,58 @@ func TestWatchIgnoresWhatIsNotCode(t *testing.T) {
 	b.same(b.causes(), "[lib/new/deep.js]")
 }
 
+func TestWatchIgnoresWhatGpmWrites(t *testing.T) {
+	t.Parallel()
+	for name, step := range map[string]func(*box){
+		"a pid file on a slow disk": func(b *box) { b.write("site/.web-0.pid6388785917283801700", "") },
+		"an archive on a slow disk": func(b *box) {
+			b.write("site/out-0.log.20261231T100158.059300Z", "")
+			b.write("site/.out-0.log.20261231T100158.059300Z.gz6388785917283801700", "")
+			b.write("site/out-0.log.20261231T100158.059300Z.gz", "")
+		},
+		"logrotate's archives": func(b *box) {
+			b.write("site/out-0.log.1", "")
+			b.write("site/out-0.log-20261231.gz", "")
+		},
+		"the files of instances that come and go": func(b *box) {
+			b.gpm("scale", "web", "3")
+			b.gpm("scale", "web", "1")
+		},
+		"another app's files": func(b *box) {
+			b.gpm("start", "echo up; sleep 600", "-n", "other", "--output", "site/other.log", "--pid", "site/other.pid",
+				"--min-uptime", "1ms")
+			b.gpm("delete", "other")
+		},
+		"a profile": func(b *box) { b.sh("cd site; gpm profile web --for 300ms") },
+		"a Unix socket": func(b *box) {
+			b.write("unix.js", "require('net').createServer().listen('site/unix.sock')")
+			b.gpm("start", "unix.js", "-i", "1")
+			b.gpm("delete", "unix")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := nodeBox(t)
+			b.watched("console.log('up');", "--output", "out.log", "--pid", "web.pid", "--min-uptime", "1ms")
+			step(b)
+			b.same(b.causes(), "[]")
+		})
+	}
+}
+
+func TestWatchSeesCodeThatBeginsLikeALog(t *testing.T) {
+	b := nodeBox(t)
+	b.watched("", "--output", "log")
+	b.write("site/login.js", "")
+	b.logged("login.js changed")
+}
+
+func TestWatchSeesAnotherAppsFileThatItNames(t *testing.T) {
+	b := newBox(t)
+	b.gpm("start", "sleep 600", "-n", "web", "--watch", "other-1.pid", "--min-uptime", "1ms")
+	b.gpm("start", "sleep 600", "-n", "other", "--pid", "other.pid", "--min-uptime", "1ms")
+	b.logged("other-1.pid changed")
+}
+
 func TestABurstIsOneReloadAndAChangeDuringItOneMore(t *testing.T) {
 	b := nodeBox(t)
 	gate := fmt.Sprintf("while (require('fs').existsSync('%s/gate'));", b.dir)

@@ -110,7 +110,7 @@ func (h *host) Watch(r *revision.Revision) error {
 }
 
 func (h *host) awaitWatch(r *revision.Revision) error {
-	if h.app.watcher.follow(r, h.app.state.Slots); h.app.watcher.files == nil {
+	if h.app.watcher.follow(r); h.app.watcher.files == nil {
 		return nil
 	}
 	ready := h.app.watcher.files.Ready()

@@ -23,18 +23,17 @@ type watcher struct {
 
 	files    *watch.Watcher // nil if there is none
 	revision *revision.Revision
-	slots    int
 }
 
 // tend is for when no command runs, so that changes during one gather for one more reload.
 // It reports whether that is due.
 func (w *watcher) tend(state *model.App) bool {
 	if !state.Watched() {
-		w.follow(nil, nil)
+		w.follow(nil)
 		state.SetUnread("")
 		return false
 	}
-	w.follow(state.Revision(), state.Slots)
+	w.follow(state.Revision())
 	if paths := w.files.Take(); len(paths) > 1 {
 		state.SetUnread(fmt.Sprintf("%s and %d more changed", paths[0], len(paths)-1))
 	} else if len(paths) == 1 {
@@ -71,15 +70,15 @@ func (a *App) AwaitWatch(by time.Time) {
 
 // follow watches a revision's files, or none.
 // A watch stays for as long as its rules do, as it knows what builds and the app write.
-func (w *watcher) follow(r *revision.Revision, slots model.Slots) {
-	if r == w.revision && len(slots) == w.slots {
+func (w *watcher) follow(r *revision.Revision) {
+	if r == w.revision {
 		return
 	}
-	w.revision, w.slots = r, len(slots)
+	w.revision = r
 	var rules watch.Rules
 	if r != nil {
 		rules = r.WatchRules()
-		rules.Own = w.ownFiles(r, slots)
+		rules.Home = w.group.Site.Parent.Dir.Home
 	}
 	if w.files != nil {
 		held := w.files.Rules()
@@ -89,22 +88,19 @@ func (w *watcher) follow(r *revision.Revision, slots model.Slots) {
 		w.files.Stop()
 	}
 	if w.files = nil; len(rules.Paths) > 0 {
-		warn := func(message string) { w.tell(events.Warn("%s", message)) }
-		w.files = watch.Start(rules, watch.Listener{Wake: w.wake, Warn: warn})
+		w.files = watch.Start(rules, w.listener(r.Spec.Name))
 	}
 }
 
-// ownFiles lists the beginnings of the paths that gpm writes for the app.
-func (w *watcher) ownFiles(r *revision.Revision, slots model.Slots) []string {
-	own := []string{w.group.Site.Parent.Dir.Home + "/"}
-	for _, s := range slots {
-		for _, file := range w.group.Output(r, s.ID, s.Index).Copies {
-			own = append(own, file.Path)
-		}
-		if path := instance.PIDFile(r, s.ID); path != "" {
-			own = append(own, path)
-		}
+// listener has a watch ignore the files of every app, as apps that share a folder would reload each other.
+// Another app's counts if the watch names it.
+func (w *watcher) listener(app string) watch.Listener {
+	return watch.Listener{
+		Wake: w.wake,
+		Warn: func(message string) { w.tell(events.Warn("%s", message)) },
+		Writes: func(path string, named bool) bool {
+			apps := w.group.Machine.WritesFor(path)
+			return len(apps) > 0 && !named || slices.Contains(apps, app)
+		},
 	}
-	slices.Sort(own)
-	return slices.Compact(own)
 }

@@ -21,6 +21,7 @@ type Machine struct {
 
 	private   port.Private
 	listeners listenerWatch
+	written   written
 }
 
 // Group is what the instances of one app share. It is safe for concurrent use.

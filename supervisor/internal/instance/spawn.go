@@ -83,6 +83,7 @@ func (i *Instance) spec() child.Spec {
 			Called: func(call handoff.Call) { i.actor.Post(func() { i.sockets.called(call) }) },
 		},
 	}
+	i.listFiles(spec.Output)
 	if i.launch.Revision.Spec.WaitReady {
 		spec.Notified = func() { i.actor.Call(func() { i.found.SaidReady = true }) }
 	}

@@ -15,11 +15,12 @@ const limitRemedy = "; raise it with sysctl, leave folders out with ignore_watch
 
 // notifier learns of changes from the kernel.
 type notifier struct {
-	watcher *Watcher
-	filter  *filter
-	kernel  *fsnotify.Watcher
-	folders map[string]bool // those whose entries count
-	warned  bool
+	watcher  *Watcher
+	filter   *filter
+	kernel   *fsnotify.Watcher
+	folders  map[string]bool // those whose entries count
+	specials map[string]bool // the event of a removal does not tell what has gone
+	warned   bool
 }
 
 func (w *Watcher) notify(ctx context.Context) {
@@ -34,6 +35,7 @@ func (w *Watcher) notify(ctx context.Context) {
 	}
 	defer kernel.Close()
 	n := &notifier{watcher: w, filter: w.filter, kernel: kernel, folders: map[string]bool{}}
+	n.specials = map[string]bool{}
 	n.addRoots("/", w.exists)
 	for close(w.ready); ; {
 		select {
@@ -63,7 +65,9 @@ func (n *notifier) addRoots(folder string, found func(string)) {
 
 func (n *notifier) add(path string, found func(string)) {
 	n.filter.walk(path, func(path string, entry fs.DirEntry) {
-		if !entry.IsDir() {
+		if special(entry.Type()) {
+			n.specials[path] = true
+		} else if !entry.IsDir() {
 			found(path)
 		} else if n.watch(path) == nil {
 			n.folders[path] = true
@@ -84,6 +88,9 @@ func (n *notifier) watch(folder string) error {
 func (n *notifier) handle(event fsnotify.Event) {
 	path := filepath.Clean(event.Name)
 	info, err := os.Lstat(path)
+	if n.isSpecial(path, info, event) {
+		return
+	}
 	wasFolder := n.folders[path]
 	if wasFolder && event.Has(fsnotify.Rename) { // Its watches would go on under their old names.
 		for folder := range n.folders {
@@ -111,10 +118,23 @@ func (n *notifier) handle(event fsnotify.Event) {
 		if event.Has(fsnotify.Create) {
 			n.add(path, n.watcher.changed)
 		}
-	case info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe) == 0 && n.filter.covers(path, false):
+	case n.filter.covers(path, false):
 		// touch is a change, and chmod or a backup's reading is none.
 		if event.Op != fsnotify.Chmod || touched(info) {
 			n.watcher.note(path, event.Has(fsnotify.Create))
 		}
 	}
+}
+
+// isSpecial reports whether an event is about a special file. Its info is nil if it has gone.
+func (n *notifier) isSpecial(path string, info fs.FileInfo, event fsnotify.Event) bool {
+	if info != nil && special(info.Mode()) {
+		n.specials[path] = true
+		return true
+	}
+	was := n.specials[path]
+	if info != nil || event.Has(fsnotify.Remove|fsnotify.Rename) {
+		delete(n.specials, path)
+	}
+	return was && info == nil
 }

@@ -43,7 +43,7 @@ func (w *Watcher) look(expected int) map[string]stamp {
 	stamps := make(map[string]stamp, expected)
 	for _, r := range w.filter.roots {
 		w.filter.walk(r.path, func(path string, entry fs.DirEntry) {
-			if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil && !entry.IsDir() && !special(entry.Type()) {
 				stamps[path] = stamp{info.ModTime().UnixNano(), info.Size()}
 			}
 		})

@@ -18,7 +18,7 @@ type Rules struct {
 	Script string   // never taken for the app's own output
 	Paths  []string // absolute files, folders and globs
 	Ignore []string // names, globs, and regular expressions after "re:"
-	Own    []string // what gpm writes: each is a prefix of paths
+	Home   string   // gpm's own folder
 	Builds bool
 	Delay  time.Duration
 	Poll   time.Duration
@@ -46,6 +46,8 @@ var (
 		"*~", ".*.sw?", ".*.swpx", "4913", ".#*", "#*#", "*.tmp", "*.tmp.*", "*___jb_*___", ".goutputstream-*",
 		"*.kate-swp", "*.crswap",
 		".DS_Store", "*.pyc",
+		// gpm's: a file before its rename, a Unix socket's second link, and profiles.
+		".*" + strings.Repeat("[0-9]", 10), ".*.gpm", ".gpm-*", "*.cpuprofile", "*.heapsnapshot",
 	}
 )
 
@@ -109,7 +111,7 @@ func within(path, folder string) bool {
 // covers reports whether a path counts, given that its folder is watched.
 // What is named as a root escapes the usual exceptions.
 func (f *filter) covers(path string, isFolder bool) bool {
-	if slices.ContainsFunc(f.Own, func(own string) bool { return strings.HasPrefix(path, own) }) || f.ignores(path) {
+	if f.Home != "" && within(path, f.Home) || f.ignores(path) {
 		return false
 	}
 	return slices.ContainsFunc(f.roots, func(r root) bool {

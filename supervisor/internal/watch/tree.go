@@ -6,7 +6,10 @@ import (
 	"path/filepath"
 )
 
-// walk visits what counts at a path and below it, each folder before its entries are read.
+// special files hold no code, and servers remove theirs at each start or stop.
+func special(mode fs.FileMode) bool { return mode&(fs.ModeSocket|fs.ModeNamedPipe|fs.ModeDevice) != 0 }
+
+// walk visits what the rules cover at a path and below it, each folder before its entries are read.
 // It follows no link but a root.
 func (f *filter) walk(path string, visit func(path string, entry fs.DirEntry)) {
 	if info, err := os.Stat(path); err == nil {
@@ -15,7 +18,7 @@ func (f *filter) walk(path string, visit func(path string, entry fs.DirEntry)) {
 }
 
 func (f *filter) descend(path string, entry fs.DirEntry, visit func(string, fs.DirEntry)) {
-	if !f.covers(path, entry.IsDir()) || entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe|fs.ModeDevice) != 0 {
+	if !f.covers(path, entry.IsDir()) {
 		return
 	}
 	if visit(path, entry); entry.IsDir() {

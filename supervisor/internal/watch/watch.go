@@ -20,10 +20,12 @@ const (
 	longestWait = 2 * time.Second
 )
 
-// Listener hears from a Watcher, on any goroutine. Neither function may wait.
+// Listener hears from a Watcher, on any goroutine. No function may wait.
 type Listener struct {
 	Wake func() // Take has something
 	Warn func(string)
+	// Writes reports whether gpm itself writes a file, which is named if it is a root of the watch.
+	Writes func(path string, named bool) bool
 }
 
 // Watcher follows the files of one release.
@@ -95,6 +97,9 @@ func (w *Watcher) exists(path string) {
 func (w *Watcher) changed(path string) { w.note(path, false) }
 
 func (w *Watcher) note(path string, created bool) {
+	if w.Writes(path, w.filter.isRoot(path)) {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.outputs.claims(path) || w.muted(path) {
@@ -124,7 +129,7 @@ func (w *Watcher) settle() {
 	defer w.mu.Unlock()
 	for path, c := range w.burst {
 		// What came and went within a burst was somebody's scratch file.
-		if _, err := os.Lstat(path); err == nil || !c.created {
+		if info, err := os.Lstat(path); err == nil && !special(info.Mode()) || err != nil && !c.created {
 			if _, waits := w.settled[path]; !waits {
 				w.settled[path] = c
 			}
