@@ -110,7 +110,7 @@ func TestWatchIgnoresWhatIsNotCode(t *testing.T) {
 		b.write("site/"+name, "x")
 	}
 	b.write("site/lib/new/deep.js", "")
-	b.logged("deep.js changed")
+	b.logged("started revision 2")
 	b.same(b.causes(), "[lib/new/deep.js]")
 }
 
