@@ -85,6 +85,14 @@ process.on('SIGUSR2', () => http.createServer((_, response) => response.end('lat
 	b.has(b.gpm("describe", "web"), said)
 }
 
+func TestAnotherUsersInstanceThatRunsShortOfDescriptorsIsSaid(t *testing.T) {
+	b := rootBox(t)
+	b.write("hoard.bash", "for n in {3..60}; do eval \"exec $n</dev/null\"; done; exec sleep 600")
+	b.start("hoard.bash", "--interpreter", need(t, "bash"), "--user", "nobody", "--max-open-files", "64",
+		"--min-uptime", "1ms")
+	b.logged("near its limit of 64 open files")
+}
+
 func TestRootGivesAnotherUserLimitsThatItCouldNotTake(t *testing.T) {
 	b := rootBox(t)
 	o := b.try("start", "id -G; pwd; exec sleep 600", "-n", "web", "--user", "nobody", "--group", "4321",

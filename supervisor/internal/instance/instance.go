@@ -46,7 +46,7 @@ type Instance struct {
 	startup         startup
 	acceptChecks    acceptChecks
 	healthChecks    healthChecks
-	nextLimitsCheck time.Time
+	limitChecks     limitChecks
 	mode            requests.Mode
 	preloads        []*channel.Conn
 	mainThreads     map[int]*channel.Conn // those of the preloads, by pid

@@ -12,19 +12,26 @@ import (
 
 const limitsInterval = 2 * time.Second
 
+type limitChecks struct {
+	next      time.Time
+	graceEnds time.Time // memory is not judged before that
+	crowded   bool      // it has been warned of its open files
+}
+
 // checkLimits watches those that the kernel does not report on.
 // All instances do so at the same moments, and so share a scan.
 func (i *Instance) checkLimits() {
-	spec := &i.launch.Revision.Spec
-	if spec.MaxMemoryRestart == 0 && spec.MaxOpenFiles == 0 || !i.clock.Reached(i.nextLimitsCheck) {
+	spec, c := &i.launch.Revision.Spec, &i.limitChecks
+	counts := spec.MaxOpenFiles > 0 && !c.crowded
+	if spec.MaxMemoryRestart == 0 && !counts || !i.clock.Reached(c.next) {
 		return
 	}
-	i.nextLimitsCheck = i.clock.Now.Add(i.clock.Now.Truncate(limitsInterval).Add(limitsInterval).Sub(i.clock.Now))
-	i.clock.WakeAt(i.nextLimitsCheck)
-	if spec.MaxMemoryRestart > 0 {
+	c.next = i.clock.Now.Add(i.clock.Now.Truncate(limitsInterval).Add(limitsInterval).Sub(i.clock.Now))
+	i.clock.WakeAt(c.next)
+	if spec.MaxMemoryRestart > 0 && i.clock.Reached(c.graceEnds) {
 		i.checkMemory(spec.MaxMemoryRestart)
 	}
-	if spec.MaxOpenFiles > 0 {
+	if counts {
 		i.checkOpenFiles()
 	}
 }
@@ -34,6 +41,7 @@ func (i *Instance) checkOpenFiles() {
 	const crowded = "it has come near its limit of %d open files, past which it loses clients; raise max_open_files"
 	for _, member := range i.sockets.tree() {
 		if limit, near := member.NearFileLimit(); near {
+			i.limitChecks.crowded = true
 			i.report(model.Caveat(fmt.Sprintf(crowded, limit)))
 		}
 	}

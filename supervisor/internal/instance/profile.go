@@ -165,7 +165,7 @@ func (i *Instance) awaitSnapshot(pid int) {
 func (i *Instance) setSnapshot(snapshot model.Snapshot) {
 	i.actor.Call(func() {
 		i.found.Snapshot, i.healthChecks.excused = snapshot, i.healthChecks.cancel != nil
-		i.nextLimitsCheck = i.clock.Now.Add(memoryGrace)
+		i.limitChecks.graceEnds = i.clock.Now.Add(memoryGrace)
 		i.instruct(i.preloads...)
 		i.publish()
 	})

@@ -2,11 +2,10 @@ package proc
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // tick is USER_HZ, which is the same on every architecture that Go runs on.
@@ -26,15 +25,17 @@ func (p Process) CPUTime() time.Duration { return time.Duration(p.ticks) * tick 
 
 // NearFileLimit reports whether the process has nine tenths of the descriptors that it may have.
 func (p Process) NearFileLimit() (limit uint64, near bool) {
-	var own unix.Rlimit
-	if unix.Prlimit(p.PID, unix.RLIMIT_NOFILE, nil, &own) != nil {
+	// prlimit(2) on another user's process takes CAP_SYS_RESOURCE, which a container's root lacks.
+	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(p.PID) + "/limits")
+	_, line, _ := bytes.Cut(limits, []byte("Max open files"))
+	if _, err := fmt.Sscan(string(line), &limit); err != nil {
 		return 0, false
 	}
-	dir, many := "/proc/"+strconv.Itoa(p.PID)+"/fd/", int(own.Cur*9/10)
+	dir, many := "/proc/"+strconv.Itoa(p.PID)+"/fd/", int(limit*9/10)
 	// The kernel gives out the lowest free number, so one look spares most processes the count.
 	if _, err := os.Lstat(dir + strconv.Itoa(many-1)); err != nil {
-		return own.Cur, false
+		return limit, false
 	}
 	open, _ := entries(dir) // One that has gone has none.
-	return own.Cur, len(open) >= many
+	return limit, len(open) >= many
 }
