@@ -304,10 +304,34 @@ func TestTheProxyRefusesWhatIsPastItsLimits(t *testing.T) {
 	b.same(b.describe("web").Proxies[0].PID, proxy)
 }
 
+func TestAServerThatTheProxyCannotSpeakToIsRefused(t *testing.T) {
+	t.Parallel()
+	const pair = "{key: fs.readFileSync('key.pem'), cert: fs.readFileSync('cert.pem')}"
+	for server, want := range map[string]string{
+		"require('https').createServer(" + pair + ")":                   "speaks TLS",
+		"require('http2').createSecureServer(" + pair + ")":             "speaks TLS",
+		"require('http2').createServer()":                               "add --proxy-http2",
+		`require('net').createServer(c => c.end('\0\0\0\x04\0'))`:       "add --proxy-http2",
+		`require('net').createServer(c => c.end('\x15\x03\x03\0\x02'))`: "speaks TLS",
+	} {
+		t.Run(want, func(t *testing.T) {
+			b, port := nodeBox(t), freePort()
+			b.writeCertificate()
+			b.write("app.js", "require('http').createServer((q, s) => s.end('plain')).listen(process.env.PORT)")
+			b.gpm("start", "app.js", "-i", "1", "--proxy", port, "--listen-timeout", "1h")
+			b.has(b.refused("reload", "app", "--proxy-http2"), "--proxy-http2=false")
+			b.write("app.js", "const fs = require('fs'); "+server+".listen(process.env.PORT)")
+			b.has(b.refused("reload", "app"), want)
+			b.same(b.get(port, "/"), "plain")
+			b.has(b.refused("start", "app.js", "-n", "anew", "--proxy", freePort(), "--listen-timeout", "1h"), want)
+		})
+	}
+}
+
 func TestTheLogSaysWhenAnInstanceSpeaksAnotherProtocol(t *testing.T) {
 	b, port := nodeBox(t), freePort()
 	b.write("app.js", `require('http2').createServer((q, s) => s.end()).listen(process.env.PORT)`)
-	b.gpm("start", "app.js", "--proxy", port)
+	b.gpm("start", "app.js", "--proxy", port, "--accept-check=false")
 	answer, _ := fetch(oneShot, "http://127.0.0.1:"+port)
 	b.has(answer, "gave no answer")
 	b.logged("has never answered")

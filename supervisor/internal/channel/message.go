@@ -70,6 +70,8 @@ type Message struct {
 	Count   int    `json:"count,omitempty"`
 	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
 
+	Protocol string `json:"protocol,omitempty"` // with Listen, if the server's class tells it: http1, h2c or tls
+
 	UDP    bool   `json:"udp,omitempty"`
 	Mode   uint32 `json:"mode,omitempty"`    // of a Unix socket's file
 	Last   bool   `json:"last,omitempty"`    // no later Probe would be refused

@@ -56,33 +56,37 @@ func Get(ctx context.Context, dial Dial, url string) error {
 	return nil
 }
 
-// Accepts passes once the instance has accepted an empty connection.
-func Accepts(ctx context.Context, dial Dial) (err error) {
+// Accepts passes once the instance has accepted an empty connection. It returns the first bytes that came back.
+func Accepts(ctx context.Context, dial Dial) (greeting []byte, _ error) {
+	talk := func(conn net.Conn) (err error) {
+		greeting, err = awaitAccept(conn)
+		return err
+	}
 	// A listener that closes resets its queue, but some servers end every connection so.
 	for range 2 {
-		if err = converse(ctx, dial, awaitAccept); !errors.Is(err, syscall.ECONNRESET) {
-			return err
+		if err := converse(ctx, dial, talk); !errors.Is(err, syscall.ECONNRESET) {
+			return greeting, err
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 type halfCloser interface{ CloseWrite() error }
 
 // awaitAccept asks the kernel only about a server that neither speaks nor closes.
-func awaitAccept(conn net.Conn) error {
+func awaitAccept(conn net.Conn) ([]byte, error) {
 	if half, can := conn.(halfCloser); can && conn.LocalAddr().Network() == "tcp" {
 		_ = half.CloseWrite() // If it has been reset, so is the read.
 	}
-	for {
+	for greeting := make([]byte, 4); ; {
 		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If it is closed, the read says so.
-		switch _, err := conn.Read(make([]byte, 1)); {
+		switch n, err := conn.Read(greeting); {
 		case err == nil || errors.Is(err, io.EOF):
-			return nil
+			return greeting[:n], nil
 		case !errors.Is(err, os.ErrDeadlineExceeded):
-			return err
+			return nil, err
 		case port.Accepted(conn):
-			return nil
+			return nil, nil
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -91,8 +92,11 @@ func (i *Instance) checkAccept(socket listening) {
 	k.accepted[socket], k.last = false, i.clock.Now
 	dial := func(ctx context.Context) (net.Conn, error) { return ports.Dial(ctx, i.key, socket.address) }
 	go func() {
-		if health.Accepts(k.ctx, dial) == nil {
+		if greeting, err := health.Accepts(k.ctx, dial); err == nil {
 			i.actor.Post(func() {
+				if onPort(i.found.PrivatePort)(socket.address) {
+					i.sockets.speaks = cmp.Or(greets(greeting), i.sockets.speaks)
+				}
 				k.accepted[socket], k.last = true, i.clock.Now
 				ports.Listening(i.key, socket.inode, nil)
 			})

@@ -22,7 +22,7 @@ type startup struct {
 	told       []port.Address // the addresses that have had their event
 	warnedFor  []port.Address // those for which the warnings hold; nil before any
 	mentioned  bool           // the operator has been told what it lacks
-	timedOut   bool
+	failed     bool           // and has said so
 	rest       rest
 }
 
@@ -44,6 +44,13 @@ func (i *Instance) mayProbe() bool {
 func (i *Instance) judgeStart() {
 	i.followListeners()
 	i.summarize()
+	if why := i.mismatch(); why != "" {
+		if !i.startup.failed {
+			i.startup.failed = true
+			i.report(model.Unfit{Findings: i.found, Why: why, Output: i.child.Output.Flush()})
+		}
+		return
+	}
 	lack := i.lack()
 	// While an audit is due, it may only be testing the port. A client that has woken it waits only for an accept.
 	woken := i.launch.Revision.MaySleep() && len(i.acceptChecks.accepted) > 0
@@ -55,8 +62,8 @@ func (i *Instance) judgeStart() {
 		i.noteWarnings()
 	}
 	i.publish()
-	if lack != "" && !i.startup.timedOut && i.age(i.listenTimeout()) {
-		i.startup.timedOut = true
+	if lack != "" && !i.startup.failed && i.age(i.listenTimeout()) {
+		i.startup.failed = true
 		output := i.child.Output.Flush()
 		i.readClues(output, nil)
 		i.report(model.TimedOut{Findings: i.found, Lack: lack + i.sockets.endpoints().remedy(), Output: output})

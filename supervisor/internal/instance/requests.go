@@ -84,8 +84,12 @@ func (s *sockets) heard(conn *channel.Conn, m channel.Message) {
 
 // asked answers a request for a socket. One that the preload only reserves, it asks for again by name.
 func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
-	wanted, _ := addressIn(m)                             // leaseAsked reports one that is malformed.
-	if private, replaced := s.standIn(wanted); replaced { // Node binds it.
+	wanted, _ := addressIn(m) // leaseAsked reports one that is malformed.
+	private, replaced := s.standIn(wanted)
+	if !m.UDP && s.found.PrivatePort != 0 && private.TCP.Port() == s.found.PrivatePort {
+		s.speaks = protocol(m.Protocol)
+	}
+	if replaced { // Node binds it.
 		host, refusal := private.TCP.Addr().Unmap().String(), unix.ErrnoName(syscall.EPERM)
 		answer := channel.Message{Type: channel.Socket, ID: m.ID, Error: refusal, Host: host, Port: private.TCP.Port()}
 		_ = conn.Send(answer) // It may have hung up.

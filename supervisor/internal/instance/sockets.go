@@ -40,8 +40,9 @@ type sockets struct {
 
 	promised map[uint64]*channel.Conn // leases that may still be on their way to it
 	auditAt  time.Time
-	unshared bool           // it has called listen() on a socket that is not gpm's
-	replaced bool           // it has been given a stand-in
+	unshared bool // it has called listen() on a socket that is not gpm's
+	replaced bool // it has been given a stand-in
+	speaks   protocol
 	scanned  []proc.Process // in this pass
 }
 

@@ -32,6 +32,12 @@ type (
 		Lack   string
 		Output []string
 	}
+	// Unfit means that it could answer no client, however long it had.
+	Unfit struct {
+		Findings
+		Why    string
+		Output []string
+	}
 	// Exited is the end of its first process. Descendants may still be there.
 	Exited struct {
 		Findings
@@ -107,6 +113,10 @@ func (a *App) Handle(p *Process, event Event) {
 	case TimedOut:
 		if p.Phase == starting {
 			a.timedOut(p, e)
+		}
+	case Unfit:
+		if p.Phase == starting {
+			a.giveUp(p, e)
 		}
 	case Exited:
 		if p.Exit == nil { // Otherwise an earlier daemon has dealt with it.

@@ -30,10 +30,14 @@ func (a *App) spawnFailed(p *Process, err error) {
 }
 
 func (a *App) timedOut(p *Process, e TimedOut) {
+	why := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.Revision.Spec.ListenTimeout, e.Lack)
+	a.giveUp(p, Unfit{e.Findings, why, e.Output})
+}
+
+func (a *App) giveUp(p *Process, e Unfit) {
 	p.Findings = e.Findings
-	message := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.Revision.Spec.ListenTimeout, e.Lack)
-	a.tellOf(p, events.Note("%s", message))
-	a.fail(p, message, e.Output)
+	a.tellOf(p, events.Note("%s", e.Why))
+	a.fail(p, e.Why, e.Output)
 	a.Retire(p, notReady, 0)
 	if !p.Trial {
 		a.applyRestartPolicy(p)

@@ -27,6 +27,16 @@ function addressOf([address, port, family, , fd, options = 0]) {
   return { host: address || wildcard(), port, v6only: Boolean(options & flags.ipv6Only), reuse: Boolean(options & flags.reusePort) };
 }
 
+/** A subclass may speak several, so only Node's own classes count. @param {Server} server @returns {string | undefined} */
+function protocolOf(server) {
+  const kind = server.constructor;
+  if (kind.name === 'Http2Server') return 'h2c';
+  if (kind.name === 'Http2SecureServer') return 'tls';
+  if (!('httpAllowHalfOpen' in server)) return undefined; // Neither module need be loaded.
+  if ('setSecureContext' in server) return kind === require('node:https').Server ? 'tls' : undefined;
+  return kind === require('node:http').Server ? 'http1' : undefined;
+}
+
 /** @param {Channel} channel @returns {(wanted: boolean) => void} has the channel keep the process alive, or not */
 function holder(channel) {
   let held = false;
@@ -70,7 +80,7 @@ function shareSockets(channel, ask) {
       }
       return listen.apply(this, args);
     }
-    const request = { type: 'gpm:listen', id: ++lastId, pid: process.pid, socket: '0', ...address };
+    const request = { type: 'gpm:listen', id: ++lastId, pid: process.pid, socket: '0', protocol: protocolOf(this), ...address };
     if ('path' in address) { // The file must be there when listen() returns, for the app to change its mode or owner.
       const reserved = ask({ ...request, type: 'gpm:reserve', mode: 0o777 & ~process.umask() });
       if (!reserved?.socket) return bindItself(this, args, reserved);
