@@ -368,7 +368,8 @@ func TestJobsWakeAPoolAndAddWorkers(t *testing.T) {
 	b.write("pool.js", `process.on('message', ({ type, id }) => {
 		if (type === 'call') setTimeout(() => process.send({ type: 'reply', id, data: process.env.GPM_INSTANCE }), 50);
 	})`)
-	b.has(b.start(append([]string{"pool.js"}, drowsy...)...), "only `gpm map` wakes it")
+	b.has(b.start(append([]string{"pool.js"}, drowsy...)...), "only `gpm map` wakes it",
+		"scale_down_after is 100ms")
 	b.asleep("pool")
 	b.has(b.try("call", "pool", "1").String(), "it sleeps")
 	jobs := b.command("gpm", "map", "pool")

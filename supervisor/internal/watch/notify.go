@@ -65,11 +65,12 @@ func (n *notifier) addRoots(folder string, found func(string)) {
 
 func (n *notifier) add(path string, found func(string)) {
 	n.filter.walk(path, func(path string, entry fs.DirEntry) {
-		if special(entry.Type()) {
+		switch {
+		case special(entry.Type()):
 			n.specials[path] = true
-		} else if !entry.IsDir() {
+		case !entry.IsDir():
 			found(path)
-		} else if n.watch(path) == nil {
+		case n.watch(path) == nil:
 			n.folders[path] = true
 		}
 	})
