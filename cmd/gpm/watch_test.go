@@ -125,6 +125,7 @@ func TestWatchIgnoresWhatGpmWrites(t *testing.T) {
 		},
 		"logrotate's archives": func(b *box) {
 			b.write("site/out-0.log.1", "")
+			b.write("site/out-0.log.old", "")
 			b.write("site/out-0.log-20261231.gz", "")
 		},
 		"the files of instances that come and go": func(b *box) {
@@ -154,9 +155,18 @@ func TestWatchIgnoresWhatGpmWrites(t *testing.T) {
 
 func TestWatchSeesCodeThatBeginsLikeALog(t *testing.T) {
 	b := nodeBox(t)
-	b.watched("", "--output", "log")
-	b.write("site/login.js", "")
-	b.logged("login.js changed")
+	b.watched("", "--output", "log", "--error", "app.log", "--merge-logs")
+	for _, name := range []string{"login.js", "log.js", "app.logger.js"} {
+		b.write("site/"+name, "")
+		b.logged("] " + name + " changed")
+	}
+}
+
+func TestWatchSeesWhatAnotherAppGenerates(t *testing.T) {
+	b := nodeBox(t)
+	b.watched("")
+	b.gpm("start", "echo {}; sleep 600", "-n", "other", "--output", "site/routes.json", "--min-uptime", "1ms")
+	b.logged("routes.json changed")
 }
 
 func TestWatchSeesAnotherAppsFileThatItNames(t *testing.T) {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -93,14 +94,14 @@ func (w *watcher) follow(r *revision.Revision) {
 }
 
 // listener has a watch ignore the files of every app, as apps that share a folder would reload each other.
-// Another app's counts if the watch names it.
+// Another app's may be this one's input, if the watch names it or it is not named like a log or a pid file.
 func (w *watcher) listener(app string) watch.Listener {
 	return watch.Listener{
 		Wake: w.wake,
 		Warn: func(message string) { w.tell(events.Warn("%s", message)) },
 		Writes: func(path string, named bool) bool {
-			apps := w.group.Machine.WritesFor(path)
-			return len(apps) > 0 && !named || slices.Contains(apps, app)
+			file, apps := w.group.Machine.WritesFor(path)
+			return slices.Contains(apps, app) || !named && slices.Contains([]string{".log", ".pid"}, filepath.Ext(file))
 		},
 	}
 }

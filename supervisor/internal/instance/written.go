@@ -1,8 +1,11 @@
 package instance
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"gpm/logs"
 )
@@ -25,18 +28,22 @@ func (w *written) add(path, app string) {
 	}
 }
 
-// WritesFor lists the apps for which gpm has written a file, or the one that it is an archive of.
-// gpm and logrotate both name an archive by a number or a date after the file's name.
-func (m *Machine) WritesFor(path string) []string {
+// WritesFor returns the log or pid file that a path is, or is a copy or an archive of, and the apps that have it.
+func (m *Machine) WritesFor(path string) (file string, apps []string) {
 	m.written.mu.Lock()
 	defer m.written.mu.Unlock()
-	apps := m.written.apps[path]
-	for n := len(path) - 2; apps == nil && n > 0 && path[n] != '/'; n-- {
-		if (path[n] == '.' || path[n] == '-') && '0' <= path[n+1] && path[n+1] <= '9' {
-			apps = m.written.apps[path[:n]]
+	for file = path; !strings.HasSuffix(file, "/") && file != ""; file = file[:len(file)-1] {
+		if apps = m.written.apps[file]; apps != nil && isSuffix(path[len(file):], file) {
+			return file, apps
 		}
 	}
-	return apps
+	return "", nil
+}
+
+// isSuffix holds for log.1 and out.log.old, and not for log.js or out.logger.js.
+func isSuffix(rest, file string) bool {
+	after := strings.TrimLeft(rest, ".-_")
+	return rest == "" || after != rest && filepath.Ext(file) != "" || strings.IndexFunc(after, unicode.IsDigit) == 0
 }
 
 func (i *Instance) listFiles(output logs.Output) {
