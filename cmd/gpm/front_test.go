@@ -328,6 +328,25 @@ func TestAServerThatTheProxyCannotSpeakToIsRefused(t *testing.T) {
 	}
 }
 
+func TestAServerThatOnlyLooksUnfitForTheProxyIsAccepted(t *testing.T) {
+	t.Parallel()
+	for name, rest := range map[string]string{
+		"it takes plain connections too": `const secure = https.createServer();
+			secure.removeAllListeners('connection').on('connection', (c) => plain.emit('connection', c)).listen(PORT)`,
+		"its second listener fails": `plain.listen(PORT, '127.0.0.1');
+			https.createServer().on('error', () => {}).listen(PORT, '127.0.0.1')`,
+		"TLS has another address": `plain.listen(PORT, '127.0.0.1'); https.createServer().listen(PORT, '127.0.0.2')`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, port := nodeBox(t), freePort()
+			b.write("app.js", `const https = require('https'), { PORT } = process.env;
+				const plain = require('http').createServer((q, s) => s.end('plain'));`+rest)
+			b.gpm("start", "app.js", "--proxy", port)
+			b.same(b.get(port, "/"), "plain")
+		})
+	}
+}
+
 func TestTheLogSaysWhenAnInstanceSpeaksAnotherProtocol(t *testing.T) {
 	b, port := nodeBox(t), freePort()
 	b.write("app.js", `require('http2').createServer((q, s) => s.end()).listen(process.env.PORT)`)

@@ -70,7 +70,7 @@ type Message struct {
 	Count   int    `json:"count,omitempty"`
 	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
 
-	Protocol string `json:"protocol,omitempty"` // with Listen, if the server's class tells it: http1, h2c or tls
+	Protocol string `json:"protocol,omitempty"` // with Listen, if the server's class suggests TLS or HTTP/2
 
 	UDP    bool   `json:"udp,omitempty"`
 	Mode   uint32 `json:"mode,omitempty"`    // of a Unix socket's file

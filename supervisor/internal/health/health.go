@@ -56,8 +56,8 @@ func Get(ctx context.Context, dial Dial, url string) error {
 	return nil
 }
 
-// Accepts passes once the instance has accepted an empty connection. It returns the first bytes that came back.
-func Accepts(ctx context.Context, dial Dial) (greeting []byte, _ error) {
+// Accepts passes once the instance has accepted an empty connection. It returns what that was greeted in.
+func Accepts(ctx context.Context, dial Dial) (greeting Protocol, _ error) {
 	talk := func(conn net.Conn) (err error) {
 		greeting, err = awaitAccept(conn)
 		return err
@@ -68,25 +68,25 @@ func Accepts(ctx context.Context, dial Dial) (greeting []byte, _ error) {
 			return greeting, err
 		}
 	}
-	return nil, nil
+	return "", nil
 }
 
 type halfCloser interface{ CloseWrite() error }
 
 // awaitAccept asks the kernel only about a server that neither speaks nor closes.
-func awaitAccept(conn net.Conn) ([]byte, error) {
+func awaitAccept(conn net.Conn) (Protocol, error) {
 	if half, can := conn.(halfCloser); can && conn.LocalAddr().Network() == "tcp" {
 		_ = half.CloseWrite() // If it has been reset, so is the read.
 	}
-	for greeting := make([]byte, 4); ; {
+	for greeting := make([]byte, recognized); ; {
 		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If it is closed, the read says so.
 		switch n, err := conn.Read(greeting); {
 		case err == nil || errors.Is(err, io.EOF):
-			return greeting[:n], nil
+			return recognize(greeting[:n]), nil
 		case !errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, err
+			return "", err
 		case port.Accepted(conn):
-			return nil, nil
+			return "", nil
 		}
 	}
 }

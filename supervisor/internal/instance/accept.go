@@ -23,6 +23,7 @@ type listening struct {
 type acceptChecks struct {
 	accepted map[listening]bool // false while one waits
 	last     time.Time          // at which one began or was accepted
+	mismatch string             // why the proxy cannot speak to it
 	ctx      context.Context
 	cancel   context.CancelFunc
 }
@@ -91,12 +92,16 @@ func (i *Instance) checkAccept(socket listening) {
 	}
 	k.accepted[socket], k.last = false, i.clock.Now
 	dial := func(ctx context.Context) (net.Conn, error) { return ports.Dial(ctx, i.key, socket.address) }
+	wanted, suspected := i.spokenTo(socket.address), i.sockets.suspected
 	go func() {
-		if greeting, err := health.Accepts(k.ctx, dial); err == nil {
+		var speaks health.Protocol
+		greeting, err := health.Accepts(k.ctx, dial)
+		if err == nil && wanted != "" {
+			speaks, err = health.Speaks(k.ctx, dial, wanted, cmp.Or(greeting, suspected))
+		}
+		if err == nil {
 			i.actor.Post(func() {
-				if onPort(i.found.PrivatePort)(socket.address) {
-					i.sockets.speaks = cmp.Or(greets(greeting), i.sockets.speaks)
-				}
+				k.mismatch = cmp.Or(k.mismatch, mismatch(wanted, speaks))
 				k.accepted[socket], k.last = true, i.clock.Now
 				ports.Listening(i.key, socket.inode, nil)
 			})

@@ -1,38 +1,36 @@
 package instance
 
-// protocol is what a process speaks on its $PORT, or empty. gpm sends it no request, so it knows only
-// what the preload tells, and what a server says unasked on the test connection.
-type protocol string
+import (
+	"fmt"
 
-const (
-	http1 protocol = "http1"
-	h2c   protocol = "h2c"
-	tls   protocol = "tls"
+	"gpm/supervisor/internal/health"
+	"gpm/supervisor/internal/port"
 )
 
-// greets recognizes HTTP/2's SETTINGS frame, and the alert with which TLS may meet an empty connection.
-func greets(greeting []byte) protocol {
-	switch {
-	case len(greeting) < 4:
-	case greeting[0] == 0 && greeting[3] == 4:
-		return h2c
-	case greeting[0] == 21 && greeting[1] == 3:
-		return tls
+// spokenTo is what the proxy speaks to an address of the process, if it goes there.
+func (i *Instance) spokenTo(address port.Address) health.Protocol {
+	switch _, dialable := address.Dialable(); {
+	case i.found.Backend == "" || dialable != i.found.Backend:
+		return ""
+	case i.launch.Revision.Spec.ProxyHTTP2:
+		return health.HTTP2
 	}
-	return ""
+	return health.HTTP1
 }
 
-// mismatch says why the proxy would answer every request for the process with 502.
-func (i *Instance) mismatch() string {
-	switch r, speaks := i.launch.Revision, i.sockets.speaks; {
-	case !r.Proxied() || !r.ChecksAccept:
-	case speaks == tls:
-		return "speaks TLS, and the proxy speaks to it without; " +
-			"have it serve plain HTTP and give gpm its tls_cert and tls_key, or start it without --proxy"
-	case speaks == h2c && !r.Spec.ProxyHTTP2:
-		return "speaks HTTP/2, and the proxy speaks HTTP/1 to it; add --proxy-http2"
-	case speaks == http1 && r.Spec.ProxyHTTP2:
-		return "speaks HTTP/1, and the proxy speaks HTTP/2 to it; give --proxy-http2=false"
+// mismatch says why the proxy would answer every request for a process with 502, if it would.
+func mismatch(wanted, speaks health.Protocol) string {
+	remedy := "start it without --proxy"
+	switch {
+	case speaks == "" || speaks == wanted:
+		return ""
+	case speaks == health.TLS:
+		remedy = "have it serve without TLS and give gpm its tls_cert and tls_key, or " + remedy
+	case speaks == health.HTTP2:
+		remedy = "add --proxy-http2"
+	case wanted == health.HTTP2:
+		remedy = "give --proxy-http2=false"
 	}
-	return ""
+	return fmt.Sprintf("speaks %s on its $PORT, where the proxy speaks plain %s; %s (--accept-check=false skips this test)",
+		speaks, wanted, remedy)
 }

@@ -44,7 +44,7 @@ func (i *Instance) mayProbe() bool {
 func (i *Instance) judgeStart() {
 	i.followListeners()
 	i.summarize()
-	if why := i.mismatch(); why != "" {
+	if why := i.acceptChecks.mismatch; why != "" {
 		if !i.startup.failed {
 			i.startup.failed = true
 			i.report(model.Unfit{Findings: i.found, Why: why, Output: i.child.Output.Flush()})

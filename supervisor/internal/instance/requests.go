@@ -13,6 +13,7 @@ import (
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/health"
 	"gpm/supervisor/internal/inspector"
 	"gpm/supervisor/internal/port"
 )
@@ -87,7 +88,7 @@ func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
 	wanted, _ := addressIn(m) // leaseAsked reports one that is malformed.
 	private, replaced := s.standIn(wanted)
 	if !m.UDP && s.found.PrivatePort != 0 && private.TCP.Port() == s.found.PrivatePort {
-		s.speaks = protocol(m.Protocol)
+		s.suspected = health.Protocol(m.Protocol)
 	}
 	if replaced { // Node binds it.
 		host, refusal := private.TCP.Addr().Unmap().String(), unix.ErrnoName(syscall.EPERM)

@@ -12,6 +12,7 @@ import (
 	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/clock"
 	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/health"
 	"gpm/supervisor/internal/inspector"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
@@ -40,10 +41,11 @@ type sockets struct {
 
 	promised map[uint64]*channel.Conn // leases that may still be on their way to it
 	auditAt  time.Time
-	unshared bool // it has called listen() on a socket that is not gpm's
-	replaced bool // it has been given a stand-in
-	speaks   protocol
+	unshared bool           // it has called listen() on a socket that is not gpm's
+	replaced bool           // it has been given a stand-in
 	scanned  []proc.Process // in this pass
+
+	suspected health.Protocol // on its $PORT, by the preload's word
 }
 
 func (s *sockets) ports() *port.Set { return s.group.Site.Ports }

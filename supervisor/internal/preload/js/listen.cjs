@@ -27,14 +27,10 @@ function addressOf([address, port, family, , fd, options = 0]) {
   return { host: address || wildcard(), port, v6only: Boolean(options & flags.ipv6Only), reuse: Boolean(options & flags.reusePort) };
 }
 
-/** A subclass may speak several, so only Node's own classes count. @param {Server} server @returns {string | undefined} */
+/** What its class suggests, if that is not plain HTTP/1. @param {Server} server @returns {string | undefined} */
 function protocolOf(server) {
-  const kind = server.constructor;
-  if (kind.name === 'Http2Server') return 'h2c';
-  if (kind.name === 'Http2SecureServer') return 'tls';
-  if (!('httpAllowHalfOpen' in server)) return undefined; // Neither module need be loaded.
-  if ('setSecureContext' in server) return kind === require('node:https').Server ? 'tls' : undefined;
-  return kind === require('node:http').Server ? 'http1' : undefined;
+  if ('setSecureContext' in server) return 'TLS';
+  return 'updateSettings' in server ? 'HTTP/2' : undefined;
 }
 
 /** @param {Channel} channel @returns {(wanted: boolean) => void} has the channel keep the process alive, or not */

@@ -1,0 +1,71 @@
+package health
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+// Protocol is what a server speaks. It is empty if nothing shows that.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP1 Protocol = "HTTP/1"
+	HTTP2 Protocol = "HTTP/2"
+	TLS   Protocol = "TLS"
+	other Protocol = "another protocol"
+)
+
+// recognized is as many bytes as tell the protocols apart.
+const recognized = 4
+
+// recognize takes a server's first bytes: a status line, a SETTINGS frame, or an alert.
+func recognize(first []byte) Protocol {
+	switch {
+	case len(first) < recognized:
+		return ""
+	case bytes.HasPrefix(first, []byte("HTTP")):
+		return HTTP1
+	case first[0] == 0 && first[3] == 4:
+		return HTTP2
+	case first[0] == 21 && first[1] == 3:
+		return TLS
+	}
+	return other
+}
+
+// openings are the least that gets an answer. Each is longer than HTTP/2's preface, for which a server would wait.
+var openings = map[Protocol]string{
+	HTTP1: "OPTIONS * HTTP/1.1\r\nHost: localhost\r\nUser-Agent: gpm-health\r\nConnection: close\r\n\r\n",
+	HTTP2: "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00",
+}
+
+// Speaks returns what a server turns out to speak when it is spoken to in the wanted protocol.
+// One that hangs up is taken to speak what was suspected, and one that is silent has shown nothing.
+// In HTTP/1 that takes a request, which only a suspect gets.
+func Speaks(ctx context.Context, dial Dial, wanted, suspected Protocol) (speaks Protocol, _ error) {
+	if wanted == HTTP1 && (suspected == "" || suspected == HTTP1) {
+		return "", nil
+	}
+	err := converse(ctx, dial, func(conn net.Conn) error {
+		_ = conn.SetDeadline(time.Now().Add(time.Second)) // If it is closed, the read says so.
+		_, _ = io.WriteString(conn, openings[wanted])     // So it does if this fails.
+		first := make([]byte, recognized)
+		switch _, err := io.ReadFull(conn, first); {
+		case err == nil:
+			speaks = recognize(first)
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+			speaks = suspected
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return err
+		}
+		return nil
+	})
+	return speaks, err
+}
