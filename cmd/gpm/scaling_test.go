@@ -237,6 +237,58 @@ while True:
 	b.online("both", 1)
 }
 
+func TestAnAppGetsBackTheFileOfItsSocket(t *testing.T) {
+	b := nodeBox(t)
+	b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen('run/web.sock')`)
+	b.write("run/other", "")
+	losing := func(names []string, repair func()) {
+		for _, name := range names {
+			b.remove(name)
+		}
+		repair()
+		b.until("the file is back", func() bool { _, err := os.Stat(b.dir + "/run/web.sock"); return err == nil })
+		b.same(b.getUnix("run/web.sock", "/"), "ok")
+	}
+	both := []string{"run/web.sock", "run/.web.sock.gpm"}
+	b.startWeb("-i", "2")
+	losing(both[:1], func() {})
+	losing(both, func() { b.gpm("reload", "web") })
+	b.killDaemon()
+	b.gpm(append([]string{"reload", "web"}, drowsy...)...)
+	b.asleep("web")
+	losing(both[:1], func() {})
+	b.asleep("web")
+	losing(both, func() {})
+	b.logged("web.sock has gone")
+}
+
+func TestARangeNeverShrinksForAServerThatOwnsItsSocketFile(t *testing.T) {
+	b := newBox(t)
+	need(t, "python3")
+	b.write("own.py", `import os, socket, time
+server = socket.socket(socket.AF_UNIX)
+if os.path.exists("own.sock"):
+    os.remove("own.sock")
+server.bind("own.sock")
+server.listen()
+open(os.environ["NODE_APP_INSTANCE"] + ".ready", "w").close()
+time.sleep(600)
+`)
+	b.has(b.start("own.py", "-i", "1..2", "--scale-down-after", "100ms", "--health-check",
+		"test -e $NODE_APP_INSTANCE.ready"), "its count never falls")
+	b.gpm("scale", "own", "2")
+	b.killDaemon()
+	b.start("goplain", "--name", "unused", "-i", "0..1", "--scale-down-after", "4s", "--", freePort())
+	b.asleep("unused")
+	b.online("own", 2)
+}
+
+func TestARangeWarnsOfAPortForEachInstance(t *testing.T) {
+	b := newBox(t)
+	b.has(b.start("exec goplain $PORT", "-i", "1..2", "--port", freePort(), "--increment-var", "PORT"),
+		"each instance has a PORT of its own")
+}
+
 func TestResurrectFailsForASleepingAppWhoseFilesHaveGone(t *testing.T) {
 	b, port := nodeBox(t), freePort()
 	b.servesOn(port)

@@ -31,7 +31,7 @@ type caveats struct {
 }
 
 func (c caveats) list() []string {
-	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.unsharedPath(), c.cuts(), c.lostPrivileges()}
+	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.ownPaths(), c.cuts(), c.lostPrivileges()}
 	if r := c.launch.Revision; c.launch.Handoff && !r.HandsOff() && !r.Proxied() {
 		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
 	}
@@ -68,7 +68,7 @@ func (c caveats) sleep() string {
 	} else if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {
 		return caveat
 	}
-	return "gpm has seen no port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
+	return "gpm has seen no fixed port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
 }
 
 func (c caveats) droppedPorts() string {
@@ -110,18 +110,26 @@ func (c caveats) unsharedPorts() string {
 	return gap + proxyRemedy + ", and so does `-i 1`, which is safe only if two of it may run at once on the same data"
 }
 
-// unsharedPath is about a program that serves on a Unix socket alone, as handoff shares only TCP.
-func (c caveats) unsharedPath() string {
+// unsharedPaths are those of a program that serves on Unix sockets alone, as handoff shares only TCP.
+func (c caveats) unsharedPaths() []port.Address {
 	if !c.launch.Handoff || c.any() {
-		return ""
+		return nil
 	}
-	paths := port.UnixListeners(c.tree())
+	return port.UnixListeners(c.tree())
+}
+
+func (c caveats) ownPaths() string {
+	paths := c.found.OwnPaths
 	if len(paths) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("it binds %s itself, which instances cannot share, so a reload may leave it unreachable; "+
+	result := "a reload may leave it unreachable"
+	if c.launch.Revision.Ranged() {
+		result = "its count never falls while two have that file, and " + result
+	}
+	return fmt.Sprintf("it binds %s itself, which instances cannot share, so %s; "+
 		"use a TCP port, `--listen %s` if it takes sockets as from systemd, or `--exec-mode fork`",
-		words.List(paths), shell.Quote(paths[0].String()))
+		words.List(paths), result, shell.Quote(paths[0].String()))
 }
 
 // cuts is about connections that gpm cannot ask the program to end.

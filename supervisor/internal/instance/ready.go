@@ -174,6 +174,8 @@ func (i *Instance) mentionWait() {
 func (i *Instance) noteWarnings() {
 	if i.startup.warnedFor == nil || !slices.Equal(i.startup.warnedFor, i.found.Addresses) {
 		i.startup.warnedFor = append([]port.Address{}, i.found.Addresses...)
-		i.found.Warnings = caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}.list()
+		c := caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}
+		i.found.OwnPaths = c.unsharedPaths()
+		i.found.Warnings = c.list()
 	}
 }

@@ -63,6 +63,7 @@ type Findings struct {
 	SaidReady   bool           `json:"SaidReady,omitempty"`
 	BindsItself bool           `json:"BindsItself,omitempty"` // the preload has said so
 	Bound       []port.Address `json:"Bound,omitempty"`       // where it listens on sockets of its own
+	OwnPaths    []port.Address `json:"OwnPaths,omitempty"`    // its own Unix sockets, if it has no port
 	Settling    bool           `json:"Settling,omitempty"`    // it may yet open more ports
 	Incomplete  bool           `json:"Incomplete,omitempty"`  // and gpm still waits for one of them
 	Sickness    string         `json:"Sickness,omitempty"`    // why its last health check failed

@@ -75,7 +75,9 @@ func (g *group) describe(s *socket) Lease {
 
 func (g *group) lease(r record) (*socket, error) {
 	if g.shared() {
-		g.keepPath()
+		if err := g.regainPath(); err != nil {
+			return nil, err
+		}
 		fd, err := fds.Dup(g.catchAll().fd)
 		if err != nil {
 			return nil, err

@@ -43,6 +43,20 @@ func (g *group) hasLostPath() bool {
 	return errors.Is(visible, os.ErrNotExist) && hidden != nil
 }
 
+// regainPath is for a lease. A socket cannot be bound twice, so one that has lost both files gives way to a new one.
+func (g *group) regainPath() error {
+	if g.address.Path != "" && g.hasLostPath() {
+		if err := g.listen(catchAll); err != nil {
+			return err
+		}
+		lost, last := g.catchAll(), len(g.sockets)-1
+		g.sockets[0], g.sockets[last] = g.sockets[last], lost
+		g.remove(lost)
+	}
+	g.keepPath()
+	return nil
+}
+
 // AskMode gives a Unix socket's file the mode with which its app would have made it.
 // If the last instance asked for the same, the file keeps what that one has changed since.
 func (s *Set) AskMode(address Address, mode os.FileMode) {

@@ -20,6 +20,8 @@ const (
 	stuckTime = 100 * time.Millisecond
 	// A port that nobody has served for outageTime closes, so that a load balancer sees it.
 	outageTime = 5 * time.Second
+	// Anybody may remove a Unix socket's file, and no poll tells of that.
+	pathInterval = 2 * time.Second
 
 	forever = -time.Millisecond
 )
@@ -95,6 +97,8 @@ func (g *group) express(wait *interest, resting bool, now time.Time) {
 	// A newcomer's script may remove the file.
 	if plan := &g.set.plan; g.address.Path != "" && !plan.settled() && plan.Knock == nil {
 		wait.within(lagTime)
+	} else if g.address.Path != "" {
+		wait.within(pathInterval)
 	}
 	if g.shared() {
 		if g.sleeps() {

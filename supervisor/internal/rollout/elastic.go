@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"gpm/ipc"
@@ -38,10 +39,23 @@ func (s *Scheduler) scope() (r autoscale.Range, running int) {
 	if stopped := s.app.Count - running; stopped > 0 {
 		r.Least, r.Most = max(r.Least-stopped, 1), r.Most-stopped
 	}
-	if s.app.FilesInDoubt() { // An instance that goes might not come back.
+	if s.app.FilesInDoubt() || takesFileAlong(s.app.Slots) { // What goes might not come back.
 		r.Least = running
 	}
 	return r, running
+}
+
+// takesFileAlong reports whether the last instance has bound a sibling's socket file, which would go with it.
+func takesFileAlong(all model.Slots) bool {
+	serving := all.Where((*model.Slot).Serves)
+	for _, sibling := range serving[:max(len(serving)-1, 0)] {
+		for _, path := range serving[len(serving)-1].Server().OwnPaths {
+			if slices.Contains(sibling.Server().OwnPaths, path) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Curious reports whether the app's load is of interest now, and which parts of it.
