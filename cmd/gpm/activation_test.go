@@ -15,14 +15,14 @@ import (
 	"gpm/ipc"
 )
 
-func (b *box) getUnix(socket, path string) string {
+func (b *box) getUnix(socket string) string {
 	b.Helper()
 	body, err := fetch(&http.Client{Timeout: patience, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return net.Dial("unix", b.dir+"/"+socket)
 		},
-	}}, "http://app"+path)
+	}}, "http://app/")
 	b.must(err)
 	return body
 }
@@ -33,7 +33,7 @@ func TestActivationWithGoSystemd(t *testing.T) {
 	b.gpm("start", bin+"/activated", "-i", "2", "--wait-ready", "--min-uptime", "0", "--listen", "web=127.0.0.1:"+port,
 		"--listen", "admin=unix:app.sock")
 	b.has(b.get(port, "/"), "web")
-	b.has(b.getUnix("app.sock", "/"), "admin")
+	b.has(b.getUnix("app.sock"), "admin")
 	b.has(procFile(b.pids()[0], "status"),
 		fmt.Sprintf("Seccomp_filters:\t%s", field(procFile(os.Getpid(), "status"), "Seccomp_filters:")))
 	b.has(b.gpm("describe"), "activation")

@@ -104,11 +104,11 @@ func TestASocketFileIsAsInPlainNodeAndOutlastsItsRemoval(t *testing.T) {
 		b.write("web.js", `require('child_process').execSync('rm web.sock'); throw new Error('bad release')`)
 		b.refused("reload", "web")
 		b.until("the file is back", func() bool { _, err := os.Stat(b.dir + "/web.sock"); return err == nil })
-		b.same([]string{b.getUnix("web.sock", "/"), mode(b)}, "[ok 770]")
+		b.same([]string{b.getUnix("web.sock"), mode(b)}, "[ok 770]")
 
 		b.write("web.js", server+"require('fs').chmodSync('web.sock', 0o606)")
 		b.gpm("reload", "web")
-		b.same([]string{b.getUnix("web.sock", "/"), mode(b)}, "[ok 606]")
+		b.same([]string{b.getUnix("web.sock"), mode(b)}, "[ok 606]")
 	})
 }
 

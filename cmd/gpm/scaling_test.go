@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gpm/ipc"
 )
 
@@ -241,25 +243,48 @@ func TestAnAppGetsBackTheFileOfItsSocket(t *testing.T) {
 	b := nodeBox(t)
 	b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen('run/web.sock')`)
 	b.write("run/other", "")
-	losing := func(names []string, repair func()) {
-		for _, name := range names {
-			b.remove(name)
-		}
-		repair()
+	answers := func() {
 		b.until("the file is back", func() bool { _, err := os.Stat(b.dir + "/run/web.sock"); return err == nil })
-		b.same(b.getUnix("run/web.sock", "/"), "ok")
+		b.same(b.getUnix("run/web.sock"), "ok")
 	}
-	both := []string{"run/web.sock", "run/.web.sock.gpm"}
+	emptyFolder := func() { // At once, or gpm would put one link back from the other.
+		empty, err := os.MkdirTemp(b.dir, "")
+		b.must(err)
+		b.must(unix.Renameat2(unix.AT_FDCWD, empty, unix.AT_FDCWD, b.dir+"/run", unix.RENAME_EXCHANGE))
+	}
 	b.startWeb("-i", "2")
-	losing(both[:1], func() {})
-	losing(both, func() { b.gpm("reload", "web") })
+	b.remove("run/web.sock")
+	answers()
+	emptyFolder()
+	b.gpm("reload", "web")
+	answers()
+
 	b.killDaemon()
 	b.gpm(append([]string{"reload", "web"}, drowsy...)...)
 	b.asleep("web")
-	losing(both[:1], func() {})
+	b.remove("run/web.sock")
+	answers()
 	b.asleep("web")
-	losing(both, func() {})
+	emptyFolder()
+	answers()
 	b.logged("web.sock has gone")
+}
+
+func TestAReloadMakesADeclaredSocketAnew(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"--listen", "--proxy"} {
+		t.Run(key, func(t *testing.T) {
+			b := nodeBox(t)
+			b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen(process.env.PORT ?? { fd: 3 })`)
+			b.startWeb("-i", "2", key, "unix:"+b.dir+"/web.sock")
+			b.remove(".web.sock.gpm")
+			b.remove("web.sock")
+			b.gpm("reload", "web")
+			info, err := os.Stat(b.dir + "/web.sock")
+			b.must(err)
+			b.same([]any{b.getUnix("web.sock"), info.Mode().Perm()}, "[ok -rw-rw-rw-]")
+		})
+	}
 }
 
 func TestARangeNeverShrinksForAServerThatOwnsItsSocketFile(t *testing.T) {

@@ -47,7 +47,7 @@ func (g *group) listenFirst() error {
 		if err := g.listen(catchAll); err != nil || g.address.Path == "" {
 			return err
 		}
-		if g.keepPath(); !g.hasLostPath() {
+		if g.keepPath(); !g.address.IsLost() {
 			return nil
 		}
 		g.remove(g.catchAll())

@@ -37,15 +37,19 @@ func (g *group) keepPath() {
 	}
 }
 
-func (g *group) hasLostPath() bool {
-	_, visible := os.Lstat(g.address.Path)
-	_, hidden := os.Lstat(hiddenLink(g.address))
+// IsLost reports whether both files of a Unix socket have gone. The next lease makes them anew.
+func (a Address) IsLost() bool {
+	if a.Path == "" {
+		return false
+	}
+	_, visible := os.Lstat(a.Path)
+	_, hidden := os.Lstat(hiddenLink(a))
 	return errors.Is(visible, os.ErrNotExist) && hidden != nil
 }
 
 // regainPath is for a lease. A socket cannot be bound twice, so one that has lost both files gives way to a new one.
 func (g *group) regainPath() error {
-	if g.address.Path != "" && g.hasLostPath() {
+	if g.address.IsLost() {
 		if err := g.listen(catchAll); err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (g *group) knock() {
 	case len(g.waiting) > 0 || slices.ContainsFunc(g.sockets, waits):
 		g.set.knocked = true
 		g.set.plan.Knock("a client has come")
-	case g.address.Path != "" && g.hasLostPath():
+	case g.address.IsLost():
 		g.set.knocked = true
 		g.set.plan.Knock("the file of " + g.address.String() + " has gone")
 	}
