@@ -308,11 +308,11 @@ func TestAServerThatTheProxyCannotSpeakToIsRefused(t *testing.T) {
 	t.Parallel()
 	const pair = "{key: fs.readFileSync('key.pem'), cert: fs.readFileSync('cert.pem')}"
 	for server, want := range map[string]string{
-		"require('https').createServer(" + pair + ")":                   "speaks TLS",
-		"require('http2').createSecureServer(" + pair + ")":             "speaks TLS",
-		"require('http2').createServer()":                               "add --proxy-http2",
-		`require('net').createServer(c => c.end('\0\0\0\x04\0'))`:       "add --proxy-http2",
-		`require('net').createServer(c => c.end('\x15\x03\x03\0\x02'))`: "speaks TLS",
+		"require('https').createServer(" + pair + ")":                                         "speaks TLS",
+		"require('http2').createSecureServer(" + pair + ")":                                   "speaks TLS",
+		"require('http2').createServer()":                                                     "add --proxy-http2",
+		`require('net').createServer(c => c.on('error', () => {}).end('\0\0\0\x04\0'))`:       "add --proxy-http2",
+		`require('net').createServer(c => c.on('error', () => {}).end('\x15\x03\x03\0\x02'))`: "speaks TLS",
 	} {
 		t.Run(want, func(t *testing.T) {
 			b, port := nodeBox(t), freePort()

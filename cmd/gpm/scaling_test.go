@@ -17,8 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gpm/ipc"
 )
 
@@ -239,50 +237,32 @@ while True:
 	b.online("both", 1)
 }
 
-func TestAnAppGetsBackTheFileOfItsSocket(t *testing.T) {
-	b := nodeBox(t)
-	b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen('run/web.sock')`)
-	b.write("run/other", "")
-	answers := func() {
-		b.until("the file is back", func() bool { _, err := os.Stat(b.dir + "/run/web.sock"); return err == nil })
-		b.same(b.getUnix("run/web.sock"), "ok")
-	}
-	emptyFolder := func() { // At once, or gpm would put one link back from the other.
-		empty, err := os.MkdirTemp(b.dir, "")
-		b.must(err)
-		b.must(unix.Renameat2(unix.AT_FDCWD, empty, unix.AT_FDCWD, b.dir+"/run", unix.RENAME_EXCHANGE))
-	}
-	b.startWeb("-i", "2")
-	b.remove("run/web.sock")
-	answers()
-	emptyFolder()
-	b.gpm("reload", "web")
-	answers()
-
-	b.killDaemon()
-	b.gpm(append([]string{"reload", "web"}, drowsy...)...)
-	b.asleep("web")
-	b.remove("run/web.sock")
-	answers()
-	b.asleep("web")
-	emptyFolder()
-	answers()
-	b.logged("web.sock has gone")
-}
-
-func TestAReloadMakesADeclaredSocketAnew(t *testing.T) {
+func TestASocketFileIsPutBackOrItsLossIsSaid(t *testing.T) {
 	t.Parallel()
-	for _, key := range []string{"--listen", "--proxy"} {
+	for key, address := range map[string]string{
+		"": "'run/web.sock'", "--listen": "{ fd: 3 }", "--proxy": "process.env.PORT",
+	} {
 		t.Run(key, func(t *testing.T) {
-			b := nodeBox(t)
-			b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen(process.env.PORT ?? { fd: 3 })`)
-			b.startWeb("-i", "2", key, "unix:"+b.dir+"/web.sock")
-			b.remove(".web.sock.gpm")
-			b.remove("web.sock")
-			b.gpm("reload", "web")
-			info, err := os.Stat(b.dir + "/web.sock")
-			b.must(err)
-			b.same([]any{b.getUnix("web.sock"), info.Mode().Perm()}, "[ok -rw-rw-rw-]")
+			b, flags := nodeBox(t), drowsy
+			b.write("web.js", `require('http').createServer((q, s) => s.end('ok')).listen(`+address+`)`)
+			b.write("run/other", "")
+			if key != "" {
+				flags = append([]string{key, "unix:" + b.dir + "/run/web.sock"}, drowsy...)
+			}
+			b.startWeb(flags...)
+			b.asleep("web")
+			b.remove("run/web.sock")
+			b.until("the file is back", func() bool { _, err := os.Stat(b.dir + "/run/web.sock"); return err == nil })
+			b.same(b.getUnix("run/web.sock"), "ok")
+
+			b.asleep("web")
+			b.must(os.Rename(b.dir+"/run", b.dir+"/away"))
+			b.write("run/other", "")
+			b.logged("web.sock has gone")
+			b.has(b.try("reload", "web", "-i", "1").err, "web.sock has gone")
+			b.gpm("stop", "web")
+			b.gpm("start", "web")
+			b.same(b.getUnix("run/web.sock"), "ok")
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hook"
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/instance"
@@ -109,6 +110,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New()}
 	group.Rebalancer, group.Requests = new(traffic.Rebalancer), new(requests.Meter)
 	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
+	site.Ports.Lost = func(loss error) { a.tell(events.Warn("%v", loss)) }
 	sockets := traffic.Sockets{Site: site, Rebalancer: group.Rebalancer}
 	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: group.Requests.Add}
 	proxy := d.Doors.NewProxy(site, sockets, reporter)

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -27,7 +28,7 @@ func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch
 			err = unix.SetNonblock(fd, false)
 		}
 		if path := socket.Address.Path; path != "" && lease.Alone {
-			err = errors.Join(err, os.Chmod(path, 0o666)) // Its folder decides who may connect.
+			err = cmp.Or(err, socket.Address.Loss(), os.Chmod(path, 0o666)) // Its folder decides who may connect.
 		}
 		if err != nil {
 			return fmt.Errorf("cannot hand over %s: %w", socket.Address, err)

@@ -54,8 +54,8 @@ func Speaks(ctx context.Context, dial Dial, wanted, suspected Protocol) (speaks 
 		return "", nil
 	}
 	err := converse(ctx, dial, func(conn net.Conn) error {
-		_ = conn.SetDeadline(time.Now().Add(time.Second)) // If it is closed, the read says so.
-		_, _ = io.WriteString(conn, openings[wanted])     // So it does if this fails.
+		_ = conn.SetDeadline(time.Now().Add(3 * time.Second)) // If it is closed, the read says so.
+		_, _ = io.WriteString(conn, openings[wanted])         // So it does if this fails.
 		first := make([]byte, recognized)
 		switch _, err := io.ReadFull(conn, first); {
 		case err == nil:

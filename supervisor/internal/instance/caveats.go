@@ -38,6 +38,11 @@ func (c caveats) list() []string {
 	if err := port.Unsurveyable(); err != nil && !c.launch.Revision.IsJob() {
 		all = append(all, err.Error())
 	}
+	for _, address := range c.found.Addresses {
+		if loss := address.Loss(); loss != nil {
+			all = append(all, loss.Error())
+		}
+	}
 	all = append(all, c.sleep())
 	if c.launch.NoPreload {
 		all = append(all, revision.PermissionCaveat)

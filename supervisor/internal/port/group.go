@@ -41,6 +41,7 @@ type group struct {
 	served     bool      // it has had a target
 	unserved   time.Time // since when it has had none, outside a reload
 	gaveUp     bool      // since the last look, a lease has ended that never served
+	toldLoss   bool
 	muted      bool
 	mayBeMuted bool
 }
@@ -75,9 +76,7 @@ func (g *group) describe(s *socket) Lease {
 
 func (g *group) lease(r record) (*socket, error) {
 	if g.shared() {
-		if err := g.regainPath(); err != nil {
-			return nil, err
-		}
+		g.keepPath()
 		fd, err := fds.Dup(g.catchAll().fd)
 		if err != nil {
 			return nil, err

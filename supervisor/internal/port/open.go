@@ -47,7 +47,7 @@ func (g *group) listenFirst() error {
 		if err := g.listen(catchAll); err != nil || g.address.Path == "" {
 			return err
 		}
-		if g.keepPath(); !g.address.IsLost() {
+		if g.keepPath(); g.address.Loss() == nil {
 			return nil
 		}
 		g.remove(g.catchAll())

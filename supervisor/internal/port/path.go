@@ -1,7 +1,9 @@
 package port
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -31,34 +33,33 @@ func (g *group) keepPath() {
 	if a.Path == "" {
 		return
 	}
-	_, visible := os.Lstat(a.Path)
-	if _, hidden := os.Lstat(hiddenLink(a)); (visible == nil) != (hidden == nil) {
+	visible, _ := os.Lstat(a.Path)
+	if hidden, _ := os.Lstat(hiddenLink(a)); (visible == nil) != (hidden == nil) && isSocket(cmp.Or(visible, hidden)) {
 		g.onPath(func(a Address) { _, _ = os.Link(a.Path, hiddenLink(a)), os.Link(hiddenLink(a), a.Path) })
 	}
 }
 
-// IsLost reports whether both files of a Unix socket have gone. The next lease makes them anew.
-func (a Address) IsLost() bool {
+func isSocket(info os.FileInfo) bool { return info != nil && info.Mode().Type() == os.ModeSocket }
+
+// Loss is an error if both files of a Unix socket have gone. It cannot be bound twice, so only a new one would help.
+func (a Address) Loss() error {
 	if a.Path == "" {
-		return false
+		return nil
 	}
 	_, visible := os.Lstat(a.Path)
-	_, hidden := os.Lstat(hiddenLink(a))
-	return errors.Is(visible, os.ErrNotExist) && hidden != nil
+	if _, hidden := os.Lstat(hiddenLink(a)); !errors.Is(visible, os.ErrNotExist) || hidden == nil {
+		return nil
+	}
+	return fmt.Errorf("the file of %s has gone, so no client reaches it; `gpm stop` and then `gpm start` make it anew", a)
 }
 
-// regainPath is for a lease. A socket cannot be bound twice, so one that has lost both files gives way to a new one.
-func (g *group) regainPath() error {
-	if g.address.IsLost() {
-		if err := g.listen(catchAll); err != nil {
-			return err
-		}
-		lost, last := g.catchAll(), len(g.sockets)-1
-		g.sockets[0], g.sockets[last] = g.sockets[last], lost
-		g.remove(lost)
+// noteLoss tells of it once.
+func (g *group) noteLoss() {
+	loss := g.address.Loss()
+	if loss != nil && !g.toldLoss && g.set.Lost != nil {
+		g.set.Lost(loss)
 	}
-	g.keepPath()
-	return nil
+	g.toldLoss = loss != nil
 }
 
 // AskMode gives a Unix socket's file the mode with which its app would have made it.
@@ -88,7 +89,7 @@ func removePath(a Address) {
 // removeStale removes the files of a socket on which nothing listens.
 func removeStale(a Address) {
 	for _, path := range []string{a.Path, hiddenLink(a)} {
-		if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {
+		if info, _ := os.Lstat(path); !isSocket(info) {
 			continue
 		}
 		if fd, err := fds.Socket(unix.AF_UNIX); err == nil {

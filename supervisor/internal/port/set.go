@@ -73,11 +73,14 @@ type Lease struct {
 	Listening bool
 	Takes     bool // its owner can be handed a connection, and told to drain
 	Shared    bool // with every other owner, so gpm cannot steer it
-	Alone     bool // no other lease has its socket; only Set.Lease says so
+	Alone     bool // no other is leased on its address; only Set.Lease says so
 }
 
 // Set is the ports of one app. It is safe for concurrent use.
 type Set struct {
+	// Lost hears of a Unix socket that no client can reach. It must not wait.
+	Lost func(error)
+
 	store  Store
 	prefix string
 	stuck  func(owner string)
@@ -143,9 +146,7 @@ func (s *Set) Lease(owner string, pid int, address Address, user *syscall.Creden
 	}
 	fd, err := fds.Dup(given.fd)
 	lease := g.describe(given)
-	lease.Alone = !slices.ContainsFunc(g.sockets, func(other *socket) bool {
-		return other != given && other.Role == leased && other.inode == given.inode
-	})
+	lease.Alone = g.count(leased) == 1
 	return lease, fd, err
 }
 

@@ -22,16 +22,11 @@ func (s *Set) hold() {
 // sleeps reports whether nothing is to happen on the group before a client comes.
 func (g *group) sleeps() bool { return g.set.plan.Knock != nil && !g.set.knocked && len(g.open) == 0 }
 
-// knock tells of the first client that waits, or that none could come.
+// knock tells of the first client that waits.
 func (g *group) knock() {
 	waits := func(s *socket) bool { return s.Role != leased && readable(s) }
-	switch {
-	case !g.sleeps():
-	case len(g.waiting) > 0 || slices.ContainsFunc(g.sockets, waits):
+	if g.sleeps() && (len(g.waiting) > 0 || slices.ContainsFunc(g.sockets, waits)) {
 		g.set.knocked = true
 		g.set.plan.Knock("a client has come")
-	case g.address.IsLost():
-		g.set.knocked = true
-		g.set.plan.Knock("the file of " + g.address.String() + " has gone")
 	}
 }

@@ -134,6 +134,7 @@ func (g *group) tend(now time.Time) {
 		g.look(now)
 	}
 	g.keepPath()
+	g.noteLoss()
 	g.steer(now)
 	g.knock()
 	if !g.shared() {

@@ -90,8 +90,7 @@ func (f *front) tend() {
 		mayNotServe := func(t *tenant) bool { return !process.mayServe(t) }
 		switch replace := len(running) > 0; {
 		case !process.drainBy.IsZero() && (replace || !process.replaced):
-		case !replace || process.Retired || process.outdated() || slices.ContainsFunc(running, mayNotServe),
-			f.address.IsLost():
+		case !replace || process.Retired || process.outdated() || slices.ContainsFunc(running, mayNotServe):
 			f.retire(process, replace)
 		}
 	}
