@@ -66,7 +66,9 @@ func (i *Instance) judgeStart() {
 		i.startup.failed = true
 		output := i.child.Output.Flush()
 		i.readClues(output, nil)
-		i.report(model.TimedOut{Findings: i.found, Lack: lack + i.sockets.endpoints().remedy(), Output: output})
+		const late = "was not ready within listen_timeout (%s): %s%s"
+		why := fmt.Sprintf(late, i.launch.Revision.Spec.ListenTimeout, lack, i.sockets.endpoints().remedy())
+		i.report(model.Unfit{Findings: i.found, Why: why, Output: output})
 	}
 }
 

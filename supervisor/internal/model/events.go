@@ -26,13 +26,7 @@ type (
 	SpawnFailed struct{ Err error }
 	// Caveat is one that has come up while it serves.
 	Caveat string
-	// TimedOut means that it lacks something at listen_timeout.
-	TimedOut struct {
-		Findings
-		Lack   string
-		Output []string
-	}
-	// Unfit means that it could answer no client, however long it had.
+	// Unfit means that it lacks something at listen_timeout, or that no wait would help.
 	Unfit struct {
 		Findings
 		Why    string
@@ -110,10 +104,6 @@ func (a *App) Handle(p *Process, event Event) {
 	case Findings:
 		if p.Live() {
 			a.observe(p, e)
-		}
-	case TimedOut:
-		if p.Phase == starting {
-			a.timedOut(p, e)
 		}
 	case Unfit:
 		if p.Phase == starting {

@@ -29,11 +29,6 @@ func (a *App) spawnFailed(p *Process, err error) {
 	a.forget(p)
 }
 
-func (a *App) timedOut(p *Process, e TimedOut) {
-	why := fmt.Sprintf("was not ready within listen_timeout (%s): %s", p.Revision.Spec.ListenTimeout, e.Lack)
-	a.giveUp(p, Unfit{e.Findings, why, e.Output})
-}
-
 func (a *App) giveUp(p *Process, e Unfit) {
 	p.Findings = e.Findings
 	a.tellOf(p, events.Note("%s", e.Why))

@@ -163,7 +163,7 @@ func (w *world) advance(p *process) bool {
 		p.drainBy = time.Time{}
 	case !p.ready && !p.timedOut && quality == hangs:
 		p.timedOut = true
-		w.report(p, model.TimedOut{Lack: "it listens on no port"})
+		w.report(p, model.Unfit{Why: "was not ready within listen_timeout: it listens on no port"})
 	case !p.ready && !p.timedOut:
 		p.ready = true
 		w.report(p, p.findings())
