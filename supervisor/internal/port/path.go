@@ -27,16 +27,18 @@ func (g *group) onPath(change func(Address)) {
 	}))
 }
 
-// keepPath puts back whichever of a Unix socket's two files is missing.
-func (g *group) keepPath() {
+// keepPath puts back whichever of a Unix socket's two files is missing. It reports whether it has seen neither.
+func (g *group) keepPath() (unseen bool) {
 	a := g.address
 	if a.Path == "" {
-		return
+		return false
 	}
 	visible, _ := os.Lstat(a.Path)
-	if hidden, _ := os.Lstat(hiddenLink(a)); (visible == nil) != (hidden == nil) && isSocket(cmp.Or(visible, hidden)) {
+	hidden, _ := os.Lstat(hiddenLink(a))
+	if (visible == nil) != (hidden == nil) && isSocket(cmp.Or(visible, hidden)) {
 		g.onPath(func(a Address) { _, _ = os.Link(a.Path, hiddenLink(a)), os.Link(hiddenLink(a), a.Path) })
 	}
+	return visible == nil && hidden == nil
 }
 
 func isSocket(info os.FileInfo) bool { return info != nil && info.Mode().Type() == os.ModeSocket }
@@ -53,9 +55,12 @@ func (a Address) Loss() error {
 	return fmt.Errorf("the file of %s has gone, so no client reaches it; `gpm stop` and then `gpm start` make it anew", a)
 }
 
-// noteLoss tells of it once.
-func (g *group) noteLoss() {
-	loss := g.address.Loss()
+// tendPath keeps the files, and tells once of their loss.
+func (g *group) tendPath() {
+	var loss error
+	if unseen := g.keepPath(); unseen {
+		loss = g.address.Loss()
+	}
 	if loss != nil && !g.toldLoss && g.set.Lost != nil {
 		g.set.Lost(loss)
 	}

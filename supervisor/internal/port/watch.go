@@ -133,8 +133,7 @@ func (g *group) tend(now time.Time) {
 	if !g.shared() {
 		g.look(now)
 	}
-	g.keepPath()
-	g.noteLoss()
+	g.tendPath()
 	g.steer(now)
 	g.knock()
 	if !g.shared() {
