@@ -19,7 +19,8 @@ const (
 	EventCrashLoop EventType = "crash_loop"
 	EventJobFailed EventType = "job_failed"
 
-	EventCrash       EventType = "crash" // any exit that nobody has asked for
+	EventCrash       EventType = "crash"  // any exit that nobody has asked for
+	EventKilled      EventType = "killed" // by SIGKILL, at the end of kill_timeout
 	EventMemoryLimit EventType = "memory_limit"
 	EventJobOverran  EventType = "job_overran"
 	EventJobOverdue  EventType = "job_overdue" // it has not succeeded for too long

@@ -164,6 +164,9 @@ func parse(like, value any) (any, error) {
 		return parseBalance(word)
 	case Duration:
 		return parseDuration(word)
+	case *Duration:
+		duration, err := parseDuration(word)
+		return &duration, err
 	case Interval:
 		return parseInterval(word)
 	case Size:

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -97,14 +96,14 @@ type Spec struct {
 	WatchDelay  Duration `json:"watch_delay,omitempty" help:"how long files must rest before that reload; a bare number is seconds in the flag"`
 	WatchPoll   Interval `json:"watch_poll,omitzero" help:"look for changes this often (true: 500ms), on mounts that send no events"`
 
-	WaitReady     bool     `json:"wait_ready" help:"an instance is ready only when it says so"`
-	AcceptCheck   *bool    `json:"accept_check,omitempty" help:"an instance is ready only when it has accepted an empty test connection (default: true)"`
-	ListenTimeout Duration `json:"listen_timeout" help:"how long an instance may take to become ready"`
-	Parallel      Parallel `json:"parallel,omitempty" help:"how many instances a reload replaces at a time, or all (default: a quarter)"`
-	DrainTimeout  Duration `json:"drain_timeout" help:"how long a replaced instance may take to finish its connections"`
-	KillSignal    Signal   `json:"kill_signal" help:"the signal that asks an instance to exit"`
-	KillTimeout   Duration `json:"kill_timeout" short:"k" help:"the wait between kill_signal and SIGKILL"`
-	Treekill      bool     `json:"treekill" help:"send kill_signal to the instance's descendants too"`
+	WaitReady     bool      `json:"wait_ready" help:"an instance is ready only when it says so"`
+	AcceptCheck   *bool     `json:"accept_check,omitempty" help:"an instance is ready only when it has accepted an empty test connection (default: true)"`
+	ListenTimeout Duration  `json:"listen_timeout" help:"how long an instance may take to become ready"`
+	Parallel      Parallel  `json:"parallel,omitempty" help:"how many instances a reload replaces at a time, or all (default: a quarter)"`
+	DrainTimeout  Duration  `json:"drain_timeout" help:"how long a replaced instance may take to finish its connections"`
+	KillSignal    Signal    `json:"kill_signal,omitzero" help:"the signal that asks an instance to exit (default: the one that the program handles)"`
+	KillTimeout   *Duration `json:"kill_timeout,omitempty" short:"k" help:"the wait between kill_signal and SIGKILL (default: 30s; 5s when you stop a server)"`
+	Treekill      bool      `json:"treekill" help:"send kill_signal to the instance's descendants too"`
 
 	Canary      Shares   `json:"canary,omitempty" help:"the share of the traffic on which a reload tries the new revision first, or steps such as 10%,50%"`
 	CanaryTime  Duration `json:"canary_time,omitempty" help:"how long each step lasts (default: until gpm promote)"`
@@ -145,8 +144,6 @@ func DefaultSpec() Spec {
 		MinUptime:      Duration(time.Second),
 		ListenTimeout:  Duration(30 * time.Second),
 		DrainTimeout:   Duration(30 * time.Second),
-		KillSignal:     Signal(syscall.SIGINT),
-		KillTimeout:    Duration(5 * time.Second),
 		Treekill:       true,
 		LogRetain:      5,
 	}
@@ -155,6 +152,14 @@ func DefaultSpec() Spec {
 // Clustered reports whether the instances share their ports and overlap in a reload.
 func (s *Spec) Clustered() bool {
 	return s.ExecMode == Cluster || s.ExecMode == "" && s.Instances != nil
+}
+
+// LongestKillTimeout is the most time that an instance gets between kill_signal and SIGKILL.
+func (s *Spec) LongestKillTimeout() time.Duration {
+	if s.KillTimeout == nil {
+		return 30 * time.Second
+	}
+	return time.Duration(*s.KillTimeout)
 }
 
 // Apply sets each of the settings. Its error is a *KeyError.

@@ -41,7 +41,7 @@ func (s *Spec) Validate() error {
 		{"cwd", require(filepath.IsAbs(s.Cwd), "it must be an absolute path")},
 		{"port", require(s.Port <= 65535, "the highest port is 65535")},
 		{"instance_var", checkVariable(s.InstanceVar)},
-		{"kill_signal", require(s.KillSignal != 0 && s.Balance != "",
+		{"balance", require(s.Balance != "",
 			"the spec lacks its defaults; give the app a spec, or begin with ipc.DefaultSpec")},
 		{"listen_timeout", require(s.ListenTimeout > 0,
 			"no instance can start in no time; give a duration such as 30s")},

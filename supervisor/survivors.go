@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"log"
 	"os"
 	"slices"
@@ -78,8 +79,8 @@ func stopTree(scanner *proc.Scanner, line ledger.Line, spec ipc.Spec) {
 			tree, err := scanner.Tree(root)
 			return slices.DeleteFunc(tree, spared), err
 		},
-		Ask:      kill.Signal(syscall.Signal(spec.KillSignal)),
-		Deadline: time.Now().Add(time.Duration(spec.KillTimeout)),
+		Ask:      kill.Signal(cmp.Or(syscall.Signal(spec.KillSignal), syscall.SIGINT)),
+		Deadline: time.Now().Add(spec.LongestKillTimeout()),
 	}
 	if !ladder.Run() {
 		log.Printf("daemon: pid %d, which a killed keeper has left, outlasts SIGKILL", line.PID)

@@ -102,7 +102,7 @@ func settings(app *ipc.App, i *ipc.Instance) object {
 	for name, value := range map[string]int64{
 		"max_memory_restart": int64(spec.MaxMemoryRestart), "max_restarts": int64(spec.MaxRestarts),
 		"restart_delay": milliseconds(spec.RestartDelay), "exp_backoff_restart_delay": milliseconds(spec.BackoffDelay),
-		"kill_timeout": milliseconds(spec.KillTimeout), "listen_timeout": milliseconds(spec.ListenTimeout),
+		"kill_timeout": spec.LongestKillTimeout().Milliseconds(), "listen_timeout": milliseconds(spec.ListenTimeout),
 		"min_uptime": milliseconds(spec.MinUptime),
 	} {
 		if value != 0 {

@@ -74,9 +74,8 @@ var advice = [][2]string{
 }
 
 func (a *app) noteTheRest() {
-	if a.Spec.KillSignal != ipc.Signal(syscall.SIGTERM) {
-		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image",
-			a.Spec.KillSignal)
+	if signal := cmp.Or(a.Spec.KillSignal, ipc.Signal(syscall.SIGINT)); signal != ipc.Signal(syscall.SIGTERM) {
+		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image", signal)
 	}
 	declared, usual := values(a.Spec), values(ipc.DefaultSpec())
 	for _, key := range ipc.Keys() {

@@ -15,7 +15,7 @@ func (a *app) workload() (object, error) {
 	container := a.container()
 	pod := object{
 		"containers":                    []object{container},
-		"terminationGracePeriodSeconds": seconds(a.Spec.KillTimeout),
+		"terminationGracePeriodSeconds": seconds(ipc.Duration(a.Spec.LongestKillTimeout())),
 		// A Service called db would otherwise set DB_PORT to a URL.
 		"enableServiceLinks": false,
 		// As pid 1, the app would ignore every signal that it has no handler for, and have orphans to reap.
@@ -34,7 +34,7 @@ func (a *app) workload() (object, error) {
 		a.note("port", "none is declared, so it has no Service and no drain; if it listens, set port")
 	} else if drain := seconds(a.Spec.DrainTimeout); drain > 0 {
 		container["lifecycle"] = object{"preStop": object{"sleep": object{"seconds": drain}}}
-		pod["terminationGracePeriodSeconds"] = drain + seconds(a.Spec.KillTimeout)
+		pod["terminationGracePeriodSeconds"] = drain + seconds(ipc.Duration(a.Spec.LongestKillTimeout()))
 	}
 	if !a.Spec.Autorestart {
 		a.note("autorestart", "a Deployment restarts every pod that exits")

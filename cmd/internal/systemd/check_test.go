@@ -30,8 +30,8 @@ func TestCheckFindsEachFaultInTurn(t *testing.T) {
 		StopTimeout: StopTimeout(nil),
 	}
 	apps := []ipc.App{
-		{Name: "a", Spec: ipc.Spec{KillTimeout: ipc.Duration(3 * time.Minute), DependsOn: ipc.List{"b"}}},
-		{Name: "b", Spec: ipc.Spec{KillTimeout: ipc.Duration(2 * time.Minute), DependsOn: ipc.List{"a", "gone"}}},
+		{Name: "a", Spec: ipc.Spec{KillTimeout: new(ipc.Duration(3 * time.Minute)), DependsOn: ipc.List{"b"}}},
+		{Name: "b", Spec: ipc.Spec{KillTimeout: new(ipc.Duration(2 * time.Minute)), DependsOn: ipc.List{"a", "gone"}}},
 	}
 	finds := func(fault, cure string) {
 		t.Helper()

@@ -33,7 +33,7 @@ func longestStop(apps []ipc.App) (longest time.Duration) {
 			for _, dependency := range spec.DependsOn {
 				rest = max(rest, chain(dependency))
 			}
-			chains[name] = stopDrain + time.Duration(spec.KillTimeout) + rest
+			chains[name] = stopDrain + spec.LongestKillTimeout() + rest
 		}
 		return chains[name]
 	}

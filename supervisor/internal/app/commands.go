@@ -49,7 +49,7 @@ func (a *App) AwaitDrained() error {
 		const spare = 10 * time.Second
 		spec := &leaving.revision.Spec
 		drain := max(spec.DrainTimeout, a.View().Revision.Spec.DrainTimeout)
-		deadline := time.Now().Add(time.Duration(drain+spec.KillTimeout) + spare)
+		deadline := time.Now().Add(time.Duration(drain) + spec.LongestKillTimeout() + spare)
 		for slices.ContainsFunc(a.View().rows, func(r row) bool { return r.key == leaving.key && leaves(r) }) {
 			if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
 				return fmt.Errorf("pid %d is still there, and outlasts SIGKILL; end it before its folder goes",

@@ -24,7 +24,7 @@ const (
 
 var alarming = []ipc.EventType{
 	ipc.EventCrashLoop, ipc.EventUnhealthy, ipc.EventDeployFailed, ipc.EventJobFailed, ipc.EventRenewalFailed,
-	ipc.EventCrash, ipc.EventMemoryLimit, ipc.EventJobOverran, ipc.EventJobOverdue,
+	ipc.EventCrash, ipc.EventMemoryLimit, ipc.EventJobOverran, ipc.EventJobOverdue, ipc.EventKilled,
 }
 
 // Alerts tells an app's hooks, and those for all apps, at most once in alertInterval for each type,

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -78,7 +79,7 @@ func (i *Instance) vitals() *ipc.Vitals {
 
 // end has a goroutine of its own.
 func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
-	relay := stopSignal{signal: syscall.Signal(spec.KillSignal)}
+	relay := stopSignal{signal: cmp.Or(syscall.Signal(spec.KillSignal), syscall.SIGINT)}
 	ladder := kill.Ladder{
 		Find: i.child.Remains, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,
 		Killing: func(survivor proc.Process) {

@@ -34,6 +34,9 @@ func (c Cause) isFault() bool {
 	return c == IllHealth || c == OverMemory || c == notReady || c == overran
 }
 
+// isStuck reports whether gpm ends a process because the process makes no progress.
+func (c Cause) isStuck() bool { return c == IllHealth || c == notReady || c == overran }
+
 // counted is the name under which a restart for the cause is counted. A crash has no cause.
 func (c Cause) counted() string {
 	names := map[Cause]string{

@@ -123,7 +123,7 @@ func (a *App) Handle(p *Process, event Event) {
 		a.terminate(p)
 	case Killed:
 		p.killed = true
-		a.tellOf(p, killWarning(&p.Revision.Spec, e.Survivor))
+		a.tellOfKill(p, e.Survivor)
 	case Stuck:
 		p.StuckPID = e.Survivor.PID
 		const stuck = "%s (pid %d) outlasts SIGKILL: it belongs to another user, or waits in the kernel"
@@ -133,12 +133,11 @@ func (a *App) Handle(p *Process, event Event) {
 	}
 }
 
-func killWarning(spec *ipc.Spec, survivor proc.Process) events.Notice {
-	asked := spec.KillSignal.String()
-	if spec.ShutdownWithMessage {
-		asked = "it was asked to exit"
-	}
-	return events.Warn(
-		"killed %s (pid %d) with SIGKILL: it was still there %s after %s; raise kill_timeout if it needs longer",
-		survivor.Name, survivor.PID, spec.KillTimeout, asked)
+// tellOfKill warns the operator and raises an alert, as a SIGKILL may have cut work short.
+func (a *App) tellOfKill(p *Process, survivor proc.Process) {
+	const killed = "killed %s (pid %d) with SIGKILL: it was still there %s after it was asked to exit; " +
+		"raise kill_timeout if it needs longer"
+	warning := events.Warn(killed, survivor.Name, survivor.PID, p.Grace)
+	a.tellOf(p, warning)
+	a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventKilled, Message: warning.Message}))
 }

@@ -14,8 +14,10 @@ import (
 
 const (
 	// StopDrain is the longest drain of an instance that nobody is ready to follow.
-	StopDrain    = 5 * time.Second
-	mostDraining = 3
+	StopDrain = 5 * time.Second
+	// shortKillTimeout is the default wait before SIGKILL for a process that has no work to finish.
+	shortKillTimeout = 5 * time.Second
+	mostDraining     = 3
 )
 
 func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
@@ -123,9 +125,23 @@ func (a *App) terminate(p *Process) {
 	if p.Phase != stopping {
 		spec := p.Revision.Spec
 		_ = spec.Apply(a.farewell) // The command has been checked.
-		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(time.Duration(spec.KillTimeout))
+		p.Grace = p.killTimeout(&spec)
+		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(p.Grace)
 		a.do(Stop{Process: p, By: p.Deadline, Spec: &spec})
 	}
+}
+
+// killTimeout is how long a process that is about to be stopped gets before SIGKILL.
+// By default, a process that may have work to finish gets the long wait, and any other gets the short one.
+func (p *Process) killTimeout(spec *ipc.Spec) time.Duration {
+	hasCrashed := p.Exit != nil
+	isServer := p.Listens || p.Need > 0
+	isStoppedServer := isServer && p.Cause == Stopped
+	hasNeverServed := isServer && p.Phase == starting
+	if spec.KillTimeout == nil && (hasCrashed || isStoppedServer || hasNeverServed || p.Cause.isStuck()) {
+		return shortKillTimeout
+	}
+	return spec.LongestKillTimeout()
 }
 
 func (a *App) forget(p *Process) {

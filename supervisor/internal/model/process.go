@@ -51,8 +51,10 @@ type Process struct {
 	Trial    bool      `json:"Trial,omitempty"`
 	Cause    Cause     `json:"Cause,omitempty"`
 	Deadline time.Time `json:"Deadline,omitzero"` // of the drain, and then of the wait before SIGKILL
-	Exit     *ipc.Exit `json:"Exit,omitempty"`
-	Caveats  []string  `json:"Caveats,omitempty"`
+	// Grace is the length of the wait before SIGKILL.
+	Grace   time.Duration `json:"Grace,omitempty"`
+	Exit    *ipc.Exit     `json:"Exit,omitempty"`
+	Caveats []string      `json:"Caveats,omitempty"`
 	// ConfigSeen is the version that it started with, or was last signalled of.
 	ConfigSeen int `json:"ConfigSeen,omitempty"`
 
