@@ -116,7 +116,7 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 
 // sourceOf applies the command's settings, and gives the app a name that is not taken.
 func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[string]bool) (revision.Source, error) {
-	source := revision.Source{Declaration: declared, Shell: d.command.Shell, Stdin: ipc.OpenInput}
+	source := revision.Source{Declaration: declared, Shell: d.command.Shell}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
 	}

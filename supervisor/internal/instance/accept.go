@@ -36,12 +36,10 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 	checked, _ := e.checked()
 	addresses := e.fixed()
 	switch {
-	case r.Activated() && (r.Spec.WaitReady || r.Checked() || r.Spec.AcceptCheck != nil && !r.ChecksAccept):
+	case !r.ChecksAccept(), r.Activated() && (r.Spec.WaitReady || r.Checked()):
 		return nil
 	case r.Activated(): // It need not use every socket that it is given.
 		addresses = []port.Address{checked}
-	case !r.ChecksAccept:
-		return nil
 	}
 	for _, address := range addresses {
 		n := slices.IndexFunc(e.leases, func(lease port.Lease) bool {
@@ -71,7 +69,7 @@ func (i *Instance) unaccepting() (addresses []port.Address) {
 
 // checkBound is for a program that, as HAProxy does, sees that gpm's socket listens and so never calls listen().
 func (i *Instance) checkBound() {
-	if !i.launch.Handoff || !i.launch.Revision.ChecksAccept || i.serving && !i.found.Settling {
+	if !i.launch.Handoff || !i.launch.Revision.ChecksAccept() || i.serving && !i.found.Settling {
 		return
 	}
 	for _, lease := range i.child.Leases() {

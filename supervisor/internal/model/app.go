@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/clock"
 	"gpm/supervisor/internal/fallback"
 	"gpm/supervisor/internal/revision"
@@ -49,6 +50,9 @@ type App struct {
 
 // Durable is the part that is on disk too. Its maps and slices are replaced and never changed, as copies share them.
 type Durable struct {
+	// Unknown has the stored keys of the app and its slots that this binary has no field for. They are stored again.
+	Unknown *unknown.Keys `json:"-"`
+
 	Created time.Time `json:"Created"`
 	Changed time.Time `json:"Changed"`
 	// Current is what gpm starts by itself: the last revision that deployed, or the latest attempt until one is Proven.

@@ -17,5 +17,5 @@ func (r *Revision) KeepsInputOpen() bool {
 		return r.Spec.Stdin == ipc.OpenInput
 	}
 	serves := r.Spec.Port != 0 || r.Spec.Clustered() || r.Activated() || r.Proxied()
-	return r.Stdin == ipc.OpenInput && !r.IsJob() && (serves || !r.MayRunOnce())
+	return !r.IsJob() && (serves || !r.MayRunOnce())
 }

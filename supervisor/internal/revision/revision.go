@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 )
@@ -19,8 +20,8 @@ type Source struct {
 	ipc.Declaration
 	Shell       ipc.Env `json:"Shell"`                 // the environment of the shell that started the app
 	Environment string  `json:"Environment,omitempty"` // the env_NAME that was chosen
-	// Stdin is the default of the key stdin. An app from before that key has none, and keeps its empty input.
-	Stdin ipc.Input `json:"Stdin,omitempty"`
+	// UnknownSettings are the keys of the stored spec that this binary cannot read. They are stored again.
+	UnknownSettings ipc.Values `json:"-"`
 }
 
 // Revision is a Source with its links followed and its programs found. It never
@@ -54,8 +55,8 @@ type Revision struct {
 	Caveats []string `json:"Caveats,omitempty"`
 	// ReplacesNodeOptions is set if what starts the app may do so, and so drop the preload.
 	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
-	// ChecksAccept is set if a process must accept a test connection. It is not in a revision from before that check.
-	ChecksAccept bool `json:"ChecksAccept,omitempty"`
+	// Unknown has the stored keys that this binary has no field for. They are stored again.
+	Unknown *unknown.Keys `json:"-"`
 	// Consistent is the hash of sticky clients. A revision from before that keeps its own, so an update moves none.
 	Consistent bool `json:"Consistent,omitempty"`
 }
@@ -89,7 +90,6 @@ func resolve(source Source, release ipc.Link) (*Revision, error) {
 	}
 	r := &Revision{Source: source, Release: release, Consistent: source.Spec.Balance == ipc.Sticky}
 	r.countInstances()
-	r.ChecksAccept = source.Spec.AcceptCheck == nil || *source.Spec.AcceptCheck
 	var err error
 	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
 		return nil, &ipc.KeyError{Key: "cwd", Err: err}
