@@ -1,16 +1,15 @@
 package supervisor
 
 import (
-	"cmp"
 	"log"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/cgroup"
+	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/ledger"
 	"gpm/supervisor/internal/proc"
@@ -74,12 +73,14 @@ func stopTree(scanner *proc.Scanner, line ledger.Line, spec ipc.Spec) {
 	}
 	// gpm descends from a survivor if that ran the command which has started it.
 	spared := func(p proc.Process) bool { return p.Zombie || p.PID == os.Getpid() || p.PID == os.Getppid() }
+	var relay kill.Relay
 	ladder := kill.Ladder{
 		Find: func() ([]proc.Process, error) {
 			tree, err := scanner.Tree(root)
 			return slices.DeleteFunc(tree, spared), err
 		},
-		Ask:      kill.Signal(cmp.Or(syscall.Signal(spec.KillSignal), syscall.SIGINT)),
+		Ask:      func(tree []proc.Process) { relay.Begin(instance.PlanForSurvivors(&spec, tree, root.PID), tree) },
+		Follow:   relay.Follow,
 		Deadline: time.Now().Add(spec.LongestKillTimeout()),
 	}
 	if !ladder.Run() {

@@ -126,7 +126,7 @@ func (k *keeper) serveDaemon() (_ bool, err error) {
 		var request *message
 		if request, err = daemon.receive(); err == nil {
 			k.working()
-			err = daemon.send(k.handle(request))
+			err = k.reply(daemon, request)
 		}
 	}
 	k.mu.Lock()

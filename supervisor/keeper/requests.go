@@ -9,6 +9,15 @@ import (
 	"gpm/supervisor/internal/ledger"
 )
 
+func (k *keeper) reply(daemon *link, request *message) error {
+	if request.Op != opInspect && request.Op != opBorrow {
+		return daemon.send(k.handle(request))
+	}
+	reply := lookInto(request)
+	defer fds.Close(reply.Files...)
+	return daemon.send(reply)
+}
+
 // handle carries out one request, and owns the descriptors that came with it.
 func (k *keeper) handle(request *message) *message {
 	var err error
@@ -54,10 +63,14 @@ func (k *keeper) handle(request *message) *message {
 		err = syscall.ENOSYS
 	}
 	if err != nil {
-		errno, _ := errors.AsType[syscall.Errno](err)
-		reply.Errno = cmp.Or(errno, syscall.EIO)
+		reply.Errno = errnoOf(err)
 	}
 	return reply
+}
+
+func errnoOf(err error) syscall.Errno {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return cmp.Or(errno, syscall.EIO)
 }
 
 // accept takes a connection out of the kernel's queue and stores it in one step, so that no daemon's death resets it.

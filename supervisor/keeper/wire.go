@@ -67,6 +67,9 @@ const (
 	opQuit   operation = "quit"
 	opUpdate operation = "update"
 	opSettle operation = "settle"
+	// These two are about any descendant of the keeper's. Their replies come with a descriptor.
+	opInspect operation = "inspect"
+	opBorrow  operation = "borrow"
 
 	// The keeper says these. A new daemon first gets every opEntry, then opListed.
 	opReply  operation = "reply"
@@ -87,7 +90,10 @@ type message struct {
 	Call   *handoff.Call  `json:"Call,omitempty"`
 	Answer handoff.Answer `json:"Answer,omitzero"`
 	Errno  syscall.Errno  `json:"Errno,omitempty"`
-	// Text is an accept's listener, an update's binary, or with opListed, why the last update failed.
+	// FD is the descriptor to borrow.
+	FD int `json:"FD,omitempty"`
+	// Text is an accept's listener, an update's binary, an inspection's call,
+	// or with opListed, why the last update failed.
 	Text string `json:"Text,omitempty"`
 
 	lostFiles bool // the receiver was out of descriptors

@@ -74,7 +74,12 @@ var advice = [][2]string{
 }
 
 func (a *app) noteTheRest() {
-	if signal := cmp.Or(a.Spec.KillSignal, ipc.Signal(syscall.SIGINT)); signal != ipc.Signal(syscall.SIGTERM) {
+	switch signal := a.Spec.KillSignal; syscall.Signal(signal) {
+	case syscall.SIGTERM:
+	case 0:
+		a.note("kill_signal", "a pod is stopped with SIGTERM, whichever signal its program handles; "+
+			"if the program needs another, name that with STOPSIGNAL in the image")
+	default:
 		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image", signal)
 	}
 	declared, usual := values(a.Spec), values(ipc.DefaultSpec())

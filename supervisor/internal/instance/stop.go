@@ -1,18 +1,14 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"syscall"
 	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/kill"
-	"gpm/supervisor/internal/launcher"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
 	"gpm/supervisor/internal/traffic"
 )
@@ -79,9 +75,9 @@ func (i *Instance) vitals() *ipc.Vitals {
 
 // end has a goroutine of its own.
 func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
-	relay := stopSignal{signal: cmp.Or(syscall.Signal(spec.KillSignal), syscall.SIGINT)}
+	relay := kill.Relay{Sent: i.noteSignal()}
 	ladder := kill.Ladder{
-		Find: i.child.Remains, Follow: relay.follow, Deadline: by, Exited: i.child.Exited,
+		Find: i.child.Remains, Follow: relay.Follow, Deadline: by, Exited: i.child.Exited,
 		Killing: func(survivor proc.Process) {
 			i.report(model.Killed{Survivor: survivor})
 			i.child.KillCgroup()
@@ -94,9 +90,12 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 		// One that cannot hear the message gets the signal.
 		case spec.ShutdownWithMessage && i.member.Post([]byte(`"shutdown"`+"\n")) == nil:
 		case spec.Treekill:
-			relay.begin(examine(tree, i.child.Leases(), new(port.Survey)))
+			relay.Begin(i.planSignals(spec, tree), tree)
 		default:
-			_ = i.group.Site.Parent.Keeper.Signal(i.key, relay.signal) // It may have exited.
+			step := i.rootSignal(spec, tree)
+			if i.group.Site.Parent.Keeper.Signal(i.key, step.Signal) == nil { // It may have exited.
+				relay.Sent(step)
+			}
 		}
 	}
 	ladder.Run()
@@ -108,36 +107,4 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 		i.release()
 		i.report(model.Gone{})
 	})
-}
-
-// stopSignal is sent so that each process gets it once.
-type stopSignal struct {
-	signal syscall.Signal
-	// waiting has, for each launcher, the processes that must have gone before it gets the signal.
-	waiting map[int]launcher.Tree
-}
-
-func (s *stopSignal) begin(tree launcher.Tree) {
-	s.waiting = map[int]launcher.Tree{}
-	for _, p := range tree {
-		if tree.Launches(p) {
-			s.waiting[p.PID] = tree.Below(p.PID)
-		} else {
-			_ = syscall.Kill(p.PID, s.signal) // It may have exited.
-		}
-	}
-}
-
-// follow signals the launchers that have outlived what they started, as a watcher does.
-func (s *stopSignal) follow(tree []proc.Process) {
-	lives := func(p launcher.Process) bool {
-		return slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == p.PID })
-	}
-	for pid, below := range s.waiting {
-		if !slices.ContainsFunc(below, lives) {
-			if delete(s.waiting, pid); lives(launcher.Process{PID: pid}) {
-				_ = syscall.Kill(pid, s.signal) // It may have exited.
-			}
-		}
-	}
 }

@@ -76,6 +76,13 @@ func Denied(output string) bool {
 	return strings.Contains(output, "FileSystemRead") && strings.Contains(output, edition())
 }
 
+// MarksSIGTERM reports whether a file is the one that a Node process holds open
+// while its app handles SIGTERM and not SIGINT. The file may be that of any edition.
+func MarksSIGTERM(path string) bool {
+	folder, name := filepath.Split(strings.TrimSuffix(path, " (deleted)"))
+	return name == "stop-signal.cjs" && strings.HasPrefix(filepath.Base(folder), "node-")
+}
+
 // Without removes the option from a NODE_OPTIONS that was inherited from an app under gpm.
 func Without(options string) string {
 	if !strings.Contains(options, entry) {

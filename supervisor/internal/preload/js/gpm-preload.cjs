@@ -29,6 +29,16 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
     // A process ignores this signal by default, so gpm can call one that has had no reason to connect.
     process.on('SIGURG', () => channel.open());
     channel.on('gpm:profile', (_, handle) => handle && require('./profile.cjs').takeOrders(handle, channel, servers));
+    const noteListeners = (/** @type {string | symbol} */ name, /** @type {Function[]} */ added) => {
+      if (name !== 'SIGINT' && name !== 'SIGTERM') return;
+      try {
+        require('./stop-signal.cjs').update(name, added);
+      } catch {
+        // The process is out of descriptors, or may no longer read the file. That must not fail the app's call.
+      }
+    };
+    process.on('newListener', (name, listener) => noteListeners(name, [listener]));
+    process.on('removeListener', (name) => noteListeners(name, []));
     const limitMs = process.env.GPM_BLOCKED_LOOP_MS;
     if (limitMs) require('./blocked.cjs').logBlockedLoop(Number(limitMs), channel);
   }

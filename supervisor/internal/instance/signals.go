@@ -1,0 +1,63 @@
+package instance
+
+import (
+	"sync"
+	"syscall"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/handlers"
+	"gpm/supervisor/internal/launcher"
+	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/stopsignal"
+)
+
+// planSignals plans a stop in which the whole tree is asked to exit.
+func (i *Instance) planSignals(spec *ipc.Spec, tree []proc.Process) []stopsignal.Step {
+	return plan(spec, tree, i.child.Root.PID, i.child.Leases(), i.group.Site.Parent.Keeper.Inspect)
+}
+
+// PlanForSurvivors plans the stop of a tree that a killed keeper has left.
+func PlanForSurvivors(spec *ipc.Spec, tree []proc.Process, root int) []stopsignal.Step {
+	return plan(spec, tree, root, nil, proc.Inspect)
+}
+
+func plan(
+	spec *ipc.Spec, tree []proc.Process, root int, leases []port.Lease, inspect handlers.Inspector,
+) []stopsignal.Step {
+	examined := examineWithArgs(tree, leases)
+	if spec.KillSignal != 0 {
+		return stopsignal.Given(examined, syscall.Signal(spec.KillSignal))
+	}
+	return stopsignal.Choose(examined, root, handlers.Of(tree, inspect))
+}
+
+// rootSignal chooses the signal for a stop without treekill.
+func (i *Instance) rootSignal(spec *ipc.Spec, tree []proc.Process) stopsignal.Step {
+	root := i.child.Root.PID
+	if spec.KillSignal != 0 {
+		return stopsignal.Step{PID: root, Signal: syscall.Signal(spec.KillSignal)}
+	}
+	handling := handlers.Of(tree, i.group.Site.Parent.Keeper.Inspect)
+	return stopsignal.ForRoot(examineWithArgs(tree, i.child.Leases()), root, handling)
+}
+
+// examineWithArgs also reads the arguments of a process on its own, as they may name a known server.
+func examineWithArgs(tree []proc.Process, leases []port.Lease) launcher.Tree {
+	examined := examine(tree, leases, new(port.Survey))
+	if len(tree) == 1 {
+		examined[0].Args = tree[0].Args()
+	}
+	return examined
+}
+
+// noteSignal returns a function that logs the first signal of a stop whose choice is not obvious.
+func (i *Instance) noteSignal() func(stopsignal.Step) {
+	var once sync.Once
+	return func(step stopsignal.Step) {
+		if step.Why != "" {
+			once.Do(func() { i.report(events.Note("sent %s to pid %d: %s", ipc.Signal(step.Signal), step.PID, step.Why)) })
+		}
+	}
+}
