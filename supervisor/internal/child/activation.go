@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -27,8 +26,9 @@ func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch
 		if !lease.Shared || lease.Alone {
 			err = unix.SetNonblock(fd, false)
 		}
+		// The folder of a Unix socket decides who may connect.
 		if path := socket.Address.Path; path != "" && lease.Alone {
-			err = cmp.Or(err, socket.Address.Loss(), os.Chmod(path, 0o666)) // Its folder decides who may connect.
+			err = cmp.Or(err, socket.Address.Loss(), port.ChmodSocket(path, 0o666))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot hand over %s: %w", socket.Address, err)

@@ -75,8 +75,8 @@ func (s *Set) AskMode(address Address, mode os.FileMode) {
 	if g := s.find(address); g != nil && g.catchAll().Mode != mode {
 		g.catchAll().Mode = mode
 		g.onPath(func(a Address) {
-			if os.Chmod(hiddenLink(a), mode) != nil { // The other name may be gone for a moment.
-				report(os.Chmod(a.Path, mode))
+			if ChmodSocket(hiddenLink(a), mode) != nil { // The other name may be gone for a moment.
+				report(ChmodSocket(a.Path, mode))
 			}
 		})
 		report(g.save(g.catchAll()))
