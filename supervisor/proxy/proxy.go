@@ -40,12 +40,18 @@ type proxy struct {
 	serving bool
 }
 
-// Run returns only if it fails.
-func Run([]string) error {
+// Run returns only if it fails. Its arguments are the address, for ps, and the UID:GID that root is to become, if any.
+func Run(args []string) error {
 	const activated = 3
 	listener, err := fds.Listener(activated)
 	if err != nil {
 		return errors.New("only the keeper runs the proxy")
+	}
+	channelPath := os.Getenv("GPM_CHANNEL")
+	if len(args) > 1 {
+		if channelPath, err = giveUpRoot(args[1], channelPath); err != nil {
+			return err
+		}
 	}
 	log.SetFlags(0)
 	log.SetPrefix("proxy: ")
@@ -55,7 +61,7 @@ func Run([]string) error {
 	p.door = newDoor(listener, p, &p.router)
 	self := channel.Proxy{Binary: proc.OwnBinary(), UID: uint32(os.Geteuid())}
 	for ; ; time.Sleep(redialPause) {
-		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: os.Getenv("GPM_CHANNEL")})
+		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: channelPath})
 		if err != nil {
 			continue
 		}

@@ -26,13 +26,14 @@ func hidden(name string) bool {
 }
 
 // published returns the path within the folder that a name leads to, unless that is not to be published.
-func published(folder, name string) (string, error) {
-	target, err := filepath.EvalSymlinks(filepath.Join(folder, name))
+func (s *site) published(name string) (string, error) {
+	target, err := filepath.EvalSymlinks(filepath.Join(s.folder, name))
 	if err != nil {
 		return "", fs.ErrNotExist
 	}
-	inside, err := filepath.Rel(folder, target)
-	if err != nil || inside != "." && hidden("/"+inside) { // A path that leads outside begins with a dot too.
+	inside, err := filepath.Rel(s.folder, target)
+	// A path that leads outside begins with a dot too.
+	if err != nil || inside != "." && hidden("/"+inside) || s.isPrivate(inside) {
 		return "", fs.ErrNotExist
 	}
 	return inside, nil
@@ -40,12 +41,12 @@ func published(folder, name string) (string, error) {
 
 // open fails with fs.ErrNotExist for all that is not to be published.
 // It opens the folder anew each time, as a build may have replaced that.
-func open(folder, name string) (*file, error) {
-	inside, err := published(folder, name)
+func (s *site) open(name string) (*file, error) {
+	inside, err := s.published(name)
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(folder) // It holds even if a link has changed since.
+	root, err := os.OpenRoot(s.folder) // It holds even if a link has changed since.
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ func (s *site) listFolder(w http.ResponseWriter, r *http.Request, name string) b
 	if name == "/" {
 		page = s.homepage
 	}
-	if f, err := open(s.folder, page); err == nil {
+	if f, err := s.open(page); err == nil {
 		f.Close()
 		return false
 	}
@@ -31,7 +31,7 @@ func (s *site) listFolder(w http.ResponseWriter, r *http.Request, name string) b
 
 // entries names what the site would serve from the folder at a clean path. That of a folder ends in a slash.
 func (s *site) entries(name string) (names []string, isFolder bool) {
-	inside, err := published(s.folder, name)
+	inside, err := s.published(name)
 	if err != nil || hidden(name) {
 		return nil, false
 	}
@@ -46,7 +46,7 @@ func (s *site) entries(name string) (names []string, isFolder bool) {
 	all, err := fs.ReadDir(root.FS(), inside)
 	for _, entry := range all {
 		full := path.Join(name, entry.Name())
-		target, err := published(s.folder, full)
+		target, err := s.published(full)
 		if err != nil || hidden(full) {
 			continue
 		}

@@ -25,6 +25,7 @@ func Run(args []string) error {
 	if err != nil {
 		return err
 	}
+	s.private = privateIn(s.folder, os.Getenv(PrivateVar))
 	root, err := os.OpenRoot(s.folder)
 	if err != nil {
 		return fmt.Errorf("%w; the folder must exist, and the app's user must be allowed to read it", err)

@@ -17,7 +17,8 @@ const index, notFoundPage = "index.html", "/404.html"
 
 // site answers requests from a folder.
 type site struct {
-	folder   string // with no link in its path
+	folder   string   // with no link in its path
+	private  []string // paths within the folder
 	homepage string
 	spa      bool
 	listing  bool
@@ -88,7 +89,7 @@ func (s *site) find(name string) (*file, error) {
 		choices = append(choices, "/"+path.Base(name), s.homepage)
 	}
 	for _, choice := range choices {
-		if f, err := open(s.folder, choice); !errors.Is(err, fs.ErrNotExist) {
+		if f, err := s.open(choice); !errors.Is(err, fs.ErrNotExist) {
 			return f, err
 		}
 	}
@@ -96,7 +97,7 @@ func (s *site) find(name string) (*file, error) {
 }
 
 func (s *site) notFound(w http.ResponseWriter) {
-	page, err := open(s.folder, notFoundPage)
+	page, err := s.open(notFoundPage)
 	if err != nil {
 		http.Error(w, "404 Not Found", http.StatusNotFound)
 		return

@@ -24,6 +24,7 @@ import (
 	"golang.org/x/crypto/acme"
 
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/userfile"
 )
 
 const longestOrder = time.Minute
@@ -33,30 +34,51 @@ var makingAccount sync.Mutex
 
 // folderOf differs for each authority, so a staging certificate never passes for a real one.
 func (s *Set) folderOf(source *Source) string {
-	return filepath.Join(s.Folder, url.PathEscape(strings.TrimPrefix(source.Directory, "https://")))
+	return filepath.Join(folderIn(s.Home), url.PathEscape(strings.TrimPrefix(source.Directory, "https://")))
 }
 
-// orders has a lock for each certificate's path, as several apps may have one host.
+func (s *Set) pathOf(source *Source, host string) string {
+	return filepath.Join(s.folderOf(source), host+".pem")
+}
+
+// loadOrdered reads the certificates that authorities have issued. It keeps what it has for a file that is unfit.
+func (s *Set) loadOrdered(source *Source) {
+	for _, path := range s.pathsOf(source) {
+		s.loadStored(path)
+	}
+}
+
+func (s *Set) loadStored(path string) {
+	if stored, err := read(nil, path); err == nil {
+		s.hold(path, stored)
+	}
+}
+
+// orders has a turn for each certificate's path, as several apps may have one host.
 var orders sync.Map
 
-// obtain orders a certificate, unless another app has stored one meanwhile that is no longer lacking.
-func (s *Set) obtain(ctx context.Context, source *Source, host string, lacking func(*x509.Certificate) bool) error {
-	path := s.pathOf(source, host)
-	found, _ := orders.LoadOrStore(path, new(sync.Mutex))
-	lock, _ := found.(*sync.Mutex)
-	lock.Lock()
-	defer lock.Unlock()
-	if _ = s.load(source); !lacking(s.find(path).leaf) { // Those of its other hosts may be missing.
+// obtain orders a certificate in the place of an old one, if any, unless another order has stored one meanwhile.
+func (s *Set) obtain(ctx context.Context, need Need, host string, old certificate) error {
+	path := s.pathOf(need.Source, host)
+	found, _ := orders.LoadOrStore(path, new(turn))
+	lock, _ := found.(*turn)
+	if err := lock.take(ctx); err != nil {
+		return err
+	}
+	defer lock.release()
+	s.loadStored(path)
+	if held := s.find(path); held.isValid() && held.pem != old.pem {
 		return nil
 	}
-	return s.order(ctx, source, host)
+	return s.order(ctx, need, host)
 }
 
 // order gets a certificate for a host, and stores it (RFC 8555, 7.4).
-func (s *Set) order(ctx context.Context, source *Source, host string) error {
+func (s *Set) order(ctx context.Context, need Need, host string) error {
 	ctx, cancel := context.WithTimeout(ctx, longestOrder)
 	defer cancel()
-	client, err := s.register(ctx, source)
+	source := need.Source
+	client, err := s.register(ctx, need)
 	if err != nil {
 		return err
 	}
@@ -81,7 +103,7 @@ func (s *Set) order(ctx context.Context, source *Source, host string) error {
 	} else if err := renameio.WriteFile(s.pathOf(source, host), pair, 0o600); err != nil {
 		return err
 	}
-	_ = s.load(source) // Those of its other hosts may be missing.
+	s.loadStored(s.pathOf(source, host))
 	return nil
 }
 
@@ -105,18 +127,19 @@ func finalize(ctx context.Context, c *acme.Client, order *acme.Order, host strin
 	return c.FetchCert(ctx, done.CertURL, true)
 }
 
-func (s *Set) register(ctx context.Context, source *Source) (*acme.Client, error) {
+func (s *Set) register(ctx context.Context, need Need) (*acme.Client, error) {
+	source := need.Source
 	key, err := accountKey(s.folderOf(source))
 	if err != nil {
 		return nil, err
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
 	if source.CAFile != "" {
-		roots, err := os.ReadFile(source.CAFile)
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if err != nil || !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, fmt.Errorf("acme_ca: %s has no certificate that can be read", source.CAFile)
+		roots, err := need.readRoots()
+		if err != nil {
+			return nil, fmt.Errorf("acme_ca: %w", err)
 		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	client := &acme.Client{
 		Key: key, DirectoryURL: source.Directory, UserAgent: "gpm", HTTPClient: &http.Client{Transport: transport},
@@ -129,6 +152,19 @@ func (s *Set) register(ctx context.Context, source *Source) (*acme.Client, error
 		return client, err
 	}
 	return client, nil
+}
+
+// readRoots reads acme_ca.
+func (n Need) readRoots() (*x509.CertPool, error) {
+	text, err := userfile.Read(n.CAFile, n.User, largestFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s has no certificate that can be read", n.CAFile)
+	}
+	return roots, nil
 }
 
 func accountKey(folder string) (crypto.Signer, error) {
@@ -172,17 +208,27 @@ func (s *Set) authorize(ctx context.Context, client *acme.Client, source *Source
 	if err != nil {
 		return err
 	}
-	s.pose(proof)
-	defer s.pose()
+	s.pose(at, proof)
+	defer s.withdraw(at)
 	if _, err = client.Accept(ctx, challenge); err == nil {
 		_, err = client.WaitAuthorization(ctx, at)
 	}
 	return err
 }
 
-func (s *Set) pose(challenges ...channel.Challenge) {
+func (s *Set) pose(at string, proof channel.Challenge) {
 	s.mu.Lock()
-	s.challenges = challenges
+	if s.challenges == nil {
+		s.challenges = map[string]channel.Challenge{}
+	}
+	s.challenges[at] = proof
+	s.mu.Unlock()
+	s.Publish()
+}
+
+func (s *Set) withdraw(at string) {
+	s.mu.Lock()
+	delete(s.challenges, at)
 	s.mu.Unlock()
 	s.Publish()
 }

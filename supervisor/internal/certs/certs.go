@@ -1,24 +1,28 @@
 // Package certs has the certificates of one app: from the user's files, or from an authority by ACME.
+//
+// A certificate that cannot be renewed or read again never keeps an app from starting: the app keeps the one it has.
 package certs
 
 import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/userfile"
 )
 
-// A failed order is not repeated sooner for the same revision, as authorities limit failures.
-const orderPause = 15 * time.Minute
+// largestFile has room for a bundle of all public roots.
+const largestFile ipc.Size = 1 << 20
 
 // Source says where certificates come from. It has files or hosts.
 type Source struct {
@@ -32,33 +36,45 @@ type Source struct {
 	OverHTTP  bool     `json:"OverHTTP,omitempty"` // the challenge is http-01, and not tls-alpn-01
 }
 
+// Need is what one revision needs. Its Source is nil if the revision has no TLS.
+type Need struct {
+	*Source
+	// Names are the hosts that the revision serves, with any wildcards.
+	Names []string
+	// User is whom the app runs as, or nil for the daemon's own user.
+	User *syscall.Credential
+}
+
+func (n Need) hasOwnFiles() bool { return n.Source != nil && n.CertFile != "" }
+
 type certificate struct {
 	pem  string // the key, and the chain
 	leaf *x509.Certificate
 }
 
-// Check reads the user's files.
-func (s *Source) Check() (*x509.Certificate, error) {
-	c, err := read(s.KeyFile, s.CertFile)
-	return c.leaf, err
-}
+func (c certificate) isValid() bool { return c.leaf != nil && time.Now().Before(c.leaf.NotAfter) }
 
-func read(paths ...string) (certificate, error) {
+func read(user *syscall.Credential, paths ...string) (certificate, error) {
 	var pem []byte
 	for _, path := range slices.Compact(paths) {
-		text, err := os.ReadFile(path)
+		text, err := userfile.Read(path, user, largestFile)
 		if err != nil {
 			return certificate{}, err
 		}
-		pem = fmt.Appendf(pem, "%s\n", strings.TrimPrefix(string(text), "\ufeff"))
+		pem = fmt.Appendf(pem, "%s\n", strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
 	}
 	pair, err := tls.X509KeyPair(pem, pem)
-	return certificate{string(pem), pair.Leaf}, err
+	if err != nil {
+		return certificate{}, err
+	}
+	return certificate{string(pem), pair.Leaf}, nil
 }
+
+func folderIn(home string) string { return filepath.Join(home, "certs") }
 
 // Set is safe for concurrent use.
 type Set struct {
-	Folder string
+	Home, App string
 	// Publish returns once the proxies have what Get and Challenges return.
 	Publish func()
 	// Renewed hears how each renewal has gone.
@@ -68,49 +84,27 @@ type Set struct {
 	followed *Source
 	unfollow context.CancelFunc
 
-	ordering sync.Mutex // spans each order
-	failure  failure
+	loadingOwn sync.Mutex // spans the reading of the user's files, and each change to their copies
+	renewing   turn       // spans each renewal that is on schedule
+	ordering   turn       // spans the orders for hosts that have no certificate
+	failure    failure    // of those orders
 
 	mu         sync.Mutex
 	byPath     map[string]certificate
-	challenges []channel.Challenge
+	challenges map[string]channel.Challenge // by the authorization's URL
+	overdue    map[string]*overdue          // by path
+	warned     warnings
 }
 
-type failure struct {
-	of  *Source
-	at  time.Time
-	err error
-}
-
-// files lists for each certificate those that it is read from.
-func (s *Set) files(source *Source) (all [][]string) {
+// pathsOf has the path by which each of a source's certificates is known.
+func (s *Set) pathsOf(source *Source) (paths []string) {
 	if source.CertFile != "" {
-		return [][]string{{source.KeyFile, source.CertFile}}
+		return []string{source.CertFile}
 	}
 	for _, host := range source.Hosts {
-		all = append(all, []string{s.pathOf(source, host)})
+		paths = append(paths, s.pathOf(source, host))
 	}
-	return all
-}
-
-func (s *Set) pathOf(source *Source, host string) string {
-	return filepath.Join(s.folderOf(source), host+".pem")
-}
-
-// load keeps what it has for a file that cannot be read.
-func (s *Set) load(source *Source) (err error) {
-	for _, paths := range s.files(source) {
-		c, unread := read(paths...)
-		s.mu.Lock()
-		if s.byPath == nil {
-			s.byPath = map[string]certificate{}
-		}
-		if err = errors.Join(err, unread); unread == nil {
-			s.byPath[paths[len(paths)-1]] = c
-		}
-		s.mu.Unlock()
-	}
-	return err
+	return paths
 }
 
 func (s *Set) find(path string) certificate {
@@ -119,47 +113,31 @@ func (s *Set) find(path string) certificate {
 	return s.byPath[path]
 }
 
-// Get lists those that it has, as PEM.
+func (s *Set) hold(path string, c certificate) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byPath == nil {
+		s.byPath = map[string]certificate{}
+	}
+	s.byPath[path] = c
+}
+
+// Get lists the certificates that the set has, as PEM.
 func (s *Set) Get(source *Source) (all []string) {
-	for _, paths := range s.files(source) {
-		if c := s.find(paths[len(paths)-1]); c.leaf != nil {
+	for _, path := range s.pathsOf(source) {
+		if c := s.find(path); c.leaf != nil {
 			all = append(all, c.pem)
 		}
 	}
 	return all
 }
 
-// Challenges lists those that wait for the authority.
-func (s *Set) Challenges() []channel.Challenge {
+// Challenges lists those that wait for the authority, always in the same order.
+func (s *Set) Challenges() (all []channel.Challenge) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.challenges
-}
-
-func isUnusable(leaf *x509.Certificate) bool { return leaf == nil || time.Now().After(leaf.NotAfter) }
-
-// Ensure reads the certificates anew, and orders those that it lacks.
-// It fails only if one is still missing or expired.
-func (s *Set) Ensure(source *Source) error {
-	defer s.Publish()
-	err := s.load(source)
-	lacks := func(host string) bool { return isUnusable(s.find(s.pathOf(source, host)).leaf) }
-	if source.CertFile != "" && s.Get(source) == nil {
-		return fmt.Errorf("cannot read its certificate: %w", err)
-	} else if !slices.ContainsFunc(source.Hosts, lacks) {
-		return nil
+	for _, at := range slices.Sorted(maps.Keys(s.challenges)) {
+		all = append(all, s.challenges[at])
 	}
-	s.ordering.Lock()
-	defer s.ordering.Unlock()
-	if s.failure.of == source && time.Since(s.failure.at) < orderPause {
-		return s.failure.err
-	}
-	for _, host := range source.Hosts {
-		if err := s.obtain(context.Background(), source, host, isUnusable); err != nil {
-			s.failure = failure{source, time.Now(), fmt.Errorf("cannot get a certificate for %s: %w; "+
-				"the name must lead to this machine, and the authority must reach it on port 80 or 443", host, err)}
-			return s.failure.err
-		}
-	}
-	return nil
+	return all
 }

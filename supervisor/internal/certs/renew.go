@@ -2,52 +2,128 @@ package certs
 
 import (
 	"context"
-	"crypto/x509"
 	"time"
 )
 
-// Follow reads the certificates of a source and keeps them renewed, until it is called with another or with nil.
-func (s *Set) Follow(source *Source) {
-	if source == s.followed {
+// lapsedPause is the longest time between two tries for a host that has no valid certificate.
+const lapsedPause = time.Hour
+
+// overdue is a certificate whose renewal has begun, and has not succeeded yet.
+type overdue struct {
+	since time.Time
+
+	// These describe the last try that the start of an instance has caused.
+	triedFor *Source
+	triedAt  time.Time
+	ended    chan struct{}
+}
+
+// Follow reads the certificates of a revision and keeps them renewed, until it is called for another.
+func (s *Set) Follow(need Need) {
+	if need.Source == s.followed {
 		return
-	} else if s.followed = source; s.unfollow != nil {
+	}
+	s.followed = need.Source
+	if s.unfollow != nil {
 		s.unfollow()
 	}
-	if source == nil {
-		return
-	}
-	_ = s.load(source) // Ensure reports what is missing.
-	var ctx context.Context
-	ctx, s.unfollow = context.WithCancel(context.Background())
-	for _, host := range source.Hosts {
-		go s.renew(ctx, source, host)
+	s.removeOtherCopies(need)
+	switch {
+	case need.hasOwnFiles():
+		_ = s.loadOwn(need) // Ensure reports what is wrong.
+	case need.Source != nil:
+		s.loadOrdered(need.Source)
+		var ctx context.Context
+		ctx, s.unfollow = context.WithCancel(context.Background())
+		for _, host := range need.Hosts {
+			go s.keepRenewed(ctx, need, host)
+		}
 	}
 }
 
-// renew begins when two thirds of a certificate's life have passed, and tries at least 15 times before its end.
-func (s *Set) renew(ctx context.Context, source *Source, host string) {
+// keepRenewed begins when two thirds of a certificate's life have passed, and tries at least 15 times before its end.
+func (s *Set) keepRenewed(ctx context.Context, need Need, host string) {
 	const firstLook = time.Second
+	path := s.pathOf(need.Source, host)
 	for wait := firstLook; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(min(wait, 6*time.Hour)): // The clock may jump, and the machine may sleep.
 		}
-		leaf := s.find(s.pathOf(source, host)).leaf
-		if leaf == nil {
+		held, pause := s.find(path), lapsedPause
+		if held.leaf != nil {
+			life := held.leaf.NotAfter.Sub(held.leaf.NotBefore)
+			wait, pause = time.Until(held.leaf.NotAfter.Add(-life/3)), max(life/50, firstLook)
+			if wait > 0 {
+				continue
+			}
+		} else if !s.isOverdue(path) { // The first order is a start's job.
 			wait = min(2*wait, time.Minute)
 			continue
 		}
-		life := leaf.NotAfter.Sub(leaf.NotBefore)
-		if wait = time.Until(leaf.NotAfter.Add(-life / 3)); wait <= 0 {
-			s.ordering.Lock()
-			isSame := func(stored *x509.Certificate) bool { return stored.Equal(leaf) }
-			err := s.obtain(ctx, source, host, isSame)
-			if s.ordering.Unlock(); ctx.Err() == nil {
-				s.Renewed(host, err)
-			}
-			wait = max(life/50, firstLook)
+		if s.renewing.take(ctx) != nil {
+			return
 		}
+		s.renew(ctx, need, host, held)
+		s.renewing.release()
+		wait = pause
+		if !s.find(path).isValid() {
+			wait = min(pause, lapsedPause)
+		}
+	}
+}
+
+// renewNow tries to renew a certificate in the background, unless it has lately done so for the same revision.
+func (s *Set) renewNow(need Need, host string) overdue {
+	path := s.pathOf(need.Source, host)
+	held := s.find(path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o := s.markOverdue(path)
+	if o.triedFor != need.Source || time.Since(o.triedAt) > orderPause {
+		ended := make(chan struct{})
+		o.triedFor, o.triedAt, o.ended = need.Source, time.Now(), ended
+		go func() {
+			defer close(ended)
+			s.renew(context.Background(), need, host, held)
+		}()
+	}
+	return *o
+}
+
+// renew replaces a certificate, and reports how that has gone.
+func (s *Set) renew(ctx context.Context, need Need, host string, old certificate) {
+	path := s.pathOf(need.Source, host)
+	s.mu.Lock()
+	s.markOverdue(path)
+	s.mu.Unlock()
+
+	err := s.obtain(ctx, need, host, old)
+	if err == nil {
+		s.mu.Lock()
+		delete(s.overdue, path)
+		s.mu.Unlock()
 		s.Publish()
 	}
+	if ctx.Err() == nil {
+		s.Renewed(host, err)
+	}
+}
+
+// markOverdue needs the lock.
+func (s *Set) markOverdue(path string) *overdue {
+	if s.overdue == nil {
+		s.overdue = map[string]*overdue{}
+	}
+	if s.overdue[path] == nil {
+		s.overdue[path] = &overdue{since: time.Now()}
+	}
+	return s.overdue[path]
+}
+
+func (s *Set) isOverdue(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overdue[path] != nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
 	"strconv"
 	"syscall"
 
@@ -99,6 +100,13 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 
 // Started is the message of a spawn.
 func Started(what string, pid int) string { return fmt.Sprintf("started %s as pid %d", what, pid) }
+
+// HasGuestChannel reports whether a child's channel is outside the home, where another user can connect to it.
+func (s *Site) HasGuestChannel(serial int) bool {
+	guest := Spec{Serial: serial, Revision: &revision.Revision{Account: new(revision.Account)}}
+	_, err := os.Lstat(s.socketsOf(guest).channelPath)
+	return err == nil
+}
 
 // Adopt takes over a child of an earlier daemon.
 func (s *Site) Adopt(spec Spec, entry keeper.Entry) *Child {

@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rundir"
 	"gpm/supervisor/internal/traffic"
 )
@@ -34,9 +35,15 @@ type Group struct {
 	Rebalancer *traffic.Rebalancer
 	Requests   *requests.Meter
 
-	members   sync.Map      // by key, from the spawn until the whole tree has gone
-	leasing   sync.Mutex    // spans the check that a port may be shared, and its lease
-	lastSpawn chan struct{} // closed when that has ended
+	members   sync.Map   // by key, from the spawn until the whole tree has gone
+	leasing   sync.Mutex // spans the check that a port may be shared, and its lease
+	lastSpawn spawnTurn
+}
+
+// spawnTurn is a spawn that has been asked for.
+type spawnTurn struct {
+	revision *revision.Revision
+	ended    chan struct{}
 }
 
 // Stalled is for an owner that seems to have stopped accepting. It does not wait.
@@ -50,6 +57,17 @@ func (g *Group) member(key string) *Instance {
 	found, _ := g.members.Load(key)
 	i, _ := found.(*Instance)
 	return i
+}
+
+// runsAs reports whether any of the app's processes belongs to a user.
+func (g *Group) runsAs(user *revision.Account) bool {
+	for _, found := range g.members.Range {
+		i, _ := found.(*Instance)
+		if account := i.launch.Revision.Account; account != nil && account.Uid == user.Uid {
+			return true
+		}
+	}
+	return false
 }
 
 // heldBesides reports whether the process of another instance has a socket on an address.

@@ -55,6 +55,7 @@ type Instance struct {
 	serving, retired bool
 	drainBy          time.Time
 	cancelDrain      context.CancelFunc
+	cancelSpawn      context.CancelFunc // ends the wait for certificates
 }
 
 // New returns an instance that has yet to be spawned or adopted. report must not wait.
@@ -124,7 +125,11 @@ func (i *Instance) Inspect() {
 // pass follows each batch of events with a look at where the process stands.
 func (i *Instance) pass(batch func()) {
 	i.clock, i.sockets.scanned = clock.Clock{Now: time.Now()}, nil
-	if batch(); i.child == nil {
+	batch()
+	if i.child == nil {
+		if i.retired && i.cancelSpawn != nil {
+			i.cancelSpawn()
+		}
 		return
 	}
 	if i.sockets.auditWhenDue() && !i.retired {

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -18,13 +19,26 @@ import (
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/keeper"
+	"gpm/supervisor/serve"
 )
 
 // Spawn starts the process, after those of earlier calls. Calls for one group must not overlap.
 func (i *Instance) Spawn() {
-	earlier, ended := i.group.lastSpawn, make(chan struct{})
-	i.group.lastSpawn = ended
+	r, last, ended := i.launch.Revision, i.group.lastSpawn, make(chan struct{})
+	earlier := last.ended
+	if last.revision != r && last.revision != nil && last.revision.Front.TLS != nil {
+		earlier = nil // That spawn may be waiting for a certificate which this revision does not need.
+	}
+	i.group.lastSpawn = spawnTurn{r, ended}
 	i.group.members.Store(i.key, i)
+	if r.Front.TLS != nil {
+		i.actor.Post(func() {
+			var ctx context.Context
+			ctx, i.cancelSpawn = context.WithCancel(context.Background())
+			go i.certifyAndSpawn(ctx, earlier, ended)
+		})
+		return
+	}
 	i.actor.Post(func() {
 		if earlier != nil {
 			<-earlier
@@ -104,6 +118,9 @@ func (i *Instance) equip(launch *child.Launch) (err error) {
 		}
 		launch.Env["PORT"] = strconv.Itoa(int(i.found.PrivatePort))
 	}
+	if r.ServesFiles() {
+		launch.Env[serve.PrivateVar] = strings.Join(privateFiles(r, i.group.Site.Parent.Dir.Home), "\n")
+	}
 	if r.Preloads() && !i.launch.NoPreload {
 		return i.addPreload(launch)
 	}
@@ -138,4 +155,7 @@ func (i *Instance) addPreload(launch *child.Launch) error {
 func (i *Instance) release() {
 	i.group.Machine.private.Release(i.key)
 	i.group.members.Delete(i.key)
+	if user := i.launch.Revision.Account; user != nil {
+		i.group.Config.Exclude(user, i.group.runsAs)
+	}
 }

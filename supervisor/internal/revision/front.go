@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -17,6 +16,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/certs"
 	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/userfile"
 )
 
 const (
@@ -40,6 +40,11 @@ func (r *Revision) Fronts() []port.Address {
 	return slices.DeleteFunc([]port.Address{r.Proxy, r.Front.Redirect}, func(a port.Address) bool {
 		return a == port.Address{}
 	})
+}
+
+// Certificates is what the app needs for TLS.
+func (r *Revision) Certificates() certs.Need {
+	return certs.Need{Source: r.Front.TLS, Names: r.Front.Hosts, User: r.Credential()}
 }
 
 // SharesFront reports whether the app leaves some requests on its address to others.
@@ -135,15 +140,21 @@ func (r *Revision) readCertificate() error {
 		return nil
 	}
 	r.Front.TLS = &certs.Source{CertFile: r.inCwd(r.Spec.TLSCert), KeyFile: r.inCwd(r.Spec.TLSKey)}
-	leaf, err := r.Front.TLS.Check()
+	leaf, err := r.Certificates().ReadOwn()
 	if err != nil {
+		// An app that has been served from these files can start without them.
+		if home, _ := ipc.Home(); r.Certificates().HasCopy(home, r.Spec.Name) {
+			r.Caveats = append(r.Caveats, fmt.Sprintf("tls_cert is unfit, so a reload would fail: %v", err))
+			return nil
+		}
 		return fmt.Errorf("%w; give the chain and its key, as PEM files without a passphrase", err)
-	} else if time.Now().After(leaf.NotAfter) {
+	}
+	if time.Now().After(leaf.NotAfter) {
 		r.Caveats = append(r.Caveats, "tls_cert expired on "+leaf.NotAfter.Format(time.DateOnly)+
 			", so clients will refuse it; renew it, and reload")
 	}
 	for _, host := range r.Front.Hosts {
-		if leaf.VerifyHostname(strings.Replace(host, "*", "any", 1)) != nil {
+		if !certs.Covers(leaf, host) {
 			r.Caveats = append(r.Caveats, "tls_cert is not for "+host+", so clients will refuse it; get one that is")
 		}
 	}
@@ -171,11 +182,10 @@ func (r *Revision) readPausePage() error {
 	if r.Spec.PausePage == "" {
 		return nil
 	}
-	file := r.inCwd(r.Spec.PausePage)
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > longestPage {
-		return fmt.Errorf("%s is not a file of up to 64 KiB; give a small HTML page", file)
+	page, err := userfile.ReadPublic(r.inCwd(r.Spec.PausePage), r.Spec.Cwd, r.Credential(), longestPage)
+	if err != nil {
+		return fmt.Errorf("%w; give a small HTML page", err)
 	}
-	page, err := os.ReadFile(file)
 	r.Front.PausePage = string(page)
-	return err
+	return nil
 }

@@ -45,6 +45,17 @@ func (c *Config) Include(user *revision.Account) {
 	}
 }
 
+// Exclude removes a user's file unless the app still runs as that user, so that a former user gets no later values.
+func (c *Config) Exclude(user *revision.Account, runsAs func(*revision.Account) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if runsAs(user) {
+		return
+	}
+	c.users = slices.DeleteFunc(c.users, func(known *revision.Account) bool { return c.path(known) == c.path(user) })
+	_ = os.Remove(c.path(user)) // There is none unless a process has run.
+}
+
 func (c *Config) path(user *revision.Account) string {
 	if user == nil {
 		return c.dir.Path(nil, c.app, "json")

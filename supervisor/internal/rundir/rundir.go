@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/preload"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/store"
+	"gpm/supervisor/internal/userfile"
 )
 
 const (
@@ -77,7 +78,9 @@ func (d *Dir) Bind(user *revision.Account, fd int, path string) error {
 
 // Write is atomic but not synced: after a power cut, the file is made anew from the saved state.
 func (d *Dir) Write(user *revision.Account, path string, data []byte) error {
-	if old, _ := os.ReadFile(path); string(old) == string(data) { // The disk may be full.
+	// The file's user can make it any size.
+	old, _ := userfile.Read(path, nil, ipc.Size(len(data)))
+	if string(old) == string(data) { // The disk may be full.
 		return nil
 	}
 	if err := cmp.Or(d.make(user), os.WriteFile(path+".new", data, 0o600), grant(path+".new", user)); err != nil {

@@ -36,6 +36,9 @@ type proxyProcess struct {
 	site    *child.Site
 	child   *child.Child
 	adopted bool
+	// exposed is set for an earlier release's proxy that was started as an app's user.
+	// That user can read its memory and connect to its channel, so it is sent no key.
+	exposed bool
 	ready   bool
 	failure error
 
@@ -60,7 +63,7 @@ func (p *proxyProcess) outdated() bool {
 	if p.conn == nil || !p.adopted {
 		return false
 	}
-	p.adopted = p.self == nil || p.self.Binary != proc.OwnBinary()
+	p.adopted = p.exposed || p.self == nil || p.self.Binary != proc.OwnBinary()
 	return p.adopted
 }
 
@@ -76,9 +79,12 @@ func (f *front) account() *revision.Account {
 	return running[0].settings.Account
 }
 
+// specOf has the proxy start as the daemon's user, with its channel in the home. It becomes the account by itself.
 func (f *front) specOf(process *proxyProcess, account *revision.Account) child.Spec {
 	r := revision.OfProxy(f.address, os.Args[0], proxy.Arg, f.address.String())
-	r.Account = account
+	if account != nil {
+		r.Args = append(r.Args, fmt.Sprintf("%d:%d", account.Uid, account.Gid))
+	}
 	return child.Spec{
 		Serial:   process.Serial,
 		Revision: r,
@@ -121,12 +127,17 @@ func (f *front) spawn(app *Proxy) (err error) {
 
 // Adopt takes over a proxy of an earlier daemon, which goes on with the routes that it has.
 // It comes between Restoring and Steer.
-func (p *Proxy) Adopt(held store.Proxy, entry keeper.Entry, account *revision.Account) {
+func (p *Proxy) Adopt(held store.Proxy, entry keeper.Entry, _ *revision.Account) {
 	defer p.change()()
 	f, process := p.enter(held.Address), &proxyProcess{Proxy: held, site: p.site, adopted: true, ready: true}
 	process.Retired = held.Retired || f.live() != nil
 	f.host, f.processes, p.doors.serial = p, append(f.processes, process), min(p.doors.serial, held.Serial)
-	process.child = p.site.Adopt(f.specOf(process, account), entry)
+	spec := f.specOf(process, nil)
+	process.exposed = p.site.HasGuestChannel(held.Serial)
+	if process.exposed {
+		spec.Revision.Account = new(revision.Account) // Its channel is removed from where it is.
+	}
+	process.child = p.site.Adopt(spec, entry)
 	go f.follow(process)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -51,7 +50,7 @@ type Reporter struct {
 // NewProxy costs nothing until a plan needs a proxy.
 func (d *Doors) NewProxy(site *child.Site, next Balancer, report Reporter) *Proxy {
 	p := &Proxy{doors: d, site: site, next: next, report: report}
-	p.certs.Folder = filepath.Join(site.Parent.Dir.Home, "certs")
+	p.certs.Home, p.certs.App = site.Parent.Dir.Home, site.Name
 	p.certs.Publish, p.certs.Renewed = p.publish, p.renewed
 	return p
 }
@@ -141,7 +140,7 @@ func (p *Proxy) steerSockets() {
 	p.next.Steer(plan)
 }
 
-// Open starts the revision's proxies, unless they run, and gives them its certificates.
+// Open starts the revision's proxies, unless they run.
 func (p *Proxy) Open(r *revision.Revision) error {
 	if !r.Proxied() {
 		return p.next.Open(r)
@@ -151,10 +150,18 @@ func (p *Proxy) Open(r *revision.Revision) error {
 			return err
 		}
 	}
-	if r.Front.TLS != nil {
-		return p.certs.Ensure(r.Front.TLS)
-	}
 	return nil
+}
+
+// Certify gives the proxies the revision's certificates.
+func (p *Proxy) Certify(ctx context.Context, r *revision.Revision) (warnings []string, _ error) {
+	if r.Front.TLS == nil {
+		return nil, nil
+	}
+	p.doors.mu.Lock()
+	start := p.plan.startOf(r)
+	p.doors.mu.Unlock()
+	return p.certs.Ensure(ctx, start)
 }
 
 func (p *Proxy) open(address port.Address, r *revision.Revision) error {

@@ -51,6 +51,9 @@ func (s Sockets) Sharer(port.Address) string { return "" }
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }
 
+// Certify has nothing to do, as only a proxy has TLS.
+func (s Sockets) Certify(context.Context, *revision.Revision) ([]string, error) { return nil, nil }
+
 // InHand counts the open connections.
 func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Site.Ports.Open(keys) }
 

@@ -97,7 +97,7 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 	r, spec := t.settings, &t.settings.Spec
 	routing := &channel.Routing{
 		Hosts: r.Front.Hosts, Prefix: r.Front.Prefix, Trusted: r.Trusted, AccessLog: spec.AccessLog,
-		Stopped: !t.needs(), Leaving: maps.Clone(t.app.leaving), Challenges: t.app.certs.Challenges(),
+		Stopped: !t.needs(), Leaving: maps.Clone(t.app.leaving),
 	}
 	if t.needs() {
 		routing.Hold, routing.Asleep = time.Duration(spec.ListenTimeout), t.app.plan.Knock != nil
@@ -114,10 +114,20 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 		}
 	}
 	if r.Front.TLS != nil {
-		routing.TLS = &channel.TLS{Port: r.Proxy.TCP.Port(), Certificates: t.app.certs.Get(r.Front.TLS)}
+		routing.TLS = &channel.TLS{Port: r.Proxy.TCP.Port()}
+	}
+	if !process.exposed {
+		t.addKeys(routing)
 	}
 	t.addBackends(routing, process)
 	return routing
+}
+
+func (t *tenant) addKeys(routing *channel.Routing) {
+	routing.Challenges = t.app.certs.Challenges()
+	if routing.TLS != nil {
+		routing.TLS.Certificates = t.app.certs.Get(t.settings.Front.TLS)
+	}
 }
 
 func (t *tenant) addBackends(routing *channel.Routing, process *proxyProcess) {

@@ -26,6 +26,8 @@ type Balancer interface {
 	Steer(Plan)
 	// Open returns once clients could reach an instance of a revision that is in the plan.
 	Open(*revision.Revision) error
+	// Certify follows Open. It returns once a revision has its certificates, which may take an order from an authority.
+	Certify(context.Context, *revision.Revision) (warnings []string, _ error)
 	// Sharer names another app whose requests a socket on an address would get, as they come to a proxy there.
 	Sharer(port.Address) string
 	// Drain returns when a process that has lost its weight has no client left,
@@ -65,6 +67,9 @@ type Plan struct {
 	// Current is the app's revision, if that is behind a proxy. It need not run.
 	Current *revision.Revision
 	Paused  bool
+	// Proven is set once Current has deployed. Reloading is the revision that a reload is trying, if any.
+	Proven    bool
+	Reloading *revision.Revision
 	// Guarded is set from before a trial's first newcomer is ready.
 	Guarded bool
 }
@@ -107,11 +112,21 @@ func (p *Plan) target(serial int) *Target {
 }
 
 // certificates are those to keep renewed.
-func (p *Plan) certificates() *certs.Source {
+func (p *Plan) certificates() certs.Need {
 	if p.Current == nil || p.Stopped && !p.Paused && p.Current.Spec.TLS != "" {
-		return nil
+		return certs.Need{}
 	}
-	return p.Current.Front.TLS
+	return p.Current.Certificates()
+}
+
+// startOf describes the start of one of a revision's instances.
+func (p *Plan) startOf(r *revision.Revision) certs.Start {
+	serves := func(t Target) bool { return t.Weight > 0 }
+	start := certs.Start{Need: r.Certificates(), Reload: r == p.Reloading && slices.ContainsFunc(p.Targets, serves)}
+	if p.Current != nil && p.Proven {
+		start.Deployed = p.Current.Front.TLS
+	}
+	return start
 }
 
 // Leaver is a process to drain.
@@ -162,7 +177,10 @@ func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 		plan.need(current)
 	}
 	if current.Proxied() && !a.Deleted() {
-		plan.Current, plan.Paused = current, a.Paused
+		plan.Current, plan.Paused, plan.Proven = current, a.Paused, a.Proven
+	}
+	if last := a.History.Last(); last.Outcome == ipc.Underway && last.Cause == string(ipc.Reload) {
+		plan.Reloading = a.Revisions[last.Revision]
 	}
 	return plan
 }
