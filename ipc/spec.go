@@ -211,15 +211,3 @@ func decodeSettings(data []byte) (settings Settings, _ error) {
 	err := decoder.Decode(&settings)
 	return settings, err
 }
-
-// reportedSpec is one in a daemon's answer. That may be of a later version, so a key that is not known is left out.
-type reportedSpec Spec
-
-func (s *reportedSpec) UnmarshalJSON(data []byte) error {
-	settings, err := decodeSettings(data)
-	if *s = reportedSpec(DefaultSpec()); err != nil {
-		return err
-	}
-	maps.DeleteFunc(settings, func(name string, _ any) bool { return findKey(name) == nil })
-	return (*Spec)(s).Apply(settings)
-}

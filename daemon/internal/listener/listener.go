@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/net/netutil"
+
+	"gpm/ipc/unknown"
 )
 
 const (
@@ -52,6 +54,7 @@ type saved[S any] struct {
 type Listener[S any] struct {
 	service Service[S]
 	path    string
+	unknown *unknown.Keys // of the file
 
 	mu    sync.Mutex
 	state State[S]
@@ -83,15 +86,17 @@ func (l *Listener[S]) load() (State[S], error) {
 		err = nil
 	case err == nil && file.Version != fileVersion:
 		err = fmt.Errorf("its format is version %d, and this gpm reads %d", file.Version, fileVersion)
-	case err == nil && file.Address != "":
-		file.Address, err = ParseAddress(file.Address)
+	case err == nil:
+		l.unknown = unknown.Find(data, file)
 	}
 	return file.State, err
 }
 
 func (l *Listener[S]) save(state State[S]) error {
-	data, err := json.Marshal(saved[S]{fileVersion, state})
+	file := saved[S]{fileVersion, state}
+	data, err := json.Marshal(file)
 	if err == nil {
+		data = l.unknown.AddTo(data, file)
 		err = renameio.WriteFile(l.path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(l.path)),
 			renameio.IgnoreUmask())
 	}

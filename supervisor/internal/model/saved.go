@@ -13,7 +13,7 @@ import (
 type Saved struct {
 	Durable
 	Slots     []savedSlot                `json:"Slots"`
-	Revisions map[int]*revision.Revision `json:"Revisions,omitempty"`
+	Revisions map[int]*revision.Revision `json:"-"` // Package store encodes them.
 	// Formerly is the app's last name, in the file that a rename writes first. No later write has it.
 	Formerly string `json:"Formerly,omitempty"`
 	// IsDormant is set if the app is so in this daemon.
@@ -56,6 +56,7 @@ func (a *App) Saved() Saved {
 func (s *Saved) Name() string { return s.Revisions[s.Current].Spec.Name }
 
 // Validate refuses what has been read from a file, unless it has all that the daemon indexes by.
+// It applies none of the rules for users' input, which may have changed since the app was saved.
 func (s *Saved) Validate() error {
 	unknown := slices.ContainsFunc(s.History, func(old ipc.Attempt) bool { return s.Revisions[old.Revision] == nil })
 	if s.Revisions[s.Current] == nil || unknown || s.Count < 1 || s.Count != len(s.Slots) {
@@ -64,11 +65,11 @@ func (s *Saved) Validate() error {
 	for number, r := range s.Revisions {
 		if r == nil || r.Number != number || number > s.Latest || len(r.Args) == 0 || r.Path == "" {
 			return fmt.Errorf("revision %d is incomplete", number)
-		} else if r.Count < 1 || max(r.Count, r.Most) > ipc.MaxInstances || r.Spec.Name != s.Name() {
+		} else if r.Count < 1 || r.Spec.Name == "" || r.Spec.Name != s.Name() {
 			return fmt.Errorf("revision %d has a wrong name or number of instances", number)
 		}
 	}
-	return s.Revisions[s.Current].Spec.Validate()
+	return nil
 }
 
 // Dormant returns the saved app, of which nothing starts until a command deals with it.

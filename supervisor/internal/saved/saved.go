@@ -20,6 +20,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"gpm/ipc"
+	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/round"
 )
 
@@ -40,9 +41,9 @@ var errLater = errors.New("a later version of gpm wrote it")
 // File is one of the saved files.
 type File string
 
-type envelope[T any] struct {
-	Format  int `json:"format"`
-	Content T   `json:"content"`
+type envelope struct {
+	Format  int             `json:"format"`
+	Content json.RawMessage `json:"content"`
 }
 
 // OfApp is the file of an app, whatever characters its name has.
@@ -86,32 +87,52 @@ func Sweep(home string) {
 }
 
 // Write stores a value, unless the file holds it already. If it fails, the file is as it was.
+// The keys in the file that the value's type does not know stay.
 func (f File) Write(value any) error {
-	data, err := json.Marshal(envelope[any]{format, value})
+	if err := f.write(value); err != nil {
+		return fmt.Errorf("cannot write %s: %w", f, err)
+	}
+	return nil
+}
+
+func (f File) write(value any) error {
+	content, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	path, data := string(f), append(data, '\n')
-	old, err := os.ReadFile(path)
+	old, oldContent, err := f.prepare()
+	if err != nil {
+		return err
+	}
+	whole := envelope{format, unknown.Find(oldContent, value).AddTo(content, value)}
+	data, err := json.Marshal(whole)
+	if err != nil {
+		return err
+	}
+	data = append(unknown.Find(old, whole).AddTo(data, whole), '\n')
 	if bytes.Equal(old, data) {
 		return nil
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	} else if _, unreadable := open(old); err == nil && errors.Is(unreadable, errLater) {
-		err = unreadable
-	} else if err == nil && unreadable != nil {
+	}
+	if err := f.replace(data); err != nil {
+		return err
+	}
+	return f.syncFolder()
+}
+
+// prepare makes way for a write, and returns the file and its content. Both are nil if it is missing or corrupt.
+func (f File) prepare() (data, content []byte, err error) {
+	data, err = os.ReadFile(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, os.MkdirAll(filepath.Dir(string(f)), 0o700)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	content, err = open(data)
+	if err != nil && !errors.Is(err, errLater) {
 		_, err = f.setAside()
+		return nil, nil, err
 	}
-	if err == nil {
-		err = f.replace(data)
-	}
-	if err == nil {
-		err = f.syncFolder()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return nil
+	return data, content, err
 }
 
 // writing bounds the writes under way, as each that waits for the disk takes a thread, which Go never gives back.
@@ -210,7 +231,7 @@ func read(path string, take func([]byte) error) error {
 }
 
 func open(data []byte) ([]byte, error) {
-	var e envelope[json.RawMessage]
+	var e envelope
 	switch err := json.Unmarshal(data, &e); {
 	case err != nil:
 		return nil, err

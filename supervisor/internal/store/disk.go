@@ -101,7 +101,7 @@ func (d *Disk) put(state *model.Saved) (err error) {
 	brief := *state
 	brief.Revisions = nil
 	if content := encode(brief); !bytes.Equal(content, d.written) {
-		if d.written, err = content, d.file.Write(state); err != nil {
+		if d.written, err = content, d.file.Write(savedRecordOf(state)); err != nil {
 			d.written = nil
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"gpm/ipc"
 )
 
 // A record that is taken has what the daemon indexes by, and can be saved again.
@@ -28,15 +26,15 @@ func FuzzRecord(f *testing.F) {
 			return
 		}
 		for _, each := range r.Revisions {
-			if each.Count < 1 || each.Count > ipc.MaxInstances || each.Spec.Name != r.Name() {
+			if each.Count < 1 || each.Spec.Name != r.Name() {
 				t.Errorf("revision %d of %q has %d instances of %q", each.Number, r.Name(), each.Count, each.Spec.Name)
 			}
 		}
-		saved, err := json.Marshal(r)
+		saved, err := json.Marshal(savedRecordOf(r))
 		if err == nil {
 			r, err = parse(saved)
 		}
-		if again, _ := json.Marshal(r); err != nil || !bytes.Equal(again, saved) {
+		if again, _ := json.Marshal(savedRecordOf(r)); err != nil || !bytes.Equal(again, saved) {
 			t.Errorf("%s comes back as %s, %v", saved, again, err)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
@@ -64,6 +65,7 @@ func Open(entries []keeper.Entry) (*Held, error) {
 		const later = "a later version of gpm wrote its record, in format %d; update to that version or a later one"
 		return nil, fmt.Errorf(later, record.Format)
 	}
+	record.Unknown = unknown.Find(own.Record, record)
 	listed := map[int]processRecord{}
 	for _, p := range record.Processes {
 		listed[p.Serial] = p
@@ -92,10 +94,12 @@ func Open(entries []keeper.Entry) (*Held, error) {
 }
 
 func (h *Held) addRevision(entry keeper.Entry) error {
-	r := new(revision.Revision)
-	err := json.Unmarshal(entry.Record, r)
+	r, err := decodeRevision(entry.Record)
+	if err != nil {
+		return err
+	}
 	h.App.Revisions[r.Number], h.App.Latest = r, max(h.App.Latest, r.Number)
-	return err
+	return nil
 }
 
 func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) error {

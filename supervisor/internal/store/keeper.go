@@ -29,7 +29,7 @@ func NewKeeper(client *keeper.Client, key Key, held Record) *Keeper {
 func (k *Keeper) Put(record Record) (changed bool, err error) {
 	for number, r := range record.Revisions {
 		if k.revisions[number] != r {
-			err = errors.Join(err, k.client.Put(k.key.revision(number), encode(r)))
+			err = errors.Join(err, k.client.Put(k.key.revision(number), encodeRevision(r)))
 			k.revisions[number] = r
 		}
 	}

@@ -52,18 +52,19 @@ func LoadSnapshot(home string, add func(*model.Saved)) error {
 }
 
 // Write puts an app on the list that has no Disk yet.
-func Write(home string, app model.Saved) error { return saved.OfApp(home, app.Name()).Write(app) }
+func Write(home string, app model.Saved) error {
+	return saved.OfApp(home, app.Name()).Write(savedRecordOf(&app))
+}
 
 // Remove takes such an app off it.
 func Remove(home, name string) error { return saved.OfApp(home, name).Remove() }
 
 // WriteSnapshot replaces it.
-func WriteSnapshot(home string, apps []model.Saved) error { return saved.Snapshot(home).Write(apps) }
-
-func parse(content []byte) (*model.Saved, error) {
-	app := new(model.Saved)
-	if err := json.Unmarshal(content, app); err != nil {
-		return nil, err
+func WriteSnapshot(home string, apps []model.Saved) error {
+	// Encoded items take no unknown key from the app that had their position in the last snapshot.
+	items := make([]json.RawMessage, len(apps))
+	for i := range apps {
+		items[i] = encode(savedRecordOf(&apps[i]))
 	}
-	return app, app.Validate()
+	return saved.Snapshot(home).Write(items)
 }

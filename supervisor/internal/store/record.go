@@ -39,7 +39,7 @@ func RecordOf(a *model.App) Record {
 	for _, p := range a.Processes {
 		record.Processes = append(record.Processes, processRecord{Process: p})
 	}
-	return Record{encode(record), maps.Clone(a.Revisions)}
+	return Record{a.Unknown.AddTo(encode(record), record), maps.Clone(a.Revisions)}
 }
 
 // LaunchRecord is stored with a process as it is spawned.

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
+
+// migrationMarks are the keys of a stored revision that tell which migrations it needs.
+// Each migration has a mark of its own, so the mark of a later release is kept as an unknown key.
+type migrationMarks struct {
+	// AsDeclared is set if kill_signal, kill_timeout, stdin and accept_check mean what they mean today.
+	AsDeclared bool `json:"AsDeclared,omitempty"`
+
+	// Only the second release wrote these two. It left them out of what it took over from the first.
+	Stdin        ipc.Input `json:"Stdin,omitempty"`
+	ChecksAccept bool      `json:"ChecksAccept,omitempty"`
+}
+
+// migrated is what every revision is written with.
+var migrated = migrationMarks{AsDeclared: true}
+
+// migrate brings a revision of an earlier release up to date, so that no other code knows of earlier releases.
+func migrate(r *revision.Revision, marks migrationMarks) {
+	if !marks.AsDeclared {
+		unsetOldStopDefaults(&r.Spec)
+		declareFirstReleaseBehaviour(r, marks)
+	}
+}
+
+// unsetOldStopDefaults gives an app today's defaults. The first two releases wrote their own into every spec.
+func unsetOldStopDefaults(spec *ipc.Spec) {
+	if spec.KillSignal == ipc.Signal(syscall.SIGINT) {
+		spec.KillSignal = 0
+	}
+	if spec.KillTimeout != nil && *spec.KillTimeout == ipc.Duration(5*time.Second) {
+		spec.KillTimeout = nil
+	}
+}
+
+// declareFirstReleaseBehaviour keeps an app running that depends on how the first release started it:
+// with an empty input, and with a test connection only to a socket from the key listen.
+func declareFirstReleaseBehaviour(r *revision.Revision, marks migrationMarks) {
+	if marks.Stdin == "" && r.KeepsInputOpen() && r.Spec.Stdin == "" {
+		r.Spec.Stdin = ipc.EmptyInput
+	}
+	if !marks.ChecksAccept && r.Spec.AcceptCheck == nil && !r.Activated() {
+		r.Spec.AcceptCheck = new(false)
+	}
+}

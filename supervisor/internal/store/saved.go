@@ -1,0 +1,48 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"gpm/ipc/unknown"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+)
+
+// savedRecord is an app as it is stored in its file and in the snapshot.
+type savedRecord struct {
+	*model.Saved
+	Revisions map[int]json.RawMessage `json:"Revisions"`
+}
+
+func savedRecordOf(app *model.Saved) savedRecord {
+	record := savedRecord{app, map[int]json.RawMessage{}}
+	for number, r := range app.Revisions {
+		record.Revisions[number] = encodeRevision(r)
+	}
+	return record
+}
+
+// MarshalJSON writes the app's unknown keys too.
+func (s savedRecord) MarshalJSON() ([]byte, error) {
+	type fields savedRecord // It lacks this method.
+	return s.Unknown.AddTo(encode(fields(s)), s), nil
+}
+
+// parse reads a savedRecord.
+func parse(content []byte) (*model.Saved, error) {
+	app := &model.Saved{Revisions: map[int]*revision.Revision{}}
+	record := savedRecord{Saved: app}
+	if err := json.Unmarshal(content, &record); err != nil {
+		return nil, err
+	}
+	app.Unknown = unknown.Find(content, record)
+	for number, data := range record.Revisions {
+		r, err := decodeRevision(data)
+		if err != nil {
+			return nil, fmt.Errorf("revision %d: %w", number, err)
+		}
+		app.Revisions[number] = r
+	}
+	return app, app.Validate()
+}
