@@ -14,6 +14,7 @@ import (
 )
 
 // The apps say when they are ready, so that what is known of them does not depend on time.
+// They set kill_signal and kill_timeout, which a spec's JSON has only then.
 const tourApps = `[[apps]]
 name = "web"
 script = "web.js"
@@ -23,6 +24,8 @@ wait_ready = true
 min_uptime = "100ms"
 pid_file = "web.pid"
 out_file = "web.log"
+kill_signal = "SIGINT"
+kill_timeout = "5s"
 env = { COLOUR = "red" }
 
 [[apps]]
@@ -30,6 +33,8 @@ name = "worker"
 script = "ready.js"
 wait_ready = true
 min_uptime = "100ms"
+kill_signal = "SIGINT"
+kill_timeout = "5s"
 config = { factor = 3 }
 `
 

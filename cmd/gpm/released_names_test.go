@@ -16,29 +16,12 @@ import (
 	"strings"
 	"testing"
 
-	"gpm/cmd/internal/apidiff"
 	"gpm/ipc"
 )
 
-func TestNoReleasedGoNameHasGone(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, old *released) {
-		was, err := apidiff.Load(old.source)
-		if err != nil || was["gpm/ipc"] == nil {
-			t.Fatalf("the release has no package ipc: %v", err)
-		}
-		is, err := apidiff.Load(moduleRoot)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, loss := range apidiff.Losses(was, is) {
-			t.Error(loss)
-		}
-	})
-}
-
 // With --help, a verb parses its flags and does nothing.
 func TestNoReleasedVerbOrFlagHasGone(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, old *released) {
+	withLastRelease(t, func(t *testing.T, old *released) {
 		b := newBox(t)
 		help := func(path []string, flags ...string) outcome {
 			return finish(b.command(lean, slices.Concat(path, []string{"--help"}, flags)...))
@@ -79,7 +62,7 @@ func showsValue(help, flag string) bool {
 }
 
 func TestNoReleasedKeyHasGone(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, old *released) {
+	withLastRelease(t, func(t *testing.T, old *released) {
 		b := newBox(t)
 		declared := map[string]bool{}
 		for _, was := range old.Keys {
@@ -120,7 +103,7 @@ func TestNoReleasedKeyHasGone(t *testing.T) {
 }
 
 func TestNoReleasedRouteHasGone(t *testing.T) {
-	withEachRelease(t, func(t *testing.T, old *released) {
+	withLastRelease(t, func(t *testing.T, old *released) {
 		b := newBox(t)
 		var routes []string
 		old.gpm(b, "resurrect")

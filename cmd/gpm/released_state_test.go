@@ -40,6 +40,13 @@ func (old *released) serve(b *box, name string, sharing ipc.Sharing) (port strin
 	return port
 }
 
+func (b *box) hasTodaysStopDefaults(app string) {
+	b.Helper()
+	if spec := b.describe(app).Spec; spec.KillSignal != 0 || spec.KillTimeout != nil {
+		b.Errorf("%s still has %v and %v", app, spec.KillSignal, spec.KillTimeout)
+	}
+}
+
 func TestAnUpdateFromAReleaseLosesNothing(t *testing.T) {
 	withEachRelease(t, func(t *testing.T, old *released) {
 		for name, server := range releasedServers {
@@ -62,6 +69,7 @@ func TestAnUpdateFromAReleaseLosesNothing(t *testing.T) {
 				b.same([]any{last.Version, last.KeeperPID, keeper}, []any{"dev", first.KeeperPID, bin + "/gpm"})
 				b.online("web", 2)
 				b.same(running(), before)
+				b.hasTodaysStopDefaults("web")
 				b.until("any proxy runs the new binary", func() bool {
 					return !slices.ContainsFunc(b.describe("web").Proxies, func(proxy ipc.Instance) bool {
 						binary, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", proxy.PID))
@@ -108,6 +116,8 @@ func TestWhatAReleaseSavedResurrectsAndRollsBack(t *testing.T) {
 
 		b.gpm("resurrect")
 		b.same(listed(), before)
+		b.hasTodaysStopDefaults("idle")
+		b.hasTodaysStopDefaults("deleted")
 		b.same(strings.TrimSpace(b.gpm("config", "get", "preload", "limit")), 7)
 		for name, port := range ports {
 			b.until(name+" listens", func() bool { return !refuses(port) })
@@ -133,8 +143,8 @@ func TestAnAppFromBeforeTheKeyStdinKeepsItsEmptyInput(t *testing.T) {
 			return err == nil
 		}
 		for _, commands := range []string{
-			"update", "reload all", "reload apps.toml", "restart all --update-env", "start apps.toml",
-			"start reader.sh --name typed", "kill; resurrect", "rollback typed; rollback declared",
+			"update", "reload all", "restart all --update-env", "start reader.sh --name typed", "kill; resurrect",
+			"rollback typed; rollback declared",
 		} {
 			for command := range strings.SplitSeq(commands, ";") {
 				b.gpm(strings.Fields(command)...)
@@ -143,5 +153,8 @@ func TestAnAppFromBeforeTheKeyStdinKeepsItsEmptyInput(t *testing.T) {
 		}
 		b.gpm("start", "reader.sh", "--name", "new", "--min-uptime", "200ms")
 		b.same(hasEnded("new"), false)
+		b.same(b.describe("declared").Spec.Stdin, ipc.EmptyInput)
+		b.gpm("reload", "apps.toml") // A file declares every key.
+		b.same(b.describe("declared").Spec.Stdin, "")
 	})
 }

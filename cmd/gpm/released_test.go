@@ -40,16 +40,32 @@ var releasedBuilds sync.Map
 
 // withEachRelease runs a test for each released commit. Without git's history it skips, except in CI.
 func withEachRelease(t *testing.T, test func(*testing.T, *released)) {
-	t.Parallel()
+	withReleases(t, releaseLines(t), test)
+}
+
+// withLastRelease is for a test that no name has gone. The last release passed it against the one before.
+func withLastRelease(t *testing.T, test func(*testing.T, *released)) {
+	lines := releaseLines(t)
+	withReleases(t, lines[len(lines)-1:], test)
+}
+
+func releaseLines(t *testing.T) (lines []string) {
 	list, err := os.ReadFile("testdata/releases.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(list)) {
-		commit, lister, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if commit == "" || strings.HasPrefix(commit, "#") {
-			continue
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
 		}
+	}
+	return lines
+}
+
+func withReleases(t *testing.T, lines []string, test func(*testing.T, *released)) {
+	t.Parallel()
+	for _, line := range lines {
+		commit, lister, _ := strings.Cut(line, " ")
 		t.Run(fmt.Sprintf("%.7s", commit), func(t *testing.T) {
 			if _, err := outputIn(moduleRoot, "git", "cat-file", "-e", commit+"^{commit}"); err != nil {
 				without(t, fmt.Errorf("this needs a git clone with the whole history (git fetch --unshallow): %w", err))
@@ -72,7 +88,7 @@ func buildReleased(commit, lister string) (*released, error) {
 	const script = `mkdir -p "$2"; git archive -o "$2.tar" "$1"; tar -xf "$2.tar" -C "$2"
 		lister=$PWD/cmd/gpm/testdata/$3; cd "$2"
 		go build -buildvcs=false -ldflags "-w -X gpm/daemon.Version=$5" -o "$4" ./cmd/gpm
-		cp "$lister" cmd/gpm/lister.go; go run -buildvcs=false ./cmd/gpm; rm cmd/gpm/lister.go`
+		cp "$lister" cmd/gpm/lister.go; go run -buildvcs=false -ldflags -w ./cmd/gpm; rm cmd/gpm/lister.go`
 	listed, err := outputIn(moduleRoot, "sh", "-ec", script, "sh", commit, old.source, lister, old.binary, old.version)
 	if err != nil {
 		return nil, err

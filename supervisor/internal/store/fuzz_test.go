@@ -10,7 +10,7 @@ import (
 
 // A record that is taken has what the daemon indexes by, and can be saved again.
 func FuzzRecord(f *testing.F) {
-	files, _ := filepath.Glob("../../testdata/format-*/state/*.json")
+	files, _ := filepath.Glob("../../testdata/*/state/*.json")
 	for _, file := range files {
 		var saved struct{ Content json.RawMessage }
 		if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &saved) != nil {

@@ -1,25 +1,64 @@
 package store
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"gpm/supervisor/internal/fixture"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/keeper"
 )
+
+// migratedAway is the text of a released revision that is meant to go. migrate_test.go has what takes its place.
+var migratedAway = []string{
+	`,"kill_signal":"SIGINT"`, `,"kill_timeout":"5s"`, `,"Stdin":"open"`, `,"ChecksAccept":true`,
+}
+
+// These two forget unknown keys, so a released key that is kept but no longer understood counts as lost.
+type (
+	understoodRevision struct{ r *revision.Revision }
+	understoodApp      struct{ app *model.Saved }
+)
+
+func (u *understoodRevision) UnmarshalJSON(data []byte) (err error) {
+	u.r, err = decodeRevision(data)
+	return err
+}
+
+func (u *understoodRevision) MarshalJSON() ([]byte, error) {
+	u.r.Unknown, u.r.UnknownSettings = nil, nil
+	return encodeRevision(u.r), nil
+}
+
+func (u *understoodApp) UnmarshalJSON(data []byte) (err error) {
+	u.app, err = parse(data)
+	return err
+}
+
+func (u *understoodApp) MarshalJSON() ([]byte, error) {
+	u.app.Unknown = nil
+	for _, r := range u.app.Revisions {
+		r.Unknown, r.UnknownSettings = nil, nil
+	}
+	return json.Marshal(savedRecordOf(u.app))
+}
 
 func TestReleasedRecordsOpenWhole(t *testing.T) {
 	fixture.OpensWhole[appRecord](t, "../../testdata/keeper-*/apps.jsonl")
 	fixture.OpensWhole[processRecord](t, "../../testdata/keeper-*/processes.jsonl")
-	fixture.OpensWhole[struct {
-		Content model.Saved `json:"content"`
-		Format  int         `json:"format"`
-	}](t, "../../testdata/format-*/state/*.json")
+	fixture.OpensWhole[understoodRevision](t, "../../testdata/keeper-*/revisions.jsonl", migratedAway...)
+}
+
+func TestReleasedFilesOpenWhole(t *testing.T) {
+	fixture.OpensWhole[fixture.File[understoodApp]](t, "../../testdata/*/state/*.json", migratedAway...)
+	fixture.OpensWhole[fixture.File[[]understoodApp]](t, "../../testdata/*/snapshot.json", migratedAway...)
 }
 
 func TestARecordOfALaterFormatIsRefused(t *testing.T) {
-	_, err := Open([]keeper.Entry{{Key: "app", Record: []byte(`{"Format":1000}`)}})
+	_, err := Open([]keeper.Entry{{Key: "app", Record: fmt.Appendf(nil, `{"Format":%d}`, format+1)}})
 	if err == nil || !strings.Contains(err.Error(), "a later version of gpm") {
 		t.Error(err)
 	}

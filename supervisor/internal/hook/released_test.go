@@ -1,0 +1,12 @@
+package hook
+
+import (
+	"testing"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/fixture"
+)
+
+func TestReleasedHooksOpenWhole(t *testing.T) {
+	fixture.OpensWhole[fixture.File[ipc.Hooks]](t, "../../testdata/home-*/hooks.json")
+}
