@@ -21,6 +21,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"gpm/ipc"
 )
 
 // issue writes a key and a certificate for one host into a file.
@@ -157,6 +159,23 @@ func TestAnAppStartsWithoutItsCertificateFiles(t *testing.T) {
 	b.gpm("delete", "web")
 	copies, _ := filepath.Glob(b.home + "/certs/own/*")
 	b.same(copies, "[]")
+}
+
+func TestASleepingAppResurrectsOnlyWithACertificate(t *testing.T) {
+	b := nodeBox(t)
+	port := freePort()
+	b.certify(1)
+	b.tenant("web", port, append(ownCertificate, "-i", "0..1", "--scale-down-after", "1s")...)
+	b.settles("web", ipc.Sleeping)
+	b.remove("site.pem")
+	b.gpm("kill")
+	b.gpm("resurrect")
+	b.answersOverTLS(port, "localhost")
+
+	b.settles("web", ipc.Sleeping)
+	b.gpm("kill")
+	b.must(os.RemoveAll(b.home + "/certs"))
+	b.has(b.refused("resurrect"), "cannot use tls_cert")
 }
 
 func TestAReloadNeverBringsAWorseCertificate(t *testing.T) {

@@ -132,6 +132,9 @@ func (s *Set) Get(source *Source) (all []string) {
 	return all
 }
 
+// Lacks reports whether the set has no certificate for one of a source's hosts, not even an expired one.
+func (s *Set) Lacks(source *Source) bool { return len(s.Get(source)) < len(s.pathsOf(source)) }
+
 // Challenges lists those that wait for the authority, always in the same order.
 func (s *Set) Challenges() (all []channel.Challenge) {
 	s.mu.Lock()

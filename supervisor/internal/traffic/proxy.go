@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -149,6 +150,17 @@ func (p *Proxy) Open(r *revision.Revision) error {
 		if err := p.open(address, r); err != nil {
 			return err
 		}
+	}
+	return p.checkSleeper(r)
+}
+
+// checkSleeper fails for an app that sleeps without a certificate, as no client could wake it.
+func (p *Proxy) checkSleeper(r *revision.Revision) error {
+	p.doors.mu.Lock()
+	defer p.doors.mu.Unlock()
+	sleeps := p.plan.Knock != nil && !p.plan.Deploying
+	if sleeps && r.Front.TLS != nil && p.certs.Lacks(r.Front.TLS) {
+		return errors.New("a certificate is missing")
 	}
 	return nil
 }
