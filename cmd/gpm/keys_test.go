@@ -37,15 +37,16 @@ func channelOf(pid int) string {
 	return path
 }
 
-// proxyIsClosedTo checks that an app's proxy runs as a user, and that no other process of that user can look into it.
-func (b *box) proxyIsClosedTo(uid uint32, app string) {
+// proxyIsClosedTo checks that web's proxy runs as a user, and that no other process of that user can look into it.
+func (b *box) proxyIsClosedTo(uid uint32) {
 	b.Helper()
-	b.until("one proxy is left", func() bool { return len(b.describe(app).Proxies) == 1 })
-	pid := b.describe(app).Proxies[0].PID
+	b.until("one proxy is left", func() bool { return len(b.describe("web").Proxies) == 1 })
+	pid := b.describe("web").Proxies[0].PID
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
 	for _, thread := range threads {
 		ids := strings.Repeat(fmt.Sprint("\t", uid), 4)
-		b.has(procFile(pid, "task/"+filepath.Base(thread)+"/status"), "Uid:"+ids, "Gid:"+ids, "CapPrm:\t0000000000000000")
+		status := procFile(pid, "task/"+filepath.Base(thread)+"/status")
+		b.has(status, "Uid:"+ids, "Gid:"+ids, "CapPrm:\t0000000000000000")
 	}
 	b.has(b.runAs(uid, "fs.openSync(process.argv[1])", fmt.Sprintf("/proc/%d/mem", pid)).err, "EACCES")
 	b.has(b.runAs(uid, "fs.readdirSync(process.argv[1])", fmt.Sprintf("/proc/%d/fd", pid)).err, "EACCES")
@@ -66,16 +67,16 @@ func TestTheProxyIsClosedToItsUser(t *testing.T) {
 	port := freePort()
 	b.certifyForRoot(1)
 	b.tenant("web", port, slices.Concat(ownCertificate, asGuest)...)
-	b.proxyIsClosedTo(guest, "web")
+	b.proxyIsClosedTo(guest)
 
 	b.killDaemon()
 	b.certifyForRoot(2)
 	b.gpm("reload", "web")
 	b.same(b.certificateOf(port, "localhost").SerialNumber, 2)
-	b.proxyIsClosedTo(guest, "web")
+	b.proxyIsClosedTo(guest)
 
 	b.tenant("other", port, "--user", "nobody", "--hosts", "other.example")
-	b.proxyIsClosedTo(65534, "web")
+	b.proxyIsClosedTo(65534)
 	b.same(b.certificateOf(port, "localhost").SerialNumber, 2)
 }
 
@@ -98,13 +99,16 @@ func TestAnUpdateSendsNoKeyToAProxyThatItsUserCanReach(t *testing.T) {
 		if strings.HasPrefix(exposed, "/run/gpm/") {
 			heard := b.runAs(guest, `const socket = net.connect(process.argv[1]);
 				socket.write('{"type":"gpm:attached","proxy":{"UID":61003}}\n');
-				socket.on('data', data => { console.log(String(data)); if (data.includes('gpm:drain')) process.exit() })`,
+				socket.on('data', data => {
+					console.log(String(data));
+					if (data.includes('gpm:drain')) process.exit();
+				})`,
 				exposed)
 			b.has(heard.out, "gpm:routes")
 			b.lacks(heard.out, "PRIVATE KEY")
 		}
 		client.Close()
-		b.proxyIsClosedTo(guest, "web")
+		b.proxyIsClosedTo(guest)
 		b.same(b.certificateOf(port, "localhost").SerialNumber, 1)
 	})
 }

@@ -26,5 +26,6 @@ func privateIn(folder, list string) (paths []string) {
 
 // isPrivate takes a real path within the site's folder.
 func (s *site) isPrivate(inside string) bool {
-	return slices.ContainsFunc(s.private, func(private string) bool { return strings.HasPrefix(inside+"/", private+"/") })
+	covers := func(private string) bool { return strings.HasPrefix(inside+"/", private+"/") }
+	return slices.ContainsFunc(s.private, covers)
 }
