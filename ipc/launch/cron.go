@@ -10,7 +10,8 @@ import (
 const weekdayCycle = 41
 
 // ParseCron reads the expression of schedule or cron_restart.
-// Of two day fields either must match, or both if the day of the week begins with &.
+// Of two day fields either must match. Both must if one begins with *, as in cronie,
+// or if the day of the week begins with &.
 func ParseCron(expression string) (cron.Schedule, error) {
 	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow
 	const extensions = cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth
@@ -18,9 +19,24 @@ func ParseCron(expression string) (cron.Schedule, error) {
 		expression = strings.ToLower(expression)
 	}
 	last := strings.LastIndexAny(expression, " \t") + 1
-	if weekdays, both := strings.CutPrefix(expression[last:], "&"); both && weekdays != "" {
-		parser := cron.MustNewParser(classic | extensions).WithMaxSearchYears(weekdayCycle)
-		return parser.Parse(expression[:last] + weekdays)
+	weekdays, both := strings.CutPrefix(expression[last:], "&")
+	if both && weekdays != "" {
+		expression = expression[:last] + weekdays
 	}
-	return cron.MustNewParser(classic | extensions | cron.DowOrDom).Parse(expression)
+	parsed, err := cron.MustNewParser(classic | extensions).WithMaxSearchYears(weekdayCycle).Parse(expression)
+	fields := strings.Fields(expression)
+	if times, byTheClock := parsed.(*cron.SpecSchedule); byTheClock && !both && len(fields) >= 5 {
+		if !isStarred(fields[len(fields)-3]) && !isStarred(fields[len(fields)-1]) {
+			times.DowOrDom = true
+			// The library would also go by a star that comes later in a list.
+			times.Dom &^= starBit
+			times.Dow &^= starBit
+		}
+	}
+	return parsed, err
 }
+
+// starBit is how the library marks a field that has a star.
+const starBit = 1 << 63
+
+func isStarred(field string) bool { return field[0] == '*' || field[0] == '?' }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
@@ -57,7 +60,36 @@ func (r *Revision) readSchedule() error {
 				r.Cron(), err),
 		}
 	}
+	if caveat := r.zoneCaveat(key); caveat != "" {
+		r.Caveats = append(r.Caveats, caveat)
+	}
 	return nil
+}
+
+// zoneCaveat says which zone the times are in, if the app has a TZ and the expression names no zone.
+// The app's TZ may be meant only for its own clock, so gpm does not guess.
+func (r *Revision) zoneCaveat(key string) string {
+	zone := r.Env["TZ"]
+	parsed, _ := launch.ParseCron(r.Cron()) // It has been checked.
+	times, byTheClock := parsed.(*cron.SpecSchedule)
+	if zone == "" || !byTheClock || times.Location != time.Local {
+		return ""
+	}
+	if zone == os.Getenv("TZ") && slices.Contains(r.Inherited(), "TZ") {
+		return "" // The app and the daemon have the zone of one shell.
+	}
+	return fmt.Sprintf("%s goes by the daemon's time zone (%s), whatever the app's TZ=%s says; "+
+		`to choose the zone, write "CRON_TZ=%s %s"`,
+		key, time.Now().Format("MST, UTC-07:00"), zone, nameOfZone(zone), strings.TrimSpace(r.Cron()))
+}
+
+// nameOfZone returns what CRON_TZ takes for a value of TZ, which may also be a path or a POSIX rule.
+func nameOfZone(zone string) string {
+	zone = strings.TrimPrefix(zone, ":")
+	if _, err := time.LoadLocation(zone); err != nil {
+		return "Area/City"
+	}
+	return zone
 }
 
 // checkJob refuses nothing, as a PM2 file may have such keys for a purpose of its own.
