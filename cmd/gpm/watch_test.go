@@ -153,6 +153,16 @@ func TestWatchIgnoresWhatGpmWrites(t *testing.T) {
 	}
 }
 
+func TestWatchFollowsALinkAndIgnoresWhatGpmWritesThroughOne(t *testing.T) {
+	b := nodeBox(t)
+	b.sh("mkdir -p site/var shared; ln -s var site/logs; ln -s ../shared site/lib; ln -s ../../home site/home")
+	b.watched("console.log('up'); console.error('up');", "--min-uptime", "1ms",
+		"--output", "logs/out.log", "--error", b.dir+"/shared/error.log", "--pid", "logs/web.pid")
+	b.write("shared/word.js", "")
+	b.logged("started revision 2")
+	b.same(b.causes(), "[lib/word.js]")
+}
+
 func TestWatchSeesCodeThatBeginsLikeALog(t *testing.T) {
 	b := nodeBox(t)
 	b.watched("", "--output", "log", "--error", "app.log", "--merge-logs")

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"gpm/logs"
+	"gpm/supervisor/internal/watch"
 )
 
 // written are the log and pid files of all apps. One is listed before it is made,
@@ -17,14 +18,18 @@ type written struct {
 	apps map[string][]string // by path
 }
 
+// add lists a file also by its real path, as a watch may reach it by that, or by another link.
 func (w *written) add(path, app string) {
+	names := []string{path, watch.Resolve(path)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.apps == nil {
 		w.apps = map[string][]string{}
 	}
-	if !slices.Contains(w.apps[path], app) {
-		w.apps[path] = append(w.apps[path], app)
+	for _, name := range names {
+		if !slices.Contains(w.apps[name], app) {
+			w.apps[name] = append(w.apps[name], app)
+		}
 	}
 }
 

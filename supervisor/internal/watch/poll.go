@@ -6,7 +6,17 @@ import (
 	"time"
 )
 
-type stamp struct{ modified, size int64 }
+type stamp struct {
+	modified, size int64
+	target         string // of a link
+}
+
+func stampOf(info fs.FileInfo, target string) stamp {
+	if info == nil || info.IsDir() {
+		return stamp{target: target}
+	}
+	return stamp{info.ModTime().UnixNano(), info.Size(), target}
+}
 
 // poll learns of changes by looking. However large the tree, it rests four times as long as it looks.
 func (w *Watcher) poll(ctx context.Context) {
@@ -41,12 +51,17 @@ func (w *Watcher) poll(ctx context.Context) {
 
 func (w *Watcher) look(expected int) map[string]stamp {
 	stamps := make(map[string]stamp, expected)
-	for _, r := range w.filter.roots {
-		w.filter.walk(r.path, func(path string, entry fs.DirEntry) {
+	tree := walker{
+		filter: w.filter,
+		visit: func(path, _ string, entry fs.DirEntry) {
 			if info, err := entry.Info(); err == nil && !entry.IsDir() && !special(entry.Type()) {
-				stamps[path] = stamp{info.ModTime().UnixNano(), info.Size()}
+				stamps[path] = stampOf(info, "")
 			}
-		})
+		},
+		link: func(path string, to target) { stamps[path] = stampOf(to.info, to.real) },
+	}
+	for _, r := range w.filter.roots {
+		tree.walk(r.path)
 	}
 	return stamps
 }

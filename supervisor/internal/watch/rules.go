@@ -56,6 +56,7 @@ type root struct{ path, glob string }
 
 type filter struct {
 	Rules
+	realHome    string
 	roots       []root
 	globs       []string
 	expressions []*regexp.Regexp
@@ -63,6 +64,9 @@ type filter struct {
 
 func (r Rules) compile() (*filter, error) {
 	f := &filter{Rules: r}
+	if r.Home != "" {
+		f.realHome = Resolve(r.Home)
+	}
 	for _, path := range r.Paths {
 		found := root{path: path}
 		if _, err := os.Stat(path); err != nil && strings.ContainsAny(strings.TrimPrefix(path, r.Folder), "*?[{") {
@@ -108,10 +112,14 @@ func within(path, folder string) bool {
 	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
+func (f *filter) inHome(path string) bool {
+	return f.Home != "" && (within(path, f.Home) || within(path, f.realHome))
+}
+
 // covers reports whether a path counts, given that its folder is watched.
 // What is named as a root escapes the usual exceptions.
 func (f *filter) covers(path string, isFolder bool) bool {
-	if f.Home != "" && within(path, f.Home) || f.ignores(path) {
+	if f.inHome(path) || f.ignores(path) {
 		return false
 	}
 	return slices.ContainsFunc(f.roots, func(r root) bool {

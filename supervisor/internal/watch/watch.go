@@ -97,7 +97,7 @@ func (w *Watcher) exists(path string) {
 func (w *Watcher) changed(path string) { w.note(path, false) }
 
 func (w *Watcher) note(path string, created bool) {
-	if w.Writes(path, w.filter.isRoot(path)) {
+	if named := w.filter.isRoot(path); w.Writes(path, named) || w.Writes(Resolve(path), named) {
 		return
 	}
 	w.mu.Lock()
