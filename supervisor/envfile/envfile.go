@@ -1,19 +1,19 @@
 // Package envfile reads and writes files of variables, as Node's dotenv reads them.
 //
-// Nothing is expanded, since a password may hold a dollar sign, and no error quotes the file.
+// Nothing is expanded, since a password may hold a dollar sign, and no error or warning quotes the file.
 package envfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -30,32 +30,28 @@ func Read(path string) (ipc.Env, error) {
 	return env, err
 }
 
-// Load is Read, with a warning if dotenv would read the file otherwise.
+// Load is Read, with a warning that names each line that is skipped, or that dotenv would read otherwise.
 func Load(path string) (_ ipc.Env, warning string, _ error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, "", err
 	}
-	env, hashed, err := parse(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
-	if err != nil {
-		return nil, "", fmt.Errorf("%s, %w", path, err)
-	} else if len(hashed) > 0 {
-		warning = fmt.Sprintf("%s: the # in %s is part of the value, where dotenv would begin a comment; "+
-			"put the value in quotes, or a space before the comment", filepath.Base(path), strings.Join(hashed, ", "))
-	}
-	return env, warning, nil
+	env, found := parse(text)
+	return env, found.warning(filepath.Base(path)), nil
 }
 
 func readText(path string) (string, error) {
-	// Opening a pipe would wait.
-	if info, err := os.Stat(path); os.IsNotExist(err) || err == nil && !info.Mode().IsRegular() {
+	// Without O_NONBLOCK, opening a pipe would wait.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if os.IsNotExist(err) {
 		return "", fmt.Errorf("there is no file %s; create it, or check the path", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
+	} else if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file; give a file, which each reload can read again", path)
+	}
 	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	data, err := io.ReadAll(io.LimitReader(text, largestFile+1))
 	if err != nil {
@@ -66,38 +62,38 @@ func readText(path string) (string, error) {
 	return string(data), nil
 }
 
-// entry is a blank line, a comment, or a name with a value in one of three quotes or in none. As in
-// a shell, a bare value keeps a # that follows no space.
-var entry = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([\w.-]+)((?:[ \t]*=|:)` +
-		`(?:[ \t]*(?:"((?:\\"|[^"])*)"|'([^']*)'|` + "`([^`]*)`" + `)[ \t]*(?:#.*)?|[ \t]+#.*|` +
-		`[ \t]*([^\s"'` + "`" + `].*?)?(?:[ \t]+#.*|[ \t]*)))|#.*|)(?:\n|$)`)
-})
-
-// parse also names the variables whose bare values have a #.
-func parse(text string) (env ipc.Env, hashed []string, _ error) {
-	env, hasHash := ipc.Env{}, map[string]bool{}
-	for line := 1; text != ""; {
-		parts := entry().FindStringSubmatch(text)
-		switch {
-		case parts == nil || lacksSpace(parts[2]):
-			return nil, nil, fmt.Errorf("line %d: write it as NAME=value, and close each quote", line)
-		case strings.ContainsRune(parts[0], 0) || !utf8.ValidString(parts[0]) && parts[1] != "":
-			return nil, nil, fmt.Errorf("line %d: it is not UTF-8 text; save the file as that", line)
-		case parts[1] != "":
-			unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
-			env[parts[1]] = unescape.Replace(parts[3]) + strings.Join(parts[4:], "")
-			hasHash[parts[1]] = strings.Contains(parts[6], "#")
-		}
-		line, text = line+strings.Count(parts[0], "\n"), text[len(parts[0]):]
+// parse reads a text as gpm does and as dotenv does, so that no difference goes without a doubt.
+func parse(text string) (ipc.Env, doubts) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	ours, skipped := scan(text, false)
+	theirs, _ := scan(text, true)
+	env, found := ipc.Env{}, doubts{}
+	for _, line := range skipped {
+		found.add(noAssignment, line)
 	}
-	maps.DeleteFunc(hasHash, func(_ string, has bool) bool { return !has })
-	return env, slices.Sorted(maps.Keys(hasHash)), nil
-}
-
-// lacksSpace tells Logging:Level=debug, and a URL on a line of its own, from NAME: value.
-func lacksSpace(afterName string) bool {
-	return len(afterName) > 1 && afterName[0] == ':' && afterName[1] != ' ' && afterName[1] != '\t'
+	for name, a := range ours {
+		if other, known := theirs[name]; a.doubt != "" || !known || other.value != a.value {
+			found.add(cmp.Or(a.doubt, runsOn), a.line)
+		}
+		value, _, cut := strings.Cut(a.value, "\x00")
+		if cut {
+			found.add(hasNUL, a.line)
+		} else if !utf8.ValidString(value) {
+			found.add(notUTF8, a.line)
+		}
+		env[name] = value
+	}
+	for name, other := range theirs {
+		if _, known := ours[name]; !known {
+			found.add(runsOn, other.line)
+		}
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if strings.ContainsAny(line, "\u2028\u2029") {
+			found.add(separator, i+1)
+		}
+	}
+	return env, found
 }
 
 // Format returns a file that reads back as env.
@@ -105,22 +101,35 @@ func lacksSpace(afterName string) bool {
 func Format(env ipc.Env) (_ string, err error) {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		value := env[name]
-		forms := []string{
-			"'" + value + "'",
-			"`" + value + "`",
-			`"` + strings.NewReplacer("\r", `\r`, `"`, `\"`).Replace(value) + `"`,
-			value,
-		}
-		fits := slices.IndexFunc(forms, func(form string) bool {
-			back, _, _ := parse(name + "=" + form + "\nQUOTE=\"\"") // A later quote must not change its meaning.
-			return !strings.Contains(form, "\r") && maps.Equal(back, ipc.Env{"QUOTE": ""}.With(ipc.Env{name: value}))
-		})
-		if fits < 0 {
-			err = errors.Join(err, fmt.Errorf("the variable %s cannot be written to a file", name))
+		if line := formatLine(name, env[name]); line != "" {
+			text.WriteString(line)
 		} else {
-			text.WriteString(name + "=" + forms[fits] + "\n")
+			err = errors.Join(err, fmt.Errorf("the variable %s cannot be written to a file", name))
 		}
 	}
 	return text.String(), err
+}
+
+// formatLine prefers a form that dotenv reads alike. It returns nothing if no form reads back.
+func formatLine(name, value string) (fallback string) {
+	// A later quote must not change the meaning of the line.
+	const later = "Q1='#'\nQ2=`#`\nQ3=\"#\"\n"
+	want := ipc.Env{"Q1": "#", "Q2": "#", "Q3": "#"}.With(ipc.Env{name: value})
+	for _, form := range []string{
+		"'" + value + "'",
+		"`" + value + "`",
+		`"` + strings.NewReplacer("\r", `\r`, `"`, `\"`).Replace(value) + `"`,
+		value,
+	} {
+		line := name + "=" + form + "\n"
+		back, found := parse(line + later)
+		switch {
+		case !maps.Equal(back, want) || found[openQuote] != nil:
+		case len(found) == 0:
+			return line
+		case fallback == "":
+			fallback = line
+		}
+	}
+	return fallback
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gpm/ipc"
@@ -43,15 +44,47 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
-func TestFaultsNameTheLineAndNoSecret(t *testing.T) {
-	for _, fault := range []string{
-		"secret", "H=\"secret", "H='a'secret", "H=secret\xff",
-		"H I=secret", "H:I=secret", "H : secret",
+func TestValuesThatDotenvReadsGetNoWarning(t *testing.T) {
+	for written, want := range map[string]string{
+		`"My Shop" <mail@shop.example>`: `"My Shop" <mail@shop.example>`,
+		`"{"a":"b"}"`:                   `{"a":"b"}`,
+		`'it's'`:                        `it's`,
+		`'it\'s' # remark`:              `it\'s`,
+		"word\u00a0":                    "word",
 	} {
-		_, err := read(t, sample+fault)
-		if err == nil || !strings.Contains(err.Error(), "line 10") || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%q: %v", fault, err)
+		if env, found := parse("A=" + written); env["A"] != want || len(found) > 0 {
+			t.Errorf("%s: %q, %v", written, env, found)
 		}
+	}
+}
+
+func TestWarningsNameTheLineAndNoSecret(t *testing.T) {
+	for line, want := range map[string]string{
+		"secret": "", "H I=secret": "", "H:I=secret": "", "H : secret": "",
+		`H="secret`: `"secret`, "H=secret\xff": "secret\xff", "H=secret\x00more": "secret", "H=secret#1": "secret#1",
+		`H="\"secret\""`: `"secret"`, "H:\nI=secret": "", "H='secret\\'\nI='#'": `secret\`,
+		"H=secret\u2028'a'": "secret\u2028'a'",
+	} {
+		env, found := parse("A=1\n\nB='\n'\n" + line)
+		warning := found.warning(".env")
+		if env["H"] != want || !strings.HasPrefix(warning, ".env, line 5") || strings.Contains(warning, "secret") {
+			t.Errorf("%q: %q, %q", line, env, warning)
+		}
+	}
+}
+
+func TestOnlyASmallRegularFileIsRead(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{pipe, "/dev/zero", t.TempDir()} {
+		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+	if _, err := read(t, strings.Repeat("#", largestFile+1)); err == nil || !strings.Contains(err.Error(), "is over") {
+		t.Error(err)
 	}
 }
 
@@ -65,7 +98,7 @@ func TestColonsAndHashes(t *testing.T) {
 		"A": "http://a:1/?b=c", "B": "x#y", "C": "", "D": "", "E": "se#cret", "F": "#cret", "G": "a", "H": "a: b",
 	}
 	env, warning, err := Load(path)
-	if !maps.Equal(env, want) || !strings.Contains(warning, "# in E, F is") || strings.Contains(warning, "cret") {
+	if !maps.Equal(env, want) || !strings.Contains(warning, "line 5, line 6: the #") || strings.Contains(warning, "cret") {
 		t.Errorf("%q, %q, %v", env, warning, err)
 	}
 }
@@ -75,11 +108,10 @@ func FuzzFormatReadsBack(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		_, _, _ = parse(value)
 		env := ipc.Env{"A": value, "B": value}
 		if text, err := Format(env); err == nil {
-			if back, _, err := parse(text); err != nil || !maps.Equal(back, env) {
-				t.Errorf("%q came back as %q, %v", text, back, err)
+			if back, _ := parse(text); !maps.Equal(back, env) {
+				t.Errorf("%q came back as %q", text, back)
 			}
 		}
 	})
