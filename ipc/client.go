@@ -144,6 +144,9 @@ func post[Answer any](ctx context.Context, c *Client, route string, question any
 }
 
 func encode(body any) (io.Reader, error) {
+	if err := checkText(body); err != nil {
+		return nil, err
+	}
 	text, err := asJSON(body)
 	return strings.NewReader(text), err
 }

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// Env maps variables to their values.
+// Env maps variables to their values, which may hold any bytes.
 type Env map[string]string
 
 // UnmarshalJSON has a short cut for compact text without escapes, as a new daemon reads two of these for each app.
@@ -21,6 +21,9 @@ func (e *Env) UnmarshalJSON(data []byte) error {
 		if *e = splitEnv(string(data)); *e != nil {
 			return nil
 		}
+	}
+	if mayHoldBytes(data) {
+		return e.unmarshalBytes(data)
 	}
 	return json.Unmarshal(data, (*map[string]string)(e))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -49,6 +50,11 @@ var skipsRecovery = []string{
 
 // connect comes before every verb.
 func (c *cli) connect(cmd *cobra.Command) error {
+	if cmd.Name() != "logs" { // A log may hold any bytes, and so may what is looked for in it.
+		if err := checkArguments(os.Args[1:]); err != nil {
+			return err
+		}
+	}
 	if err := c.findHome(); err != nil {
 		return err
 	}

@@ -16,6 +16,9 @@ func LoadConfig(name string) (values ipc.Values, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	if line := FirstLineNotUTF8(text); line > 0 {
+		return nil, fmt.Errorf("%s, line %d: it is not UTF-8; save the file as UTF-8", name, line)
+	}
 	if formatOf(name) == tomlFormat {
 		doc, err := parseTOML(text)
 		if err != nil {

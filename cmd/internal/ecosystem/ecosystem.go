@@ -55,7 +55,7 @@ func Load(name string, caller Caller) (*File, error) {
 		return f, err
 	}
 	doc, err := parse(origin, text)
-	if err != nil {
+	if err := checkEncoding(text, doc, err); err != nil {
 		return f, located(f.name, err)
 	}
 	origin.Exported = doc.exported

@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -70,5 +71,22 @@ func TestUnknownKeySuggestsTheNearest(t *testing.T) {
 	}
 	if err != nil || !reflect.DeepEqual(file.Warnings, want) {
 		t.Errorf("%+v, %v", file, err)
+	}
+}
+
+func TestAFileThatIsNotUTF8NamesTheLine(t *testing.T) {
+	for name, text := range map[string]string{
+		"a.toml": "[[apps]]\nscript = 'sleep 1'\nenv.A = 'caf\xe9'",
+		"a.yml":  "script: sleep 1\nenv:\n  A: caf\xe9",
+		"a.json": "{script: 'sleep 1',\nenv: {\nA: ['caf\xe9']}}",
+	} {
+		folder := t.TempDir()
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := Load(filepath.Join(folder, name), Caller{Folder: folder})
+		if err == nil || !strings.Contains(err.Error(), "line 3: it is not UTF-8") {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

@@ -8,9 +8,11 @@
   const { pathToFileURL } = require('url');
 
   // What is left is gpm's own command line, in which some files look for --env.
-  const file = realpathSync(process.argv.splice(1, 1)[0]);
+  const [path, namesNotUTF8] = process.argv.splice(1, 2);
+  const file = realpathSync(path);
   const url = pathToFileURL(file).href;
   const inherited = { ...process.env };
+  const garbled = namesNotUTF8.split('=').filter((name) => inherited[name]);
 
   const load = async () => {
     // With these, a CommonJS file works even where its name or package.json makes it an ES module.
@@ -23,7 +25,13 @@
   };
 
   /** @type {(key: string, value: unknown) => unknown} */
-  const plain = (_, value) => {
+  const plain = (key, value) => {
+    // A copy of a variable that node has garbled is left out, so that the app gets the shell's own.
+    if (garbled.includes(key) && value === inherited[key]) return undefined;
+    const source = garbled.find((name) => typeof value === 'string' && value.includes(String(inherited[name])));
+    if (source) {
+      throw new Error(`a value is made from the variable ${source}, which is not UTF-8; convert it to UTF-8, or let the app read ${source} itself`);
+    }
     if (value instanceof RegExp) return `re:${value.ignoreCase ? '(?i)' : ''}${value.source}`;
     if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
     return value;

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -169,5 +170,9 @@ func unescape(escape string) string {
 		unit, _ := strconv.ParseUint(digits, 16, 16) // The pattern has checked them.
 		units = append(units, uint16(unit))
 	}
-	return string(utf16.Decode(units))
+	runes := utf16.Decode(units)
+	if !slices.Equal(utf16.Encode(runes), units) {
+		return "\xff" // Half of a surrogate pair has no UTF-8, so the text is refused before it is sent.
+	}
+	return string(runes)
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"gpm/ipc"
 )
@@ -54,7 +55,8 @@ func runEvaluator(path, folder string) (string, error) {
 		return "", err
 	}
 	defer answers.Close()
-	node := exec.CommandContext(ctx, "node", slices.Concat([]string{"-e", evaluator, "--", path}, os.Args)...)
+	args := []string{"-e", evaluator, "--", path, strings.Join(variablesNotUTF8(), "=")}
+	node := exec.CommandContext(ctx, "node", slices.Concat(args, os.Args)...)
 	node.Dir, node.Stdout, node.Stderr, node.ExtraFiles = folder, os.Stderr, os.Stderr, []*os.File{theirs}
 	// If an app runs this command, its channel is not the one that descriptor 3 is here.
 	node.Env = slices.DeleteFunc(node.Environ(), func(variable string) bool {
@@ -86,4 +88,14 @@ func runEvaluator(path, folder string) (string, error) {
 			node.ProcessState)
 	}
 	return string(answer), nil
+}
+
+// variablesNotUTF8 names those whose values node changes as it reads them.
+func variablesNotUTF8() (names []string) {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); !utf8.ValidString(value) {
+			names = append(names, name)
+		}
+	}
+	return names
 }

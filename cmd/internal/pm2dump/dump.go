@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"unicode/utf8"
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
@@ -51,6 +52,9 @@ func read(path string) (items []item, _ error) {
 		return nil, fmt.Errorf("%w; give the path of a dump.pm2", err)
 	case len(data) > largestDump:
 		return nil, fmt.Errorf("%s is over %s; split its list into several files", path, ipc.Size(largestDump))
+	case !utf8.Valid(data):
+		return nil, fmt.Errorf("%s, line %d: it is not UTF-8; run `pm2 save` again, or save the file as UTF-8",
+			path, ecosystem.FirstLineNotUTF8(string(data)))
 	// The error might quote a secret.
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &items) != nil:
 		return nil, fmt.Errorf("%s is not a whole PM2 dump; "+

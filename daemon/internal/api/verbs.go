@@ -121,5 +121,8 @@ func parseBody(data []byte, body any) error {
 	if err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
 		return errors.New("more follows it; send one JSON value")
 	}
+	if _, isCommand := body.(*ipc.Command); isCommand && err == nil {
+		return ipc.CheckEscapes(data)
+	}
 	return err
 }
