@@ -7,9 +7,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/userfile"
 )
 
 const largestFile = 1 << 20
@@ -32,34 +32,26 @@ func Read(path string) (ipc.Env, error) {
 
 // Load is Read, with a warning that names each line that is skipped, or that dotenv would read otherwise.
 func Load(path string) (_ ipc.Env, warning string, _ error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, "", err
-	}
-	env, found := parse(text)
-	return env, found.warning(filepath.Base(path)), nil
+	return LoadFor(path, nil)
 }
 
-func readText(path string) (string, error) {
-	// Without O_NONBLOCK, opening a pipe would wait.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if os.IsNotExist(err) {
-		return "", fmt.Errorf("there is no file %s; create it, or check the path", path)
+// LoadFor is Load for an app of another user. Root reads the file, unless a link of that user's leads to it.
+// A nil user is the caller's own.
+func LoadFor(path string, user *syscall.Credential) (_ ipc.Env, warning string, _ error) {
+	data, err := userfile.Read(path, user, largestFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "", fmt.Errorf("there is no file %s; create it, or check the path", path)
+	} else if errors.Is(err, fs.ErrPermission) {
+		return nil, "", fmt.Errorf("%w; let gpm's user read it", err)
 	} else if err != nil {
-		return "", err
+		return nil, "", fmt.Errorf("%w; name a regular file of up to %s", err, ipc.Size(largestFile))
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a regular file; give a file, which each reload can read again", path)
-	}
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, largestFile+1))
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return "", err
-	} else if len(data) > largestFile {
-		return "", fmt.Errorf("%s is over %s; keep large values in files of their own", path, ipc.Size(largestFile))
+		return nil, "", fmt.Errorf("%s: %w; save the file as UTF-8", path, err)
 	}
-	return string(data), nil
+	env, found := parse(string(text))
+	return env, found.warning(filepath.Base(path)), nil
 }
 
 // parse reads a text as gpm does and as dotenv does, so that no difference goes without a doubt.
