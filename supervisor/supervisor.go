@@ -29,7 +29,8 @@ type Supervisor struct {
 // returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
 func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
 	if verb != ipc.Kill {
-		return s.fleet.Accept(verb, c, report)
+		await, err := s.fleet.Accept(verb, c, report)
+		return await, s.maskRefusal(err, c)
 	}
 	return func() *ipc.Result {
 		s.end(s.shutDown(report))
@@ -38,10 +39,16 @@ func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progr
 }
 
 // Check says what a reload would change where no app runs yet. An error is an *ipc.Error.
-func Check(command ipc.Command) ([]ipc.Plan, error) { return new(fleet.Fleet).Check(&command) }
+func Check(command ipc.Command) ([]ipc.Plan, error) {
+	return (&Supervisor{fleet: new(fleet.Fleet)}).Check(command)
+}
 
 // Check says what a reload would change, and changes nothing. An error is an *ipc.Error.
-func (s *Supervisor) Check(command ipc.Command) ([]ipc.Plan, error) { return s.fleet.Check(&command) }
+func (s *Supervisor) Check(command ipc.Command) ([]ipc.Plan, error) {
+	plans, err := s.fleet.Check(&command)
+	s.maskPlans(plans, &command)
+	return plans, s.maskRefusal(err, &command)
+}
 
 // Apps describes the apps that the targets match, or all of them. An error is an *ipc.Error.
 func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error) {
@@ -50,15 +57,6 @@ func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error)
 
 // Overview describes every app as Apps does with connections, but for their number.
 func (s *Supervisor) Overview() []ipc.App { return s.fleet.Overview() }
-
-// Revisions has the spec and the variables of each that an app keeps, and nothing else of it.
-func (s *Supervisor) Revisions(name string) []ipc.App {
-	a, err := s.fleet.One(name)
-	if err != nil {
-		return nil
-	}
-	return a.Revisions()
-}
 
 // Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
 func (s *Supervisor) Indexes(targets []string) (map[string][]int, error) {

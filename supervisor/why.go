@@ -9,6 +9,7 @@ import (
 	"gpm/supervisor/internal/hook"
 	"gpm/supervisor/internal/saved"
 	"gpm/supervisor/internal/why"
+	"gpm/supervisor/secret"
 )
 
 // Why tells what has gone wrong with one app. The name of a deleted one stands for the crashes that it has left.
@@ -17,7 +18,7 @@ func (s *Supervisor) Why(target string) (ipc.Story, error) {
 	if err == nil {
 		return a.Why()
 	} else if story, _ := why.Read(s.parent.Dir.Home, target); len(story.Crashes) > 0 {
-		return story, nil
+		return new(secret.Masker).Story(story), nil
 	}
 	return ipc.Story{}, err
 }
@@ -28,7 +29,7 @@ func Why(home, name string) (ipc.Story, error) {
 	if err == nil && len(story.Crashes) == 0 && !slices.Contains(saved.Apps(home), saved.OfApp(home, name)) {
 		err = &ipc.Error{Message: fmt.Sprintf("no app matches %q", name), Unknown: name}
 	}
-	return story, err
+	return new(secret.Masker).Story(story), err
 }
 
 // Hooks returns those that are told of every app in home.

@@ -163,9 +163,9 @@ func TestWebAnswersOnlyItsOwnPage(t *testing.T) {
 	b.has(next.answers(200, "/do", stop), `"outcome":"done"`)
 }
 
-func TestWebSendsNoValue(t *testing.T) {
+func TestWebSendsNoSecret(t *testing.T) {
 	b := newBox(t)
-	b.write("app.sh", `echo "env $DSN $FROM_SHELL"; echo "password hidden-2"; echo "args $*"; cat "$GPM_CONFIG"
+	b.write("app.sh", `echo "env $DSN $SHELL_TOKEN $STAGE"; echo "password hidden-2"; echo "args $*"; cat "$GPM_CONFIG"
 		echo; echo "the end"; test -e broken && exit 1; exec sleep 1000`)
 	b.write("ecosystem.toml", `[[apps]]
 		name = "db"
@@ -177,12 +177,12 @@ func TestWebSendsNoValue(t *testing.T) {
 		build = "test ! -e unbuildable # hidden-4"
 		env = {DSN = "postgres://me:hidden-2@db/shop"}
 		config = {stripe = {keys = ["hidden-5"]}}`)
-	b.env = append(b.env, "FROM_SHELL=hidden-1")
+	b.env = append(b.env, "SHELL_TOKEN=hidden-1", "STAGE=production")
 	b.gpm("start", "ecosystem.toml")
 	s := b.signIn("--listen", freePort())
 
 	sent := s.follow("app=db", "the end")
-	b.has(sent, "env ‹DSN› ‹FROM_SHELL›", "password ‹DSN›", "‹stripe›")
+	b.has(sent, "env postgres://me:‹DSN›@db/shop ‹SHELL_TOKEN› production", "password ‹DSN›", "‹stripe›")
 	b.write("unbuildable", "")
 	b.refused("reload", "db", "--build", "false --key hidden-6")
 	sent += s.answers(200, "/do", "verb=reload&app=db")

@@ -10,6 +10,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor"
+	"gpm/supervisor/secret"
 )
 
 func (c *cli) hooks() *cobra.Command {
@@ -28,6 +29,9 @@ func (c *cli) hooks() *cobra.Command {
 			} else if hooks.Webhook != "" {
 				hooks.Webhook = ipc.Masked
 			}
+			secrets := secret.Set{}
+			secrets.AddCommandLine("on_event", hooks.OnEvent)
+			hooks.OnEvent = secret.NewMasker(secrets).Mask(hooks.OnEvent)
 			return c.show(hooks, func() {
 				c.out.Line("on_event  " + cmp.Or(hooks.OnEvent, "none"))
 				c.out.Line("webhook   " + cmp.Or(hooks.Webhook, "none"))

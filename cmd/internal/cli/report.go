@@ -12,6 +12,7 @@ import (
 
 	"gpm/cmd/internal/machine"
 	"gpm/daemon"
+	"gpm/supervisor/secret"
 )
 
 func (c *cli) report() *cobra.Command {
@@ -52,5 +53,15 @@ func (c *cli) lastOwnLines() []string {
 		tail, _ = io.ReadAll(io.LimitReader(file, mostBytes))
 	}
 	lines := strings.FieldsFunc(string(tail), func(r rune) bool { return r == '\n' })
-	return lines[max(len(lines)-most, 0):]
+	return shellMasker().Lines(lines[max(len(lines)-most, 0):])
+}
+
+// shellMasker knows the secrets among this command's own variables.
+func shellMasker() *secret.Masker {
+	set := secret.Set{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		set.AddVariable(name, value, secret.Inherited)
+	}
+	return secret.NewMasker(set)
 }

@@ -121,8 +121,11 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if query.Get("env") != "true" {
-		for i := range apps {
+	for i := range apps {
+		masker := a.Apps.Masker(apps[i].Name)
+		masker.Troubles(&apps[i])
+		if query.Get("env") != "true" {
+			masker.CommandLines(&apps[i])
 			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
 			if apps[i].Spec.Webhook != "" {
 				apps[i].Spec.Webhook = ipc.Masked

@@ -43,7 +43,7 @@ func (s *site) act(w http.ResponseWriter, r *http.Request) {
 		log.Printf("daemon: the page's client %s asks to %s %q", r.RemoteAddr, verb, app.Name)
 		command := &ipc.Command{Targets: []string{app.Name}, Count: r.PostForm.Get("count"), Revision: revision}
 		steps := s.begin(verb, command)
-		for secrets := s.secretsOf(app); to.Flush() == nil; {
+		for secrets := s.secretsOf(app.Name); to.Flush() == nil; {
 			select {
 			case <-steps.Arrived():
 			case <-r.Context().Done(): // The command goes on.

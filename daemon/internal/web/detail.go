@@ -48,7 +48,7 @@ type side struct {
 }
 
 func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
-	secrets, span := s.secretsOf(app), history.Hour
+	secrets, span := s.secretsOf(app.Name), history.Hour
 	if day {
 		span = history.Day
 	}

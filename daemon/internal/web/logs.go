@@ -27,8 +27,8 @@ func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reader := &logReader{
-		site: s, name: app.Name, secrets: s.secretsOf(app), learnt: time.Now(),
-		filter: bytes.ToLower([]byte(values.Get("filter"))), only: values.Get("stream"),
+		secrets: s.secretsOf(app.Name),
+		filter:  bytes.ToLower([]byte(values.Get("filter"))), only: values.Get("stream"),
 	}
 	query := logs.Query{Apps: []string{app.Name}, Selects: reader.selects, Lines: pastLines, Follow: true}
 	if after, err := time.Parse(time.RFC3339Nano, values.Get("after")); err == nil {
@@ -44,11 +44,9 @@ func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
 
 type logReader struct {
 	stream
-	site       *site
-	name, only string
-	filter     []byte
-	secrets    *secrets
-	learnt     time.Time
+	only    string
+	filter  []byte
+	secrets *secrets
 
 	second int64 // in Unix time
 	sent   int   // in that second
@@ -61,14 +59,7 @@ func (r *logReader) selects(line logs.Line) bool {
 		(len(r.filter) == 0 || matches(line.Text) && matches([]byte(r.masked(line))))
 }
 
-// masked keeps up with deploys, which bring new variables.
 func (r *logReader) masked(line logs.Line) string {
-	if time.Since(r.learnt) > time.Second {
-		if app := r.site.named(r.name, false); app != nil {
-			r.secrets = r.site.secretsOf(app)
-		}
-		r.learnt = time.Now()
-	}
 	if line.Stream == logs.Notes {
 		return r.secrets.Mask(string(line.Text))
 	}

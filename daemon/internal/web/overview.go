@@ -29,7 +29,7 @@ func (s *site) overview(f frame, now time.Time) overview {
 	for i := range apps {
 		app := &apps[i]
 		hour := s.history.Points(app.Name, history.Hour, now)
-		row := overviewRow{summarize(app, s.secretsOf(app), now), sparkOf(hour)}
+		row := overviewRow{summarize(app, s.secretsOf(app.Name), now), sparkOf(hour)}
 		if o.Apps, all = append(o.Apps, row), append(all, history.Processes(app)...); row.Tone <= warn {
 			o.Troubled++
 		}

@@ -51,6 +51,7 @@ func (a *App) pass(batch func()) {
 		a.refresh()
 	}
 	a.govern()
+	a.committer.secrets.follow(a.state)
 	a.committer.post(a.commit())
 	a.actor.WakeAt(a.state.Clock.Alarm)
 }
@@ -132,7 +133,8 @@ func (a *App) pidFileStep(p *model.Process, work func(*instance.Instance) error,
 
 func (a *App) newInstance(p *model.Process) *instance.Instance {
 	a.instances[p] = a.group.New(p.Launch, func(event model.Event) {
-		a.actor.Post(func() { a.state.Handle(p, event) })
+		masked := a.committer.secrets.maskProcessEvent(event)
+		a.actor.Post(func() { a.state.Handle(p, masked) })
 	})
 	return a.instances[p]
 }

@@ -38,6 +38,7 @@ type committer struct {
 	disk    *store.Disk
 	alerts  hook.Alerts
 	crashes *why.Book
+	secrets *secrets
 	removed func()
 	actor   *actor.Actor
 	view    atomic.Pointer[View]
@@ -134,7 +135,7 @@ func (c *committer) current() *revision.Revision {
 	return nil
 }
 
-// tell is for any goroutine.
+// tell is for any goroutine. Only the log gets the notice unmasked.
 func (c *committer) tell(n events.Notice, callers []task.Caller) {
 	n.Time, n.App = time.Now(), c.group.Site.Name
 	if index := logs.NoInstance; n.Log && c.current() != nil {
@@ -142,6 +143,9 @@ func (c *committer) tell(n events.Notice, callers []task.Caller) {
 			index = *n.Instance
 		}
 		c.group.Site.Log.Note(index, n.Message)
+	}
+	if n.Progress || n.Type != "" {
+		n.Event = c.secrets.masker().Event(n.Event)
 	}
 	if n.Progress && (len(callers) > 0 || !n.Warning) {
 		n.Event = ipc.Event{Time: n.Time, App: n.App, Type: ipc.EventStep, Instance: n.Instance, Message: n.Message}
@@ -162,6 +166,7 @@ func (c *committer) finish(err error, callers []task.Caller) {
 	if len(callers) == 0 {
 		return
 	}
+	err = c.secrets.maskError(err)
 	c.disk.Sync(func(unsaved error) {
 		if err == nil && unsaved != nil {
 			err = fmt.Errorf("that is done, but a reboot would undo it until gpm can save it: %w", unsaved)

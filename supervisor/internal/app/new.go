@@ -117,11 +117,14 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 	group.Balancer, group.Config = proxy, d.Parent.Dir.Config(site.Key, state.Config.Data)
 	a.group, a.watcher = group, watcher{group: group, wake: a.actor.Wake, tell: a.tell}
 
+	known := new(secrets)
+	known.follow(state)
 	c := &committer{
 		group:   group,
 		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
 		disk:    store.NewDisk(d.Parent.Dir.Home, name, time.Now().Add(firstSaveDelay)),
-		crashes: why.Open(d.Parent.Dir.Home, name, d.Machine.Logs),
+		crashes: why.Open(d.Parent.Dir.Home, name, d.Machine.Logs, known.masker),
+		secrets: known,
 		removed: func() { d.Neighbours.Remove(name) },
 	}
 	c.actor, c.alerts = actor.New(c.pass), hook.Alerts{Site: site, Current: c.current}

@@ -22,7 +22,7 @@ func (a *App) Why() (ipc.Story, error) {
 	a.change(func() { changes = a.state.Changes() })
 	story, err := a.committer.crashes.Story()
 	story.Changes = changes
-	return story, err
+	return a.Masker().Story(story), err // An earlier release has stored its crashes unmasked.
 }
 
 // FinishTelling comes before the daemon's end. It stores the crashes, and gives the hooks until a deadline.

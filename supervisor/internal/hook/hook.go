@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"gpm/ipc"
@@ -73,20 +72,4 @@ func (h Hook) spawn(site *child.Site, output int) (*child.Process, error) {
 		HasInput: true,
 		Files:    []int{input, output, output},
 	}, child.Events{})
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	const kept = 4096
-	*t = append(*t, data...)
-	*t = append((*t)[:0], (*t)[max(len(*t)-kept, 0):]...)
-	return len(data), nil
-}
-
-func (t *tail) lines() []string {
-	const most = 20
-	lines := strings.FieldsFunc(string(*t), func(r rune) bool { return r == '\n' || r == '\r' })
-	return lines[max(len(lines)-most, 0):]
 }

@@ -12,6 +12,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/secret"
 )
 
 // mostErrors bounds a file, with the limits on a trace. The error that was last seen longest ago makes room.
@@ -32,15 +33,16 @@ type Crash struct {
 type Book struct {
 	home, app string
 	logs      *logs.Store
+	masker    func() *secret.Masker
 	actor     *actor.Actor
 
 	unsaved *ipc.Story
 	last    ipc.Crashes // of which the alerts that follow tell
 }
 
-// Open reads nothing yet.
-func Open(home, app string, store *logs.Store) *Book {
-	b := &Book{home: home, app: app, logs: store}
+// Open reads nothing yet. The book masks all that it stores or passes on.
+func Open(home, app string, store *logs.Store, masker func() *secret.Masker) *Book {
+	b := &Book{home: home, app: app, logs: store, masker: masker}
 	b.actor = actor.New(func(batch func()) {
 		batch()
 		b.save()
@@ -61,10 +63,11 @@ func (b *Book) Add(crash Crash) {
 		for i, line := range crash.Output {
 			crash.Output[i] = plain(line)
 		}
-		b.last = examine(&crash, logged, crash.Output)
+		masker := b.masker()
+		b.last = masker.Crashes(examine(&crash, logged, crash.Output, masker))
 		kept := b.last
 		if crash.Unkept {
-			kept = examine(&crash, logged, nil)
+			kept = masker.Crashes(examine(&crash, logged, nil, masker))
 		}
 		story.Crashes, story.Changes = merge(story.Crashes, kept), crash.Changes
 		b.unsaved = &story
@@ -77,7 +80,7 @@ func (b *Book) Explain(event ipc.Event, then func(ipc.Event)) {
 		if event.Exit != nil && event.PID == b.last.PID && event.PID != 0 {
 			event.Error, event.Output = b.last.Error, b.last.Trace
 		} else if event.Output == nil && event.Instance != nil {
-			event.Output = b.lastLines(*event.Instance, event.Time)
+			event.Output = b.masker().Lines(b.lastLines(*event.Instance, event.Time))
 		}
 		then(event)
 	})

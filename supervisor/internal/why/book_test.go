@@ -11,13 +11,14 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/secret"
 )
 
 var dawn = time.Date(2026, 1, 31, 5, 0, 0, 0, time.UTC)
 
 func newBook(t *testing.T) *Book {
 	home := t.TempDir()
-	b := Open(home, "web", logs.NewStore(home, ipc.FileStem))
+	b := Open(home, "web", logs.NewStore(home, ipc.FileStem), func() *secret.Masker { return nil })
 	t.Cleanup(b.Sync)
 	return b
 }
@@ -72,7 +73,7 @@ func TestOnlyTheProcesssOwnLastErrorIsBlamed(t *testing.T) {
 	} {
 		c := crash(0, 1, test.own...)
 		logged := stream{slices.Concat(handled, test.after), slices.Repeat([]time.Time{dawn.Add(-test.age)}, 3)}
-		if got := examine(&c, []stream{logged}, c.Output).Error; got != want {
+		if got := examine(&c, []stream{logged}, c.Output, nil).Error; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

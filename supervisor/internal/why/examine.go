@@ -14,6 +14,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/trace"
+	"gpm/supervisor/secret"
 )
 
 const (
@@ -31,7 +32,7 @@ type stream struct {
 }
 
 // examine makes a group of one. Each of the streams from the log may hold the trace.
-func examine(crash *Crash, logged []stream, own []string) ipc.Crashes {
+func examine(crash *Crash, logged []stream, own []string, masker *secret.Masker) ipc.Crashes {
 	exit := crash.Exit
 	one := ipc.Crashes{
 		Error: exit.String(), Count: 1, First: exit.Time, Last: exit.Time,
@@ -53,7 +54,7 @@ func examine(crash *Crash, logged []stream, own []string) ipc.Crashes {
 		return one
 	}
 	for _, s := range append(logged, stream{lines: own}) {
-		if found := trace.Find(s.lines); found != nil && (found.Fatal || crash.endedWith(found, s)) {
+		if found := trace.Find(s.lines); found != nil && (found.Fatal || crash.endedWith(found, s, masker)) {
 			one.Error, one.Trace = cut(found.Error), abridge(s.lines[found.End-len(found.Lines):])
 			one.Runtime, one.Place, one.Remedy = found.Runtime, cut(found.Place), found.Remedy
 			return one
@@ -65,17 +66,18 @@ func examine(crash *Crash, logged []stream, own []string) ipc.Crashes {
 
 // endedWith is for a trace that an app may have outlived, or that its predecessor at the index has logged.
 // It must be among the process's own last lines, and its very last or just before the exit.
-func (c *Crash) endedWith(found *trace.Trace, s stream) bool {
+// Those lines are masked, and the log is not.
+func (c *Crash) endedWith(found *trace.Trace, s stream, masker *secret.Masker) bool {
 	const compared, soon = 3, 2 * time.Second
-	for _, line := range found.Lines[max(len(found.Lines)-compared, 0):] {
-		if !slices.ContainsFunc(c.Output, func(own string) bool { return isStartOf(own, line) }) {
+	for _, line := range masker.Each(found.Lines[max(len(found.Lines)-compared, 0):]) {
+		if !slices.ContainsFunc(c.Output, func(own string) bool { return isStartOf(masker.Mask(own), line) }) {
 			return false
 		}
 	}
 	if strings.Contains(strings.ToLower(strings.Join(s.lines[found.End:], "\n")), "fatal") {
 		return false
 	}
-	isLast := isStartOf(c.Output[len(c.Output)-1], s.lines[found.End-1])
+	isLast := isStartOf(masker.Mask(c.Output[len(c.Output)-1]), masker.Mask(s.lines[found.End-1]))
 	return isLast || s.times != nil && c.Time.Sub(s.times[found.End-1]) < soon
 }
 

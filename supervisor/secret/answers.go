@@ -1,0 +1,60 @@
+package secret
+
+import (
+	"slices"
+
+	"gpm/ipc"
+)
+
+// The methods here mask the API's types. None changes a list or a value that its argument shares with others.
+
+// Event leaves the data of a child's message as it is, since programs read that.
+func (m *Masker) Event(e ipc.Event) ipc.Event {
+	e.Message, e.Error, e.Output = m.Mask(e.Message), m.Mask(e.Error), m.Lines(e.Output)
+	return e
+}
+
+// Failure returns a masked copy.
+func (m *Masker) Failure(failure *ipc.Error) *ipc.Error {
+	masked := *failure
+	masked.Message, masked.Output = m.Mask(failure.Message), m.Lines(failure.Output)
+	return &masked
+}
+
+// Crashes masks the error and the trace.
+func (m *Masker) Crashes(c ipc.Crashes) ipc.Crashes {
+	c.Error, c.Place, c.Trace = m.Mask(c.Error), m.Mask(c.Place), m.Lines(c.Trace)
+	return c
+}
+
+// Story masks each of the crashes.
+func (m *Masker) Story(story ipc.Story) ipc.Story {
+	story.Crashes = slices.Clone(story.Crashes)
+	for i, crashes := range story.Crashes {
+		story.Crashes[i] = m.Crashes(crashes)
+	}
+	return story
+}
+
+// Troubles masks what has gone wrong with an app: its history, exits and warnings.
+func (m *Masker) Troubles(app *ipc.App) {
+	app.History, app.Exits, app.Warnings = slices.Clone(app.History), slices.Clone(app.Exits), m.Each(app.Warnings)
+	for i := range app.History {
+		attempt := &app.History[i]
+		attempt.Error, attempt.Output = m.Mask(attempt.Error), m.Mask(attempt.Output)
+	}
+	for i := range app.Exits {
+		app.Exits[i].Output = m.Lines(app.Exits[i].Output)
+	}
+}
+
+// CommandLines masks an app's arguments and hooks.
+func (m *Masker) CommandLines(app *ipc.App) {
+	spec := &app.Spec
+	app.Command, spec.Args, spec.InterpreterArgs = m.Each(app.Command), m.Each(spec.Args), m.Each(spec.InterpreterArgs)
+	for _, line := range []*string{
+		&app.Script, &spec.Script, &spec.Build, &spec.OnEvent, &spec.HealthCheck, (*string)(&spec.CanaryCheck),
+	} {
+		*line = m.Mask(*line)
+	}
+}

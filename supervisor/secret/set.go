@@ -1,0 +1,255 @@
+// Package secret judges which of an app's values are secrets, and masks them in text.
+//
+// A value is a secret by its name, as DB_PASSWORD is, or by its form, as a token or the password in a URL is.
+// Its source decides how random it must look: a shell has many ids, while an env_file is where secrets are put.
+package secret
+
+import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"gpm/ipc"
+)
+
+// A shorter value is in too many texts by chance.
+const shortestSecret = 4
+
+// Source is where a value has come from.
+type Source int
+
+// The sources. Each is the length of the random part that makes a token of a value with a bland name.
+const (
+	// Declared is for env_file, env and config.
+	Declared Source = 8
+	// Inherited is for the shell's variables.
+	Inherited Source = 16
+	// argument is for a word of a command line.
+	argument Source = 12
+)
+
+// Set has the name of each secret.
+type Set map[string]string
+
+// AddVariable adds what is secret in a value: all of it, a part, or nothing.
+func (s Set) AddVariable(name, value string, source Source) {
+	s.judge(name, hintOf(name), value, source)
+}
+
+// AddConfig judges each value by its own key, and names it after the key at the top.
+func (s Set) AddConfig(config ipc.Values) {
+	for key, raw := range config {
+		s.addJSON(key, hintOf(key), string(raw), Declared)
+	}
+}
+
+// AddSpec adds the secrets in an app's settings.
+func (s Set) AddSpec(spec *ipc.Spec) {
+	for _, env := range append(slices.Collect(maps.Values(spec.Environments)), spec.Env) {
+		for name, value := range env {
+			s.AddVariable(name, value, Declared)
+		}
+	}
+	s.AddConfig(spec.Config)
+	s.addWords("args", slices.Concat([]string{spec.Script}, spec.Args))
+	s.addWords("node_args", spec.InterpreterArgs)
+	s.AddCommandLine("build", spec.Build)
+	s.AddCommandLine("on_event", spec.OnEvent)
+	s.AddCommandLine("health_check", spec.HealthCheck)
+	s.AddCommandLine("canary_check", string(spec.CanaryCheck))
+	s.AddWebhook(string(spec.Webhook))
+}
+
+// AddWebhook adds a URL that lets whoever has it post.
+func (s Set) AddWebhook(address string) {
+	if strings.Contains(address, "://") {
+		s.add("webhook", address)
+		s.judge("webhook", bland, address, Declared)
+	}
+}
+
+func (s Set) judge(name string, h hint, value string, source Source) {
+	value = strings.TrimSpace(value)
+	if len(value) < shortestSecret {
+		return
+	}
+	if (value[0] == '{' || value[0] == '[') && json.Valid([]byte(value)) {
+		if h == sensitive {
+			s.addLine(name, value)
+		}
+		s.addJSON(name, h, value, source)
+		return
+	}
+	s.addByForm(name, value)
+	isURL := strings.Contains(value, "://")
+	switch {
+	case strings.Contains(value, "PRIVATE KEY-----"):
+		s.add(name, strings.ReplaceAll(value, `\n`, "\n")) // An env file may write its newlines so.
+	case h.isSecret(value) && (h == sensitive || !isURL):
+		s.add(name, value)
+		s.addTokens(name, value, spaces+",;:/", argument)
+	case h == public:
+	case isURL:
+		_, address, _ := strings.Cut(value, "://")
+		_, afterHost, _ := strings.Cut(address[endOfUser(address)+1:], "/")
+		s.addTokens(name, afterHost, spaces+"/?&=,;", Inherited)
+	case !strings.Contains(value, "PUBLIC KEY-----") && !strings.Contains(value, "CERTIFICATE-----"):
+		s.addTokens(name, value, spaces+",;:", source)
+	}
+}
+
+func (s Set) addByForm(name, value string) {
+	// A MySQL address, user:password@tcp(host)/db, is a URL but for its scheme.
+	if strings.Contains(value, "@tcp(") || strings.Contains(value, "@unix(") {
+		value = "://" + value
+	}
+	for _, found := range byForm(value, spaces) {
+		part := value[found.from:found.to]
+		s.add(name, part)
+		if unescaped, err := url.PathUnescape(part); err == nil {
+			s.add(name, unescaped)
+		}
+	}
+}
+
+func (s Set) addTokens(name, value, separators string, source Source) {
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		if isToken(part, int(source)) {
+			s.add(name, part)
+		}
+	}
+}
+
+func (s Set) addJSON(name string, h hint, text string, source Source) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	_ = decoder.Decode(&value) // It is known to be JSON.
+	s.addTree(name, h, value, source)
+}
+
+func (s Set) addTree(name string, h hint, value any, source Source) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			inner := hintOf(key)
+			if inner == bland && h == sensitive && !slices.Contains(facts, key) {
+				inner = doubtful
+			}
+			s.addTree(name, inner, item, source)
+		}
+	case []any:
+		for _, item := range value {
+			s.addTree(name, h, item, source)
+		}
+	case json.Number:
+		s.judge(name, h, value.String(), source)
+	case string:
+		s.judge(name, h, value, source)
+	}
+}
+
+// AddCommandLine adds the secrets among the words of a shell's command line.
+func (s Set) AddCommandLine(name, line string) { s.addWords(name, splitWords(line)) }
+
+// passwordFlags are the short flags by which some programs take a password.
+var passwordFlags = map[string]string{
+	"mysql": "-p", "mysqladmin": "-p", "mysqldump": "-p", "mariadb": "-p", "mongosh": "-p", "sshpass": "-p",
+	"redis-cli": "-a",
+}
+
+func (s Set) addWords(name string, words []string) {
+	var previous, passwordFlag string
+	hasCurl := slices.ContainsFunc(words, func(word string) bool { return path.Base(word) == "curl" })
+	for _, word := range words {
+		key, value, isPair := strings.Cut(word, "=")
+		followsFlag := strings.HasPrefix(previous, "-") && !strings.Contains(previous, "=") &&
+			!strings.HasPrefix(previous, "--no-") && !strings.HasPrefix(word, "-")
+		switch {
+		case isPlaceholder(word):
+		case hasCurl && (previous == "-u" || previous == "--user"):
+			_, password, _ := strings.Cut(word, ":")
+			s.addArgument(name, sensitive, password)
+		case followsFlag && previous == passwordFlag:
+			s.addArgument(name, sensitive, word)
+		case followsFlag && hintOf(previous) >= doubtful:
+			s.addArgument(name, hintOf(previous), word)
+		case passwordFlag != "" && strings.HasPrefix(word, passwordFlag):
+			s.addArgument(name, sensitive, word[len(passwordFlag):])
+		case isPair && all(key, isInName) && strings.Trim(value, "=") != "":
+			s.addArgument(name, hintOf(key), value)
+		case strings.ContainsAny(word, spaces): // As after sh -c, or a header after curl -H.
+			s.addByForm(name, word)
+			if header, value, isHeader := strings.Cut(word, ": "); isHeader && all(header, isInName) {
+				s.addArgument(name, hintOf(header), value)
+			} else if inner := splitWords(word); len(inner) > 1 {
+				s.addWords(name, inner)
+			}
+		case followsFlag:
+			s.addArgument(name, hintOf(previous), word)
+		default:
+			s.addArgument(name, bland, word)
+		}
+		if flag, takesOne := passwordFlags[path.Base(word)]; takesOne {
+			passwordFlag = flag
+		}
+		previous = word
+	}
+}
+
+func (s Set) addArgument(name string, h hint, value string) {
+	if h == bland && strings.Contains(value, "(") { // It is code, as after node -e.
+		h = public
+	}
+	if !isPlaceholder(value) {
+		s.judge(name, h, value, argument)
+	}
+}
+
+// splitWords takes the quotes off, and expands nothing. It takes any text, even with a quote that is left open.
+func splitWords(line string) (words []string) {
+	var word []byte
+	var quote byte
+	for _, c := range []byte(line) {
+		switch {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote != 0 || strings.IndexByte(spaces+";&|", c) < 0:
+			word = append(word, c)
+		case len(word) > 0:
+			words, word = append(words, string(word)), word[:0]
+		}
+	}
+	if len(word) > 0 {
+		words = append(words, string(word))
+	}
+	return words
+}
+
+// add takes a value line by line, as output comes in lines. It leaves out the first and last line of a PEM block.
+func (s Set) add(name, value string) {
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "-----") || !strings.HasSuffix(line, "-----") {
+			s.addLine(name, line)
+		}
+	}
+}
+
+func (s Set) addLine(name, line string) {
+	if len(line) >= shortestSecret && !strings.Contains(line, "\n") {
+		s.put(name, line)
+		s.put(name, strings.ReplaceAll(line, " ", "+")) // As in a query.
+	}
+}
+
+// put keeps the first name in the alphabet, so that a value with two names always shows the same one.
+func (s Set) put(name, value string) {
+	if other, has := s[value]; !has || name < other {
+		s[value] = name
+	}
+}
