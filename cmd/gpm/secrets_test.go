@@ -45,7 +45,8 @@ func TestACrashTellsNoSecret(t *testing.T) {
 	const readable = "failed to deploy production at postgres://shop:‹DATABASE_URL›@db:54x32/shop"
 	events.await(readable)
 	b.until("the hooks have run", func() bool {
-		return len(posted) > 0 && strings.Contains(b.read("own.json"), "\n") && strings.Contains(b.read("common.json"), "\n")
+		isWhole := func(file string) bool { return strings.HasSuffix(b.read(file), "\n") }
+		return len(posted) > 0 && isWhole("own.json") && isWhole("common.json")
 	})
 	b.has(b.logs(), "shop:hidden-1@db", "hidden-3", "hidden-4", "hidden-5")
 	b.has(b.gpm("env", "app"), "STRIPE: hidden2xK9q")

@@ -35,7 +35,7 @@ func inURLs(text, stops string) (found []span) {
 		}
 		user, password, _ := strings.Cut(word[:max(end, 0)], ":")
 		afterPort := strings.TrimLeft(password, digits)
-		isPort := afterPort != password && (strings.HasPrefix(afterPort, "/") || !strings.Contains(word, "@"))
+		isPort := afterPort != password && (strings.IndexAny(afterPort, "/ ") == 0 || !strings.Contains(word, "@"))
 		if !strings.ContainsAny(user, "/?[") {
 			if isToken(user, shortestToken) {
 				found = append(found, span{from, from + len(user), "token"})

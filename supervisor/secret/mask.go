@@ -105,7 +105,8 @@ func (m *Masker) matchAt(text string, at int) (span, bool) {
 		}
 		end := at + length
 		isWhole := length == len(value) && (length >= shortestAlone || !isInsideWord(text, at, end))
-		isCut := wasCut(text, end) || length >= shortestAlone && strings.HasPrefix(text[end:], "...")
+		hasDots := strings.HasPrefix(text[end:], "...") || strings.HasPrefix(text[end:], `"...`)
+		isCut := wasCut(text, end) || length >= shortestAlone && hasDots
 		isMuch := length >= shortestPart && !strings.Contains(value, "://") && value[0] != '{'
 		if isWhole || isCut || isMuch {
 			return span{at, end, m.names[value]}, true

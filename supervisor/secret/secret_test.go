@@ -67,6 +67,7 @@ func TestOnlyTheSecretPartOfAValueIsMasked(t *testing.T) {
 	for value, part := range map[string]string{
 		"postgres://shop:swordfish@db:54x32/shop":             "swordfish",
 		"redis://:sword/f@sh#'@cache":                         "sword/f@sh#'",
+		"postgres://shop:sword fish@db/shop":                  "sword fish",
 		"shop:swordfish@tcp(db:3306)/shop":                    "swordfish",
 		"host=db password=swordfish":                          "swordfish",
 		"Server=db;Password=swordfish;":                       "swordfish",
@@ -103,6 +104,7 @@ func TestASecretThatIsCutIsMasked(t *testing.T) {
 	expect(t, m, long+"swordf\nnext", long+"‹TOKEN›\nnext")
 	expect(t, m, "bad swordf…", "bad ‹TOKEN›…")
 	expect(t, m, "bad swordfish...", "bad ‹TOKEN›...")
+	expect(t, m, `"swordfish-"... is not valid JSON`, `"‹TOKEN›"... is not valid JSON`)
 	expect(t, m, "a sword", "a sword")
 	expect(t, nil, long+"postgres://shop:swordf", long+"postgres://shop:‹password›")
 	expect(t, nil, long+"postgres://db:5432", long+"postgres://db:5432")

@@ -106,7 +106,11 @@ func (s Set) addByForm(name, value string) {
 	if strings.Contains(value, "@tcp(") || strings.Contains(value, "@unix(") {
 		value = "://" + value
 	}
-	for _, found := range byForm(value, spaces) {
+	stops := spaces
+	if scheme, _, isURL := strings.Cut(value, "://"); isURL && !strings.ContainsAny(scheme, spaces) {
+		stops = "\n" // Its password may have a space that is not escaped.
+	}
+	for _, found := range byForm(value, stops) {
 		part := value[found.from:found.to]
 		s.add(name, part)
 		if unescaped, err := url.PathUnescape(part); err == nil {

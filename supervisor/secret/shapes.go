@@ -46,7 +46,8 @@ func (h hint) isSecret(value string) bool {
 		return false
 	case h == doubtful:
 		// Such as basic, 3600s or same-site.
-		isPlain := all(strings.TrimLeft(value, digits), func(c byte) bool { return isLetter(c) || c == '-' || c == '_' })
+		isInWords := func(c byte) bool { return isLetter(c) || c == '-' || c == '_' }
+		isPlain := all(strings.TrimLeft(value, digits), isInWords)
 		return (!isPlain || len(value) > longestWord) && !isHost(value)
 	}
 	return true
