@@ -31,16 +31,15 @@ func maskerOf(command *ipc.Command) *secret.Masker {
 }
 
 // maskRefusal is for an error that may quote a setting.
-func (s *Supervisor) maskRefusal(err error, command *ipc.Command) error {
+func (s *Supervisor) maskRefusal(err error, brought *secret.Masker) error {
 	if refusal, known := errors.AsType[*ipc.Error](err); known {
-		return maskerOf(command).Failure(s.Masker(refusal.App).Failure(refusal))
+		return brought.Failure(s.Masker(refusal.App).Failure(refusal))
 	}
 	return err
 }
 
 // maskPlans masks the old and the new value of each setting.
-func (s *Supervisor) maskPlans(plans []ipc.Plan, command *ipc.Command) {
-	brought := maskerOf(command)
+func (s *Supervisor) maskPlans(plans []ipc.Plan, brought *secret.Masker) {
 	for i := range plans {
 		plan := &plans[i]
 		known := s.Masker(plan.App)

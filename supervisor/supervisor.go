@@ -29,8 +29,12 @@ type Supervisor struct {
 // returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
 func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
 	if verb != ipc.Kill {
-		await, err := s.fleet.Accept(verb, c, report)
-		return await, s.maskRefusal(err, c)
+		brought := maskerOf(c)
+		await, err := s.fleet.Accept(verb, c, func(line ipc.Progress) {
+			line.Message = brought.Mask(line.Message) // An app masks its own lines, but the fleet has some too.
+			report(line)
+		})
+		return await, s.maskRefusal(err, brought)
 	}
 	return func() *ipc.Result {
 		s.end(s.shutDown(report))
@@ -46,8 +50,9 @@ func Check(command ipc.Command) ([]ipc.Plan, error) {
 // Check says what a reload would change, and changes nothing. An error is an *ipc.Error.
 func (s *Supervisor) Check(command ipc.Command) ([]ipc.Plan, error) {
 	plans, err := s.fleet.Check(&command)
-	s.maskPlans(plans, &command)
-	return plans, s.maskRefusal(err, &command)
+	brought := maskerOf(&command)
+	s.maskPlans(plans, brought)
+	return plans, s.maskRefusal(err, brought)
 }
 
 // Apps describes the apps that the targets match, or all of them. An error is an *ipc.Error.

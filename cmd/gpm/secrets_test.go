@@ -92,3 +92,19 @@ func TestAFailedDeployTellsNoSecret(t *testing.T) {
 	b.killDaemon()
 	b.lacks(said+b.told("app"), "hidde")
 }
+
+func TestACommandLineIsMaskedAndStillRuns(t *testing.T) {
+	b := newBox(t)
+	b.env = append(b.env, "DB_PASSWORD=admin")
+	b.write("admin.sh", "exec sleep 1000")
+	b.gpm("start", "admin.sh", "-n", "file", "--min-uptime", "1ms")
+	b.gpm("start", "admin.sh")
+	b.online("file", 1)
+
+	b.gpm("start", "true && sh admin.sh --token hidden-1", "-n", "line", "--min-uptime", "1ms")
+	b.gpm("start", "sh admin.sh --token hidden-2", "-n", "words", "--min-uptime", "1ms")
+	said := b.refused("start", "sleep 1000", "-n", "line")
+	b.has(said, "--token ‹args›")
+	b.lacks(said+b.told("line")+b.told("words"), "hidden")
+	b.has(b.gpm("describe", "line", "--show-env"), "--token hidden-1")
+}

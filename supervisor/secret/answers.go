@@ -1,7 +1,9 @@
 package secret
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"gpm/ipc"
 )
@@ -52,9 +54,13 @@ func (m *Masker) Troubles(app *ipc.App) {
 func (m *Masker) CommandLines(app *ipc.App) {
 	spec := &app.Spec
 	app.Command, spec.Args, spec.InterpreterArgs = m.Each(app.Command), m.Each(spec.Args), m.Each(spec.InterpreterArgs)
-	for _, line := range []*string{
-		&app.Script, &spec.Script, &spec.Build, &spec.OnEvent, &spec.HealthCheck, (*string)(&spec.CanaryCheck),
-	} {
+	lines := []*string{&spec.Build, &spec.OnEvent, &spec.HealthCheck, (*string)(&spec.CanaryCheck)}
+	// The path of a script stays as it is, because `gpm start FILE` sends it back.
+	isFile := path.Base(app.Script) == path.Base(spec.Script) && !slices.Contains(app.Command, "-c")
+	if !isFile && strings.ContainsAny(spec.Script, spaces) {
+		lines = append(lines, &app.Script, &spec.Script)
+	}
+	for _, line := range lines {
 		*line = m.Mask(*line)
 	}
 }
