@@ -12,7 +12,7 @@ const latin1 = "caf\xe9"
 func TestAnArgumentOrAFolderThatIsNotUTF8IsRefused(t *testing.T) {
 	b := newBox(t)
 	b.has(b.refused("start", "sleep", "--", latin1), "argument 4", "not UTF-8", "convert")
-	b.has(b.refused("start", "sleep 600", "--output="+latin1), `"--output"`, "not UTF-8")
+	b.has(b.refused("start", "sleep 600", "--output="+latin1), "--output: argument 3", "not UTF-8")
 	b.write(latin1+"/run.sh", "sleep 600")
 	b.dir = filepath.Join(b.dir, latin1)
 	b.has(b.refused("start", "run.sh"), "cwd is not UTF-8", "rename")

@@ -39,11 +39,12 @@ func Load(path string) (_ ipc.Env, warning string, _ error) {
 // A nil user is the caller's own.
 func LoadFor(path string, user *syscall.Credential) (_ ipc.Env, warning string, _ error) {
 	data, err := userfile.Read(path, user, largestFile)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, "", fmt.Errorf("there is no file %s; create it, or check the path", path)
-	} else if errors.Is(err, fs.ErrPermission) {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, "", fmt.Errorf("%w; let gpm's user read it", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, "", fmt.Errorf("%w; name a regular file of up to %s", err, ipc.Size(largestFile))
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)

@@ -15,7 +15,7 @@ func checkArguments(args []string) error {
 		}
 		place := fmt.Sprintf("argument %d of this command", i+1)
 		if flag, _, hasValue := strings.Cut(arg, "="); hasValue && strings.HasPrefix(flag, "-") {
-			place += fmt.Sprintf(" (the value of %q)", flag)
+			place = flag + ": " + place
 		} else if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") {
 			place += fmt.Sprintf(" (after %s)", args[i-1])
 		}
