@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gpm/daemon/internal/api"
+	"gpm/daemon/internal/caller"
 	"gpm/daemon/internal/pm2"
 	"gpm/ipc"
 	"gpm/logs"
@@ -84,7 +85,7 @@ func runDaemon([]string) error {
 		ReadHeaderTimeout: time.Minute,
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(caller.Identify(listener)) }()
 	select {
 	case err := <-failed:
 		return err

@@ -97,7 +97,7 @@ type keeperEvents struct {
 }
 
 func (s *Supervisor) hearAfter(adopted <-chan struct{}) keeperEvents {
-	events := keeperEvents{s.parent, actor.Serial(), func() { s.end(s.shutDown(func(ipc.Progress) {})) }}
+	events := keeperEvents{s.parent, actor.Serial(), func() { s.end(s.shutDown(nil, func(ipc.Progress) {})) }}
 	events.queue.Post(func() { <-adopted })
 	return events
 }
@@ -117,9 +117,12 @@ func (s *Supervisor) clearRunDir() error {
 }
 
 // shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
-func (s *Supervisor) shutDown(report func(ipc.Progress)) error {
+func (s *Supervisor) shutDown(asking *child.Script, report func(ipc.Progress)) error {
 	s.fleet.StopAll(report)
-	s.parent.KillAll()
+	s.parent.KillAll(asking)
+	if asking != nil {
+		s.parent.LeaveStreams()
+	}
 	if err := s.clearRunDir(); err != nil {
 		log.Print(err)
 	}
@@ -137,6 +140,7 @@ func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 		case err != nil:
 			return err
 		case busy == "":
+			s.parent.LeaveStreams()
 			s.end(ErrUpdate)
 			return nil
 		case time.Now().After(deadline):

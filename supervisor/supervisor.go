@@ -28,17 +28,33 @@ type Supervisor struct {
 // Accept begins a verb, whose progress goes to report, which must not wait. What it
 // returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
 func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
-	if verb != ipc.Kill {
-		brought := maskerOf(c)
-		await, err := s.fleet.Accept(verb, c, func(line ipc.Progress) {
-			line.Message = brought.Mask(line.Message) // An app masks its own lines, but the fleet has some too.
-			report(line)
-		})
-		return await, s.maskRefusal(err, brought)
+	return s.AcceptFrom(0, verb, c, report)
+}
+
+// AcceptFrom is Accept for a caller whose pid is known. If the caller is part of a script that an app
+// has started, the verb does not end that script. What it returns must be called.
+func (s *Supervisor) AcceptFrom(
+	caller int, verb ipc.Verb, c *ipc.Command, report func(ipc.Progress),
+) (func() *ipc.Result, error) {
+	script := s.parent.Calling(caller)
+	if verb == ipc.Kill {
+		return func() *ipc.Result {
+			s.end(s.shutDown(script, report))
+			return &ipc.Result{OK: true, Instances: []ipc.Instance{}}
+		}, nil
+	}
+	brought := maskerOf(c)
+	await, err := s.fleet.Accept(verb, c, func(line ipc.Progress) {
+		line.Message = brought.Mask(line.Message) // An app masks its own lines, but the fleet has some too.
+		report(line)
+	})
+	if err != nil {
+		script.Done()
+		return nil, s.maskRefusal(err, brought)
 	}
 	return func() *ipc.Result {
-		s.end(s.shutDown(report))
-		return &ipc.Result{OK: true, Instances: []ipc.Instance{}}
+		defer script.Done()
+		return await()
 	}, nil
 }
 

@@ -32,7 +32,10 @@ func (k *keeper) reportCalls(entry *held) {
 		entry.calls = map[uint64]*handoff.Call{}
 	}
 	entry.listener.Pause(false)
+	served := make(chan struct{})
+	entry.served = served
 	k.receiving.Go(func() {
+		defer close(served)
 		entry.listener.Serve(func(call *handoff.Call) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
@@ -40,6 +43,22 @@ func (k *keeper) reportCalls(entry *held) {
 			k.tell(&message{Op: opCall, Entry: Entry{Key: entry.Key}, Call: call})
 		})
 	})
+}
+
+// passCalls lets the calls of a forgotten entry go through, until the last process under its filter has gone.
+// A script may outlast its instance, and its bind() and connect() would fail once the listener had closed.
+func passCalls(entry *held, served <-chan struct{}) {
+	pass := func(call *handoff.Call) { entry.listener.Answer(call, handoff.Answer{Last: true}, -1) }
+	entry.listener.Pause(true)
+	if served != nil {
+		<-served
+	}
+	for _, call := range entry.calls {
+		pass(call)
+	}
+	entry.listener.Pause(false)
+	entry.listener.Serve(pass)
+	entry.listener.Close()
 }
 
 // pauseCalls returns when every call is either in an entry or still the kernel's. No spawn may come meanwhile.

@@ -58,6 +58,7 @@ type held struct {
 	Entry
 	listener *handoff.Listener
 	calls    map[uint64]*handoff.Call // unanswered, so a new daemon is asked again
+	served   <-chan struct{}          // closed when the listener's calls are no longer reported
 }
 
 // Run keeps a daemon running until one asks to quit.

@@ -108,6 +108,6 @@ func (k *keeper) forget(entry *held) {
 		ledger.Strike(".", entry.Root.PID)
 	}
 	if entry.listener != nil {
-		go entry.listener.Close() // It waits for a call that is being read.
+		go passCalls(entry, entry.served)
 	}
 }

@@ -43,6 +43,8 @@ func Launch(args []string) error {
 		return handoff.Rewatch(args[1:])
 	case len(args) > 0 && args[0] == confined:
 		return confine.Run(args[1:])
+	case len(args) == 2 && args[0] == sinking:
+		return sink(args[1])
 	case len(args) < 3:
 		return errors.New("only the keeper runs the launcher")
 	}

@@ -64,7 +64,7 @@ func (a *api) flushLogs(w http.ResponseWriter, command *ipc.Command) error {
 		}
 		command.Targets = []string{"all"}
 	}
-	return a.carryOut(w, ipc.Flush, command)
+	return a.carryOut(w, 0, ipc.Flush, command)
 }
 
 func flushAll(store *logs.Store) (err error) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"gpm/daemon/internal/caller"
 	"gpm/ipc"
 	"gpm/supervisor/mailbox"
 )
@@ -36,7 +37,7 @@ func (a *api) run(verb ipc.Verb) route {
 		case verb == ipc.SendSignal && command.Signal == 0:
 			return errors.New("no signal was given; name one, such as SIGHUP")
 		}
-		return a.carryOut(w, verb, &command)
+		return a.carryOut(w, caller.PID(r.RemoteAddr), verb, &command)
 	}
 }
 
@@ -69,11 +70,11 @@ func (a *api) update(ctx context.Context, w http.ResponseWriter, binary string) 
 }
 
 // carryOut streams a verb's progress. The verb goes on if its client hangs up.
-func (a *api) carryOut(w http.ResponseWriter, verb ipc.Verb, command *ipc.Command) error {
+func (a *api) carryOut(w http.ResponseWriter, from int, verb ipc.Verb, command *ipc.Command) error {
 	// A slow client must not hold up an app. A verb has a few lines for each instance, so they need no bound.
 	backlog := mailbox.New[ipc.Progress]()
 	report := func(line ipc.Progress) { backlog.Post(line) }
-	await, err := a.Apps.Accept(verb, command, report)
+	await, err := a.Apps.AcceptFrom(from, verb, command, report)
 	if err != nil {
 		return err
 	}

@@ -76,15 +76,15 @@ func decode(data json.RawMessage, to any) error {
 	return nil
 }
 
-func (s *server) run(verb ipc.Verb, command ipc.Command) error {
+func (s *session) run(verb ipc.Verb, command ipc.Command) error {
 	_, err := s.carryOut(verb, command)
 	return err
 }
 
 // carryOut waits for a verb. Its error has the last lines of a process that has failed.
 // The protocol has no place for a warning, so the app's log has those.
-func (s *server) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, error) {
-	await, err := s.apps.Accept(verb, &command, func(ipc.Progress) {})
+func (s *session) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, error) {
+	await, err := s.apps.AcceptFrom(s.caller, verb, &command, func(ipc.Progress) {})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"gpm/daemon/internal/caller"
 	"gpm/daemon/internal/pm2/axon"
 	"gpm/logs"
 	"gpm/supervisor"
@@ -47,7 +48,7 @@ func Serve(apps *supervisor.Supervisor, store *logs.Store) error {
 	}
 	s := &server{apps: apps, logs: store}
 	if s.bus, err = newBus(s, pub); err == nil {
-		go s.accept(netutil.LimitListener(listener, mostClients))
+		go s.accept(netutil.LimitListener(caller.Identify(listener), mostClients))
 	}
 	return err
 }
@@ -90,7 +91,8 @@ func (s *server) converse(client *peer) {
 	var calls sync.WaitGroup
 	defer client.Close()
 	defer calls.Wait()
-	session, in, room := newSession(s), bufio.NewReader(client), make(chan struct{}, mostCalls)
+	session := newSession(s, caller.PID(client.RemoteAddr().String()))
+	in, room := bufio.NewReader(client), make(chan struct{}, mostCalls)
 	for {
 		frame, unread := axon.Read(in)
 		if len(frame) < 2 {

@@ -40,6 +40,7 @@ func targetOf(name string, of *id) (string, error) {
 // So one command comes as several calls, of which the first may have done the work of the others.
 type session struct {
 	*server
+	caller int // the client's pid
 
 	mu      sync.Mutex
 	deploys map[id]*deploy // of a whole app, for the ids whose own call is still to come
@@ -48,8 +49,8 @@ type session struct {
 	owed     map[id]string // the app of each id that has been deleted in the place of another
 }
 
-func newSession(s *server) *session {
-	return &session{server: s, deploys: map[id]*deploy{}, owed: map[id]string{}}
+func newSession(s *server, caller int) *session {
+	return &session{server: s, caller: caller, deploys: map[id]*deploy{}, owed: map[id]string{}}
 }
 
 // list leaves out the apps that are only saved, since PM2 has none after a kill.

@@ -1,8 +1,10 @@
 package child
 
 import (
+	"errors"
 	"log"
 	"slices"
+	"syscall"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/cgroup"
@@ -25,13 +27,22 @@ func removeCgroup(group cgroup.Group) {
 }
 
 // Remains is its tree, and whatever in its cgroup has shed every mark of that.
+// It moves the spared scripts out of the cgroup, whose end would kill them.
 func (p *Process) Remains() ([]proc.Process, error) {
 	members := p.cgroup.Members() // First, so that none counts as a stray for being younger than the scan.
-	tree, err := p.Tree()
+	tree, err := p.parent.Scanner.Tree(p.Root)
 	for _, pid := range members {
 		if !slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == pid }) {
 			if stray, lives := proc.Find(pid); lives {
 				tree = append(tree, stray)
+			}
+		}
+	}
+	spared, tree := p.split(tree)
+	for _, member := range spared {
+		if slices.Contains(members, member.PID) {
+			if err := p.cgroup.Evict(member.PID); err != nil && !errors.Is(err, syscall.ESRCH) {
+				log.Printf("daemon: %v", err)
 			}
 		}
 	}

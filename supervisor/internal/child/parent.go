@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gpm/ipc"
@@ -30,6 +31,7 @@ type Parent struct {
 	Cgroups *cgroup.Tree
 
 	processes sync.Map // by key
+	streams   heldStreams
 }
 
 // Process is an entry of the keeper's with a process.
@@ -45,6 +47,9 @@ type Process struct {
 	parent *Parent
 	events Events
 	cgroup cgroup.Group
+	// spawned is set once Root is, for those who find the process in the parent's list.
+	spawned atomic.Bool
+	scripts scripts
 }
 
 // Events hears of a process. Either may be nil, and neither may wait.
@@ -66,6 +71,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 		return nil, cannotRun(cmp.Or(command.Path, "gpm"), err, r)
 	}
 	process.Root, process.Started = entry.Root, entry.Started
+	process.spawned.Store(true)
 	return process, nil
 }
 
@@ -73,6 +79,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
 	process := p.watch(entry.Key, p.Cgroups.Find(entry.Key), on)
 	process.Root, process.Started = entry.Root, entry.Started
+	process.spawned.Store(true)
 	if entry.Exit != nil {
 		p.Exited(entry.Key, *entry.Exit)
 	}
@@ -116,23 +123,32 @@ func (p *Parent) Called(key string, call handoff.Call) {
 	}
 }
 
-// KillAll ends the keeper's last children: hooks, and orphans that have shed every mark of their instance.
-func (p *Parent) KillAll() {
+// KillAll ends the keeper's last children: hooks, scripts that earlier stops have spared,
+// and orphans that have shed every mark of their instance. It spares the script that has asked for it, if any.
+func (p *Parent) KillAll(asking *Script) {
 	kill.Ladder{Find: func() ([]proc.Process, error) {
 		table, err := p.Scanner.Scan()
 		if err != nil {
 			return nil, err
 		}
 		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
-		return slices.DeleteFunc(slices.Clone(table.Children(p.Scanner.Keeper)), isDaemon), nil
+		left := slices.DeleteFunc(slices.Clone(table.Children(p.Scanner.Keeper)), isDaemon)
+		if asking != nil {
+			_, left = asking.split(left)
+		}
+		return left, nil
 	}}.Run()
 	for key := range p.processes.Range {
 		p.find(fmt.Sprint(key)).Release()
 	}
 }
 
-// Tree finds all that has come from the process.
-func (p *Process) Tree() ([]proc.Process, error) { return p.parent.Scanner.Tree(p.Root) }
+// Tree finds all that has come from the process, but for the scripts that are spared.
+func (p *Process) Tree() ([]proc.Process, error) {
+	whole, err := p.parent.Scanner.Tree(p.Root)
+	_, tree := p.split(whole)
+	return tree, err
+}
 
 // Kill ends its tree at once, and releases it.
 func (p *Process) Kill() {

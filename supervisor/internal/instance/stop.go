@@ -15,6 +15,7 @@ import (
 
 // Drain reports when the process has no client and no job left, or at the deadline.
 func (i *Instance) Drain(by time.Time) {
+	i.spareCallers()
 	i.actor.Post(func() {
 		i.retire()
 		ctx, cancel := context.WithDeadline(context.Background(), by)
@@ -37,6 +38,7 @@ func (i *Instance) Drain(by time.Time) {
 
 // Stop asks the tree to exit, unless an earlier daemon has, kills what is left at the deadline, and reports its end.
 func (i *Instance) Stop(spec *ipc.Spec, by time.Time, asked bool) {
+	i.spareCallers()
 	i.actor.Post(func() {
 		if i.retire(); i.child != nil {
 			go i.end(spec, by, asked)
@@ -75,6 +77,7 @@ func (i *Instance) vitals() *ipc.Vitals {
 
 // end has a goroutine of its own.
 func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
+	ties := i.child.Ties()
 	relay := kill.Relay{Sent: i.noteSignal()}
 	ladder := kill.Ladder{
 		Find: i.child.Remains, Follow: relay.Follow, Deadline: by, Exited: i.child.Exited,
@@ -100,6 +103,7 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	}
 	ladder.Run()
 	<-i.child.Exited
+	i.leaveScripts(ties)
 	i.actor.Post(func() {
 		i.child.Release()
 		i.member.Leave()

@@ -22,23 +22,3 @@ func Inspect(pid int) (Inspection, error) {
 	call, _ := os.ReadFile(dir + "/syscall") // Some kernels lack it.
 	return Inspection{Memory: memory, Call: string(call)}, err
 }
-
-// File is an open descriptor of a process.
-type File struct {
-	FD int
-	// Target is a path, or a name such as pipe:[123].
-	Target string
-}
-
-// Files lists the descriptors of a process. It is empty for one that has gone or hides them, and without /proc.
-func (p Process) Files() (files []File) {
-	dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
-	links, _ := os.ReadDir(dir)
-	for _, link := range links {
-		if target, err := os.Readlink(dir + link.Name()); err == nil {
-			fd, _ := strconv.Atoi(link.Name())
-			files = append(files, File{fd, target})
-		}
-	}
-	return files
-}

@@ -113,6 +113,10 @@ func parseStat(line []byte) (Process, error) {
 			p.Parent, _ = strconv.Atoi(string(field))
 		case 6:
 			p.family, _ = strconv.Atoi(string(field))
+		case 9:
+			const forkNoExec = 0x40
+			flags, _ := strconv.ParseUint(string(field), 10, 64)
+			p.forked = flags&forkNoExec != 0
 		case 14, 15:
 			ticks, _ := strconv.ParseUint(string(field), 10, 64)
 			p.ticks += ticks

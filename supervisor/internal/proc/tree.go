@@ -20,6 +20,7 @@ type Process struct {
 	family  int    // the session, or the process group where sessions are not listed
 	tag     uint64 // see Tagged
 	busy    bool
+	forked  bool
 	started uint64 // in ticks since the boot
 	ticks   uint64 // of processor time
 }

@@ -1,0 +1,49 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// File is an open descriptor of a process.
+type File struct {
+	FD int
+	// Target is a path, or a name such as pipe:[123].
+	Target string
+	Writes bool
+}
+
+// IsPipe holds only for a pipe with no name.
+func (f File) IsPipe() bool { return strings.HasPrefix(f.Target, "pipe:[") }
+
+// Socket returns the inode of a socket, and 0 for any other file.
+func (f File) Socket() uint64 {
+	digits, isSocket := strings.CutPrefix(f.Target, "socket:[")
+	if !isSocket {
+		return 0
+	}
+	inode, _ := strconv.ParseUint(strings.TrimSuffix(digits, "]"), 10, 64)
+	return inode
+}
+
+// File has no target if the descriptor is not open.
+func (p Process) File(fd int) File {
+	const ownerWrites = 0o200
+	link := "/proc/" + strconv.Itoa(p.PID) + "/fd/" + strconv.Itoa(fd)
+	target, _ := os.Readlink(link)
+	info, err := os.Lstat(link) // The link's mode shows how the file was opened.
+	return File{FD: fd, Target: target, Writes: err == nil && info.Mode()&ownerWrites != 0}
+}
+
+// Files lists the descriptors of a process. It is empty for one that has gone or hides them, and without /proc.
+func (p Process) Files() (files []File) {
+	links, _ := os.ReadDir("/proc/" + strconv.Itoa(p.PID) + "/fd")
+	for _, link := range links {
+		fd, _ := strconv.Atoi(link.Name())
+		if file := p.File(fd); file.Target != "" {
+			files = append(files, file)
+		}
+	}
+	return files
+}
