@@ -73,7 +73,7 @@ type Command struct {
 	// shutdown_with_message, kill_timeout and treekill also say how a restart, a stop or a delete ends what runs.
 	Changes Settings `json:"changes,omitempty"`
 	// Shell is the caller's environment. An app takes it when it is added, when
-	// it is declared by a file, and with UpdateEnv.
+	// it is declared by a file, and with UpdateEnv. It replaces the one that the app had.
 	Shell     Env  `json:"shell,omitempty"`
 	UpdateEnv bool `json:"update_env,omitempty"`
 	// Environment chooses an env_NAME, which the app keeps until another is chosen. An empty one is none.
@@ -88,8 +88,10 @@ type Command struct {
 	OnlyChanged bool `json:"only_changed,omitempty"`
 	// WithDeps also runs the one-off jobs that the apps depend on, if those have a new release.
 	WithDeps bool `json:"with_deps,omitempty"`
-	// KeepRelease stays in the folder that runs now, wherever its link leads.
+	// KeepRelease stays in the folder that runs now, wherever its link leads. A rollback keeps the code.
 	KeepRelease bool `json:"keep_release,omitempty"`
+	// Redeploy takes a release although it has been rejected, or rolled back from.
+	Redeploy bool `json:"redeploy,omitempty"`
 	// KeepEnv has a rollback keep the current variables.
 	KeepEnv bool `json:"keep_env,omitempty"`
 	// WaitDrained ends the answer only when the processes that were replaced have gone.
@@ -104,6 +106,8 @@ type Command struct {
 	Server bool `json:"server,omitempty"`
 	// Revision is where rollback goes. Zero is the last one that deployed before the current.
 	Revision int `json:"revision,omitempty"`
+	// Release is where rollback goes, in place of Revision: a release's folder, the name of that folder, or a commit.
+	Release string `json:"release,omitempty"`
 	// Binary is the absolute path of the gpm that update moves to.
 	Binary string `json:"binary,omitempty"`
 }

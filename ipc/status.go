@@ -79,6 +79,8 @@ type App struct {
 	Environment string `json:"environment,omitempty"`
 	// Release is the real folder that the app runs from.
 	Release string `json:"release"`
+	// Code is what was in that folder when the revision was made.
+	Code Code `json:"code,omitzero"`
 	// History holds the last revisions, oldest first.
 	History []Attempt `json:"history"`
 	// Reloads counts the outcomes of the revisions after the first.
@@ -164,6 +166,7 @@ type Attempt struct {
 	Time     time.Time `json:"time"`
 	Cause    string    `json:"cause"` // the verb, or the file that changed
 	Release  string    `json:"release"`
+	Code     Code      `json:"code,omitzero"`
 	Outcome  Outcome   `json:"outcome"`
 	Error    string    `json:"error,omitempty"`
 	// Output holds the last lines of the process that failed, as one text.
@@ -178,6 +181,8 @@ const (
 	Underway Outcome = "under way"
 	Deployed Outcome = "deployed"
 	Failed   Outcome = "failed"
+	// NotDeployed is code that was overwritten in place, and that a restart of gpm's own has run with no deploy.
+	NotDeployed Outcome = "not deployed"
 )
 
 // Connections counts those of one instance.

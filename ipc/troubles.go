@@ -58,8 +58,9 @@ func (a App) pastTroubles(now time.Time) (troubles []string) {
 		times := map[int]string{1: "once", mostExits: fmt.Sprint("at least ", mostExits, " times")}[counts[format]]
 		troubles = append(troubles, fmt.Sprintf(format, cmp.Or(times, fmt.Sprint(counts[format], " times"))))
 	}
-	if n := len(a.History); n > 0 && a.History[n-1].Outcome == Failed {
-		last := a.History[n-1]
+	deploys := slices.DeleteFunc(slices.Clone(a.History), func(d Attempt) bool { return d.Outcome == NotDeployed })
+	if n := len(deploys); n > 0 && deploys[n-1].Outcome == Failed {
+		last := deploys[n-1]
 		troubles = append(troubles, fmt.Sprintf("revision %d has failed to deploy: %s", last.Revision, last.Error))
 	}
 	return troubles

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -32,4 +33,27 @@ func TestAJavaScriptFileGarblesNoValue(t *testing.T) {
 	declared := b.describe("copy").Spec.Env
 	_, hasCopy := declared["WORD"]
 	b.same([]bool{hasCopy, declared["HOME"] != ""}, "[false true]")
+}
+
+func TestAVariableKeepsItsBytesThroughASaveAndAResurrect(t *testing.T) {
+	b := newBox(t)
+	b.write("latin.env", "FILED="+latin1)
+	b.env = append(b.env, "WORD="+latin1)
+	b.has(b.gpm("start", "sleep 600", "-n", "app", "--env-file", "latin.env", "--min-uptime", "1ms"), "line 1")
+	b.env = b.env[:len(b.env)-1]
+	for _, step := range []func(){
+		func() {},
+		func() { b.killDaemon(); b.gpm("restart", "app") },
+		func() { b.gpm("save"); b.gpm("kill"); b.gpm("resurrect") },
+	} {
+		step()
+		b.has(procFile(b.pids("app")[0], "environ"), "WORD="+latin1+"\x00", "FILED="+latin1+"\x00")
+	}
+}
+
+func TestALinkToAFolderThatIsNotUTF8IsRefused(t *testing.T) {
+	b := newBox(t)
+	b.write(latin1+"/run.sh", "sleep 600")
+	b.must(os.Symlink(latin1, filepath.Join(b.dir, "current")))
+	b.has(b.refused("start", "run.sh", "--cwd", "current"), "not UTF-8", "rename")
 }

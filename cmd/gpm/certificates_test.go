@@ -193,6 +193,25 @@ func TestAReloadNeverBringsAWorseCertificate(t *testing.T) {
 	b.same(b.certificateOf(port, "shop.example").Equal(served), true)
 }
 
+func TestForkModeStopsNothingBeforeItHasItsCertificates(t *testing.T) {
+	b := nodeBox(t)
+	port, ca := freePort(), b.silentAuthority()
+	ca.Close()
+	b.issue(ca.folder+"/shop.example.pem", "shop.example", 24*time.Hour)
+	b.certify(1)
+	start := []string{"start", "door.js", "--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}
+	b.gpm(slices.Concat(start, ca.flags, []string{"-n", "auto", "--hosts", "shop.example"})...)
+	b.gpm(slices.Concat(start, ownCertificate, []string{"-n", "own", "--hosts", "localhost"})...)
+	before := b.pids()
+
+	for _, verb := range []string{"reload", "restart"} {
+		b.has(b.refused(verb, "auto", "--hosts", "shop.example,new.example"), "cannot get a certificate")
+	}
+	b.write("site.key", "broken")
+	b.has(b.refused("reload", "own"), "cannot use tls_cert")
+	b.same(b.pids(), before)
+}
+
 func TestTheProxysFilesMustBeSmallAndRegular(t *testing.T) {
 	b := nodeBox(t)
 	b.must(syscall.Mkfifo(b.dir+"/fifo", 0o600))

@@ -111,7 +111,7 @@ func TestAVariableChangesWithoutTheRejectedRelease(t *testing.T) {
 	b.shopRelease("two", port, "throw new Error('bad');", works)
 	b.has(b.refused("reload", "web"), "current still leads to", "--keep-release")
 	b.write("secrets", "TOKEN=second")
-	b.has(b.refused("reload", "web"), "has failed or been rolled back from before")
+	b.has(b.try("reload", "web").String(), "exit 1", "has failed to deploy before")
 	b.gpm("reload", "web", "--keep-release", "--wait-drained")
 	b.has(procFile(b.pids("web")[0], "environ"), "TOKEN=second")
 	b.same(b.version(port), "one")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"unicode"
+	"unicode/utf8"
 
 	"gpm/ipc"
 )
@@ -98,7 +99,11 @@ func TestUnfitNamesAreRefused(t *testing.T) {
 	} {
 		for _, key := range []string{"name", "namespace"} {
 			refusal := b.refused("start", "sleep 999", "--"+key+"="+name)
-			b.has(refusal, key+": ")
+			if utf8.ValidString(name) {
+				b.has(refusal, key+": ")
+			} else {
+				b.has(refusal, "--"+key, "UTF-8")
+			}
 			b.harmless(refusal)
 		}
 	}

@@ -67,13 +67,13 @@ func TestRollbackWalksBackLosslessly(t *testing.T) {
 	b.same(b.version(port), "three")
 }
 
-func TestRollbackInPlaceSaysWhatCannotComeBack(t *testing.T) {
+func TestRollbackInPlaceBringsBackVariables(t *testing.T) {
 	b := nodeBox(t)
 	b.write("vars", "VERSION=old\n")
 	port := b.serve("node", "-i", "1", "--env-file", "vars")
 	b.write("vars", "VERSION=new\n")
 	b.gpm("reload", "web")
-	b.has(b.gpm("rollback", "web"), "overwritten in place cannot")
+	b.lacks(b.gpm("rollback", "web"), "overwritten")
 	b.same(b.version(port), "old")
 }
 

@@ -105,7 +105,8 @@ func TestNewcomerNeedsAsManyPortsAsItsPredecessor(t *testing.T) {
 	b.write("app.js", listens+fmt.Sprintf(`serve(%s, 'new')`, first))
 	b.has(b.refused("reload", "app", "--listen-timeout", "2s"), "listen_timeout", "gpm restart")
 	b.same(b.get(first, "/"), "old")
-	b.gpm("restart", "app", "--min-uptime", "1m", "--listen-timeout", "8s")
+	said := b.refused("restart", "app", "--redeploy", "--min-uptime", "1m", "--listen-timeout", "8s")
+	b.has(said, "revision 3 runs, but clients are refused on", second, "--accept-ports")
 	b.same(b.get(first, "/"), "new")
 	b.until("the dropped port closes", func() bool { return refuses(second) })
 }

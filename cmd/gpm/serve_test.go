@@ -42,7 +42,7 @@ func TestServeFollowsItsLinkOnlyAtAReload(t *testing.T) {
 	b.same(b.get(port, "/"), "two")
 	b.gpm("rollback", "site", "1")
 	b.same(b.get(port, "/"), "one")
-	b.gpm("serve", "current/dist", port, "-n", "site")
+	b.gpm("serve", "current/dist", port, "-n", "site", "--redeploy")
 	b.same([]string{b.get(port, "/"), b.get(port, "/a/route")}, "[two 404 Not Found]")
 }
 

@@ -101,9 +101,11 @@ func TestAnAppThatBreaksTodaysRulesGoesOn(t *testing.T) {
 	b.gpm("kill")
 	b.editStored("state/web.json", `"log_retain":5`, `"log_retain":5000,"log_type":"xml","stop_exit_codes":[300]`,
 		`"namespace":"default"`, `"namespace":"-"`, `"balance":"adaptive"`, `"balance":"least","parallel":"half"`,
-		`"health_interval":"10s"`, `"health_interval":"9000h0m0s"`)
+		`"health_interval":"10s"`, `"health_interval":"9000h0m0s","cron_restart":"at dawn","watch":["[a"]`)
 	b.lacks(b.gpm("resurrect"), "corrupt")
 	b.crashOnce("web")
+	b.logged("no file is watched")
+	b.lacks(b.logs(), "time for cron_restart")
 	b.killDaemon()
 	b.has(b.gpm("describe", "web"), "sleep")
 	b.gpm("jlist")

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/confine"
 	"gpm/supervisor/internal/fds"
 	"gpm/supervisor/internal/handoff"
@@ -37,12 +38,12 @@ type Exit struct {
 
 // Command is a program to spawn, in a session of its own.
 type Command struct {
-	Path           string   `json:"Path"` // empty for gpm itself
-	Args           []string `json:"Args"`
-	Env            []string `json:"Env"`
-	Dir            string   `json:"Dir"`
-	Handoff        bool     `json:"Handoff"`                  // report its bind() and listen() calls
-	ReportConnects bool     `json:"ReportConnects,omitempty"` // and its connect() calls, until an answer is the last
+	Path           string      `json:"Path"` // empty for gpm itself
+	Args           []string    `json:"Args"`
+	Env            ipc.Environ `json:"Env"`
+	Dir            string      `json:"Dir"`
+	Handoff        bool        `json:"Handoff"`                  // report its bind() and listen() calls
+	ReportConnects bool        `json:"ReportConnects,omitempty"` // and its connect() calls, until an answer is the last
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
 	Activated bool                `json:"Activated"`
 	User      *syscall.Credential `json:"User,omitempty"`

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +13,7 @@ import (
 	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/view"
 	"gpm/ipc"
+	"gpm/ipc/launch"
 )
 
 // deployment gathers a start, restart or reload.
@@ -102,12 +101,7 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 	}
 	d.command.Environment = d.environment
 	if len(d.command.Apps) > 0 || d.command.UpdateEnv {
-		d.command.Shell = ipc.Env{}
-		for _, variable := range os.Environ() {
-			if name, value, _ := strings.Cut(variable, "="); name != "" {
-				d.command.Shell[name] = value
-			}
-		}
+		d.command.Shell = launch.Shell()
 	}
 	return d.narrow(cmd.Context())
 }

@@ -237,6 +237,8 @@ func addWaitDrained(cmd *cobra.Command, command *ipc.Command) {
 func addDeployFlags(cmd *cobra.Command, verb ipc.Verb, command *ipc.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&command.KeepRelease, "keep-release", false, "stay in the release that runs, wherever its link leads")
+	flags.BoolVar(&command.Redeploy, "redeploy", false, "take a release although it has failed or been rolled back from")
+	cmd.MarkFlagsMutuallyExclusive("keep-release", "redeploy")
 	flags.BoolVar(&command.WithDeps, "with-deps", false,
 		"first run the one-off jobs that it depends on, if they have a new release")
 	if verb == ipc.Reload {

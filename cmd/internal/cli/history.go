@@ -12,7 +12,7 @@ import (
 func (c *cli) history() *cobra.Command {
 	return &cobra.Command{
 		Use:               "history APP",
-		Short:             "List an app's last revisions, with their folders and outcomes",
+		Short:             "List an app's last revisions, with their folders, commits and outcomes",
 		Args:              takes(1, 1),
 		ValidArgsFunction: c.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -3,28 +3,29 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
-	"gpm/ipc/shell"
 )
 
 func (c *cli) rollback() *cobra.Command {
 	var command ipc.Command
 	cmd := forVerb(ipc.Rollback, &cobra.Command{
-		Use:   "APP [REVISION] | TARGET...",
+		Use:   "TARGET... [REVISION|FOLDER|COMMIT]",
 		Short: "Reload to an earlier revision", Args: takes(1, -1), ValidArgsFunction: c.completeApps,
 		Long: `Reload to an earlier revision, by default the one that ran before this one.
 
-Its folder, settings and variables come back. Code that was overwritten in place cannot.
-Of several apps, a one-off job is not run again, and one that the last reload skipped stays.`,
+Its folder, settings and variables come back. If its code has been overwritten, nothing changes.
+The apps of a file all go to one release, and a one-off job is not run again.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if err := c.loadSaved(); err != nil {
 				return err
-			} else if command.Targets, command.Revision, err = c.rollbackTargets(cmd.Context(), args); err != nil {
+			} else if err = c.aimRollback(cmd.Context(), args, &command); err != nil {
 				return err
 			}
 			return c.run(cmd.Context(), ipc.Rollback, command)
@@ -35,28 +36,47 @@ Of several apps, a one-off job is not run again, and one that the last reload sk
 	addAcceptPorts(cmd, &command)
 	cmd.Flags().BoolVar(&command.KeepEnv, "keep-env", false,
 		"keep today's variables, such as a secret that has changed")
+	cmd.Flags().BoolVar(&command.KeepRelease, "keep-release", false,
+		"keep today's code, and bring back only the settings and variables")
 	return cmd
 }
 
-// rollbackTargets names whole apps. A second and last argument is a revision, unless it is the name of something.
-func (c *cli) rollbackTargets(ctx context.Context, args []string) (names []string, revision int, _ error) {
-	if last := args[len(args)-1]; len(args) == 2 {
-		if number, err := strconv.Atoi(last); err == nil || !ecosystem.IsFile(last) && !c.matches(ctx, last) {
-			app, err := c.oneApp(ctx, args[0])
-			if err == nil && number < 1 {
-				const neither = "%q is not a revision's number, or another app; `gpm history %s` lists the revisions"
-				err = fmt.Errorf(neither, last, shell.Quote(app.Name))
-			}
-			return []string{app.Name}, number, err
-		}
+// aimRollback names whole apps. The last of several arguments says where they go, unless it is a target itself.
+func (c *cli) aimRollback(ctx context.Context, args []string, command *ipc.Command) error {
+	// A longer number is a time, or a commit.
+	const highestRevision = 999_999
+	last := args[len(args)-1]
+	number, notNumber := strconv.Atoi(last)
+	switch {
+	case len(args) == 1:
+	case notNumber == nil && number < 1:
+		return fmt.Errorf("%q is not a revision's number; `gpm history APP` lists the revisions", last)
+	case notNumber == nil && len(args) == 2 && number <= highestRevision:
+		args, command.Revision = args[:1], number
+	case !ecosystem.IsFile(last) && !c.matches(ctx, last):
+		args, command.Release = args[:len(args)-1], releaseName(last)
 	}
 	targets, err := c.targets(ctx, args)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	apps, err := c.apps(ctx, targets...)
 	for _, app := range apps {
-		names = append(names, app.Name)
+		command.Targets = append(command.Targets, app.Name)
 	}
-	return names, 0, err
+	return err
+}
+
+// releaseName turns a path into that of the real folder, which may have gone. It leaves a bare name or a commit alone.
+func releaseName(arg string) string {
+	path, err := filepath.Abs(arg)
+	if err != nil {
+		return arg
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil && (real != path || strings.Contains(arg, "/")) {
+		return real
+	} else if strings.Contains(arg, "/") {
+		return path
+	}
+	return arg
 }

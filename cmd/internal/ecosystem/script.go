@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 )
 
 //go:embed evaluate.cjs
@@ -58,9 +59,13 @@ func runEvaluator(path, folder string) (string, error) {
 	args := []string{"-e", evaluator, "--", path, strings.Join(variablesNotUTF8(), "=")}
 	node := exec.CommandContext(ctx, "node", slices.Concat(args, os.Args)...)
 	node.Dir, node.Stdout, node.Stderr, node.ExtraFiles = folder, os.Stderr, os.Stderr, []*os.File{theirs}
-	// If an app runs this command, its channel is not the one that descriptor 3 is here.
+	// If an app runs this command, the file must not see what gpm gave to that app.
+	// That app's channel is not the one that descriptor 3 is here.
+	own := launch.WithoutGiven(launch.Shell())
 	node.Env = slices.DeleteFunc(node.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "NODE_CHANNEL_FD=") || strings.HasPrefix(variable, "GPM_CHANNEL=")
+		name, _, _ := strings.Cut(variable, "=")
+		_, isOwn := own[name]
+		return !isOwn && name != "PWD" || name == "NODE_CHANNEL_FD" || name == "GPM_CHANNEL"
 	})
 	err = node.Start()
 	theirs.Close()

@@ -53,6 +53,7 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		{"command", commandLine(app.Command)},
 		{"cwd", app.Cwd},
 		{"release", release},
+		{"code", app.Code.String()},
 		{"--env", app.Environment},
 		{"build", app.Spec.Build},
 		{"watch", strings.Join(app.Spec.Watch, ", ")},

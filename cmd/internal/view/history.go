@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,11 +11,11 @@ import (
 
 // History prints an app's last revisions, and then why those that failed did.
 func (s Screen) History(app ipc.App) {
-	rows, current := [][]string{{"revision", "time", "outcome", "cause", "release"}}, 0
+	rows, current := [][]string{{"revision", "time", "outcome", "cause", "release", "commit", "files"}}, 0
 	for _, a := range app.History {
 		rows = append(rows, []string{
 			strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause),
-			printable(a.Release),
+			printable(a.Release), cmp.Or(printable(a.Code.ShortCommit()), "-"), cmp.Or(printable(a.Code.Checksum()), "-"),
 		})
 		if a.Revision == app.Revision && a.Outcome == ipc.Deployed {
 			current = len(rows) - 1

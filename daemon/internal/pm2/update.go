@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 )
 
 // update is the argument of a restart or a reload.
@@ -22,7 +23,7 @@ type update struct {
 // command is for the whole app, which must be described in detail.
 func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
 	conf, _ := u.Env["current_conf"].(object)
-	changes, own := known(conf, "env", "parallel"), variables(conf["env"])
+	changes, own := known(conf, "env", "parallel"), launch.WithoutGiven(variables(conf["env"]))
 	unwrap(changes, conf)
 	if changes["script"] == nil { // The library adds these defaults to a bare restart.
 		dropIf(changes, "merge_logs", true)
@@ -40,7 +41,10 @@ func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
 	delete(changes, "script")
 	delete(changes, "cwd")
 
-	shell := variables(u.Env).With(own)
+	shell := launch.WithoutGiven(variables(u.Env)).With(own)
+	if len(shell) > 0 && !hasWholeShell(u.Env) { // A few variables are added to those that the app has.
+		shell = inherited(app).With(shell)
+	}
 	maps.DeleteFunc(own, func(name, value string) bool {
 		_, has := app.Env[name]
 		outranksShell := has && !slices.Contains(app.Inherited, name)
@@ -80,4 +84,15 @@ func mayBe(path string, others ...string) bool {
 		}
 		return strings.HasSuffix(filepath.Join("/", other), end)
 	})
+}
+
+// hasWholeShell reports whether the library has sent its caller's environment, as it does for updateEnv.
+func hasWholeShell(env object) bool { return env["PATH"] != nil }
+
+func inherited(app *ipc.App) ipc.Env {
+	env := ipc.Env{}
+	for _, name := range app.Inherited {
+		env[name] = app.Env[name]
+	}
+	return env
 }

@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/internal/task"
@@ -93,6 +94,14 @@ func (a *App) stepFor(output rollout.Output) func() {
 		return func() { a.committer.tell(e, output.Callers) }
 	case model.Spawn:
 		return a.newInstance(e.Process).Spawn
+	case model.ReadCode:
+		return func() { go a.readCode(e.Revision) }
+	case model.RequirePort:
+		i := a.instances[e.Process]
+		return func() { i.RequirePort(e.Addresses) }
+	case model.FinishRequests:
+		i := a.instances[e.Process]
+		return func() { i.FinishRequests(e.By) }
 	case model.Serve:
 		return a.instances[e.Process].Serve
 	case model.SignalConfig:
@@ -115,6 +124,12 @@ func (a *App) stepFor(output rollout.Output) func() {
 		return a.pidFileStep(e.Process, (*instance.Instance).RemovePID, output.Callers)
 	}
 	return nil
+}
+
+// readCode waits for the disk.
+func (a *App) readCode(r *revision.Revision) {
+	code := r.Layout.Read()
+	a.actor.Post(func() { a.state.CodeRead(r, code) })
 }
 
 func (a *App) pidFileStep(p *model.Process, work func(*instance.Instance) error, callers []task.Caller) func() {

@@ -49,6 +49,14 @@ func (h *host) Read(work func() error) error {
 	return h.briefly(func(context.Context) error { return work() })
 }
 
+func (h *host) ReadCode(r *revision.Revision) (code ipc.Code, _ error) {
+	err := h.Read(func() error {
+		code = r.Layout.Read()
+		return nil
+	})
+	return code, err
+}
+
 func (h *host) Save() error { return h.Read(func() error { return wait(h.app.committer.disk.Sync) }) }
 
 func (h *host) Unsave() error {

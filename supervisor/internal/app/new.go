@@ -68,7 +68,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 				a.newInstance(p).Adopt(p, held.Entries[p.Serial])
 			}
 			for _, front := range held.Proxies {
-				proxy.Adopt(front, held.Entries[front.Serial], state.Revision().Account)
+				proxy.Adopt(front, held.Entries[front.Serial])
 			}
 			a.scheduler.Resume()
 			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
@@ -92,7 +92,7 @@ func (d *Daemon) RestoreHost(key store.Key, held *store.Held) (resume func(), _ 
 	host.Restoring()
 	return func() {
 		for _, front := range held.Proxies {
-			host.Adopt(front, held.Entries[front.Serial], nil)
+			host.Adopt(front, held.Entries[front.Serial])
 		}
 		host.Steer(traffic.Plan{Stopped: true})
 		site.ReleaseOrphans()

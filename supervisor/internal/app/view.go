@@ -22,6 +22,7 @@ type View struct {
 	Config   ipc.Config
 	IDs      []int // by index
 	Trial    *ipc.Trial
+	Deploys  model.Deploys
 	// Succeeded is set for a one-off job that has.
 	Succeeded bool
 	// Skipped is set if the last reload has left it as it was.
@@ -64,8 +65,12 @@ func (a *App) look() *View {
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),
 	}
+	v.Deploys = state.Deploys()
+	if barred := state.Barred(); barred != "" {
+		v.caveats = append(v.caveats, barred)
+	}
 	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.Skipped && !state.Mixed(), state.Asleep()
-	v.Succeeded = !current.IsJob() && state.Slots.Any(func(s *model.Slot) bool { return s.Succeeded(current) })
+	v.Succeeded = state.HasRun()
 	v.rows = make([]row, 0, max(len(state.Slots), len(state.Processes)))
 	for _, s := range state.Slots {
 		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
@@ -134,9 +139,9 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 	described := ipc.App{
 		Name: a.Name, Created: a.Created, Count: v.durable.Count, LogFile: a.group.Machine.Logs.Path(a.Name),
 		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
-		Revision: r.Number, Release: r.Folder(), Script: r.Script, Command: r.Args, Cwd: r.Cwd,
+		Revision: r.Number, Release: r.Folder(), Code: r.Code, Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
-		History: v.durable.History, Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused, MaxCount: r.Most,
+		History: v.Deploys.History(), Reloads: v.durable.Reloads, Trial: v.Trial, Paused: v.Paused, MaxCount: r.Most,
 		LastSuccess: v.durable.LastSuccess, PM2Home: a.group.PM2Home(r), Instances: []ipc.Instance{},
 	}
 	if !v.durable.Awaited.IsZero() {
@@ -190,15 +195,6 @@ func (v *View) warnings(ports *port.Set) []string {
 		}
 	}
 	return v.caveats
-}
-
-// Revisions lists those on record, the oldest first.
-func (a *App) Revisions() (all []ipc.App) {
-	kept := a.View().revisions
-	for _, number := range slices.Sorted(maps.Keys(kept)) {
-		all = append(all, ipc.App{Name: a.Name, Revision: number, Spec: kept[number].Spec, Env: kept[number].Env})
-	}
-	return all
 }
 
 // Sample takes the CPU time of each process.

@@ -61,6 +61,7 @@ type Events struct {
 // Spawn runs a command for a revision. The files stay the caller's.
 func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
 	command.Dir, command.User = r.Cwd, r.Credential()
+	command.Env = r.MarkGiven(command.Env)
 	command.Expendable = command.Path != ""        // A proxy may serve many apps.
 	if r.ServesFiles() && command.Path == r.Path { // A hook has its own program.
 		command.Path = "" // the keeper's own binary

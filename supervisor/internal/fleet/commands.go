@@ -83,7 +83,7 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		if err == nil && len(jobs) == 1 && jobs[0].renames != "" { // Its heir waits for the dependencies.
 			return jobs, nil
 		} else if err == nil {
-			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command}.imply)
+			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command, apps: &f.apps}.imply)
 		}
 		if err == nil {
 			err = f.checkFronts(jobs)
@@ -93,10 +93,7 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		}
 		return jobs, err
 	case ipc.Rollback:
-		return f.deployments(verb, &ipc.Command{
-			Targets: command.Targets, Changes: command.Changes,
-			Revision: command.Revision, AcceptPorts: command.AcceptPorts, KeepEnv: command.KeepEnv,
-		})
+		return f.rollbacks(command)
 	case ipc.Resurrect:
 		f.addFromSnapshot()
 		return f.resurrections(), nil

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -108,10 +109,16 @@ func (d deployment) imply(a *app.App) *job {
 	if !v.Succeeded || d.command.KeepRelease || d.verb == ipc.Start && !d.changes() {
 		return j
 	}
-	release := v.Revision.LinkLeadsElsewhere()
-	if release != "" && d.command.WithDeps {
-		return deployment{verb: ipc.Reload, command: new(ipc.Command)}.job(match{app: a}, v.Revision)
-	} else if release != "" {
+	own := deployment{verb: ipc.Reload, command: &ipc.Command{Redeploy: d.command.Redeploy}, apps: d.apps}
+	if d.verb != ipc.Reload {
+		own.verb = ipc.Restart
+	}
+	switch {
+	case !own.hasNewRelease(a):
+	case d.command.WithDeps || v.Deploys.Last().Outcome == ipc.Failed: // No app goes on to a release whose job has failed.
+		return own.job(match{app: a}, v.Revision)
+	default:
+		release := cmp.Or(v.Revision.LinkLeadsElsewhere(), "the new code in "+v.Revision.Folder())
 		j.script = func(r *rollout.Runner) error { return r.MentionNotRun(release) }
 	}
 	return j

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/ipc/launch"
 	"gpm/supervisor/internal/cores"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
@@ -43,18 +44,15 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*job, error)
 		return nil, errNoTarget
 	}
 	command, once := splitGuard(verb, command)
-	jobs, err := f.declareAll(deployment{verb: verb, command: command, once: once})
+	d := deployment{verb: verb, command: command, once: once, apps: &f.apps}
+	jobs, err := f.declareAll(d)
 	if err != nil || len(command.Targets) == 0 {
 		return jobs, err
 	}
 	matches, err := f.matchSome(command.Targets, awake)
-	changed := func(m match) bool { return !m.app.View().Skipped }
-	if verb == ipc.Rollback && len(matches) > 1 && !slices.ContainsFunc(matches, changed) {
-		return nil, &ipc.Error{Message: "the last reload changed none of these apps, " +
-			"so there is nothing of it to undo; to go back further, roll them back one at a time"}
-	}
+	d.several = len(matches) > 1
 	for _, m := range matches {
-		j, err := f.onTarget(deployment{verb: verb, command: command, once: once, several: len(matches) > 1}, m)
+		j, err := f.onTarget(d, m)
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
 		}
@@ -71,15 +69,15 @@ func (f *Fleet) onTarget(d deployment, m match) (_ *job, err error) {
 	}
 	switch {
 	case err != nil:
-	case d.command.Revision != 0 && d.several:
-		err = errors.New("a revision's number is one app's; give one app, or no number")
 	case m.Partial() && (d.changes() || len(d.once) > 0):
 		err = rollout.ErrSettingsOfInstance
-	case d.verb == ipc.Rollback && (m.Partial() || d.changes()):
-		err = errors.New("a rollback takes a whole app to an earlier revision as it was; " +
-			"give the app's name and no settings")
 	case d.changes() || len(d.once) > 0:
 		next, err = d.resolve(next)
+	}
+	if err == nil && d.passesOver(m) {
+		return finishedJob(m.app), nil
+	} else if err == nil && !m.Partial() {
+		err = d.refuseRolledBack(m.app)
 	}
 	if err != nil {
 		return nil, err
@@ -116,7 +114,7 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 
 // sourceOf applies the command's settings, and gives the app a name that is not taken.
 func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[string]bool) (revision.Source, error) {
-	source := revision.Source{Declaration: declared, Shell: d.command.Shell}
+	source := revision.Source{Declaration: declared, Shell: launch.WithoutGiven(d.command.Shell)}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
 	}
@@ -143,12 +141,15 @@ func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
 		if err == nil && (existing == nil || !sameApp(existing.View().Revision, first, source.File)) {
 			j := d.job(match{}, first)
 			j.replaces = existing
-			return j, nil
+			return j, d.refuseNewInRejected(first)
 		} else if existing == nil {
 			return nil, err
 		}
 	}
 	next, err := d.resolve(existing.View().Revision)
+	if err == nil {
+		err = d.refuseRolledBack(existing)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +158,7 @@ func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
 
 func (d deployment) job(m match, next *revision.Revision) *job {
 	request := rollout.Request{
-		Verb: d.verb, Target: m.Target, Revision: d.command.Revision, AcceptPorts: d.command.AcceptPorts,
+		Verb: d.verb, Target: m.Target, AcceptPorts: d.command.AcceptPorts,
 		Added:       m.app == nil,
 		Declared:    d.declared != nil,
 		Named:       slices.Contains(d.command.Targets, next.Spec.Name),
@@ -167,21 +168,13 @@ func (d deployment) job(m match, next *revision.Revision) *job {
 		SetsEnv:     d.command.Environment != nil,
 		WaitDrained: d.command.WaitDrained,
 		OnlyChanged: d.command.OnlyChanged,
-		Several:     d.several && d.verb == ipc.Rollback,
 		Once:        d.once,
 	}
 	j := &job{app: m.app, next: next}
 	if d.verb == ipc.Reload {
 		j.key = []any{request, d.inputs()}
 	}
-	if request.Resolve = d.resolve; d.verb == ipc.Rollback {
-		request.Resolve = func(old *revision.Revision) (*revision.Revision, error) {
-			if err := stillThere(old); err != nil || !d.command.KeepEnv {
-				return old, err
-			}
-			return old.WithEnvOf(m.app.View().Revision), nil
-		}
-	}
+	request.Resolve, request.Rejected = d.resolve, d.rejected()
 	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
 	if d.verb == ipc.Restart {
 		j.script = rollout.WithFarewell(only(d.command.Changes, farewellKeys...), j.script)

@@ -1,12 +1,12 @@
 package fleet
 
 import (
-	"fmt"
 	"slices"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/secret"
 )
 
 // Scripts written for PM2 expect an empty list after a kill, so an app that is only saved stays out of their way.
@@ -72,7 +72,9 @@ func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
 	if failures := failuresOf(deletion, true); failures != nil {
 		return failures[0]
 	}
-	message := fmt.Sprintf("this replaces the saved app of that name, which ran %s", deletion[0].next.Script)
+	script := secret.Set{}
+	script.AddSpec(&deletion[0].next.Spec)
+	message := "this replaces the saved app of that name, which ran " + secret.NewMasker(script).Mask(deletion[0].next.Script)
 	report(ipc.Progress{App: a.Name, Warning: true, Message: message})
 	return nil
 }

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"gpm/ipc"
-	"gpm/ipc/shell"
+	"gpm/ipc/launch"
 	"gpm/supervisor/internal/revision"
 )
 
-// deployment is a start, restart, reload or rollback, as far as it says what the next revision is made from.
+// deployment is a start, restart or reload, as far as it says what the next revision is made from.
 type deployment struct {
 	verb     ipc.Verb
 	command  *ipc.Command
 	declared *ipc.Declaration // nil if the app was a target
 	once     ipc.Settings
 	several  bool // apps are targets
+	apps     *registry
 }
 
 // splitGuard takes the keys of a guard out of a reload's changes.
@@ -60,24 +60,27 @@ func only(settings ipc.Settings, keys ...string) ipc.Settings {
 	return some
 }
 
-// shell is the caller's variables, if the app takes them.
+// shell is the caller's variables if the app takes them, and otherwise nil.
 func (d deployment) shell() ipc.Env {
-	if d.command.UpdateEnv || d.fromFile() {
-		return d.command.Shell
+	if (d.command.UpdateEnv || d.fromFile()) && d.command.Shell != nil {
+		return launch.WithoutGiven(d.command.Shell)
 	}
 	return nil
 }
 
 // inputs is all that resolve reads of the command.
 func (d deployment) inputs() []any {
-	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes, d.command.KeepRelease}
+	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes, d.command.KeepRelease, d.command.Redeploy}
 }
 
 // resolve makes the next revision from the last.
 func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error) {
 	source := last.Source
-	if source.Shell = source.Shell.With(d.shell()); d.fromFile() {
-		source.Declaration = *d.declared
+	if shell := d.shell(); shell != nil {
+		source.Shell = shell
+	}
+	if d.fromFile() {
+		source.Declaration, source.UnknownSettings = *d.declared, nil
 	}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
@@ -117,14 +120,4 @@ func sameApp(last, next *revision.Revision, file string) bool {
 	}
 	own, err := filepath.EvalSymlinks(next.DeclaredPath())
 	return err == nil && (own == last.Script || last.DeclaredPath() == next.DeclaredPath())
-}
-
-func stillThere(old *revision.Revision) error {
-	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
-		if _, err := os.Stat(path); err != nil {
-			const gone = "revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`"
-			return fmt.Errorf(gone, old.Number, path, shell.Quote(old.Spec.Name))
-		}
-	}
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gpm/supervisor/internal/readiness"
+
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/handoff"
 	"gpm/supervisor/internal/model"
@@ -76,6 +78,19 @@ func (c caveats) sleep() string {
 	return "gpm has seen no fixed port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
 }
 
+// unreachable says where clients are refused, unless the operator has accepted that.
+func (c caveats) unreachable() string {
+	for _, address := range c.found.Addresses {
+		if loss := address.Loss(); loss != nil {
+			return loss.Error()
+		}
+	}
+	if len(c.found.Verdict.Missing) == 0 || c.launch.Expected.Policy == readiness.Any {
+		return ""
+	}
+	return "clients are refused on " + c.found.Verdict.Lacks() + "; if that is meant, give --accept-ports"
+}
+
 func (c caveats) droppedPorts() string {
 	if len(c.found.Verdict.Missing) == 0 {
 		return ""
@@ -104,7 +119,7 @@ func (c caveats) unsharedPorts() string {
 		return binds + "a reload fails: " + err.Error()
 	} else if r.Spec.Clustered() {
 		return binds + "a second process cannot, and a reload fails; " +
-			"use `gpm restart`, or `--exec-mode fork`, which stops the old process first"
+			"use `gpm restart --redeploy`, or `--exec-mode fork`, which stops the old process first"
 	}
 	gap := binds + "a reload leaves a gap in which connections are refused; "
 	if store := c.dataStore(); store != "" {

@@ -120,7 +120,7 @@ func (e endpoints) remedy() string {
 	case v.MissingPort != 0:
 		return onPurpose + "give the new one with --port"
 	case expected.Policy == readiness.All && len(v.Missing) < len(expected.Addresses):
-		return onPurpose + "add --accept-ports, or use `gpm restart`"
+		return onPurpose + "add --accept-ports, or use `gpm restart --accept-ports`"
 	case expected.Policy == readiness.All && e.any():
 		return onPurpose + "add --accept-ports, which moves it without a gap"
 	case !v.Complete() || !e.any() && e.launch.Need > 0 && e.private == 0:

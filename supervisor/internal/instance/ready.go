@@ -14,6 +14,9 @@ import (
 	"gpm/supervisor/internal/words"
 )
 
+// wondering is how long an operator waits before wondering what for.
+const wondering = 3 * time.Second
+
 // startup is what the first listen_timeout of a process needs to remember.
 type startup struct {
 	mark       uint64 // of the machine's listeners, at the last survey
@@ -24,6 +27,7 @@ type startup struct {
 	mentioned  bool           // the operator has been told what it lacks
 	failed     bool           // and has said so
 	rest       rest
+	boot       boot
 }
 
 func (i *Instance) listenTimeout() time.Duration {
@@ -55,8 +59,7 @@ func (i *Instance) judgeStart() {
 	// While an audit is due, it may only be testing the port. A client that has woken it waits only for an accept.
 	woken := i.launch.Revision.MaySleep() && len(i.acceptChecks.accepted) > 0
 	testing := i.sockets.auditing() && !i.found.Ready && !woken
-	young := func() bool { return i.found.Unproven && !i.age(time.Duration(i.launch.Revision.Spec.MinUptime)) }
-	i.found.Ready = lack == "" && !testing && !young()
+	i.found.Ready = lack == "" && !testing && !i.mayYetListen()
 	if _, mayBe := i.startsUnsettled(); i.found.Ready {
 		i.found.Incomplete = mayBe && !i.found.Verdict.Complete()
 		i.noteWarnings()
@@ -140,6 +143,9 @@ func (i *Instance) lack() string {
 		return i.sockets.endpoints().lacking()
 	case !f.Listens && (i.launch.Need > 0 || r.Health.URL != ""):
 		return "it listens on no port"
+	case !f.Listens && i.startup.boot.siblingsListenOn != "":
+		return "it listens on no port, while its siblings listen on " + i.startup.boot.siblingsListenOn +
+			"; if only some instances are meant to, give --accept-ports"
 	case r.Spec.WaitReady && !f.SaidReady:
 		return "it has not said that it is ready, which wait_ready asks for; " +
 			"in Node, call process.send('ready'), and elsewhere send READY=1 to $NOTIFY_SOCKET"
@@ -164,7 +170,6 @@ func (i *Instance) mayDrop() bool {
 
 // mentionWait tells the operator once what a command waits for, when the wait is long enough to wonder.
 func (i *Instance) mentionWait() {
-	const wondering = 3 * time.Second
 	if !i.startup.mentioned && !i.found.Verdict.Complete() && i.age(wondering) {
 		i.startup.mentioned = true
 		limit := i.launch.Revision.Spec.ListenTimeout
@@ -178,6 +183,6 @@ func (i *Instance) noteWarnings() {
 		i.startup.warnedFor = append([]port.Address{}, i.found.Addresses...)
 		c := caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}
 		i.found.OwnPaths = c.unsharedPaths()
-		i.found.Warnings = c.list()
+		i.found.Warnings, i.found.Unreachable = c.list(), c.unreachable()
 	}
 }

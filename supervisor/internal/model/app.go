@@ -45,6 +45,7 @@ type App struct {
 	ids      *IDs
 	incoming *revision.Revision // while a rollout runs
 	farewell ipc.Settings       // while a command runs that says how to stop
+	reading  codeReading
 	deleted  bool
 }
 
@@ -61,6 +62,8 @@ type Durable struct {
 	Latest  int                 `json:"Latest"`
 	History History             `json:"History"`
 	Reloads map[ipc.Outcome]int `json:"Reloads,omitempty"`
+	// Rejections is nil only in an app that was stored before gpm kept them.
+	Rejections Rejections `json:"Rejections"`
 	// Begun is set once it has been told to start, which autostart may put off.
 	Begun bool `json:"Begun"`
 	// FirstStartDue is set while its first start has been accepted, and has not ended.
@@ -86,7 +89,7 @@ type Durable struct {
 func New(first *revision.Revision, ids *IDs, now time.Time) *App {
 	first.Number = 1
 	a := &App{Revisions: map[int]*revision.Revision{1: first}, ids: ids}
-	a.Created, a.Config.Data = now, ipc.Values{}
+	a.Created, a.Config.Data, a.Rejections = now, ipc.Values{}, Rejections{}
 	a.Current, a.Latest, a.Count = 1, 1, first.Count
 	a.Begun, a.FirstStartDue = first.Spec.Autostart, first.Spec.Autostart
 	a.Grow(a.Count)
@@ -109,6 +112,7 @@ func (a *App) Reconcile() {
 		a.followRousing(s)
 		a.fill(s)
 	}
+	a.reading.found = nil
 	for _, p := range a.Processes {
 		// One that starts may have no handler yet.
 		if p.Revision.Spec.ConfigSignal != 0 && p.Serving() && p.ConfigSeen != a.Config.Version {
@@ -116,6 +120,7 @@ func (a *App) Reconcile() {
 			a.do(SignalConfig{p})
 		}
 	}
+	a.followSiblings()
 	a.followGuard()
 	a.followJobs()
 	maps.DeleteFunc(a.Revisions, func(number int, _ *revision.Revision) bool {

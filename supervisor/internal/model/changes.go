@@ -24,7 +24,7 @@ func (a *App) Changes() []ipc.Change {
 		}
 		if attempt.Outcome == ipc.Failed {
 			change.Type, change.Message = ipc.EventDeployFailed, change.Message+", which failed"
-		} else {
+		} else if attempt.Outcome != ipc.NotDeployed {
 			running = r
 		}
 		changes = append(changes, change)

@@ -25,9 +25,17 @@ func (a *App) Vacate(s *Slot, cause Cause, limit func(*Process) time.Duration) {
 	}
 }
 
+// AllowRequests lets the requests in flight of a process take until drain_timeout, however short its drain is.
+// Idle connections and endless streams do not get that time, as no successor serves meanwhile.
+func (a *App) AllowRequests(p *Process) {
+	if p.Phase == draining && !p.Cause.isStuck() {
+		p.RequestsBy = a.Clock.Now.Add(time.Duration(p.Revision.Spec.DrainTimeout))
+	}
+}
+
 // Try starts a newcomer, on trial. While there is nothing to fall back on, the restart policy is in charge of it.
-func (a *App) Try(s *Slot, demand Demand) *Process {
-	p := a.spawn(s, a.incoming, demand)
+func (a *App) Try(s *Slot, r *revision.Revision, demand Demand) *Process {
+	p := a.spawn(s, r, demand)
 	if p.Trial = a.Proven; !p.Trial {
 		s.Want()
 	}

@@ -6,6 +6,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/revision"
 )
 
 // Effect is something to do once the state that calls for it is stored: an [events.Notice], or one of the types below.
@@ -14,6 +15,18 @@ type Effect any
 type (
 	// Spawn starts a process.
 	Spawn struct{ *Process }
+	// ReadCode reads the code in a revision's folder, and answers with [App.CodeRead].
+	ReadCode struct{ *revision.Revision }
+	// RequirePort tells a process that is starting where its siblings listen.
+	RequirePort struct {
+		*Process
+		Addresses string
+	}
+	// FinishRequests is a [Drain] that waits for the requests in flight alone, and not for other connections.
+	FinishRequests struct {
+		*Process
+		By time.Time
+	}
 	// Serve tells it that it has traffic.
 	Serve struct{ *Process }
 	// Drain has it finish its connections. A later one has an earlier deadline.

@@ -75,6 +75,7 @@ type Findings struct {
 	Verdict     readiness.Verdict `json:"-"`
 	Clues       fallback.Clues    `json:"-"`
 	Refusal     string            `json:"-"` // why it was last denied a socket
+	Unreachable string            `json:"-"` // where the clients of its predecessor do not reach it
 	Warnings    []string          `json:"-"` // its caveats, once it is ready
 	Node        string            `json:"-"` // the version that its preload has named
 	Counts      bool              `json:"-"` // and that counts its requests
@@ -115,6 +116,10 @@ func (a *App) Handle(p *Process, event Event) {
 		}
 	case Drained:
 		if p.Phase != draining || !p.Deadline.Equal(e.By) {
+			return
+		} else if e.Open > 0 && p.RequestsBy.After(p.Deadline) {
+			p.Deadline = p.RequestsBy
+			a.do(FinishRequests{p, p.Deadline})
 			return
 		} else if e.Open > 0 {
 			const cut = "stopping pid %d with %s still open, as its time to drain is over"

@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 
+	"gpm/supervisor/internal/words"
+
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/readiness"
 	"gpm/supervisor/internal/revision"
@@ -19,7 +21,7 @@ func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) 
 	}
 	// What a rejected revision served is asked only of one that takes its place.
 	last := a.Revisions[s.Served.Revision]
-	if last != nil && (last == a.Revision() || s.Serves()) {
+	if last != nil && (last == a.Revision() || last.ChangedFrom == a.Current || s.Serves()) {
 		expected.Addresses = s.Served.Addresses
 		if last != next {
 			expected.Change = readiness.Compare(last.Inputs(), next.Inputs())
@@ -54,5 +56,22 @@ func (p *Process) RememberPorts() {
 	p.slot.Listens, p.slot.Served = p.Listens, served{}
 	if len(p.Fixed) > 0 {
 		p.slot.Served = served{p.Number, p.Fixed}
+	}
+}
+
+// followSiblings has a process listen once a sibling does, and its successors in the slot too.
+// Otherwise one that waits for its port to be free would pass for a worker.
+func (a *App) followSiblings() {
+	for _, p := range a.Processes {
+		if !p.LikeSiblings || p.Phase != starting || p.Need > 0 || p.Root.PID == 0 || !p.Unproven {
+			continue
+		}
+		sibling := a.Processes.First(func(other *Process) bool {
+			return other.Number == p.Number && other.Live() && !other.ReadyAt.IsZero() && len(other.Fixed) > 0
+		})
+		if sibling != nil {
+			p.Need, p.slot.Listens = 1, p.slot.Listens || !p.Trial
+			a.do(RequirePort{p, words.List(sibling.Fixed)})
+		}
 	}
 }

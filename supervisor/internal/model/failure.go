@@ -66,6 +66,7 @@ func (a *App) exited(p *Process, e Exited) {
 	}
 	if p.Finished() && p.isJob() {
 		a.LastSuccess = exit.Time
+		a.Proven = a.Proven || p.Number == a.Current
 	}
 	notice := events.Record(ipc.EventExit, "pid %d %s", p.Root.PID, p.Exit)
 	notice.Exit = p.Exit

@@ -51,3 +51,16 @@ func (a *App) overrun(p *Process) {
 	}
 	a.Retire(p, overran, 0)
 }
+
+// HasRun reports whether the app is a one-off job that has succeeded in the current revision's release.
+// A later failure in another release does not undo that.
+func (a *App) HasRun() bool {
+	current, last := a.Revision(), a.History.Last()
+	if current.IsJob() || len(a.Slots) == 0 {
+		return false
+	} else if a.Slots.Any(func(s *Slot) bool { return s.Succeeded(current) }) {
+		return true
+	}
+	failedElsewhere := last.Outcome == ipc.Failed && !a.Revisions[last.Revision].SameRelease(current)
+	return failedElsewhere && !a.LastSuccess.IsZero() && !a.Slots.Wanted() && a.Slots[0].RunsOnce(current)
+}

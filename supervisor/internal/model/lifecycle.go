@@ -107,17 +107,26 @@ func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 		p.Phase, p.Cause, p.Deadline = draining, cause, deadline
 		a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventDraining, Message: string(cause)}))
 		a.do(Drain{p, deadline})
-		all := p.slot.Processes.Where(func(p *Process) bool { return p.Phase == draining })
-		if oldest := all[0]; len(all) > mostDraining {
-			const crowded = "stopping pid %d, which still drains: at most %d may for one instance"
-			a.tellOf(oldest, events.Warn(crowded, oldest.Root.PID, mostDraining))
-			a.terminate(oldest)
-		}
+		a.makeRoom(p.slot)
 	case draining:
+		if deadline.Before(p.RequestsBy) {
+			p.RequestsBy = deadline
+		}
 		if deadline.Before(p.Deadline) {
 			p.Deadline = deadline
 			a.do(Drain{p, deadline})
 		}
+	}
+}
+
+// makeRoom keeps quick reloads from piling up processes. The oldest that drains waits only for its requests in flight.
+func (a *App) makeRoom(s *Slot) {
+	all := s.Processes.Where(func(p *Process) bool { return p.Phase == draining })
+	if len(all) > mostDraining {
+		oldest := all[len(all)-mostDraining-1]
+		const crowded = "pid %d still drains, and stops once it has no request in flight: at most %d may for one instance"
+		a.tellOf(oldest, events.Announce(crowded, oldest.Root.PID, mostDraining))
+		a.do(FinishRequests{oldest, oldest.Deadline})
 	}
 }
 

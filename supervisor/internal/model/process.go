@@ -28,6 +28,10 @@ type Demand struct {
 	// Need is 1 if it must listen on some port, and Expected says on which.
 	Need     int                `json:"Need,omitempty"`
 	Expected readiness.Expected `json:"Expected,omitzero"`
+	// Worker is set if the app is known to have no port, so that gpm need not wait to see one.
+	Worker bool `json:"Worker,omitempty"`
+	// LikeSiblings is set if it must listen as soon as a sibling does.
+	LikeSiblings bool `json:"LikeSiblings,omitempty"`
 }
 
 // Launch is the part of a process that never changes.
@@ -51,6 +55,8 @@ type Process struct {
 	Trial    bool      `json:"Trial,omitempty"`
 	Cause    Cause     `json:"Cause,omitempty"`
 	Deadline time.Time `json:"Deadline,omitzero"` // of the drain, and then of the wait before SIGKILL
+	// RequestsBy is how long a request in flight may take past the Deadline of a short drain.
+	RequestsBy time.Time `json:"RequestsBy,omitzero"`
 	// Grace is the length of the wait before SIGKILL.
 	Grace   time.Duration `json:"Grace,omitempty"`
 	Exit    *ipc.Exit     `json:"Exit,omitempty"`

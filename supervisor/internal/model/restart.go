@@ -72,12 +72,16 @@ func RestartDelay(spec *ipc.Spec, unstable int) time.Duration {
 	return max(delay, time.Duration(spec.RestartDelay))
 }
 
-// fill starts the current revision, and never another, where an instance is wanted and missing.
+// fill starts the current revision's settings, and never those of another, where an instance is wanted and missing.
 func (a *App) fill(s *Slot) {
 	r := a.Revision()
 	if !s.Wanted || s.held || s.Occupied() || !s.hasRoom(r) || !a.Clock.Reached(s.RetryAt) {
 		return
 	} else if s.Sleep == asleep || a.awaitsSleeper(s) {
+		return
+	}
+	runs := a.toRestart(s)
+	if runs == nil {
 		return
 	}
 	if !s.RetryAt.IsZero() {
@@ -92,5 +96,6 @@ func (a *App) fill(s *Slot) {
 	if s.Listens && !r.IsJob() {
 		demand.Need = 1
 	}
-	a.spawn(s, r, demand)
+	demand.Worker = a.Proven && !s.Listens
+	a.spawn(s, runs, demand)
 }

@@ -20,6 +20,9 @@ func (a *App) KeepTime(busy bool) (due Slots) {
 	if a.NextRun.IsZero() {
 		a.NextRun = r.NextRun(wall)
 	}
+	if a.NextRun.IsZero() { // A stored expression may be one that this release cannot read.
+		return nil
+	}
 	if !wall.Before(a.NextRun) {
 		if busy {
 			return nil

@@ -27,12 +27,22 @@ type tcpSocket struct {
 	peer          netip.AddrPort
 	state         uint32
 	queued        int // on a listener, the connections that wait to be accepted
+	unsent        int // the bytes that the peer has yet to acknowledge
 	inode, cookie uint64
+	// info is a struct tcp_info, if the request has asked for infoAttribute.
+	info []byte
 }
 
 func openDiag() (int, error) {
 	return unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 }
+
+// The attributes of a reply, and where a request says which it wants.
+const (
+	infoAttribute   = 2
+	v6OnlyAttribute = 11
+	extensions      = unix.NLMSG_HDRLEN + 2
+)
 
 // socketID is where a request has its struct inet_diag_sockid.
 const socketID = unix.NLMSG_HDRLEN + 8
@@ -52,13 +62,18 @@ func diagRequest(family int, flags uint16, states uint32, port uint16) []byte {
 
 // dump lists the TCP sockets of a family that are in one of the states, on one port or (0) all.
 func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
+	return send(diagRequest(family, unix.NLM_F_DUMP, states, port), each)
+}
+
+// send makes a request for a dump.
+func send(request []byte, each func(tcpSocket)) error {
 	fd, err := openDiag()
 	if err != nil {
 		return fmt.Errorf("cannot list sockets: %w", err)
 	}
 	defer unix.Close(fd)
 
-	_, err = unix.Write(fd, diagRequest(family, unix.NLM_F_DUMP, states, port))
+	_, err = unix.Write(fd, request)
 	buffer, _ := replies.Get().(*[longestReply]byte)
 	defer replies.Put(buffer)
 	for err == nil || errors.Is(err, unix.EINTR) {
@@ -104,7 +119,6 @@ func parseReply(data []byte, each func(tcpSocket)) (done bool, _ error) {
 
 // parseSocket reads struct inet_diag_msg and its attributes.
 func parseSocket(data []byte) tcpSocket {
-	const v6OnlyAttribute = 11
 	ipAt := func(offset int) netip.Addr {
 		if data[0] == unix.AF_INET {
 			return netip.AddrFrom4([4]byte(data[offset:]))
@@ -112,9 +126,12 @@ func parseSocket(data []byte) tcpSocket {
 		return netip.AddrFrom16([16]byte(data[offset:]))
 	}
 	v6Only := false
+	var info []byte
 	for rest := data[socketSize:]; len(rest) > 4; {
 		if binary.NativeEndian.Uint16(rest[2:]) == v6OnlyAttribute {
 			v6Only = rest[4] != 0
+		} else if binary.NativeEndian.Uint16(rest[2:]) == infoAttribute {
+			info = rest[4:]
 		}
 		rest = rest[min(max(int(binary.NativeEndian.Uint16(rest)+3)&^3, 4), len(rest)):]
 	}
@@ -123,6 +140,8 @@ func parseSocket(data []byte) tcpSocket {
 		peer:   netip.AddrPortFrom(ipAt(24).Unmap(), binary.BigEndian.Uint16(data[6:])),
 		state:  1 << data[1],
 		queued: int(binary.NativeEndian.Uint32(data[56:])),
+		unsent: int(binary.NativeEndian.Uint32(data[60:])),
+		info:   info,
 		cookie: binary.NativeEndian.Uint64(data[44:]),
 		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),
 	}

@@ -52,6 +52,8 @@ type Report struct {
 	// Drawn is set if chance has chosen between the canary and the old instances for these requests.
 	Drawn bool  `json:"drawn,omitempty"`
 	Loop  *Loop `json:"loop,omitempty"`
+	// InFlight counts the requests that a draining preload has yet to answer in full.
+	InFlight *int `json:"in_flight,omitempty"`
 }
 
 // Loop is how Node's event loop has fared.

@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -29,6 +30,7 @@ type process struct {
 	since           time.Time
 	total, failed   int
 	busy            time.Duration // its event loop, in all
+	inFlight        *int          // the sum of its preloads' latest counts
 	seconds         []second      // the last few in which it had requests
 }
 
@@ -83,6 +85,9 @@ func (p *process) add(report *Report, now time.Time) {
 	if report.Loop != nil {
 		p.busy += time.Duration(min(max(report.Loop.BusyMS, 0), 1e6) * float64(time.Millisecond))
 	}
+	if report.InFlight != nil {
+		p.inFlight = new(*cmp.Or(p.inFlight, new(0)) + *report.InFlight)
+	}
 	const mostLoops = 8
 	last := &p.seconds[len(p.seconds)-1]
 	if last.Add(&report.Counts); report.Loop != nil && len(last.loops) < mostLoops {
@@ -116,6 +121,25 @@ func (m *Meter) Work(serial int) (requests int, busy time.Duration) {
 		return p.total, p.busy
 	}
 	return 0, 0
+}
+
+// ForgetInFlight comes before the preloads of a process are asked for their requests in flight.
+func (m *Meter) ForgetInFlight(serial int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.processes[serial]; p != nil {
+		p.inFlight = nil
+	}
+}
+
+// InFlight is what they have answered since, if any has an HTTP server.
+func (m *Meter) InFlight(serial int) (count int, known bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.processes[serial]; p != nil && p.inFlight != nil {
+		return *p.inFlight, true
+	}
+	return 0, false
 }
 
 // Describe reports on one process. Its event loop is known only while it has requests.

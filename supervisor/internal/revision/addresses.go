@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"gpm/ipc"
@@ -76,7 +77,21 @@ func OfProxy(address port.Address, args ...string) *Revision {
 
 // HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.
 func (r *Revision) HeldToPort() bool {
-	return r.Spec.Port != 0 && !r.Proxied() && (r.File == "" || strings.EqualFold(filepath.Ext(r.File), ".toml"))
+	return r.Spec.Port != 0 && !r.Proxied() && !r.isFromPM2File()
+}
+
+func (r *Revision) isFromPM2File() bool {
+	return r.File != "" && !strings.EqualFold(filepath.Ext(r.File), ".toml")
+}
+
+// ProofTime is how long a newcomer must stay up before a command takes it for good.
+// To PM2, min_uptime only tells a crash loop apart, so its files often give minutes.
+func (r *Revision) ProofTime() time.Duration {
+	const longestFromPM2 = 7 * time.Second
+	if r.isFromPM2File() {
+		return min(time.Duration(r.Spec.MinUptime), longestFromPM2)
+	}
+	return time.Duration(r.Spec.MinUptime)
 }
 
 // PortAt is the $PORT of the instance at an index, or 0 if it has none.

@@ -24,13 +24,24 @@ func (r *Revision) findCommand() error {
 		r.Path, r.Args, r.Kind, r.Unbuilt = r.Script, []string{r.Script}, other, err.Error()
 		return nil
 	}
-	needsQuotes := sh.HasSyntax(r.Release.Target) || strings.Contains(r.Release.Target, " ")
-	if r.Kind != shell || !needsQuotes {
-		for i, arg := range r.Args {
-			r.Args[i] = r.pin(arg)
-		}
+	if err == nil && !r.ServesFiles() {
+		r.pinCommand()
 	}
 	return err
+}
+
+// pinCommand pins the links in the arguments, and notes where the code is.
+func (r *Revision) pinCommand() {
+	p := pinner{Pins: &r.Pins, env: r.Env, folder: r.Cwd, previous: r.Args[0]}
+	for i := 1; i < len(r.Args); i++ {
+		switch {
+		case r.Kind == shell && patterns().takesLine.MatchString(r.Args[i-1]):
+			r.Args[i] = p.line(r.Args[i])
+		case r.Args[i] != r.Script:
+			r.Args[i] = p.argument(r.Args[i], func(target string) string { return target })
+		}
+	}
+	r.locateCode(p.files, p.folder)
 }
 
 func (r *Revision) composeCommand() error {
@@ -51,7 +62,7 @@ func (r *Revision) composeCommand() error {
 		return &ipc.KeyError{Key: "script", Err: r.missing(script)}
 	}
 	var err error
-	if r.Script, err = filepath.EvalSymlinks(path); err != nil {
+	if r.Script, err = r.pinScript(path); err != nil {
 		return &ipc.KeyError{Key: "script", Err: err}
 	}
 
@@ -72,6 +83,15 @@ func (r *Revision) composeCommand() error {
 	}
 	r.Kind = kindOf(filepath.Base(path), filepath.Base(r.Args[0]))
 	return nil
+}
+
+// pinScript pins a script that is a link, unless the link is an installed program's, which an upgrade may move.
+func (r *Revision) pinScript(path string) (string, error) {
+	isOnPath := slices.Contains(filepath.SplitList(r.searchPath()), filepath.Dir(path))
+	if isOnPath || isInterpreter(path) {
+		return filepath.EvalSymlinks(path)
+	}
+	return r.pinFile(path)
 }
 
 func kindOf(script, program string) kind {
@@ -100,7 +120,8 @@ func (r *Revision) useShell() {
 // findScript prefers a file in the app's folder to a program on PATH.
 func (r *Revision) findScript(name string) (string, bool) {
 	if path := r.absolute(name); regular(path) {
-		return path, true
+		r.addLinkTo(path)
+		return r.pin(path), true
 	}
 	return r.findProgram(name)
 }
@@ -139,6 +160,9 @@ func (r *Revision) CheckFiles() error {
 	if isCommandLine := r.Kind == shell && slices.Index(r.Args, "-c") == 1; !isCommandLine {
 		paths = append(paths, r.Script)
 	}
+	if !r.ServesFiles() {
+		paths = append(paths, r.Layout.Entries...)
+	}
 	for _, path := range paths {
 		if _, err := os.Stat(path); filepath.IsAbs(path) && os.IsNotExist(err) {
 			return fmt.Errorf("%s has gone", path)
@@ -161,7 +185,7 @@ func (r *Revision) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return r.pin(path)
 	}
-	return filepath.Join(r.Cwd, path)
+	return r.pin(filepath.Join(r.Cwd, path))
 }
 
 func regular(path string) bool {

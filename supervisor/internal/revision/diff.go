@@ -18,12 +18,20 @@ func (r *Revision) Moves(next *Revision) (lines []string) {
 		return nil
 	} else if r.Folder() != next.Folder() {
 		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
+	} else if r.Code.Differs(next.Code) {
+		lines = append(lines, fmt.Sprintf("code: %s → %s", r.Code, next.Code))
 	}
 	return append(lines, changedNames("variables", r.ownEnv(), next.ownEnv())...)
 }
 
 // ownEnv leaves out what differs from shell to shell.
-func (r *Revision) ownEnv() ipc.Env { return r.Env.With(ipc.Env{"PWD": "", "SHLVL": ""}) }
+func (r *Revision) ownEnv() ipc.Env {
+	own := r.Env.With(nil)
+	for _, name := range []string{"PWD", "SHLVL", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "XDG_SESSION_ID"} {
+		delete(own, name)
+	}
+	return own
+}
 
 // ChangedVariables names those that next has with another value, or has alone.
 func (r *Revision) ChangedVariables(next *Revision) (names []string) {

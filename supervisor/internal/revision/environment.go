@@ -40,7 +40,7 @@ func (r *Revision) layEnvironment() error {
 		r.Env["USER"], r.Env["LOGNAME"], r.Env["HOME"] = account.Name, account.Name, account.Home
 	}
 	for _, path := range r.Spec.EnvFile {
-		layer, warning, err := envfile.Load(r.Locate(path))
+		layer, warning, err := envfile.LoadFor(r.Locate(path), r.Credential())
 		if err != nil {
 			return &ipc.KeyError{Key: "env_file", Err: err}
 		} else if warning != "" {
@@ -90,4 +90,33 @@ func (r *Revision) Inherited() (names []string) {
 // Identity returns the variables that say which instance a process is.
 func (r *Revision) Identity(id, index int) ipc.Env {
 	return launch.Identity(&r.Spec, r.Env, r.Mode(), id, index)
+}
+
+// MarkGiven adds the list of what gpm has given to the environment of one of the revision's processes.
+func (r *Revision) MarkGiven(environment []string) []string {
+	var given []string
+	for _, variable := range environment {
+		if name, value, _ := strings.Cut(variable, "="); r.gives(name, value) {
+			given = append(given, variable)
+		}
+	}
+	return append(environment, launch.ListGiven(given))
+}
+
+func (r *Revision) gives(name, value string) bool {
+	switch inherited, wasInherited := r.Shell[name]; name {
+	case "PATH", "HOME", "USER", "LOGNAME": // No command can do without these.
+		return false
+	case "NODE_OPTIONS":
+		return preload.Without(value) != preload.Without(inherited)
+	default:
+		return !wasInherited || inherited != value
+	}
+}
+
+// DeclaresPort reports whether the app's own settings or env files give it a $PORT. A shell's may be meant for another.
+func (r *Revision) DeclaresPort() bool {
+	_, inEnv := r.Spec.Env["PORT"]
+	_, inEnvironment := r.Spec.Environments[r.Environment]["PORT"]
+	return r.PortAt(0) != 0 && (r.Spec.Port != 0 || inEnv || inEnvironment || r.Env["PORT"] != r.Shell["PORT"])
 }

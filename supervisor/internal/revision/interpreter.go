@@ -30,7 +30,10 @@ func (r *Revision) interpreter(script string) ([]string, error) {
 	}
 	for _, name := range choices {
 		if path, found := r.findProgram(name); found {
-			return append([]string{path}, options...), nil
+			if strings.Contains(r.Spec.Interpreter, "/") {
+				r.addLinkTo(path)
+			}
+			return append([]string{r.pin(path)}, options...), nil
 		}
 	}
 	return nil, fmt.Errorf("%s needs %s, which is not installed or not on the app's PATH (%s); "+

@@ -4,21 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 
 	"gpm/ipc"
 )
 
 // ResolveHere is Resolve within this revision's release, wherever its link leads by now.
 func (r *Revision) ResolveHere(source Source) (*Revision, error) {
-	if r.Release.Path == "" {
-		return Resolve(source)
-	} else if source.Link.Path == r.Release.Path {
-		var err error
-		if source, err = source.moveTo(r.Release.Target); err != nil {
-			return nil, err
-		}
+	var err error
+	isSourceLink := func(link ipc.Link) bool { return link.Path == source.Link.Path }
+	if at := slices.IndexFunc(r.folderLinks(), isSourceLink); at >= 0 {
+		source, err = source.moveTo(r.folderLinks()[at].Target)
+	} else {
+		source, err = source.followLink()
 	}
-	return resolve(source, r.Release)
+	if err != nil {
+		return nil, err
+	}
+	return resolve(source, r.Pins)
 }
 
 // LinkLeadsElsewhere returns where the link of its release leads now, unless that is still the release.
@@ -29,10 +32,13 @@ func (r *Revision) LinkLeadsElsewhere() string {
 	return ""
 }
 
+// Origin is the number of the revision that a rollback has made this one from, or else its own.
+func (r *Revision) Origin() int { return cmp.Or(r.CopyOf, r.Number) }
+
 // WithEnvOf returns a new revision that has the variables of another, and is otherwise the same.
 func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	same := *r
-	same.Number, same.CopyOf = 0, cmp.Or(r.CopyOf, r.Number)
+	same.Number, same.CopyOf = 0, r.Origin()
 	same.Shell, same.Exported, same.Environment = other.Shell, other.Exported, other.Environment
 	same.Spec.Env, same.Spec.Environments = other.Spec.Env, other.Spec.Environments
 	same.Spec.EnvFile, same.Spec.FilterEnv = other.Spec.EnvFile, other.Spec.FilterEnv

@@ -22,9 +22,6 @@ func (s *Source) DeclaredPath() string {
 // Folder is the real folder of the release.
 func (r *Revision) Folder() string { return cmp.Or(r.Release.Target, r.Cwd) }
 
-// pin makes the paths in a text lead into this release for good, so that no restart runs another.
-func (r *Revision) pin(text string) string { return movePaths(text, r.Release.Path, r.Release.Target) }
-
 // followLink moves the paths that a JavaScript file made from __dirname to where its link leads now.
 func (s Source) followLink() (Source, error) {
 	if s.Link.Path == "" {

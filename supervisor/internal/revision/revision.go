@@ -2,7 +2,6 @@
 package revision
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/release"
 )
 
 // Source is all that a revision is made from.
@@ -37,8 +37,12 @@ type Revision struct {
 	Path   string   `json:"Path"` // of the executable
 	Args   []string `json:"Args"`
 	Kind   kind     `json:"Kind"`
-	// Release is the link through which the app was reached, as it stood.
-	Release ipc.Link `json:"Release,omitzero"`
+	Pins
+	// Layout is where its code is, and Code is what was there when it was made.
+	Layout release.Layout `json:"Layout,omitzero"`
+	Code   ipc.Code       `json:"Code,omitzero"`
+	// ChangedFrom is the revision that gpm was to restart when it found this code in its place.
+	ChangedFrom int `json:"ChangedFrom,omitempty"`
 	// CopyOf is the revision that a rollback has made this one from, with other variables.
 	CopyOf int `json:"CopyOf,omitempty"`
 	// Unbuilt says what is missing to run it, which its build may yet supply.
@@ -78,27 +82,24 @@ func Resolve(source Source) (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	return resolve(source, cmp.Or(ipc.FindLink(source.Spec.Cwd), ipc.FindLink(filepath.Dir(source.DeclaredPath()))))
+	return resolve(source, Pins{})
 }
 
 // Again resolves the same release anew, wherever its link leads by now.
-func (r *Revision) Again() (*Revision, error) { return resolve(r.Source, r.Release) }
+func (r *Revision) Again() (*Revision, error) { return resolve(r.Source, r.Pins) }
 
-func resolve(source Source, release ipc.Link) (*Revision, error) {
+func resolve(source Source, pinned Pins) (*Revision, error) {
 	if err := source.Spec.Validate(); err != nil {
 		return nil, err
 	}
-	r := &Revision{Source: source, Release: release, Consistent: source.Spec.Balance == ipc.Sticky}
+	r := &Revision{Source: source, Pins: pinned, Consistent: source.Spec.Balance == ipc.Sticky}
 	r.countInstances()
-	var err error
-	if r.Cwd, err = realFolder(r.pin(source.Spec.Cwd)); err != nil {
-		return nil, &ipc.KeyError{Key: "cwd", Err: err}
-	}
 	for _, step := range []func() error{
-		r.findAccount, r.layEnvironment, r.findCommand, r.chooseMode, r.checkRuntime, r.mapSources,
-		r.readSchedule, r.checkJob, r.checkWebhook,
+		r.pinCwd, r.findAccount, r.layEnvironment, r.findCommand, r.pinSearchPaths,
+		r.chooseMode, r.checkRuntime, r.mapSources,
+		r.readSchedule, r.checkJob, r.checkWebhook, r.checkText,
 		r.readWatch, r.readListen, r.readProxy, r.readFront, r.readHealthCheck, r.checkLimits,
-		func() error { return r.CheckGuard(&r.Spec) },
+		func() error { return r.CheckGuard(&r.Spec) }, r.readCode,
 	} {
 		if err := step(); err != nil {
 			return nil, err

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"gpm/supervisor/internal/release"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/port"
@@ -35,18 +36,14 @@ func (r *Revision) composeSite() error {
 	} else if err := serve.Check(r.Env); err != nil {
 		return &ipc.KeyError{Key: "env", Err: err}
 	}
-	declared := r.pin(r.Locate(cmp.Or(r.Env[serve.PathVar], args[0], ".")))
-	r.Release = cmp.Or(ipc.FindLink(declared), r.Release)
+	declared := r.Locate(cmp.Or(r.Env[serve.PathVar], args[0], "."))
+	r.addRelease(ipc.FindLink(declared))
 	folder, err := realFolder(declared)
 	if err != nil {
 		return &ipc.KeyError{Key: "env", Err: fmt.Errorf("%s: %w", serve.PathVar, err)}
 	}
 	r.Script, r.Path, r.Args, r.Kind = folder, folder, []string{ownName, serve.Arg, folder}, other
-
-	if file, _ := filepath.EvalSymlinks(r.File); strings.HasPrefix(file, folder+"/") {
-		r.Caveats = append(r.Caveats, fmt.Sprintf(
-			"%s is in the folder that is served, so visitors can read it; move it and any env file out", r.File))
-	}
+	r.Layout = release.OfSite(folder, r.Release.Target)
 	return nil
 }
 

@@ -88,7 +88,7 @@ func (r *Runner) undo(before *revision.Revision, added, ran bool) error {
 		return nil
 	}
 	same := func(old *revision.Revision) (*revision.Revision, error) { return old, nil }
-	err := r.attempt(&Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Several: true})
+	err := r.rollBack(&Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Several: true}, model.Failed)
 	if err == nil && !ran && r.app.Slots.Wanted() {
 		return r.Stop(Target{})
 	}

@@ -31,7 +31,7 @@ func (r *Runner) SatisfyDependents() (err error) {
 	ready := func(s *model.Slot) bool { return s.Serves() || s.Succeeded(current) || r.app.Resting() }
 	starting := r.app.Slots.Where((*model.Slot).Occupied)
 	switch {
-	case r.rolledOut || r.app.Slots.Any(ready):
+	case r.rolledOut || r.app.Slots.Any(ready) || r.app.HasRun():
 	case len(starting) > 0 && !current.IsJob():
 		if err = r.awaitOneTry(starting); err == nil && !r.app.Slots.Any(ready) {
 			err = fmt.Errorf("it has not become ready; %s", r.logsHint())

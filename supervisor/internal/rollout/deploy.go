@@ -23,6 +23,8 @@ type Request struct {
 	Target Target
 	// Resolve makes the revision to deploy from the current one, or in a rollback from the earlier one.
 	Resolve func(*revision.Revision) (*revision.Revision, error)
+	// Rejected says what becomes of a release that has been rejected. It is nil if the operator insists.
+	Rejected *Rejected
 	// Revision is where a rollback goes.
 	Revision int
 	// Files names the watched files that are its cause, if no operator is.
@@ -45,9 +47,13 @@ type Request struct {
 
 // PlainStart is `gpm start APP`.
 func PlainStart() Request {
-	return Request{Verb: ipc.Start, Resolve: func(last *revision.Revision) (*revision.Revision, error) {
-		return revision.Resolve(last.Source)
-	}}
+	return Request{
+		Verb:    ipc.Start,
+		Resolve: func(last *revision.Revision) (*revision.Revision, error) { return revision.Resolve(last.Source) },
+		Rejected: &Rejected{
+			Stay: func(last, _ *revision.Revision) (*revision.Revision, error) { return last.Again() },
+		},
+	}
 }
 
 func (q *Request) script() script {
@@ -84,9 +90,11 @@ func (r *Runner) Deploy(q Request) error {
 		return same.run(restart)
 	case !whole:
 		return same.run(renew)
-	case q.Several && r.app.Skipped && !r.app.Mixed():
+	case q.Several && q.Revision == 0 && r.app.Skipped && !r.app.Mixed():
 		r.app.SetSkipped(false)
 		r.app.Tell(events.Say("left alone, as it was by the last reload"))
+	case q.Verb == ipc.Rollback:
+		return r.rollBack(&q, model.RolledBack)
 	default:
 		return r.attempt(&q)
 	}
@@ -144,7 +152,20 @@ func (r *Runner) attempt(q *Request) error {
 	if q.Files == "" && r.task.Cancelled() == nil {
 		r.mentionStaleRelease(q, next, err)
 	}
+	if err == nil && q.Files == "" {
+		return all.checkReachable()
+	}
 	return err
+}
+
+// checkReachable fails a command whose revision stays, as there is no better one, but which some clients do not reach.
+func (r *rollout) checkReachable() error {
+	p := r.newcomers.First(func(p *model.Process) bool { return p.Serving() && p.Unreachable != "" })
+	if p == nil {
+		return nil
+	}
+	message := fmt.Sprintf("revision %d runs, but %s", p.Number, p.Unreachable)
+	return &ipc.Error{App: r.app.Name(), Message: message, Outcome: r.app.Outcome()}
 }
 
 // checkCanary refuses the flags that would not do what they say.
@@ -181,22 +202,6 @@ func (r *Runner) resume() error {
 	err := all.run(reload)
 	r.app.Conclude(err, false)
 	return err
-}
-
-func (r *Runner) choose(q *Request) (next *revision.Revision, err error) {
-	base := r.app.Revision()
-	if q.Added {
-		return base, nil
-	} else if q.Verb == ipc.Rollback {
-		if base, err = r.app.Earlier(q.Revision); err != nil {
-			return nil, err
-		}
-	}
-	err = r.host.Read(func() (err error) {
-		next, err = q.Resolve(base)
-		return err
-	})
-	return next, err
 }
 
 func (r *rollout) deploy(q *Request) error {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"gpm/ipc"
@@ -34,17 +35,12 @@ func (r *rollout) explain(q *Request) {
 		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
 		r.app.Tell(events.Warn(undone, r.app.Count, words.Plural(r.count, "instance")))
 	}
-	if q.Verb != ipc.Rollback && next.Folder() != current.Folder() && r.app.History.Condemns(next.Folder()) {
-		const condemned = "%s has failed or been rolled back from before, and is deployed again; " +
-			"to change only settings or variables, give --keep-release"
-		r.app.Tell(events.Warn(condemned, next.Folder()))
-	}
 	if names := current.ChangedVariables(next); q.Verb == ipc.Rollback && len(names) > 0 {
 		const older = "this brings back the older %s, which may have been revoked; --keep-env keeps today's"
 		r.app.Tell(events.Warn(older, words.List(names)))
 	}
-	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() {
-		const sameFolder = "revision %d ran from the same folder, %s: " +
+	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() && next.Code == (ipc.Code{}) {
+		const sameFolder = "revision %d ran from the same folder, %s, and gpm has no record of its code: " +
 			"its settings and variables come back, but code that was overwritten in place cannot"
 		r.app.Tell(events.Say(sameFolder, next.Number, next.Folder()).AsWarning())
 	}
@@ -82,8 +78,31 @@ func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failur
 		return nil
 	})
 	if elsewhere != "" && (failure == nil || elsewhere == next.Folder()) {
-		const stale = "%s still leads to %s, so the next reload deploys that; " +
-			"point it back at %s, or give --keep-release"
+		const stale = "%s still leads to %s; a restart stays on %s, and so does a reload with --keep-release"
 		r.app.Tell(events.Warn(stale, current.Release.Path, elsewhere, current.Folder()))
+	}
+}
+
+// overwrote reports whether the rollout's code lies where that of the current revision did.
+func (r *rollout) overwrote() bool {
+	current := r.app.Revision()
+	samePlace := r.next.Layout.Root == current.Layout.Root && slices.Equal(r.next.Layout.Entries, current.Layout.Entries)
+	return samePlace && cmp.Or(r.launched, r.next).Code.Differs(current.Code)
+}
+
+func (r *rollout) mentionFallback() {
+	if r.overwrote() {
+		r.app.Tell(events.Say("starting the settings of revision %d again, whose code has been overwritten", r.app.Current))
+	} else {
+		r.app.Tell(events.Say("starting revision %d, the last good one", r.app.Current))
+	}
+}
+
+// mentionOverwritten follows a failed deploy in place.
+func (r *rollout) mentionOverwritten() {
+	if r.overwrote() && r.app.ServesDeployedCode() {
+		const overwritten = "%s still holds the code that has failed, so an instance that crashes cannot come back " +
+			"as revision %d; put the old code back, or mend the new"
+		r.app.Tell(events.Warn(overwritten, r.next.Folder(), r.app.Current))
 	}
 }

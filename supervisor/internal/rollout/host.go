@@ -3,6 +3,7 @@ package rollout
 import (
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
@@ -13,6 +14,8 @@ type Host interface {
 	Observer
 	// Read runs work that reads files, and touches no state.
 	Read(work func() error) error
+	// ReadCode returns the fingerprint of the code that is in a revision's folder now.
+	ReadCode(*revision.Revision) (ipc.Code, error)
 	// Save puts the app on disk as it is now, and Unsave takes it off for good.
 	Save() error
 	Unsave() error
@@ -29,6 +32,8 @@ type Host interface {
 	// OpenPorts returns once clients can reach a revision that is asleep, or it has been roused.
 	// It fails for one whose files have gone.
 	OpenPorts(*revision.Revision) error
+	// Certify returns once a revision has its certificates.
+	Certify(*revision.Revision) (warnings []string, _ error)
 	// HasJob reports whether a process is working on a call.
 	HasJob(*model.Process) bool
 	// IsDependency reports whether another app depends on this one.

@@ -33,6 +33,10 @@ func (r *rollout) expect(policy readiness.Policy) {
 		} else if !r.acceptPorts && (s.Listens || isNew && anyListens) {
 			demand.Need = 1
 		}
+		// A slot that has had a worker may be meant to have no port, although a sibling has one.
+		hadWorker := r.app.Proven && !s.Listens && !isNew
+		demand.LikeSiblings = !r.acceptPorts && !hadWorker
+		demand.Worker = demand.Need == 0 && (hadWorker && s.Serves() || isNew && r.serves() && !anyListens)
 		r.demands[s] = demand
 	}
 }
@@ -41,7 +45,7 @@ func (r *rollout) expect(policy readiness.Policy) {
 func (r *rollout) excuseUnknownPorts() {
 	for s, demand := range r.demands {
 		if len(demand.Expected.Addresses) == 0 {
-			r.demands[s] = model.Demand{Expected: demand.Expected}
+			r.demands[s] = model.Demand{Expected: demand.Expected, Worker: demand.Worker, LikeSiblings: demand.LikeSiblings}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"runtime"
@@ -216,6 +217,11 @@ func (w *world) deploy(q rollout.Request, key any) {
 		}
 		return w.release(base.Spec.ExecMode), nil
 	}
+	if !w.oneIn(4) {
+		q.Rejected = &rollout.Rejected{Stay: func(current, _ *revision.Revision) (*revision.Revision, error) {
+			return current.WithCode(w.files[current.Cwd]), nil
+		}}
+	}
 	w.submit(fmt.Sprint(q.Verb, q.Target), &task.Task{Key: key}, q.Verb == ipc.Restart, func(r *rollout.Runner) error {
 		err := r.Deploy(q)
 		if err == nil && q.Verb == ipc.Reload {
@@ -270,7 +276,11 @@ func (w *world) checkSpawn(p *model.Process) {
 	if !w.everOnline { // There is nothing better to run.
 		w.accepted[w.app.Current] = true
 	}
-	must(p.Trial || w.accepted[p.Number], "revision %d starts by itself, and has never deployed", p.Number)
+	settings := cmp.Or(p.Revision.ChangedFrom, p.Number)
+	if rejection := w.app.Deploys().Rejection(p.Revision); rejection != nil && p.Revision.ChangedFrom != 0 && !p.Trial {
+		must(!w.app.ServesDeployedCode(), "#%d starts from rejected code, beside the deployed code", p.Serial)
+	}
+	must(p.Trial || w.accepted[settings], "revision %d starts by itself, and has never deployed", p.Number)
 	for _, other := range w.processes {
 		beside := other.model != p && other.model.ID == p.ID && !other.ended && other.model.Live()
 		must(!beside || p.Revision.Spec.Clustered() && other.model.Revision.Spec.Clustered(),
@@ -295,7 +305,7 @@ func (w *world) check() {
 		!w.app.Processes.Any(func(p *model.Process) bool { return !p.Revision.Spec.Clustered() })
 	for index, was := range w.served {
 		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count ||
-			w.app.Resting()
+			w.app.Resting() || was.model.Revision.ChangedFrom != 0 && was.model.Cause == model.RolloutFailed
 		must(serving[index] != nil || excused || was.exited, "capacity has fallen at index %d", index)
 	}
 	w.served, w.disrupted = serving, false

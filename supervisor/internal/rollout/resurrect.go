@@ -25,6 +25,11 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	} else if err := r.host.Throttle(); err != nil {
 		return err
 	}
+	current := r.app.Revision()
+	code, err := r.host.ReadCode(current)
+	if err != nil {
+		return err
+	}
 	woken := r.app.Slots.Revive()
 	if r.app.FirstStartDue {
 		return r.Deploy(PlainStart())
@@ -38,6 +43,7 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	for _, s := range woken {
 		s.Want()
 	}
+	r.app.CodeRead(current, code)
 	r.app.Reconcile()
 	started := slices.Clone(r.app.Processes)
 	if err := r.awaitOneTry(woken); err != nil {

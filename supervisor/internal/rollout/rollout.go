@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 
 	"gpm/ipc"
@@ -21,7 +22,9 @@ type rollout struct {
 	runner *Runner
 	app    *model.App
 
-	next        *revision.Revision
+	next *revision.Revision
+	// launched is the revision of the newcomers. It is next, unless that revision's code has been overwritten.
+	launched    *revision.Revision
 	slots       slots
 	count       int         // of the app's slots, if it succeeds
 	cause       model.Cause // why the predecessors go
@@ -50,7 +53,9 @@ func (r *Runner) again(slots slots) *rollout {
 func (r *rollout) run(steps script) error {
 	r.runner.rolledOut = true
 	defer r.runner.host.Observe(nil, 0)
+	r.try(r.certify)
 	r.try(r.runner.host.Throttle)
+	r.try(r.followCode)
 	// This is the last wait before the script, which so plans on the state as it is.
 	r.try(func() error { return r.runner.host.Inspect(r.app.Processes.Where((*model.Process).Online)) })
 	r.try(func() error { return r.app.Begin(r.next) })
@@ -69,11 +74,26 @@ func (r *rollout) run(steps script) error {
 	}
 	r.commit()
 	r.app.End()
-	r.announce(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.next.Number}))
+	r.announce(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.launched.Number}))
 	if r.runner.lingerFor(r.replaced); r.judge != nil {
 		r.mentionJump()
 	}
 	return nil
+}
+
+// followCode finds out what the newcomers will run. A deploy has just read its code.
+func (r *rollout) followCode() (err error) {
+	r.launched = r.next
+	if r.app.History.Last().Outcome == ipc.Underway || r.next.Code == (ipc.Code{}) {
+		return nil
+	}
+	code, err := r.runner.host.ReadCode(r.next)
+	if err != nil {
+		return err
+	}
+	r.launched, err = r.app.Runnable(code)
+	r.next = r.app.Revision()
+	return err
 }
 
 func (r *rollout) try(step func() error) {
@@ -94,8 +114,9 @@ func (r *rollout) commit() { r.replaced = append(r.replaced, r.app.Commit(r.next
 func (r *rollout) abandon() error {
 	name := shell.Quote(r.app.Name())
 	failure := *events.Failure(r.app.Name(), r.err)
-	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", r.next.Number, failure.Message)
-	notice.Revision, notice.Output = r.next.Number, failure.Output
+	number := cmp.Or(r.launched, r.next).Number
+	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", number, failure.Message)
+	notice.Revision, notice.Output = number, failure.Output
 	r.announce(notice)
 	discarded := r.app.End()
 	if r.runner.task.Cancelled() != nil {
@@ -104,6 +125,7 @@ func (r *rollout) abandon() error {
 	if r.app.Proven {
 		r.fallBack()
 		r.doubtFiles()
+		r.mentionOverwritten()
 	}
 	r.runner.lingerFor(discarded)
 	if failure.Outcome = r.app.Outcome(); r.app.Mixed() {
@@ -123,7 +145,7 @@ func (r *rollout) fallBack() {
 		s.Want()
 	}
 	if len(empty) > 0 {
-		r.app.Tell(events.Say("starting revision %d, the last good one", r.app.Current))
+		r.mentionFallback()
 	}
 	_ = r.runner.awaitOneTry(empty) // Cancelled or not, the outcome is reported as it stands.
 }

@@ -33,7 +33,7 @@ func restart(r *rollout) {
 }
 
 // renew is a reload of gpm's own, or of some instances.
-func renew(r *rollout) { replace(r, time.Duration(r.next.Spec.MinUptime)) }
+func renew(r *rollout) { replace(r, r.next.ProofTime()) }
 
 func reload(r *rollout) {
 	if r.rules.Compares() || r.rules.Check != "" {
@@ -48,7 +48,7 @@ func reload(r *rollout) {
 
 // guarded keeps every old instance until the newcomers have passed.
 func guarded(r *rollout) {
-	proof := time.Duration(r.next.Spec.MinUptime)
+	proof := r.next.ProofTime()
 	r.expect(readiness.All)
 	r.openTrial()
 	for _, percent := range r.rules.Steps {
@@ -78,7 +78,7 @@ func rollback(r *rollout) {
 
 // recreate stops everything, then starts everything.
 func recreate(r *rollout) {
-	r.vacate(r.slotsAndSurplus(), briefly)
+	r.vacate(r.slotsAndSurplus(), forAMoment)
 	newcomers := r.launch(r.slots)
 	if r.app.Proven {
 		r.check(newcomers)
@@ -113,7 +113,7 @@ func sideBySide(r *rollout, batch slots, proof time.Duration) {
 }
 
 func inPlace(r *rollout, batch slots, proof time.Duration) {
-	r.vacate(batch, r.untilJobEnds)
+	r.vacate(batch, forRequests)
 	newcomers := r.launch(batch)
 	r.prove(newcomers, min(proof, longestHold))
 	r.admit(newcomers)

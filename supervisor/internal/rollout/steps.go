@@ -14,17 +14,35 @@ import (
 // mostRetries bounds the further tries that fallbacks give a batch.
 const mostRetries = 3
 
+// patience is how long a process may drain while its slot is empty.
+type patience int
+
+const (
+	// forAMoment is a restart's.
+	forAMoment patience = iota
+	// forRequests is a reload's: a request or a job in flight gets until drain_timeout.
+	forRequests
+)
+
 // vacate stops what may not run beside the newcomers. gpm's sockets stay open, so clients wait.
-func (r *rollout) vacate(batch slots, limit func(*model.Process) time.Duration) {
+func (r *rollout) vacate(batch slots, patience patience) {
 	if r.err != nil {
 		return
 	}
 	if r.vacated = append(r.vacated, batch...); r.changesMode() {
 		batch = r.app.Slots
 	}
-	leaving := batch.Processes()
+	leaving, limit := batch.Processes(), briefly
+	if patience == forRequests {
+		limit = r.untilJobEnds
+	}
 	for _, s := range batch {
 		r.app.Vacate(s, r.cause, limit)
+	}
+	if patience == forRequests {
+		for _, p := range leaving {
+			r.app.AllowRequests(p)
+		}
 	}
 	if r.err = r.runner.awaitGone(leaving); r.next.Sharing() == ipc.Unshared && r.app.Serial > 0 {
 		r.try(r.runner.host.ClosePorts)
@@ -36,7 +54,7 @@ func (r *rollout) launch(batch slots) (newcomers processes) {
 	for retries := 0; r.err == nil; retries++ {
 		newcomers = nil
 		for _, s := range batch {
-			newcomers = append(newcomers, r.app.Try(s, r.demands[s]))
+			newcomers = append(newcomers, r.app.Try(s, r.launched, r.demands[s]))
 		}
 		r.newcomers = append(r.newcomers, newcomers...)
 		r.await(newcomers, isReady)

@@ -202,9 +202,5 @@ func (r *rollout) closeTrial() {
 	if guard.Decision != ipc.Abort && r.runner.transactionFailure() == nil {
 		failure.Message = "rejected " + where + ": " + failure.Message
 	}
-	if r.err = &failure; r.next.Folder() == r.app.Revision().Folder() {
-		const inPlace = "both revisions run from %s; " +
-			"if the code there has changed, put it back, as any restart will read it"
-		r.app.Tell(events.Warn(inPlace, r.next.Folder()))
-	}
+	r.err = &failure
 }

@@ -30,7 +30,8 @@ type world struct {
 	processes []*process
 	asides    []func() // the host's work that is under way
 	judge     *judge.Judge
-	calm      bool // nothing goes wrong by chance any more
+	files     map[string]ipc.Code // what each folder holds
+	calm      bool                // nothing goes wrong by chance any more
 	trace     []func() string
 	ledger
 }
@@ -65,6 +66,7 @@ func pick[T any](w *world, items ...T) T { return items[w.IntN(len(items))] }
 func (w *world) release(mode ipc.Mode) *revision.Revision {
 	r := &revision.Revision{Count: 1 + w.IntN(3), Kind: "node", Args: []string{"node"}, Cwd: pick(w, "/a", "/b")}
 	r.Spec, r.Script = usual, pick(w, good, good, good, crashes, hangs)
+	r.Code, r.Layout.Root = w.overwrite(r.Cwd), r.Cwd
 	r.Spec.Name, r.Spec.ExecMode, r.Spec.MaxRestarts = "web", mode, pick(w, 0, 3)
 	r.Spec.Parallel = pick(w, 0, 2, ipc.AllAtOnce)
 	r.Spec.Config = ipc.Values{"level": ipc.Quote(pick(w, "one", "two"))}
@@ -83,8 +85,17 @@ func (w *world) release(mode ipc.Mode) *revision.Revision {
 	return r
 }
 
+// overwrite may put other code in a folder, and returns what is there.
+func (w *world) overwrite(folder string) ipc.Code {
+	if w.files[folder] == (ipc.Code{}) || w.oneIn(2) {
+		w.files[folder] = ipc.Code{Entry: pick(w, "x", "y", "z")}
+		w.note("%s holds %s", folder, w.files[folder])
+	}
+	return w.files[folder]
+}
+
 func newWorld(seed uint64) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0)}
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), files: map[string]ipc.Code{}}
 	w.ledger = ledger{accepted: map[int]bool{}, aborted: map[int]bool{}, served: map[int]*process{}}
 	w.run(model.New(w.release(pick(w, ipc.Cluster, ipc.Cluster, ipc.Fork)), new(model.IDs), w.now))
 	w.deploy(rollout.Request{Verb: ipc.Start, Added: true, Declared: true, Changes: true}, nil)
@@ -109,6 +120,10 @@ func (w *world) pass() {
 			w.note("  spawn #%d of revision %d at index %d", e.Serial, e.Number, e.Index)
 			w.processes = append(w.processes, &process{model: e.Process})
 			w.checkSpawn(e.Process)
+		case model.ReadCode:
+			w.asides = append(w.asides, func() { w.app.CodeRead(e.Revision, w.files[e.Cwd]) })
+		case model.FinishRequests:
+			w.find(e.Process).drainBy = e.By
 		case model.Drain:
 			w.find(e.Process).drainBy = e.By
 		case model.Stop:
@@ -159,7 +174,7 @@ func (w *world) advance(p *process) bool {
 		p.exited = true
 		w.report(p, model.Exited{Findings: p.findings(), Exit: ipc.Exit{Time: w.now, Code: 1}})
 	case !p.drainBy.IsZero():
-		w.report(p, model.Drained{By: p.drainBy})
+		w.report(p, model.Drained{By: p.drainBy, Open: w.IntN(2)})
 		p.drainBy = time.Time{}
 	case !p.ready && !p.timedOut && quality == hangs:
 		p.timedOut = true
@@ -241,7 +256,10 @@ func (h host) mayFail(odds int) error {
 
 func (h host) pause() error { return h.aside(func() error { return nil }) }
 
-func (h host) Read(work func() error) error       { return h.aside(work) }
+func (h host) Read(work func() error) error { return h.aside(work) }
+func (h host) ReadCode(r *revision.Revision) (ipc.Code, error) {
+	return h.world.files[r.Cwd], h.pause()
+}
 func (h host) Save() error                        { return h.mayFail(40) }
 func (h host) Unsave() error                      { return h.mayFail(40) }
 func (h host) Watch(*revision.Revision) error     { return nil }
@@ -249,6 +267,8 @@ func (h host) Throttle() error                    { return nil }
 func (h host) Inspect(model.Processes) error      { return h.pause() }
 func (h host) ClosePorts() error                  { return h.pause() }
 func (h host) OpenPorts(*revision.Revision) error { return h.mayFail(4) }
+
+func (h host) Certify(*revision.Revision) ([]string, error) { return nil, h.pause() }
 
 func (h host) HasJob(*model.Process) bool { return false }
 func (h host) IsDependency() bool         { return false }

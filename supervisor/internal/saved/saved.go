@@ -119,6 +119,18 @@ func (f File) write(value any) error {
 	return f.syncFolder()
 }
 
+// RenewPrevious makes the previous copy the same as the file, so that nothing of an earlier write stays on disk.
+func (f File) RenewPrevious() error {
+	data, err := os.ReadFile(string(f))
+	if err == nil {
+		err = f.replace(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", f, err)
+	}
+	return f.syncFolder()
+}
+
 // prepare makes way for a write, and returns the file and its content. Both are nil if it is missing or corrupt.
 func (f File) prepare() (data, content []byte, err error) {
 	data, err = os.ReadFile(string(f))

@@ -7,6 +7,7 @@ import (
 
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/saved"
 )
 
@@ -18,8 +19,9 @@ type Disk struct {
 	actor *actor.Actor
 
 	file    saved.File
-	wanted  *model.Saved // nil once the file is to be left alone
-	written []byte       // without the revisions
+	wanted  *model.Saved       // nil once the file is to be left alone
+	written []byte             // without the revisions
+	current *revision.Revision // the current revision in the file
 	due     time.Time
 	failing bool
 	closed  bool
@@ -97,13 +99,21 @@ func (d *Disk) write() error {
 	return err
 }
 
-func (d *Disk) put(state *model.Saved) (err error) {
+func (d *Disk) put(state *model.Saved) error {
 	brief := *state
 	brief.Revisions = nil
-	if content := encode(brief); !bytes.Equal(content, d.written) {
-		if d.written, err = content, d.file.Write(savedRecordOf(state)); err != nil {
-			d.written = nil
-		}
+	content := encode(brief)
+	if bytes.Equal(content, d.written) {
+		return nil
+	}
+	record, current := savedRecordOf(state), state.Revisions[state.Current]
+	err := d.file.Write(record)
+	if err == nil && d.current != nil && scrubbed(d.current, current) != d.current {
+		err = d.file.RenewPrevious() // It has a secret that must leave the disk.
+	}
+	d.written = nil
+	if err == nil {
+		d.written, d.current = content, current
 	}
 	return err
 }

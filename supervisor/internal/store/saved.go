@@ -18,7 +18,7 @@ type savedRecord struct {
 func savedRecordOf(app *model.Saved) savedRecord {
 	record := savedRecord{app, map[int]json.RawMessage{}}
 	for number, r := range app.Revisions {
-		record.Revisions[number] = encodeRevision(r)
+		record.Revisions[number] = encodeRevision(scrubbed(r, app.Revisions[app.Current]))
 	}
 	return record
 }

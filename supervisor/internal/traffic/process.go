@@ -127,7 +127,7 @@ func (f *front) spawn(app *Proxy) (err error) {
 
 // Adopt takes over a proxy of an earlier daemon, which goes on with the routes that it has.
 // It comes between Restoring and Steer.
-func (p *Proxy) Adopt(held store.Proxy, entry keeper.Entry, _ *revision.Account) {
+func (p *Proxy) Adopt(held store.Proxy, entry keeper.Entry) {
 	defer p.change()()
 	f, process := p.enter(held.Address), &proxyProcess{Proxy: held, site: p.site, adopted: true, ready: true}
 	process.Retired = held.Retired || f.live() != nil

@@ -52,7 +52,8 @@ type change struct {
 	created bool
 }
 
-// Start begins to watch in the background. The rules must have passed Check.
+// Start begins to watch in the background. With rules that fail Check, as stored ones may, it warns
+// and watches nothing.
 func Start(rules Rules, listener Listener) *Watcher {
 	w := &Watcher{
 		Listener: listener,
@@ -61,7 +62,11 @@ func Start(rules Rules, listener Listener) *Watcher {
 		burst:    map[string]change{},
 		settled:  map[string]change{},
 	}
-	w.filter, _ = rules.compile()
+	var err error
+	if w.filter, err = rules.compile(); err != nil {
+		w.filter = &filter{Rules: rules}
+		go w.Warn("no file is watched: " + err.Error())
+	}
 	w.ctx, w.Stop = context.WithCancel(context.Background())
 	w.timer = time.AfterFunc(time.Hour, w.settle)
 	w.timer.Stop()

@@ -297,7 +297,11 @@ function countRequests(channel, servers) {
     orders.ownPorts.add(message.port);
   });
   channel.on('gpm:drain', () => (orders.draining = tally.urgent = true));
-  channel.on('acknowledging', () => tally.flush());
+  channel.on('acknowledging', () => {
+    tally.flush();
+    const count = orders.draining ? require('./in-flight.cjs').inFlight(servers) : undefined;
+    if (count !== undefined) channel.send({ type: 'gpm:requests', reports: [{ in_flight: count }] });
+  });
   countHttp1(tally, orders);
   servers.on('session', (session) => countHttp2(tally, orders, session));
 }

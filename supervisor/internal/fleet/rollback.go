@@ -1,0 +1,242 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/words"
+)
+
+// rollback is one app's part in that command.
+type rollback struct {
+	app  *app.App
+	view *app.View
+	// to is where it goes. If that is nil, the app decides when its turn comes.
+	to *revision.Revision
+}
+
+// rollbacks has a job for each target. Apps that share their releases end up in one release, or none of them moves.
+func (f *Fleet) rollbacks(command *ipc.Command) (jobs []*job, _ error) {
+	parts, err := f.rollbackParts(command)
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range byRelease(parts) {
+		if err := plan(group, command); err != nil {
+			return nil, err
+		}
+	}
+	if len(parts) > 1 && !slices.ContainsFunc(parts, (*rollback).moves) {
+		if parts[0].to != nil {
+			return nil, &ipc.Error{Message: "these apps run that release already; `gpm history APP` lists the others"}
+		}
+		return nil, &ipc.Error{Message: "the last reload changed none of these apps, " +
+			"so there is nothing of it to undo; to go back further, name a release's folder or commit"}
+	}
+	for _, part := range parts {
+		jobs = append(jobs, part.job(command, len(parts) > 1))
+	}
+	return jobs, nil
+}
+
+func (f *Fleet) rollbackParts(command *ipc.Command) (parts []*rollback, _ error) {
+	if len(command.Targets) == 0 {
+		return nil, errNoTarget
+	}
+	matches, err := f.matchSome(command.Targets, awake)
+	for _, m := range matches {
+		part := &rollback{app: m.app, view: m.app.View()}
+		if m.Partial() || len(command.Changes) > 0 {
+			err = errors.New("a rollback takes a whole app to an earlier revision as it was; " +
+				"give the app's name and no settings")
+		} else {
+			part.to, err = part.named(command, len(matches) > 1)
+		}
+		if err != nil {
+			return nil, events.Failure(m.app.Name, err)
+		}
+		parts = append(parts, part)
+	}
+	return parts, err
+}
+
+// named returns the revision of the release that the command names, or nil.
+// A number that is no revision's may be a folder's name.
+func (p *rollback) named(command *ipc.Command, several bool) (*revision.Revision, error) {
+	deploys := p.view.Deploys
+	if command.Release != "" {
+		return deploys.InRelease(command.Release)
+	} else if command.Revision == 0 {
+		return nil, nil
+	}
+	inFolder, noFolder := deploys.InRelease(strconv.Itoa(command.Revision))
+	switch {
+	case several && noFolder != nil:
+		return nil, errors.New("a revision's number is one app's; give one app, or a release's folder or commit")
+	case several || noFolder == nil && !deploys.Has(command.Revision):
+		return inFolder, nil
+	}
+	return nil, nil
+}
+
+// byRelease groups the apps that have run from the same folders.
+func byRelease(parts []*rollback) (groups [][]*rollback) {
+	groupOf := map[string]int{}
+	for _, part := range parts {
+		deployed := append(part.view.Deploys.Deployed(), part.view.Revision)
+		at := len(groups)
+		for _, r := range deployed {
+			if known, isKnown := groupOf[r.Folder()]; isKnown {
+				at = known
+			}
+		}
+		if at == len(groups) {
+			groups = append(groups, nil)
+		}
+		groups[at] = append(groups[at], part)
+		for _, r := range deployed {
+			groupOf[r.Folder()] = at
+		}
+	}
+	return groups
+}
+
+// plan chooses one release for a group, and checks that each app can go there.
+func plan(group []*rollback, command *ipc.Command) error {
+	if len(group) == 1 {
+		return nil
+	}
+	if group[0].to == nil && !command.KeepRelease {
+		if folder := commonFolder(group); folder != "" {
+			if err := aimAt(group, folder); err != nil {
+				return err
+			}
+		}
+	}
+	for _, part := range group {
+		if to := part.destination(); to != nil && part.moves() && !command.KeepRelease {
+			err := cmp.Or(stillThere(to), to.CheckRestorable(to.Layout.Read(), part.view.Revision))
+			if err != nil {
+				return events.Failure(part.app.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// commonFolder is the release that a group goes back to. It is empty if no app leaves the folder that all share.
+func commonFolder(group []*rollback) string {
+	var running, wanted []string
+	for _, part := range group {
+		running = append(running, part.view.Revision.Folder())
+		if to := part.destination(); to != nil && to.Folder() != part.view.Revision.Folder() {
+			wanted = append(wanted, to.Folder())
+		}
+	}
+	// A release is the newer, the later any app of the group deployed it first.
+	firstDeployed := map[string]int64{}
+	for _, part := range group {
+		for _, entry := range part.view.Deploys.History() {
+			if known, isKnown := firstDeployed[entry.Release]; !isKnown || entry.Time.UnixNano() < known {
+				firstDeployed[entry.Release] = entry.Time.UnixNano()
+			}
+		}
+	}
+	byAge := func(a, b string) int { return cmp.Compare(firstDeployed[a], firstDeployed[b]) }
+	if len(slices.Compact(slices.Clone(running))) > 1 { // Some are behind already, and the others join them.
+		return slices.MinFunc(running, byAge)
+	}
+	slices.SortFunc(wanted, byAge)
+	for _, folder := range slices.Backward(wanted) {
+		if len(lacking(group, folder)) == 0 {
+			return folder
+		}
+	}
+	if len(wanted) == 0 {
+		return ""
+	}
+	return wanted[len(wanted)-1]
+}
+
+// lacking names the apps that have no revision in a folder.
+func lacking(group []*rollback, folder string) (names []string) {
+	for _, part := range group {
+		if _, err := part.view.Deploys.InRelease(folder); err != nil && part.view.Revision.Folder() != folder {
+			names = append(names, part.app.Name)
+		}
+	}
+	return names
+}
+
+func aimAt(group []*rollback, folder string) error {
+	if names := lacking(group, folder); len(names) > 0 {
+		const split = "nothing has changed: the apps would go back to %s, where %s never ran; " +
+			"run `gpm delete %s` first, or name only the other apps"
+		return &ipc.Error{Message: fmt.Sprintf(split, folder, words.List(names), shell.Quote(names[0]))}
+	}
+	for _, part := range group {
+		if part.to = part.view.Revision; part.to.Folder() != folder {
+			part.to, _ = part.view.Deploys.InRelease(folder) // None is lacking.
+		}
+	}
+	return nil
+}
+
+// destination is nil for an app that has nowhere to go, or that the last reload has left alone.
+func (p *rollback) destination() *revision.Revision {
+	if p.to != nil || p.view.Skipped {
+		return p.to
+	}
+	earlier, _ := p.view.Deploys.Earlier(0) // Its own job reports that.
+	return earlier
+}
+
+func (p *rollback) moves() bool {
+	if p.to == nil {
+		return !p.view.Skipped
+	}
+	return p.to != p.view.Revision || p.view.Deploys.Mixed
+}
+
+func (p *rollback) job(command *ipc.Command, several bool) *job {
+	if several && p.to != nil && !p.moves() {
+		return jobFor(p.app, rollout.LeaveAlone("it runs "+p.to.Folder()+" already"))
+	}
+	request := rollout.Request{Verb: ipc.Rollback, Revision: command.Revision, AcceptPorts: command.AcceptPorts, Several: several}
+	if p.to != nil {
+		request.Revision = p.to.Number
+	}
+	request.Resolve = func(old *revision.Revision) (next *revision.Revision, err error) {
+		current := p.app.View().Revision
+		if command.KeepRelease {
+			next, err = old.WithReleaseOf(current)
+		} else {
+			next, err = old, stillThere(old)
+		}
+		if err == nil && command.KeepEnv {
+			next = next.WithEnvOf(current)
+		}
+		return next, err
+	}
+	return jobFor(p.app, func(r *rollout.Runner) error { return r.Deploy(request) })
+}
+
+func stillThere(old *revision.Revision) error {
+	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
+		if _, err := os.Stat(path); err != nil {
+			const gone = "revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`"
+			return fmt.Errorf(gone, old.Number, path, shell.Quote(old.Spec.Name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package instance
+
+import (
+	"slices"
+	"time"
+
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/proc"
+)
+
+// A process that shows no port may be a worker, or a server that is still starting. These waits tell them apart.
+const (
+	// portWait is how long a process gets to listen on the $PORT that its app declares.
+	portWait = 5 * time.Second
+	// A process that uses the processor for more than busyShare of a busyWindow is still starting.
+	busyWindow = 100 * time.Millisecond
+	busyShare  = busyWindow / 5
+	// A process that has used the processor for longestBusy is taken to be at its work,
+	// unless its memory has grown within growthWindow.
+	longestBusy  = 10 * time.Second
+	growthWindow = 3 * time.Second
+	leastGrowth  = 1 << 20
+)
+
+// boot is what is known of the start of a process that has shown no port.
+type boot struct {
+	// siblingsListenOn is set once the process must listen as they do.
+	siblingsListenOn string
+	// lookedAt is when the tree had used cpu. It is zero before the first look.
+	lookedAt time.Time
+	cpu      time.Duration
+	// grewAt is when the tree had reached memory.
+	grewAt time.Time
+	memory uint64
+
+	atRest, mentioned bool
+}
+
+// RequirePort tells a process that is starting where its siblings listen.
+func (i *Instance) RequirePort(addresses string) {
+	i.actor.Post(func() { i.startup.boot.siblingsListenOn = addresses })
+}
+
+// mayYetListen reports whether it is too early to call a process ready that lacks nothing.
+func (i *Instance) mayYetListen() bool {
+	r := i.launch.Revision
+	switch {
+	case i.found.Unproven && !i.age(r.ProofTime()):
+		return true
+	case i.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Proxied():
+		return false
+	case i.awaitsDeclaredPort():
+		return true
+	}
+	mayBeServer := !r.MayRunOnce() || r.DeclaresPort()
+	return i.found.Unproven && mayBeServer && i.isBooting()
+}
+
+// awaitsDeclaredPort is for a process with no predecessor to say where it must listen.
+func (i *Instance) awaitsDeclaredPort() bool {
+	r, e := i.launch.Revision, i.sockets.endpoints()
+	if !r.DeclaresPort() || len(i.launch.Expected.Addresses) > 0 || e.hidden {
+		return false
+	}
+	number := r.PortAt(i.launch.Index)
+	for _, meant := range []uint16{number, number + uint16(i.launch.Index)} {
+		if slices.ContainsFunc(e.all(), onPort(meant)) {
+			return false
+		}
+	}
+	return !i.age(min(portWait, i.listenTimeout()))
+}
+
+// isBooting reports whether the tree still works at its start.
+func (i *Instance) isBooting() bool {
+	b := &i.startup.boot
+	if b.atRest || i.age(i.listenTimeout()) {
+		return false
+	} else if !i.clock.Reached(b.lookedAt.Add(busyWindow)) {
+		return true
+	}
+	var cpu time.Duration
+	var memory uint64
+	runnable := false
+	for _, member := range i.sockets.tree() {
+		cpu, memory, runnable = cpu+member.CPUTime(), memory+member.Memory(), runnable || proc.Busy(member.PID)
+	}
+	if memory > b.memory+leastGrowth {
+		b.memory, b.grewAt = memory, i.clock.Now
+	}
+	isBusy := runnable || (cpu-b.cpu).Abs() > busyShare
+	isAtWork := cpu > longestBusy && i.clock.Now.Sub(b.grewAt) > growthWindow
+	b.cpu, b.lookedAt, b.atRest = cpu, i.clock.Now, !isBusy || isAtWork
+	if b.atRest {
+		i.sockets.survey() // It may have come to rest in its first accept.
+		i.summarize()
+		return i.lack() != ""
+	}
+	i.clock.WakeAt(b.lookedAt.Add(busyWindow))
+	if !b.mentioned && i.age(wondering) {
+		b.mentioned = true
+		i.report(events.Say("waiting, as it has no port yet and is still busy"))
+	}
+	return true
+}

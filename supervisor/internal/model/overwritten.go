@@ -1,0 +1,111 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/revision"
+)
+
+// A process that gpm starts by itself runs whatever is in the app's folder by then.
+// So gpm reads the code first. If the code has been overwritten, the process gets a revision of its own.
+
+// barredPause is the wait between two looks at a folder that holds rejected code.
+const barredPause = 2 * time.Second
+
+// codeReading is the restart policy's look at the code.
+type codeReading struct {
+	// asked is set from the [ReadCode] effect until its answer.
+	asked bool
+	// found is the answer. It holds for one pass.
+	found *ipc.Code
+	// barred says why slots stay empty, while they do.
+	barred string
+}
+
+// CodeRead answers a [ReadCode] effect.
+func (a *App) CodeRead(of *revision.Revision, code ipc.Code) {
+	a.reading.asked = false
+	if of == a.Revision() {
+		a.reading.found = &code
+	}
+}
+
+// toRestart returns the revision that the restart policy starts in a slot, or nil if the slot has to wait.
+func (a *App) toRestart(s *Slot) *revision.Revision {
+	current := a.Revision()
+	if current.Code == (ipc.Code{}) {
+		return current
+	}
+	if a.reading.found == nil {
+		if !a.reading.asked {
+			a.reading.asked = true
+			a.do(ReadCode{current})
+		}
+		return nil
+	}
+	r, err := a.Runnable(*a.reading.found)
+	if err != nil {
+		if a.reading.barred == "" {
+			a.Tell(events.Warn("%v", err))
+		}
+		a.reading.barred, s.RetryAt = err.Error(), a.Clock.Now.Add(barredPause)
+		a.Clock.WakeAt(s.RetryAt)
+	}
+	return r
+}
+
+// Barred says why an instance is not started, if rejected code is the cause.
+func (a *App) Barred() string {
+	if !a.Slots.Any(func(s *Slot) bool { return s.Wanted && !s.Occupied() }) {
+		return ""
+	}
+	return a.reading.barred
+}
+
+// Runnable returns the revision that a new process of the current one is, given the code in its folder.
+// It refuses rejected code while an instance with the deployed code serves.
+func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
+	current := a.Revision()
+	changed := current.WithCode(code)
+	if a.isBarred(changed) {
+		const barred = "no further instance starts while revision %d serves, as %s holds code that has not passed " +
+			"its deploy, %s; put the old code back, or mend it and run `gpm reload %s`"
+		return nil, fmt.Errorf(barred, current.Number, current.Folder(), code, shell.Quote(a.Name()))
+	}
+	a.reading.barred = ""
+	if !current.Code.Differs(code) {
+		return current, nil
+	}
+	if !a.Proven { // The first revision has yet to run, so it is whatever is there.
+		a.Built(current, changed)
+		return changed, nil
+	}
+	for _, known := range a.Revisions {
+		if known.ChangedFrom == current.Number && !known.Code.Differs(code) {
+			return known, nil
+		}
+	}
+	changed.ChangedFrom = current.Number
+	a.record(changed, "changed files", ipc.NotDeployed)
+	a.Touch()
+	const overwritten = "the code of revision %d has been overwritten, so what starts now is revision %d, with %s"
+	a.Tell(events.Warn(overwritten, current.Number, changed.Number, code))
+	return changed, nil
+}
+
+// isBarred holds for code that is rejected or still on trial, while an instance with the deployed code serves.
+func (a *App) isBarred(r *revision.Revision) bool {
+	onTrial := a.incoming != nil && r.SameRelease(a.incoming)
+	return !r.SameRelease(a.Revision()) && (onTrial || a.Rejections.of(r) != nil) && a.ServesDeployedCode()
+}
+
+// ServesDeployedCode reports whether a healthy instance runs the code of the current revision.
+func (a *App) ServesDeployedCode() bool {
+	return a.Processes.Any(func(p *Process) bool {
+		return p.Serving() && !p.Unhealthy && p.Revision.SameRelease(a.Revision())
+	})
+}

@@ -1,0 +1,99 @@
+package release
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// A folder with more entries than this holds data.
+	mostInFolder = 2_000
+	// A package with more entries than this is known by its commit, its entry files and its lock files alone.
+	mostInPackage = 20_000
+)
+
+var (
+	manifests = []string{
+		"package.json", "pyproject.toml", "requirements.txt", "setup.py", "Pipfile", "Gemfile", "composer.json",
+		"deno.json", "pom.xml",
+	}
+	// lockFiles stand for the installed dependencies, which are too many to read.
+	lockFiles = []string{
+		"package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "deno.lock",
+		"poetry.lock", "uv.lock", "Pipfile.lock", "Gemfile.lock", "composer.lock", ".next/BUILD_ID",
+	}
+	sourceExtensions = strings.Fields(`.js .cjs .mjs .jsx .ts .cts .mts .tsx .vue .svelte .py .rb .ru .php .pl .pm .lua
+		.sh .jar .war .dll .ex .exs .ejs .hbs .pug .njk .erb .jinja .j2 .twig`)
+	// pageExtensions count only in templateFolders, as apps often generate pages.
+	pageExtensions  = []string{".html", ".css"}
+	templateFolders = []string{"templates", "views"}
+	// installedFolders hold dependencies, at any depth.
+	installedFolders = []string{"node_modules", "__pycache__", "site-packages"}
+	// writtenFolders, at the root of a package, hold what the app writes or what has been installed.
+	writtenFolders = strings.Fields(
+		"cache coverage data log logs media releases storage temp tmp upload uploads var vendor venv")
+)
+
+// IsSource reports whether a file's name is that of code.
+func IsSource(path string) bool { return slices.Contains(sourceExtensions, filepath.Ext(path)) }
+
+// sources lists the source files of a package. It reports false if the package is too large.
+func sources(root string) (files []string, complete bool) {
+	seen := 0
+	for folders := []string{root}; len(folders) > 0; folders = folders[1:] {
+		folder := folders[0]
+		entries, tooMany := list(folder)
+		seen += len(entries)
+		if seen > mostInPackage || tooMany && folder == root {
+			return nil, false
+		} else if tooMany || folder != root && slices.ContainsFunc(entries, marksOtherPackage) {
+			continue
+		}
+		for _, entry := range entries {
+			path := filepath.Join(folder, entry.Name())
+			if entry.IsDir() && mayHoldSources(entry.Name(), folder == root) {
+				folders = append(folders, path)
+			} else if entry.Type().IsRegular() && isCode(path[len(root):]) {
+				files = append(files, path)
+			}
+		}
+	}
+	slices.Sort(files)
+	return files, true
+}
+
+// list returns nothing for a folder that cannot be read.
+func list(folder string) (entries []os.DirEntry, tooMany bool) {
+	opened, err := os.OpenFile(folder, readFlags, 0)
+	if err != nil {
+		return nil, false
+	}
+	defer opened.Close()
+	entries, _ = opened.ReadDir(mostInFolder + 1)
+	return entries, len(entries) > mostInFolder
+}
+
+// marksOtherPackage holds for the mark of another checkout, or of a Python virtual environment.
+func marksOtherPackage(entry os.DirEntry) bool {
+	return entry.Name() == ".git" && entry.IsDir() || entry.Name() == "pyvenv.cfg"
+}
+
+func mayHoldSources(name string, atRoot bool) bool {
+	isWritten := atRoot && slices.Contains(writtenFolders, name) || name == "uploads"
+	return !strings.HasPrefix(name, ".") && !slices.Contains(installedFolders, name) && !isWritten
+}
+
+// isCode takes a path from the package's root.
+func isCode(path string) bool {
+	name := filepath.Base(path)
+	if slices.Contains(pageExtensions, filepath.Ext(name)) {
+		return slices.ContainsFunc(templateFolders, func(folder string) bool {
+			return strings.Contains(path, "/"+folder+"/")
+		})
+	}
+	// An ecosystem file holds settings, which a revision records by itself.
+	isSettings := strings.HasPrefix(name, "ecosystem.") || strings.HasPrefix(name, "pm2.")
+	return IsSource(name) && !isSettings && !strings.HasPrefix(name, ".") || slices.Contains(manifests, name)
+}

@@ -1,0 +1,142 @@
+package rollout
+
+import (
+	"fmt"
+
+	"gpm/ipc"
+	"gpm/ipc/shell"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
+)
+
+// Rejected is what a request needs in order to keep a rejected release out.
+type Rejected struct {
+	// Stay makes the next revision within the release that runs, in place of the rejected one.
+	Stay func(current, rejected *revision.Revision) (*revision.Revision, error)
+	// ByOthers returns the rejection of a release by an app that is deployed with this one. It may be nil.
+	ByOthers func(*revision.Revision) *model.Rejection
+}
+
+// choose returns the revision that a request deploys.
+func (r *Runner) choose(q *Request) (*revision.Revision, error) {
+	switch {
+	case q.Added:
+		return r.app.Revision(), nil
+	case q.Verb == ipc.Rollback:
+		return r.chooseEarlier(q)
+	}
+	next, err := r.resolve(q.Resolve, r.app.Revision())
+	if err != nil || q.Rejected == nil {
+		return next, err
+	}
+	return r.avoidRejected(q, next)
+}
+
+func (r *Runner) resolve(
+	resolve func(*revision.Revision) (*revision.Revision, error), base *revision.Revision,
+) (next *revision.Revision, _ error) {
+	err := r.host.Read(func() (err error) {
+		next, err = resolve(base)
+		return err
+	})
+	return next, err
+}
+
+// chooseEarlier refuses a revision whose code has been overwritten.
+func (r *Runner) chooseEarlier(q *Request) (*revision.Revision, error) {
+	earlier, err := r.app.Deploys().Earlier(q.Revision)
+	if err != nil {
+		return nil, err
+	}
+	next, err := r.resolve(q.Resolve, earlier)
+	if err != nil {
+		return nil, err
+	}
+	code, err := r.host.ReadCode(next)
+	if err != nil {
+		return nil, err
+	}
+	return next, next.CheckRestorable(code, r.app.Revision())
+}
+
+// avoidRejected has a start or a restart stay on the release that runs.
+// A reload asks for what is there, so it deploys that or fails.
+func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.Revision, error) {
+	current := r.app.Revision()
+	rejection := r.app.Deploys().Rejection(next)
+	isNewFolder := next.Folder() != current.Folder()
+	if rejection == nil && q.Verb != ipc.Reload && isNewFolder && r.app.Proven && q.Rejected.ByOthers != nil {
+		rejection = q.Rejected.ByOthers(next)
+	}
+	if rejection == nil {
+		return next, nil
+	}
+	story := rejection.Describe(current.Folder())
+	mayRetry := rejection.Reason == model.Failed
+	if mayRetry && (q.Verb == ipc.Reload || q.AcceptPorts) {
+		r.app.Tell(events.Say("%s before, and is tried again", story))
+		return next, nil
+	} else if q.Verb == ipc.Reload {
+		return nil, RefuseRolledBack(current, rejection)
+	}
+	stay := func(base *revision.Revision) (*revision.Revision, error) { return q.Rejected.Stay(base, next) }
+	same, err := r.resolve(stay, current)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s, and it cannot stay on %s: %w; --redeploy deploys that release after all",
+			story, current.Folder(), err)
+	case same.Folder() != next.Folder() || same.Code.Differs(next.Code):
+		r.app.Tell(events.Warn("it stays on %s, as %s; --redeploy deploys that after all", current.Folder(), story))
+		return same, nil
+	case mayRetry && !r.app.ServesDeployedCode():
+		r.app.Tell(events.Warn("%s before, and is tried again, as the old code has been overwritten", story))
+		return next, nil
+	}
+	const overwritten = "nothing has changed: %s, and a %s would run it. Put the old code back, or mend it and run " +
+		"`gpm reload %s`; --redeploy runs it as it is"
+	return nil, fmt.Errorf(overwritten, story, q.Verb, shell.Quote(r.app.Name()))
+}
+
+// RefuseRolledBack is the answer to a reload of a release that an operator has rolled back from.
+func RefuseRolledBack(current *revision.Revision, rejection *model.Rejection) error {
+	stay := "Give --keep-release to stay on " + current.Folder()
+	if rejection.Folder == current.Folder() {
+		stay = "--keep-release cannot stay on code that has been overwritten, so put the old code back"
+	}
+	return fmt.Errorf("nothing has changed: %s. %s, or give --redeploy to deploy it after all",
+		rejection.Describe(current.Folder()), stay)
+}
+
+// rollBack remembers the releases that it leaves. To go forward again leaves nothing in doubt.
+func (r *Runner) rollBack(q *Request, reason model.Reason) error {
+	left := []*revision.Revision{r.app.Revision()}
+	for _, p := range r.app.Processes.Where((*model.Process).Live) {
+		left = append(left, p.Revision)
+	}
+	if err := r.attempt(q); err != nil {
+		return err
+	}
+	current, seen := r.app.Revision(), map[*revision.Revision]bool{}
+	for _, old := range left {
+		if seen[old] || old.Origin() < current.Origin() {
+			continue
+		}
+		seen[old] = true
+		r.app.Reject(old, reason)
+		if old.Layout.Root != current.Layout.Root { // The app may have written files there while it ran.
+			if code, err := r.host.ReadCode(old); err == nil {
+				r.app.Reject(old.WithCode(code), reason)
+			}
+		}
+	}
+	return nil
+}
+
+// LeaveAlone is the script of an app that a command on several has nothing to do for.
+func LeaveAlone(why string) Script {
+	return func(r *Runner) error {
+		r.app.Tell(events.Say("left alone, as %s", why))
+		return nil
+	}
+}

@@ -1,0 +1,38 @@
+package store
+
+import (
+	"maps"
+
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/secret"
+)
+
+// scrubbed returns a revision as it goes to disk. A secret from its shell stays off the disk once the current
+// revision's shell lacks it, as with the token of one CI job. The keeper still has the secret, for a rollback.
+func scrubbed(r, current *revision.Revision) *revision.Revision {
+	clean := r
+	for name, value := range r.Shell {
+		now, isKept := current.Shell[name]
+		if now == value || !isSecret(name, value) {
+			continue
+		}
+		if clean == r {
+			clean = new(*r)
+			clean.Shell, clean.Env = maps.Clone(r.Shell), maps.Clone(r.Env)
+		}
+		for _, variables := range []map[string]string{clean.Shell, clean.Env} {
+			if variables[name] == value && isKept {
+				variables[name] = now
+			} else if variables[name] == value {
+				delete(variables, name)
+			}
+		}
+	}
+	return clean
+}
+
+func isSecret(name, value string) bool {
+	found := secret.Set{}
+	found.AddVariable(name, value, secret.Inherited)
+	return len(found) > 0
+}
