@@ -24,12 +24,13 @@ func TestOnlyCodeChangesTheFingerprint(t *testing.T) {
 		"app/templates/home.html": true, "lib/cache/store.js": true, ".next/BUILD_ID": true,
 		"db.sqlite": false, "state.json": false, "report.html": false, "ecosystem.config.js": false, ".env": false,
 		"node_modules/a/index.js": false, "storage/views/compiled.php": false, "public/uploads/x.js": false,
-		".cache/x.js": false,
+		".cache/x.js": false, "home/run/preload.cjs": false,
 	} {
 		root := t.TempDir()
 		write(t, root+"/package.json", "{}")
 		write(t, root+"/dist/main.js", "one")
 		layout := Locate(Command{Files: []string{root + "/dist/main.js"}, Cwd: "/"})
+		write(t, root+"/home/gpm.lock", "")
 		before := layout.Read()
 		write(t, filepath.Join(root, path), "two")
 		if differs := before.Differs(layout.Read()); differs != isCode {

@@ -75,9 +75,9 @@ func list(folder string) (entries []os.DirEntry, tooMany bool) {
 	return entries, len(entries) > mostInFolder
 }
 
-// marksOtherPackage holds for the mark of another checkout, or of a Python virtual environment.
+// marksOtherPackage holds for the mark of another checkout, of a Python virtual environment, or of gpm's home.
 func marksOtherPackage(entry os.DirEntry) bool {
-	return entry.Name() == ".git" && entry.IsDir() || entry.Name() == "pyvenv.cfg"
+	return entry.Name() == ".git" && entry.IsDir() || entry.Name() == "pyvenv.cfg" || entry.Name() == "gpm.lock"
 }
 
 func mayHoldSources(name string, atRoot bool) bool {
