@@ -11,9 +11,6 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor"
-	"gpm/supervisor/keeper"
-	"gpm/supervisor/proxy"
-	"gpm/supervisor/serve"
 )
 
 // Version is gpm's version. A release stamps it in.
@@ -35,16 +32,8 @@ func Stage(arg string) func(args []string) error {
 		return runDaemon
 	case successorArg:
 		return answerProbe
-	case keeper.LauncherArg:
-		return keeper.Launch
-	case supervisor.ProbeArg:
-		return supervisor.Probed
-	case proxy.Arg:
-		return proxy.Run
-	case serve.Arg:
-		return serve.Run
 	}
-	return nil
+	return supervisor.Stage(arg)
 }
 
 // logToHome is for the keeper and the daemon, whose working directory is the home.
@@ -63,7 +52,7 @@ func runKeeper(args []string) error {
 	unix.CloseOnExec(control)
 	unix.CloseOnExec(lock)
 	logToHome()
-	err := keeper.Run(keeper.Setup{
+	err := supervisor.RunKeeper(supervisor.KeeperSetup{
 		OwnArg:    keeperArg,
 		DaemonArg: daemonArg,
 		Control:   control,

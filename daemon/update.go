@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"gpm/supervisor/keeper"
+	"gpm/supervisor"
 )
 
 const probePatience = 5 * time.Second
@@ -23,7 +23,7 @@ func probe(ctx context.Context, binary string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, binary, successorArg, strconv.Itoa(keeper.Protocol))
+	cmd := exec.CommandContext(ctx, binary, successorArg, strconv.Itoa(supervisor.KeeperProtocol))
 	cmd.WaitDelay = time.Second
 	output, err := cmd.CombinedOutput()
 	switch answer, _, _ := strings.Cut(string(output), "\n"); {
@@ -41,7 +41,7 @@ func probe(ctx context.Context, binary string) error {
 const probeAnswer = "ready to take over"
 
 func answerProbe(args []string) error {
-	if len(args) != 1 || args[0] != strconv.Itoa(keeper.Protocol) {
+	if len(args) != 1 || args[0] != strconv.Itoa(supervisor.KeeperProtocol) {
 		return fmt.Errorf("version %s cannot succeed that keeper; use `gpm kill`, and then `gpm resurrect`", Version)
 	}
 	_, err := fmt.Println(probeAnswer)

@@ -22,7 +22,7 @@ func sourcesOf(t *testing.T, name string) (paths []string) {
 
 // The order is that of the map in docs/architecture.md.
 func TestImportsRunOneWay(t *testing.T) {
-	layers := []string{"fleet", "app", "rollout", "instance", "traffic", "hook", "child", "store", "model", "task"}
+	layers := []string{"fleet", "app", "rollout", "instance", "traffic", "hook", "process/child", "store", "model", "rollout/task"}
 	for i, layer := range layers {
 		for _, path := range sourcesOf(t, layer) {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
@@ -42,7 +42,7 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestPolicyHasNoIOAndNoClock(t *testing.T) {
 	impure := regexp.MustCompile(`"(os|net|syscall|log|context)"|` +
 		`time\.(Now|Since|Until|Sleep|After\w*|New\w+)\(|\n\s+go `)
-	for _, name := range []string{"model", "rollout", "task", "fallback", "readiness", "clock", "autoscale"} {
+	for _, name := range []string{"model", "rollout", "rollout/task", "model/fallback", "model/readiness", "rollout/autoscale"} {
 		for _, path := range sourcesOf(t, name) {
 			if text, err := os.ReadFile(path); err != nil || impure.Match(text) {
 				t.Errorf("%s has %q, %v", path, impure.Find(text), err)

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/fds"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/sockets/fds"
 )
 
 // pm2Key is the keeper's entry for the sockets of PM2's library. No app's key begins so.

@@ -2,17 +2,17 @@ package supervisor
 
 import (
 	"gpm/ipc"
-	"gpm/supervisor/internal/cgroup"
-	"gpm/supervisor/internal/handoff"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/process/cgroup"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/watch"
 )
 
-// ProbeArg is the first argument with which a probe runs this program; it must then call Probed.
-const ProbeArg = "__probe"
+// probeArg is the first argument with which a probe runs this program; it must then call probed.
+const probeArg = "__probe"
 
-// Probed is the child that a probe hands a socket to.
-func Probed(args []string) error { return handoff.Probed(args) }
+// probed is the child that a probe hands a socket to.
+func probed(args []string) error { return handoff.Probed(args) }
 
 // Probe tries something that gpm needs of the host. An error is a cause, "; " and a remedy.
 type Probe struct {
@@ -24,7 +24,7 @@ type Probe struct {
 func Probes() []Probe {
 	return []Probe{
 		probe("handoff", "a program that is not Node can share a port",
-			func() error { return handoff.Probe(ProbeArg) }),
+			func() error { return handoff.Probe(probeArg) }),
 		probe("steering", "a connection reaches the socket that gpm picks", port.ProbeSteering),
 		probe("sock_diag", "a drain can see which connections are open", port.ProbeSurvey),
 		{"watch", watch.Probe},

@@ -8,9 +8,9 @@ import (
 	"io"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/fleet"
-	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/process/child"
 )
 
 // Supervisor is the apps of one home. It is safe for concurrent use.

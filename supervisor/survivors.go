@@ -8,29 +8,28 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/cgroup"
 	"gpm/supervisor/internal/instance"
-	"gpm/supervisor/internal/kill"
-	"gpm/supervisor/internal/ledger"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/rundir"
+	"gpm/supervisor/internal/process/cgroup"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/kill"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/keeper"
 )
 
 // Abandoned reports whether a keeper has run in home since the machine started, and not quit.
 // Whether it still runs is the caller's to know.
 func Abandoned(home string) bool {
-	return slices.ContainsFunc(ledger.Read(home), ledger.Line.OfThisBoot)
+	return slices.ContainsFunc(keeper.ReadLedger(home), keeper.LedgerLine.OfThisBoot)
 }
 
 // leftByKeeper lists the ledger's lines that are not this keeper's, which has replaced any that had the same pid.
-func leftByKeeper(dir *rundir.Dir, held []keeper.Entry) []ledger.Line {
+func leftByKeeper(dir *rundir.Dir, held []keeper.Entry) []keeper.LedgerLine {
 	own := map[int]bool{dir.KeeperPID: true}
 	for _, entry := range held {
 		own[entry.Root.PID] = true
 	}
-	return ledger.Besides(dir.Home, own)
+	return keeper.LedgerBesides(dir.Home, own)
 }
 
 func keysOf(entries []keeper.Entry) (keys []string) {
@@ -43,11 +42,11 @@ func keysOf(entries []keeper.Entry) (keys []string) {
 }
 
 // stopSurvivors ends what a killed keeper has left, which nobody can adopt. It reports whether there was such a keeper.
-func (s *Supervisor) stopSurvivors(lines []ledger.Line, groups []cgroup.Group) (killed bool) {
+func (s *Supervisor) stopSurvivors(lines []keeper.LedgerLine, groups []cgroup.Group) (killed bool) {
 	orphans := new(proc.Scanner)
 	var stops sync.WaitGroup
 	for _, line := range lines {
-		if line.OfThisBoot() && line.Key != ledger.KeeperKey {
+		if line.OfThisBoot() && line.Key != keeper.OwnKey {
 			stops.Go(func() { stopTree(orphans, line, s.fleet.SpecOf(store.OwnerOf(line.Key))) })
 		}
 	}
@@ -58,15 +57,15 @@ func (s *Supervisor) stopSurvivors(lines []ledger.Line, groups []cgroup.Group) (
 		}
 	}
 	for _, line := range lines {
-		ledger.Strike(s.parent.Dir.Home, line.PID)
+		keeper.StrikeFromLedger(s.parent.Dir.Home, line.PID)
 	}
-	if killed = slices.ContainsFunc(lines, ledger.Line.OfThisBoot); killed {
+	if killed = slices.ContainsFunc(lines, keeper.LedgerLine.OfThisBoot); killed {
 		log.Print("daemon: the last keeper was killed; its apps are stopped, and start again")
 	}
 	return killed
 }
 
-func stopTree(scanner *proc.Scanner, line ledger.Line, spec ipc.Spec) {
+func stopTree(scanner *proc.Scanner, line keeper.LedgerLine, spec ipc.Spec) {
 	root := line.Root
 	if !line.Lives() { // Its pid may be a stranger's, but its descendants have its tag.
 		root.PID = -1

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/events"
 )
 
 // Trigger runs an action of tx2 or @pm2/io in the instances that have it, and waits for their replies.
@@ -92,5 +92,5 @@ func (s *Supervisor) WithAction(targets []string, action string) (ids []string, 
 	case others == nil:
 		return nil, errors.New("no instance that runs has an action; an app declares one with tx2 or @pm2/io")
 	}
-	return nil, fmt.Errorf("no instance has the action %q; there are %s", action, words.List(slices.Compact(others)))
+	return nil, fmt.Errorf("no instance has the action %q; there are %s", action, events.Join(slices.Compact(others)))
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/hook"
-	"gpm/supervisor/internal/saved"
-	"gpm/supervisor/internal/why"
+	"gpm/supervisor/internal/store/saved"
 	"gpm/supervisor/secret"
 )
 
@@ -17,7 +17,7 @@ func (s *Supervisor) Why(target string) (ipc.Story, error) {
 	a, err := s.fleet.One(target)
 	if err == nil {
 		return a.Why()
-	} else if story, _ := why.Read(s.parent.Dir.Home, target); len(story.Crashes) > 0 {
+	} else if story, _ := crashes.Read(s.parent.Dir.Home, target); len(story.Crashes) > 0 {
 		return new(secret.Masker).Story(story), nil
 	}
 	return ipc.Story{}, err
@@ -25,7 +25,7 @@ func (s *Supervisor) Why(target string) (ipc.Story, error) {
 
 // Why is for when no daemon runs in home. It takes an app's name.
 func Why(home, name string) (ipc.Story, error) {
-	story, err := why.Read(home, name)
+	story, err := crashes.Read(home, name)
 	if err == nil && len(story.Crashes) == 0 && !slices.Contains(saved.Apps(home), saved.OfApp(home, name)) {
 		err = &ipc.Error{Message: fmt.Sprintf("no app matches %q", name), Unknown: name}
 	}

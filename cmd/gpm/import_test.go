@@ -13,7 +13,7 @@ import (
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
-	"gpm/supervisor/envfile"
+	"gpm/ipc/envfile"
 )
 
 // imported reads back what an import has written.

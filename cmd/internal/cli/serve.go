@@ -15,7 +15,7 @@ import (
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
-	"gpm/supervisor/serve"
+	"gpm/ipc/fileserver"
 )
 
 // siteFlags are those that serve has beside the flags of start.
@@ -42,7 +42,7 @@ served but .well-known, and nothing outside DIR. A reload follows a link in DIR.
 	site.all.BoolVar(&site.spa, "spa", false, "answer with index.html where there is no file")
 	site.all.StringVar(&site.username, "basic-auth-username", "", "ask visitors for this user `name`")
 	site.all.StringVar(&site.password, "basic-auth-password", "",
-		"and for this `password` (default: $"+serve.PasswordVar+", which ps never shows)")
+		"and for this `password` (default: $"+fileserver.PasswordVar+", which ps never shows)")
 	site.all.BoolVar(&site.listing, "ftp", false, "list the files of a folder that has no index.html")
 	site.all.String("monitor", "", "")
 	site.all.Lookup("monitor").Hidden = true
@@ -63,7 +63,7 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	if err != nil {
 		return err
 	}
-	folder := ecosystem.Absolute(cmp.Or(args[0], env[serve.PathVar], "."), d.cwd())
+	folder := ecosystem.Absolute(cmp.Or(args[0], env[fileserver.PathVar], "."), d.cwd())
 	if info, err := os.Stat(folder); changes["build"] == nil && (err != nil || !info.IsDir()) {
 		return fmt.Errorf("there is no folder %s; create it, or give another, as in `gpm serve dist 8080`", folder)
 	}
@@ -71,12 +71,12 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	if err != nil {
 		return err
 	}
-	env[serve.PathVar] = folder
+	env[fileserver.PathVar] = folder
 	delete(changes, "port")
 	changes["proxy"], changes["env"] = address, env
 
 	spec := ipc.DefaultSpec()
-	spec.Script, spec.Cwd, spec.ExecMode = serve.Script, d.cwd(), ipc.Cluster
+	spec.Script, spec.Cwd, spec.ExecMode = fileserver.Script, d.cwd(), ipc.Cluster
 	if spec.Name, _ = changes["name"].(string); spec.Name == "" {
 		spec.Name = siteName(address, changes)
 		err = d.checkSameSite(ctx, spec.Name, folder)
@@ -99,28 +99,28 @@ func (f *siteFlags) variables() (ipc.Env, error) {
 	stays := f.all.Changed("attach") || f.all.Changed("no-daemon")
 	if f.password != "" && stays {
 		return nil, fmt.Errorf("this command keeps running, so ps would show the password; set %s instead",
-			serve.PasswordVar)
+			fileserver.PasswordVar)
 	}
 	env := ipc.Env{}
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, serve.Prefix) {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, fileserver.Prefix) {
 			env[name] = value
 		}
 	}
 	for flag, name := range map[string]string{
-		"spa": serve.SPAVar, "ftp": serve.ListingVar,
-		"basic-auth-username": serve.UsernameVar, "basic-auth-password": serve.PasswordVar,
+		"spa": fileserver.SPAVar, "ftp": fileserver.ListingVar,
+		"basic-auth-username": fileserver.UsernameVar, "basic-auth-password": fileserver.PasswordVar,
 	} {
 		if given := f.all.Lookup(flag); given.Changed {
-			if env[name] = given.Value.String(); strings.HasPrefix(name, serve.AuthVar) {
-				env[serve.AuthVar] = "true"
+			if env[name] = given.Value.String(); strings.HasPrefix(name, fileserver.AuthVar) {
+				env[fileserver.AuthVar] = "true"
 			}
 		}
 	}
 	if f.all.Changed("env-file") { // It may have the rest, and the daemon checks the whole.
 		return env, nil
 	}
-	return env, serve.Check(env)
+	return env, fileserver.Check(env)
 }
 
 // siteAddress takes the one that the command line gives, or else that of the variables.
@@ -131,12 +131,12 @@ func siteAddress(arg string, changes ipc.Settings, env ipc.Env) (string, error) 
 	if address != arg+port+proxy {
 		return "", errors.New("the port is given twice; keep one of PORT, --port and --proxy")
 	}
-	address = cmp.Or(address, env[serve.PortVar], strconv.Itoa(serve.DefaultPort))
+	address = cmp.Or(address, env[fileserver.PortVar], strconv.Itoa(fileserver.DefaultPort))
 	if strings.Contains(address, ":") {
 		return address, nil
 	} else if number, err := strconv.ParseUint(address, 10, 16); err != nil || number == 0 {
 		return "", fmt.Errorf("%q is not a port; give a number from 1 to 65535, or HOST:PORT", address)
-	} else if host := env[serve.HostVar]; host != "" {
+	} else if host := env[fileserver.HostVar]; host != "" {
 		return net.JoinHostPort(host, address), nil
 	}
 	return address, nil
@@ -145,7 +145,7 @@ func siteAddress(arg string, changes ipc.Settings, env ipc.Env) (string, error) 
 // checkSameSite keeps a site from replacing another only because they have one port, and so one default name.
 func (d *deployment) checkSameSite(ctx context.Context, name, folder string) error {
 	apps, _ := d.cli.query(ctx, ipc.AppQuery{Targets: []string{name}, Env: true}) // An error is that there is none.
-	if len(apps) == 0 || d.command.Force || apps[0].Env[serve.PathVar] == folder {
+	if len(apps) == 0 || d.command.Force || apps[0].Env[fileserver.PathVar] == folder {
 		return nil
 	}
 	return fmt.Errorf("%s serves %s; give `--name %[1]s` to replace that, or another name or port",

@@ -8,15 +8,15 @@ import (
 	"strings"
 
 	"gpm/cmd/internal/ecosystem"
+	"gpm/ipc/fileserver"
 	"gpm/ipc/launch"
 	"gpm/ipc/shell"
-	"gpm/supervisor/serve"
 )
 
 // findCommand reads a script as the daemon does, but leaves it to the image's PATH to find programs.
 func (a *app) findCommand() {
 	script, args := a.Spec.Script, []string(a.Spec.Args)
-	if script == serve.Script && serve.Configures(a.Spec.Env) {
+	if script == fileserver.Script && fileserver.Configures(a.Spec.Env) {
 		a.note("script", "gpm's file server is not in the image; give the command of a web server that is")
 	}
 	for _, arg := range slices.Concat(args, a.Spec.InterpreterArgs) {

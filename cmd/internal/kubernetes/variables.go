@@ -10,7 +10,7 @@ import (
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
-	"gpm/supervisor/envfile"
+	"gpm/ipc/envfile"
 )
 
 // findVariables lays them as the daemon does, less the shell's. What a file read from elsewhere is private.

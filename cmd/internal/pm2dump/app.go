@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"gpm/ipc"
+	"gpm/ipc/fileserver"
 	"gpm/ipc/pm2value"
-	"gpm/supervisor/serve"
 )
 
 // app is the instances that run the same thing, lowest index first.
@@ -106,7 +106,7 @@ func (a app) settings(warn func(string)) ipc.Settings {
 		}
 	}
 	if first.servesFiles() {
-		settings["script"], settings["exec_mode"] = serve.Script, "cluster"
+		settings["script"], settings["exec_mode"] = fileserver.Script, "cluster"
 		settings["exec_interpreter"], settings["node_args"] = nil, nil
 	}
 	for _, key := range verbatim {

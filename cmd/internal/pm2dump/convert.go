@@ -11,8 +11,8 @@ import (
 	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/scaffold"
 	"gpm/ipc"
-	"gpm/supervisor/envfile"
-	"gpm/supervisor/serve"
+	"gpm/ipc/envfile"
+	"gpm/ipc/fileserver"
 )
 
 // Import is a dump as gpm declares it.
@@ -48,7 +48,7 @@ func Convert(dump, folder string) (*Import, error) {
 	text := "# The apps that PM2 had saved. `gpm reload " + ecosystem.DefaultName + "` applies a change to this file.\n"
 	for _, a := range group(items) {
 		// Without its PM2_SERVE variables, it would publish its whole working directory.
-		if a[0].servesFiles() && !serve.Configures(a[0].env()) {
+		if a[0].servesFiles() && !fileserver.Configures(a[0].env()) {
 			m.warn(a, "it is left out, as it is PM2's file server with no folder named; run `gpm serve DIR PORT`")
 			continue
 		}

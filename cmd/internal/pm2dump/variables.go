@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
-	"gpm/supervisor/serve"
+	"gpm/ipc/fileserver"
 )
 
 // incidental variables describe a login or a terminal, and not an app. A prefix is listed only
@@ -33,7 +33,7 @@ func (i item) variables() (_ ipc.Env, dropped []string, _ error) {
 			dropped = append(dropped, name)
 			return true
 		}
-		if begins(serve.Prefix) && i.servesFiles() {
+		if begins(fileserver.Prefix) && i.servesFiles() {
 			return false
 		}
 		ofPM2 := []string{"unique_id", "pm_id", i.text("name"), i.text("instance_var")}

@@ -11,14 +11,15 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/actor"
-	"gpm/supervisor/internal/clock"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/release"
 	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/rollout/task"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/task"
 	"gpm/supervisor/internal/traffic"
 )
 
@@ -46,7 +47,7 @@ type App struct {
 }
 
 func (a *App) pass(batch func()) {
-	a.state.Clock = clock.Clock{Now: time.Now()}
+	a.state.Clock = model.Clock{Now: time.Now()}
 	batch()
 	if a.scheduler.Step(); a.scheduler.Idle() && a.watcher.tend(a.state) {
 		a.refresh()
@@ -108,7 +109,7 @@ func (a *App) stepFor(output rollout.Output) func() {
 		return a.instances[e.Process].SignalConfig
 	case model.SetMode:
 		i := a.instances[e.Process]
-		return func() { i.SetMode(e.Mode) }
+		return func() { i.SetMode(requests.Mode(e.Mode)) }
 	case model.Drain:
 		i := a.instances[e.Process]
 		return func() { i.Drain(e.By) }
@@ -128,7 +129,7 @@ func (a *App) stepFor(output rollout.Output) func() {
 
 // readCode waits for the disk.
 func (a *App) readCode(r *revision.Revision) {
-	code := r.Layout.Read()
+	code := release.Read(r.Layout)
 	a.actor.Post(func() { a.state.CodeRead(r, code) })
 }
 

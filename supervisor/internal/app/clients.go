@@ -8,8 +8,9 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/instance"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // clientWatch warns once for each revision if sticky balancing has nothing to tell clients apart by.
@@ -40,7 +41,7 @@ func (v *View) spreadsByAddress() bool {
 }
 
 func oneClientWarning(ports *port.Set) string {
-	client, only := port.OnlyClient(slices.DeleteFunc(ports.Addresses(), port.Address.IsUDP))
+	client, only := port.OnlyClient(slices.DeleteFunc(ports.Addresses(), addr.Address.IsUDP))
 	if !only {
 		return ""
 	}

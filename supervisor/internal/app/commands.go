@@ -7,11 +7,11 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // Wake has the app make a pass.

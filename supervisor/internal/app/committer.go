@@ -8,16 +8,16 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/channel/hub"
+	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hook"
-	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout/task"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/task"
 	"gpm/supervisor/internal/traffic"
-	"gpm/supervisor/internal/why"
 )
 
 // commit is the outcome of one pass. It shares nothing that changes with the app's goroutine.
@@ -37,7 +37,7 @@ type committer struct {
 	keeper  *store.Keeper
 	disk    *store.Disk
 	alerts  hook.Alerts
-	crashes *why.Book
+	crashes *crashes.Book
 	secrets *secrets
 	removed func()
 	actor   *actor.Actor
@@ -105,7 +105,7 @@ func (c *committer) configure(next *View) {
 	}
 	c.configFailure = c.group.Config.Set(next.Config.Data)
 	c.group.Site.Complain(c.configFailure)
-	line, _ := hub.ConfigLine(next.Config) // The model has checked it.
+	line, _ := ipc.ConfigLine(next.Config) // The model has checked it.
 	c.group.Hub.Configure(line)
 }
 

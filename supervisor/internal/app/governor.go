@@ -3,9 +3,9 @@ package app
 import (
 	"time"
 
-	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/rollout/autoscale"
 )
 
 // governor brings the load to the scheduler, for as long as that is curious. A sleeping app has no timer.

@@ -13,7 +13,9 @@ import (
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/revision/release"
+	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // host is the [rollout.Host] of one task. Its methods are called on the app's goroutine.
@@ -51,7 +53,7 @@ func (h *host) Read(work func() error) error {
 
 func (h *host) ReadCode(r *revision.Revision) (code ipc.Code, _ error) {
 	err := h.Read(func() error {
-		code = r.Layout.Read()
+		code = release.Read(r.Layout)
 		return nil
 	})
 	return code, err
@@ -72,7 +74,7 @@ func (h *host) ClosePorts() error {
 
 func (h *host) OpenPorts(r *revision.Revision) error {
 	return h.aside(func(context.Context) error {
-		if err := r.CheckFiles(); err != nil {
+		if err := resolve.CheckFiles(r); err != nil {
 			return err
 		}
 		return h.app.group.Balancer.Open(r)
@@ -156,7 +158,7 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 		return nil, &ipc.Error{App: h.app.Name, Message: "the build failed: " + err.Error(), Output: output}
 	}
 	err = h.Read(func() (err error) {
-		if built, err = unbuilt.Again(); err == nil && built.Unbuilt != "" {
+		if built, err = resolve.Again(unbuilt); err == nil && built.Unbuilt != "" {
 			err = errors.New(built.Unbuilt)
 		}
 		return err

@@ -4,19 +4,20 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/actor"
-	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/channel/hub"
+	"gpm/supervisor/internal/channel/requests"
+	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hook"
-	"gpm/supervisor/internal/hub"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/rollout/task"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/task"
 	"gpm/supervisor/internal/traffic"
-	"gpm/supervisor/internal/why"
 )
 
 // firstSaveDelay puts off a look at the disk. A command saves before that, and a daemon's start has more to do.
@@ -27,7 +28,7 @@ type Neighbours interface {
 	// DependsOn reports whether any app depends on the one named.
 	DependsOn(name string) bool
 	// Holder names an app that has a port, but for the one named.
-	Holder(address port.Address, except string) string
+	Holder(address addr.Address, except string) string
 	// Remove is called once nothing of a deleted app is left.
 	Remove(name string)
 }
@@ -80,7 +81,7 @@ func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(
 func (d *Daemon) RestoreHost(key store.Key, held *store.Held) (resume func(), _ error) {
 	const name = "-proxy" // No app can have it.
 	site := &child.Site{Parent: d.Parent, Name: name, Key: key, Log: d.Machine.Logs.Open(name)}
-	site.Holder = func(address port.Address) string { return d.Neighbours.Holder(address, name) }
+	site.Holder = func(address addr.Address) string { return d.Neighbours.Holder(address, name) }
 	site.Ports = port.NewSet(d.Parent.Keeper, key.Ports(), func(string) {})
 	for _, socket := range held.Sockets {
 		if err := site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
@@ -106,7 +107,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Host { return &host{app: a, task: t} })
 
 	site := &child.Site{Parent: d.Parent, Name: name, Key: store.KeyOf(name), Log: d.Machine.Logs.Open(name)}
-	site.Holder = func(address port.Address) string { return d.Neighbours.Holder(address, name) }
+	site.Holder = func(address addr.Address) string { return d.Neighbours.Holder(address, name) }
 	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New()}
 	group.Rebalancer, group.Requests = new(traffic.Rebalancer), new(requests.Meter)
 	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
@@ -123,7 +124,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 		group:   group,
 		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
 		disk:    store.NewDisk(d.Parent.Dir.Home, name, time.Now().Add(firstSaveDelay)),
-		crashes: why.Open(d.Parent.Dir.Home, name, d.Machine.Logs, known.masker),
+		crashes: crashes.Open(d.Parent.Dir.Home, name, d.Machine.Logs, known.masker),
 		secrets: known,
 		removed: func() { d.Neighbours.Remove(name) },
 	}

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gpm/supervisor/internal/judge"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/rollout/judge"
 )
 
 // These make a host a [rollout.Observer].

@@ -8,8 +8,7 @@ import (
 
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/task"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // Pause has the proxy hold new requests. What it returns waits until those in flight have ended.
@@ -31,7 +30,7 @@ func (a *App) Pause(caller task.Caller) (wait func() error) {
 				"try again when `gpm describe` lists only one, or run %s", resume)
 		case active > 0:
 			return fmt.Errorf("it is paused, but still has %s in flight after drain_timeout; "+
-				"`gpm restart` ends them, and %s ends the pause", words.Plural(active, "request"), resume)
+				"`gpm restart` ends them, and %s ends the pause", events.Plural(active, "request"), resume)
 		case !a.View().Paused:
 			return errors.New("it has been resumed meanwhile")
 		}

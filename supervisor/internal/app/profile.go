@@ -11,8 +11,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/instance"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Profile looks into the busiest of the measured instances.
@@ -43,7 +42,7 @@ func (a *App) Profile(
 		which = fmt.Sprintf("pid %d (id %d, the busiest of %d)", p.PID, chosen.ID, among)
 	}
 	if len(p.Others) > 0 {
-		say("it also runs Node as pid %s; --pid takes another", words.List(p.Others))
+		say("it also runs Node as pid %s; --pid takes another", events.Join(p.Others))
 	}
 	if !query.Heap {
 		say("profiling %s for %s", which, query.For)
@@ -99,8 +98,8 @@ func (a *App) relieves(chosen row) (relieved, listens bool) {
 		r.process.Inspect()
 	}
 	a.change(func() {})
-	var own []port.Address
-	var others [][]port.Address
+	var own []addr.Address
+	var others [][]addr.Address
 	for _, r := range a.View().occupants(nil) {
 		if r.key == chosen.key {
 			own = r.found.Fixed
@@ -108,7 +107,7 @@ func (a *App) relieves(chosen row) (relieved, listens bool) {
 			others = append(others, r.found.Fixed)
 		}
 	}
-	return slices.ContainsFunc(others, func(theirs []port.Address) bool {
-		return !slices.ContainsFunc(own, func(address port.Address) bool { return !slices.Contains(theirs, address) })
+	return slices.ContainsFunc(others, func(theirs []addr.Address) bool {
+		return !slices.ContainsFunc(own, func(address addr.Address) bool { return !slices.Contains(theirs, address) })
 	}), len(own) > 0
 }

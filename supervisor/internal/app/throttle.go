@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/proc"
 )
 
 // A start that takes longer than this holds up no other.

@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // View is an app as it was last stored. It never changes, so reading it waits for nobody.
@@ -80,7 +82,7 @@ func (a *App) look() *View {
 	for _, p := range state.Processes {
 		r := row{Instance: state.DescribeProcess(p), revision: p.Revision}
 		if p.Root.PID != 0 {
-			r.process, r.key, r.root, r.found = a.instances[p], a.group.Site.Key.Process(p.Serial), p.Root, p.Findings
+			r.process, r.key, r.root, r.found = a.instances[p], a.group.Site.Key.Process(p.Serial), proc.Root(p.Root), p.Findings
 			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
 			r.handoff = p.Handoff && p.Number == state.Current
 		}
@@ -171,7 +173,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		}
 	}
 	if snapshot.Detailed {
-		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(site.Ports), v.Revision.Unenforced())
+		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(site.Ports), resolve.Unenforced(v.Revision))
 		described.RequestTotals, described.Inherited = a.group.Requests.Totals(), r.Inherited()
 	}
 	return described
@@ -208,7 +210,7 @@ func (a *App) Sample(snapshot *usage.Snapshot) {
 }
 
 // Holds reports whether a process of the app has a socket on the port of an address.
-func (a *App) Holds(address port.Address) bool {
+func (a *App) Holds(address addr.Address) bool {
 	for _, leases := range a.group.Site.Ports.Leases() {
 		if slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address.SamePort(address) }) {
 			return true

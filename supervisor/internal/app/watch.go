@@ -11,8 +11,9 @@ import (
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/resolve"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 	"gpm/supervisor/internal/watch"
 )
 
@@ -78,7 +79,7 @@ func (w *watcher) follow(r *revision.Revision) {
 	w.revision = r
 	var rules watch.Rules
 	if r != nil {
-		rules = r.WatchRules()
+		rules = resolve.WatchRules(r)
 		rules.Home = w.group.Site.Parent.Dir.Home
 	}
 	if w.files != nil {

@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/why"
 )
 
 func (a *App) crashStep(e model.Crashed) func() {
-	crash := why.Crash{Incident: e.Incident, Started: e.Started, Before: e.Before, Changes: a.state.Changes()}
+	crash := crashes.Crash{Incident: e.Incident, Started: e.Started, Before: e.Before, Changes: a.state.Changes()}
 	r := cmp.Or(a.state.Revisions[e.Revision], a.state.Revision())
 	crash.Unkept = len(a.group.Output(r, 0, 0).Unkept) > 0
 	return func() { a.committer.crashes.Add(crash) }

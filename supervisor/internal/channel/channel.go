@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/sockets/fds"
 )
 
 var (

@@ -3,7 +3,7 @@ package channel
 import (
 	"net"
 
-	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/sockets/fds"
 )
 
 // A descriptor comes with the first byte of its line,

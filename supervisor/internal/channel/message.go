@@ -3,7 +3,7 @@ package channel
 import (
 	"encoding/json"
 
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/channel/requests"
 )
 
 // Reserved begins the types that are not an app's own. All but the first two are for the Node preload and the proxy.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/sockets/fds"
 )
 
 const (

@@ -3,7 +3,7 @@ package channel
 import (
 	"testing"
 
-	"gpm/supervisor/internal/fixture"
+	"gpm/supervisor/internal/store/fixture"
 )
 
 func TestReleasedMessagesOpenWhole(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 var errClosing = &ipc.Error{Message: "the daemon is shutting down or being updated; try again in a moment"}

@@ -8,6 +8,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/revision/resolve"
 	"gpm/supervisor/internal/rollout"
 )
 
@@ -118,7 +119,7 @@ func (d deployment) imply(a *app.App) *job {
 	case d.command.WithDeps || v.Deploys.Last().Outcome == ipc.Failed: // No app goes on to a release whose job has failed.
 		return own.job(match{app: a}, v.Revision)
 	default:
-		release := cmp.Or(v.Revision.LinkLeadsElsewhere(), "the new code in "+v.Revision.Folder())
+		release := cmp.Or(resolve.LinkLeadsElsewhere(v.Revision), "the new code in "+v.Revision.Folder())
 		j.script = func(r *rollout.Runner) error { return r.MentionNotRun(release) }
 	}
 	return j

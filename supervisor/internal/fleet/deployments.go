@@ -7,9 +7,10 @@ import (
 
 	"gpm/ipc"
 	"gpm/ipc/launch"
-	"gpm/supervisor/internal/cores"
+	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/resolve"
 	"gpm/supervisor/internal/rollout"
 )
 
@@ -30,7 +31,7 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	plans := []ipc.Plan{}
 	for _, j := range jobs {
 		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}}
-		plan.Warnings = slices.Concat(j.next.Caveats, j.next.Unenforced())
+		plan.Warnings = slices.Concat(j.next.Caveats, resolve.Unenforced(j.next))
 		if j.app != nil {
 			plan.Changes = j.app.View().Revision.Changes(j.next)
 		}
@@ -96,7 +97,7 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 	for i := range apps {
 		sources[i], faults[i] = f.sourceOf(d, apps[i], taken)
 	}
-	cores.Split(len(apps), func(from, to int) {
+	actor.Split(len(apps), func(from, to int) {
 		for i := from; i < to; i++ {
 			own := d
 			if own.declared = &apps[i]; faults[i] == nil {
@@ -137,7 +138,7 @@ func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[strin
 func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
 	existing := f.apps.named(source.Spec.Name)
 	if existing == nil || d.verb == ipc.Start && isDormant(existing) {
-		first, err := revision.Resolve(source)
+		first, err := resolve.Source(source)
 		if err == nil && (existing == nil || !sameApp(existing.View().Revision, first, source.File)) {
 			j := d.job(match{}, first)
 			j.replaces = existing

@@ -11,13 +11,13 @@ import (
 	"sync"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/app"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/cores"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/usage"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Fleet is safe for concurrent use. The zero value has no app, and can only Check.
@@ -66,7 +66,7 @@ func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
 
 func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
 	shared, apps := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed), make([]ipc.App, len(matches))
-	cores.Split(len(matches), func(from, to int) {
+	actor.Split(len(matches), func(from, to int) {
 		snapshot := *shared // Its survey is for one goroutine.
 		for i := from; i < to; i++ {
 			apps[i] = matches[i].app.Describe(matches[i].ids(), &snapshot)
@@ -129,7 +129,7 @@ func (r *registry) DependsOn(name string) bool {
 	return false
 }
 
-func (r *registry) Holder(address port.Address, except string) string {
+func (r *registry) Holder(address addr.Address, except string) string {
 	for _, a := range r.all() {
 		if a.Name != except && a.Holds(address) {
 			return a.Name

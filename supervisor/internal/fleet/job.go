@@ -11,7 +11,7 @@ import (
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // job is a command's work for one app.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/cores"
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/words"
-	"gpm/supervisor/keeper"
 )
 
 // A daemon that answers should miss no change to a file, but a huge tree must not hold it up.
@@ -25,7 +25,7 @@ const adoptedWatchWait = time.Second
 func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ error) {
 	keys := slices.Collect(maps.Keys(entries))
 	resumes, faults := make([]func(), len(keys)), make([]error, len(keys))
-	cores.Split(len(keys), func(from, to int) {
+	actor.Split(len(keys), func(from, to int) {
 		for i := from; i < to; i++ {
 			if resumes[i], faults[i] = f.restore(entries[keys[i]]); faults[i] != nil {
 				faults[i] = fmt.Errorf("cannot adopt app %s: %w", keys[i], faults[i])
@@ -33,7 +33,7 @@ func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ 
 		}
 	})
 	return func() {
-		cores.Split(len(resumes), func(from, to int) {
+		actor.Split(len(resumes), func(from, to int) {
 			for _, resume := range resumes[from:to] {
 				resume()
 			}
@@ -117,7 +117,7 @@ func (f *Fleet) ResumeStarts(resurrect bool) {
 	for _, a := range f.apps.all() {
 		v := a.View()
 		if resurrect = resurrect || v.Resurrecting; v.FirstStartDue && !v.Halted {
-			owed = append(owed, jobFor(a, func(r *rollout.Runner) error { return r.Deploy(rollout.PlainStart()) }))
+			owed = append(owed, jobFor(a, func(r *rollout.Runner) error { return r.Deploy(r.PlainStart()) }))
 		}
 	}
 	unheard := func(ipc.Progress) {}
@@ -147,7 +147,7 @@ func (f *Fleet) snapshot(force bool, report func(ipc.Progress)) error {
 	} else if err := store.WriteSnapshot(f.home(), apps); err != nil {
 		return err
 	}
-	message := "the snapshot of " + time.Now().Format(time.DateTime) + " has " + words.Plural(len(apps), "app")
+	message := "the snapshot of " + time.Now().Format(time.DateTime) + " has " + events.Plural(len(apps), "app")
 	report(ipc.Progress{App: "gpm", Message: message})
 	return nil
 }

@@ -14,8 +14,8 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/hub"
 )
 
 // readPatience is how long a sender waits to hear that its message has been read.
@@ -66,7 +66,7 @@ func awaitRead(ctx context.Context, member *hub.Member) error {
 
 // Send delivers a value as it is.
 func (f *Fleet) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
-	line, err := hub.Line(message.Data)
+	line, err := ipc.MessageLine(message.Data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot send the message: %w", err)
 	}

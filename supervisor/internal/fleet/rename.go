@@ -9,11 +9,11 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/why"
 )
 
 // A rename stops the app, saves its heir, ends the app, moves its files, and starts the heir.
@@ -114,7 +114,7 @@ func (f *Fleet) succeed(ending *job, heir *rollout.Heir, restart *job, report fu
 }
 
 func (f *Fleet) moveFiles(from, to string) error {
-	if err := errors.Join(f.daemon.Machine.Logs.Move(from, to), why.Move(f.home(), from, to)); err != nil {
+	if err := errors.Join(f.daemon.Machine.Logs.Move(from, to), crashes.Move(f.home(), from, to)); err != nil {
 		return fmt.Errorf("its log or its crashes stay under the name %s: %w", from, err)
 	}
 	return nil

@@ -13,8 +13,9 @@ import (
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/release"
+	"gpm/supervisor/internal/revision/resolve"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/words"
 )
 
 // rollback is one app's part in that command.
@@ -125,7 +126,7 @@ func plan(group []*rollback, command *ipc.Command) error {
 	}
 	for _, part := range group {
 		if to := part.destination(); to != nil && part.moves() && !command.KeepRelease {
-			err := cmp.Or(stillThere(to), to.CheckRestorable(to.Layout.Read(), part.view.Revision))
+			err := cmp.Or(stillThere(to), to.CheckRestorable(release.Read(to.Layout), part.view.Revision))
 			if err != nil {
 				return events.Failure(part.app.Name, err)
 			}
@@ -182,7 +183,7 @@ func aimAt(group []*rollback, folder string) error {
 	if names := lacking(group, folder); len(names) > 0 {
 		const split = "nothing has changed: the apps would go back to %s, where %s never ran; " +
 			"run `gpm delete %s` first, or name only the other apps"
-		return &ipc.Error{Message: fmt.Sprintf(split, folder, words.List(names), shell.Quote(names[0]))}
+		return &ipc.Error{Message: fmt.Sprintf(split, folder, events.Join(names), shell.Quote(names[0]))}
 	}
 	for _, part := range group {
 		if part.to = part.view.Revision; part.to.Folder() != folder {
@@ -219,7 +220,7 @@ func (p *rollback) job(command *ipc.Command, several bool) *job {
 	request.Resolve = func(old *revision.Revision) (next *revision.Revision, err error) {
 		current := p.app.View().Revision
 		if command.KeepRelease {
-			next, err = old.WithReleaseOf(current)
+			next, err = resolve.WithReleaseOf(old, current)
 		} else {
 			next, err = old, stillThere(old)
 		}

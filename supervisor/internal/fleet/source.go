@@ -10,6 +10,7 @@ import (
 	"gpm/ipc"
 	"gpm/ipc/launch"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/resolve"
 )
 
 // deployment is a start, restart or reload, as far as it says what the next revision is made from.
@@ -92,11 +93,13 @@ func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error)
 		source.Spec.Script, source.Spec.Cwd = d.declared.Spec.Script, d.declared.Spec.Cwd
 	}
 	source.Spec.Name = last.Spec.Name
-	resolve := revision.Resolve
+	var next *revision.Revision
+	var err error
 	if d.command.KeepRelease {
-		resolve = last.ResolveHere
+		next, err = resolve.Within(last, source)
+	} else {
+		next, err = resolve.Source(source)
 	}
-	next, err := resolve(source)
 	if err != nil {
 		return nil, err
 	} else if d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {

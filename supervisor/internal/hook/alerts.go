@@ -12,9 +12,9 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
-	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
 )
 
 const (
@@ -113,7 +113,7 @@ func (a *Alerts) run(r *revision.Revision, line string, told ipc.Alert) error {
 	env := ipc.Env{"GPM_EVENT": string(told.Type), "GPM_SKIPPED": strconv.Itoa(told.Skipped)}
 	output, err := Hook{Revision: r, Line: line, Env: env, Input: encode(told)}.Run(ctx, a.Site)
 	if err != nil {
-		return fmt.Errorf("%w %s", err, words.List(output[max(len(output)-1, 0):]))
+		return fmt.Errorf("%w %s", err, events.Join(output[max(len(output)-1, 0):]))
 	}
 	return nil
 }

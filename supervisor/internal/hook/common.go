@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/internal/store/saved"
 )
 
 // Common reads the hooks for all apps. That is done at each alert, so a change needs no word to the daemon.

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/fds"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/sockets/fds"
 )
 
 // Hook is a command line, which runs in the folder and the environment of a revision.
@@ -64,7 +65,7 @@ func (h Hook) spawn(site *child.Site, output int) (*child.Process, error) {
 		return nil, err
 	}
 	defer fds.Close(input)
-	shell := h.Revision.ShellPath()
+	shell := resolve.ShellPath(h.Revision)
 	return site.Parent.Spawn(&keeper.Entry{Key: site.Key.NewHook()}, h.Revision, keeper.Command{
 		Path:     shell,
 		Args:     []string{shell, "-c", h.Line},

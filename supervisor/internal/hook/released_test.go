@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/fixture"
+	"gpm/supervisor/internal/store/fixture"
 )
 
 func TestReleasedHooksOpenWhole(t *testing.T) {

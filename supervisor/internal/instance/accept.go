@@ -7,15 +7,16 @@ import (
 	"slices"
 	"time"
 
-	"gpm/supervisor/internal/health"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/instance/health"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // A listening socket answers for a program that has not loaded, or that never polls it. Only an accept shows more.
 
 // listening is one socket of a process. One that the process has bound itself has no inode here.
 type listening struct {
-	address port.Address
+	address addr.Address
 	inode   uint64
 }
 
@@ -39,7 +40,7 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 	case !r.ChecksAccept(), r.Activated() && (r.Spec.WaitReady || r.Checked()):
 		return nil
 	case r.Activated(): // It need not use every socket that it is given.
-		addresses = []port.Address{checked}
+		addresses = []addr.Address{checked}
 	}
 	for _, address := range addresses {
 		n := slices.IndexFunc(e.leases, func(lease port.Lease) bool {
@@ -58,7 +59,7 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 }
 
 // unaccepting tests each new socket, and lists those that have yet to accept.
-func (i *Instance) unaccepting() (addresses []port.Address) {
+func (i *Instance) unaccepting() (addresses []addr.Address) {
 	for _, socket := range i.sockets.endpoints().toCheckAccept() {
 		if i.checkAccept(socket); !i.acceptChecks.accepted[socket] {
 			addresses = append(addresses, socket.address)

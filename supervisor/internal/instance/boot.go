@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/proc"
 )
 
 // A process that shows no port may be a worker, or a server that is still starting. These waits tell them apart.

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"gpm/supervisor/internal/readiness"
-
 	"gpm/ipc/shell"
-	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/model/readiness"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // dataStores keep what their clients write, so a second process loses some of it.
@@ -41,16 +41,16 @@ func (c caveats) list() []string {
 		all = append(all, err.Error())
 	}
 	for _, address := range c.found.Addresses {
-		if loss := address.Loss(); loss != nil {
+		if loss := port.Loss(address); loss != nil {
 			all = append(all, loss.Error())
 		}
 	}
 	all = append(all, c.sleep())
 	if c.launch.NoPreload {
-		all = append(all, revision.PermissionCaveat)
+		all = append(all, resolve.PermissionCaveat)
 	}
 	if c.unwatched() {
-		all = append(all, revision.UnwatchedCaveat)
+		all = append(all, resolve.UnwatchedCaveat)
 	}
 	return slices.DeleteFunc(all, func(caveat string) bool { return caveat == "" })
 }
@@ -81,7 +81,7 @@ func (c caveats) sleep() string {
 // unreachable says where clients are refused, unless the operator has accepted that.
 func (c caveats) unreachable() string {
 	for _, address := range c.found.Addresses {
-		if loss := address.Loss(); loss != nil {
+		if loss := port.Loss(address); loss != nil {
 			return loss.Error()
 		}
 	}
@@ -112,7 +112,7 @@ func (c caveats) unusedPort() string {
 
 func (c caveats) unsharedPorts() string {
 	r, own := c.launch.Revision, c.own()
-	binds := "it binds " + words.List(own) + " itself, so "
+	binds := "it binds " + events.Join(own) + " itself, so "
 	if len(own) == 0 || r.IsJob() {
 		return ""
 	} else if err := handoff.Forbidden(); err != nil && c.launch.Handoff {
@@ -131,7 +131,7 @@ func (c caveats) unsharedPorts() string {
 }
 
 // unsharedPaths are those of a program that serves on Unix sockets alone, as handoff shares only TCP.
-func (c caveats) unsharedPaths() []port.Address {
+func (c caveats) unsharedPaths() []addr.Address {
 	if !c.launch.Handoff || c.any() {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (c caveats) ownPaths() string {
 	}
 	return fmt.Sprintf("it binds %s itself, which instances cannot share, so %s; "+
 		"use a TCP port, `--listen %s` if it takes sockets as from systemd, or `--exec-mode fork`",
-		words.List(paths), result, shell.Quote(paths[0].String()))
+		events.Join(paths), result, shell.Quote(paths[0].String()))
 }
 
 // cuts is about connections that gpm cannot ask the program to end.

@@ -7,7 +7,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/traffic"
 )
 

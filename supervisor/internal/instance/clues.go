@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/preload"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // inUse is how programs say that their port is taken. gpm sees no call that fails outside its filter.
@@ -34,7 +35,7 @@ func (i *Instance) findClues(e endpoints) {
 // leavesPortAlone reports whether the app has a port on which the process has no socket.
 func (i *Instance) leavesPortAlone() bool {
 	leases := i.child.Leases()
-	return slices.ContainsFunc(i.sockets.ports().Addresses(), func(held port.Address) bool {
+	return slices.ContainsFunc(i.sockets.ports().Addresses(), func(held addr.Address) bool {
 		return !holdsPort(leases, held)
 	})
 }
@@ -43,8 +44,8 @@ func (i *Instance) leavesPortAlone() bool {
 func (i *Instance) dodges() bool {
 	const furthest, patience = 100, 3 * time.Second
 	v := i.found.Verdict
-	isJustAbove := func(added port.Address) bool {
-		return slices.ContainsFunc(v.Missing, func(missing port.Address) bool {
+	isJustAbove := func(added addr.Address) bool {
+		return slices.ContainsFunc(v.Missing, func(missing addr.Address) bool {
 			return added.TCP.Port()-missing.TCP.Port() <= furthest
 		})
 	}

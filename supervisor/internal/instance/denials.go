@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"gpm/supervisor/internal/account"
-	"gpm/supervisor/internal/handoff"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/process/account"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // hostRefusal names the setting of the host that has cost a failed process its socket, where gpm saw no call.

@@ -6,30 +6,31 @@ import (
 	"slices"
 	"strconv"
 
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/readiness"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/model/readiness"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // endpoints is where a process listens at one moment. It is plain data.
 type endpoints struct {
 	launch  *model.Launch
 	leases  []port.Lease
-	bound   []port.Address // on sockets of its own
+	bound   []addr.Address // on sockets of its own
 	private uint16         // its $PORT behind a proxy
 	// hidden is set if it has said that it listens. A process with capabilities hides its descriptors.
 	hidden bool
 }
 
-func (e endpoints) all() []port.Address {
+func (e endpoints) all() []addr.Address {
 	addresses := slices.Clone(e.bound)
 	for _, lease := range e.leases {
 		if lease.Listening && !slices.Contains(addresses, lease.Address) {
 			addresses = append(addresses, lease.Address)
 		}
 	}
-	slices.SortFunc(addresses, func(a, b port.Address) int {
+	slices.SortFunc(addresses, func(a, b addr.Address) int {
 		return cmp.Or(cmp.Compare(a.TCP.Port(), b.TCP.Port()), cmp.Compare(a.String(), b.String()))
 	})
 	return addresses
@@ -38,28 +39,28 @@ func (e endpoints) all() []port.Address {
 func (e endpoints) any() bool { return e.hidden || len(e.all()) > 0 }
 
 // fixed leaves out the ports that the kernel may have chosen, as the next run gets others.
-func (e endpoints) fixed() []port.Address {
-	return slices.DeleteFunc(e.all(), func(address port.Address) bool {
+func (e endpoints) fixed() []addr.Address {
+	return slices.DeleteFunc(e.all(), func(address addr.Address) bool {
 		switch number := address.TCP.Port(); {
 		case !slices.Contains(e.bound, address) || slices.Contains(e.launch.Expected.Addresses, address):
 			return false
 		case e.private != 0 && port.IsPrivate(number): // Any but $PORT itself is made from that.
 			return number != e.private
 		default:
-			return port.IsEphemeral(number) && !e.launch.Revision.Inputs().Name(address, e.launch.Index)
+			return port.IsEphemeral(number) && !readiness.InputsOf(e.launch.Revision).Name(address, e.launch.Index)
 		}
 	})
 }
 
 // own are the fixed ones that the process has bound without gpm.
-func (e endpoints) own() []port.Address {
-	return slices.DeleteFunc(e.fixed(), func(address port.Address) bool {
+func (e endpoints) own() []addr.Address {
+	return slices.DeleteFunc(e.fixed(), func(address addr.Address) bool {
 		return !slices.Contains(e.bound, address) || address.TCP.Port() == e.private
 	})
 }
 
 // public puts the proxy's address in the place of the private port.
-func (e endpoints) public(addresses []port.Address) []port.Address {
+func (e endpoints) public(addresses []addr.Address) []addr.Address {
 	for i, address := range addresses {
 		if e.private != 0 && address.TCP.Port() == e.private {
 			addresses[i] = e.launch.Revision.Proxy
@@ -76,28 +77,28 @@ func (e endpoints) backend() (dialable string) {
 	return dialable
 }
 
-func onPort(number uint16) func(port.Address) bool {
-	return func(address port.Address) bool { return address.Path == "" && address.TCP.Port() == number }
+func onPort(number uint16) func(addr.Address) bool {
+	return func(address addr.Address) bool { return address.Path == "" && address.TCP.Port() == number }
 }
 
 // judge compares where it listens with where it should.
 func (e endpoints) judge() readiness.Verdict { return e.launch.Expected.Judge(e.public(e.all())) }
 
 // checked is the address for a health check: the port that the check or $PORT names, or else the lowest.
-func (e endpoints) checked() (port.Address, bool) {
-	addresses, named := slices.DeleteFunc(e.all(), port.Address.IsUDP), e.launch.Revision.Health.Port
+func (e endpoints) checked() (addr.Address, bool) {
+	addresses, named := slices.DeleteFunc(e.all(), addr.Address.IsUDP), e.launch.Revision.Health.Port
 	if len(addresses) == 0 && e.hidden && named != 0 {
 		address, err := port.ParseAddress(strconv.Itoa(int(named)), "")
 		return address, err == nil
 	}
-	isTCP := func(address port.Address) bool { return address.Path == "" }
-	for _, fits := range []func(port.Address) bool{onPort(named), onPort(e.private), isTCP} {
+	isTCP := func(address addr.Address) bool { return address.Path == "" }
+	for _, fits := range []func(addr.Address) bool{onPort(named), onPort(e.private), isTCP} {
 		if i := slices.IndexFunc(addresses, fits); i >= 0 {
 			return addresses[i], true
 		}
 	}
 	if len(addresses) == 0 {
-		return port.Address{}, false
+		return addr.Address{}, false
 	}
 	return addresses[0], true
 }
@@ -105,7 +106,7 @@ func (e endpoints) checked() (port.Address, bool) {
 // lacking says what is missing, and where the process listens instead.
 func (e endpoints) lacking() string {
 	if has := e.public(e.all()); len(has) > 0 {
-		return fmt.Sprintf("it listens on %s, and not on %s", words.List(has), e.judge().Lacks())
+		return fmt.Sprintf("it listens on %s, and not on %s", events.Join(has), e.judge().Lacks())
 	}
 	return "it listens on no port, and must on " + e.judge().Lacks()
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/rollout/autoscale"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // Gauge measures the load on some instances that serve. Its methods wait, and must not overlap.
@@ -133,7 +133,7 @@ func (g *Gauge) warnOnce(caveat string) {
 // sleepless is the caveat for a process that has clients which gpm would not see while it slept.
 func sleepless(e endpoints, tree []proc.Process) string {
 	own := slices.Concat(e.own(), port.UnixListeners(tree), port.UDPServers(tree))
-	own = slices.DeleteFunc(own, func(address port.Address) bool {
+	own = slices.DeleteFunc(own, func(address addr.Address) bool {
 		return slices.ContainsFunc(e.leases, func(lease port.Lease) bool {
 			return lease.Address == address || address.UDP && lease.Address.SamePort(address)
 		})
@@ -141,5 +141,5 @@ func sleepless(e endpoints, tree []proc.Process) string {
 	if len(own) == 0 {
 		return ""
 	}
-	return "it never sleeps, as gpm cannot hold " + words.List(own) + " for it; turn that off, or begin its range at 1"
+	return "it never sleeps, as gpm cannot hold " + events.Join(own) + " for it; turn that off, or begin its range at 1"
 }

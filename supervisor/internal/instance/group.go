@@ -5,20 +5,21 @@ import (
 	"sync"
 
 	"gpm/logs"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/hub"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/channel/hub"
+	"gpm/supervisor/internal/channel/requests"
+	"gpm/supervisor/internal/events/bus"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/rundir"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/traffic"
 )
 
 // Machine is what all instances of one daemon share.
 type Machine struct {
 	Logs *logs.Store
-	Bus  events.Bus
+	Bus  bus.Bus
 
 	private   port.Private
 	listeners listenerWatch
@@ -71,7 +72,7 @@ func (g *Group) runsAs(user *revision.Account) bool {
 }
 
 // heldBesides reports whether the process of another instance has a socket on an address.
-func (g *Group) heldBesides(id int, address port.Address) bool {
+func (g *Group) heldBesides(id int, address addr.Address) bool {
 	for owner, leases := range g.Site.Ports.Leases() {
 		if other := g.member(owner); other != nil && other.launch.ID != id && holds(leases, address) {
 			return true
@@ -80,7 +81,7 @@ func (g *Group) heldBesides(id int, address port.Address) bool {
 	return false
 }
 
-func holds(leases []port.Lease, address port.Address) bool {
+func holds(leases []port.Lease, address addr.Address) bool {
 	return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
 }
 

@@ -11,9 +11,8 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/health"
 	"gpm/supervisor/internal/hook"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/instance/health"
 )
 
 // A newcomer is checked sooner than health_interval, and less often as it keeps failing.
@@ -135,7 +134,7 @@ func (i *Instance) checked(err error) {
 		i.sockets.survey() // The port to check may have opened since.
 	case c.failures >= spec.HealthFailures && !f.Unhealthy:
 		f.Unhealthy = true
-		failures := words.Plural(c.failures, "failed check")
+		failures := events.Plural(c.failures, "failed check")
 		i.report(events.Record(ipc.EventUnhealthy, "pid %d is unhealthy after %s in a row: %v", pid, failures, err))
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 const inFlightPause = 100 * time.Millisecond
@@ -33,7 +34,7 @@ func (i *Instance) FinishRequests(by time.Time) {
 }
 
 // awaitRequests returns the number of connections that are still open.
-func (i *Instance) awaitRequests(ctx context.Context, addresses []port.Address) (open int) {
+func (i *Instance) awaitRequests(ctx context.Context, addresses []addr.Address) (open int) {
 	for ctx.Err() == nil {
 		tree, err := i.child.Tree()
 		i.group.Site.Complain(err)
@@ -51,7 +52,7 @@ func (i *Instance) awaitRequests(ctx context.Context, addresses []port.Address) 
 }
 
 // inFlight asks Node's HTTP servers, which know. For any other server it goes by who has written last.
-func (i *Instance) inFlight(ctx context.Context, addresses []port.Address, connections []uint64) int {
+func (i *Instance) inFlight(ctx context.Context, addresses []addr.Address, connections []uint64) int {
 	i.group.Requests.ForgetInFlight(i.launch.Serial)
 	i.Tally(ctx)
 	if count, known := i.group.Requests.InFlight(i.launch.Serial); known {

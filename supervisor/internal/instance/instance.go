@@ -12,13 +12,11 @@ import (
 
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/clock"
-	"gpm/supervisor/internal/custom"
-	"gpm/supervisor/internal/hub"
+	"gpm/supervisor/internal/channel/hub"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/requests"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
 )
 
 // afterAdoption is the same for all instances, so that they share a scan.
@@ -35,12 +33,12 @@ type Instance struct {
 	// These are set before the first event, and never change.
 	child  *child.Child
 	member *hub.Member
-	custom custom.Set
+	custom hub.Custom
 
 	sighting sighting
 
 	// The rest belongs to the actor.
-	clock           clock.Clock
+	clock           model.Clock
 	found, reported model.Findings
 	sockets         sockets
 	startup         startup
@@ -124,7 +122,7 @@ func (i *Instance) Inspect() {
 
 // pass follows each batch of events with a look at where the process stands.
 func (i *Instance) pass(batch func()) {
-	i.clock, i.sockets.scanned = clock.Clock{Now: time.Now()}, nil
+	i.clock, i.sockets.scanned = model.Clock{Now: time.Now()}, nil
 	batch()
 	if i.child == nil {
 		if i.retired && i.cancelSpawn != nil {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 const (

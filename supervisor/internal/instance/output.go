@@ -9,7 +9,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
-	"gpm/supervisor/internal/account"
+	"gpm/supervisor/internal/process/account"
 	"gpm/supervisor/internal/revision"
 )
 

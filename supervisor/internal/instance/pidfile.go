@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"gpm/supervisor/internal/account"
+	"gpm/supervisor/internal/process/account"
 	"gpm/supervisor/internal/revision"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/profiler"
+	"gpm/supervisor/internal/node/profiler"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 const (

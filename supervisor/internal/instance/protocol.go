@@ -3,12 +3,12 @@ package instance
 import (
 	"fmt"
 
-	"gpm/supervisor/internal/health"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/instance/health"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // spokenTo is what the proxy speaks to an address of the process, if it goes there.
-func (i *Instance) spokenTo(address port.Address) health.Protocol {
+func (i *Instance) spokenTo(address addr.Address) health.Protocol {
 	switch _, dialable := address.Dialable(); {
 	case i.found.Backend == "" || dialable != i.found.Backend:
 		return ""

@@ -9,9 +9,9 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/readiness"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/model/readiness"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // wondering is how long an operator waits before wondering what for.
@@ -22,8 +22,8 @@ type startup struct {
 	mark       uint64 // of the machine's listeners, at the last survey
 	awaitsMark bool
 	resumes    time.Time      // when a new daemon goes on to follow its settling
-	told       []port.Address // the addresses that have had their event
-	warnedFor  []port.Address // those for which the warnings hold; nil before any
+	told       []addr.Address // the addresses that have had their event
+	warnedFor  []addr.Address // those for which the warnings hold; nil before any
 	mentioned  bool           // the operator has been told what it lacks
 	failed     bool           // and has said so
 	rest       rest
@@ -132,7 +132,7 @@ func (i *Instance) lack() string {
 	if f.PrivatePort != 0 && f.Backend == "" {
 		where := "does not listen"
 		if len(f.Bound) > 0 {
-			where = "listens on " + words.List(f.Bound) + ", and not"
+			where = "listens on " + events.Join(f.Bound) + ", and not"
 		}
 		return fmt.Sprintf("it %s on $PORT (%d); behind the proxy it must, "+
 			"unless --port names the one that is fixed in its code", where, f.PrivatePort)
@@ -153,7 +153,7 @@ func (i *Instance) lack() string {
 		return "it accepts no connection on the sockets that it was given; " +
 			"it must speak systemd's socket activation protocol"
 	case len(unaccepting) > 0:
-		return "it listens on " + words.List(unaccepting) + ", and accepts no connection there; " +
+		return "it listens on " + events.Join(unaccepting) + ", and accepts no connection there; " +
 			"raise listen_timeout if it is slow to load, or give --accept-check=false if that port is not for clients"
 	case r.Checked() && (!i.sockets.auditing() || f.Ready):
 		if i.checkHealth(); !i.healthChecks.passed {
@@ -180,7 +180,7 @@ func (i *Instance) mentionWait() {
 // noteWarnings looks for caveats again whenever the addresses have changed.
 func (i *Instance) noteWarnings() {
 	if i.startup.warnedFor == nil || !slices.Equal(i.startup.warnedFor, i.found.Addresses) {
-		i.startup.warnedFor = append([]port.Address{}, i.found.Addresses...)
+		i.startup.warnedFor = append([]addr.Address{}, i.found.Addresses...)
 		c := caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}
 		i.found.OwnPaths = c.unsharedPaths()
 		i.found.Warnings, i.found.Unreachable = c.list(), c.unreachable()

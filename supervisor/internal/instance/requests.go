@@ -11,11 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/fds"
-	"gpm/supervisor/internal/handoff"
-	"gpm/supervisor/internal/health"
-	"gpm/supervisor/internal/inspector"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/instance/health"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/fds"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // A process asks for its sockets through the handoff filter, or through the preload.
@@ -25,10 +26,10 @@ func (s *sockets) called(call handoff.Call) {
 	var answer handoff.Answer
 	var files []int
 	ours := slices.ContainsFunc(s.child.Leases(), func(lease port.Lease) bool { return lease.Inode == call.Inode })
-	asked := port.TCPAddress(call.Address, call.V6Only)
+	asked := addr.TCP(call.Address, call.V6Only)
 	switch binding := call.Address.IsValid(); {
 	case call.Connects:
-		if answer.Last = !s.mayProbe(); s.hides(port.Address{TCP: call.Address}) {
+		if answer.Last = !s.mayProbe(); s.hides(addr.Address{TCP: call.Address}) {
 			answer.Errno = syscall.ECONNREFUSED
 		}
 	case ours: // It is bound and listens already, and with a longer queue than most programs ask for.
@@ -40,7 +41,7 @@ func (s *sockets) called(call handoff.Call) {
 		s.unshared = true
 	case s.found.PrivatePort != 0 && call.Address.Port() == s.found.PrivatePort: // Nobody shares that port.
 		s.standIn(asked)
-	case !inspector.Is(port.Address{TCP: call.Address}, s.launch.Index, call.PID):
+	case !preload.IsInspector(addr.Address{TCP: call.Address}, s.launch.Index, call.PID):
 		if fd, err := s.socketFor(call, asked); err == nil {
 			files = []int{fd}
 			s.auditSoon()
@@ -52,7 +53,7 @@ func (s *sockets) called(call handoff.Call) {
 	fds.Close(files...)
 }
 
-func (s *sockets) socketFor(call handoff.Call, asked port.Address) (int, error) {
+func (s *sockets) socketFor(call handoff.Call, asked addr.Address) (int, error) {
 	if private, replaced := s.standIn(asked); replaced {
 		return port.Bind(private, call.Reuse)
 	}
@@ -128,10 +129,10 @@ func (s *sockets) leaseAsked(m channel.Message) (port.Lease, int, error) {
 }
 
 // hides reports whether the process must find an address free although gpm holds it, as it is about to listen there.
-func (s *sockets) hides(target port.Address) bool {
+func (s *sockets) hides(target addr.Address) bool {
 	e := s.endpoints()
 	switch {
-	case !s.mayProbe() || !slices.ContainsFunc(s.ports().Addresses(), target.SamePort) || !target.IsLocal():
+	case !s.mayProbe() || !slices.ContainsFunc(s.ports().Addresses(), target.SamePort) || !port.IsLocal(target):
 		return false
 	case holdsPort(e.leases, target):
 		return false
@@ -144,16 +145,16 @@ func (s *sockets) hides(target port.Address) bool {
 	return hidden
 }
 
-func holdsPort(leases []port.Lease, address port.Address) bool {
+func holdsPort(leases []port.Lease, address addr.Address) bool {
 	return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address.SamePort(address) })
 }
 
-func addressIn(m channel.Message) (port.Address, error) {
+func addressIn(m channel.Message) (addr.Address, error) {
 	if m.Path != "" {
-		return port.Address{Path: m.Path}, nil
+		return addr.Address{Path: m.Path}, nil
 	}
 	ip, err := netip.ParseAddr(m.Host)
-	address := port.TCPAddress(netip.AddrPortFrom(ip, m.Port), m.V6Only)
+	address := addr.TCP(netip.AddrPortFrom(ip, m.Port), m.V6Only)
 	address.UDP = m.UDP
 	return address, err
 }

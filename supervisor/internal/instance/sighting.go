@@ -5,9 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"gpm/supervisor/internal/inspector"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // sighting is where a tree was last seen to listen. That holds until a process or one of the machine's listeners
@@ -16,14 +17,14 @@ type sighting struct {
 	mu        sync.Mutex
 	mark      uint64
 	tree      []proc.Process
-	addresses []port.Address
+	addresses []addr.Address
 	expires   time.Time
 }
 
 // A listener may also pass from one tree to another, which nothing shows.
 const sightingLife = 30 * time.Second
 
-func (s *sighting) bound(tree []proc.Process, index int, survey *port.Survey) []port.Address {
+func (s *sighting) bound(tree []proc.Process, index int, survey *port.Survey) []addr.Address {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	samePID := func(a, b proc.Process) bool { return a.PID == b.PID }
@@ -31,7 +32,7 @@ func (s *sighting) bound(tree []proc.Process, index int, survey *port.Survey) []
 		return slices.Clone(s.addresses)
 	}
 	listening, hidden := survey.Listening(tree)
-	s.mark, s.tree, s.addresses = survey.Mark(), tree, inspector.Without(listening, index, tree)
+	s.mark, s.tree, s.addresses = survey.Mark(), tree, preload.WithoutInspector(listening, index, tree)
 	if s.expires = time.Now(); !hidden {
 		s.expires = s.expires.Add(sightingLife)
 	}

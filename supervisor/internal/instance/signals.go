@@ -6,11 +6,11 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/handlers"
-	"gpm/supervisor/internal/launcher"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/stopsignal"
+	"gpm/supervisor/internal/process/handlers"
+	"gpm/supervisor/internal/process/launcher"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/stopsignal"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // planSignals plans a stop in which the whole tree is asked to exit.

@@ -7,17 +7,17 @@ import (
 	"syscall"
 	"time"
 
-	"gpm/supervisor/internal/account"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/clock"
-	"gpm/supervisor/internal/handoff"
-	"gpm/supervisor/internal/health"
-	"gpm/supervisor/internal/inspector"
+	"gpm/supervisor/internal/instance/health"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/process/account"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 const (
@@ -33,7 +33,7 @@ type sockets struct {
 	key    string
 	group  *Group
 	child  *child.Child
-	clock  *clock.Clock
+	clock  *model.Clock
 	// found takes Bound, BindsItself, Refusal and Probed.
 	found *model.Findings
 	// mayProbe reports whether the process may yet test a port that it is about to listen on.
@@ -64,7 +64,7 @@ func (s *sockets) tree() []proc.Process {
 }
 
 // lease fails where bind() would have, so that sharing a port hides no fault.
-func (s *sockets) lease(pid int, address port.Address, reuse bool) (lease port.Lease, fd int, err error) {
+func (s *sockets) lease(pid int, address addr.Address, reuse bool) (lease port.Lease, fd int, err error) {
 	r := s.launch.Revision
 	if s.child != nil && holds(s.child.Leases(), address) {
 		s.scanned = nil
@@ -152,6 +152,6 @@ func (s *sockets) survey() {
 		listening = survey.OnPort(cmp.Or(s.found.PrivatePort, s.launch.Revision.PortAt(s.launch.Index)))
 	}
 	leases := s.child.Leases()
-	listening = slices.DeleteFunc(listening, func(address port.Address) bool { return holds(leases, address) })
-	s.found.Bound = endpoints{bound: inspector.Without(listening, s.launch.Index, s.tree())}.all()
+	listening = slices.DeleteFunc(listening, func(address addr.Address) bool { return holds(leases, address) })
+	s.found.Bound = endpoints{bound: preload.WithoutInspector(listening, s.launch.Index, s.tree())}.all()
 }

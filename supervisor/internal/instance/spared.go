@@ -1,8 +1,8 @@
 package instance
 
 import (
-	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/process/child"
 )
 
 // spareCallers keeps a script that the app has started from being stopped by the script's own command.

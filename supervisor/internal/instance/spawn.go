@@ -10,16 +10,18 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/handoff"
+	"gpm/supervisor/internal/ingress/serve"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/preload"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/handoff"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/keeper"
-	"gpm/supervisor/serve"
 )
 
 // Spawn starts the process, after those of earlier calls. Calls for one group must not overlap.
@@ -68,7 +70,7 @@ func (i *Instance) spawn() error {
 		},
 		Limited: true,
 		Env:     r.Env.With(r.Identity(i.launch.ID, i.launch.Index)),
-		Lease:   func(address port.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
+		Lease:   func(address addr.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
 	}
 	if err := i.equip(&launch); err != nil {
 		return fmt.Errorf("cannot run %s: %w", r.Path, err)
@@ -81,7 +83,7 @@ func (i *Instance) spawn() error {
 	}
 	i.attach(c)
 	i.found.Settling, i.found.Incomplete = i.startsUnsettled()
-	i.report(model.Spawned{Root: c.Root, Started: c.Started})
+	i.report(model.Spawned{Root: model.Root(c.Root), Started: c.Started})
 	i.report(events.Emit(ipc.Event{Type: ipc.EventSpawn, Message: child.Started(what, c.Root.PID)}))
 	return nil
 }
@@ -146,7 +148,7 @@ func (i *Instance) addPreload(launch *child.Launch) error {
 	if limit := time.Duration(r.Spec.LogBlockedLoop); limit > 0 {
 		env["GPM_BLOCKED_LOOP_MS"] = strconv.FormatInt(max(limit.Milliseconds(), 1), 10)
 	}
-	if r.IgnoresNodeOptions() {
+	if resolve.IgnoresNodeOptions(r) {
 		launch.Command.Args = slices.Insert(slices.Clone(r.Args), 1, "--require", script)
 	}
 	return err

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Behind the proxy, a program whose port is fixed in its code gets a socket on its $PORT in the place of that one.
 
 // standIn returns where the process listens in the place of an address, if that is not to be its own.
-func (s *sockets) standIn(asked port.Address) (_ port.Address, replaced bool) {
+func (s *sockets) standIn(asked addr.Address) (_ addr.Address, replaced bool) {
 	r, number := s.launch.Revision, asked.TCP.Port()
 	fixed := []uint16{s.launch.StandIn, uint16(r.Spec.Port), r.Proxy.TCP.Port()}
 	if s.found.PrivatePort == 0 || number == 0 || asked.UDP || !slices.Contains(fixed, number) {
@@ -26,7 +26,7 @@ func (s *sockets) standIn(asked port.Address) (_ port.Address, replaced bool) {
 		loopback = netip.AddrFrom16(loopback.As16())
 	}
 	s.replaced = true
-	return port.Address{TCP: netip.AddrPortFrom(loopback, s.found.PrivatePort)}, true
+	return addr.Address{TCP: netip.AddrPortFrom(loopback, s.found.PrivatePort)}, true
 }
 
 // rest is the processor time that a tree had used at some moment.
@@ -40,9 +40,9 @@ type rest struct {
 func (i *Instance) fixedPort(e endpoints) uint16 {
 	const span, most = 2 * time.Second, 40 * time.Millisecond
 	r, seen := i.launch.Revision, &i.startup.rest
-	ports := slices.CompactFunc(slices.DeleteFunc(e.fixed(), func(a port.Address) bool {
+	ports := slices.CompactFunc(slices.DeleteFunc(e.fixed(), func(a addr.Address) bool {
 		return a.UDP || a.Path != ""
-	}), port.Address.SamePort)
+	}), addr.Address.SamePort)
 	known := r.Spec.Port != 0 || i.launch.StandIn != 0 || i.launch.ObeysPort || i.sockets.replaced ||
 		slices.Contains(i.launch.Expected.Addresses, r.Proxy) || strings.Contains(strings.Join(r.Args, " "), "$PORT")
 	if !r.Proxied() || i.found.Backend != "" || known || len(ports) != 1 {

@@ -7,9 +7,9 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/kill"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/kill"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/traffic"
 )
 
@@ -82,10 +82,12 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	ladder := kill.Ladder{
 		Find: i.child.Remains, Follow: relay.Follow, Deadline: by, Exited: i.child.Exited,
 		Killing: func(survivor proc.Process) {
-			i.report(model.Killed{Survivor: survivor})
+			i.report(model.Killed{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
 			i.child.KillCgroup()
 		},
-		Stuck: func(survivor proc.Process) { i.report(model.Stuck{Survivor: survivor}) },
+		Stuck: func(survivor proc.Process) {
+			i.report(model.Stuck{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
+		},
 	}
 	ladder.Ask = func(tree []proc.Process) {
 		switch {

@@ -6,16 +6,17 @@ import (
 	"syscall"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/launcher"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/process/launcher"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/usage"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // examine finds out what tells a launcher from a server. A process on its own needs no look.
 func examine(tree []proc.Process, leases []port.Lease, survey *port.Survey) (examined launcher.Tree) {
-	isFixed := func(address port.Address) bool { return !port.IsEphemeral(address.TCP.Port()) }
+	isFixed := func(address addr.Address) bool { return !port.IsEphemeral(address.TCP.Port()) }
 	for _, member := range tree {
 		p := launcher.Process{PID: member.PID, Parent: member.Parent}
 		if alone := []proc.Process{member}; len(tree) > 1 {

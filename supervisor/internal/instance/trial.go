@@ -8,8 +8,8 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/requests"
 )
 
 const longestCheck = 5 * time.Minute

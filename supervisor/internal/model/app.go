@@ -12,8 +12,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/ipc/unknown"
-	"gpm/supervisor/internal/clock"
-	"gpm/supervisor/internal/fallback"
+	"gpm/supervisor/internal/model/fallback"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -39,7 +38,7 @@ type App struct {
 	// Shelved is set while it is stopped for a rename.
 	Shelved bool `json:"Shelved,omitempty"`
 
-	Clock clock.Clock `json:"-"`
+	Clock Clock `json:"-"`
 	Outbox
 
 	ids      *IDs

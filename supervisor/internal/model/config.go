@@ -8,7 +8,6 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/hub"
 )
 
 // Configuration is what the instances are told: the keys of the spec, and over them those of the operator.
@@ -44,7 +43,7 @@ func (c Configuration) changed(change ipc.ConfigChange) (Configuration, error) {
 		return c, nil
 	}
 	c.Config = ipc.Config{Version: c.Config.Version + 1, Data: data}
-	if _, err := hub.ConfigLine(c.Config); err != nil {
+	if _, err := ipc.ConfigLine(c.Config); err != nil {
 		return c, fmt.Errorf("the config cannot be sent: %w", err)
 	}
 	return c, nil

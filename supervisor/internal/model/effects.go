@@ -5,7 +5,6 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -46,7 +45,7 @@ type (
 	// SetMode tells it what a trial asks of it.
 	SetMode struct {
 		*Process
-		Mode requests.Mode
+		Mode TrialMode
 	}
 	// Occupy means that it fills its slot now, so the pid file is its own.
 	Occupy struct{ *Process }

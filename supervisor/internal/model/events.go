@@ -6,11 +6,9 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/fallback"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/readiness"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/model/fallback"
+	"gpm/supervisor/internal/model/readiness"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Event is what has happened to a process: an [events.Notice], new [Findings], or one of the types below.
@@ -19,7 +17,7 @@ type Event any
 type (
 	// Spawned is the first event of a process that runs.
 	Spawned struct {
-		Root    proc.Root
+		Root    Root
 		Started time.Time
 	}
 	// SpawnFailed is the only event of one that does not.
@@ -45,19 +43,25 @@ type (
 		Open int
 	}
 	// Killed comes before SIGKILL.
-	Killed struct{ Survivor proc.Process }
+	Killed struct{ Survivor Survivor }
 	// Stuck means that SIGKILL has not helped.
-	Stuck struct{ Survivor proc.Process }
+	Stuck struct{ Survivor Survivor }
 	// Gone is the last event: nothing of its tree is left.
 	Gone struct{}
 )
+
+// Survivor is a process that has outlasted a signal.
+type Survivor struct {
+	PID  int
+	Name string
+}
 
 // Findings are all that is known of a live process. Those that a new daemon could not find again are stored.
 type Findings struct {
 	SaidReady   bool           `json:"SaidReady,omitempty"`
 	BindsItself bool           `json:"BindsItself,omitempty"` // the preload has said so
-	Bound       []port.Address `json:"Bound,omitempty"`       // where it listens on sockets of its own
-	OwnPaths    []port.Address `json:"OwnPaths,omitempty"`    // its own Unix sockets, if it has no port
+	Bound       []addr.Address `json:"Bound,omitempty"`       // where it listens on sockets of its own
+	OwnPaths    []addr.Address `json:"OwnPaths,omitempty"`    // its own Unix sockets, if it has no port
 	Settling    bool           `json:"Settling,omitempty"`    // it may yet open more ports
 	Incomplete  bool           `json:"Incomplete,omitempty"`  // and gpm still waits for one of them
 	Sickness    string         `json:"Sickness,omitempty"`    // why its last health check failed
@@ -70,8 +74,8 @@ type Findings struct {
 	Unproven    bool              `json:"-"` // only time can make it ready
 	DiedOfCheck bool              `json:"-"` // it has exited just after the test connection
 	Listens     bool              `json:"-"`
-	Addresses   []port.Address    `json:"-"` // as its clients know them
-	Fixed       []port.Address    `json:"-"` // those that the kernel has not chosen
+	Addresses   []addr.Address    `json:"-"` // as its clients know them
+	Fixed       []addr.Address    `json:"-"` // those that the kernel has not chosen
 	Verdict     readiness.Verdict `json:"-"`
 	Clues       fallback.Clues    `json:"-"`
 	Refusal     string            `json:"-"` // why it was last denied a socket
@@ -123,7 +127,7 @@ func (a *App) Handle(p *Process, event Event) {
 			return
 		} else if e.Open > 0 {
 			const cut = "stopping pid %d with %s still open, as its time to drain is over"
-			a.tellOf(p, events.Warn(cut, p.Root.PID, words.Plural(e.Open, "connection")))
+			a.tellOf(p, events.Warn(cut, p.Root.PID, events.Plural(e.Open, "connection")))
 		}
 		a.terminate(p)
 	case Killed:
@@ -139,7 +143,7 @@ func (a *App) Handle(p *Process, event Event) {
 }
 
 // tellOfKill warns the operator and raises an alert, as a SIGKILL may have cut work short.
-func (a *App) tellOfKill(p *Process, survivor proc.Process) {
+func (a *App) tellOfKill(p *Process, survivor Survivor) {
 	const killed = "killed %s (pid %d) with SIGKILL: it was still there %s after it was asked to exit; " +
 		"raise kill_timeout if it needs longer"
 	warning := events.Warn(killed, survivor.Name, survivor.PID, p.Grace)

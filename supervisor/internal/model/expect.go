@@ -3,11 +3,10 @@ package model
 import (
 	"slices"
 
-	"gpm/supervisor/internal/words"
-
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model/readiness"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Expect says where the next process of a slot must listen.
@@ -24,7 +23,7 @@ func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) 
 	if last != nil && (last == a.Revision() || last.ChangedFrom == a.Current || s.Serves()) {
 		expected.Addresses = s.Served.Addresses
 		if last != next {
-			expected.Change = readiness.Compare(last.Inputs(), next.Inputs())
+			expected.Change = readiness.Compare(readiness.InputsOf(last), readiness.InputsOf(next))
 		}
 	}
 	if s.Index >= a.Count && next == a.Revision() {
@@ -36,17 +35,17 @@ func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) 
 // owesPort is false once the app has deployed with that port key, unless it has shown that it goes by the key.
 func (a *App) owesPort(s *Slot, next *revision.Revision) bool {
 	current := a.Revision()
-	isDeclared := func(address port.Address) bool { return address.TCP.Port() == next.PortAt(s.Index) }
+	isDeclared := func(address addr.Address) bool { return address.TCP.Port() == next.PortAt(s.Index) }
 	obeyed := slices.ContainsFunc(s.Served.Addresses, isDeclared) && slices.Equal(next.Spec.Args, current.Spec.Args)
 	return !a.Proven || next.Spec.Port != current.Spec.Port || obeyed && !next.Proxied()
 }
 
 // commonAddresses are those that several instances all serve, and so a further one must.
-func (ss Slots) commonAddresses() []port.Address {
+func (ss Slots) commonAddresses() []addr.Address {
 	if len(ss) < 2 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(ss[0].Served.Addresses), func(address port.Address) bool {
+	return slices.DeleteFunc(slices.Clone(ss[0].Served.Addresses), func(address addr.Address) bool {
 		return ss.Any(func(s *Slot) bool { return !slices.Contains(s.Served.Addresses, address) })
 	})
 }
@@ -71,7 +70,7 @@ func (a *App) followSiblings() {
 		})
 		if sibling != nil {
 			p.Need, p.slot.Listens = 1, p.slot.Listens || !p.Trial
-			a.do(RequirePort{p, words.List(sibling.Fixed)})
+			a.do(RequirePort{p, events.Join(sibling.Fixed)})
 		}
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/crashes/trace"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/trace"
 )
 
 const (

@@ -1,9 +1,6 @@
 package model
 
-import (
-	"gpm/ipc"
-	"gpm/supervisor/internal/requests"
-)
+import "gpm/ipc"
 
 // Rules say how a reload is guarded.
 type Rules struct {
@@ -20,6 +17,19 @@ func RulesOf(spec *ipc.Spec) Rules {
 
 // Compares reports whether old and new must serve side by side.
 func (r Rules) Compares() bool { return len(r.Steps) > 0 || r.Probation > 0 }
+
+// TrialMode is what a trial asks of a process. The values are those of the child channel.
+type TrialMode string
+
+// The modes.
+const (
+	// Watch has the process report its requests at once.
+	Watch TrialMode = "watch"
+	// Mix also ends each connection soon, so that its client is shared out again.
+	Mix TrialMode = "mix"
+	// Leave ends each connection at its next answer.
+	Leave TrialMode = "leave"
+)
 
 // Guard is a rollout whose newcomers serve while they are on trial, and whose old instances all stay.
 // So it is undone by ending the newcomers, which is what any new daemon does, unless it is Held.
@@ -85,15 +95,15 @@ func (p *Process) isCanary() bool { return p.Trial && p.Serving() }
 func (a *App) followGuard() {
 	mixing := a.Guard != nil && a.Processes.Any((*Process).isCanary)
 	for _, p := range a.Processes {
-		var mode requests.Mode
+		var mode TrialMode
 		switch {
 		case !mixing:
 		case !a.Guard.OnProbation():
-			mode = requests.Mix
+			mode = Mix
 		case p.Trial:
-			mode = requests.Watch
+			mode = Watch
 		default:
-			mode = requests.Leave
+			mode = Leave
 		}
 		if p.Serving() && p.mode != mode {
 			p.mode = mode

@@ -6,8 +6,8 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Every change of a process's phase is in this file, in the order of its life.
@@ -37,7 +37,7 @@ func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
 func (a *App) observe(p *Process, found Findings) {
 	was := p.Findings
 	p.Findings = found
-	isNew := func(address port.Address) bool { return !slices.Contains(p.counted, address) }
+	isNew := func(address addr.Address) bool { return !slices.Contains(p.counted, address) }
 	switch {
 	case (p.Phase == starting || was.Settling) && a.missesPort(p):
 	case p.Phase == starting && !p.Ready:

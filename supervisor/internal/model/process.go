@@ -5,12 +5,10 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/fallback"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
-	"gpm/supervisor/internal/readiness"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/model/fallback"
+	"gpm/supervisor/internal/model/readiness"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // phase only ever moves forward.
@@ -32,6 +30,12 @@ type Demand struct {
 	Worker bool `json:"Worker,omitempty"`
 	// LikeSiblings is set if it must listen as soon as a sibling does.
 	LikeSiblings bool `json:"LikeSiblings,omitempty"`
+}
+
+// Root identifies a process tree, also after its first process has gone.
+type Root struct {
+	PID int
+	Tag uint64
 }
 
 // Launch is the part of a process that never changes.
@@ -64,7 +68,7 @@ type Process struct {
 	// ConfigSeen is the version that it started with, or was last signalled of.
 	ConfigSeen int `json:"ConfigSeen,omitempty"`
 
-	Root     proc.Root  `json:"-"` // zero until it is spawned
+	Root     Root       `json:"-"` // zero until it is spawned
 	Started  time.Time  `json:"-"`
 	ReadyAt  time.Time  `json:"-"` // zero while it is not ready
 	Failure  *ipc.Error `json:"-"`
@@ -72,10 +76,10 @@ type Process struct {
 	StuckPID int        `json:"-"`
 
 	slot       *Slot
-	counted    []port.Address // where it listened when its slot last took note
+	counted    []addr.Address // where it listened when its slot last took note
 	arisen     []string       // the caveats that have come up while it serves
 	blocksPort bool           // no successor can listen until it has gone
-	mode       requests.Mode  // as it was last told
+	mode       TrialMode      // as it was last told
 	killed     bool
 	gone       bool
 }

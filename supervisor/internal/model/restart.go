@@ -7,8 +7,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/readiness"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/model/readiness"
 )
 
 const (
@@ -30,9 +29,9 @@ func (a *App) applyRestartPolicy(p *Process) {
 	givesUp := spec.MaxRestarts > 0 && s.Unstable >= spec.MaxRestarts
 	switch {
 	case p.Revision.IsJob() && s.Unstable > 0:
-		alert(ipc.EventJobFailed, "has failed "+words.Plural(s.Unstable, "time")+" in a row")
+		alert(ipc.EventJobFailed, "has failed "+events.Plural(s.Unstable, "time")+" in a row")
 	case s.Unstable == CrashLoop || givesUp && s.Unstable == min(spec.MaxRestarts, CrashLoop):
-		alert(ipc.EventCrashLoop, "has had "+words.Plural(s.Unstable, "unstable run")+" in a row")
+		alert(ipc.EventCrashLoop, "has had "+events.Plural(s.Unstable, "unstable run")+" in a row")
 	}
 	switch {
 	case !spec.Autorestart || p.Revision.IsJob() || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):

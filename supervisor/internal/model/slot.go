@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Slot is the place of one instance: what is wanted there, whichever process fills it.
@@ -40,7 +40,7 @@ type Slot struct {
 // served is where the clients of a slot have found it.
 type served struct {
 	Revision  int            `json:"Revision"`
-	Addresses []port.Address `json:"Addresses"`
+	Addresses []addr.Address `json:"Addresses"`
 }
 
 // Server is the newest process that serves, or nil.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
 )
 
 // Share is how much of the new traffic a process gets: its Weight, of the sum of all.
@@ -116,9 +116,9 @@ func (a *App) Outcome() string {
 		}
 	}
 	for i, state := range states {
-		states[i] = words.Plural(counts[state], "instance") + " " + state
+		states[i] = events.Plural(counts[state], "instance") + " " + state
 	}
-	return words.List(states)
+	return events.Join(states)
 }
 
 // Caveats are the promises that gpm cannot keep for those that serve.

@@ -1,16 +1,6 @@
 package revision
 
-import (
-	"errors"
-	"fmt"
-	"os"
-	"os/user"
-	"strconv"
-	"syscall"
-
-	"gpm/ipc"
-	accounts "gpm/supervisor/internal/account"
-)
+import "syscall"
 
 // Account is whom an app runs as.
 type Account struct {
@@ -25,71 +15,4 @@ func (r *Revision) Credential() *syscall.Credential {
 		return nil
 	}
 	return &r.Account.Credential
-}
-
-func (r *Revision) findAccount() error {
-	own := syscall.Credential{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())}
-	account, key := &Account{Credential: own}, "group"
-	if r.Spec.User != "" {
-		if key = "user"; !account.setUser(r.Spec.User) {
-			return &ipc.KeyError{
-				Key: key,
-				Err: fmt.Errorf("there is no user %q; add it with useradd, or give a number", r.Spec.User),
-			}
-		}
-	}
-	if r.Spec.Group != "" && !account.setGroup(r.Spec.Group) {
-		return &ipc.KeyError{
-			Key: "group",
-			Err: fmt.Errorf("there is no group %q; add it with groupadd, or give a number", r.Spec.Group),
-		}
-	}
-	switch {
-	case account.Uid == own.Uid && (account.Gid == own.Gid || r.Spec.Group == ""):
-		return nil
-	case own.Uid != 0:
-		return &ipc.KeyError{
-			Key: key,
-			Err: errors.New("only root can run an app as another user or group; remove the key, or run gpm as root"),
-		}
-	case !accounts.Supported:
-		return &ipc.KeyError{
-			Key: key,
-			Err: errors.New(
-				"only on Linux can an app run as another user or group; remove the key, and run gpm as that user"),
-		}
-	}
-	r.Account = account
-	return nil
-}
-
-func (a *Account) setUser(name string) bool {
-	found, err := user.Lookup(name)
-	if err != nil {
-		found, err = user.LookupId(name)
-	}
-	if err != nil { // It must not stay in root's group.
-		return parseID(name, &a.Uid) && parseID(name, &a.Gid)
-	}
-	a.Name, a.Home = found.Username, found.HomeDir
-	groups, _ := found.GroupIds() // Without them, the app has fewer rights.
-	for _, group := range groups {
-		if id := uint32(0); parseID(group, &id) {
-			a.Groups = append(a.Groups, id)
-		}
-	}
-	return parseID(found.Uid, &a.Uid) && parseID(found.Gid, &a.Gid)
-}
-
-func (a *Account) setGroup(name string) bool {
-	if found, err := user.LookupGroup(name); err == nil {
-		name = found.Gid
-	}
-	return parseID(name, &a.Gid)
-}
-
-func parseID(text string, id *uint32) bool {
-	number, err := strconv.ParseUint(text, 10, 32)
-	*id = uint32(number)
-	return err == nil && *id != ^uint32(0) // To the kernel, that one means "no change".
 }

@@ -37,7 +37,7 @@ func TestCronAcrossChangesOfTheClocks(t *testing.T) {
 		var got []string
 		for range strings.Fields(c.want) {
 			if err == nil {
-				now, err = nextRun(c.cron, now)
+				now, err = NextRun(c.cron, now)
 			}
 			got = append(got, now.UTC().Format("02T15:04"))
 		}

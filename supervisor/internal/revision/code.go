@@ -2,41 +2,10 @@ package revision
 
 import (
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"gpm/ipc"
-	"gpm/ipc/launch"
 	sh "gpm/ipc/shell"
-	"gpm/supervisor/internal/release"
 )
-
-// interpreters are compiled programs that run the code in a folder.
-var interpreters = strings.Fields(
-	"node nodejs bun bunx deno python pypy uv uwsgi ruby php php-fpm perl lua java dotnet go cargo make env sh bash dash zsh")
-
-func isInterpreter(path string) bool {
-	return slices.Contains(interpreters, strings.TrimRight(filepath.Base(path), "-.0123456789"))
-}
-
-// locateCode takes the code files that the arguments name, and the folder in which the program runs.
-func (r *Revision) locateCode(files []string, cwd string) {
-	command := release.Command{Files: files, Cwd: cwd, Home: r.Env["HOME"], Top: r.Release.Target}
-	switch {
-	case r.Kind == packageManager || isInterpreter(r.Script) || !regular(r.Script):
-		command.Interpreted = true
-	default:
-		command.Files = slices.Insert(files, 0, r.Script)
-		command.Interpreted = r.Path != r.Script || len(launch.Shebang(r.Script)) > 0
-	}
-	r.Layout = release.Locate(command)
-}
-
-func (r *Revision) readCode() error {
-	r.Code = r.Layout.Read()
-	return nil
-}
 
 // SameRelease reports whether two revisions run the same code from the same folder, as far as is known.
 func (r *Revision) SameRelease(other *Revision) bool {
@@ -72,13 +41,14 @@ func (r *Revision) CheckRestorable(found ipc.Code, current *Revision) error {
 		r.Origin(), r.Code, folder, restore, name)
 }
 
-// WithReleaseOf returns a new revision that has this one's settings, and the code of the one that runs.
-func (r *Revision) WithReleaseOf(current *Revision) (next *Revision, err error) {
-	if r.Folder() == current.Folder() {
-		next = r.WithCode(r.Layout.Read())
-	} else if next, err = current.ResolveHere(r.Source); err != nil {
-		return nil, err
-	}
-	next.CopyOf = r.Origin()
-	return next, nil
+// Layout is where an app's code is.
+type Layout struct {
+	// Entries are the code files that the command names.
+	Entries []string `json:"Entries,omitempty"`
+	// Root is the folder of the package. It is empty if the app has no folder of its own.
+	Root string `json:"Root,omitempty"`
+	// Top is the folder above which nothing belongs to the release. It is empty if that is not known.
+	Top string `json:"Top,omitempty"`
+	// Compiled is set if the entry file is the whole program.
+	Compiled bool `json:"Compiled,omitempty"`
 }

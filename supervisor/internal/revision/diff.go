@@ -40,7 +40,7 @@ func (r *Revision) ChangedVariables(next *Revision) (names []string) {
 	}
 	before := r.ownEnv()
 	for name, value := range next.ownEnv() {
-		if was, had := before[name]; !had || movePaths(was, r.Folder(), next.Folder()) != value {
+		if was, had := before[name]; !had || MovePaths(was, r.Folder(), next.Folder()) != value {
 			names = append(names, name)
 		}
 	}

@@ -4,33 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"slices"
 
 	"gpm/ipc"
 )
-
-// ResolveHere is Resolve within this revision's release, wherever its link leads by now.
-func (r *Revision) ResolveHere(source Source) (*Revision, error) {
-	var err error
-	isSourceLink := func(link ipc.Link) bool { return link.Path == source.Link.Path }
-	if at := slices.IndexFunc(r.folderLinks(), isSourceLink); at >= 0 {
-		source, err = source.moveTo(r.folderLinks()[at].Target)
-	} else {
-		source, err = source.followLink()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return resolve(source, r.Pins)
-}
-
-// LinkLeadsElsewhere returns where the link of its release leads now, unless that is still the release.
-func (r *Revision) LinkLeadsElsewhere() string {
-	if target := ipc.FindLink(r.Release.Path).Target; r.Release.Path != "" && target != r.Release.Target {
-		return target
-	}
-	return ""
-}
 
 // Origin is the number of the revision that a rollback has made this one from, or else its own.
 func (r *Revision) Origin() int { return cmp.Or(r.CopyOf, r.Number) }
@@ -44,7 +20,7 @@ func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	same.Spec.EnvFile, same.Spec.FilterEnv = other.Spec.EnvFile, other.Spec.FilterEnv
 	same.Env = maps.Clone(other.Env)
 	for name, value := range same.Env {
-		same.Env[name] = movePaths(value, other.Folder(), r.Folder())
+		same.Env[name] = MovePaths(value, other.Folder(), r.Folder())
 	}
 	// These follow from its settings.
 	for _, name := range []string{"PWD", "USER", "LOGNAME", "HOME", "PORT"} {

@@ -2,13 +2,9 @@ package revision
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"gpm/ipc"
 )
 
 // DeclaredPath is the script's path with its links kept.
@@ -22,36 +18,8 @@ func (s *Source) DeclaredPath() string {
 // Folder is the real folder of the release.
 func (r *Revision) Folder() string { return cmp.Or(r.Release.Target, r.Cwd) }
 
-// followLink moves the paths that a JavaScript file made from __dirname to where its link leads now.
-func (s Source) followLink() (Source, error) {
-	if s.Link.Path == "" {
-		return s, nil
-	}
-	target, err := filepath.EvalSymlinks(s.Link.Path)
-	if err != nil {
-		return s, &ipc.KeyError{Key: "cwd", Err: fmt.Errorf("%s leads nowhere; point it at a release", s.Link.Path)}
-	}
-	return s.moveTo(target)
-}
-
-func (s Source) moveTo(target string) (Source, error) {
-	s.Spec.Cwd = movePaths(s.Spec.Cwd, s.Link.Target, s.Link.Path)
-	s.Spec.Script = movePaths(s.Spec.Script, s.Link.Target, s.Link.Path)
-	if target == s.Link.Target {
-		return s, nil
-	}
-	inJSON := func(value any) string {
-		text, _ := json.Marshal(value) // It came as JSON.
-		return strings.Trim(string(text), `"`)
-	}
-	moved := movePaths(inJSON(s.Declaration), inJSON(s.Link.Target), inJSON(target))
-	s.Declaration = ipc.Declaration{}
-	err := json.Unmarshal([]byte(moved), &s.Declaration)
-	return s, err
-}
-
-// movePaths replaces a folder wherever it begins a path.
-func movePaths(text, from, to string) string {
+// MovePaths replaces a folder wherever it begins a path.
+func MovePaths(text, from, to string) string {
 	if from == "" || !strings.Contains(text, from) {
 		return text
 	}

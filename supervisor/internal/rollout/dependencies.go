@@ -39,7 +39,7 @@ func (r *Runner) SatisfyDependents() (err error) {
 	case r.app.Proven && !current.IsJob() && !r.app.Slots[0].RunsOnce(current): // Nobody has asked for a new release.
 		err = r.again(r.app.Slots).startMissing()
 	default:
-		err = r.Deploy(PlainStart())
+		err = r.Deploy(r.PlainStart())
 	}
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
 )
 
 // ErrSettingsOfInstance refuses a change to less than a whole app.
@@ -46,12 +45,13 @@ type Request struct {
 }
 
 // PlainStart is `gpm start APP`.
-func PlainStart() Request {
+func (r *Runner) PlainStart() Request {
+	files := r.host.Files()
 	return Request{
 		Verb:    ipc.Start,
-		Resolve: func(last *revision.Revision) (*revision.Revision, error) { return revision.Resolve(last.Source) },
+		Resolve: func(last *revision.Revision) (*revision.Revision, error) { return files.Resolve(last.Source) },
 		Rejected: &Rejected{
-			Stay: func(last, _ *revision.Revision) (*revision.Revision, error) { return last.Again() },
+			Stay: func(last, _ *revision.Revision) (*revision.Revision, error) { return files.ResolveAgain(last) },
 		},
 	}
 }
@@ -77,7 +77,7 @@ func (r *Runner) Deploy(q Request) error {
 	isJob, onlyStarts := r.app.Revision().IsJob(), q.Verb == ipc.Start && !q.Changes
 	switch {
 	case len(named) == 0:
-		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", words.List(q.Target.IDs))
+		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", events.Join(q.Target.IDs))
 	case !whole && (q.Changes || len(q.Once) > 0 || q.Verb == ipc.Rollback):
 		return ErrSettingsOfInstance
 	case isJob && q.Verb != ipc.Start && !q.Changes && !q.Named && named.Halted():

@@ -7,11 +7,10 @@ import (
 
 	"gpm/ipc"
 	"gpm/ipc/shell"
-	"gpm/supervisor/internal/autoscale"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/rollout/autoscale"
 )
 
 // growthPause is the least wait after a further instance has failed to start.
@@ -35,7 +34,7 @@ func (s *Scheduler) steady() bool {
 
 // scope is the range for the instances that run. Those that are stopped keep their places in it.
 func (s *Scheduler) scope() (r autoscale.Range, running int) {
-	r, running = s.app.Revision().Range(), len(s.app.Slots.Where(func(s *model.Slot) bool { return s.Wanted }))
+	r, running = rangeOf(s.app.Revision()), len(s.app.Slots.Where(func(s *model.Slot) bool { return s.Wanted }))
 	if stopped := s.app.Count - running; stopped > 0 {
 		r.Least, r.Most = max(r.Least-stopped, 1), r.Most-stopped
 	}
@@ -122,7 +121,7 @@ func tellScaled(a *model.App, count int, reason string) {
 }
 
 func tellSaturated(a *model.App, reason string) {
-	a.Tell(events.Record(ipc.EventSaturated, "staying at %s: %s", words.Plural(a.Count, "instance"), reason))
+	a.Tell(events.Record(ipc.EventSaturated, "staying at %s: %s", events.Plural(a.Count, "instance"), reason))
 }
 
 // countFor is the count with which a revision deploys. Within a range, the instances that serve stay.
@@ -140,7 +139,7 @@ func countFor(a *model.App, next *revision.Revision, setsCount bool) int {
 func (r *Runner) scaleWithin(count int) error {
 	if current := r.app.Revision(); count < current.Count || count > current.Most {
 		const outside = "its count follows the load, from %d to %d; give a number or another range with `gpm reload %s -i`"
-		return fmt.Errorf(outside, current.Range().Least, current.Most, shell.Quote(r.app.Name()))
+		return fmt.Errorf(outside, rangeOf(current).Least, current.Most, shell.Quote(r.app.Name()))
 	} else if err := r.save(); err != nil {
 		return err
 	} else if err := r.rouse("an operator scales it"); err != nil {
@@ -182,4 +181,9 @@ func (r *rollout) doubtFiles() {
 	const stays = "a new instance would run the same files, so it neither shrinks nor sleeps until a reload succeeds"
 	r.app.Tell(events.Warn(stays))
 	_ = r.runner.rouse("its reload has failed") // Cancelled or not, the outcome is reported as it stands.
+}
+
+// rangeOf is for a revision whose count follows the load.
+func rangeOf(r *revision.Revision) autoscale.Range {
+	return autoscale.Range{Least: *r.Spec.MinInstances, Most: r.Most, Patience: time.Duration(r.Spec.ScaleDownWait())}
 }

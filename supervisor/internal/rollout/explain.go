@@ -8,7 +8,6 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/words"
 )
 
 // explain says what the new revision changes, and where that is less than its operator may expect.
@@ -22,7 +21,7 @@ func (r *rollout) explain(q *Request) {
 			r.app.Tell(events.Warn("%s", caveat))
 		}
 	}
-	warnOf(r.app, next.Unenforced())
+	r.try(func() error { return r.runner.warnOfUnenforced(next) })
 	if name := next.Environment; q.SetsEnv && name != "" && next.Spec.Environments[name] == nil {
 		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
 	}
@@ -33,11 +32,11 @@ func (r *rollout) explain(q *Request) {
 	}
 	if q.Declared && r.app.Scaled && r.count != r.app.Count {
 		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
-		r.app.Tell(events.Warn(undone, r.app.Count, words.Plural(r.count, "instance")))
+		r.app.Tell(events.Warn(undone, r.app.Count, events.Plural(r.count, "instance")))
 	}
 	if names := current.ChangedVariables(next); q.Verb == ipc.Rollback && len(names) > 0 {
 		const older = "this brings back the older %s, which may have been revoked; --keep-env keeps today's"
-		r.app.Tell(events.Warn(older, words.List(names)))
+		r.app.Tell(events.Warn(older, events.Join(names)))
 	}
 	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() && next.Code == (ipc.Code{}) {
 		const sameFolder = "revision %d ran from the same folder, %s, and gpm has no record of its code: " +
@@ -55,7 +54,7 @@ func warnOf(app *model.App, caveats []string) {
 func (r *rollout) headline(verb ipc.Verb) events.Notice {
 	switch number := r.next.Number; {
 	case !r.serves():
-		instances := words.Plural(r.count, "instance")
+		instances := events.Plural(r.count, "instance")
 		return events.Announce("starting %s of revision %d in %s mode", instances, number, r.next.Mode())
 	case verb == ipc.Restart:
 		return events.Announce("restarting as revision %d", number)
@@ -74,7 +73,7 @@ func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failur
 	}
 	var elsewhere string
 	_ = r.host.Read(func() error { // The work is done, cancelled or not.
-		elsewhere = current.LinkLeadsElsewhere()
+		elsewhere = r.host.Files().LinkLeadsElsewhere(current)
 		return nil
 	})
 	if elsewhere != "" && (failure == nil || elsewhere == next.Folder()) {

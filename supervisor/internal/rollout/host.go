@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout/judge"
 )
 
 // Host is all that one command needs of the world. A method that takes time suspends the command's task.
@@ -14,6 +14,7 @@ type Host interface {
 	Observer
 	// Read runs work that reads files, and touches no state.
 	Read(work func() error) error
+	Files() Files
 	// ReadCode returns the fingerprint of the code that is in a revision's folder now.
 	ReadCode(*revision.Revision) (ipc.Code, error)
 	// Save puts the app on disk as it is now, and Unsave takes it off for good.
@@ -50,4 +51,15 @@ type Observer interface {
 	Check(p *model.Process, line string) ([]string, error)
 	// LastLines are those of a process.
 	LastLines(*model.Process) []string
+}
+
+// Files is the machine's file system. Its methods block, so a script calls them within [Host.Read].
+type Files interface {
+	Resolve(revision.Source) (*revision.Revision, error)
+	// ResolveAgain resolves a revision's release anew, wherever its link leads by now.
+	ResolveAgain(*revision.Revision) (*revision.Revision, error)
+	// LinkLeadsElsewhere returns where the link to a revision's release leads now, unless that is still the release.
+	LinkLeadsElsewhere(*revision.Revision) string
+	// Unenforced names the limits of a revision that this daemon cannot apply.
+	Unenforced(*revision.Revision) []string
 }

@@ -8,7 +8,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/model/readiness"
 )
 
 func (r *rollout) serves() bool { return r.app.Slots.Any((*model.Slot).Serves) }

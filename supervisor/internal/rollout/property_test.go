@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/autoscale"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/requests"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/autoscale"
+	"gpm/supervisor/internal/rollout/judge"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")

@@ -6,7 +6,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/revision"
 )
 
 // Resurrect has the app go on as it was saved, and waits for one try of each instance.
@@ -20,9 +20,13 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return err
 	} else if failed != nil && r.app.FirstStartDue {
 		return r.HoldBack(failed)
-	} else if err := r.warnOfUnenforced(); err != nil {
-		return err
-	} else if err := r.host.Throttle(); err != nil {
+	}
+	if !r.app.FirstStartDue && r.app.Slots.Any((*model.Slot).SavedToRun) {
+		if err := r.warnOfUnenforced(r.app.Revision()); err != nil {
+			return err
+		}
+	}
+	if err := r.host.Throttle(); err != nil {
 		return err
 	}
 	current := r.app.Revision()
@@ -32,14 +36,14 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	}
 	woken := r.app.Slots.Revive()
 	if r.app.FirstStartDue {
-		return r.Deploy(PlainStart())
+		return r.Deploy(r.PlainStart())
 	} else if r.app.Asleep() {
 		woken = r.sleepOn()
 	}
 	if len(woken) == 0 || r.task.Cancelled() != nil {
 		return r.task.Cancelled()
 	}
-	r.app.Tell(events.Announce("starting %s of revision %d", words.Plural(len(woken), "instance"), r.app.Current))
+	r.app.Tell(events.Announce("starting %s of revision %d", events.Plural(len(woken), "instance"), r.app.Current))
 	for _, s := range woken {
 		s.Want()
 	}
@@ -57,15 +61,15 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	return nil
 }
 
-// warnOfUnenforced is for an app that is to run as it was saved. The first look at the cgroup may wait for systemd.
-func (r *Runner) warnOfUnenforced() error {
-	current := r.app.Revision()
-	if r.app.FirstStartDue || !r.app.Slots.Any((*model.Slot).SavedToRun) {
+// warnOfUnenforced names the limits that this daemon cannot apply. The first look at the cgroup may wait for systemd.
+func (r *Runner) warnOfUnenforced(of *revision.Revision) error {
+	if spec := &of.Spec; spec.MaxMemory == 0 && spec.MaxCPU == 0 && spec.Nice == 0 && spec.MaxOpenFiles == 0 {
 		return nil
 	}
 	var caveats []string
+	files := r.host.Files()
 	err := r.host.Read(func() error {
-		caveats = current.Unenforced()
+		caveats = files.Unenforced(of)
 		return nil
 	})
 	warnOf(r.app, caveats)

@@ -7,9 +7,9 @@ import (
 	"gpm/ipc"
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/rollout/judge"
 )
 
 type (

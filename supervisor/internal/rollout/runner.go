@@ -7,7 +7,7 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // Runner carries out one command.

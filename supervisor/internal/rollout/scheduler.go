@@ -8,7 +8,7 @@ import (
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/task"
+	"gpm/supervisor/internal/rollout/task"
 )
 
 // ErrDeleted is the result of a command whose app has gone before it.

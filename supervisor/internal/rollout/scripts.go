@@ -6,7 +6,7 @@ package rollout
 import (
 	"time"
 
-	"gpm/supervisor/internal/readiness"
+	"gpm/supervisor/internal/model/readiness"
 )
 
 // While nobody serves, clients wait for a newcomer's proof for no longer than this.

@@ -8,7 +8,6 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/words"
 )
 
 // mostRetries bounds the further tries that fallbacks give a batch.
@@ -154,7 +153,7 @@ func arrival(p, old *model.Process) string {
 	}
 	message := fmt.Sprintf("online as pid %d", p.Root.PID)
 	if len(p.Addresses) > 0 {
-		message += " on " + words.List(p.Addresses)
+		message += " on " + events.Join(p.Addresses)
 	}
 	if old != nil {
 		message += fmt.Sprintf(", in place of pid %d", old.Root.PID)

@@ -7,11 +7,10 @@ import (
 
 	"gpm/ipc"
 	"gpm/ipc/shell"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/requests"
-	"gpm/supervisor/internal/words"
+	"gpm/supervisor/internal/rollout/judge"
 )
 
 // These are the steps of a guarded reload.
@@ -144,7 +143,7 @@ func (r *rollout) probation() {
 	r.onProbation = true
 	standbys := len(r.app.Processes.Where(func(p *model.Process) bool { return p.Serving() && !p.Trial }))
 	r.app.Tell(events.Announce("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
-		"and their timers run", r.next.Number, span, words.Plural(standbys, "old instance")))
+		"and their timers run", r.next.Number, span, events.Plural(standbys, "old instance")))
 	over := r.within(span)
 	for r.suspectsBefore(over) {
 		r.sayOnce("errors or delays have risen, so it is compared with the standbys")

@@ -6,7 +6,6 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/revision"
 )
 
 const (
@@ -93,7 +92,7 @@ func (r *Runner) renew(slots slots, cause model.Cause) error {
 func (r *Runner) Refresh() error {
 	files, latest := r.app.Unread, r.app.Latest
 	r.app.Tell(events.Announce("%s", files))
-	err := r.Deploy(Request{Verb: ipc.Reload, Files: files, Resolve: (*revision.Revision).Again})
+	err := r.Deploy(Request{Verb: ipc.Reload, Files: files, Resolve: r.host.Files().ResolveAgain})
 	if r.task.Cancelled() != nil {
 		return err
 	}

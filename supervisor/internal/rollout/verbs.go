@@ -10,7 +10,6 @@ import (
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/words"
 )
 
 // Stop drains and stops instances.
@@ -42,7 +41,7 @@ func (r *Runner) Delete(target Target) error {
 	case whole:
 		return r.deleteApp()
 	case len(named) == 0:
-		r.app.Tell(events.Say("the id %s has gone already", words.List(target.IDs)))
+		r.app.Tell(events.Say("the id %s has gone already", events.Join(target.IDs)))
 		return nil
 	case kept == 0:
 		return errors.New("it has no other instance by now; to delete the whole app, give its name")
@@ -95,7 +94,7 @@ func (r *Runner) Scale(text string) error {
 }
 
 func scaling(from, to int) string {
-	return fmt.Sprintf("scaling from %d to %s", from, words.Plural(to, "instance"))
+	return fmt.Sprintf("scaling from %d to %s", from, events.Plural(to, "instance"))
 }
 
 func (r *Runner) resize(count int) error {

@@ -9,8 +9,8 @@ import (
 	"gpm/ipc"
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/rollout/judge"
 )
 
 // A barrier waits this long for a process to hand in its counts. A newcomer that misses the longer wait is stuck.

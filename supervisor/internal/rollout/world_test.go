@@ -8,17 +8,16 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/clock"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/judge"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout"
+	"gpm/supervisor/internal/rollout/judge"
+	"gpm/supervisor/internal/rollout/task"
+	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/task"
-	"gpm/supervisor/keeper"
 )
 
 // world is one app on a host that has no process, no disk and no clock. Whatever may happen next, chance chooses.
@@ -52,7 +51,7 @@ const (
 
 var (
 	usual   = ipc.DefaultSpec()
-	address = []port.Address{{Path: "/web.sock"}}
+	address = []addr.Address{{Path: "/web.sock"}}
 )
 
 func (w *world) note(format string, args ...any) {
@@ -109,7 +108,7 @@ func (w *world) run(app *model.App) {
 
 // pass is what an app's goroutine does after a batch of events.
 func (w *world) pass() {
-	w.app.Clock = clock.Clock{Now: w.now}
+	w.app.Clock = model.Clock{Now: w.now}
 	w.scheduler.Step()
 	for _, output := range w.scheduler.TakeOutput() {
 		switch e := output.Effect.(type) {
@@ -164,7 +163,7 @@ func (w *world) advance(p *process) bool {
 		w.report(p, model.SpawnFailed{Err: errors.New("no such file")})
 	case !p.spawned:
 		p.spawned = true
-		w.report(p, model.Spawned{Root: proc.Root{PID: p.model.Serial}, Started: w.now})
+		w.report(p, model.Spawned{Root: model.Root{PID: p.model.Serial}, Started: w.now})
 	case p.exited && p.stopping:
 		p.ended = true
 		w.report(p, model.Gone{})
@@ -213,7 +212,7 @@ func (w *world) restartDaemon() {
 	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return !p.spawned })
 	for _, p := range w.processes {
 		launch := store.LaunchRecord(p.model.Launch, 0)
-		entries = append(entries, keeper.Entry{Key: key.Process(p.model.Serial), Record: launch, Root: p.model.Root})
+		entries = append(entries, keeper.Entry{Key: key.Process(p.model.Serial), Record: launch, Root: proc.Root(p.model.Root)})
 	}
 	held, err := store.Open(entries)
 	if err != nil {
@@ -260,6 +259,7 @@ func (h host) Read(work func() error) error { return h.aside(work) }
 func (h host) ReadCode(r *revision.Revision) (ipc.Code, error) {
 	return h.world.files[r.Cwd], h.pause()
 }
+func (h host) Files() rollout.Files               { return nil }
 func (h host) Save() error                        { return h.mayFail(40) }
 func (h host) Unsave() error                      { return h.mayFail(40) }
 func (h host) Watch(*revision.Revision) error     { return nil }

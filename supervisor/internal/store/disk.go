@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/internal/store/saved"
 )
 
 const retryPause = 2 * time.Second

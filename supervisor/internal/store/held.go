@@ -9,9 +9,9 @@ import (
 
 	"gpm/ipc/unknown"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Held is all that the keeper holds of one app.
@@ -52,7 +52,7 @@ func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper
 
 func (k Key) hasProxy(entry keeper.Entry) bool {
 	var p processRecord
-	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.Fronts != port.Address{}
+	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.Fronts != addr.Address{}
 }
 
 // Open reads the entries of one app, as Sort has them.
@@ -112,7 +112,7 @@ func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) erro
 		h.Proxies = append(h.Proxies, Proxy{p.Serial, p.Fronts, !p.Live()})
 		return nil
 	}
-	p.Root, p.Started, p.PrivatePort = entry.Root, entry.Started, spawned.PrivatePort
+	p.Root, p.Started, p.PrivatePort = model.Root(entry.Root), entry.Started, spawned.PrivatePort
 	h.App.Processes = append(h.App.Processes, p.Process)
 	return nil
 }

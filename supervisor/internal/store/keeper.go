@@ -5,8 +5,8 @@ import (
 	"errors"
 	"maps"
 
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/keeper"
 )
 
 // Keeper writes one app's record there.

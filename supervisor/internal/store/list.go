@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/saved"
+	"gpm/supervisor/internal/store/saved"
 )
 
 // Load passes on the saved apps, but for those named. It returns what is wrong with their files.

@@ -6,8 +6,8 @@ import (
 
 	"gpm/logs"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // format is the version of all that the keeper holds for an app. A new field needs no new version.
@@ -23,7 +23,7 @@ type appRecord struct {
 // processRecord is also that of a proxy, which has Fronts and no instance's index.
 type processRecord struct {
 	*model.Process
-	Fronts port.Address `json:"Fronts,omitzero"`
+	Fronts addr.Address `json:"Fronts,omitzero"`
 }
 
 // Record is an app's state at one moment. It shares nothing that changes.
@@ -53,7 +53,7 @@ func LaunchRecord(launch model.Launch, privatePort uint16) []byte {
 type Proxy struct {
 	// Serial is its own among the app's processes. Those of instances count up from 1, so new ones count down.
 	Serial  int
-	Address port.Address
+	Address addr.Address
 	Retired bool
 }
 

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"gpm/supervisor/internal/fixture"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/keeper"
+	"gpm/supervisor/internal/store/fixture"
 )
 
 // migratedAway is the text of a released revision that is meant to go. migrate_test.go has what takes its place.

@@ -5,22 +5,22 @@ import (
 	"slices"
 	"sync"
 
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Doors is the fronts of one daemon, which apps may share. Its lock is over them, and over every [Proxy].
 type Doors struct {
 	mu      sync.Mutex
 	changed chan struct{} // closed at the next change, if anybody waits for that
-	fronts  map[port.Address]*front
+	fronts  map[addr.Address]*front
 	serial  int // of the last process
 	// restoring counts the adopted apps that have yet to steer. Until then, the fronts go on as they are.
 	restoring int
 }
 
-func (d *Doors) frontOn(address port.Address) *front {
+func (d *Doors) frontOn(address addr.Address) *front {
 	if d.fronts == nil {
-		d.fronts = map[port.Address]*front{}
+		d.fronts = map[addr.Address]*front{}
 	}
 	if d.fronts[address] == nil {
 		d.fronts[address] = &front{doors: d, address: address, tenants: map[string]*tenant{}}

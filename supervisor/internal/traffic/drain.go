@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/inspector"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // Drain waits for the handshakes that chose the process, then for its queues, then for the connections that it holds.
@@ -54,7 +55,7 @@ func (s Sockets) AwaitUnused(ctx context.Context, key string) {
 // clients follows the connections of a process that gets no new ones.
 type clients struct {
 	leaver        Leaver
-	leased, bound []port.Address
+	leased, bound []addr.Address
 	looked        bool
 	// gpm cannot keep connections from a socket that is not its own, so there only those open at first count.
 	first []uint64
@@ -68,8 +69,8 @@ func (c *clients) count() (int, error) {
 	var survey port.Survey
 	if c.leaver.BindsItself && !c.looked {
 		listening, _ := survey.Listening(tree)
-		isLeased := func(address port.Address) bool { return slices.Contains(c.leased, address) }
-		c.bound = slices.DeleteFunc(inspector.Without(listening, c.leaver.Index, tree), isLeased)
+		isLeased := func(address addr.Address) bool { return slices.Contains(c.leased, address) }
+		c.bound = slices.DeleteFunc(preload.WithoutInspector(listening, c.leaver.Index, tree), isLeased)
 	}
 	own, err := survey.Connections(tree, c.bound)
 	if err != nil {

@@ -8,14 +8,14 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/process/usage"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // front is the proxy on one address, whichever process runs it.
 type front struct {
 	doors     *Doors
-	address   port.Address
+	address   addr.Address
 	tenants   map[string]*tenant
 	host      *Proxy // whose sockets it has; nil while it is closed
 	processes []*proxyProcess
@@ -114,7 +114,7 @@ func (f *front) describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 		if process.conn != nil && !process.counts {
 			row.Uncounted = "the proxy is an earlier release's; it ends with its last client"
 		}
-		snapshot.Measure(&row, root, []port.Address{f.address})
+		snapshot.Measure(&row, root, []addr.Address{f.address})
 		rows = append(rows, row)
 	}
 	if rows == nil {

@@ -11,16 +11,17 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/child"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/kill"
+	"gpm/supervisor/internal/ingress/proxy"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/proc"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/kill"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/keeper"
-	"gpm/supervisor/proxy"
 )
 
 const (
@@ -106,7 +107,7 @@ func (f *front) spawn(app *Proxy) (err error) {
 		Command: keeper.Command{Args: spec.Revision.Args},
 		Env:     ipc.Env{"GPM_HOME": site.Parent.Dir.Home},
 		Record:  process.Record(),
-		Lease: func(address port.Address) (port.Lease, int, error) {
+		Lease: func(address addr.Address) (port.Lease, int, error) {
 			return site.Lease(site.Key.Process(process.Serial), 0, address, nil)
 		},
 	}, what)

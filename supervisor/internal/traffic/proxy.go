@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/certs"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/port"
-	"gpm/supervisor/internal/requests"
+	"gpm/supervisor/internal/ingress/certs"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Proxy is the form in which gpm's HTTP proxy picks an instance for each request.
@@ -74,7 +74,7 @@ func (p *Proxy) change() func() {
 	}
 }
 
-func (p *Proxy) enter(address port.Address) *front {
+func (p *Proxy) enter(address addr.Address) *front {
 	f := p.doors.frontOn(address)
 	if !slices.Contains(p.fronts, f) {
 		p.fronts = append(p.fronts, f)
@@ -123,7 +123,7 @@ func (p *Proxy) Steer(plan Plan) {
 func (p *Proxy) steerSockets() {
 	plan := p.plan
 	plan.Targets = slices.Clone(plan.Targets)
-	isDirect := func(t Target) bool { return t.Weight > 0 && t.Proxy == port.Address{} }
+	isDirect := func(t Target) bool { return t.Weight > 0 && t.Proxy == addr.Address{} }
 	direct := slices.ContainsFunc(plan.Targets, isDirect)
 	for _, f := range p.fronts {
 		if f.host != p {
@@ -176,7 +176,7 @@ func (p *Proxy) Certify(ctx context.Context, r *revision.Revision) (warnings []s
 	return p.certs.Ensure(ctx, start)
 }
 
-func (p *Proxy) open(address port.Address, r *revision.Revision) error {
+func (p *Proxy) open(address addr.Address, r *revision.Revision) error {
 	defer p.change()()
 	if p.doors.await(context.Background(), func() bool { return true }); p.plan.Proxies[address] == nil {
 		return nil
@@ -310,9 +310,9 @@ func (p *Proxy) Describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 }
 
 // Sharer looks at its own fronts. The kernel keeps it from any other.
-func (p *Proxy) Sharer(address port.Address) (name string) {
+func (p *Proxy) Sharer(address addr.Address) (name string) {
 	p.eachFront(func(f *front) {
-		overlaps := address.HeardBy([]port.Address{f.address}) || f.address.HeardBy([]port.Address{address})
+		overlaps := address.HeardBy([]addr.Address{f.address}) || f.address.HeardBy([]addr.Address{address})
 		for _, t := range f.running() {
 			if overlaps && t.app != p {
 				name = t.app.site.Name

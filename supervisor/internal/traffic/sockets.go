@@ -4,10 +4,11 @@ import (
 	"context"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/child"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/usage"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
 )
 
 // Sockets is the form in which the kernel picks a socket for each new connection.
@@ -46,7 +47,7 @@ func (s Sockets) Tally(context.Context) {}
 func (s Sockets) AwaitPaused(context.Context) (int, bool) { return 0, true }
 
 // Sharer names none.
-func (s Sockets) Sharer(port.Address) string { return "" }
+func (s Sockets) Sharer(addr.Address) string { return "" }
 
 // Open has nothing to do, as a port opens when an instance first asks for it.
 func (s Sockets) Open(*revision.Revision) error { return nil }

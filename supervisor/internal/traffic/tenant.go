@@ -10,8 +10,8 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/port"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 )
 
 const defaultPauseTimeout = 30 * time.Second
@@ -19,7 +19,7 @@ const defaultPauseTimeout = 30 * time.Second
 // tenant is an app on a front.
 type tenant struct {
 	app      *Proxy
-	address  port.Address
+	address  addr.Address
 	settings *revision.Revision // the last that clashed with no other
 	reserved *revision.Revision // one that is being deployed
 	opened   bool               // an instance has been, or is about to be, behind the front

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/certs"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/child"
+	"gpm/supervisor/internal/ingress/certs"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/port"
+	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/store"
-	"gpm/supervisor/internal/usage"
 )
 
 // Balancer is safe for concurrent use.
@@ -29,7 +29,7 @@ type Balancer interface {
 	// Certify follows Open. It returns once a revision has its certificates, which may take an order from an authority.
 	Certify(context.Context, *revision.Revision) (warnings []string, _ error)
 	// Sharer names another app whose requests a socket on an address would get, as they come to a proxy there.
-	Sharer(port.Address) string
+	Sharer(addr.Address) string
 	// Drain returns when a process that has lost its weight has no client left,
 	// or else with the number that it has at the deadline of ctx.
 	Drain(context.Context, Leaver) (open int)
@@ -55,7 +55,7 @@ type Plan struct {
 	Slots   int
 	Targets []Target
 	// Proxies has, for each address on which one is needed, the revision whose settings it follows.
-	Proxies map[port.Address]*revision.Revision
+	Proxies map[addr.Address]*revision.Revision
 	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
 	Deploying, Stopped bool
 	Sticky, Consistent bool
@@ -63,7 +63,7 @@ type Plan struct {
 	Resting bool
 	Knock   func(reason string)
 	// Held lists the addresses that are to be open for that, beside those of its proxies.
-	Held []port.Address
+	Held []addr.Address
 	// Current is the app's revision, if that is behind a proxy. It need not run.
 	Current *revision.Revision
 	Paused  bool
@@ -94,13 +94,13 @@ type Target struct {
 	Weight           int
 	Canary, Draining bool
 	// Proxy is the address in front of it, if any, and Backend is where that reaches it.
-	Proxy, Redirect port.Address
+	Proxy, Redirect addr.Address
 	Backend         string
 	HTTP2           bool
 }
 
 // isBehind holds for the address that redirects too: its clients are still served while an app turns TLS on.
-func (t *Target) isBehind(address port.Address) bool {
+func (t *Target) isBehind(address addr.Address) bool {
 	return t.Proxy == address || t.Redirect == address
 }
 
@@ -116,13 +116,13 @@ func (p *Plan) certificates() certs.Need {
 	if p.Current == nil || p.Stopped && !p.Paused && p.Current.Spec.TLS != "" {
 		return certs.Need{}
 	}
-	return p.Current.Certificates()
+	return certs.NeedOf(p.Current)
 }
 
 // startOf describes the start of one of a revision's instances.
 func (p *Plan) startOf(r *revision.Revision) certs.Start {
 	serves := func(t Target) bool { return t.Weight > 0 }
-	start := certs.Start{Need: r.Certificates(), Reload: r == p.Reloading && slices.ContainsFunc(p.Targets, serves)}
+	start := certs.Start{Need: certs.NeedOf(r), Reload: r == p.Reloading && slices.ContainsFunc(p.Targets, serves)}
 	if p.Current != nil && p.Proven {
 		start.Deployed = p.Current.Front.TLS
 	}
@@ -155,7 +155,7 @@ func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 		plan.Knock = knock
 	}
 	if a.Asleep() && incoming == nil {
-		isFront := func(address port.Address) bool { return address == current.Proxy }
+		isFront := func(address addr.Address) bool { return address == current.Proxy }
 		plan.Held = slices.DeleteFunc(slices.Clone(a.Slots[0].Served.Addresses), isFront)
 	}
 	for _, p := range a.Shares() {
@@ -189,7 +189,7 @@ func (p *Plan) need(r *revision.Revision) {
 	if !r.Proxied() {
 		return
 	} else if p.Proxies == nil {
-		p.Proxies = map[port.Address]*revision.Revision{}
+		p.Proxies = map[addr.Address]*revision.Revision{}
 	}
 	for _, address := range r.Fronts() {
 		p.Proxies[address] = r

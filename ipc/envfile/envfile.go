@@ -1,0 +1,140 @@
+// Package envfile reads and writes files of variables, as Node's dotenv reads them.
+//
+// Nothing is expanded, since a password may hold a dollar sign, and no error or warning quotes the file.
+package envfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gpm/ipc"
+)
+
+const largestFile = 1 << 20
+
+// Read gives a file that has a byte-order mark or CRLF the result of one that has neither.
+func Read(path string) (ipc.Env, error) {
+	env, _, err := Load(path)
+	return env, err
+}
+
+// Load is Read, with a warning that names each line that is skipped, or that dotenv would read otherwise.
+func Load(path string) (_ ipc.Env, warning string, _ error) {
+	return LoadWith(path, readRegular)
+}
+
+// Reader reads a regular file of up to so many bytes.
+type Reader func(path string, limit ipc.Size) ([]byte, error)
+
+func readRegular(path string, limit ipc.Size) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	} else if info.Size() > int64(limit) {
+		return nil, fmt.Errorf("%s is over %s", path, limit)
+	}
+	return os.ReadFile(path)
+}
+
+// LoadWith is Load with another way to read the file.
+func LoadWith(path string, read Reader) (_ ipc.Env, warning string, _ error) {
+	data, err := read(path, largestFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, "", fmt.Errorf("there is no file %s; create it, or check the path", path)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, "", fmt.Errorf("%w; let gpm's user read it", err)
+	case err != nil:
+		return nil, "", fmt.Errorf("%w; name a regular file of up to %s", err, ipc.Size(largestFile))
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w; save the file as UTF-8", path, err)
+	}
+	env, found := parse(string(text))
+	return env, found.warning(filepath.Base(path)), nil
+}
+
+// parse reads a text as gpm does and as dotenv does, so that no difference goes without a doubt.
+func parse(text string) (ipc.Env, doubts) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	ours, skipped := scan(text, false)
+	theirs, _ := scan(text, true)
+	env, found := ipc.Env{}, doubts{}
+	for _, line := range skipped {
+		found.add(noAssignment, line)
+	}
+	for name, a := range ours {
+		if other, known := theirs[name]; a.doubt != "" || !known || other.value != a.value {
+			found.add(cmp.Or(a.doubt, runsOn), a.line)
+		}
+		value, _, cut := strings.Cut(a.value, "\x00")
+		if cut {
+			found.add(hasNUL, a.line)
+		} else if !utf8.ValidString(value) {
+			found.add(notUTF8, a.line)
+		}
+		env[name] = value
+	}
+	for name, other := range theirs {
+		if _, known := ours[name]; !known {
+			found.add(runsOn, other.line)
+		}
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if strings.ContainsAny(line, "\u2028\u2029") {
+			found.add(separator, i+1)
+		}
+	}
+	return env, found
+}
+
+// Format returns a file that reads back as env.
+// Its error names the variables that no such file can hold, and that it leaves out.
+func Format(env ipc.Env) (_ string, err error) {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if line := formatLine(name, env[name]); line != "" {
+			text.WriteString(line)
+		} else {
+			err = errors.Join(err, fmt.Errorf("the variable %s cannot be written to a file", name))
+		}
+	}
+	return text.String(), err
+}
+
+// formatLine prefers a form that dotenv reads alike. It returns nothing if no form reads back.
+func formatLine(name, value string) (fallback string) {
+	// A later quote must not change the meaning of the line.
+	const later = "Q1='#'\nQ2=`#`\nQ3=\"#\"\n"
+	want := ipc.Env{"Q1": "#", "Q2": "#", "Q3": "#"}.With(ipc.Env{name: value})
+	for _, form := range []string{
+		"'" + value + "'",
+		"`" + value + "`",
+		`"` + strings.NewReplacer("\r", `\r`, `"`, `\"`).Replace(value) + `"`,
+		value,
+	} {
+		line := name + "=" + form + "\n"
+		back, found := parse(line + later)
+		switch {
+		case !maps.Equal(back, want) || found[openQuote] != nil:
+		case len(found) == 0:
+			return line
+		case fallback == "":
+			fallback = line
+		}
+	}
+	return fallback
+}

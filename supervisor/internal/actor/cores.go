@@ -1,0 +1,20 @@
+package actor
+
+import (
+	"runtime"
+	"sync"
+)
+
+// fewestPerCore is the least number of pieces that repays the waking of a thread.
+const fewestPerCore = 16
+
+// Split calls work once on each core, for its share of the pieces from 0 to n, and waits for all.
+func Split(n int, work func(from, to int)) {
+	var others sync.WaitGroup
+	shares := max(min(runtime.GOMAXPROCS(0), runtime.NumCPU(), n/fewestPerCore), 1)
+	for share := 1; share < shares; share++ {
+		others.Go(func() { work(share*n/shares, (share+1)*n/shares) })
+	}
+	work(0, n/shares)
+	others.Wait()
+}

@@ -1,0 +1,141 @@
+// Package crashes keeps the crashes of an app on disk, grouped by their error.
+package crashes
+
+import (
+	"encoding/json"
+	"log"
+	"regexp"
+	"slices"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/store/saved"
+	"gpm/supervisor/secret"
+)
+
+// mostErrors bounds a file, with the limits on a trace. The error that was last seen longest ago makes room.
+const mostErrors = 20
+
+// Crash is the end of a process that no operator has asked for.
+type Crash struct {
+	ipc.Incident
+	Started time.Time
+	Before  *ipc.Vitals
+	// Changes are the app's, the newest first.
+	Changes []ipc.Change
+	// Unkept is set if a stream must stay off the disk. Then only what the log has is kept.
+	Unkept bool
+}
+
+// Book is one app's. It works in order on a goroutine of its own, so that no restart waits for the disk.
+type Book struct {
+	home, app string
+	logs      *logs.Store
+	masker    func() *secret.Masker
+	actor     *actor.Actor
+
+	unsaved *ipc.Story
+	last    ipc.Crashes // of which the alerts that follow tell
+}
+
+// Open reads nothing yet. The book masks all that it stores or passes on.
+func Open(home, app string, store *logs.Store, masker func() *secret.Masker) *Book {
+	b := &Book{home: home, app: app, logs: store, masker: masker}
+	b.actor = actor.New(func(batch func()) {
+		batch()
+		b.save()
+	})
+	return b
+}
+
+// Add does not wait.
+func (b *Book) Add(crash Crash) {
+	until := time.Now() // The next process at its index writes later.
+	b.actor.Post(func() {
+		story, err := b.read()
+		if err != nil {
+			log.Print(err)
+		}
+		logged := b.output(&crash, until)
+		crash.Output = slices.Clone(crash.Output)
+		for i, line := range crash.Output {
+			crash.Output[i] = plain(line)
+		}
+		masker := b.masker()
+		b.last = masker.Crashes(examine(&crash, logged, crash.Output, masker))
+		kept := b.last
+		if crash.Unkept {
+			kept = masker.Crashes(examine(&crash, logged, nil, masker))
+		}
+		story.Crashes, story.Changes = merge(story.Crashes, kept), crash.Changes
+		b.unsaved = &story
+	})
+}
+
+// Explain adds the error and the last lines to an event, and passes it on. It does not wait.
+func (b *Book) Explain(event ipc.Event, then func(ipc.Event)) {
+	b.actor.Post(func() {
+		if event.Exit != nil && event.PID == b.last.PID && event.PID != 0 {
+			event.Error, event.Output = b.last.Error, b.last.Trace
+		} else if event.Output == nil && event.Instance != nil {
+			event.Output = b.masker().Lines(b.lastLines(*event.Instance, event.Time))
+		}
+		then(event)
+	})
+}
+
+// Story includes every crash that has been added.
+func (b *Book) Story() (story ipc.Story, err error) {
+	b.actor.Call(func() { story, err = b.read() })
+	return story, err
+}
+
+// Sync returns once those are on disk.
+func (b *Book) Sync() { b.actor.Call(b.save) }
+
+func (b *Book) read() (ipc.Story, error) {
+	if b.unsaved != nil {
+		story := *b.unsaved
+		story.Crashes = slices.Clone(story.Crashes)
+		return story, nil
+	}
+	return Read(b.home, b.app)
+}
+
+// save keeps in memory what a full disk does not take.
+func (b *Book) save() {
+	file := saved.CrashesOf(b.home, b.app)
+	if b.unsaved == nil {
+		return
+	} else if err := file.Write(b.unsaved); err != nil {
+		log.Print(err)
+		return
+	}
+	file.DropPrevious() // To remove the one file must forget all.
+	b.unsaved = nil
+}
+
+// Read returns the story as it was at the app's last crash. It needs no daemon.
+func Read(home, app string) (ipc.Story, error) {
+	story := ipc.Story{App: app, Crashes: []ipc.Crashes{}, Changes: []ipc.Change{}}
+	err := saved.CrashesOf(home, app).Read(func(content []byte) error { return json.Unmarshal(content, &story) })
+	return story, err
+}
+
+func merge(groups []ipc.Crashes, one ipc.Crashes) []ipc.Crashes {
+	// What differs from time to time in one error: numbers, addresses and ids.
+	varying := regexp.MustCompile(`(?i)\b(0x)?[0-9a-f-]*\d[0-9a-f-]*|\d+`)
+	isSame := func(other ipc.Crashes) bool {
+		return other.Exit.Code == one.Exit.Code && other.Place == one.Place &&
+			varying.ReplaceAllString(other.Error, "0") == varying.ReplaceAllString(one.Error, "0")
+	}
+	if i := slices.IndexFunc(groups, isSame); i >= 0 {
+		was := groups[i]
+		one.Count, one.First, one.FirstRevision = was.Count+1, was.First, was.FirstRevision
+		one.After = was.After
+		groups = slices.Delete(groups, i, i+1)
+	}
+	return slices.Insert(groups[:min(len(groups), mostErrors-1)], 0, one)
+}

@@ -1,0 +1,176 @@
+package crashes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/crashes/trace"
+	"gpm/supervisor/secret"
+)
+
+const (
+	// A trace is looked for in so many lines, of so long before the exit. Go prints a stack for each goroutine.
+	searchedLines, searchedTime = 20_000, 15 * time.Second
+
+	keptLines, keptBytes, longestLine = 200, 32 << 10, 1000
+	untracedLines                     = 20
+)
+
+// stream is lines of output, and when each was written if that is known.
+type stream struct {
+	lines []string
+	times []time.Time
+}
+
+// examine makes a group of one. Each of the streams from the log may hold the trace.
+func examine(crash *Crash, logged []stream, own []string, masker *secret.Masker) ipc.Crashes {
+	exit := crash.Exit
+	one := ipc.Crashes{
+		Error: exit.String(), Count: 1, First: exit.Time, Last: exit.Time,
+		FirstRevision: crash.Revision, Revision: crash.Revision, Index: crash.Index, PID: crash.PID, Exit: exit,
+		Before: crash.Before, Trace: abridge(own), After: changeBefore(crash),
+	}
+	if !crash.Started.IsZero() {
+		one.Uptime = exit.Time.Sub(crash.Started).Round(time.Millisecond).Seconds()
+	}
+	switch {
+	case exit.MaxMemory > 0:
+		one.Remedy = "raise max_memory, or set max_memory_restart below it, which reloads it in time"
+	case exit.OutOfMemory:
+		one.Remedy = "`gpm ls` shows which apps take the memory; give those a max_memory, or add memory"
+	case exit.Code == 128+int(syscall.SIGKILL) && exit.Cause == "":
+		one.Remedy = "unless someone sent that, it was the kernel's, for lack of memory; `dmesg` says so if it was"
+	}
+	if !diedOfItself(exit) {
+		return one
+	}
+	for _, s := range append(logged, stream{lines: own}) {
+		if found := trace.Find(s.lines); found != nil && (found.Fatal || crash.endedWith(found, s, masker)) {
+			one.Error, one.Trace = cut(found.Error), abridge(s.lines[found.End-len(found.Lines):])
+			one.Runtime, one.Place, one.Remedy = found.Runtime, cut(found.Place), found.Remedy
+			return one
+		}
+	}
+	one.Error = cmp.Or(cut(trace.Complaint(own)), one.Error)
+	return one
+}
+
+// endedWith is for a trace that an app may have outlived, or that its predecessor at the index has logged.
+// It must be among the process's own last lines, and its very last or just before the exit.
+// Those lines are masked, and the log is not.
+func (c *Crash) endedWith(found *trace.Trace, s stream, masker *secret.Masker) bool {
+	const compared, soon = 3, 2 * time.Second
+	for _, line := range masker.Each(found.Lines[max(len(found.Lines)-compared, 0):]) {
+		if !slices.ContainsFunc(c.Output, func(own string) bool { return isStartOf(masker.Mask(own), line) }) {
+			return false
+		}
+	}
+	if strings.Contains(strings.ToLower(strings.Join(s.lines[found.End:], "\n")), "fatal") {
+		return false
+	}
+	isLast := isStartOf(masker.Mask(c.Output[len(c.Output)-1]), masker.Mask(s.lines[found.End-1]))
+	return isLast || s.times != nil && c.Time.Sub(s.times[found.End-1]) < soon
+}
+
+// isStartOf allows for the cut of a long line.
+func isStartOf(own, line string) bool {
+	return own == line || len(own) > 100 && strings.HasPrefix(line, own)
+}
+
+// diedOfItself is false if an error in the output cannot be what has ended the process.
+func diedOfItself(exit ipc.Exit) bool {
+	sent := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
+	return exit.Cause == "" && exit.Code != 0 && !exit.OutOfMemory &&
+		!slices.Contains(sent, syscall.Signal(exit.Code-128))
+}
+
+// changeBefore passes over a failed deploy of another revision, which has changed nothing.
+func changeBefore(crash *Crash) *ipc.Change {
+	for _, change := range crash.Changes {
+		if !change.Time.After(crash.Time) && (change.Type == ipc.EventConfig || change.Revision == crash.Revision) {
+			return &change
+		}
+	}
+	return nil
+}
+
+// abridge keeps the start, where the error is, and the end, where Python and Java have it.
+func abridge(lines []string) []string {
+	const atEnd = 20
+	kept, size := []string{}, 0
+	for i := 0; i < len(lines); i++ {
+		if left := len(lines) - atEnd - i; left > 1 && (i == keptLines-atEnd || size > keptBytes) {
+			kept, i = append(kept, fmt.Sprintf("… %d more lines, which the log has", left)), i+left
+		}
+		kept, size = append(kept, cut(lines[i])), size+min(len(lines[i]), longestLine)
+	}
+	return kept
+}
+
+var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;]*m|\r$") })
+
+func plain(line string) string {
+	if strings.ContainsAny(line, "\x1b\r") {
+		line = colours().ReplaceAllString(line, "")
+	}
+	return cut(line)
+}
+
+func cut(line string) string {
+	if len(line) > longestLine {
+		line = line[:longestLine] + "…"
+	}
+	return strings.ToValidUTF8(line, "")
+}
+
+// output reads back what a process wrote last: its standard error, and its standard output.
+func (b *Book) output(crash *Crash, until time.Time) (streams []stream) {
+	if !diedOfItself(crash.Exit) {
+		return nil
+	}
+	since := crash.Time.Add(-searchedTime)
+	if since.Before(crash.Started) {
+		since = crash.Started
+	}
+	for _, name := range []string{logs.Err, logs.Out} {
+		streams = append(streams, b.search(logs.Query{
+			Since: since, Until: until, Lines: searchedLines,
+			Selects: func(line logs.Line) bool { return line.Instance == crash.Index && line.Stream == name },
+		}))
+	}
+	return streams
+}
+
+func (b *Book) lastLines(index int, until time.Time) []string {
+	return b.search(logs.Query{
+		Since: until.Add(-time.Hour), Until: until, Lines: untracedLines,
+		Selects: func(line logs.Line) bool { return line.Instance == index && line.Stream != logs.Notes },
+	}).lines
+}
+
+func (b *Book) search(query logs.Query) stream {
+	query.Apps = []string{b.app}
+	var found collector
+	_ = b.logs.Read(context.Background(), query, &found) // What it has read by then is all there is to go by.
+	return found.stream
+}
+
+type collector struct{ stream }
+
+func (c *collector) Line(line logs.Line) error {
+	if text := line.Text[:min(len(line.Text), longestLine+1)]; line.Stream != logs.Notices {
+		c.lines, c.times = append(c.lines, plain(string(text))), append(c.times, line.Time)
+	}
+	return nil
+}
+
+func (c *collector) Flush() error { return nil }

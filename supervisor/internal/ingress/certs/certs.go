@@ -1,0 +1,143 @@
+// Package certs has the certificates of one app: from the user's files, or from an authority by ACME.
+//
+// A certificate that cannot be renewed or read again never keeps an app from starting: the app keeps the one it has.
+package certs
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/process/account"
+	"gpm/supervisor/internal/revision"
+)
+
+// largestFile has room for a bundle of all public roots.
+const largestFile ipc.Size = 1 << 20
+
+// Source says where certificates come from.
+type Source = revision.TLS
+
+// NeedOf is what a revision needs for TLS.
+func NeedOf(r *revision.Revision) Need {
+	return Need{Source: r.Front.TLS, Names: r.Front.Hosts, User: r.Credential()}
+}
+
+// Need is what one revision needs. Its Source is nil if the revision has no TLS.
+type Need struct {
+	*Source
+	// Names are the hosts that the revision serves, with any wildcards.
+	Names []string
+	// User is whom the app runs as, or nil for the daemon's own user.
+	User *syscall.Credential
+}
+
+func (n Need) hasOwnFiles() bool { return n.Source != nil && n.CertFile != "" }
+
+type certificate struct {
+	pem  string // the key, and the chain
+	leaf *x509.Certificate
+}
+
+func (c certificate) isValid() bool { return c.leaf != nil && time.Now().Before(c.leaf.NotAfter) }
+
+func read(user *syscall.Credential, paths ...string) (certificate, error) {
+	var pem []byte
+	for _, path := range slices.Compact(paths) {
+		text, err := account.ReadFile(path, user, largestFile)
+		if err != nil {
+			return certificate{}, err
+		}
+		pem = fmt.Appendf(pem, "%s\n", strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")))
+	}
+	pair, err := tls.X509KeyPair(pem, pem)
+	if err != nil {
+		return certificate{}, err
+	}
+	return certificate{string(pem), pair.Leaf}, nil
+}
+
+func folderIn(home string) string { return filepath.Join(home, "certs") }
+
+// Set is safe for concurrent use.
+type Set struct {
+	Home, App string
+	// Publish returns once the proxies have what Get and Challenges return.
+	Publish func()
+	// Renewed hears how each renewal has gone.
+	Renewed func(host string, err error)
+
+	// These belong to the one caller of Follow.
+	followed *Source
+	unfollow context.CancelFunc
+
+	loadingOwn sync.Mutex // spans the reading of the user's files, and each change to their copies
+	renewing   turn       // spans each renewal that is on schedule
+	ordering   turn       // spans the orders for hosts that have no certificate
+	failure    failure    // of those orders
+
+	mu         sync.Mutex
+	byPath     map[string]certificate
+	challenges map[string]channel.Challenge // by the authorization's URL
+	overdue    map[string]*overdue          // by path
+	warned     warnings
+}
+
+// pathsOf has the path by which each of a source's certificates is known.
+func (s *Set) pathsOf(source *Source) (paths []string) {
+	if source.CertFile != "" {
+		return []string{source.CertFile}
+	}
+	for _, host := range source.Hosts {
+		paths = append(paths, s.pathOf(source, host))
+	}
+	return paths
+}
+
+func (s *Set) find(path string) certificate {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byPath[path]
+}
+
+func (s *Set) hold(path string, c certificate) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byPath == nil {
+		s.byPath = map[string]certificate{}
+	}
+	s.byPath[path] = c
+}
+
+// Get lists the certificates that the set has, as PEM.
+func (s *Set) Get(source *Source) (all []string) {
+	for _, path := range s.pathsOf(source) {
+		if c := s.find(path); c.leaf != nil {
+			all = append(all, c.pem)
+		}
+	}
+	return all
+}
+
+// Lacks reports whether the set has no certificate for one of a source's hosts, not even an expired one.
+func (s *Set) Lacks(source *Source) bool { return len(s.Get(source)) < len(s.pathsOf(source)) }
+
+// Challenges lists those that wait for the authority, always in the same order.
+func (s *Set) Challenges() (all []channel.Challenge) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, at := range slices.Sorted(maps.Keys(s.challenges)) {
+		all = append(all, s.challenges[at])
+	}
+	return all
+}

@@ -1,0 +1,136 @@
+package hop
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"net"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"gpm/supervisor/internal/ingress/proxy/internal/http1"
+)
+
+const (
+	longestHead = 10 << 20
+	// A client that has closed looks like one that has half-closed, so a silent server is not awaited for ever.
+	halfClosedTimeout = time.Minute
+)
+
+var (
+	errHeadTooLong = errors.New("the head of the answer is over 10 MiB")
+	errStale       = errors.New("the server has ended an idle connection")
+)
+
+type stream = http1.Stream
+
+// link is a connection to a server.
+type link struct {
+	conn      stream
+	socket    syscall.RawConn
+	in        *bufio.Reader
+	out       *bufio.Writer
+	dialled   time.Time
+	idleSince time.Time
+
+	allowance  int64        // the bytes that may still be read
+	flusher    http.Flusher // is flushed before each read of the socket, so nothing is held back
+	halfClosed atomic.Bool
+}
+
+func newLink(conn net.Conn, dialled time.Time) (l *link, err error) {
+	tcp, _ := conn.(*net.TCPConn)
+	l = &link{conn: tcp, dialled: dialled, out: bufio.NewWriter(conn), allowance: longestHead}
+	l.in = bufio.NewReader(l)
+	l.socket, err = tcp.SyscallConn()
+	return l, err
+}
+
+func (l *link) Read(p []byte) (int, error) {
+	if l.allowance <= 0 {
+		return 0, errHeadTooLong
+	}
+	if l.flusher != nil {
+		l.flusher.Flush()
+	}
+	if l.halfClosed.Load() {
+		_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedTimeout)) // The read fails if this does.
+	}
+	n, err := l.conn.Read(p)
+	l.allowance -= int64(n)
+	return n, err
+}
+
+func (l *link) expectHead() { l.allowance, l.flusher = longestHead, nil }
+
+func (l *link) expectBody(client http.Flusher) { l.allowance, l.flusher = math.MaxInt64, client }
+
+// speaksWithin reports whether a read would not have to wait any longer.
+func (l *link) speaksWithin(wait time.Duration) bool {
+	_ = l.conn.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
+	_, err := l.in.Peek(1)
+	_ = l.conn.SetReadDeadline(time.Time{})
+	return !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// ask calls send unless the server has closed the link, or has spoken on an idle one. If send says so, it then
+// waits for the answer. The look that comes first is also the empty read that must precede a wait for an edge.
+func (l *link) ask(send func() (waits bool, _ error)) (err error) {
+	sent := false
+	waitErr := l.socket.Read(func(fd uintptr) (done bool) {
+		if sent {
+			return true
+		}
+		var one [1]byte
+		n, _, looked := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
+		quiet, waits := errors.Is(looked, syscall.EAGAIN), false
+		switch sent = true; {
+		case !quiet && l.isReused():
+			err = errStale
+		case !quiet && n <= 0:
+			err = ErrNotTaken
+		default:
+			waits, err = send()
+		}
+		return !quiet || !waits
+	})
+	return cmp.Or(err, waitErr)
+}
+
+// wasReset tells after an EOF whether bytes came to a socket that was already closed.
+func (l *link) wasReset() bool {
+	_, err := l.conn.Write(nil)
+	return err != nil && !l.halfClosed.Load()
+}
+
+// halfClose passes a client's EOF on. The server decides what it means, as it does without a proxy.
+func (l *link) halfClose() {
+	l.hurry()
+	_ = l.conn.CloseWrite() // The next read tells of a link that has broken.
+}
+
+// hurry bounds each wait for the server, as the client may have gone.
+func (l *link) hurry() {
+	l.halfClosed.Store(true)
+	_ = l.conn.SetReadDeadline(time.Now().Add(halfClosedTimeout)) // The read fails if this does.
+}
+
+func (l *link) isReused() bool { return !l.idleSince.IsZero() }
+
+func (l *link) close() { l.conn.Close() }
+
+// follow passes the end of a client's side on.
+func (l *link) follow(r *http.Request) (stop func() bool) {
+	return context.AfterFunc(r.Context(), func() {
+		if HasGone(r) {
+			l.close()
+		} else {
+			l.halfClose()
+		}
+	})
+}

@@ -1,0 +1,179 @@
+package proxy
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/ingress/proxy/internal/hop"
+)
+
+type backend struct {
+	channel.Backend
+	label string // in the cookie; it is the index, so it outlasts a reload
+	host  hop.Host
+	known atomic.Bool // it has answered, or the log has said that it never has
+
+	// These are under the pool's lock.
+	inFlight int
+	canary   bool
+}
+
+// pool is the backends, and the requests that each has in flight.
+type pool struct {
+	tell  func(channel.Message)
+	tally *tally
+
+	mu       sync.Mutex
+	version  int
+	routing  *channel.Routing
+	knocked  *channel.Routing // the last under which it has
+	current  []*backend
+	former   []*backend    // each still has a request
+	changed  chan struct{} // closed at each change
+	rotation int
+	active   int // requests on any backend
+	held     int
+	tunnels  map[*exchange]bool
+	drainBy  time.Time // of the whole proxy
+	closing  bool      // no backend will come
+}
+
+func newPool(tell func(channel.Message)) *pool {
+	return &pool{
+		tell: tell, tally: &tally{tell: tell},
+		routing: new(channel.Routing), changed: make(chan struct{}), tunnels: map[*exchange]bool{},
+	}
+}
+
+func (p *pool) route(version int, routing *channel.Routing) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	known := map[channel.Backend]*backend{}
+	for _, b := range slices.Concat(p.current, p.former) {
+		known[b.Backend] = b
+	}
+	p.version, p.routing, p.current, p.former = version, routing, nil, nil
+	for _, wanted := range routing.Backends {
+		b := known[wanted]
+		if delete(known, wanted); b == nil {
+			b = &backend{Backend: wanted, label: strconv.Itoa(wanted.Index)}
+			b.host.Address, b.host.HTTP2 = wanted.Address, wanted.HTTP2
+		}
+		b.canary = slices.Contains(routing.Canary, b.Serial)
+		p.current = append(p.current, b)
+	}
+	for _, b := range known {
+		p.former = append(p.former, b)
+	}
+	p.report()
+	p.follow()
+}
+
+func (p *pool) drain(by time.Time, replaced bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.drainBy, p.closing = by, !replaced
+	p.follow()
+}
+
+// follow brings the held requests and the tunnels in line with a change.
+func (p *pool) follow() {
+	p.wake()
+	for e := range p.tunnels {
+		p.planFarewell(e)
+	}
+}
+
+// report lets go of the former backends that have finished, and names the rest to the daemon.
+func (p *pool) report() {
+	p.tally.flush() // A backend that is let go is soon forgotten.
+	routed := channel.Message{Type: channel.Routed, Version: p.version, Count: p.active}
+	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
+		if b.inFlight == 0 {
+			b.host.CloseIdle()
+		} else {
+			routed.Busy = append(routed.Busy, b.Serial)
+		}
+		return b.inFlight == 0
+	})
+	p.tell(routed)
+}
+
+// count hands in all that the daemon may ask about the app's load.
+func (p *pool) count() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tally.flush()
+	p.tell(channel.Message{Type: channel.InHand, Count: p.active + len(p.tunnels)})
+}
+
+func (p *pool) settings() *channel.Routing {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.routing
+}
+
+// choose takes the side that the exchange has drawn, unless nobody is left there.
+func (p *pool) choose(e *exchange) *backend {
+	p.rotation++
+	canary := e.lot < p.routing.Percent && !e.repeated
+	chosen := p.chooseAmong(e, canary)
+	if chosen == nil {
+		chosen = p.chooseAmong(e, !canary)
+	}
+	if chosen != nil {
+		e.onCanary, e.drawn = chosen.canary, p.routing.Percent > 0 && p.routing.Percent < 100 && !e.repeated
+	}
+	return chosen
+}
+
+// chooseAmong takes the client's own instance, or else the least busy, of equals each in rotation.
+func (p *pool) chooseAmong(e *exchange, canary bool) (least *backend) {
+	for i := range p.current {
+		switch b := p.current[(p.rotation+i)%len(p.current)]; {
+		case b.canary != canary || slices.Contains(e.refused, b):
+		case b.label == e.label:
+			return b
+		case least == nil || e.prefers(b, least):
+			least = b
+		}
+	}
+	return least
+}
+
+// hasFallback reports whether the old revision can answer in the canary's place.
+func (p *pool) hasFallback() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.current, func(b *backend) bool { return !b.canary })
+}
+
+func (p *pool) release(e *exchange) {
+	b := e.backend
+	if b == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e.backend = nil
+	if p.tunnels[e] {
+		delete(p.tunnels, e)
+		e.farewell.stop()
+	} else {
+		p.endRequest()
+	}
+	if b.inFlight--; b.inFlight == 0 && slices.Contains(p.former, b) {
+		p.report()
+	}
+}
+
+// endRequest tells the daemon how far a pause has come.
+func (p *pool) endRequest() {
+	if p.active--; p.routing.Pause != nil {
+		p.report()
+	}
+}

@@ -1,0 +1,23 @@
+package readiness
+
+import (
+	"maps"
+	"strings"
+
+	"gpm/supervisor/internal/revision"
+)
+
+// InputsOf returns all that may tell the program where to listen, apart from its files.
+func InputsOf(r *revision.Revision) Inputs {
+	inputs := Inputs{}
+	maps.Copy(inputs, r.Env)
+	delete(inputs, "PWD")
+	// No variable has a space in its name.
+	inputs["the arguments"] = strings.Join(r.Args[1:], " ")
+	inputs["the proxy"] = r.Spec.Proxy
+	inputs["the sockets"] = strings.Join(r.Spec.Listen, " ")
+	for key, value := range r.Spec.Config {
+		inputs["config "+key] = string(value)
+	}
+	return inputs
+}

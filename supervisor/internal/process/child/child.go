@@ -1,0 +1,207 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"syscall"
+
+	"gpm/ipc"
+	"gpm/logs"
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/process/cgroup"
+	"gpm/supervisor/internal/process/confine"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/fds"
+	"gpm/supervisor/internal/sockets/port"
+	"gpm/supervisor/internal/store"
+)
+
+// Site is what the children of one app share.
+type Site struct {
+	Parent *Parent
+	Name   string
+	Key    store.Key
+	Log    *logs.Log
+	Ports  *port.Set
+	// Holder names the other app that has a port, if one does.
+	Holder func(addr.Address) string
+}
+
+// Spec describes a child.
+type Spec struct {
+	Serial   int
+	Revision *revision.Revision
+	Output   logs.Output
+	Events
+	// Serve has each connection to its channel, on a goroutine of its own, until that ends.
+	Serve func(*channel.Conn)
+	// Notified is called for each READY=1, if it has a NOTIFY_SOCKET.
+	Notified func()
+}
+
+// Launch is what only its spawn needs.
+type Launch struct {
+	Command keeper.Command
+	Env     ipc.Env
+	Record  []byte
+	// Limited puts it under the limits of its revision.
+	Limited bool
+	// Lease gives it each socket that its revision declares.
+	Lease func(addr.Address) (port.Lease, int, error)
+}
+
+// Child is a process with a log and a channel.
+type Child struct {
+	*Process
+	Output *logs.Capture
+
+	site    *Site
+	sockets *sockets
+}
+
+// The files of a child's entry. The last is optional.
+const (
+	outFile = iota
+	errFile
+	channelFile
+	notifyFile
+)
+
+// Spawn starts a child, and notes that in the log before any of its output.
+func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
+	entry := keeper.Entry{Key: s.Key.Process(spec.Serial), Record: launch.Record}
+	var process *Process
+	err := s.equip(spec, &entry, &launch)
+	if err == nil && launch.Limited {
+		launch.Command.Limits, err = s.Parent.limits(entry.Key, &spec.Revision.Spec)
+	}
+	if launch.Command.Env = EnvList(launch.Env); err == nil {
+		process, err = s.Parent.Spawn(&entry, spec.Revision, launch.Command, spec.Events)
+	}
+	if fds.Close(launch.Command.Files...); err != nil {
+		fds.Close(entry.Files...)
+		s.releasePorts(entry.Key)
+		s.socketsOf(spec).close()
+		removeCgroup(cgroup.Group(launch.Command.Limits.Cgroup))
+		return nil, err
+	}
+	s.Log.Note(spec.Output.Instance, Started(what, process.Root.PID))
+	confine.WeighSession(process.Root.PID, launch.Command.Limits.Nice, func(err error) {
+		const alone = "nice counts only among this instance's own processes (%v); " +
+			"set the sysctl kernel.sched_autogroup_enabled to 0"
+		s.Log.Note(spec.Output.Instance, fmt.Sprintf(alone, err))
+	})
+	return s.attach(spec, process, entry), nil
+}
+
+// Started is the message of a spawn.
+func Started(what string, pid int) string { return fmt.Sprintf("started %s as pid %d", what, pid) }
+
+// HasGuestChannel reports whether a child's channel is outside the home, where another user can connect to it.
+func (s *Site) HasGuestChannel(serial int) bool {
+	guest := Spec{Serial: serial, Revision: &revision.Revision{Account: new(revision.Account)}}
+	_, err := os.Lstat(s.socketsOf(guest).channelPath)
+	return err == nil
+}
+
+// Adopt takes over a child of an earlier daemon.
+func (s *Site) Adopt(spec Spec, entry keeper.Entry) *Child {
+	return s.attach(spec, s.Parent.Adopt(entry, spec.Events), entry)
+}
+
+func (s *Site) equip(spec Spec, entry *keeper.Entry, launch *Launch) (err error) {
+	command := &launch.Command
+	if command.HasInput {
+		input, err := fds.Silence()
+		if err != nil {
+			return equipError(err, spec)
+		}
+		command.Files = []int{input}
+	}
+	for range []int{outFile, errFile} {
+		ends, err := fds.Pipe()
+		if err != nil {
+			return equipError(err, spec)
+		}
+		entry.Files, command.Files = append(entry.Files, ends[0]), append(command.Files, ends[1])
+	}
+	files, err := s.socketsOf(spec).open(launch.Env, spec.Notified != nil)
+	if entry.Files = append(entry.Files, files...); err != nil {
+		return equipError(err, spec)
+	} else if spec.Revision.Activated() {
+		return s.activate(entry.Key, spec.Revision.Sockets, launch)
+	}
+	return nil
+}
+
+func equipError(err error, spec Spec) error {
+	return cannotRun(spec.Revision.Path, err, spec.Revision)
+}
+
+func (s *Site) socketsOf(spec Spec) *sockets {
+	dir, user, serial := s.Parent.Dir, spec.Revision.Account, strconv.Itoa(spec.Serial)
+	return &sockets{
+		dir: dir, user: user,
+		channelPath: dir.Path(user, s.Key, serial+".sock"),
+		notifyPath:  dir.Path(user, s.Key, serial+".notify"),
+	}
+}
+
+func (s *Site) attach(spec Spec, process *Process, entry keeper.Entry) *Child {
+	c := &Child{Process: process, site: s, sockets: s.socketsOf(spec)}
+	c.Output = s.Log.Capture(spec.Output, entry.Files[outFile], entry.Files[errFile])
+	s.Complain(c.sockets.serveChannel(entry.Files[channelFile], spec.Serve))
+	if len(entry.Files) > notifyFile {
+		s.Complain(c.sockets.serveNotify(entry.Files[notifyFile], spec.Notified))
+	}
+	return c
+}
+
+// Lease is that of the port set, with an error that names the app which has the port, or the right that it takes.
+func (s *Site) Lease(owner string, pid int, at addr.Address, user *syscall.Credential) (port.Lease, int, error) {
+	lease, fd, err := s.Ports.Lease(owner, pid, at, user)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		if other := s.Holder(at); other != "" {
+			err = fmt.Errorf("%w by the app %s", err, other)
+		}
+	} else if errors.Is(err, syscall.EACCES) && at.Path == "" && at.TCP.Port() < 1024 {
+		err = fmt.Errorf("%w; %s", err, port.LowPortRemedy)
+	}
+	return lease, fd, err
+}
+
+func (s *Site) releasePorts(owner string) {
+	s.Ports.Release(owner, func(port.Lease) bool { return true })
+}
+
+// ReleaseOrphans takes back the sockets of owners that an earlier daemon has not lived to spawn or forget.
+func (s *Site) ReleaseOrphans() {
+	for owner := range s.Ports.Leases() {
+		if s.Parent.find(owner) == nil {
+			s.releasePorts(owner)
+		}
+	}
+}
+
+// Complain logs a failure of gpm's own that has no caller to go to.
+func (s *Site) Complain(err error) {
+	if err != nil {
+		log.Printf("%s: %v", s.Name, err)
+	}
+}
+
+// Leases lists the sockets that it has from gpm.
+func (c *Child) Leases() []port.Lease { return c.site.Ports.LeasesOf(c.Key) }
+
+// Release lets go of a child whose whole tree has gone.
+func (c *Child) Release() {
+	c.Output.Flush()
+	c.site.releasePorts(c.Key)
+	c.sockets.close()
+	c.Process.Release()
+}

@@ -1,0 +1,53 @@
+package child
+
+import (
+	"errors"
+	"log"
+	"slices"
+	"syscall"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/process/cgroup"
+	"gpm/supervisor/internal/process/confine"
+	"gpm/supervisor/internal/process/proc"
+)
+
+func (p *Parent) limits(key string, spec *ipc.Spec) (confine.Limits, error) {
+	group, err := p.Cgroups.Create(key, spec)
+	return confine.Limits{
+		Cgroup: string(group), Throttled: group != "" && spec.MaxCPU > 0,
+		Nice: int(spec.Nice), OpenFiles: spec.MaxOpenFiles,
+	}, err
+}
+
+func removeCgroup(group cgroup.Group) {
+	if err := group.Remove(); err != nil {
+		log.Printf("daemon: %v", err)
+	}
+}
+
+// Remains is its tree, and whatever in its cgroup has shed every mark of that.
+// It moves the spared scripts out of the cgroup, whose end would kill them.
+func (p *Process) Remains() ([]proc.Process, error) {
+	members := p.cgroup.Members() // First, so that none counts as a stray for being younger than the scan.
+	tree, err := p.parent.Scanner.Tree(p.Root)
+	for _, pid := range members {
+		if !slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == pid }) {
+			if stray, lives := proc.Find(pid); lives {
+				tree = append(tree, stray)
+			}
+		}
+	}
+	spared, tree := p.split(tree)
+	for _, member := range spared {
+		if slices.Contains(members, member.PID) {
+			if err := p.cgroup.Evict(member.PID); err != nil && !errors.Is(err, syscall.ESRCH) {
+				log.Printf("daemon: %v", err)
+			}
+		}
+	}
+	return tree, err
+}
+
+// KillCgroup kills all in its cgroup in one step, if it has one.
+func (p *Process) KillCgroup() { p.cgroup.Kill() }

@@ -1,0 +1,183 @@
+// Package child is the daemon's end of a process that the keeper runs: its spawn, output, channel, exit and end.
+// Instances, proxies and hooks are all made of it.
+package child
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/process/cgroup"
+	"gpm/supervisor/internal/process/confine"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/kill"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/rundir"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/handoff"
+)
+
+// Parent is what all children of one daemon share. It is safe for concurrent use.
+type Parent struct {
+	Keeper  *keeper.Client
+	Scanner *proc.Scanner
+	Dir     *rundir.Dir
+	Cgroups *cgroup.Tree
+
+	processes sync.Map // by key
+	streams   heldStreams
+}
+
+// Process is an entry of the keeper's with a process.
+type Process struct {
+	Key     string
+	Root    proc.Root
+	Started time.Time
+	// Exit and Peak, the most memory that it has had, are set before Exited is closed.
+	Exit   ipc.Exit
+	Peak   ipc.Size
+	Exited chan struct{}
+
+	parent *Parent
+	events Events
+	cgroup cgroup.Group
+	// spawned is set once Root is, for those who find the process in the parent's list.
+	spawned atomic.Bool
+	scripts scripts
+}
+
+// Events hears of a process. Either may be nil, and neither may wait.
+type Events struct {
+	Exited func()
+	Called func(handoff.Call)
+}
+
+// Spawn runs a command for a revision. The files stay the caller's.
+func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
+	command.Dir, command.User = r.Cwd, r.Credential()
+	command.Env = markGiven(r, command.Env)
+	command.Expendable = command.Path != ""        // A proxy may serve many apps.
+	if r.ServesFiles() && command.Path == r.Path { // A hook has its own program.
+		command.Path = "" // the keeper's own binary
+	}
+	process := p.watch(entry.Key, cgroup.Group(command.Limits.Cgroup), on)
+	if err := p.Keeper.Spawn(entry, command); err != nil {
+		p.processes.Delete(entry.Key)
+		return nil, cannotRun(cmp.Or(command.Path, "gpm"), err, r)
+	}
+	process.Root, process.Started = entry.Root, entry.Started
+	process.spawned.Store(true)
+	return process, nil
+}
+
+// Adopt takes over a process that an earlier daemon has spawned.
+func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
+	process := p.watch(entry.Key, p.Cgroups.Find(entry.Key), on)
+	process.Root, process.Started = entry.Root, entry.Started
+	process.spawned.Store(true)
+	if entry.Exit != nil {
+		p.Exited(entry.Key, *entry.Exit)
+	}
+	return process
+}
+
+func (p *Parent) watch(key string, group cgroup.Group, on Events) *Process {
+	process := &Process{Key: key, Exited: make(chan struct{}), parent: p, events: on, cgroup: group}
+	p.processes.Store(key, process)
+	return process
+}
+
+func (p *Parent) find(key string) *Process {
+	found, _ := p.processes.Load(key)
+	process, _ := found.(*Process)
+	return process
+}
+
+// Exited is one of the keeper's events.
+func (p *Parent) Exited(key string, exit keeper.Exit) {
+	process := p.find(key)
+	if process == nil {
+		return
+	}
+	process.Exit = ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus()}
+	process.Peak = ipc.Size(exit.Peak)
+	if signal := exit.Status.Signal(); exit.Status.Signaled() {
+		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
+	}
+	process.cgroup.Explain(&process.Exit)
+	if process.events.Exited != nil {
+		process.events.Exited()
+	}
+	close(process.Exited)
+}
+
+// Called is another.
+func (p *Parent) Called(key string, call handoff.Call) {
+	if process := p.find(key); process != nil && process.events.Called != nil {
+		process.events.Called(call)
+	}
+}
+
+// KillAll ends the keeper's last children: hooks, scripts that earlier stops have spared,
+// and orphans that have shed every mark of their instance. It spares the script that has asked for it, if any.
+func (p *Parent) KillAll(asking *Script) {
+	kill.Ladder{Find: func() ([]proc.Process, error) {
+		table, err := p.Scanner.Scan()
+		if err != nil {
+			return nil, err
+		}
+		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
+		left := slices.DeleteFunc(slices.Clone(table.Children(p.Scanner.Keeper)), isDaemon)
+		if asking != nil {
+			_, left = asking.split(left)
+		}
+		return left, nil
+	}}.Run()
+	for key := range p.processes.Range {
+		p.find(fmt.Sprint(key)).Release()
+	}
+}
+
+// Tree finds all that has come from the process, but for the scripts that are spared.
+func (p *Process) Tree() ([]proc.Process, error) {
+	whole, err := p.parent.Scanner.Tree(p.Root)
+	_, tree := p.split(whole)
+	return tree, err
+}
+
+// Kill ends its tree at once, and releases it.
+func (p *Process) Kill() {
+	if p.Root.PID != 0 {
+		kill.Ladder{Find: p.Tree}.Run()
+	}
+	p.Release()
+}
+
+// Release has the keeper forget it.
+func (p *Process) Release() {
+	if p != nil {
+		removeCgroup(p.cgroup)
+		p.parent.processes.Delete(p.Key)
+		_ = p.parent.Keeper.Delete(p.Key) // It fails only if the keeper has gone.
+	}
+}
+
+// EnvList is the form that a command takes.
+func EnvList(env ipc.Env) (list []string) {
+	list = slices.AppendSeq(make([]string, 0, len(env)), maps.Keys(env))
+	slices.Sort(list)
+	for i, name := range list {
+		list[i] = name + "=" + env[name]
+	}
+	return list
+}
+
+func cannotRun(program string, err error, r *revision.Revision) error {
+	return fmt.Errorf("cannot run %s: %w%s", program, err, confine.Remedy(err, r.Cwd, r.Credential()))
+}

@@ -1,0 +1,22 @@
+// Package handlers finds out which signals a running program handles.
+//
+// The kernel knows which signals a process catches. But most runtimes catch SIGINT and SIGTERM whether or not
+// the program has asked for them, so each runtime needs a look of its own.
+package handlers
+
+import (
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/stopsignal"
+)
+
+// Inspector is proc.Inspect, or a way to have a process with the right to do so call it.
+type Inspector func(pid int) (proc.Inspection, error)
+
+// Of returns the handling of each process, by pid.
+func Of(tree []proc.Process, inspect Inspector) map[int]stopsignal.Handling {
+	handling := map[int]stopsignal.Handling{}
+	for _, p := range tree {
+		handling[p.PID] = of(p, inspect)
+	}
+	return handling
+}

@@ -1,0 +1,174 @@
+package keeper
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/process/confine"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/sockets/fds"
+	"gpm/supervisor/internal/sockets/handoff"
+)
+
+// Entry is something that the keeper holds: a record, descriptors, and perhaps a process.
+type Entry struct {
+	Key     string    `json:"Key"`
+	Record  []byte    `json:"-"`
+	Files   []int     `json:"-"`
+	Root    proc.Root `json:"Root,omitzero"`
+	Started time.Time `json:"Started,omitzero"`
+	Exit    *Exit     `json:"Exit,omitempty"`
+}
+
+// Exit is the end of an entry's process.
+type Exit struct {
+	Time   time.Time          `json:"Time"`
+	Status syscall.WaitStatus `json:"Status"`
+	// Peak is the most resident bytes that it, or a descendant which it waited for, has had. Zero is unknown.
+	Peak int64 `json:"Peak,omitempty"`
+}
+
+// Command is a program to spawn, in a session of its own.
+type Command struct {
+	Path           string      `json:"Path"` // empty for gpm itself
+	Args           []string    `json:"Args"`
+	Env            ipc.Environ `json:"Env"`
+	Dir            string      `json:"Dir"`
+	Handoff        bool        `json:"Handoff"`                  // report its bind() and listen() calls
+	ReportConnects bool        `json:"ReportConnects,omitempty"` // and its connect() calls, until an answer is the last
+	// Activated sets LISTEN_PID, which cannot be known before the fork.
+	Activated bool                `json:"Activated"`
+	User      *syscall.Credential `json:"User,omitempty"`
+	Limits    confine.Limits      `json:"Limits,omitzero"`
+	// Expendable has the kernel kill it before gpm when memory runs out.
+	Expendable bool `json:"Expendable,omitempty"`
+	// Files become the program's descriptors from 1 up, or with HasInput from 0.
+	HasInput bool  `json:"HasInput,omitempty"`
+	Files    []int `json:"-"`
+}
+
+type operation string
+
+const (
+	// The daemon asks these. Each is answered by opReply.
+	opPut    operation = "put"
+	opSpawn  operation = "spawn"
+	opSignal operation = "signal"
+	opAnswer operation = "answer"
+	opDelete operation = "delete"
+	opAccept operation = "accept"
+	opQuit   operation = "quit"
+	opUpdate operation = "update"
+	opSettle operation = "settle"
+	// These two are about any descendant of the keeper's. Their replies come with a descriptor.
+	opInspect operation = "inspect"
+	opBorrow  operation = "borrow"
+
+	// The keeper says these. A new daemon first gets every opEntry, then opListed.
+	opReply  operation = "reply"
+	opEntry  operation = "entry"
+	opListed operation = "listed"
+	opExit   operation = "exit"
+	opCall   operation = "call"
+)
+
+type message struct {
+	Op  operation `json:"Op"`
+	Seq uint64    `json:"Seq,omitempty"`
+	Entry
+	Command *Command `json:"Command,omitempty"`
+	// Held is how many of a spawn's files are the entry's; the rest are the command's.
+	Held   int            `json:"Held,omitempty"`
+	Signal syscall.Signal `json:"Signal,omitempty"`
+	Call   *handoff.Call  `json:"Call,omitempty"`
+	Answer handoff.Answer `json:"Answer,omitzero"`
+	Errno  syscall.Errno  `json:"Errno,omitempty"`
+	// FD is the descriptor to borrow.
+	FD int `json:"FD,omitempty"`
+	// Text is an accept's listener, an update's binary, an inspection's call,
+	// or with opListed, why the last update failed.
+	Text string `json:"Text,omitempty"`
+
+	lostFiles bool // the receiver was out of descriptors
+}
+
+// link carries messages. Each is three lengths (JSON, record, files), the JSON and the record.
+type link struct {
+	conn    *net.UnixConn
+	sending sync.Mutex
+	frame   bytes.Buffer // the one that is being sent
+}
+
+const headerSize = 12
+
+func newLink(fd int) (*link, error) {
+	conn, err := fds.Conn(fd)
+	if err != nil {
+		return nil, err
+	}
+	local, isLocal := conn.(*net.UnixConn)
+	if !isLocal {
+		return nil, errors.New("not a Unix socket")
+	}
+	return &link{conn: local}, nil
+}
+
+func (l *link) dup() (fd int, err error) {
+	raw, err := l.conn.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(own uintptr) { fd, err = fds.Dup(int(own)) }) // The link is open.
+	}
+	return fd, err
+}
+
+func (l *link) send(m *message) error {
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	defer l.clearFrame()
+	l.frame.Write(make([]byte, headerSize))
+	if err := json.NewEncoder(&l.frame).Encode(m); err != nil {
+		return err
+	}
+	for i, length := range []int{l.frame.Len() - headerSize, len(m.Record), len(m.Files)} {
+		binary.BigEndian.PutUint32(l.frame.Bytes()[4*i:], uint32(length))
+	}
+	l.frame.Write(m.Record)
+	return fds.Send(l.conn, l.frame.Bytes(), m.Files...)
+}
+
+func (l *link) clearFrame() {
+	const largestKept = 64 << 10
+	if l.frame.Reset(); l.frame.Cap() > largestKept {
+		l.frame = bytes.Buffer{}
+	}
+}
+
+func (l *link) receive() (*message, error) {
+	var header [headerSize]byte
+	n, files, err := fds.Receive(l.conn, header[:])
+	if err == nil {
+		_, err = io.ReadFull(l.conn, header[n:])
+	}
+	length := func(i int) int { return int(binary.BigEndian.Uint32(header[4*i:])) }
+	m := &message{lostFiles: len(files) != length(2)}
+	if err == nil {
+		body := make([]byte, length(0)+length(1))
+		if _, err = io.ReadFull(l.conn, body); err == nil {
+			m.Record, m.Files = body[length(0):], files
+			err = json.Unmarshal(body[:length(0)], m)
+		}
+	}
+	if err != nil {
+		fds.Close(files...)
+		return nil, err
+	}
+	return m, nil
+}

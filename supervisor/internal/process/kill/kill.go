@@ -1,0 +1,76 @@
+// Package kill ends a tree of processes: it asks, waits, kills, and looks again until none is left.
+package kill
+
+import (
+	"log"
+	"syscall"
+	"time"
+
+	"gpm/supervisor/internal/process/proc"
+)
+
+// A process that outlasts SIGKILL for this long is stuck in the kernel.
+const stuckAfter = 5 * time.Second
+
+// Ladder is one such ending. All but Find may be left out.
+type Ladder struct {
+	// Find lists what is left.
+	Find func() ([]proc.Process, error)
+	// Ask is called for the first look, and Follow for each later one until the deadline.
+	Ask, Follow func([]proc.Process)
+	Deadline    time.Time
+	// Killing is called before the first SIGKILL.
+	Killing func(survivor proc.Process)
+	// Stuck is called if that does not help, and the ladder goes on. Without it, the ladder gives up.
+	Stuck func(survivor proc.Process)
+	// Exited is closed when another look is worth making at once.
+	Exited <-chan struct{}
+}
+
+// Signal returns an Ask that sends a signal to all.
+func Signal(signal syscall.Signal) func([]proc.Process) {
+	return func(tree []proc.Process) {
+		for _, member := range tree {
+			_ = syscall.Kill(member.PID, signal) // Whatever stays is in the next look.
+		}
+	}
+}
+
+// Run reports whether the whole tree has gone.
+func (l Ladder) Run() bool {
+	if l.Deadline.IsZero() {
+		l.Deadline = time.Now()
+	}
+	stuck := false
+	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		tree, err := l.Find()
+		overdue := time.Since(l.Deadline)
+		switch {
+		case err == nil && len(tree) == 0:
+			return true
+		case overdue > stuckAfter && l.Stuck == nil:
+			return false
+		case err != nil:
+			log.Printf("cannot find the processes to end: %v", err)
+		case l.Ask != nil:
+			l.Ask(tree)
+			l.Ask = nil
+		case overdue < 0 && l.Follow != nil:
+			l.Follow(tree)
+		case overdue >= 0:
+			if l.Killing != nil {
+				l.Killing(tree[0])
+				l.Killing = nil
+			}
+			if Signal(syscall.SIGKILL)(tree); overdue > stuckAfter && !stuck {
+				stuck = true
+				l.Stuck(tree[0])
+			}
+		}
+		select {
+		case <-l.Exited:
+			l.Exited, pause = nil, time.Millisecond
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package kill
+
+import (
+	"slices"
+	"syscall"
+
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/process/stopsignal"
+)
+
+// Relay carries out a plan of signals, so that each process gets its signal once.
+type Relay struct {
+	// Sent hears of each signal that has reached its process. It may be nil.
+	Sent func(stopsignal.Step)
+
+	waiting []stopsignal.Step
+}
+
+// Begin sends the signals that wait for nothing. It is for a ladder's Ask.
+func (r *Relay) Begin(plan []stopsignal.Step, tree []proc.Process) {
+	r.waiting = plan
+	r.Follow(tree)
+}
+
+// Follow sends the signals whose turn has come. It is a ladder's Follow.
+func (r *Relay) Follow(tree []proc.Process) {
+	present, living := map[int]bool{}, map[int]bool{}
+	for _, p := range tree {
+		present[p.PID], living[p.PID] = true, !p.Zombie
+	}
+	var later []stopsignal.Step
+	for _, step := range r.waiting {
+		switch {
+		case !present[step.PID]:
+		case slices.ContainsFunc(step.After, func(pid int) bool { return living[pid] }):
+			later = append(later, step)
+		case syscall.Kill(step.PID, step.Signal) == nil && r.Sent != nil:
+			r.Sent(step)
+		}
+	}
+	r.waiting = later
+}

@@ -1,0 +1,149 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/actor"
+)
+
+// list includes zombies: a process is gone only when it has been reaped.
+func list() ([]Process, error) {
+	var processes []Process
+	seen := map[string]bool{}
+	// A process that ends during a pass may have forked after the pass listed /proc.
+	for pass, again := 0, true; again && pass < 3; pass++ {
+		names, err := entries("/proc")
+		if err != nil {
+			return nil, err
+		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name[0] > '9' || seen[name] || sessionless(name) })
+		found, faults := readStats(names)
+		again = false
+		for i, name := range names {
+			seen[name] = true
+			switch err := faults[i]; {
+			case err == nil:
+				processes = append(processes, found[i])
+			case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH):
+				again = true
+			case !errors.Is(err, os.ErrPermission):
+				return nil, fmt.Errorf("cannot read process %s: %w", name, err)
+			}
+		}
+	}
+	return processes, nil
+}
+
+func readStats(pids []string) ([]Process, []error) {
+	found, faults := make([]Process, len(pids)), make([]error, len(pids))
+	actor.Split(len(pids), func(from, to int) {
+		buffer := make([]byte, 1024)
+		for i := from; i < to; i++ {
+			found[i], faults[i] = readStat(pids[i], buffer)
+		}
+	})
+	return found, faults
+}
+
+// sessionless finds the kernel's threads, which on most servers outnumber the processes, at a fraction of the cost
+// of their stat. All that the keeper starts is in a session.
+func sessionless(name string) bool {
+	pid, _ := strconv.Atoi(name)
+	session, err := unix.Getsid(pid)
+	return err == nil && session == 0
+}
+
+// entries and read take half the system calls that package os does, which counts for a thousand processes.
+func entries(dir string) (names []string, _ error) {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	for buffer := make([]byte, 2048); ; {
+		n, err := unix.ReadDirent(fd, buffer)
+		if n <= 0 {
+			return names, err
+		}
+		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+func read(path string, buffer []byte) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	n, err := unix.Read(fd, buffer)
+	return buffer[:max(n, 0)], err
+}
+
+func readStat(pid string, buffer []byte) (Process, error) {
+	line, err := read("/proc/"+pid+"/stat", buffer)
+	if err != nil {
+		return Process{}, err
+	}
+	return parseStat(line)
+}
+
+func parseStat(line []byte) (Process, error) {
+	// The name may hold spaces and brackets of its own.
+	open, shut := bytes.IndexByte(line, '('), bytes.LastIndexByte(line, ')')
+	if open < 0 || shut < open {
+		return Process{}, unix.ESRCH
+	}
+	p := Process{Name: string(line[open+1 : shut])}
+	p.PID, _ = strconv.Atoi(string(bytes.TrimSpace(line[:open])))
+	number := 2 // as proc_pid_stat(5) counts
+	for field := range bytes.FieldsSeq(line[shut+1:]) {
+		switch number++; number {
+		case 3:
+			p.busy = field[0] == 'R' || field[0] == 'D'
+			p.Zombie = field[0] == 'Z'
+		case 4:
+			p.Parent, _ = strconv.Atoi(string(field))
+		case 6:
+			p.family, _ = strconv.Atoi(string(field))
+		case 9:
+			const forkNoExec = 0x40
+			flags, _ := strconv.ParseUint(string(field), 10, 64)
+			p.forked = flags&forkNoExec != 0
+		case 14, 15:
+			ticks, _ := strconv.ParseUint(string(field), 10, 64)
+			p.ticks += ticks
+		case 22:
+			p.started, _ = strconv.ParseUint(string(field), 10, 64)
+		case 25:
+			p.tag, _ = strconv.ParseUint(string(field), 10, 64)
+			return p, nil
+		}
+	}
+	return Process{}, unix.ESRCH
+}
+
+// Busy reports whether a process has a processor, or waits for one or for the disk.
+func Busy(pid int) bool {
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone is not.
+	return p.busy
+}
+
+// Boot differs after each start of the machine.
+var Boot = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, Birth still has the start time.
+	return string(bytes.TrimSpace(id))
+})
+
+// Birth tells a process from any other that has had its pid. It begins with Boot.
+func Birth(pid int) string {
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone has no start time.
+	return Boot() + "+" + strconv.FormatUint(p.started, 10)
+}

@@ -1,0 +1,97 @@
+// Package proc finds the processes that belong to an instance, and what they hold and use.
+package proc
+
+import (
+	"os"
+	"slices"
+
+	"gpm/supervisor/internal/actor"
+)
+
+// TagVariable carries the tag of a tree; see Tagged.
+const TagVariable = "GPM_TAG"
+
+// Process is a row of the process table.
+type Process struct {
+	PID, Parent int
+	Name        string
+	Zombie      bool
+
+	family  int    // the session, or the process group where sessions are not listed
+	tag     uint64 // see Tagged
+	busy    bool
+	forked  bool
+	started uint64 // in ticks since the boot
+	ticks   uint64 // of processor time
+}
+
+// Root identifies a process tree, also after its first process has gone.
+type Root struct {
+	PID int    `json:"PID"`
+	Tag uint64 `json:"Tag"`
+}
+
+// Table is the process table at one moment.
+type Table struct {
+	children map[int][]Process
+	families map[int][]Process
+	tagged   map[uint64][]Process
+}
+
+// Tree returns the root's process, if it is still there, and all that came from it.
+func (t *Table) Tree(root Root) []Process {
+	var tree []Process
+	seen := map[int]bool{}
+	queue := slices.Concat(t.families[root.PID], t.tagged[root.Tag])
+	for ; len(queue) > 0; queue = queue[1:] {
+		if p := queue[0]; !seen[p.PID] {
+			seen[p.PID] = true
+			tree = append(tree, p)
+			queue = append(queue, t.children[p.PID]...)
+		}
+	}
+	return tree
+}
+
+// Children returns those of a process.
+func (t *Table) Children(pid int) []Process { return t.children[pid] }
+
+// Scanner reads the process table. Callers that ask at once share one reading.
+type Scanner struct {
+	// Keeper is the subreaper, to which every orphan of an instance falls. It is 0 if that has gone.
+	Keeper int
+
+	readings actor.Shared[*Table]
+}
+
+// Scan returns a table whose reading began after the call did.
+func (s *Scanner) Scan() (*Table, error) { return s.readings.Do(s.read) }
+
+// Tree scans for one tree.
+func (s *Scanner) Tree(root Root) ([]Process, error) {
+	table, err := s.Scan()
+	if err != nil {
+		return nil, err
+	}
+	return table.Tree(root), nil
+}
+
+func (s *Scanner) read() (*Table, error) {
+	processes, err := list()
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{map[int][]Process{}, map[int][]Process{}, map[uint64][]Process{}}
+	for _, p := range processes {
+		t.children[p.Parent] = append(t.children[p.Parent], p)
+		t.families[p.family] = append(t.families[p.family], p)
+		// The keeper wears a tag itself while it forks, so only its children's count.
+		if p.Parent != s.Keeper && s.Keeper != 0 || p.PID == os.Getpid() {
+			continue
+		}
+		if tag := p.findTag(); tag != 0 {
+			t.tagged[tag] = append(t.tagged[tag], p)
+		}
+	}
+	return t, nil
+}

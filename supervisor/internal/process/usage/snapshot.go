@@ -1,0 +1,50 @@
+package usage
+
+import (
+	"log"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/process/proc"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
+)
+
+// Snapshot is one look at the machine, which serves a whole report.
+type Snapshot struct {
+	Table  *proc.Table
+	Survey port.Survey
+	// Detailed asks for exits, warnings and totals, and Connections for their number, which is costly.
+	Detailed, Connections bool
+
+	meter *Meter
+}
+
+// Snapshot scans the process table.
+func (m *Meter) Snapshot(scanner *proc.Scanner, detailed bool) *Snapshot {
+	table, err := scanner.Scan()
+	if err != nil {
+		log.Printf("cannot measure the instances: %v", err)
+		table = new(proc.Table)
+	}
+	return &Snapshot{Table: table, Detailed: detailed, Connections: detailed, meter: m}
+}
+
+// CPU is in percent.
+func (c *Snapshot) CPU(root proc.Root, started time.Time) float64 {
+	return c.meter.percent(root, started, c.Table.Tree(root))
+}
+
+// Measure fills in what a tree uses, which listens on these addresses.
+func (c *Snapshot) Measure(row *ipc.Instance, root proc.Root, addresses []addr.Address) {
+	tree := c.Table.Tree(root)
+	for _, member := range tree {
+		row.Memory += ipc.Size(member.Memory())
+	}
+	if row.CPU = c.CPU(root, row.Started); !c.Connections || len(addresses) == 0 {
+		return
+	}
+	if open, err := c.Survey.Connections(tree, addresses); err == nil {
+		row.Connections = &ipc.Connections{Open: len(open), Queued: c.Survey.Queued(tree)}
+	}
+}

@@ -1,0 +1,63 @@
+package resolve
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/port"
+)
+
+// mostSockets leaves room in the one message that takes a process's descriptors to the keeper.
+const mostSockets = 128
+
+func (r resolver) readListen() error {
+	if len(r.Spec.Listen) > mostSockets {
+		err := fmt.Errorf("it has more than %d addresses; split them among several apps", mostSockets)
+		return &ipc.KeyError{Key: "listen", Err: err}
+	}
+	unfit := func(c rune) bool { return c == ':' || c < ' ' || c >= unicode.MaxASCII }
+	for _, item := range r.Spec.Listen {
+		name, text, named := strings.Cut(item, "=")
+		if !named || name == "" || strings.ContainsFunc(name, unfit) {
+			name, text = "unknown", item // as the protocol calls a socket without a name
+		}
+		address, err := port.ParseAddress(text, r.Spec.Cwd)
+		if err == nil && slices.ContainsFunc(r.Sockets, func(s revision.Socket) bool { return s.Address == address }) {
+			err = fmt.Errorf("%s is in it twice; remove one", address)
+		}
+		if err != nil {
+			return &ipc.KeyError{Key: "listen", Err: err}
+		}
+		r.Sockets = append(r.Sockets, revision.Socket{Name: name, Address: address})
+	}
+	return nil
+}
+
+func (r resolver) readProxy() (err error) {
+	if r.Spec.Proxy == "" {
+		return nil
+	}
+	if r.Proxy, err = port.ParseAddress(r.Spec.Proxy, r.Spec.Cwd); err != nil {
+		return &ipc.KeyError{Key: "proxy", Err: err}
+	}
+	trusted := r.Spec.TrustedProxies
+	if len(trusted) == 0 {
+		trusted = ipc.List{"127.0.0.0/8", "::1"}
+	}
+	for _, item := range trusted {
+		network, err := netip.ParsePrefix(item)
+		if ip, single := netip.ParseAddr(item); single == nil {
+			network = netip.PrefixFrom(ip, ip.BitLen())
+		} else if err != nil && !strings.EqualFold(item, "none") {
+			fault := fmt.Errorf("%q is not an address; write it as 10.0.0.5 or 10.0.0.0/8, or none", item)
+			return &ipc.KeyError{Key: "trusted_proxies", Err: fault}
+		}
+		r.Trusted = append(r.Trusted, network) // That of none contains no address.
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package resolve
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gpm/ipc"
+	sh "gpm/ipc/shell"
+	"gpm/supervisor/internal/revision/release"
+)
+
+// pinner pins the paths in the words of one command.
+type pinner struct {
+	links
+	env ipc.Env
+	// folder is where a relative path starts. A cd in a command line changes it.
+	folder string
+	// previous is the word before the present one.
+	previous string
+	// files are the code files that the words have named.
+	files []string
+}
+
+// line pins a shell's command line.
+func (p *pinner) line(line string) string {
+	return patterns().shellPieces.ReplaceAllStringFunc(line, func(piece string) string {
+		var escaper *strings.Replacer
+		switch piece[0] {
+		case '\'':
+			escaper = strings.NewReplacer(`'`, `'\''`)
+		case '"':
+			escaper = strings.NewReplacer(`"`, `\"`, `\`, `\\`, `$`, `\$`, "`", "\\`")
+		default:
+			return p.words(piece, sh.Quote)
+		}
+		quote := piece[:1]
+		return quote + p.argument(piece[1:len(piece)-1], escaper.Replace) + quote
+	})
+}
+
+// argument pins a path that may have spaces, or else each path in the text.
+func (p *pinner) argument(text string, escape func(string) string) string {
+	option, value, hasOption := strings.Cut(text, "=")
+	if !hasOption {
+		option, value = "", text
+	}
+	path, _ := p.locate(value)
+	if _, missing := os.Lstat(p.Pin(path)); missing != nil || !strings.Contains(value, " ") {
+		return p.words(text, escape)
+	} else if !hasOption {
+		return p.word(value, escape)
+	}
+	p.previous = option
+	return option + "=" + p.word(value, escape)
+}
+
+func (p *pinner) words(text string, escape func(string) string) string {
+	return patterns().path.ReplaceAllStringFunc(text, func(word string) string { return p.word(word, escape) })
+}
+
+// word returns a word as it is, unless it is a path through a link to code.
+func (p *pinner) word(word string, escape func(string) string) string {
+	previous := p.previous
+	p.previous = word
+	path, rest := p.locate(word)
+	isPath := strings.Contains(word, "/") || release.IsSource(word) || patterns().takesFolder.MatchString(previous)
+	if !isPath {
+		return word
+	}
+	pinned := p.path(path)
+	if previous == "cd" || previous == "pushd" {
+		p.folder = pinned
+	}
+	if pinned == path {
+		return word
+	}
+	return escape(pinned) + rest
+}
+
+// locate returns the absolute path that a word begins with, and the rest, which a shell or the program expands.
+func (p *pinner) locate(word string) (path, rest string) {
+	path = strings.ReplaceAll(word, `\ `, " ")
+	first, below, _ := strings.Cut(path, "/")
+	if first == "~" {
+		path = p.env["HOME"] + "/" + below
+	} else if name, isVariable := strings.CutPrefix(first, "$"); isVariable && p.env[strings.Trim(name, "{}")] != "" {
+		path = p.env[strings.Trim(name, "{}")] + "/" + below
+	}
+	if at := strings.IndexAny(path, "$*?[{"); at >= 0 {
+		at = max(strings.LastIndex(path[:at], "/"), 0)
+		path, rest = path[:at], path[at:]
+	} else if strings.HasSuffix(word, "/") {
+		rest = "/"
+	}
+	if !filepath.IsAbs(path) {
+		path = p.folder + "/" + path
+	}
+	if strings.Contains(path+"/", "/../") { // To clean it would skip the link.
+		return path, rest
+	}
+	return filepath.Clean(path), rest
+}
+
+// path pins the links on the way to a file or a folder, if they lead to code.
+func (p *pinner) path(path string) string {
+	path = p.Pin(path)
+	isCode := regular(path) && (release.IsSource(path) || isProgram(path))
+	folder := path
+	if regular(path) {
+		folder = filepath.Dir(path)
+	}
+	link := ipc.FindLink(folder)
+	if isCode {
+		p.addLinkTo(path)
+	} else if link.Path != "" && (isCurrent(link) || release.HoldsCode(link.Target)) {
+		p.addLink(link)
+	}
+	path = p.Pin(path)
+	if !isCode || isInterpreter(path) {
+		return path
+	}
+	if _, notLink := os.Readlink(path); notLink == nil && release.IsSource(path) {
+		target, _ := p.pinFile(path)
+		path = cmp.Or(target, path)
+	}
+	p.files = append(p.files, path)
+	return path
+}
+
+// isProgram tells a program from a data file that has the same mode, as all files have on some mounts.
+func isProgram(path string) bool { return filepath.Ext(path) == "" && executable(path) }

@@ -1,0 +1,80 @@
+package resolve
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gpm/ipc"
+	"gpm/ipc/envfile"
+	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/process/account"
+	"gpm/supervisor/internal/process/proc"
+)
+
+// A shell that itself runs under a supervisor has these, and they describe that shell alone.
+var notInherited = []string{
+	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE",
+	"NODE_CHANNEL_FD", "NODE_UNIQUE_ID", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET",
+	proc.TagVariable, "GPM_BLOCKED_LOOP_MS", "pm_id", "OLDPWD", "_",
+}
+
+// longestVariable is Linux's MAX_ARG_STRLEN with the usual size of a page.
+const longestVariable = 128 << 10
+
+func (r resolver) layEnvironment() error {
+	r.Env = r.Shell.With(r.Exported)
+	if _, given := r.Env["PYTHONUNBUFFERED"]; !given {
+		r.Env["PYTHONUNBUFFERED"] = "1"
+	}
+	maps.DeleteFunc(r.Env, func(name, _ string) bool {
+		return slices.Contains(notInherited, name) || r.Spec.FilterEnv.Selects(name)
+	})
+	if options, inherited := r.Env["NODE_OPTIONS"]; inherited {
+		r.Env["NODE_OPTIONS"] = preload.Without(options)
+	}
+	r.Env["PWD"], r.Env["name"] = r.Cwd, r.Spec.Name
+	if account := r.Account; account != nil && account.Name != "" {
+		r.Env["USER"], r.Env["LOGNAME"], r.Env["HOME"] = account.Name, account.Name, account.Home
+	}
+	for _, path := range r.Spec.EnvFile {
+		layer, warning, err := envfile.LoadWith(r.Locate(path), r.readFile)
+		if err != nil {
+			return &ipc.KeyError{Key: "env_file", Err: err}
+		} else if warning != "" {
+			r.Caveats = append(r.Caveats, warning)
+		}
+		maps.Copy(r.Env, layer)
+	}
+	maps.Copy(r.Env, r.Spec.Env)
+	maps.Copy(r.Env, r.Spec.Environments[r.Environment])
+	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
+		hasNUL := strings.ContainsRune(name, 0) || strings.ContainsRune(value, 0)
+		if hasNUL || len(name)+len("=")+len(value) >= longestVariable {
+			return &ipc.KeyError{
+				Key: "env",
+				Err: fmt.Errorf("%.80q has a NUL character or is over %s; keep such a value in a file",
+					name, ipc.Size(longestVariable)),
+			}
+		}
+	}
+	if r.Spec.Port != 0 {
+		r.Env["PORT"] = strconv.Itoa(r.Spec.Port)
+	}
+	if name := r.Spec.IncrementVar; name != "" {
+		if _, err := strconv.Atoi(r.Env[name]); err != nil {
+			return &ipc.KeyError{
+				Key: "increment_var",
+				Err: fmt.Errorf("%s is not set to a whole number; give the first instance's in env", name),
+			}
+		}
+	}
+	return nil
+}
+
+// readFile reads as the daemon, unless a link of the app's user leads to the file.
+func (r resolver) readFile(path string, limit ipc.Size) ([]byte, error) {
+	return account.ReadFile(path, r.Credential(), limit)
+}

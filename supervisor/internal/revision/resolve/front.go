@@ -1,0 +1,148 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/ingress/certs"
+	"gpm/supervisor/internal/process/account"
+	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/port"
+)
+
+const (
+	letsEncrypt = "https://acme-v02.api.letsencrypt.org/directory"
+	longestName = 253
+	mostHosts   = 100
+	longestPage = 64 << 10
+)
+
+func (r resolver) readFront() error {
+	if !r.Proxied() {
+		return nil
+	}
+	for _, step := range []struct {
+		key  string
+		read func() error
+	}{
+		{"hosts", r.readHosts}, {"path_prefix", r.readPrefix}, {"redirect_http", r.readRedirect},
+		{"tls_cert", r.readCertificate}, {"tls", r.readAuthority}, {"pause_page", r.readPausePage},
+	} {
+		if err := step.read(); err != nil {
+			return &ipc.KeyError{Key: step.key, Err: err}
+		}
+	}
+	return nil
+}
+
+func (r resolver) readHosts() error {
+	if len(r.Spec.Hosts) > mostHosts {
+		return fmt.Errorf("it has more than %d; use a wildcard, or split them among several apps", mostHosts)
+	}
+	name := regexp.MustCompile(`^((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::\d+)?$`)
+	for _, given := range r.Spec.Hosts {
+		parts := name.FindStringSubmatch(strings.ToLower(strings.TrimSpace(given)))
+		if parts == nil || len(parts[1]) > longestName {
+			return fmt.Errorf("%q is not a host's name; write it as shop.example or *.shop.example, "+
+				"and an international name in its xn-- form", given)
+		} else if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Front.Hosts, host) {
+			r.Front.Hosts = append(r.Front.Hosts, host)
+		}
+	}
+	return nil
+}
+
+func (r resolver) readPrefix() error {
+	given := string(r.Spec.PathPrefix)
+	if given != "" && (given[0] != '/' || strings.ContainsAny(given, "?#*%")) {
+		return fmt.Errorf("%q is not the start of a path; write it as /api, with no pattern and no escape", given)
+	}
+	r.Front.Prefix = strings.TrimSuffix(path.Clean("/"+given), "/")
+	return nil
+}
+
+func (r resolver) readRedirect() (err error) {
+	const http, https = 80, 443
+	switch given := string(r.Spec.RedirectHTTP); {
+	case given == "" && r.Spec.TLS != "" && r.Proxy.TCP.Port() == https:
+		r.Front.Redirect.TCP = netip.AddrPortFrom(r.Proxy.TCP.Addr(), http)
+	case given != "" && !strings.EqualFold(given, "none"):
+		r.Front.Redirect, err = port.ParseAddress(given, r.Spec.Cwd)
+	}
+	if r.Front.Redirect == r.Proxy {
+		return errors.New("the proxy's own address redirects already; give another, such as 80")
+	}
+	return err
+}
+
+func (r resolver) inCwd(file ipc.Optional) string {
+	if file == "" || filepath.IsAbs(string(file)) {
+		return string(file)
+	}
+	return filepath.Join(r.Cwd, string(file))
+}
+
+func (r resolver) readCertificate() error {
+	if r.Spec.TLSCert == "" {
+		return nil
+	}
+	r.Front.TLS = &revision.TLS{CertFile: r.inCwd(r.Spec.TLSCert), KeyFile: r.inCwd(r.Spec.TLSKey)}
+	leaf, err := certs.NeedOf(r.Revision).ReadOwn()
+	if err != nil {
+		// An app that has been served from these files can start without them.
+		if home, _ := ipc.Home(); certs.NeedOf(r.Revision).HasCopy(home, r.Spec.Name) {
+			r.Caveats = append(r.Caveats, fmt.Sprintf("tls_cert is unfit, so a reload would fail: %v", err))
+			return nil
+		}
+		return fmt.Errorf("%w; give the chain and its key, as PEM files without a passphrase", err)
+	}
+	if time.Now().After(leaf.NotAfter) {
+		r.Caveats = append(r.Caveats, "tls_cert expired on "+leaf.NotAfter.Format(time.DateOnly)+
+			", so clients will refuse it; renew it, and reload")
+	}
+	for _, host := range r.Front.Hosts {
+		if !certs.Covers(leaf, host) {
+			r.Caveats = append(r.Caveats, "tls_cert is not for "+host+", so clients will refuse it; get one that is")
+		}
+	}
+	return nil
+}
+
+func (r resolver) readAuthority() error {
+	if r.Spec.TLS == "" {
+		return nil
+	}
+	for _, host := range r.Front.Hosts {
+		if _, notIP := netip.ParseAddr(host); notIP == nil || host[0] == '*' {
+			return fmt.Errorf("gpm can prove only a plain name to an authority, and not %s; "+
+				"list the names, or give tls_cert and tls_key", host)
+		}
+	}
+	r.Front.TLS = &revision.TLS{
+		Hosts: r.Front.Hosts, Directory: cmp.Or(string(r.Spec.ACMEDirectory), letsEncrypt),
+		Email: string(r.Spec.ACMEEmail), CAFile: r.inCwd(r.Spec.ACMECA), OverHTTP: r.Front.Redirect != addr.Address{},
+	}
+	return nil
+}
+
+func (r resolver) readPausePage() error {
+	if r.Spec.PausePage == "" {
+		return nil
+	}
+	page, err := account.ReadPublicFile(r.inCwd(r.Spec.PausePage), r.Spec.Cwd, r.Credential(), longestPage)
+	if err != nil {
+		return fmt.Errorf("%w; give a small HTML page", err)
+	}
+	r.Front.PausePage = string(page)
+	return nil
+}

@@ -1,0 +1,163 @@
+package port
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/sockets/addr"
+)
+
+// TCP states as bits, for sock_diag(7).
+const (
+	stateEstablished = 1 << 1
+	stateSynReceived = 1 << 3
+	stateFinWait1    = 1 << 4
+	stateTimeWait    = 1 << 6
+	stateCloseWait   = 1 << 8
+	stateListen      = 1 << 10
+)
+
+type tcpSocket struct {
+	local         addr.Address
+	peer          netip.AddrPort
+	state         uint32
+	queued        int // on a listener, the connections that wait to be accepted
+	unsent        int // the bytes that the peer has yet to acknowledge
+	inode, cookie uint64
+	// info is a struct tcp_info, if the request has asked for infoAttribute.
+	info []byte
+}
+
+func openDiag() (int, error) {
+	return unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+}
+
+// The attributes of a reply, and where a request says which it wants.
+const (
+	infoAttribute   = 2
+	v6OnlyAttribute = 11
+	extensions      = unix.NLMSG_HDRLEN + 2
+)
+
+// socketID is where a request has its struct inet_diag_sockid.
+const socketID = unix.NLMSG_HDRLEN + 8
+
+// diagRequest returns a message with a struct inet_diag_req_v2.
+func diagRequest(family int, flags uint16, states uint32, port uint16) []byte {
+	request := make([]byte, unix.NLMSG_HDRLEN+56)
+	binary.NativeEndian.PutUint32(request, uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
+	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|flags)
+	body := request[unix.NLMSG_HDRLEN:]
+	body[0], body[1] = byte(family), unix.IPPROTO_TCP
+	binary.NativeEndian.PutUint32(body[4:], states)
+	binary.BigEndian.PutUint16(request[socketID:], port)
+	return request
+}
+
+// dump lists the TCP sockets of a family that are in one of the states, on one port or (0) all.
+func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
+	return send(diagRequest(family, unix.NLM_F_DUMP, states, port), each)
+}
+
+// send makes a request for a dump.
+func send(request []byte, each func(tcpSocket)) error {
+	fd, err := openDiag()
+	if err != nil {
+		return fmt.Errorf("cannot list sockets: %w", err)
+	}
+	defer unix.Close(fd)
+
+	_, err = unix.Write(fd, request)
+	buffer, _ := replies.Get().(*[longestReply]byte)
+	defer replies.Put(buffer)
+	for err == nil || errors.Is(err, unix.EINTR) {
+		var n int
+		var done bool
+		if n, err = unix.Read(fd, buffer[:]); err == nil {
+			done, err = parseReply(buffer[:n], each)
+		}
+		if done {
+			return nil
+		}
+	}
+	return fmt.Errorf("cannot list sockets: %w", err)
+}
+
+const longestReply = 32 << 10
+
+var replies = sync.Pool{New: func() any { return new([longestReply]byte) }}
+
+// socketSize is that of struct inet_diag_msg.
+const socketSize = 72
+
+// parseReply reads one datagram of a dump, and reports whether it was the last.
+func parseReply(data []byte, each func(tcpSocket)) (done bool, _ error) {
+	if len(data)%unix.NLMSG_ALIGNTO != 0 {
+		return false, unix.EBADMSG
+	}
+	messages, err := syscall.ParseNetlinkMessage(data)
+	for _, m := range messages {
+		switch isSocket := m.Header.Type == unix.SOCK_DIAG_BY_FAMILY; {
+		case isSocket && len(m.Data) >= socketSize:
+			each(parseSocket(m.Data))
+		case isSocket || len(m.Data) < 4:
+			return false, unix.EBADMSG
+		case binary.NativeEndian.Uint32(m.Data) != 0:
+			return false, unix.Errno(-int32(binary.NativeEndian.Uint32(m.Data)))
+		default:
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// parseSocket reads struct inet_diag_msg and its attributes.
+func parseSocket(data []byte) tcpSocket {
+	ipAt := func(offset int) netip.Addr {
+		if data[0] == unix.AF_INET {
+			return netip.AddrFrom4([4]byte(data[offset:]))
+		}
+		return netip.AddrFrom16([16]byte(data[offset:]))
+	}
+	v6Only := false
+	var info []byte
+	for rest := data[socketSize:]; len(rest) > 4; {
+		if binary.NativeEndian.Uint16(rest[2:]) == v6OnlyAttribute {
+			v6Only = rest[4] != 0
+		} else if binary.NativeEndian.Uint16(rest[2:]) == infoAttribute {
+			info = rest[4:]
+		}
+		rest = rest[min(max(int(binary.NativeEndian.Uint16(rest)+3)&^3, 4), len(rest)):]
+	}
+	return tcpSocket{
+		local:  addr.TCP(netip.AddrPortFrom(ipAt(8), binary.BigEndian.Uint16(data[4:])), v6Only),
+		peer:   netip.AddrPortFrom(ipAt(24).Unmap(), binary.BigEndian.Uint16(data[6:])),
+		state:  1 << data[1],
+		queued: int(binary.NativeEndian.Uint32(data[56:])),
+		unsent: int(binary.NativeEndian.Uint32(data[60:])),
+		info:   info,
+		cookie: binary.NativeEndian.Uint64(data[44:]),
+		inode:  uint64(binary.NativeEndian.Uint32(data[68:])),
+	}
+}
+
+// listeners maps the inode of every TCP listener to its state.
+func listeners() (map[uint64]tcpSocket, error) {
+	all := map[uint64]tcpSocket{}
+	note := func(s tcpSocket) { all[s.inode] = s }
+	return all, cmp.Or(dump(unix.AF_INET, stateListen, 0, note), dump(unix.AF_INET6, stateListen, 0, note))
+}
+
+// halfOpen returns the cookies of the handshakes under way on a port.
+func halfOpen(a addr.Address) (map[uint64]bool, error) {
+	cookies := map[uint64]bool{}
+	return cookies, dump(family(a), stateSynReceived, a.TCP.Port(), func(s tcpSocket) { cookies[s.cookie] = true })
+}

@@ -1,0 +1,88 @@
+package port
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpm/supervisor/internal/sockets/addr"
+	"gpm/supervisor/internal/sockets/fds"
+)
+
+// LowPortRemedy follows the kernel's refusal of such a port.
+const LowPortRemedy = "a port below 1024 takes a right, which `gpm startup --low-ports` grants; or choose a higher port"
+
+// opening spans the check that an address is free and the taking of it, for every app.
+var opening sync.Mutex
+
+func (s *Set) open(address addr.Address, user *syscall.Credential) (*group, error) {
+	opening.Lock()
+	defer opening.Unlock()
+	g := &group{set: s, address: address, unserved: s.downSince}
+	var err error
+	if address.Path != "" {
+		g.user = user
+		g.onPath(removeStale)
+	} else if !g.shared() {
+		err = s.checkFree(address)
+	}
+	if err == nil {
+		err = g.listenFirst()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.groups = append(s.groups, g)
+	g.steer(time.Now())
+	return g, nil
+}
+
+// listenFirst binds again if an instance that starts has removed the socket's file before that had its second link.
+func (g *group) listenFirst() error {
+	const tries = 10
+	for range tries {
+		if err := g.listen(catchAll); err != nil || g.address.Path == "" {
+			return err
+		}
+		if g.keepPath(); Loss(g.address) == nil {
+			return nil
+		}
+		g.remove(g.catchAll())
+	}
+	return fmt.Errorf("%s is removed as soon as it is made: %w", g.address, unix.ENOENT)
+}
+
+// checkFree keeps gpm out of a stranger's or another app's SO_REUSEPORT group.
+func (s *Set) checkFree(address addr.Address) error {
+	fd, err := bind(address, false)
+	if err == nil {
+		fds.Close(fd)
+		return nil
+	}
+	if !errors.Is(err, unix.EADDRINUSE) {
+		return err
+	}
+	// A release may move between a wildcard and one address while its predecessor serves.
+	ours := map[uint64]bool{}
+	for _, g := range s.groups {
+		for _, held := range g.sockets {
+			if g.address.Overlaps(address) {
+				ours[held.inode] = true
+			}
+		}
+	}
+	all, unlisted := listeners()
+	for inode, other := range all {
+		if other.local.Overlaps(address) && !ours[inode] {
+			return err
+		}
+	}
+	if len(ours) == 0 || unlisted != nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,256 @@
+// Package saved keeps the list of apps on disk: a file for each, and a snapshot of them all.
+// The apps' crashes and the hooks for all apps are kept in the same way.
+//
+// A write is atomic and synced, and keeps the previous copy. A file that cannot be read is never overwritten.
+package saved
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"gpm/ipc"
+	"gpm/ipc/unknown"
+	"gpm/supervisor/internal/actor"
+)
+
+// format is the version of what is written. Every earlier one must stay readable.
+const format = 1
+
+const (
+	folder    = "state"
+	snapshot  = "snapshot.json"
+	crashes   = "crashes"
+	extension = ".json"
+	previous  = ".previous"
+)
+
+// errLater marks a file that a later gpm has written.
+var errLater = errors.New("a later version of gpm wrote it")
+
+// File is one of the saved files.
+type File string
+
+type envelope struct {
+	Format  int             `json:"format"`
+	Content json.RawMessage `json:"content"`
+}
+
+// OfApp is the file of an app, whatever characters its name has.
+func OfApp(home, name string) File {
+	return File(filepath.Join(home, folder, ipc.FileStem(name)+extension))
+}
+
+// Snapshot is the file that `gpm save` writes.
+func Snapshot(home string) File { return File(filepath.Join(home, snapshot)) }
+
+// CrashesOf is the file of an app's crashes.
+func CrashesOf(home, name string) File {
+	return File(filepath.Join(home, crashes, ipc.FileStem(name)+extension))
+}
+
+// Hooks is the file that `gpm hooks` writes.
+func Hooks(home string) File { return File(filepath.Join(home, "hooks.json")) }
+
+// Apps lists the files of the apps.
+func Apps(home string) (files []File) {
+	entries, _ := os.ReadDir(filepath.Join(home, folder)) // Without the folder, there are none.
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), extension) {
+			files = append(files, File(filepath.Join(home, folder, entry.Name())))
+		}
+	}
+	return files
+}
+
+// Sweep removes the temporary files of writes that a daemon's death has cut short. No write may be under way.
+func Sweep(home string) {
+	temporary := regexp.MustCompile(`^\..+\.json\d+$`)
+	for _, dir := range []string{home, filepath.Join(home, folder), filepath.Join(home, crashes)} {
+		entries, _ := os.ReadDir(dir) // Without the folder, there are none.
+		for _, entry := range entries {
+			if temporary.MatchString(entry.Name()) && (dir != home || strings.HasPrefix(entry.Name(), "."+snapshot)) {
+				_ = os.Remove(filepath.Join(dir, entry.Name())) // The next daemon tries again.
+			}
+		}
+	}
+}
+
+// Write stores a value, unless the file holds it already. If it fails, the file is as it was.
+// The keys in the file that the value's type does not know stay.
+func (f File) Write(value any) error {
+	if err := f.write(value); err != nil {
+		return fmt.Errorf("cannot write %s: %w", f, err)
+	}
+	return nil
+}
+
+func (f File) write(value any) error {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	old, oldContent, err := f.prepare()
+	if err != nil {
+		return err
+	}
+	whole := envelope{format, unknown.Find(oldContent, value).AddTo(content, value)}
+	data, err := json.Marshal(whole)
+	if err != nil {
+		return err
+	}
+	data = append(unknown.Find(old, whole).AddTo(data, whole), '\n')
+	if bytes.Equal(old, data) {
+		return nil
+	}
+	if err := f.replace(data); err != nil {
+		return err
+	}
+	return f.syncFolder()
+}
+
+// RenewPrevious makes the previous copy the same as the file, so that nothing of an earlier write stays on disk.
+func (f File) RenewPrevious() error {
+	data, err := os.ReadFile(string(f))
+	if err == nil {
+		err = f.replace(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", f, err)
+	}
+	return f.syncFolder()
+}
+
+// prepare makes way for a write, and returns the file and its content. Both are nil if it is missing or corrupt.
+func (f File) prepare() (data, content []byte, err error) {
+	data, err = os.ReadFile(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, os.MkdirAll(filepath.Dir(string(f)), 0o700)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	content, err = open(data)
+	if err != nil && !errors.Is(err, errLater) {
+		_, err = f.setAside()
+		return nil, nil, err
+	}
+	return data, content, err
+}
+
+// writing bounds the writes under way, as each that waits for the disk takes a thread, which Go never gives back.
+var writing = make(chan struct{}, 8)
+
+func (f File) replace(data []byte) error {
+	writing <- struct{}{}
+	defer func() { <-writing }()
+	path := string(f)
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }() // After the rename, there is nothing to remove.
+	if _, err := pending.Write(data); err != nil {
+		return errors.Unwrap(err) // The temporary name says nothing.
+	}
+	if _, err := os.Lstat(path); err == nil {
+		_ = os.Remove(path + previous) // If it stays, the link says so.
+		if err := os.Link(path, path+previous); err != nil {
+			return err
+		}
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+// folderSyncs has a *actor.Shared[any] for each folder.
+var folderSyncs sync.Map
+
+// syncFolder makes a rename or a removal outlast a power cut. One sync serves all that came before it.
+func (f File) syncFolder() error {
+	path := filepath.Dir(string(f))
+	known, _ := folderSyncs.LoadOrStore(path, new(actor.Shared[any]))
+	syncs, _ := known.(*actor.Shared[any])
+	_, err := syncs.Do(func() (any, error) {
+		dir, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer dir.Close()
+		return nil, dir.Sync()
+	})
+	return err
+}
+
+// DropPrevious deletes the previous copy, if there is one.
+func (f File) DropPrevious() { _ = os.Remove(string(f) + previous) }
+
+// Remove deletes the file, if there is one, and its previous copy.
+func (f File) Remove() error {
+	f.DropPrevious()
+	if err := os.Remove(string(f)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return f.syncFolder()
+}
+
+// Read passes the content to take. If either fails, the file is set aside and the previous copy takes its place.
+// The error then tells the operator of that, whether or not take has succeeded. A missing file is no error.
+func (f File) Read(take func(content []byte) error) error {
+	path := string(f)
+	fault := read(path, take)
+	if _, unread := errors.AsType[*fs.PathError](fault); fault == nil || errors.Is(fault, fs.ErrNotExist) {
+		return nil
+	} else if unread || errors.Is(fault, errLater) {
+		return fmt.Errorf("%s is left unread: %w", path, fault)
+	}
+	aside, err := f.setAside()
+	if err != nil {
+		return fmt.Errorf("%s is corrupt (%w), and cannot be set aside: %w", path, fault, err)
+	}
+	remedy := "there is no good previous copy, so what it held must be given again"
+	if read(path+previous, take) == nil && os.Link(path+previous, path) == nil {
+		remedy = "its previous copy is in use, which lacks the last change"
+	}
+	return fmt.Errorf("%s is corrupt (%w), and is set aside as %s; %s", path, fault, filepath.Base(aside), remedy)
+}
+
+func (f File) setAside() (string, error) {
+	aside := string(f) + ".corrupt-" + time.Now().UTC().Format("20060102T150405.000000")
+	return aside, os.Rename(string(f), aside)
+}
+
+func read(path string, take func([]byte) error) error {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = open(data)
+	}
+	if err == nil {
+		err = take(data)
+	}
+	return err
+}
+
+func open(data []byte) ([]byte, error) {
+	var e envelope
+	switch err := json.Unmarshal(data, &e); {
+	case err != nil:
+		return nil, err
+	case e.Format > format:
+		return nil, fmt.Errorf("%w, in format %d; install that version, or move the file away", errLater, e.Format)
+	case e.Format < 1:
+		return nil, errors.New("it names no format")
+	}
+	return e.Content, nil
+}

@@ -1,0 +1,31 @@
+package supervisor
+
+import (
+	"gpm/supervisor/internal/ingress/proxy"
+	"gpm/supervisor/internal/ingress/serve"
+	"gpm/supervisor/internal/process/keeper"
+)
+
+// KeeperProtocol is the version of the keeper's link and handover.
+const KeeperProtocol = keeper.Protocol
+
+// KeeperSetup is what RunKeeper needs.
+type KeeperSetup = keeper.Setup
+
+// RunKeeper is the keeper's main function.
+func RunKeeper(setup KeeperSetup) error { return keeper.Run(setup) }
+
+// Stage returns the main function of a helper process, for which gpm runs itself with arg first. It may return nil.
+func Stage(arg string) func(args []string) error {
+	switch arg {
+	case keeper.LauncherArg:
+		return keeper.Launch
+	case probeArg:
+		return probed
+	case proxy.Arg:
+		return proxy.Run
+	case serve.Arg:
+		return serve.Run
+	}
+	return nil
+}
