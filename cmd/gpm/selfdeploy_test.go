@@ -39,9 +39,12 @@ func TestAScriptOutlastsItsOwnCommandsOnItsApp(t *testing.T) {
 	t.Parallel()
 	const execs = `cp.exec('sh update.sh && true')`
 	for name, c := range map[string]struct{ starter, commands, instances string }{
-		"exec":      {execs, "gpm stop app; gpm start app", ""},
-		"reload":    {execs, "gpm reload app", "2"},
-		"inherited": {`cp.spawn('sh', ['update.sh'], { stdio: 'inherit' })`, "gpm restart app | cat", ""},
+		"exec":   {execs, "gpm stop app; gpm start app", ""},
+		"reload": {execs, "gpm reload app", "2"},
+		"inherited": {
+			`cp.spawn('sh', ['update.sh'], { stdio: 'inherit' })`,
+			`ln -s "$(command -v gpm)" pm2; ./pm2 restart app | cat`, "",
+		},
 		"double fork": {
 			`cp.exec('(sh update.sh 2>&1 | cat > update.log &)')`, "gpm delete app; gpm start app.js --port $PORT", "",
 		},
@@ -50,6 +53,9 @@ func TestAScriptOutlastsItsOwnCommandsOnItsApp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := nodeBox(t)
+			if name == "exec" {
+				b.asOrdinaryUser()
+			}
 			var flags []string
 			if c.instances != "" {
 				flags = []string{"-i", c.instances}

@@ -78,7 +78,7 @@ func (a *app) noteTheRest() {
 	case syscall.SIGTERM:
 	case 0:
 		a.note("kill_signal", "a pod is stopped with SIGTERM, whichever signal its program handles; "+
-			"if the program needs another, name that with STOPSIGNAL in the image")
+			"if the program needs another, put a line such as STOPSIGNAL SIGINT in the image")
 	default:
 		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image", signal)
 	}

@@ -78,7 +78,7 @@ func (i *Instance) vitals() *ipc.Vitals {
 // end has a goroutine of its own.
 func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	ties := i.child.Ties()
-	relay := kill.Relay{Sent: i.noteSignal()}
+	relay := kill.Relay{Sending: i.noteSignal()}
 	ladder := kill.Ladder{
 		Find: i.child.Remains, Follow: relay.Follow, Deadline: by, Exited: i.child.Exited,
 		Killing: func(survivor proc.Process) {
@@ -98,9 +98,8 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 			relay.Begin(i.planSignals(spec, tree), tree)
 		default:
 			step := i.rootSignal(spec, tree)
-			if i.group.Site.Parent.Keeper.Signal(i.key, step.Signal) == nil { // It may have exited.
-				relay.Sent(step)
-			}
+			relay.Sending(step)
+			_ = i.group.Site.Parent.Keeper.Signal(i.key, step.Signal) // It may have exited.
 		}
 	}
 	ladder.Run()

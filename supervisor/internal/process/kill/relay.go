@@ -10,8 +10,8 @@ import (
 
 // Relay carries out a plan of signals, so that each process gets its signal once.
 type Relay struct {
-	// Sent hears of each signal that has reached its process. It may be nil.
-	Sent func(stopsignal.Step)
+	// Sending hears of each signal just before it is sent. It may be nil.
+	Sending func(stopsignal.Step)
 
 	waiting []stopsignal.Step
 }
@@ -34,8 +34,11 @@ func (r *Relay) Follow(tree []proc.Process) {
 		case !present[step.PID]:
 		case slices.ContainsFunc(step.After, func(pid int) bool { return living[pid] }):
 			later = append(later, step)
-		case syscall.Kill(step.PID, step.Signal) == nil && r.Sent != nil:
-			r.Sent(step)
+		default:
+			if r.Sending != nil {
+				r.Sending(step)
+			}
+			_ = syscall.Kill(step.PID, step.Signal) // It may have exited.
 		}
 	}
 	r.waiting = later
