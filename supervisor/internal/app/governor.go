@@ -18,7 +18,7 @@ type governor struct {
 // govern ends each pass. All apps read at the same moments, and so share a scan.
 func (a *App) govern() {
 	g, now := &a.governor, a.state.Clock.Now
-	needs, curious := a.scheduler.Curious()
+	needs, curious := a.scheduler.WantsLoad()
 	if !curious {
 		g.gauge = nil
 		return
@@ -38,11 +38,11 @@ func (a *App) govern() {
 		load, known := gauge.Read(needs)
 		a.actor.Post(func() {
 			if g.reading = false; known && gauge == g.gauge {
-				a.scheduler.Weigh(load)
+				a.scheduler.TakeLoad(load)
 			}
 		})
 	}(g.gauge)
 }
 
 // knock is for any goroutine.
-func (a *App) knock(reason string) { a.actor.Post(func() { a.state.Rouse(reason) }) }
+func (a *App) knock(reason string) { a.actor.Post(func() { a.state.Wake(reason) }) }

@@ -86,7 +86,7 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command, apps: &f.apps}.imply)
 		}
 		if err == nil {
-			err = f.checkFronts(jobs)
+			err = f.checkRoutes(jobs)
 		}
 		if err == nil && command.Atomic {
 			makeAtomic(jobs)
@@ -101,8 +101,8 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
 	}
-	farewell, choose := only(command.Changes, farewellKeys...), slices.Clone[[]*app.App]
-	if err := new(ipc.Spec).Apply(farewell); err != nil {
+	stopOptions, choose := only(command.Changes, stopOptionKeys...), slices.Clone[[]*app.App]
+	if err := new(ipc.Spec).Apply(stopOptions); err != nil {
 		return nil, err
 	} else if verb == ipc.Stop || verb == ipc.Scale {
 		choose = awake
@@ -117,9 +117,9 @@ func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error
 		j := jobFor(m.app, nil)
 		switch jobs = append(jobs, j); verb {
 		case ipc.Stop:
-			j.script = rollout.WithFarewell(farewell, func(r *rollout.Runner) error { return r.Stop(m.Target) })
+			j.script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Stop(m.Target) })
 		case ipc.Delete:
-			j.script = rollout.WithFarewell(farewell, func(r *rollout.Runner) error { return r.Delete(m.Target) })
+			j.script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Delete(m.Target) })
 		case ipc.Scale:
 			j.script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
 		case ipc.Promote, ipc.Abort:

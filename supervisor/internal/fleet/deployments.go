@@ -23,7 +23,7 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 		_, err = f.withDependencies(jobs, implied)
 	}
 	if err == nil {
-		err = f.checkFronts(jobs)
+		err = f.checkRoutes(jobs)
 	}
 	if err != nil {
 		return nil, err
@@ -178,7 +178,7 @@ func (d deployment) job(m match, next *revision.Revision) *job {
 	request.Resolve, request.Rejected = d.resolve, d.rejected()
 	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
 	if d.verb == ipc.Restart {
-		j.script = rollout.WithFarewell(only(d.command.Changes, farewellKeys...), j.script)
+		j.script = rollout.WithStopOptions(only(d.command.Changes, stopOptionKeys...), j.script)
 	}
 	return j
 }

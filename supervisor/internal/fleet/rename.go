@@ -56,8 +56,8 @@ func (f *Fleet) rename(restart *job, command *ipc.Command, report func(ipc.Progr
 	from, to := restart.app.Name, restart.renames
 	f.renaming[from], f.renaming[to] = true, true
 	var heir *rollout.Heir
-	farewell := only(command.Changes, farewellKeys...)
-	ending := jobFor(restart.app, rollout.WithFarewell(farewell, func(r *rollout.Runner) (err error) {
+	stopOptions := only(command.Changes, stopOptionKeys...)
+	ending := jobFor(restart.app, rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) (err error) {
 		heir, err = r.Bequeath(to, f.saveHeir)
 		return err
 	}))

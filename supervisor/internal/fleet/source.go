@@ -48,8 +48,8 @@ func (d deployment) changes() bool {
 
 func (d deployment) changesKey(name string) bool { return len(only(d.command.Changes, name)) > 0 }
 
-// farewellKeys also hold for the processes that a stop, a delete or a restart ends, as they do in PM2's restart.
-var farewellKeys = []string{"shutdown_with_message", "kill_timeout", "treekill"}
+// stopOptionKeys also hold for the processes that a stop, a delete or a restart ends, as they do in PM2's restart.
+var stopOptionKeys = []string{"shutdown_with_message", "kill_timeout", "treekill"}
 
 // only returns the settings of some keys, however they are spelled.
 func only(settings ipc.Settings, keys ...string) ipc.Settings {

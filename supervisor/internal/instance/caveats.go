@@ -70,7 +70,7 @@ func (c caveats) unwatched() bool {
 }
 
 func (c caveats) sleep() string {
-	if !c.launch.Revision.MaySleep() || c.launch.Roused && len(c.fixed()) > 0 { // It has slept, and a client may wait.
+	if !c.launch.Revision.MaySleep() || c.launch.Woken && len(c.fixed()) > 0 { // It has slept, and a client may wait.
 		return ""
 	} else if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {
 		return caveat

@@ -19,16 +19,16 @@ const inUse = `(?i)EADDRINUSE|in use|already (running|listening|bound)|port\b.*\
 // findClues notes what the sockets show of the need for a fallback.
 func (i *Instance) findClues(e endpoints) {
 	clues := &i.found.Clues
-	clues.Escaped, clues.Dodged = nil, nil
+	clues.Escaped, clues.MovedTo = nil, nil
 	clues.Leased = len(e.leases) > 0
 	clues.HandedOff = slices.ContainsFunc(e.leases, func(lease port.Lease) bool { return !lease.Takes }) ||
 		i.launch.Handoff && i.sockets.replaced
 	clues.Fixed = i.fixedPort(e)
-	clues.Shunned = (i.sockets.unshared || len(i.found.Verdict.Added) > 0) && i.leavesPortAlone()
+	clues.AvoidedPort = (i.sockets.unshared || len(i.found.Verdict.Added) > 0) && i.leavesPortAlone()
 	if !i.launch.Handoff && !e.hidden && !clues.Leased && len(e.own()) > 0 {
 		clues.Escaped = e.bound
 	} else if i.launch.Handoff && !i.serving && i.dodges() {
-		clues.Dodged = i.found.Verdict.Added
+		clues.MovedTo = i.found.Verdict.Added
 	}
 }
 
@@ -61,7 +61,7 @@ func (i *Instance) readClues(lines []string, exit *ipc.Exit) {
 	clues.SaysInUse = output != "" && regexp.MustCompile(inUse).MatchString(output)
 	clues.PreloadDenied = preload.Denied(output)
 	if exit != nil {
-		clues.Shunned = exit.Signal == 0 && clues.SaysInUse && i.leavesPortAlone()
+		clues.AvoidedPort = exit.Signal == 0 && clues.SaysInUse && i.leavesPortAlone()
 	}
 	if private := i.found.PrivatePort; private != 0 && i.found.Backend == "" && clues.SaysInUse {
 		clues.LostPrivatePort = strings.Contains(output, strconv.Itoa(int(private))) || !port.IsFree(private)

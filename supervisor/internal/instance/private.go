@@ -8,7 +8,7 @@ func privateFiles(r *revision.Revision, home string) []string {
 	for _, path := range r.Spec.EnvFile {
 		paths = append(paths, r.Locate(path))
 	}
-	if source := r.Front.TLS; source != nil {
+	if source := r.Routing.TLS; source != nil {
 		paths = append(paths, source.KeyFile, source.CertFile)
 	}
 	return paths

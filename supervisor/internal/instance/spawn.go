@@ -28,12 +28,12 @@ import (
 func (i *Instance) Spawn() {
 	r, last, ended := i.launch.Revision, i.group.lastSpawn, make(chan struct{})
 	earlier := last.ended
-	if last.revision != r && last.revision != nil && last.revision.Front.TLS != nil {
+	if last.revision != r && last.revision != nil && last.revision.Routing.TLS != nil {
 		earlier = nil // That spawn may be waiting for a certificate which this revision does not need.
 	}
 	i.group.lastSpawn = spawnTurn{r, ended}
 	i.group.members.Store(i.key, i)
-	if r.Front.TLS != nil {
+	if r.Routing.TLS != nil {
 		i.actor.Post(func() {
 			var ctx context.Context
 			ctx, i.cancelSpawn = context.WithCancel(context.Background())

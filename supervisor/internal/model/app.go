@@ -41,11 +41,11 @@ type App struct {
 	Clock Clock `json:"-"`
 	Outbox
 
-	ids      *IDs
-	incoming *revision.Revision // while a rollout runs
-	farewell ipc.Settings       // while a command runs that says how to stop
-	reading  codeReading
-	deleted  bool
+	ids         *IDs
+	incoming    *revision.Revision // while a rollout runs
+	stopOptions ipc.Settings       // while a command runs that says how to stop
+	reading     codeReading
+	deleted     bool
 }
 
 // Durable is the part that is on disk too. Its maps and slices are replaced and never changed, as copies share them.
@@ -108,7 +108,7 @@ func (a *App) Deleted() bool { return a.deleted }
 // Reconcile does what follows from the state alone. It ends each pass.
 func (a *App) Reconcile() {
 	for _, s := range a.Slots {
-		a.followRousing(s)
+		a.followWaking(s)
 		a.fill(s)
 	}
 	a.reading.found = nil

@@ -34,8 +34,8 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 	return leaving
 }
 
-// SetFarewell has processes stopped by these settings, over their own, until it is called with nil.
-func (a *App) SetFarewell(settings ipc.Settings) { a.farewell = settings }
+// SetStopOptions has processes stopped by these settings, over their own, until it is called with nil.
+func (a *App) SetStopOptions(settings ipc.Settings) { a.stopOptions = settings }
 
 // SetScaled says whether Count outlasts a reload.
 func (a *App) SetScaled(scaled bool) { a.Scaled = scaled }

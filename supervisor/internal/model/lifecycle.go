@@ -26,7 +26,7 @@ func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
 	}
 	a.Serial++
 	launch := Launch{Serial: a.Serial, ID: s.ID, Index: s.Index, Number: r.Number, Revision: r, Demand: demand}
-	launch.Set, launch.Roused = a.Fallbacks.For(r), s.Sleep == rousing
+	launch.Set, launch.Woken = a.Fallbacks.For(r), s.Sleep == waking
 	p := launch.Starting()
 	p.slot, p.ConfigSeen = s, a.Config.Version
 	a.Processes, s.Processes = append(a.Processes, p), append(s.Processes, p)
@@ -89,7 +89,7 @@ func (a *App) takeStock(p *Process) {
 	known := a.Processes.Caveats()
 	p.Caveats, p.counted = slices.Concat(p.Warnings, p.arisen), p.Addresses
 	for _, caveat := range p.Caveats {
-		if !slices.Contains(known, caveat) && !p.Roused { // Those were told before it slept.
+		if !slices.Contains(known, caveat) && !p.Woken { // Those were told before it slept.
 			a.Tell(events.Warn("%s", caveat))
 		}
 	}
@@ -133,7 +133,7 @@ func (a *App) makeRoom(s *Slot) {
 func (a *App) terminate(p *Process) {
 	if p.Phase != stopping {
 		spec := p.Revision.Spec
-		_ = spec.Apply(a.farewell) // The command has been checked.
+		_ = spec.Apply(a.stopOptions) // The command has been checked.
 		p.Grace = p.killTimeout(&spec)
 		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(p.Grace)
 		a.do(Stop{Process: p, By: p.Deadline, Spec: &spec})

@@ -45,7 +45,7 @@ type Launch struct {
 	Index    int                `json:"Index"`
 	Number   int                `json:"Revision"`
 	Revision *revision.Revision `json:"-"`
-	Roused   bool               `json:"-"` // from sleep
+	Woken    bool               `json:"-"` // from sleep
 	Demand
 	fallback.Set
 }

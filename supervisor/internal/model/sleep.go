@@ -12,8 +12,8 @@ type sleep string
 
 const (
 	asleep sleep = "asleep"
-	// rousing lasts until a process is online, or the client has waited for listen_timeout.
-	rousing sleep = "rousing"
+	// waking lasts until a process is online, or the client has waited for listen_timeout.
+	waking sleep = "rousing"
 )
 
 const (
@@ -42,25 +42,25 @@ func (a *App) Shed() {
 	a.Slots[0].Sleep = asleep
 }
 
-// Rouse has the restart policy start an app that is asleep.
-func (a *App) Rouse(reason string) {
+// Wake has the restart policy start an app that is asleep.
+func (a *App) Wake(reason string) {
 	if a.Asleep() {
-		a.Slots[0].Sleep = rousing
+		a.Slots[0].Sleep = waking
 		a.Tell(events.Record(ipc.EventScaled, "waking: %s", reason))
 	}
 }
 
-// followRousing ends it when the ports have been held for long enough.
-func (a *App) followRousing(s *Slot) {
-	if s.Sleep == rousing && s.rousedAt.IsZero() {
-		s.rousedAt = a.Clock.Now
+// followWaking ends it when the ports have been held for long enough.
+func (a *App) followWaking(s *Slot) {
+	if s.Sleep == waking && s.wokenAt.IsZero() {
+		s.wokenAt = a.Clock.Now
 	}
 	limit := time.Duration(a.Revision().Spec.ListenTimeout)
-	if s.Sleep == rousing && (!s.Wanted || a.Clock.Reached(s.rousedAt.Add(limit))) {
+	if s.Sleep == waking && (!s.Wanted || a.Clock.Reached(s.wokenAt.Add(limit))) {
 		s.Sleep = ""
 	}
-	if s.Sleep != rousing {
-		s.rousedAt = time.Time{}
+	if s.Sleep != waking {
+		s.wokenAt = time.Time{}
 	}
 }
 

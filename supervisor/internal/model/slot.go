@@ -34,7 +34,7 @@ type Slot struct {
 	held    bool // a rollout keeps the restart policy out
 	vacated bool // and has stopped the process that filled it
 
-	rousedAt time.Time
+	wokenAt time.Time
 }
 
 // served is where the clients of a slot have found it.
@@ -76,7 +76,7 @@ func (s *Slot) Want() {
 	s.Wanted, s.Halted, s.Errored = true, false, false
 	s.Unstable, s.RetryAt, s.Dormant = 0, time.Time{}, nil
 	if s.Sleep == asleep {
-		s.Sleep = rousing
+		s.Sleep = waking
 	}
 }
 

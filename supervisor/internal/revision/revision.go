@@ -47,7 +47,7 @@ type Revision struct {
 	Sockets []Socket       `json:"Sockets,omitempty"` // from listen
 	Proxy   addr.Address   `json:"Proxy,omitzero"`
 	Trusted []netip.Prefix `json:"Trusted,omitempty"`
-	Front   Front          `json:"Front,omitzero"`
+	Routing Routing        `json:"Front,omitzero"`
 	Health  Health         `json:"Health,omitzero"`
 
 	// Caveats are what its operator may not expect, each with a remedy.

@@ -57,16 +57,16 @@ func takesFileAlong(all model.Slots) bool {
 	return false
 }
 
-// Curious reports whether the app's load is of interest now, and which parts of it.
-func (s *Scheduler) Curious() (autoscale.Needs, bool) {
+// WantsLoad reports whether the app's load is of interest now, and which parts of it.
+func (s *Scheduler) WantsLoad() (autoscale.Needs, bool) {
 	if !s.steady() {
 		return autoscale.Needs{}, false
 	}
 	return s.elastic.policy.Needs(s.scope()), true
 }
 
-// Weigh takes a load, which was measured while the app was Curious. A Step must follow.
-func (s *Scheduler) Weigh(load autoscale.Load) {
+// TakeLoad takes a load, which was measured while the app was WantsLoad. A Step must follow.
+func (s *Scheduler) TakeLoad(load autoscale.Load) {
 	e := &s.elastic
 	if !s.steady() {
 		return
@@ -74,7 +74,7 @@ func (s *Scheduler) Weigh(load autoscale.Load) {
 		*e = elastic{revision: s.app.Current}
 	}
 	r, running := s.scope()
-	decided := e.policy.Weigh(s.app.Clock.Now, r, running, load)
+	decided := e.policy.TakeLoad(s.app.Clock.Now, r, running, load)
 	e.change, e.reason = decided.Count-running, decided.Reason
 }
 
@@ -142,7 +142,7 @@ func (r *Runner) scaleWithin(count int) error {
 		return fmt.Errorf(outside, rangeOf(current).Least, current.Most, shell.Quote(r.app.Name()))
 	} else if err := r.save(); err != nil {
 		return err
-	} else if err := r.rouse("an operator scales it"); err != nil {
+	} else if err := r.wake("an operator scales it"); err != nil {
 		return err
 	}
 	r.app.Tell(events.Say("its count goes on following the load; a number in -i fixes it"))
@@ -152,19 +152,19 @@ func (r *Runner) scaleWithin(count int) error {
 	return r.resize(count)
 }
 
-// rouse returns when an app that was asleep serves, or has failed to.
-func (r *Runner) rouse(reason string) error {
+// wake returns when an app that was asleep serves, or has failed to.
+func (r *Runner) wake(reason string) error {
 	if !r.app.Resting() {
 		return nil
 	}
-	r.app.Rouse(reason)
+	r.app.Wake(reason)
 	return r.awaitOneTry(r.app.Slots[:1])
 }
 
 // sleepOn is for an app that was saved asleep. It returns its slot if that has to start after all.
 func (r *Runner) sleepOn() (started slots) {
 	if err := r.host.OpenPorts(r.app.Revision()); err != nil {
-		r.app.Rouse(err.Error())
+		r.app.Wake(err.Error())
 	}
 	if !r.app.Asleep() {
 		return r.app.Slots[:1]
@@ -180,7 +180,7 @@ func (r *rollout) doubtFiles() {
 	}
 	const stays = "a new instance would run the same files, so it neither shrinks nor sleeps until a reload succeeds"
 	r.app.Tell(events.Warn(stays))
-	_ = r.runner.rouse("its reload has failed") // Cancelled or not, the outcome is reported as it stands.
+	_ = r.runner.wake("its reload has failed") // Cancelled or not, the outcome is reported as it stands.
 }
 
 // rangeOf is for a revision whose count follows the load.

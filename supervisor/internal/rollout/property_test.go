@@ -114,7 +114,7 @@ func (w *world) happen() {
 		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
 	case chance < 40 && w.finishAside():
 	case chance < 22:
-		w.app.Rouse("a client has come")
+		w.app.Wake("a client has come")
 	case chance < 40 && w.weigh():
 	case len(w.processes) > 0:
 		if !w.advance(pick(w, w.processes...)) {
@@ -127,13 +127,13 @@ func (w *world) happen() {
 func (w *world) weigh() bool {
 	busy := pick(w, 0.0, 0, 4)
 	for seconds := 0; ; seconds++ {
-		if _, curious := w.scheduler.Curious(); !curious || seconds == 3 {
+		if _, curious := w.scheduler.WantsLoad(); !curious || seconds == 3 {
 			return seconds > 0
 		}
 		w.note("a load of %v", busy)
 		w.now = w.now.Add(time.Second)
 		w.app.Clock.Now = w.now
-		w.scheduler.Weigh(autoscale.Load{CPU: busy, Room: new(autoscale.Room)})
+		w.scheduler.TakeLoad(autoscale.Load{CPU: busy, Room: new(autoscale.Room)})
 		w.pass()
 	}
 }

@@ -27,11 +27,11 @@ type Runner struct {
 // Await returns when the condition holds, or with an error if the command is interrupted.
 func (r *Runner) Await(condition func() bool) error { return r.task.Await(condition) }
 
-// WithFarewell has a script stop processes by these settings, over their own.
-func WithFarewell(settings ipc.Settings, script Script) Script {
+// WithStopOptions has a script stop processes by these settings, over their own.
+func WithStopOptions(settings ipc.Settings, script Script) Script {
 	return func(r *Runner) error {
-		r.app.SetFarewell(settings)
-		defer r.app.SetFarewell(nil)
+		r.app.SetStopOptions(settings)
+		defer r.app.SetStopOptions(nil)
 		return script(r)
 	}
 }

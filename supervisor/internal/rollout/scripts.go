@@ -37,7 +37,7 @@ func renew(r *rollout) { replace(r, r.next.ProofTime()) }
 
 func reload(r *rollout) {
 	if r.rules.Compares() || r.rules.Check != "" {
-		r.try(func() error { return r.runner.rouse("a reload is to be compared with it") })
+		r.try(func() error { return r.runner.wake("a reload is to be compared with it") })
 	}
 	if r.observe(); r.isGuarded() {
 		guarded(r)

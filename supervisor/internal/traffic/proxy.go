@@ -102,7 +102,7 @@ func (p *Proxy) Steer(plan Plan) {
 		p.enter(address)
 	}
 	if plan.Current != nil {
-		for _, address := range plan.Current.Fronts() {
+		for _, address := range plan.Current.ProxyAddresses() {
 			p.enter(address)
 		}
 	}
@@ -146,7 +146,7 @@ func (p *Proxy) Open(r *revision.Revision) error {
 	if !r.Proxied() {
 		return p.next.Open(r)
 	}
-	for _, address := range r.Fronts() {
+	for _, address := range r.ProxyAddresses() {
 		if err := p.open(address, r); err != nil {
 			return err
 		}
@@ -159,7 +159,7 @@ func (p *Proxy) checkSleeper(r *revision.Revision) error {
 	p.doors.mu.Lock()
 	defer p.doors.mu.Unlock()
 	sleeps := p.plan.Knock != nil && !p.plan.Deploying
-	if sleeps && r.Front.TLS != nil && p.certs.Lacks(r.Front.TLS) {
+	if sleeps && r.Routing.TLS != nil && p.certs.Lacks(r.Routing.TLS) {
 		return errors.New("a certificate is missing")
 	}
 	return nil
@@ -167,7 +167,7 @@ func (p *Proxy) checkSleeper(r *revision.Revision) error {
 
 // Certify gives the proxies the revision's certificates.
 func (p *Proxy) Certify(ctx context.Context, r *revision.Revision) (warnings []string, _ error) {
-	if r.Front.TLS == nil {
+	if r.Routing.TLS == nil {
 		return nil, nil
 	}
 	p.doors.mu.Lock()

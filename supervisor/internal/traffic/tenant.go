@@ -44,7 +44,7 @@ func (f *front) admit(p *Proxy) {
 		// An adopted app with no instance may be one that has been waiting for another's address.
 		had := p.restoring && (f.host == p || p.plan.Paused)
 		t.settings, t.opened = wanted, t.opened || hasTargets || had || p.plan.Resting
-	case wanted == nil && current != nil && slices.Contains(current.Fronts(), f.address):
+	case wanted == nil && current != nil && slices.Contains(current.ProxyAddresses(), f.address):
 		t.settings, t.opened = current, false
 	case wanted == nil && hasTargets && t.settings != nil:
 		t.opened = false
@@ -96,7 +96,7 @@ func (t *tenant) uid() uint32 {
 func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 	r, spec := t.settings, &t.settings.Spec
 	routing := &channel.Routing{
-		Hosts: r.Front.Hosts, Prefix: r.Front.Prefix, Trusted: r.Trusted, AccessLog: spec.AccessLog,
+		Hosts: r.Routing.Hosts, Prefix: r.Routing.Prefix, Trusted: r.Trusted, AccessLog: spec.AccessLog,
 		Stopped: !t.needs(), Leaving: maps.Clone(t.app.leaving),
 	}
 	if t.needs() {
@@ -108,12 +108,12 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 		routing.Cookie = fmt.Sprintf("gpm_%08x", crc32.ChecksumIEEE([]byte(t.app.site.Name)))
 	}
 	if t.app.plan.Paused {
-		routing.Pause = &channel.Pause{Hold: defaultPauseTimeout, Page: r.Front.PausePage}
+		routing.Pause = &channel.Pause{Hold: defaultPauseTimeout, Page: r.Routing.PausePage}
 		if spec.PauseTimeout > 0 {
 			routing.Pause.Hold = time.Duration(spec.PauseTimeout)
 		}
 	}
-	if r.Front.TLS != nil {
+	if r.Routing.TLS != nil {
 		routing.TLS = &channel.TLS{Port: r.Proxy.TCP.Port()}
 	}
 	if !process.exposed {
@@ -126,7 +126,7 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 func (t *tenant) addKeys(routing *channel.Routing) {
 	routing.Challenges = t.app.certs.Challenges()
 	if routing.TLS != nil {
-		routing.TLS.Certificates = t.app.certs.Get(t.settings.Front.TLS)
+		routing.TLS.Certificates = t.app.certs.Get(t.settings.Routing.TLS)
 	}
 }
 

@@ -124,7 +124,7 @@ func (p *Plan) startOf(r *revision.Revision) certs.Start {
 	serves := func(t Target) bool { return t.Weight > 0 }
 	start := certs.Start{Need: certs.NeedOf(r), Reload: r == p.Reloading && slices.ContainsFunc(p.Targets, serves)}
 	if p.Current != nil && p.Proven {
-		start.Deployed = p.Current.Front.TLS
+		start.Deployed = p.Current.Routing.TLS
 	}
 	return start
 }
@@ -163,7 +163,7 @@ func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 		plan.Targets = append(plan.Targets, Target{
 			Key: key.Process(p.Serial), Serial: p.Serial, Index: p.Index,
 			Weight: p.Weight, Canary: p.Canary, Draining: p.Draining,
-			Proxy: p.Revision.Proxy, Redirect: p.Revision.Front.Redirect,
+			Proxy: p.Revision.Proxy, Redirect: p.Revision.Routing.Redirect,
 			Backend: p.Backend, HTTP2: p.Revision.Spec.ProxyHTTP2,
 		})
 	}
@@ -191,7 +191,7 @@ func (p *Plan) need(r *revision.Revision) {
 	} else if p.Proxies == nil {
 		p.Proxies = map[addr.Address]*revision.Revision{}
 	}
-	for _, address := range r.Fronts() {
+	for _, address := range r.ProxyAddresses() {
 		p.Proxies[address] = r
 	}
 }

@@ -30,7 +30,7 @@ type Source = revision.TLS
 
 // NeedOf is what a revision needs for TLS.
 func NeedOf(r *revision.Revision) Need {
-	return Need{Source: r.Front.TLS, Names: r.Front.Hosts, User: r.Credential()}
+	return Need{Source: r.Routing.TLS, Names: r.Routing.Hosts, User: r.Credential()}
 }
 
 // Need is what one revision needs. Its Source is nil if the revision has no TLS.

@@ -29,14 +29,14 @@ type Set struct {
 // Clues are what a process has shown of that need.
 type Clues struct {
 	Escaped []addr.Address // it has bound these, and none through gpm
-	Dodged  []addr.Address // it has settled for these, just above its own
+	MovedTo []addr.Address // it has settled for these, just above its own
 	Fixed   uint16         // behind the proxy, it has come to rest on this port, and not on $PORT
 
-	Obeyed    bool // it has asked for $PORT as well as for its stand-in
-	Leased    bool // it has a socket of gpm's
-	HandedOff bool // by way of the filter
-	Probed    bool // it has connected to a port that gpm holds for it
-	Shunned   bool // it has left such a port alone, and ended over it or listened elsewhere
+	Obeyed      bool // it has asked for $PORT as well as for its stand-in
+	Leased      bool // it has a socket of gpm's
+	HandedOff   bool // by way of the filter
+	Probed      bool // it has connected to a port that gpm holds for it
+	AvoidedPort bool // it has left such a port alone, and ended over it or listened elsewhere
 
 	// These are known once it has failed.
 	SaysInUse, PreloadDenied, LostPrivatePort bool
@@ -118,14 +118,14 @@ func (s *Search) Missed(run Run) string {
 		return "listens on $PORT after all, so it gets its other port back"
 	case run.Fixed != 0:
 		return fmt.Sprintf("listens on port %d, and not on $PORT", run.Fixed)
-	case !canHandOff(run.Revision) || len(run.Escaped)+len(run.Dodged) == 0:
+	case !canHandOff(run.Revision) || len(run.Escaped)+len(run.MovedTo) == 0:
 		return ""
 	}
 	switch s.turnTo(run.Revision); {
 	case len(run.Escaped) > 0 && s.mayTryHandoff(run):
 		return "has bound " + events.Join(run.Escaped) + " without gpm"
-	case len(run.Dodged) > 0 && s.mayTryHiding(run):
-		return "has moved on to " + events.Join(run.Dodged)
+	case len(run.MovedTo) > 0 && s.mayTryHiding(run):
+		return "has moved on to " + events.Join(run.MovedTo)
 	}
 	return ""
 }
@@ -152,7 +152,7 @@ func (s *Search) Retry(run Run) (reason string) {
 	case s.mayTryHandoff(run) && (len(run.Escaped) > 0 || run.SaysInUse):
 		s.trying.Handoff, s.tried.Handoff = true, true
 		return "its server gets no preload, so it starts again under bind handoff"
-	case s.mayTryHiding(run) && run.Shunned:
+	case s.mayTryHiding(run) && run.AvoidedPort:
 		s.trying.HidePorts, s.tried.HidePorts = true, true
 		return "it may have found its port taken, so it starts again with the port hidden from it"
 	case run.With.HidePorts && !run.Probed:

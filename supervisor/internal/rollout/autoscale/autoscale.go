@@ -89,8 +89,8 @@ func (p *Policy) Needs(r Range, count int) Needs {
 	}
 }
 
-// Weigh takes the next load. Hold must follow a change.
-func (p *Policy) Weigh(now time.Time, r Range, count int, l Load) Decision {
+// TakeLoad takes the next load. Hold must follow a change.
+func (p *Policy) TakeLoad(now time.Time, r Range, count int, l Load) Decision {
 	drowsy := p.drowsy
 	p.note(now, r, count, l)
 	if cause := p.saturation(count); cause != "" {

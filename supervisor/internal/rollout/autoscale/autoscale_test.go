@@ -39,7 +39,7 @@ func (a *app) live(seconds int, load func(count float64) autoscale.Load) {
 		}
 		l.Sleepless = l.Sleepless && needs.Sleepless
 		a.now = a.now.Add(autoscale.Interval)
-		decided := a.policy.Weigh(a.now, a.Range, a.count, l)
+		decided := a.policy.TakeLoad(a.now, a.Range, a.count, l)
 		if decided.Reason != "" {
 			a.reasons = append(a.reasons, decided.Reason)
 		}

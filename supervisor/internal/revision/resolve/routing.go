@@ -27,7 +27,7 @@ const (
 	longestPage = 64 << 10
 )
 
-func (r resolver) readFront() error {
+func (r resolver) readRouting() error {
 	if !r.Proxied() {
 		return nil
 	}
@@ -55,8 +55,8 @@ func (r resolver) readHosts() error {
 		if parts == nil || len(parts[1]) > longestName {
 			return fmt.Errorf("%q is not a host's name; write it as shop.example or *.shop.example, "+
 				"and an international name in its xn-- form", given)
-		} else if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Front.Hosts, host) {
-			r.Front.Hosts = append(r.Front.Hosts, host)
+		} else if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Routing.Hosts, host) {
+			r.Routing.Hosts = append(r.Routing.Hosts, host)
 		}
 	}
 	return nil
@@ -67,7 +67,7 @@ func (r resolver) readPrefix() error {
 	if given != "" && (given[0] != '/' || strings.ContainsAny(given, "?#*%")) {
 		return fmt.Errorf("%q is not the start of a path; write it as /api, with no pattern and no escape", given)
 	}
-	r.Front.Prefix = strings.TrimSuffix(path.Clean("/"+given), "/")
+	r.Routing.Prefix = strings.TrimSuffix(path.Clean("/"+given), "/")
 	return nil
 }
 
@@ -75,11 +75,11 @@ func (r resolver) readRedirect() (err error) {
 	const http, https = 80, 443
 	switch given := string(r.Spec.RedirectHTTP); {
 	case given == "" && r.Spec.TLS != "" && r.Proxy.TCP.Port() == https:
-		r.Front.Redirect.TCP = netip.AddrPortFrom(r.Proxy.TCP.Addr(), http)
+		r.Routing.Redirect.TCP = netip.AddrPortFrom(r.Proxy.TCP.Addr(), http)
 	case given != "" && !strings.EqualFold(given, "none"):
-		r.Front.Redirect, err = port.ParseAddress(given, r.Spec.Cwd)
+		r.Routing.Redirect, err = port.ParseAddress(given, r.Spec.Cwd)
 	}
-	if r.Front.Redirect == r.Proxy {
+	if r.Routing.Redirect == r.Proxy {
 		return errors.New("the proxy's own address redirects already; give another, such as 80")
 	}
 	return err
@@ -96,7 +96,7 @@ func (r resolver) readCertificate() error {
 	if r.Spec.TLSCert == "" {
 		return nil
 	}
-	r.Front.TLS = &revision.TLS{CertFile: r.inCwd(r.Spec.TLSCert), KeyFile: r.inCwd(r.Spec.TLSKey)}
+	r.Routing.TLS = &revision.TLS{CertFile: r.inCwd(r.Spec.TLSCert), KeyFile: r.inCwd(r.Spec.TLSKey)}
 	leaf, err := certs.NeedOf(r.Revision).ReadOwn()
 	if err != nil {
 		// An app that has been served from these files can start without them.
@@ -110,7 +110,7 @@ func (r resolver) readCertificate() error {
 		r.Caveats = append(r.Caveats, "tls_cert expired on "+leaf.NotAfter.Format(time.DateOnly)+
 			", so clients will refuse it; renew it, and reload")
 	}
-	for _, host := range r.Front.Hosts {
+	for _, host := range r.Routing.Hosts {
 		if !certs.Covers(leaf, host) {
 			r.Caveats = append(r.Caveats, "tls_cert is not for "+host+", so clients will refuse it; get one that is")
 		}
@@ -122,15 +122,15 @@ func (r resolver) readAuthority() error {
 	if r.Spec.TLS == "" {
 		return nil
 	}
-	for _, host := range r.Front.Hosts {
+	for _, host := range r.Routing.Hosts {
 		if _, notIP := netip.ParseAddr(host); notIP == nil || host[0] == '*' {
 			return fmt.Errorf("gpm can prove only a plain name to an authority, and not %s; "+
 				"list the names, or give tls_cert and tls_key", host)
 		}
 	}
-	r.Front.TLS = &revision.TLS{
-		Hosts: r.Front.Hosts, Directory: cmp.Or(string(r.Spec.ACMEDirectory), letsEncrypt),
-		Email: string(r.Spec.ACMEEmail), CAFile: r.inCwd(r.Spec.ACMECA), OverHTTP: r.Front.Redirect != addr.Address{},
+	r.Routing.TLS = &revision.TLS{
+		Hosts: r.Routing.Hosts, Directory: cmp.Or(string(r.Spec.ACMEDirectory), letsEncrypt),
+		Email: string(r.Spec.ACMEEmail), CAFile: r.inCwd(r.Spec.ACMECA), OverHTTP: r.Routing.Redirect != addr.Address{},
 	}
 	return nil
 }
@@ -143,6 +143,6 @@ func (r resolver) readPausePage() error {
 	if err != nil {
 		return fmt.Errorf("%w; give a small HTML page", err)
 	}
-	r.Front.PausePage = string(page)
+	r.Routing.PausePage = string(page)
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// Front is what the proxy does for an app, beside passing its requests on.
-type Front struct {
+// Routing is what the proxy does for an app, beside passing its requests on.
+type Routing struct {
 	Hosts     []string     `json:"Hosts,omitempty"`  // in lower case, and without ports
 	Prefix    string       `json:"Prefix,omitempty"` // without a slash at its end
 	TLS       *TLS         `json:"TLS,omitempty"`
@@ -17,34 +17,34 @@ type Front struct {
 	PausePage string       `json:"PausePage,omitempty"`
 }
 
-// Fronts lists the addresses on which the app needs a proxy.
-func (r *Revision) Fronts() []addr.Address {
-	return slices.DeleteFunc([]addr.Address{r.Proxy, r.Front.Redirect}, func(a addr.Address) bool {
+// ProxyAddresses lists the addresses on which the app needs a proxy.
+func (r *Revision) ProxyAddresses() []addr.Address {
+	return slices.DeleteFunc([]addr.Address{r.Proxy, r.Routing.Redirect}, func(a addr.Address) bool {
 		return a == addr.Address{}
 	})
 }
 
-// SharesFront reports whether the app leaves some requests on its address to others.
-func (r *Revision) SharesFront() bool { return len(r.Front.Hosts) > 0 || r.Front.Prefix != "" }
+// SharesProxy reports whether the app leaves some requests on its address to others.
+func (r *Revision) SharesProxy() bool { return len(r.Routing.Hosts) > 0 || r.Routing.Prefix != "" }
 
 // Clash says why two apps cannot both be on an address, if they cannot.
 // Otherwise one is the closer match for any request.
 func (r *Revision) Clash(other *Revision) error {
-	at := slices.IndexFunc(r.Fronts(), func(a addr.Address) bool { return slices.Contains(other.Fronts(), a) })
-	if at < 0 || r.Front.Prefix != other.Front.Prefix {
+	at := slices.IndexFunc(r.ProxyAddresses(), func(a addr.Address) bool { return slices.Contains(other.ProxyAddresses(), a) })
+	if at < 0 || r.Routing.Prefix != other.Routing.Prefix {
 		return nil
 	}
 	taken := "every host"
-	isTheirs := func(host string) bool { return slices.Contains(other.Front.Hosts, host) }
-	if i := slices.IndexFunc(r.Front.Hosts, isTheirs); i >= 0 {
-		taken = r.Front.Hosts[i] + r.Front.Prefix
-	} else if len(r.Front.Hosts)+len(other.Front.Hosts) > 0 {
+	isTheirs := func(host string) bool { return slices.Contains(other.Routing.Hosts, host) }
+	if i := slices.IndexFunc(r.Routing.Hosts, isTheirs); i >= 0 {
+		taken = r.Routing.Hosts[i] + r.Routing.Prefix
+	} else if len(r.Routing.Hosts)+len(other.Routing.Hosts) > 0 {
 		return nil
-	} else if r.Front.Prefix != "" {
-		taken = r.Front.Prefix
+	} else if r.Routing.Prefix != "" {
+		taken = r.Routing.Prefix
 	}
 	return fmt.Errorf("cannot listen on %s: %w by the app %s, which has %s there; "+
-		"give each its own `hosts` or `path_prefix`", r.Fronts()[at], syscall.EADDRINUSE, other.Spec.Name, taken)
+		"give each its own `hosts` or `path_prefix`", r.ProxyAddresses()[at], syscall.EADDRINUSE, other.Spec.Name, taken)
 }
 
 // TLS says where certificates come from. It has files or hosts.

@@ -7,10 +7,10 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// checkFronts refuses hosts that another app has, before any app is added.
+// checkRoutes refuses hosts that another app has, before any app is added.
 // Two that each want a whole address meet when the second starts, as on any port.
-func (f *Fleet) checkFronts(jobs []*job) error {
-	sharesNone := func(j *job) bool { return j.next == nil || !j.next.SharesFront() }
+func (f *Fleet) checkRoutes(jobs []*job) error {
+	sharesNone := func(j *job) bool { return j.next == nil || !j.next.SharesProxy() }
 	proxied := slices.DeleteFunc(slices.Clone(jobs), sharesNone)
 	if len(proxied) == 0 {
 		return nil
