@@ -56,8 +56,6 @@ type Revision struct {
 	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
 	// Unknown has the stored keys that this binary has no field for. They are stored again.
 	Unknown *unknown.Keys `json:"-"`
-	// Consistent is the hash of sticky clients. A revision from before that keeps its own, so an update moves none.
-	Consistent bool `json:"Consistent,omitempty"`
 }
 
 // Kind is what gpm can tell about a program before it runs.

@@ -17,6 +17,9 @@ type migrationMarks struct {
 	// Only the second release wrote these two. It left them out of what it took over from the first.
 	Stdin        ipc.Input `json:"Stdin,omitempty"`
 	ChecksAccept bool      `json:"ChecksAccept,omitempty"`
+
+	// Consistent chose between two hashes for sticky clients. Only one hash is left, so the key is read and dropped.
+	Consistent bool `json:"Consistent,omitempty"`
 }
 
 // migrated is what every revision is written with.

@@ -14,7 +14,7 @@ import (
 
 // migratedAway is the text of a released revision that is meant to go. migrate_test.go has what takes its place.
 var migratedAway = []string{
-	`,"kill_signal":"SIGINT"`, `,"kill_timeout":"5s"`, `,"Stdin":"open"`, `,"ChecksAccept":true`,
+	`,"kill_signal":"SIGINT"`, `,"kill_timeout":"5s"`, `,"Stdin":"open"`, `,"ChecksAccept":true`, `,"Consistent":true`,
 }
 
 // These two forget unknown keys, so a released key that is kept but no longer understood counts as lost.

@@ -23,7 +23,7 @@ func (s Sockets) Steer(plan Plan) {
 		Serving: make([]string, plan.Slots), Percent: plan.canaryPercent(),
 		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped,
 		Knock: plan.Knock, Held: plan.Held,
-		Sticky: plan.Sticky, Consistent: plan.Consistent,
+		Sticky: plan.Sticky,
 	}
 	for _, target := range plan.Targets {
 		if target.Canary && target.Weight > 0 {

@@ -58,7 +58,7 @@ type Plan struct {
 	Proxies map[addr.Address]*revision.Revision
 	// Deploying keeps ports open however long nobody serves them, and Stopped means that no instance is to come.
 	Deploying, Stopped bool
-	Sticky, Consistent bool
+	Sticky             bool
 	// Resting is set while the app sleeps or wakes. Knock is while it sleeps, and is called when a client comes.
 	Resting bool
 	Knock   func(reason string)
@@ -143,13 +143,12 @@ type Leaver struct {
 func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 	current, incoming := a.Revision(), a.Incoming()
 	plan := Plan{
-		Slots:      len(a.Slots),
-		Deploying:  incoming != nil,
-		Stopped:    incoming == nil && !a.Slots.Wanted(),
-		Guarded:    a.Guard != nil,
-		Sticky:     current.Spec.Balance == ipc.Sticky,
-		Consistent: current.Consistent,
-		Resting:    a.Resting(),
+		Slots:     len(a.Slots),
+		Deploying: incoming != nil,
+		Stopped:   incoming == nil && !a.Slots.Wanted(),
+		Guarded:   a.Guard != nil,
+		Sticky:    current.Spec.Balance == ipc.Sticky,
+		Resting:   a.Resting(),
 	}
 	if a.Asleep() {
 		plan.Knock = knock

@@ -48,7 +48,7 @@ func resolve(source revision.Source, pinned revision.Pins) (*revision.Revision, 
 	if err := source.Spec.Validate(); err != nil {
 		return nil, err
 	}
-	r := resolver{&revision.Revision{Source: source, Pins: pinned, Consistent: source.Spec.Balance == ipc.Sticky}}
+	r := resolver{&revision.Revision{Source: source, Pins: pinned}}
 	r.countInstances()
 	for _, step := range []func() error{
 		r.pinCwd, r.findAccount, r.layEnvironment, r.findCommand, r.pinSearchPaths,

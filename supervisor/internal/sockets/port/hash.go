@@ -23,10 +23,10 @@ func scramble(sum uint32) uint32 { return sum * hashFactor >> 16 }
 // mostPlaces bounds the program, which has four instructions for each.
 const mostPlaces = 64
 
-// place is which of n instances a hash belongs to. If consistent, each place takes an equal part from all before it,
-// so that only the clients of the last one move when that comes or goes.
-func place(sum uint32, n int, consistent bool) int {
-	if !consistent || n > mostPlaces {
+// place is which of n instances a hash belongs to. Up to mostPlaces the hashing is consistent:
+// when the last instance comes or goes, only its clients move.
+func place(sum uint32, n int) int {
+	if n > mostPlaces {
 		return int(sum % uint32(n))
 	}
 	for i := n - 1; i > 0; i-- {

@@ -111,7 +111,7 @@ func scrambled() code {
 
 // lookUp returns the index that place chooses for A.
 func (r routing) lookUp(indexes []int) code {
-	if !r.consistent || len(indexes) > mostPlaces {
+	if !r.sticky || len(indexes) > mostPlaces {
 		return byRemainder(indexes)
 	}
 	program := code{{Code: copyToX}}

@@ -48,8 +48,6 @@ type Plan struct {
 	Stopped bool
 	// Sticky keeps each client address on one instance.
 	Sticky bool
-	// Consistent has as few of those move as can when the number of instances changes.
-	Consistent bool
 	// Knock is set while the app sleeps. It is called when a client comes, and must not wait.
 	Knock func(reason string)
 	// Held lists the addresses that are to be open meanwhile.
@@ -58,7 +56,7 @@ type Plan struct {
 
 func (p *Plan) equals(other *Plan) bool {
 	return slices.Equal(p.Serving, other.Serving) && slices.Equal(p.Canary, other.Canary) &&
-		p.Percent == other.Percent && p.Consistent == other.Consistent &&
+		p.Percent == other.Percent &&
 		(p.Knock == nil) == (other.Knock == nil) && slices.Equal(p.Held, other.Held) &&
 		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }

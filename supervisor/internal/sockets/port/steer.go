@@ -12,16 +12,14 @@ import (
 type routing struct {
 	indexes []int // a connection goes to one of these sockets
 	sticky  bool  // chosen by the client's address, and not at random
-	// consistent has that done by [place].
-	consistent bool
-	aims       []aim
-	canary     []int // but so many percent go to one of these
-	percent    int
+	aims    []aim
+	canary  []int // but so many percent go to one of these
+	percent int
 }
 
 func (r routing) equals(other routing) bool {
 	return r.sticky == other.sticky && slices.Equal(r.indexes, other.indexes) && slices.Equal(r.aims, other.aims) &&
-		r.consistent == other.consistent && r.percent == other.percent && slices.Equal(r.canary, other.canary)
+		r.percent == other.percent && slices.Equal(r.canary, other.canary)
 }
 
 // steer brings the program in line with the plan and the queues.
@@ -46,7 +44,7 @@ func (g *group) steer(now time.Time) {
 			return keepingUp(chosen, now)
 		}
 		// Until a further instance serves, its clients stay where they are.
-		for n := len(chosen); plan.Consistent && n > 0 && n <= mostPlaces && chosen[n-1] == nil; n-- {
+		for n := len(chosen); n > 0 && n <= mostPlaces && chosen[n-1] == nil; n-- {
 			chosen = chosen[:n-1]
 		}
 		return withStandIns(chosen)
@@ -113,7 +111,7 @@ func withStandIns(targets []*socket) []*socket {
 }
 
 func (g *group) attach() error {
-	wanted := routing{sticky: g.set.plan.Sticky, consistent: g.set.plan.Consistent, aims: slices.Clone(g.aims)}
+	wanted := routing{sticky: g.set.plan.Sticky, aims: slices.Clone(g.aims)}
 	for _, s := range g.open {
 		wanted.indexes = append(wanted.indexes, s.Index)
 	}
@@ -159,5 +157,5 @@ func (g *group) pick(client netip.Addr) *socket {
 	if len(g.canary) > 0 && int(scramble(sum)%100) < g.set.plan.Percent {
 		side = g.canary
 	}
-	return side[place(sum, len(side), g.set.plan.Consistent)]
+	return side[place(sum, len(side))]
 }
