@@ -13,7 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/suggest"
 	"gpm/cmd/internal/systemd"
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
@@ -201,7 +200,7 @@ func (c *cli) fail(err error) {
 
 func (c *cli) choices(unknown string, known []string) string {
 	const mostListed = 10
-	switch hint := suggest.Nearest(unknown, known); {
+	switch hint := view.DidYouMean(unknown, known); {
 	case hint != "":
 		return hint
 	case len(known) == 0 && supervisor.HasSaved(c.home):

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/ecosystem"
-	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
 	"gpm/ipc"
 )
 
@@ -80,7 +80,7 @@ func (c *cli) printConfig(cmd *cobra.Command, args []string) error {
 	if len(args) == 2 {
 		if config.Data[args[1]] == nil {
 			return fmt.Errorf("the config of %s has no key %q%s",
-				args[0], args[1], suggest.Nearest(args[1], slices.Sorted(maps.Keys(config.Data))))
+				args[0], args[1], view.DidYouMean(args[1], slices.Sorted(maps.Keys(config.Data))))
 		}
 		whole, value = config.Data[args[1]], config.Data[args[1]]
 	}

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/pm2view"
+	pm2view "gpm/cmd/internal/pm2/view"
 	"gpm/ipc"
 )
 

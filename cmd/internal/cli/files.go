@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/ecosystem"
-	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
 	"gpm/ipc"
 )
 
@@ -90,7 +90,7 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 				names = append(names, name)
 			} else if slices.Contains(known, suffixed) { // by append_env_to_name
 				names = append(names, suffixed)
-			} else if hint := suggest.Nearest(name, known); hint != "" {
+			} else if hint := view.DidYouMean(name, known); hint != "" {
 				return nil, fmt.Errorf("--only: the file has no app %q%s", name, hint)
 			} else {
 				return nil, fmt.Errorf("--only: the file has no app %q; it has %s", name, strings.Join(known, ", "))

@@ -13,10 +13,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"gpm/cmd/internal/ecosystem"
-	"gpm/cmd/internal/suggest"
 	"gpm/cmd/internal/view"
 	"gpm/ipc"
-	"gpm/ipc/pm2value"
+	"gpm/ipc/pm2"
 )
 
 // settingFlags are the flags of the keys. Only those that are given reach the settings.
@@ -63,7 +62,7 @@ func (s setting) Set(text string) error {
 	var value any = s.complete(text)
 	if isPM2Flag(name) {
 		var warning string
-		if value, warning = pm2value.Take(name, value); warning != "" {
+		if value, warning = pm2.ConvertValue(name, value); warning != "" {
 			s.all.warn(name, warning)
 		}
 	}
@@ -263,7 +262,7 @@ func unknownFlag(cmd *cobra.Command, err error) error {
 			names = append(names, "--"+flag.Name)
 		}
 	})
-	hint := suggest.Nearest("--"+unknown.GetSpecifiedName(), names)
+	hint := view.DidYouMean("--"+unknown.GetSpecifiedName(), names)
 	if hint != "" && unknown.GetSpecifiedShortnames() == "" {
 		return fmt.Errorf("%w%s", err, hint)
 	} else if cmd.Flags().Lookup("args") != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/ecosystem"
-	"gpm/cmd/internal/pm2dump"
+	"gpm/cmd/internal/pm2/dump"
 	"gpm/cmd/internal/scaffold"
 )
 
@@ -37,11 +37,11 @@ func (c *cli) importPM2() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			dump := ecosystem.Absolute(filepath.Join(cmp.Or(os.Getenv("PM2_HOME"), "~/.pm2"), "dump.pm2"), folder)
+			path := ecosystem.Absolute(filepath.Join(cmp.Or(os.Getenv("PM2_HOME"), "~/.pm2"), "dump.pm2"), folder)
 			if len(args) == 2 {
-				dump = args[1]
+				path = args[1]
 			}
-			imported, err := pm2dump.Convert(dump, folder)
+			imported, err := dump.Convert(path, folder)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (c *cli) importPM2() *cobra.Command {
 }
 
 // imported names variables, but never gives their values.
-func (c *cli) imported(imported *pm2dump.Import) error {
+func (c *cli) imported(imported *dump.Import) error {
 	for _, warning := range imported.Warnings {
 		c.errs.Warning(warning)
 	}

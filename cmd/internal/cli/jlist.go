@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/ipc"
-	"gpm/ipc/jlist"
+	"gpm/ipc/pm2"
 )
 
 type object = map[string]any
@@ -20,7 +20,7 @@ func (c *cli) jlist() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(jlist.Of(apps), nil)
+			return c.show(pm2.List(apps), nil)
 		},
 	}
 }

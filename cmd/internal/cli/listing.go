@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"gpm/cmd/internal/pm2view"
+	pm2view "gpm/cmd/internal/pm2/view"
 	"gpm/ipc"
-	"gpm/ipc/jlist"
+	"gpm/ipc/pm2"
 )
 
 // listing is what the flags say about a table of instances.
@@ -94,7 +94,7 @@ func (c *cli) listAsPM2(ctx context.Context, targets ...string) (int, error) {
 func (c *cli) processesOf(apps []ipc.App) (processes []pm2view.Process) {
 	owner := c.owner()
 	for _, app := range apps {
-		listed := jlist.Of([]ipc.App{app})
+		listed := pm2.List([]ipc.App{app})
 		for n, i := range oneForEachID(app.Instances) {
 			processes = append(processes, pm2view.Process{Instance: i, App: &app, Settings: listed[n].Env, User: owner})
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/pm2view"
+	pm2view "gpm/cmd/internal/pm2/view"
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
 	"gpm/ipc"

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"os"
 	"time"
-
-	"gpm/cmd/internal/machine"
 )
 
 // serveList is pm2-runtime's --web. It asks for no password, so it tells no variable and no argument.
@@ -38,7 +36,7 @@ func (c *cli) serveList(port string) (io.Closer, error) {
 				"monit": object{"memory": p.Memory, "cpu": p.CPU},
 			})
 		}
-		host := machine.Describe()
+		host := describeMachine()
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(object{ // The client may have gone.
 			"system_info": object{"hostname": host.Name, "uptime": host.Uptime},

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/machine"
 	"gpm/daemon"
 	"gpm/supervisor/secret"
 )
@@ -20,7 +19,7 @@ func (c *cli) report() *cobra.Command {
 		Use: "report", Short: "Print what a bug report needs: versions, checks, the list and gpm's log",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			host, findings, log := machine.Describe(), c.examine(cmd.Context()), c.lastOwnLines()
+			host, findings, log := describeMachine(), c.examine(cmd.Context()), c.lastOwnLines()
 			ctx, cancel := context.WithTimeout(cmd.Context(), daemonTimeout)
 			defer cancel()
 			instances, _ := c.instances(ctx, nil) // The daemon's check tells of a failure.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/suggest"
 	"gpm/cmd/internal/view"
 	"gpm/daemon"
 )
@@ -130,7 +129,7 @@ func unknownVerb(root *cobra.Command, args []string) error {
 			verbs = append(append(verbs, verb.Name()), verb.Aliases...)
 		}
 	}
-	if hint := suggest.Nearest(args[0], verbs); hint != "" {
+	if hint := view.DidYouMean(args[0], verbs); hint != "" {
 		return fmt.Errorf("there is no verb %q%s", args[0], hint)
 	}
 	return fmt.Errorf("there is no verb %q; `gpm --help` lists them", args[0])

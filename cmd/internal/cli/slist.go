@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"gpm/cmd/internal/machine"
 )
 
 func (c *cli) slist() *cobra.Command {
@@ -19,7 +17,7 @@ func (c *cli) slist() *cobra.Command {
 	}
 	asText := cmd.Flags().BoolP("tree", "t", false, "print a line for each")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		figures := machine.Figures(250 * time.Millisecond)
+		figures := measureMachine(250 * time.Millisecond)
 		c.json, c.indent = c.json || !*asText, "  "
 		return c.show(figures, func() {
 			for _, name := range slices.Sorted(maps.Keys(figures)) {

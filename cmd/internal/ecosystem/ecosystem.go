@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpm/cmd/internal/suggest"
+	"gpm/cmd/internal/view"
 	"gpm/ipc"
 )
 
@@ -139,7 +139,7 @@ func (f *File) entries(doc document) (entries []entry, _ error) {
 	root, _ := doc.root.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(root)) {
 		if key != "apps" && len(f.Warnings) < mostWarnings {
-			hint := suggest.Nearest(key, []string{"apps"})
+			hint := view.DidYouMean(key, []string{"apps"})
 			warning := fmt.Sprintf("%s: %q is outside every app, and is ignored%s", f.name, key, hint)
 			f.Warnings = append(f.Warnings, warning)
 		}
@@ -172,7 +172,7 @@ func (f *File) declare(e entry, declared *ipc.Declaration) error {
 		if _, isEnvironment := ipc.EnvironmentOf(key); isKey || isEnvironment {
 			known[key] = e.settings[key]
 		} else if len(f.Warnings) < mostWarnings {
-			f.warn(e, key, "the unknown key %q is ignored%s", key, suggest.Nearest(key, keyNames()))
+			f.warn(e, key, "the unknown key %q is ignored%s", key, view.DidYouMean(key, keyNames()))
 		}
 	}
 	spec := &declared.Spec

@@ -15,7 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"gpm/ipc"
-	"gpm/ipc/pm2value"
+	"gpm/ipc/pm2"
 )
 
 // ignoredKeys are PM2's for what gpm does not have, or does unasked.
@@ -40,7 +40,7 @@ var foreignKeys = []string{"watchoptions", "executecommand", "appendenvtoname", 
 // PM2Defaults returns the Spec from which an app starts that is declared in one of PM2's ways.
 func PM2Defaults() (ipc.Spec, error) {
 	spec := ipc.DefaultSpec()
-	if err := spec.Apply(pm2value.Defaults(os.Getenv)); err != nil {
+	if err := spec.Apply(pm2.Defaults(os.Getenv)); err != nil {
 		return spec, fmt.Errorf("a PM2_KILL variable of this shell sets %w", err)
 	}
 	return spec, nil
@@ -134,7 +134,7 @@ func (f *File) takeValues(e entry, settings ipc.Settings) {
 		if _, isEnvironment := ipc.EnvironmentOf(name); !known && !isEnvironment || key.Name == "script" {
 			continue
 		}
-		taken, warning := pm2value.Take(cmp.Or(key.Name, name), settings[name])
+		taken, warning := pm2.ConvertValue(cmp.Or(key.Name, name), settings[name])
 		if settings[name] = taken; taken == nil {
 			delete(settings, name)
 		}

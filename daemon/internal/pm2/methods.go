@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
-	"gpm/ipc/jlist"
+	"gpm/ipc/pm2"
 )
 
 type object = map[string]any
@@ -28,7 +28,7 @@ func (s *session) methods() map[string]method {
 	constant := func(value any) method { return func(json.RawMessage) (any, error) { return value, nil } }
 	return map[string]method{
 		"ping":           constant(object{"msg": "pong"}),
-		"getVersion":     constant(jlist.Version),
+		"getVersion":     constant(pm2.Version),
 		"getMonitorData": with(s.list),
 		"prepare":        with(s.prepare),
 
@@ -96,9 +96,9 @@ func (s *session) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, err
 }
 
 // processes describes a target as PM2 would.
-func (s *server) processes(target string) ([]jlist.Process, error) {
+func (s *server) processes(target string) ([]pm2.Process, error) {
 	apps, err := s.apps.Apps([]string{target}, false)
-	return jlist.Of(apps), err
+	return pm2.List(apps), err
 }
 
 func (s *server) process(of id) (any, error) {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"gpm/ipc"
-	"gpm/ipc/jlist"
+	"gpm/ipc/pm2"
 	"gpm/supervisor"
 )
 
@@ -91,7 +91,7 @@ func (r *roster) look(events ...ipc.Event) {
 
 func (r *roster) note(apps []ipc.App) {
 	for _, app := range apps {
-		for _, process := range jlist.Of([]ipc.App{app}) {
+		for _, process := range pm2.List([]ipc.App{app}) {
 			at := slices.IndexFunc(app.Instances, func(i ipc.Instance) bool { return i.ID == process.ID })
 			m := r.at(app.Name, app.Instances[at].Index)
 			if m.left { // Another has its index now.

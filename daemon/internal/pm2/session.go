@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"gpm/ipc"
-	"gpm/ipc/jlist"
+	"gpm/ipc/pm2"
 )
 
 // id is that of an instance, which the library gives as a number or as a string.
@@ -54,7 +54,7 @@ func newSession(s *server, caller int) *session {
 }
 
 // list leaves out the apps that are only saved, since PM2 has none after a kill.
-func (s *session) list(any) (any, error) { return jlist.Of(s.apps.Awake()), nil }
+func (s *session) list(any) (any, error) { return pm2.List(s.apps.Awake()), nil }
 
 func (s *server) appOf(target string) (ipc.App, error) {
 	apps, err := s.apps.Apps([]string{target}, false)

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
-	"gpm/ipc/pm2value"
+	"gpm/ipc/pm2"
 	"gpm/supervisor"
 )
 
@@ -26,7 +26,7 @@ func known(conf object, without ...string) ipc.Settings {
 		if !has || conf[name] == nil || slices.Contains(without, key.Name) || twice && name != key.Name {
 			continue
 		}
-		value, warning := pm2value.Take(key.Name, conf[name])
+		value, warning := pm2.ConvertValue(key.Name, conf[name])
 		if warning != "" {
 			log.Printf("daemon: from PM2's library: %s: %.500q", key.Name, warning)
 		}

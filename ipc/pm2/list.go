@@ -1,5 +1,8 @@
-// Package jlist describes instances as PM2 does, for `gpm jlist` and for PM2's library.
-package jlist
+// Package pm2 holds the rules of PM2 that both the CLI and the daemon follow:
+// how PM2 lists instances, and how it reads the values of keys and flags.
+//
+// It is not a supported API.
+package pm2
 
 import (
 	"cmp"
@@ -27,8 +30,8 @@ type Process struct {
 	ID    int    `json:"pm_id"`
 }
 
-// Of needs the values of the apps' variables. Of several processes with one id, it takes the one that serves.
-func Of(apps []ipc.App) []Process {
+// List needs the values of the apps' variables. Of several processes with one id, it takes the one that serves.
+func List(apps []ipc.App) []Process {
 	list := []Process{}
 	for _, app := range apps {
 		version := packageVersion(app.Cwd)

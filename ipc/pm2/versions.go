@@ -1,4 +1,4 @@
-package jlist
+package pm2
 
 import (
 	"context"

@@ -1,5 +1,5 @@
-// Package pm2view prints instances with PM2's columns and labels, which scripts cut up with grep and awk.
-package pm2view
+// Package view prints instances with PM2's columns and labels, which scripts cut up with grep and awk.
+package view
 
 import (
 	"cmp"

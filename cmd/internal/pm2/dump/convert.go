@@ -1,4 +1,4 @@
-package pm2dump
+package dump
 
 import (
 	"errors"

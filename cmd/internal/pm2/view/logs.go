@@ -1,4 +1,4 @@
-package pm2view
+package view
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package pm2dump
+package dump
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/ipc/fileserver"
-	"gpm/ipc/pm2value"
+	"gpm/ipc/pm2"
 )
 
 // app is the instances that run the same thing, lowest index first.
@@ -85,7 +85,7 @@ func (a app) settings(warn func(string)) ipc.Settings {
 		"name": first["name"], "script": first["pm_exec_path"], "cwd": first["pm_cwd"], "exec_mode": "fork",
 		"autostart": a.running() > 0,
 	}
-	maps.Copy(settings, pm2value.Defaults(item(first.env()).text))
+	maps.Copy(settings, pm2.Defaults(item(first.env()).text))
 	for _, key := range verbatim {
 		if value := first[key]; value != nil && value != "" && !reflect.DeepEqual(value, first.env()[key]) {
 			settings[key] = value
@@ -112,7 +112,7 @@ func (a app) settings(warn func(string)) ipc.Settings {
 	for _, key := range verbatim {
 		if value := settings[key]; value != nil {
 			var warning string
-			if settings[key], warning = pm2value.Take(key, value); warning != "" {
+			if settings[key], warning = pm2.ConvertValue(key, value); warning != "" {
 				warn(key + ": " + warning)
 			}
 		}

@@ -1,5 +1,4 @@
-// Package pm2value reads the values of PM2's keys and flags as PM2 does, where gpm alone would not.
-package pm2value
+package pm2
 
 import (
 	"encoding/json"
@@ -14,9 +13,9 @@ import (
 	"gpm/ipc"
 )
 
-// Take returns a value as gpm's key takes it, or nil to leave the key unset, and a warning if that is odd.
+// ConvertValue returns a value as gpm's key takes it, or nil to leave the key unset, and a warning if that is odd.
 // A value that gpm takes keeps its meaning, but for a cron line. One that PM2 refuses too comes back as it is.
-func Take(key string, value any) (taken any, warning string) {
+func ConvertValue(key string, value any) (taken any, warning string) {
 	if line, isText := value.(string); isText && key == "cron_restart" {
 		return takeCron(line)
 	}

@@ -1,5 +1,4 @@
-// Package machine tells the figures of the host. One that the host does not give is zero, or left out.
-package machine
+package cli
 
 import (
 	"os"
@@ -12,8 +11,8 @@ import (
 	"gpm/ipc"
 )
 
-// Host is what can be told at once.
-type Host struct {
+// machineInfo is what can be told at once.
+type machineInfo struct {
 	Name      string     `json:"name"`
 	Platform  string     `json:"platform"`
 	Kernel    string     `json:"kernel"`
@@ -24,9 +23,9 @@ type Host struct {
 	Uptime    uint64     `json:"uptime_seconds"`
 }
 
-// Describe tells of this host.
-func Describe() Host {
-	h := Host{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPUs: runtime.NumCPU()}
+// describeMachine tells of this host.
+func describeMachine() machineInfo {
+	h := machineInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPUs: runtime.NumCPU()}
 	h.Name, _ = os.Hostname()
 	h.Kernel, _ = host.KernelVersion()
 	h.Uptime, _ = host.Uptime()

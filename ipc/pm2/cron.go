@@ -1,4 +1,4 @@
-package pm2value
+package pm2
 
 import (
 	"fmt"

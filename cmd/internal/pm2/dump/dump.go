@@ -1,5 +1,5 @@
-// Package pm2dump turns the list that `pm2 save` writes into an ecosystem file.
-package pm2dump
+// Package dump turns the list that `pm2 save` writes into an ecosystem file.
+package dump
 
 import (
 	"bytes"

@@ -1,5 +1,4 @@
-// Package suggest finds what a mistyped word was meant to be.
-package suggest
+package view
 
 import (
 	"fmt"
@@ -10,8 +9,8 @@ import (
 
 const longestWord = 100
 
-// Nearest returns "; did you mean X?", or nothing if no known word is near.
-func Nearest(word string, known []string) string {
+// DidYouMean returns "; did you mean X?", or nothing if no known word is near.
+func DidYouMean(word string, known []string) string {
 	if len(word) > longestWord {
 		return ""
 	}

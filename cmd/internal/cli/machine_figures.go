@@ -1,4 +1,4 @@
-package machine
+package cli
 
 import (
 	"math"
@@ -12,17 +12,17 @@ import (
 
 const megabyte, gigabyte = 1 << 20, 1 << 30
 
-// Figure is one measure.
-type Figure struct {
+// figure is one measure.
+type figure struct {
 	Value float64 `json:"value"`
 	Unit  string  `json:"unit"`
 }
 
-// Figures measures for a span of time. The names and units are those of PM2's slist.
-func Figures(span time.Duration) map[string]Figure {
-	figures := map[string]Figure{}
+// measureMachine measures for a span of time. The names and units are those of PM2's slist.
+func measureMachine(span time.Duration) map[string]figure {
+	figures := map[string]figure{}
 	add := func(name string, value float64, unit string) {
-		figures[name] = Figure{math.Round(value*1000) / 1000, unit}
+		figures[name] = figure{math.Round(value*1000) / 1000, unit}
 	}
 	before, began := transfers(), time.Now()
 	if busy, _ := cpu.Percent(span, false); len(busy) > 0 {
@@ -34,7 +34,7 @@ func Figures(span time.Duration) map[string]Figure {
 			add(name, float64(bytes-earlier)/megabyte/time.Since(began).Seconds(), "mb/s")
 		}
 	}
-	if h := Describe(); h.Memory > 0 {
+	if h := describeMachine(); h.Memory > 0 {
 		add("RAM Total", float64(h.Memory), "b")
 		add("RAM Available", float64(h.Available), "b")
 		add("RAM Active", float64(h.Memory-h.Available), "b")

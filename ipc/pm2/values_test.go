@@ -1,4 +1,4 @@
-package pm2value
+package pm2
 
 import (
 	"encoding/json"
@@ -37,7 +37,7 @@ func TestTake(t *testing.T) {
 		} else if json.Unmarshal([]byte(row[2]), &want) != nil {
 			want = value
 		}
-		if taken, warning := Take(row[0], value); show(taken) != show(want) || (warning == "") != (row[2] == "") {
+		if taken, warning := ConvertValue(row[0], value); show(taken) != show(want) || (warning == "") != (row[2] == "") {
 			t.Errorf("%s: %s became %s, with the warning %q", row[0], row[1], show(taken), warning)
 		}
 	}
@@ -57,7 +57,7 @@ func TestDayFields(t *testing.T) {
 func FuzzTakenCronLinesParse(f *testing.F) {
 	f.Add("*/60 0 1-7 * mon")
 	f.Fuzz(func(t *testing.T, line string) {
-		if taken, _ := Take("cron_restart", line); taken != nil && taken != line {
+		if taken, _ := ConvertValue("cron_restart", line); taken != nil && taken != line {
 			text, _ := taken.(string)
 			if _, err := launch.ParseCron(text); err != nil {
 				t.Errorf("%q became %q: %v", line, taken, err)
