@@ -11,8 +11,8 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/fleet"
-	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/process/cgroup"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/keeper"
@@ -53,15 +53,18 @@ func Adopt(options Options) (*Supervisor, error) {
 	}
 	fds.MakeRoom()
 	dir := &rundir.Dir{Home: options.Home, KeeperPID: os.Getppid()}
-	parent := &child.Parent{Keeper: client, Scanner: &proc.Scanner{Keeper: dir.KeeperPID}, Dir: dir}
-	parent.Cgroups = cgroup.Open(dir.Home)
-	s := &Supervisor{parent: parent, ephemeral: options.Ephemeral}
-	s.fleet = fleet.New(parent, &instance.Machine{Logs: options.Logs}, options.Ephemeral)
+	scanner := &proc.Scanner{Keeper: dir.KeeperPID}
+	cgroups := cgroup.Open(dir.Home)
+	parent := child.NewParent(client, scanner, dir, cgroups)
+	s := &Supervisor{parent: parent, keeper: client, dir: dir, ephemeral: options.Ephemeral}
+	s.fleet = fleet.New(app.Needs{
+		Parent: parent, Keeper: client, Scanner: scanner, Dir: dir, Logs: options.Logs, Ephemeral: options.Ephemeral,
+	})
 	s.Ended, s.end = context.WithCancelCause(context.Background())
 	saved.Sweep(dir.Home)
 	entries = s.pm2.adopt(entries)
 	left := leftByKeeper(dir, entries) // before anything is spawned
-	abandoned := parent.Cgroups.Sweep(keysOf(entries))
+	abandoned := cgroups.Sweep(keysOf(entries))
 	apps, unowned := store.Sort(entries)
 	resume, err := s.fleet.Restore(apps)
 	if err != nil {
@@ -74,7 +77,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	if err := client.Settle(); err != nil {
 		return nil, fmt.Errorf("the keeper cannot move to this binary: %w", err)
 	}
-	s.pm2.open(parent)
+	s.pm2.open(dir, client)
 	resume()
 	for _, entry := range unowned {
 		parent.Adopt(entry, child.Events{}).Kill()
@@ -113,7 +116,7 @@ func (k keeperEvents) Called(key string, call handoff.Call) {
 func (k keeperEvents) ShutdownAsked() { k.queue.Post(func() { go k.shutDown() }) }
 
 func (s *Supervisor) clearRunDir() error {
-	return s.parent.Dir.Clear(!s.ephemeral && HasSaved(s.parent.Dir.Home))
+	return s.dir.Clear(!s.ephemeral && HasSaved(s.dir.Home))
 }
 
 // shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
@@ -126,7 +129,7 @@ func (s *Supervisor) shutDown(asking *child.Script, report func(ipc.Progress)) e
 	if err := s.clearRunDir(); err != nil {
 		log.Print(err)
 	}
-	if err := s.parent.Keeper.Quit(); err != nil {
+	if err := s.keeper.Quit(); err != nil {
 		return err
 	}
 	return ErrShutDown
@@ -136,7 +139,7 @@ func (s *Supervisor) shutDown(asking *child.Script, report func(ipc.Progress)) e
 func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 	deadline, told := time.Now().Add(longestUpdateWait), map[string]bool{}
 	for ; ; time.Sleep(20 * time.Millisecond) {
-		switch busy, err := s.fleet.CloseIfIdle(func() error { return s.parent.Keeper.Update(binary) }); {
+		switch busy, err := s.fleet.CloseIfIdle(func() error { return s.keeper.Update(binary) }); {
 		case err != nil:
 			return err
 		case busy == "":
@@ -153,7 +156,7 @@ func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 }
 
 // FailedUpdate says why this daemon runs in place of one from another binary, if it does.
-func (s *Supervisor) FailedUpdate() string { return s.parent.Keeper.FailedUpdate }
+func (s *Supervisor) FailedUpdate() string { return s.keeper.FailedUpdate }
 
 // Suspend stops every app for good, at a moment when the keeper has all that it knows.
 func (s *Supervisor) Suspend() { s.fleet.Suspend() }

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/sockets/fds"
 )
 
@@ -30,7 +30,7 @@ func (s *Supervisor) PM2Sockets() (rpc, pub *os.File, _ error) {
 }
 
 // PM2Home is the folder of those sockets.
-func (s *Supervisor) PM2Home() string { return s.parent.Dir.PM2Home() }
+func (s *Supervisor) PM2Home() string { return s.dir.PM2Home() }
 
 // Awake describes the apps that are more than saved.
 func (s *Supervisor) Awake() []ipc.App { return s.fleet.Awake() }
@@ -57,18 +57,18 @@ func (p *pm2Sockets) adopt(entries []keeper.Entry) []keeper.Entry {
 }
 
 // open comes before any app is spawned. The apps run even if it fails, as on a full disk.
-func (p *pm2Sockets) open(parent *child.Parent) {
+func (p *pm2Sockets) open(dir *rundir.Dir, client *keeper.Client) {
 	if p.files != nil {
 		return
 	}
 	for _, name := range []string{"rpc.sock", "pub.sock"} {
-		fd, err := parent.Dir.ListenForPM2(name)
+		fd, err := dir.ListenForPM2(name)
 		if p.err = errors.Join(p.err, err); err == nil {
 			p.files = append(p.files, fd)
 		}
 	}
 	if p.err == nil {
-		p.err = parent.Keeper.Put(pm2Key, nil, p.files...)
+		p.err = client.Put(pm2Key, nil, p.files...)
 	}
 	if p.err != nil {
 		fds.Close(p.files...)

@@ -11,6 +11,8 @@ import (
 	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/fleet"
 	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/rundir"
 )
 
 // Supervisor is the apps of one home. It is safe for concurrent use.
@@ -21,6 +23,8 @@ type Supervisor struct {
 	end       context.CancelCauseFunc
 	fleet     *fleet.Fleet
 	parent    *child.Parent
+	keeper    *keeper.Client
+	dir       *rundir.Dir
 	ephemeral bool
 	pm2       pm2Sockets
 }

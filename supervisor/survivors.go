@@ -57,7 +57,7 @@ func (s *Supervisor) stopSurvivors(lines []keeper.LedgerLine, groups []cgroup.Gr
 		}
 	}
 	for _, line := range lines {
-		keeper.StrikeFromLedger(s.parent.Dir.Home, line.PID)
+		keeper.StrikeFromLedger(s.dir.Home, line.PID)
 	}
 	if killed = slices.ContainsFunc(lines, keeper.LedgerLine.OfThisBoot); killed {
 		log.Print("daemon: the last keeper was killed; its apps are stopped, and start again")

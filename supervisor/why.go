@@ -17,7 +17,7 @@ func (s *Supervisor) Why(target string) (ipc.Story, error) {
 	a, err := s.fleet.One(target)
 	if err == nil {
 		return a.Why()
-	} else if story, _ := crashes.Read(s.parent.Dir.Home, target); len(story.Crashes) > 0 {
+	} else if story, _ := crashes.Read(s.dir.Home, target); len(story.Crashes) > 0 {
 		return new(secret.Masker).Story(story), nil
 	}
 	return ipc.Story{}, err

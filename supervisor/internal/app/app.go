@@ -10,15 +10,19 @@ import (
 	"time"
 
 	"gpm/ipc"
+	"gpm/logs"
 	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/revision/release"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/rollout/task"
+	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/store"
 	"gpm/supervisor/internal/traffic"
 )
@@ -28,7 +32,15 @@ type App struct {
 	Name    string
 	Created time.Time
 
+	key         store.Key
 	neighbours  Neighbours
+	spawner     *child.Spawner
+	ports       *port.Set
+	balancer    traffic.Balancer
+	hub         *hub.Hub
+	requests    *requests.Meter
+	logs        *logs.Store
+	log         *logs.Log
 	group       *instance.Group
 	committer   *committer
 	actor       *actor.Actor
@@ -63,7 +75,7 @@ func (a *App) commit() commit {
 	c := commit{
 		record: store.RecordOf(a.state),
 		saved:  a.state.Saved(),
-		plan:   traffic.PlanOf(a.state, a.group.Site.Key, a.knock),
+		plan:   traffic.PlanOf(a.state, a.key, a.knock),
 		view:   a.look(),
 	}
 	for _, share := range a.state.Shares() {

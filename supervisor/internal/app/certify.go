@@ -9,7 +9,7 @@ import (
 func (h *host) Certify(r *revision.Revision) ([]string, error) {
 	var warnings []string
 	err := h.aside(func(ctx context.Context) (err error) {
-		warnings, err = h.app.group.Balancer.Certify(ctx, r)
+		warnings, err = h.app.balancer.Certify(ctx, r)
 		return err
 	})
 	if err != nil {

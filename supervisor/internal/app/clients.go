@@ -7,7 +7,6 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
-	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
@@ -15,21 +14,24 @@ import (
 
 // clientWatch warns once for each revision if sticky balancing has nothing to tell clients apart by.
 type clientWatch struct {
+	addresses func() []addr.Address
+	note      func(instance int, line string)
+
 	warned *revision.Revision
 	next   time.Time
 	pause  time.Duration
 }
 
 // look returns when to look again, if ever.
-func (w *clientWatch) look(v *View, group *instance.Group) time.Time {
+func (w *clientWatch) look(v *View) time.Time {
 	if v == nil || !v.Wanted || !v.spreadsByAddress() || w.warned == v.Revision {
 		return time.Time{}
 	} else if time.Now().Before(w.next) {
 		return w.next
 	}
-	if warning := oneClientWarning(group.Site.Ports); warning != "" {
+	if warning := oneClientWarning(w.addresses()); warning != "" {
 		w.warned = v.Revision
-		group.Site.Log.Note(logs.NoInstance, warning)
+		w.note(logs.NoInstance, warning)
 	}
 	w.pause = min(2*w.pause+time.Second, time.Minute)
 	w.next = time.Now().Add(w.pause)
@@ -37,11 +39,11 @@ func (w *clientWatch) look(v *View, group *instance.Group) time.Time {
 }
 
 func (v *View) spreadsByAddress() bool {
-	return v.Revision.Spec.Balance == ipc.Sticky && v.durable.Count > 1 && !v.Revision.Proxied()
+	return v.Revision.Spec.Balance == ipc.Sticky && v.durable.Count > 1 && !v.Revision.Observer().RoutesRequests()
 }
 
-func oneClientWarning(ports *port.Set) string {
-	client, only := port.OnlyClient(slices.DeleteFunc(ports.Addresses(), addr.Address.IsUDP))
+func oneClientWarning(addresses []addr.Address) string {
+	client, only := port.OnlyClient(slices.DeleteFunc(addresses, addr.Address.IsUDP))
 	if !only {
 		return ""
 	}

@@ -87,7 +87,7 @@ func (a *App) Suspend() {
 }
 
 // HandOver follows the suspension of all apps, as one may wait for another's ports until then.
-func (a *App) HandOver() { a.group.Site.Ports.HandOver() }
+func (a *App) HandOver() { a.ports.HandOver() }
 
 // The verbs below wait for nothing, so they need no place among the commands.
 
@@ -109,7 +109,7 @@ func (a *App) Flush(caller task.Caller) error {
 	for index, id := range v.IDs {
 		copies = append(copies, a.group.Output(v.Revision, id, index).Copies...)
 	}
-	if err := a.group.Machine.Logs.Flush(a.Name, copies...); err != nil {
+	if err := a.logs.Flush(a.Name, copies...); err != nil {
 		return err
 	}
 	a.committer.tell(events.Say("logs emptied"), []task.Caller{caller})
@@ -155,4 +155,4 @@ func (a *App) Configure(change ipc.ConfigChange) (changed bool, err error) {
 }
 
 // Hub carries the app's messages.
-func (a *App) Hub() *hub.Hub { return a.group.Hub }
+func (a *App) Hub() *hub.Hub { return a.hub }

@@ -14,6 +14,7 @@ import (
 	"gpm/supervisor/internal/hook"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout/task"
 	"gpm/supervisor/internal/store"
@@ -33,15 +34,21 @@ type commit struct {
 
 // committer stores an app's state, and then makes the world follow it. It has a goroutine of its own.
 type committer struct {
-	group   *instance.Group
-	keeper  *store.Keeper
-	disk    *store.Disk
-	alerts  hook.Alerts
-	crashes *crashes.Book
-	secrets *secrets
-	removed func()
-	actor   *actor.Actor
-	view    atomic.Pointer[View]
+	name     string
+	log      *logs.Log
+	config   *rundir.Config
+	hub      *hub.Hub
+	steer    func(traffic.Plan)
+	publish  func(ipc.Event)
+	logError func(error)
+	keeper   *store.Keeper
+	disk     *store.Disk
+	alerts   *hook.Alerts
+	crashes  *crashes.Book
+	secrets  *secrets
+	removed  func()
+	actor    *actor.Actor
+	view     atomic.Pointer[View]
 
 	pending       *commit
 	applied       *View // nil before the first commit
@@ -64,7 +71,7 @@ func (c *committer) pass(batch func()) {
 		c.apply(c.pending)
 		c.pending = nil
 	}
-	c.actor.WakeAt(c.clients.look(c.applied, c.group))
+	c.actor.WakeAt(c.clients.look(c.applied))
 }
 
 func (c *committer) apply(next *commit) {
@@ -73,7 +80,7 @@ func (c *committer) apply(next *commit) {
 		c.store(next)
 		c.configure(next.view)
 	}
-	c.group.Balancer.Steer(next.plan)
+	c.steer(next.plan)
 	c.employ(next)
 	c.applied = next.view
 	c.view.Store(next.view)
@@ -90,7 +97,7 @@ func (c *committer) apply(next *commit) {
 
 func (c *committer) store(next *commit) {
 	changed, err := c.keeper.Put(next.record)
-	if c.group.Site.Complain(err); changed || c.applied == nil {
+	if c.logError(err); changed || c.applied == nil {
 		c.disk.Set(next.saved)
 	}
 }
@@ -98,15 +105,15 @@ func (c *committer) store(next *commit) {
 // configure applies the settings that are the app's, and not each process's.
 func (c *committer) configure(next *View) {
 	if c.applied == nil || c.applied.Revision != next.Revision {
-		c.group.Site.Log.RotateBy(instance.Rotation(&next.Revision.Spec))
+		c.log.RotateBy(instance.Rotation(&next.Revision.Spec))
 	}
 	if next.Config.Version == 0 || c.applied != nil && c.applied.Config.Version == next.Config.Version {
 		return
 	}
-	c.configFailure = c.group.Config.Set(next.Config.Data)
-	c.group.Site.Complain(c.configFailure)
+	c.configFailure = c.config.Set(next.Config.Data)
+	c.logError(c.configFailure)
 	line, _ := ipc.ConfigLine(next.Config) // The model has checked it.
-	c.group.Hub.Configure(line)
+	c.hub.Configure(line)
 }
 
 func (c *committer) employ(next *commit) {
@@ -115,15 +122,15 @@ func (c *committer) employ(next *commit) {
 		members = append(members, worker.Member())
 	}
 	patience := time.Duration(next.view.Revision.Spec.ListenTimeout)
-	c.group.Hub.Employ(members, !next.plan.Stopped, patience, next.plan.Knock)
+	c.hub.Employ(members, !next.plan.Stopped, patience, next.plan.Knock)
 }
 
 // remove ends an app that has no process left. Its log stays.
 func (c *committer) remove() {
 	c.disk.Close()
-	c.group.Config.Remove()
-	c.group.Site.Complain(c.keeper.Delete())
-	c.group.Site.Log.Close()
+	c.config.Remove()
+	c.logError(c.keeper.Delete())
+	c.log.Close()
 	c.removed()
 	c.tell(events.Emit(ipc.Event{Type: ipc.EventDeleted, Message: "it is deleted"}), nil)
 }
@@ -137,12 +144,12 @@ func (c *committer) current() *revision.Revision {
 
 // tell is for any goroutine. Only the log gets the notice unmasked.
 func (c *committer) tell(n events.Notice, callers []task.Caller) {
-	n.Time, n.App = time.Now(), c.group.Site.Name
+	n.Time, n.App = time.Now(), c.name
 	if index := logs.NoInstance; n.Log && c.current() != nil {
 		if n.Instance != nil {
 			index = *n.Instance
 		}
-		c.group.Site.Log.Note(index, n.Message)
+		c.log.Note(index, n.Message)
 	}
 	if n.Progress || n.Type != "" {
 		n.Event = c.secrets.masker().Event(n.Event)
@@ -154,7 +161,7 @@ func (c *committer) tell(n events.Notice, callers []task.Caller) {
 		}
 	}
 	if n.Type != "" {
-		c.group.Machine.Bus.Publish(n.Event)
+		c.publish(n.Event)
 	}
 	if hook.Alarms(n.Type) {
 		c.crashes.Explain(n.Event, c.alerts.Raise)

@@ -67,7 +67,7 @@ func (h *host) Unsave() error {
 
 func (h *host) ClosePorts() error {
 	return h.briefly(func(ctx context.Context) error {
-		h.app.group.Balancer.CloseUnused(ctx)
+		h.app.balancer.CloseUnused(ctx)
 		return nil
 	})
 }
@@ -77,7 +77,7 @@ func (h *host) OpenPorts(r *revision.Revision) error {
 		if err := resolve.CheckFiles(r); err != nil {
 			return err
 		}
-		return h.app.group.Balancer.Open(r)
+		return h.app.balancer.Open(r)
 	})
 }
 
@@ -142,7 +142,7 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 	var output []string
 	err := h.aside(func(ctx context.Context) (err error) {
 		build := func() {
-			output, err = hook.Hook{Revision: unbuilt, Line: unbuilt.Spec.Build}.Run(ctx, h.app.group.Site)
+			output, err = hook.Hook{Revision: unbuilt, Line: unbuilt.Spec.Build}.Run(ctx, h.app.spawner)
 		}
 		if files != nil {
 			files.Building(build)

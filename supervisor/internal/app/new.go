@@ -3,6 +3,7 @@ package app
 import (
 	"time"
 
+	"gpm/logs"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/channel/requests"
@@ -12,6 +13,8 @@ import (
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/rollout/task"
 	"gpm/supervisor/internal/sockets/addr"
@@ -20,28 +23,8 @@ import (
 	"gpm/supervisor/internal/traffic"
 )
 
-// firstSaveDelay puts off a look at the disk. A command saves before that, and a daemon's start has more to do.
-const firstSaveDelay = 500 * time.Millisecond
-
-// Neighbours is the little that an app knows of the others.
-type Neighbours interface {
-	// DependsOn reports whether any app depends on the one named.
-	DependsOn(name string) bool
-	// Holder names an app that has a port, but for the one named.
-	Holder(address addr.Address, except string) string
-	// Remove is called once nothing of a deleted app is left.
-	Remove(name string)
-}
-
-// Daemon is what all apps share.
-type Daemon struct {
-	Parent     *child.Parent
-	Machine    *instance.Machine
-	Neighbours Neighbours
-	Doors      traffic.Doors
-	// Ephemeral leaves the saved list alone.
-	Ephemeral bool
-}
+// Entries are all that the keeper holds for one app.
+type Entries = []keeper.Entry
 
 // New returns an app of which the keeper has nothing. A command or Wake must follow.
 func (d *Daemon) New(state *model.App) *App {
@@ -49,89 +32,129 @@ func (d *Daemon) New(state *model.App) *App {
 	return a
 }
 
-// Restore rebuilds an app that the keeper holds, and acts on nothing. What it returns has the app go on.
-func (d *Daemon) Restore(held *store.Held, ids *model.IDs) (_ *App, resume func(), _ error) {
+// Restore rebuilds an app that the keeper holds, and acts on nothing until resume is called.
+// The app is nil if it was deleted, and has only left proxies that other apps use.
+func (d *Daemon) Restore(entries Entries, ids *model.IDs) (_ *App, resume func(), _ error) {
+	held, err := store.Open(entries)
+	if err != nil {
+		return nil, nil, err
+	}
+	if held.App == nil {
+		resume, err = d.restoreProxies(store.Key(entries[0].Key), held)
+		return nil, resume, err
+	}
 	state := held.App
 	state.Clock.Now = time.Now()
 	state.Adopt(ids)
 	a, proxy := d.assemble(state, held.Record)
-	for _, socket := range held.Sockets {
-		if err := a.group.Site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
-			return nil, nil, err
-		}
+	if err := adoptSockets(a.ports, held); err != nil {
+		return nil, nil, err
 	}
-	if plan := traffic.PlanOf(state, a.group.Site.Key, a.knock); len(held.Proxies) > 0 || plan.Proxies != nil {
+	if plan := traffic.PlanOf(state, a.key, a.knock); len(held.Proxies) > 0 || plan.Proxies != nil {
 		proxy.Restoring()
 	}
 	return a, func() {
-		a.actor.Call(func() { // Its first pass must find all of them.
+		a.actor.Call(func() { // The app's first pass must find all of its processes.
 			for _, p := range state.Processes {
 				a.newInstance(p).Adopt(p, held.Entries[p.Serial])
 			}
-			for _, front := range held.Proxies {
-				proxy.Adopt(front, held.Entries[front.Serial])
+			for _, process := range held.Proxies {
+				proxy.Adopt(process, held.Entries[process.Serial])
 			}
 			a.scheduler.Resume()
-			a.steps = append(a.steps, a.group.Site.ReleaseOrphans)
+			a.steps = append(a.steps, a.spawner.ReleaseOrphans)
 		})
 	}, nil
 }
 
-// RestoreHost rebuilds what a deleted app has left to others: its proxies, and their sockets.
-func (d *Daemon) RestoreHost(key store.Key, held *store.Held) (resume func(), _ error) {
-	const name = "-proxy" // No app can have it.
-	site := &child.Site{Parent: d.Parent, Name: name, Key: key, Log: d.Machine.Logs.Open(name)}
-	site.Holder = func(address addr.Address) string { return d.Neighbours.Holder(address, name) }
-	site.Ports = port.NewSet(d.Parent.Keeper, key.Ports(), func(string) {})
+func adoptSockets(ports *port.Set, held *store.Held) error {
 	for _, socket := range held.Sockets {
-		if err := site.Ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
-			return nil, err
+		if err := ports.Adopt(socket.Key, socket.Record, socket.Files[0]); err != nil {
+			return err
 		}
 	}
-	sockets := traffic.Sockets{Site: site, Rebalancer: new(traffic.Rebalancer)}
-	host := d.Doors.NewProxy(site, sockets, traffic.Reporter{})
-	host.Restoring()
+	return nil
+}
+
+// restoreProxies rebuilds what a deleted app has left to other apps: its proxies, and their sockets.
+func (d *Daemon) restoreProxies(key store.Key, held *store.Held) (resume func(), _ error) {
+	const name = "-proxy" // No app can have this name.
+	ports := port.NewSet(d.needs.Keeper, key.Ports(), func(string) {})
+	if err := adoptSockets(ports, held); err != nil {
+		return nil, err
+	}
+	spawner := d.newSpawner(name, key, d.needs.Logs.Open(name), ports)
+	sockets := traffic.Sockets{Ports: ports, LogError: spawner.LogError, Rebalancer: new(traffic.Rebalancer)}
+	proxy := d.doors.NewProxy(spawner, sockets, traffic.Reporter{})
+	proxy.Restoring()
 	return func() {
-		for _, front := range held.Proxies {
-			host.Adopt(front, held.Entries[front.Serial])
+		for _, process := range held.Proxies {
+			proxy.Adopt(process, held.Entries[process.Serial])
 		}
-		host.Steer(traffic.Plan{Stopped: true})
-		site.ReleaseOrphans()
+		proxy.Steer(traffic.Plan{Stopped: true})
+		spawner.ReleaseOrphans()
 	}, nil
 }
 
+func (d *Daemon) newSpawner(name string, key store.Key, log *logs.Log, ports *port.Set) *child.Spawner {
+	holder := func(address addr.Address) string { return d.neighbours.Holder(address, name) }
+	return d.needs.Parent.NewSpawner(name, key, log, ports, holder)
+}
+
+// assemble makes the parts of an app, and gives each part what it needs.
 func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traffic.Proxy) {
 	name := state.Name()
-	a := &App{Name: name, Created: state.Created, neighbours: d.Neighbours, state: state}
-	a.instances, a.actor = map[*model.Process]*instance.Instance{}, actor.New(a.pass)
-	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Host { return &host{app: a, task: t} })
-
-	site := &child.Site{Parent: d.Parent, Name: name, Key: store.KeyOf(name), Log: d.Machine.Logs.Open(name)}
-	site.Holder = func(address addr.Address) string { return d.Neighbours.Holder(address, name) }
-	group := &instance.Group{Machine: d.Machine, Site: site, Hub: hub.New()}
-	group.Rebalancer, group.Requests = new(traffic.Rebalancer), new(requests.Meter)
-	site.Ports = port.NewSet(d.Parent.Keeper, site.Key.Ports(), group.Stalled)
-	site.Ports.Lost = func(loss error) { a.tell(events.Warn("%v", loss)) }
-	sockets := traffic.Sockets{Site: site, Rebalancer: group.Rebalancer}
-	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: group.Requests.Add}
-	proxy := d.Doors.NewProxy(site, sockets, reporter)
-	group.Balancer, group.Config = proxy, d.Parent.Dir.Config(site.Key, state.Config.Data)
-	a.group, a.watcher = group, watcher{group: group, wake: a.actor.Wake, tell: a.tell}
-
-	known := new(secrets)
-	known.follow(state)
-	c := &committer{
-		group:   group,
-		keeper:  store.NewKeeper(d.Parent.Keeper, site.Key, inKeeper),
-		disk:    store.NewDisk(d.Parent.Dir.Home, name, time.Now().Add(firstSaveDelay)),
-		crashes: crashes.Open(d.Parent.Dir.Home, name, d.Machine.Logs, known.masker),
-		secrets: known,
-		removed: func() { d.Neighbours.Remove(name) },
+	a := &App{
+		Name: name, Created: state.Created, key: store.KeyOf(name), neighbours: d.neighbours, state: state,
+		logs: d.needs.Logs, log: d.needs.Logs.Open(name), hub: hub.New(), requests: new(requests.Meter),
+		instances: map[*model.Process]*instance.Instance{},
 	}
-	c.actor, c.alerts = actor.New(c.pass), hook.Alerts{Site: site, Current: c.current}
-	if a.committer = c; d.Ephemeral {
+	a.actor = actor.New(a.pass)
+	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Host { return &host{app: a, task: t} })
+	a.watcher = watcher{home: d.Home(), writesFor: d.instances.WritesFor, wake: a.actor.Wake, tell: a.tell}
+
+	a.ports = port.NewSet(d.needs.Keeper, a.key.Ports(), func(owner string) { a.group.Stalled(owner) })
+	a.ports.Lost = func(loss error) { a.tell(events.Warn("%v", loss)) }
+	a.spawner = d.newSpawner(name, a.key, a.log, a.ports)
+
+	rebalancer := new(traffic.Rebalancer)
+	sockets := traffic.Sockets{Ports: a.ports, LogError: a.spawner.LogError, Rebalancer: rebalancer}
+	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: a.requests.Add}
+	proxy := d.doors.NewProxy(a.spawner, sockets, reporter)
+	a.balancer = proxy
+
+	config := d.needs.Dir.Config(a.key, state.Config.Data)
+	a.group = instance.NewGroup(instance.Needs{
+		Shared: &d.instances, Spawner: a.spawner, Dir: d.needs.Dir, Logs: a.logs, Publish: d.bus.Publish,
+		Ports: a.ports, Hub: a.hub, Config: config, Balancer: proxy, Rebalancer: rebalancer, Requests: a.requests,
+	})
+	a.committer = d.newCommitter(a, config, inKeeper)
+	return a, proxy
+}
+
+func (d *Daemon) newCommitter(a *App, config *rundir.Config, inKeeper store.Record) *committer {
+	known := new(secrets)
+	known.follow(a.state)
+	c := &committer{
+		name:     a.Name,
+		keeper:   store.NewKeeper(d.needs.Keeper, a.key, inKeeper),
+		disk:     store.NewDisk(d.Home(), a.Name),
+		log:      a.log,
+		config:   config,
+		hub:      a.hub,
+		steer:    a.balancer.Steer,
+		publish:  d.bus.Publish,
+		logError: a.spawner.LogError,
+		crashes:  crashes.Open(d.Home(), a.Name, a.logs, known.masker),
+		secrets:  known,
+		removed:  func() { d.neighbours.Remove(a.Name) },
+		clients:  clientWatch{addresses: a.ports.Addresses, note: a.log.Note},
+	}
+	c.actor = actor.New(c.pass)
+	c.alerts = hook.NewAlerts(a.spawner, c.current)
+	if d.Ephemeral() {
 		c.disk.Close()
 	}
 	c.view.Store(a.look())
-	return a, proxy
+	return c
 }

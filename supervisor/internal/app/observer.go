@@ -14,7 +14,7 @@ import (
 // These make a host a [rollout.Observer].
 
 func (h *host) Observe(j *judge.Judge, revision int) {
-	meter := h.app.group.Requests
+	meter := h.app.requests
 	if j == nil {
 		meter.Observe(nil)
 		return
@@ -41,7 +41,7 @@ func (h *host) Tally(processes model.Processes, patience time.Duration) (allHear
 		for _, i := range instances {
 			all.Go(func() { silent.CompareAndSwap(false, !i.Tally(ctx)) })
 		}
-		h.app.group.Balancer.Tally(ctx)
+		h.app.balancer.Tally(ctx)
 		all.Wait()
 		return nil
 	})

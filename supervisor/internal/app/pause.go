@@ -14,7 +14,7 @@ import (
 // Pause has the proxy hold new requests. What it returns waits until those in flight have ended.
 func (a *App) Pause(caller task.Caller) (wait func() error) {
 	r := a.View().Revision
-	if !r.Proxied() {
+	if !r.Observer().RoutesRequests() {
 		return func() error {
 			return errors.New("only the proxy can hold requests; reload it with `--proxy ADDRESS` first")
 		}
@@ -24,7 +24,7 @@ func (a *App) Pause(caller task.Caller) (wait func() error) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.Spec.DrainTimeout)+time.Second)
 		defer cancel()
 		resume := "`gpm resume " + shell.Quote(a.Name) + "`"
-		switch active, heard := a.group.Balancer.AwaitPaused(ctx); {
+		switch active, heard := a.balancer.AwaitPaused(ctx); {
 		case !heard:
 			return fmt.Errorf("a proxy has not confirmed the pause, and may be an earlier release's; "+
 				"try again when `gpm describe` lists only one, or run %s", resume)

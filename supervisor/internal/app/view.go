@@ -65,7 +65,7 @@ func (a *App) look() *View {
 		FirstStartDue: state.FirstStartDue, Resurrecting: state.Resurrecting, Halted: state.Slots.Halted(),
 		durable: state.Durable, revisions: maps.Clone(state.Revisions), incidents: state.Incidents,
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
-		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Proxied(), deleted: state.Deleted(),
+		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Observer().RoutesRequests(), deleted: state.Deleted(),
 	}
 	v.Deploys = state.Deploys()
 	if barred := state.Barred(); barred != "" {
@@ -82,7 +82,7 @@ func (a *App) look() *View {
 	for _, p := range state.Processes {
 		r := row{Instance: state.DescribeProcess(p), revision: p.Revision}
 		if p.Root.PID != 0 {
-			r.process, r.key, r.root, r.found = a.instances[p], a.group.Site.Key.Process(p.Serial), proc.Root(p.Root), p.Findings
+			r.process, r.key, r.root, r.found = a.instances[p], a.key.Process(p.Serial), proc.Root(p.Root), p.Findings
 			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
 			r.handoff = p.Handoff && p.Number == state.Current
 		}
@@ -136,10 +136,10 @@ func (a *App) Recipients(ids []int) (to []Recipient) {
 
 // Describe reports on the app, with the instances that have these ids, or all for nil.
 func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
-	v, site := a.View(), a.group.Site
-	r, leases := v.Revision, site.Ports.Leases()
+	v := a.View()
+	r, leases := v.Revision, a.ports.Leases()
 	described := ipc.App{
-		Name: a.Name, Created: a.Created, Count: v.durable.Count, LogFile: a.group.Machine.Logs.Path(a.Name),
+		Name: a.Name, Created: a.Created, Count: v.durable.Count, LogFile: a.logs.Path(a.Name),
 		File: r.File, Base: r.Base, Spec: r.Spec, Environment: r.Environment, Env: r.Env,
 		Revision: r.Number, Release: r.Folder(), Code: r.Code, Script: r.Script, Command: r.Args, Cwd: r.Cwd,
 		Mode: r.Mode(), Sharing: v.sharing(len(leases) > 0), ConfigVersion: v.Config.Version,
@@ -150,7 +150,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		described.OverdueAt = cmp.Or(v.durable.LastSuccess, v.durable.Awaited).Add(time.Duration(r.Spec.OverdueAfter))
 	}
 	var err error
-	if described.LostLogLines, err = site.Log.Lost(); err != nil {
+	if described.LostLogLines, err = a.log.Lost(); err != nil {
 		described.LogError = err.Error()
 	}
 	for _, each := range v.rowsOf(ids) {
@@ -162,7 +162,7 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		described.Instances = append(described.Instances, each.Instance)
 	}
 	if ids == nil {
-		described.Proxies = a.group.Balancer.Describe(snapshot)
+		described.Proxies = a.balancer.Describe(snapshot)
 	}
 	for i := range described.Proxies {
 		described.Proxies[i].Name, described.Proxies[i].Namespace = a.Name, r.Spec.Namespace
@@ -173,8 +173,8 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		}
 	}
 	if snapshot.Detailed {
-		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(site.Ports), resolve.Unenforced(v.Revision))
-		described.RequestTotals, described.Inherited = a.group.Requests.Totals(), r.Inherited()
+		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(a.ports), resolve.Unenforced(v.Revision))
+		described.RequestTotals, described.Inherited = a.requests.Totals(), r.Inherited()
 	}
 	return described
 }
@@ -192,26 +192,26 @@ func (v *View) sharing(hasLeases bool) ipc.Sharing {
 
 func (v *View) warnings(ports *port.Set) []string {
 	if v.spreadsByAddress() {
-		if warning := oneClientWarning(ports); warning != "" {
+		if warning := oneClientWarning(ports.Addresses()); warning != "" {
 			return append(slices.Clone(v.caveats), warning)
 		}
 	}
 	return v.caveats
 }
 
-// Sample takes the CPU time of each process.
-func (a *App) Sample(snapshot *usage.Snapshot) {
+// sample takes the CPU time of each process.
+func (a *App) sample(snapshot *usage.Snapshot) {
 	for _, r := range a.View().rows {
 		if r.process != nil {
 			snapshot.CPU(r.root, r.Started)
 		}
 	}
-	a.group.Balancer.Describe(snapshot)
+	a.balancer.Describe(snapshot)
 }
 
 // Holds reports whether a process of the app has a socket on the port of an address.
 func (a *App) Holds(address addr.Address) bool {
-	for _, leases := range a.group.Site.Ports.Leases() {
+	for _, leases := range a.ports.Leases() {
 		if slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address.SamePort(address) }) {
 			return true
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/revision/resolve"
@@ -19,9 +18,10 @@ import (
 
 // watcher keeps a watch on the files of one revision.
 type watcher struct {
-	group *instance.Group
-	wake  func()
-	tell  func(events.Notice)
+	home      string
+	writesFor func(path string) (file string, apps []string)
+	wake      func()
+	tell      func(events.Notice)
 
 	files    *watch.Watcher // nil if there is none
 	revision *revision.Revision
@@ -80,7 +80,7 @@ func (w *watcher) follow(r *revision.Revision) {
 	var rules watch.Rules
 	if r != nil {
 		rules = resolve.WatchRules(r)
-		rules.Home = w.group.Site.Parent.Dir.Home
+		rules.Home = w.home
 	}
 	if w.files != nil {
 		held := w.files.Rules()
@@ -101,7 +101,7 @@ func (w *watcher) listener(app string) watch.Listener {
 		Wake: w.wake,
 		Warn: func(message string) { w.tell(events.Warn("%s", message)) },
 		Writes: func(path string, named bool) bool {
-			file, apps := w.group.Machine.WritesFor(path)
+			file, apps := w.writesFor(path)
 			return slices.Contains(apps, app) || !named && slices.Contains([]string{".log", ".pid"}, filepath.Ext(file))
 		},
 	}

@@ -13,19 +13,15 @@ import (
 	"gpm/ipc"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/app"
-	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/process/child"
-	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Fleet is safe for concurrent use. The zero value has no app, and can only Check.
 type Fleet struct {
-	daemon app.Daemon
+	daemon *app.Daemon
 	apps   registry
 	ids    model.IDs
-	meter  usage.Meter
 
 	admitting sync.Mutex // spans the checking of a command and its place in every app's queue
 	closing   bool
@@ -33,14 +29,14 @@ type Fleet struct {
 	damage    []error         // in the saved files, and not yet reported
 }
 
-// New returns an empty fleet. An ephemeral one leaves the saved list alone.
-func New(parent *child.Parent, machine *instance.Machine, ephemeral bool) *Fleet {
+// New returns an empty fleet.
+func New(needs app.Needs) *Fleet {
 	f := &Fleet{renaming: map[string]bool{}}
-	f.daemon.Parent, f.daemon.Machine, f.daemon.Neighbours, f.daemon.Ephemeral = parent, machine, &f.apps, ephemeral
+	f.daemon = app.NewDaemon(needs, &f.apps)
 	return f
 }
 
-func (f *Fleet) home() string { return f.daemon.Parent.Dir.Home }
+func (f *Fleet) home() string { return f.daemon.Home() }
 
 func (f *Fleet) add(state *model.App) *app.App {
 	a := f.daemon.New(state)
@@ -65,7 +61,7 @@ func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
 }
 
 func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
-	shared, apps := f.meter.Snapshot(f.daemon.Parent.Scanner, detailed), make([]ipc.App, len(matches))
+	shared, apps := f.daemon.Snapshot(detailed), make([]ipc.App, len(matches))
 	actor.Split(len(matches), func(from, to int) {
 		snapshot := *shared // Its survey is for one goroutine.
 		for i := from; i < to; i++ {
@@ -73,13 +69,6 @@ func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
 		}
 	})
 	return apps
-}
-
-func (f *Fleet) sample() {
-	snapshot := f.meter.Snapshot(f.daemon.Parent.Scanner, false)
-	for _, a := range f.apps.all() {
-		a.Sample(snapshot)
-	}
 }
 
 // registry has the apps by name.

@@ -11,9 +11,9 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/actor"
+	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/store"
 )
@@ -22,7 +22,7 @@ import (
 const adoptedWatchWait = time.Second
 
 // Restore reads the apps that the keeper holds, and acts on nothing. What it returns has them go on.
-func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ error) {
+func (f *Fleet) Restore(entries map[store.Key]app.Entries) (resume func(), _ error) {
 	keys := slices.Collect(maps.Keys(entries))
 	resumes, faults := make([]func(), len(keys)), make([]error, len(keys))
 	actor.Split(len(keys), func(from, to int) {
@@ -42,19 +42,13 @@ func (f *Fleet) Restore(entries map[store.Key][]keeper.Entry) (resume func(), _ 
 		for _, a := range f.apps.all() {
 			a.AwaitWatch(by)
 		}
-		go f.meter.SampleRegularly(f.sample)
+		go f.daemon.SampleRegularly(f.apps.all)
 	}, cmp.Or(faults...)
 }
 
-func (f *Fleet) restore(entries []keeper.Entry) (resume func(), _ error) {
-	held, err := store.Open(entries)
-	if err != nil {
-		return nil, err
-	} else if held.App == nil {
-		return f.daemon.RestoreHost(store.Key(entries[0].Key), held)
-	}
-	a, resume, err := f.daemon.Restore(held, &f.ids)
-	if err == nil {
+func (f *Fleet) restore(entries app.Entries) (resume func(), _ error) {
+	a, resume, err := f.daemon.Restore(entries, &f.ids)
+	if a != nil {
 		f.apps.add(a)
 	}
 	return resume, err
@@ -66,7 +60,7 @@ func (f *Fleet) Load() {
 	for _, a := range f.apps.all() {
 		held = append(held, a.Name)
 	}
-	if f.daemon.Ephemeral {
+	if f.daemon.Ephemeral() {
 		return
 	}
 	var heirs []*model.Saved
@@ -89,7 +83,7 @@ func (f *Fleet) addDormant(saved *model.Saved) {
 }
 
 func (f *Fleet) addFromSnapshot() {
-	if f.daemon.Ephemeral {
+	if f.daemon.Ephemeral() {
 		return
 	}
 	f.noteDamage(store.LoadSnapshot(f.home(), func(saved *model.Saved) {
@@ -133,7 +127,7 @@ func (f *Fleet) ResumeStarts(resurrect bool) {
 
 // snapshot saves the list as it is now.
 func (f *Fleet) snapshot(force bool, report func(ipc.Progress)) error {
-	if f.daemon.Ephemeral {
+	if f.daemon.Ephemeral() {
 		return errors.New("`gpm runtime` saves nothing; its apps are those of its command line")
 	}
 	apps := []model.Saved{}

@@ -136,7 +136,7 @@ func (f *Fleet) Events(ctx context.Context, targets []string, each func([]ipc.Ev
 		return err
 	}
 	all := len(targets) == 0 || slices.Contains(targets, "all")
-	f.daemon.Machine.Bus.Read(ctx, func(e ipc.Event) bool {
+	f.daemon.ReadEvents(ctx, func(e ipc.Event) bool {
 		some, selected := indexes[e.App]
 		return all || selected && (some == nil || e.Instance != nil && slices.Contains(some, *e.Instance))
 	}, each)

@@ -9,7 +9,6 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/app"
-	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/rollout"
@@ -76,7 +75,7 @@ func (f *Fleet) rename(restart *job, command *ipc.Command, report func(ipc.Progr
 }
 
 func (f *Fleet) saveHeir(heir model.Saved) error {
-	if f.daemon.Ephemeral {
+	if f.daemon.Ephemeral() {
 		return nil
 	}
 	return store.Write(f.home(), heir)
@@ -90,7 +89,7 @@ func (f *Fleet) succeed(ending *job, heir *rollout.Heir, restart *job, report fu
 	delete(f.renaming, from)
 	delete(f.renaming, to)
 	if heir == nil {
-		if !f.daemon.Ephemeral {
+		if !f.daemon.Ephemeral() {
 			f.noteDamage(store.Remove(f.home(), to))
 		}
 		return nil, ending.failure
@@ -114,7 +113,7 @@ func (f *Fleet) succeed(ending *job, heir *rollout.Heir, restart *job, report fu
 }
 
 func (f *Fleet) moveFiles(from, to string) error {
-	if err := errors.Join(f.daemon.Machine.Logs.Move(from, to), crashes.Move(f.home(), from, to)); err != nil {
+	if err := f.daemon.MoveRecords(from, to); err != nil {
 		return fmt.Errorf("its log or its crashes stay under the name %s: %w", from, err)
 	}
 	return nil

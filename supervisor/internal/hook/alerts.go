@@ -13,7 +13,6 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/events"
-	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -27,16 +26,28 @@ var alarming = []ipc.EventType{
 	ipc.EventCrash, ipc.EventMemoryLimit, ipc.EventJobOverran, ipc.EventJobOverdue, ipc.EventKilled,
 }
 
+// App is what the alerts need of the app that they are about.
+type App interface {
+	Spawner
+	Home() string
+	Note(instance int, line string)
+	LogError(error)
+}
+
 // Alerts tells an app's hooks, and those for all apps, at most once in alertInterval for each type,
 // and always of the last of a burst. It is safe for concurrent use.
 type Alerts struct {
-	Site *child.Site
-	// Current returns the app's revision, or nil once it is deleted.
-	Current func() *revision.Revision
+	app     App
+	current func() *revision.Revision
 
 	mu      sync.Mutex
 	types   map[ipc.EventType]*alert
 	running atomic.Int32
+}
+
+// NewAlerts returns the alerts of an app. current returns the app's revision, or nil once the app is deleted.
+func NewAlerts(app App, current func() *revision.Revision) *Alerts {
+	return &Alerts{app: app, current: current}
 }
 
 type alert struct {
@@ -68,12 +79,12 @@ func (a *Alerts) Raise(event ipc.Event) {
 func (a *Alerts) Busy() bool { return a.running.Load() > 0 }
 
 func (a *Alerts) fire(state *alert) {
-	pending, r := *state, a.Current()
+	pending, r := *state, a.current()
 	if *state = (alert{}); pending.waiting == nil || r == nil {
 		return
 	}
-	common, err := Common(a.Site.Parent.Dir.Home)
-	a.Site.Complain(err)
+	common, err := Common(a.app.Home())
+	a.app.LogError(err)
 	told := newAlert(*pending.waiting, pending.skipped)
 	for _, line := range given(r.Spec.OnEvent, common.OnEvent) {
 		state.resting = true
@@ -100,8 +111,8 @@ func (a *Alerts) start(key string, tell func() error) {
 	a.running.Add(1)
 	go func() {
 		defer a.running.Add(-1)
-		if err := tell(); err != nil && a.Current() != nil {
-			a.Site.Log.Note(logs.NoInstance, fmt.Sprintf("%s failed: %v", key, err))
+		if err := tell(); err != nil && a.current() != nil {
+			a.app.Note(logs.NoInstance, fmt.Sprintf("%s failed: %v", key, err))
 		}
 	}()
 }
@@ -111,7 +122,7 @@ func (a *Alerts) run(r *revision.Revision, line string, told ipc.Alert) error {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), longestAlert, late)
 	defer cancel()
 	env := ipc.Env{"GPM_EVENT": string(told.Type), "GPM_SKIPPED": strconv.Itoa(told.Skipped)}
-	output, err := Hook{Revision: r, Line: line, Env: env, Input: encode(told)}.Run(ctx, a.Site)
+	output, err := Hook{Revision: r, Line: line, Env: env, Input: encode(told)}.Run(ctx, a.app)
 	if err != nil {
 		return fmt.Errorf("%w %s", err, events.Join(output[max(len(output)-1, 0):]))
 	}

@@ -17,6 +17,11 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
+// Spawner has the keeper start a hook's process.
+type Spawner interface {
+	SpawnHook(*revision.Revision, keeper.Command) (*child.Process, error)
+}
+
 // Hook is a command line, which runs in the folder and the environment of a revision.
 type Hook struct {
 	Revision *revision.Revision
@@ -27,14 +32,14 @@ type Hook struct {
 
 // Run returns its last lines. Nothing that it starts outlasts it.
 // The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
-func (h Hook) Run(ctx context.Context, site *child.Site) ([]string, error) {
+func (h Hook) Run(ctx context.Context, spawner Spawner) ([]string, error) {
 	pipe, err := fds.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	output := os.NewFile(uintptr(pipe[0]), "output")
 	defer output.Close()
-	process, err := h.spawn(site, pipe[1])
+	process, err := h.spawn(spawner, pipe[1])
 	if fds.Close(pipe[1]); err != nil {
 		return nil, err
 	}
@@ -59,18 +64,18 @@ func (h Hook) Run(ctx context.Context, site *child.Site) ([]string, error) {
 	return last.lines(), err
 }
 
-func (h Hook) spawn(site *child.Site, output int) (*child.Process, error) {
+func (h Hook) spawn(spawner Spawner, output int) (*child.Process, error) {
 	input, err := fds.Feed(h.Input)
 	if err != nil {
 		return nil, err
 	}
 	defer fds.Close(input)
 	shell := resolve.ShellPath(h.Revision)
-	return site.Parent.Spawn(&keeper.Entry{Key: site.Key.NewHook()}, h.Revision, keeper.Command{
+	return spawner.SpawnHook(h.Revision, keeper.Command{
 		Path:     shell,
 		Args:     []string{shell, "-c", h.Line},
 		Env:      child.EnvList(h.Revision.Env.With(h.Env)),
 		HasInput: true,
 		Files:    []int{input, output, output},
-	}, child.Events{})
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/process/proc"
 )
@@ -47,7 +48,7 @@ func (i *Instance) mayYetListen() bool {
 	switch {
 	case i.found.Unproven && !i.age(r.ProofTime()):
 		return true
-	case i.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Proxied():
+	case i.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Sharing() == ipc.Proxy:
 		return false
 	case i.awaitsDeclaredPort():
 		return true

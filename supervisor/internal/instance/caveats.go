@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gpm/ipc"
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
@@ -34,7 +35,7 @@ type caveats struct {
 
 func (c caveats) list() []string {
 	all := []string{c.droppedPorts(), c.unusedPort(), c.unsharedPorts(), c.ownPaths(), c.cuts(), c.lostPrivileges()}
-	if r := c.launch.Revision; c.launch.Handoff && !r.HandsOff() && !r.Proxied() {
+	if r := c.launch.Revision; c.launch.Handoff && !r.HandsOff() && r.Sharing() != ipc.Proxy {
 		all = append(all, "its server gets no preload, so its instances share their port by bind handoff")
 	}
 	if err := port.Unsurveyable(); err != nil && !c.launch.Revision.IsJob() {
@@ -103,7 +104,7 @@ func (c caveats) droppedPorts() string {
 func (c caveats) unusedPort() string {
 	r := c.launch.Revision
 	number := r.PortAt(c.launch.Index)
-	if r.Spec.Port == 0 || r.HeldToPort() || r.IsJob() || r.Proxied() || slices.ContainsFunc(c.all(), onPort(number)) {
+	if r.Spec.Port == 0 || r.HeldToPort() || r.IsJob() || r.Sharing() == ipc.Proxy || slices.ContainsFunc(c.all(), onPort(number)) {
 		return ""
 	}
 	const unused = "its file sets port to %d, and it does not listen there yet; if it must, give it a health_check"
@@ -124,7 +125,7 @@ func (c caveats) unsharedPorts() string {
 	gap := binds + "a reload leaves a gap in which connections are refused; "
 	if store := c.dataStore(); store != "" {
 		return gap + store + " keeps data, so two must never run at once: reload it when its clients can wait"
-	} else if c.hidden || r.Proxied() {
+	} else if c.hidden || r.Sharing() == ipc.Proxy {
 		return gap + "`--listen ADDRESS` avoids that for a server that takes sockets as from systemd"
 	}
 	return gap + proxyRemedy + ", and so does `-i 1`, which is safe only if two of it may run at once on the same data"

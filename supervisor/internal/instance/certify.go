@@ -36,10 +36,10 @@ func (i *Instance) certifyAndSpawn(ctx context.Context, earlier <-chan struct{},
 // certify first opens the proxy, which answers the authority's challenges.
 func (i *Instance) certify(ctx context.Context) error {
 	r := i.launch.Revision
-	if err := i.group.Balancer.Open(r); err != nil {
+	if err := i.group.needs.Balancer.Open(r); err != nil {
 		return err
 	}
-	warnings, err := i.group.Balancer.Certify(ctx, r)
+	warnings, err := i.group.needs.Balancer.Certify(ctx, r)
 	for _, warning := range warnings {
 		i.report(events.Warn("%s", warning))
 	}

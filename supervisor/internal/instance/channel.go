@@ -18,11 +18,11 @@ func (i *Instance) listen(conn *channel.Conn) {
 	cause := conn.Serve(func(m channel.Message) {
 		switch m.Type {
 		case channel.KeptAlive:
-			i.group.Rebalancer.Note(i.key, conn, m.Count)
+			i.group.needs.Rebalancer.Note(i.key, conn, m.Count)
 		case channel.Requests:
 			i.counted(m.Reports)
 		case channel.Idle:
-			i.group.Site.Ports.Park(m.File, time.Duration(m.KeepMS)*time.Millisecond)
+			i.group.needs.Ports.Park(m.File, time.Duration(m.KeepMS)*time.Millisecond)
 		case channel.Subscribe:
 			i.member.Subscribe(conn)
 		case channel.Unsubscribe:
@@ -32,14 +32,14 @@ func (i *Instance) listen(conn *channel.Conn) {
 		}
 	}, func(e channel.Envelope) {
 		if i.custom.Hear(e.Type, e.Data); !i.member.Hear(conn, e) {
-			i.group.Machine.Bus.Publish(ipc.Event{
-				Time: time.Now(), Type: ipc.EventMessage, App: i.group.Site.Name, Data: e.Line,
+			i.group.needs.Publish(ipc.Event{
+				Time: time.Now(), Type: ipc.EventMessage, App: i.group.needs.Spawner.Name(), Data: e.Line,
 				Instance: &i.launch.Index, PID: i.child.Root.PID, Revision: i.launch.Number,
 			})
 		}
 	})
 	i.member.HangUp(conn, cause)
-	i.group.Rebalancer.Forget(conn)
+	i.group.needs.Rebalancer.Forget(conn)
 	i.actor.Post(func() {
 		i.preloads = slices.DeleteFunc(i.preloads, func(other *channel.Conn) bool { return other == conn })
 		maps.DeleteFunc(i.sockets.promised, func(_ uint64, to *channel.Conn) bool { return to == conn })

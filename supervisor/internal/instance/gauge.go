@@ -45,8 +45,8 @@ func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 	// A scan costs more than all the rest, so all apps share one in ten seconds.
 	if g.table == nil || began.Round(time.Second).Unix()%10 == 0 {
 		var err error
-		if g.table, err = group.Site.Parent.Scanner.Scan(); err != nil {
-			group.Site.Complain(err)
+		if g.table, err = group.needs.Spawner.Scan(); err != nil {
+			group.needs.Spawner.LogError(err)
 			return autoscale.Load{}, false
 		}
 	}
@@ -78,14 +78,14 @@ func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
 			memory += ipc.Size(member.Memory())
 		}
 	}
-	done.requests, done.loop = i.group.Requests.Work(i.launch.Serial)
+	done.requests, done.loop = i.group.needs.Requests.Work(i.launch.Serial)
 	return done, memory
 }
 
 // clients fills in the connections and the jobs.
 func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	first := g.instances[0]
-	group, jobs := first.group, first.group.Hub.Jobs()
+	group, jobs := first.group, first.group.needs.Hub.Jobs()
 	var keys []string
 	var survey port.Survey
 	var e endpoints
@@ -98,9 +98,9 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	if needs.InHand { // The proxy has those in hand that wait behind it.
 		ctx, cancel := context.WithTimeout(context.Background(), autoscale.Interval)
 		defer cancel()
-		load.InHand = max(group.Balancer.InHand(ctx, keys)-load.Connections, 0)
+		load.InHand = max(group.needs.Balancer.InHand(ctx, keys)-load.Connections, 0)
 	}
-	load.Connections += group.Site.Ports.Waiting(keys)
+	load.Connections += group.needs.Ports.Waiting(keys)
 	load.Jobs, load.InHand = jobs.Waiting, load.InHand+jobs.InHand
 	load.Used, g.lastJob = jobs.Serial != g.lastJob, jobs.Serial
 	if len(keys) == 1 && first.launch.Revision.MaySleep() {
@@ -115,7 +115,7 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 }
 
 func (g *Gauge) visited(i *Instance) bool {
-	visited, err := i.group.Site.Ports.Visited([]string{i.key})
+	visited, err := i.group.needs.Ports.Visited([]string{i.key})
 	if err != nil {
 		const blind = "gpm cannot see short connections here (%v), so it may sleep soon after one; --proxy avoids that"
 		g.warnOnce(fmt.Sprintf(blind, err))

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"sync"
 
+	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/channel/requests"
-	"gpm/supervisor/internal/events/bus"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
@@ -16,25 +16,34 @@ import (
 	"gpm/supervisor/internal/traffic"
 )
 
-// Machine is what all instances of one daemon share.
-type Machine struct {
-	Logs *logs.Store
-	Bus  bus.Bus
-
+// Shared is the state that the instances of all apps have in common. The zero value is ready for use.
+type Shared struct {
 	private   port.Private
 	listeners listenerWatch
 	written   written
 }
 
-// Group is what the instances of one app share. It is safe for concurrent use.
-type Group struct {
-	Machine    *Machine
-	Site       *child.Site
+// Needs is what an app gives to NewGroup.
+type Needs struct {
+	Shared     *Shared
+	Spawner    *child.Spawner
+	Dir        *rundir.Dir
+	Logs       *logs.Store
+	Publish    func(ipc.Event)
+	Ports      *port.Set
 	Hub        *hub.Hub
 	Config     *rundir.Config
 	Balancer   traffic.Balancer
 	Rebalancer *traffic.Rebalancer
 	Requests   *requests.Meter
+}
+
+// NewGroup returns a group that has no instance yet.
+func NewGroup(needs Needs) *Group { return &Group{needs: needs} }
+
+// Group makes and lists the instances of one app. It is safe for concurrent use.
+type Group struct {
+	needs Needs
 
 	members   sync.Map   // by key, from the spawn until the whole tree has gone
 	leasing   sync.Mutex // spans the check that a port may be shared, and its lease
@@ -73,7 +82,7 @@ func (g *Group) runsAs(user *revision.Account) bool {
 
 // heldBesides reports whether the process of another instance has a socket on an address.
 func (g *Group) heldBesides(id int, address addr.Address) bool {
-	for owner, leases := range g.Site.Ports.Leases() {
+	for owner, leases := range g.needs.Ports.Leases() {
 		if other := g.member(owner); other != nil && other.launch.ID != id && holds(leases, address) {
 			return true
 		}

@@ -72,7 +72,7 @@ func (i *Instance) dialer(e endpoints) health.Dial {
 		if !listens {
 			return nil, errors.New("it listens on no port")
 		}
-		return i.group.Site.Ports.Dial(ctx, i.key, address)
+		return i.group.needs.Ports.Dial(ctx, i.key, address)
 	}
 }
 
@@ -94,7 +94,7 @@ func (i *Instance) runAgainst(ctx context.Context, e endpoints, line string) ([]
 		}
 		env["PORT"] = strconv.Itoa(tunnel)
 	}
-	return hook.Hook{Revision: r, Line: line, Env: env}.Run(ctx, i.group.Site)
+	return hook.Hook{Revision: r, Line: line, Env: env}.Run(ctx, i.group.needs.Spawner)
 }
 
 // claim tells the preloads that a connection is gpm's own, before anything is sent on it.

@@ -37,9 +37,9 @@ func (i *Instance) FinishRequests(by time.Time) {
 func (i *Instance) awaitRequests(ctx context.Context, addresses []addr.Address) (open int) {
 	for ctx.Err() == nil {
 		tree, err := i.child.Tree()
-		i.group.Site.Complain(err)
+		i.group.needs.Spawner.LogError(err)
 		connections, err := new(port.Survey).Connections(tree, addresses)
-		i.group.Site.Complain(err)
+		i.group.needs.Spawner.LogError(err)
 		if open = len(connections); open == 0 || i.inFlight(ctx, addresses, connections) == 0 {
 			break
 		}
@@ -53,9 +53,9 @@ func (i *Instance) awaitRequests(ctx context.Context, addresses []addr.Address) 
 
 // inFlight asks Node's HTTP servers, which know. For any other server it goes by who has written last.
 func (i *Instance) inFlight(ctx context.Context, addresses []addr.Address, connections []uint64) int {
-	i.group.Requests.ForgetInFlight(i.launch.Serial)
+	i.group.needs.Requests.ForgetInFlight(i.launch.Serial)
 	i.Tally(ctx)
-	if count, known := i.group.Requests.InFlight(i.launch.Serial); known {
+	if count, known := i.group.needs.Requests.InFlight(i.launch.Serial); known {
 		return count
 	}
 	return port.InFlight(addresses, connections)

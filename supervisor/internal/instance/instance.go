@@ -17,6 +17,7 @@ import (
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/revision"
 )
 
 // afterAdoption is the same for all instances, so that they share a scan.
@@ -58,7 +59,7 @@ type Instance struct {
 
 // New returns an instance that has yet to be spawned or adopted. report must not wait.
 func (g *Group) New(launch model.Launch, report func(model.Event)) *Instance {
-	i := &Instance{launch: launch, key: g.Site.Key.Process(launch.Serial), group: g, report: report}
+	i := &Instance{launch: launch, key: g.needs.Spawner.KeyOf(launch.Serial), group: g, report: report}
 	i.actor, i.mainThreads = actor.New(i.pass), map[int]*channel.Conn{}
 	i.sockets = sockets{
 		launch: &i.launch, key: i.key, group: g, clock: &i.clock, found: &i.found,
@@ -73,7 +74,7 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 	i.actor.Call(func() {
 		i.found, i.reported = p.Findings, p.Findings
 		i.serving, i.retired, i.found.Ready = p.Serving(), !p.Live(), p.Serving()
-		i.attach(i.group.Site.Adopt(i.spec(), entry))
+		i.attach(i.group.needs.Spawner.Adopt(i.spec(), entry))
 		if pid := i.found.Snapshot.PID; pid != 0 {
 			go i.awaitSnapshot(pid)
 		}
@@ -86,14 +87,14 @@ func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
 		i.found.Settling, i.found.Incomplete = i.startsUnsettled()
 		i.sockets.auditSoon()
 	})
-	i.group.Config.Include(i.launch.Revision.Account)
+	i.group.needs.Config.Include(i.launch.Revision.Account)
 }
 
 func (i *Instance) attach(c *child.Child) {
 	i.child, i.sockets.child = c, c
-	i.member = i.group.Hub.Join(i.launch.Index, c.Started)
-	if r := i.launch.Revision; r.Preloads() || r.Proxied() {
-		i.group.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
+	i.member = i.group.needs.Hub.Join(i.launch.Index, c.Started)
+	if i.launch.Revision.Observer() != revision.ByNobody {
+		i.group.needs.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
 	}
 }
 

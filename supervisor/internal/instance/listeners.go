@@ -33,7 +33,7 @@ type markWaiter struct {
 // followListeners keeps up with the sockets that a process binds itself.
 // It hurries only while readiness depends on them.
 func (i *Instance) followListeners() {
-	s, watch := &i.startup, &i.group.Machine.listeners
+	s, watch := &i.startup, &i.group.needs.Shared.listeners
 	if s.awaitsMark || !i.sockets.needsSurvey() {
 		return
 	}

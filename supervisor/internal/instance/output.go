@@ -41,7 +41,7 @@ func (g *Group) Output(r *revision.Revision, id, index int) logs.Output {
 			output.Unkept = append(output.Unkept, file.stream)
 			continue
 		case file.path == "true" || file.path == "" && output.JSON && file.stream != "":
-			c.Path, c.As = g.Machine.Logs.CopyPath(r.Spec.Name+file.suffix), nil
+			c.Path, c.As = g.needs.Logs.CopyPath(r.Spec.Name+file.suffix), nil
 		case file.path == "":
 			continue
 		case spec.LogMaxSize == 0: // PM2 keeps them whole, and so something else rotates them.

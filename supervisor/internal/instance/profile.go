@@ -134,7 +134,7 @@ func (p *Profile) Snapshot(ctx context.Context, aside bool, settle func(), write
 	i.setSnapshot(model.Snapshot{PID: p.PID, Aside: aside})
 	if settle(); aside {
 		leaving, cancel := context.WithTimeout(ctx, longestShed)
-		i.group.Balancer.AwaitUnused(leaving, i.key)
+		i.group.needs.Balancer.AwaitUnused(leaving, i.key)
 		cancel()
 		err = p.Shed(ctx, longestShed)
 	}

@@ -105,7 +105,7 @@ func (i *Instance) summarize() {
 	e, f, r := i.sockets.endpoints(), &i.found, i.launch.Revision
 	f.Listens, f.Verdict = e.any(), e.judge()
 	f.Addresses, f.Fixed = e.public(e.all()), e.public(e.fixed())
-	f.Unsteered = !r.Proxied() && slices.ContainsFunc(e.leases, func(lease port.Lease) bool {
+	f.Unsteered = !r.Observer().RoutesRequests() && slices.ContainsFunc(e.leases, func(lease port.Lease) bool {
 		return lease.Shared && !lease.Address.IsUDP()
 	})
 	f.Backend = cmp.Or(f.Backend, e.backend())

@@ -49,7 +49,7 @@ func (s *sockets) called(call handoff.Call) {
 			answer.Errno = errnoOf(err)
 		}
 	}
-	s.group.Site.Complain(s.group.Site.Parent.Keeper.Answer(s.key, call.ID, answer, files...))
+	s.group.needs.Spawner.LogError(s.child.Answer(call, answer, files...))
 	fds.Close(files...)
 }
 

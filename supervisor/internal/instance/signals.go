@@ -15,7 +15,7 @@ import (
 
 // planSignals plans a stop in which the whole tree is asked to exit.
 func (i *Instance) planSignals(spec *ipc.Spec, tree []proc.Process) []stopsignal.Step {
-	return plan(spec, tree, i.child.Root.PID, i.child.Leases(), i.group.Site.Parent.Keeper.Inspect)
+	return plan(spec, tree, i.child.Root.PID, i.child.Leases(), i.child.Inspector())
 }
 
 // PlanForSurvivors plans the stop of a tree that a killed keeper has left.
@@ -39,7 +39,7 @@ func (i *Instance) rootSignal(spec *ipc.Spec, tree []proc.Process) stopsignal.St
 	if spec.KillSignal != 0 {
 		return stopsignal.Step{PID: root, Signal: syscall.Signal(spec.KillSignal)}
 	}
-	handling := handlers.Of(tree, i.group.Site.Parent.Keeper.Inspect)
+	handling := handlers.Of(tree, i.child.Inspector())
 	return stopsignal.ForRoot(examineWithArgs(tree, i.child.Leases()), root, handling)
 }
 

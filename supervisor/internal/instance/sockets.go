@@ -48,7 +48,7 @@ type sockets struct {
 	suspected health.Protocol // on its $PORT, by the preload's word
 }
 
-func (s *sockets) ports() *port.Set { return s.group.Site.Ports }
+func (s *sockets) ports() *port.Set { return s.group.needs.Ports }
 
 func (s *sockets) endpoints() endpoints {
 	return endpoints{s.launch, s.ports().LeasesOf(s.key), s.found.Bound, s.found.PrivatePort, s.found.BindsItself}
@@ -58,7 +58,7 @@ func (s *sockets) tree() []proc.Process {
 	if s.scanned == nil {
 		var err error
 		s.scanned, err = s.child.Tree()
-		s.group.Site.Complain(err)
+		s.group.needs.Spawner.LogError(err)
 	}
 	return s.scanned
 }
@@ -77,7 +77,7 @@ func (s *sockets) lease(pid int, address addr.Address, reuse bool) (lease port.L
 	}
 	s.group.leasing.Lock()
 	defer s.group.leasing.Unlock()
-	switch leases, sharer := s.ports().LeasesOf(s.key), s.group.Balancer.Sharer(address); {
+	switch leases, sharer := s.ports().LeasesOf(s.key), s.group.needs.Balancer.Sharer(address); {
 	case sharer != "":
 		err = fmt.Errorf("cannot listen on %s: %w by the proxy of the app %s", address, syscall.EADDRINUSE, sharer)
 	case address.Path == "" && !account.MayBind(user, address.TCP.Port()):
@@ -94,7 +94,7 @@ func (s *sockets) lease(pid int, address addr.Address, reuse bool) (lease port.L
 		err = fmt.Errorf(unshared, address, syscall.EADDRINUSE)
 	}
 	if err == nil {
-		lease, fd, err = s.group.Site.Lease(s.key, pid, address, user)
+		lease, fd, err = s.group.needs.Spawner.Lease(s.key, pid, address, user)
 	}
 	if s.found.Refusal = ""; err != nil {
 		s.found.Refusal = err.Error()

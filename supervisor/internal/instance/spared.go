@@ -7,7 +7,7 @@ import (
 
 // spareCallers keeps a script that the app has started from being stopped by the script's own command.
 // It runs in the goroutine that tells the instance to leave, as the command may end before the actor's next turn.
-func (i *Instance) spareCallers() { i.group.Site.Parent.SpareCallers(i.key) }
+func (i *Instance) spareCallers() { i.group.needs.Spawner.SpareCallers(i.key) }
 
 // leaveScripts is for when all but the spared scripts have gone.
 func (i *Instance) leaveScripts(ties *child.Ties) {

@@ -57,11 +57,11 @@ func (i *Instance) spawn() error {
 	r := i.launch.Revision
 	if r.Unbuilt != "" {
 		return fmt.Errorf("it has not been built (%s); `gpm start` builds it", r.Unbuilt)
-	} else if err := i.group.Balancer.Open(r); err != nil {
+	} else if err := i.group.needs.Balancer.Open(r); err != nil {
 		return err
 	}
 	if r.MayBindItself() {
-		i.startup.mark = i.group.Machine.listeners.current()
+		i.startup.mark = i.group.needs.Shared.listeners.current()
 	}
 	launch := child.Launch{
 		Command: keeper.Command{
@@ -77,7 +77,7 @@ func (i *Instance) spawn() error {
 	}
 	launch.Record = store.LaunchRecord(i.launch, i.found.PrivatePort)
 	what := fmt.Sprint("revision ", r.Number)
-	c, err := i.group.Site.Spawn(i.spec(), launch, what)
+	c, err := i.group.needs.Spawner.Spawn(i.spec(), launch, what)
 	if err != nil {
 		return err
 	}
@@ -108,20 +108,20 @@ func (i *Instance) spec() child.Spec {
 
 func (i *Instance) equip(launch *child.Launch) (err error) {
 	r := i.launch.Revision
-	if launch.Env["GPM_CONFIG"], err = i.group.Config.For(r.Account); err != nil {
+	if launch.Env["GPM_CONFIG"], err = i.group.needs.Config.For(r.Account); err != nil {
 		return err
 	}
 	if home := i.group.PM2Home(r); home != "" {
 		launch.Env["PM2_HOME"] = home
 	}
-	if r.Proxied() {
-		if i.found.PrivatePort, err = i.group.Machine.private.Take(i.key); err != nil {
+	if r.Sharing() == ipc.Proxy {
+		if i.found.PrivatePort, err = i.group.needs.Shared.private.Take(i.key); err != nil {
 			return err
 		}
 		launch.Env["PORT"] = strconv.Itoa(int(i.found.PrivatePort))
 	}
 	if r.ServesFiles() {
-		launch.Env[serve.PrivateVar] = strings.Join(privateFiles(r, i.group.Site.Parent.Dir.Home), "\n")
+		launch.Env[serve.PrivateVar] = strings.Join(privateFiles(r, i.group.needs.Dir.Home), "\n")
 	}
 	if r.Preloads() && !i.launch.NoPreload {
 		return i.addPreload(launch)
@@ -134,13 +134,13 @@ func (g *Group) PM2Home(r *revision.Revision) string {
 	if _, has := r.Env["PM2_HOME"]; has && !slices.Contains(r.Inherited(), "PM2_HOME") {
 		return ""
 	}
-	return g.Site.Parent.Dir.PM2Home()
+	return g.needs.Dir.PM2Home()
 }
 
 // addPreload has every Node process of a command load the preload first.
 func (i *Instance) addPreload(launch *child.Launch) error {
 	r, env := i.launch.Revision, launch.Env
-	script, err := i.group.Site.Parent.Dir.InstallPreload(r.Account)
+	script, err := i.group.needs.Dir.InstallPreload(r.Account)
 	env["NODE_OPTIONS"] = strings.TrimSpace(preload.Option(script) + " " + env["NODE_OPTIONS"])
 	if r.ReplacesNodeOptions && env["PATH"] != "" { // The script's folder has a node that puts the option back.
 		env["GPM_PRELOAD"], env["PATH"] = preload.Option(script), filepath.Dir(script)+":"+env["PATH"]
@@ -155,9 +155,9 @@ func (i *Instance) addPreload(launch *child.Launch) error {
 }
 
 func (i *Instance) release() {
-	i.group.Machine.private.Release(i.key)
+	i.group.needs.Shared.private.Release(i.key)
 	i.group.members.Delete(i.key)
 	if user := i.launch.Revision.Account; user != nil {
-		i.group.Config.Exclude(user, i.group.runsAs)
+		i.group.needs.Config.Exclude(user, i.group.runsAs)
 	}
 }

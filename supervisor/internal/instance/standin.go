@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/sockets/addr"
 )
 
@@ -45,7 +46,7 @@ func (i *Instance) fixedPort(e endpoints) uint16 {
 	}), addr.Address.SamePort)
 	known := r.Spec.Port != 0 || i.launch.StandIn != 0 || i.launch.ObeysPort || i.sockets.replaced ||
 		slices.Contains(i.launch.Expected.Addresses, r.Proxy) || strings.Contains(strings.Join(r.Args, " "), "$PORT")
-	if !r.Proxied() || i.found.Backend != "" || known || len(ports) != 1 {
+	if r.Sharing() != ipc.Proxy || i.found.Backend != "" || known || len(ports) != 1 {
 		return 0
 	} else if seen.since.IsZero() || i.clock.Reached(seen.since.Add(span)) {
 		now := rest{since: i.clock.Now}

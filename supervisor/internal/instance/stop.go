@@ -31,7 +31,7 @@ func (i *Instance) Drain(by time.Time) {
 		}
 		go func() {
 			defer cancel()
-			i.report(model.Drained{By: by, Open: i.group.Balancer.Drain(ctx, leaver)})
+			i.report(model.Drained{By: by, Open: i.group.needs.Balancer.Drain(ctx, leaver)})
 		}()
 	})
 }
@@ -66,7 +66,7 @@ func (i *Instance) exited() {
 
 func (i *Instance) vitals() *ipc.Vitals {
 	v := ipc.Vitals{Memory: i.child.Peak}
-	if counted, loop := i.group.Requests.Describe(i.launch.Serial); counted != nil && counted.Total > 0 {
+	if counted, loop := i.group.needs.Requests.Describe(i.launch.Serial); counted != nil && counted.Total > 0 {
 		v.Requests, v.EventLoop = counted, loop
 	}
 	if v == (ipc.Vitals{}) {
@@ -99,7 +99,7 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 		default:
 			step := i.rootSignal(spec, tree)
 			relay.Sending(step)
-			_ = i.group.Site.Parent.Keeper.Signal(i.key, step.Signal) // It may have exited.
+			_ = i.child.Signal(step.Signal) // It may have exited.
 		}
 	}
 	ladder.Run()
@@ -108,7 +108,7 @@ func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
 	i.actor.Post(func() {
 		i.child.Release()
 		i.member.Leave()
-		i.group.Requests.Leave(i.launch.Serial)
+		i.group.needs.Requests.Leave(i.launch.Serial)
 		i.release()
 		i.report(model.Gone{})
 	})

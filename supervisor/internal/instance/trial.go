@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 )
 
 const longestCheck = 5 * time.Minute
@@ -47,17 +48,17 @@ func (i *Instance) LastLines() []string { return i.child.Output.Flush() }
 // counted takes the reports of a preload. Behind the proxy, that counts the requests.
 func (i *Instance) counted(reports []requests.Report) {
 	for _, report := range reports {
-		if report.Serial = i.launch.Serial; i.launch.Revision.Proxied() {
+		if report.Serial = i.launch.Serial; i.launch.Revision.Observer() != revision.ByPreload {
 			report.Counts = requests.Counts{}
 		}
-		i.group.Requests.Add(&report)
+		i.group.needs.Requests.Add(&report)
 	}
 }
 
 func (i *Instance) describeRequests(row *ipc.Instance, found *model.Findings) {
-	counted, loop := i.group.Requests.Describe(i.launch.Serial)
+	counted, loop := i.group.needs.Requests.Describe(i.launch.Serial)
 	switch row.EventLoop = loop; {
-	case found.Counts || i.launch.Revision.Proxied():
+	case found.ObserverUnder(i.launch.Revision) != revision.ByNobody:
 		row.Requests = counted
 	case len(row.Addresses) == 0:
 	case found.Node != "":

@@ -34,7 +34,7 @@ func (w *written) add(path, app string) {
 }
 
 // WritesFor returns the log or pid file that a path is, or is a copy or an archive of, and the apps that have it.
-func (m *Machine) WritesFor(path string) (file string, apps []string) {
+func (m *Shared) WritesFor(path string) (file string, apps []string) {
 	m.written.mu.Lock()
 	defer m.written.mu.Unlock()
 	for file = path; !strings.HasSuffix(file, "/") && file != ""; file = file[:len(file)-1] {
@@ -52,7 +52,7 @@ func isSuffix(rest, file string) bool {
 }
 
 func (i *Instance) listFiles(output logs.Output) {
-	r, all := i.launch.Revision, &i.group.Machine.written
+	r, all := i.launch.Revision, &i.group.needs.Shared.written
 	for _, file := range output.Copies {
 		all.add(file.Path, r.Spec.Name)
 	}

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model/readiness"
 	"gpm/supervisor/internal/revision"
@@ -37,7 +38,7 @@ func (a *App) owesPort(s *Slot, next *revision.Revision) bool {
 	current := a.Revision()
 	isDeclared := func(address addr.Address) bool { return address.TCP.Port() == next.PortAt(s.Index) }
 	obeyed := slices.ContainsFunc(s.Served.Addresses, isDeclared) && slices.Equal(next.Spec.Args, current.Spec.Args)
-	return !a.Proven || next.Spec.Port != current.Spec.Port || obeyed && !next.Proxied()
+	return !a.Proven || next.Spec.Port != current.Spec.Port || obeyed && next.Sharing() != ipc.Proxy
 }
 
 // commonAddresses are those that several instances all serve, and so a further one must.

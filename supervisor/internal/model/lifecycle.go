@@ -21,7 +21,7 @@ const (
 )
 
 func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
-	if r.Proxied() {
+	if r.Sharing() == ipc.Proxy {
 		demand.Need = 1
 	}
 	a.Serial++

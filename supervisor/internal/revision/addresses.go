@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/sockets/addr"
 )
 
@@ -22,7 +23,7 @@ func OfProxy(address addr.Address, args ...string) *Revision {
 
 // HeldToPort reports whether an instance must listen on its port key. In a PM2 file, that only sets PORT.
 func (r *Revision) HeldToPort() bool {
-	return r.Spec.Port != 0 && !r.Proxied() && !r.isFromPM2File()
+	return r.Spec.Port != 0 && r.Sharing() != ipc.Proxy && !r.isFromPM2File()
 }
 
 func (r *Revision) isFromPM2File() bool {

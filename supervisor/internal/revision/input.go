@@ -16,6 +16,6 @@ func (r *Revision) KeepsInputOpen() bool {
 	if r.Spec.Stdin != "" {
 		return r.Spec.Stdin == ipc.OpenInput
 	}
-	serves := r.Spec.Port != 0 || r.Spec.Clustered() || r.Activated() || r.Proxied()
+	serves := r.Spec.Port != 0 || r.Spec.Clustered() || r.Sharing() == ipc.Activation || r.Sharing() == ipc.Proxy
 	return !r.IsJob() && (serves || !r.MayRunOnce())
 }

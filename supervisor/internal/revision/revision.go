@@ -79,19 +79,21 @@ func (r *Revision) IsNode() bool {
 }
 
 // HandsOff reports whether the app runs under the filter that reports its bind() calls.
-func (r *Revision) HandsOff() bool {
-	return r.Spec.Clustered() && r.Kind != Node && r.Kind != PackageManager && !r.Activated() && !r.Proxied()
-}
+func (r *Revision) HandsOff() bool { return r.Sharing() == ipc.Handoff }
 
 // Activated reports whether the app is started with its sockets open.
 func (r *Revision) Activated() bool { return len(r.Sockets) > 0 }
 
-// Proxied reports whether the app's requests come through gpm's proxy.
-func (r *Revision) Proxied() bool { return r.Proxy != addr.Address{} }
-
 // MayBindItself reports whether the app can listen without gpm hearing of it.
 func (r *Revision) MayBindItself() bool {
-	return r.Proxied() || r.Kind != Node && !r.HandsOff() && !r.Activated()
+	switch r.Sharing() {
+	case ipc.Proxy:
+		return true
+	case ipc.Activation, ipc.Handoff:
+		return false
+	default:
+		return r.Kind != Node
+	}
 }
 
 // Wraps reports whether the first process only waits for the app, and passes signals on to it.
@@ -100,11 +102,11 @@ func (r *Revision) Wraps() bool { return r.Kind == PackageManager }
 // Sharing names the way in which the app is expected to get its sockets.
 func (r *Revision) Sharing() ipc.Sharing {
 	switch {
-	case r.Proxied():
+	case r.Proxy != addr.Address{}:
 		return ipc.Proxy
 	case r.Activated():
 		return ipc.Activation
-	case r.HandsOff():
+	case r.Spec.Clustered() && r.Kind != Node && r.Kind != PackageManager:
 		return ipc.Handoff
 	case r.IsNode():
 		return ipc.Preload

@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/rollout/judge"
 )
 
@@ -48,7 +49,7 @@ func (r *rollout) openTrial() {
 	}
 }
 
-func unseen(p *model.Process) bool { return !p.Revision.Proxied() && !p.Counts }
+func unseen(p *model.Process) bool { return p.Observer() == revision.ByNobody }
 
 func whyUnseen(p *model.Process) string {
 	if p.Node != "" {

@@ -27,9 +27,9 @@ type Disk struct {
 	closed  bool
 }
 
-// NewDisk puts the first write off until the time given, unless that is waited for.
-func NewDisk(home, name string, due time.Time) *Disk {
-	d := &Disk{file: saved.OfApp(home, name), due: due}
+// NewDisk returns the writer of an app's file.
+func NewDisk(home, name string) *Disk {
+	d := &Disk{file: saved.OfApp(home, name)}
 	d.actor = actor.New(func(batch func()) {
 		if batch(); !time.Now().Before(d.due) {
 			_ = d.write() // A command that it concerns reports it.

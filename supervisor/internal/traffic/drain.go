@@ -27,7 +27,7 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 
 	// A connection is briefly in neither the queue nor the descriptor table, so one look is not enough.
 	for quiet, pause := 0, time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
-		expecting := s.Site.Ports.Expecting(leaver.Key, time.Now().Before(patientUntil))
+		expecting := s.Ports.Expecting(leaver.Key, time.Now().Before(patientUntil))
 		var err error
 		if open, err = c.count(); open > 0 || expecting || err != nil {
 			quiet = 0
@@ -38,7 +38,7 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 		}
 		select {
 		case <-ctx.Done():
-			s.Site.Complain(err)
+			s.LogError(err)
 			return open
 		case <-time.After(pause):
 		}
@@ -47,7 +47,7 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 
 // AwaitUnused waits for the handshakes that chose the process, and for its queues.
 func (s Sockets) AwaitUnused(ctx context.Context, key string) {
-	for ctx.Err() == nil && s.Site.Ports.Expecting(key, true) {
+	for ctx.Err() == nil && s.Ports.Expecting(key, true) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }

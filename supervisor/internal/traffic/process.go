@@ -34,7 +34,7 @@ const (
 // proxyProcess is one run of a front.
 type proxyProcess struct {
 	store.Proxy
-	site    *child.Site
+	site    *child.Spawner
 	child   *child.Child
 	adopted bool
 	// exposed is set for an earlier release's proxy that was started as an app's user.
@@ -105,10 +105,10 @@ func (f *front) spawn(app *Proxy) (err error) {
 	spec, what := f.specOf(process, f.account()), "the proxy for "+f.address.String()
 	process.child, err = site.Spawn(spec, child.Launch{
 		Command: keeper.Command{Args: spec.Revision.Args},
-		Env:     ipc.Env{"GPM_HOME": site.Parent.Dir.Home},
+		Env:     ipc.Env{"GPM_HOME": site.Home()},
 		Record:  process.Record(),
 		Lease: func(address addr.Address) (port.Lease, int, error) {
-			return site.Lease(site.Key.Process(process.Serial), 0, address, nil)
+			return site.Lease(site.KeyOf(process.Serial), 0, address, nil)
 		},
 	}, what)
 	if err != nil {
@@ -174,7 +174,7 @@ func (f *front) follow(process *proxyProcess) {
 	late := time.AfterFunc(time.Duration(usual.ListenTimeout), func() {
 		defer f.change()()
 		if !process.ready {
-			_ = process.site.Parent.Keeper.Signal(c.Key, syscall.SIGKILL) // It may have exited.
+			_ = c.Signal(syscall.SIGKILL) // It may have exited.
 		}
 	})
 	<-c.Exited
@@ -216,7 +216,7 @@ func (f *front) retire(process *proxyProcess, replaced bool) {
 		return
 	}
 	c, sockets := process.child, f.host.next
-	process.site.Complain(process.site.Parent.Keeper.Put(c.Key, process.Record()))
+	process.site.LogError(c.SetRecord(process.Record()))
 	ctx, cancel := context.WithDeadline(context.Background(), process.drainBy)
 	process.cutShort = cancel
 	go func() {

@@ -27,7 +27,7 @@ import (
 // that are behind none. So an app can move behind a proxy on its own port. A host may outlast its app.
 type Proxy struct {
 	doors  *Doors
-	site   *child.Site
+	site   *child.Spawner
 	next   Balancer
 	report Reporter
 	certs  certs.Set
@@ -49,9 +49,9 @@ type Reporter struct {
 }
 
 // NewProxy costs nothing until a plan needs a proxy.
-func (d *Doors) NewProxy(site *child.Site, next Balancer, report Reporter) *Proxy {
+func (d *Doors) NewProxy(site *child.Spawner, next Balancer, report Reporter) *Proxy {
 	p := &Proxy{doors: d, site: site, next: next, report: report}
-	p.certs.Home, p.certs.App = site.Parent.Dir.Home, site.Name
+	p.certs.Home, p.certs.App = site.Home(), site.Name()
 	p.certs.Publish, p.certs.Renewed = p.publish, p.renewed
 	return p
 }
@@ -97,7 +97,7 @@ func (p *Proxy) Steer(plan Plan) {
 	hasGone := func(serial int) bool { return plan.target(serial) == nil }
 	maps.DeleteFunc(p.drained, func(serial int, _ bool) bool { return hasGone(serial) })
 	maps.DeleteFunc(p.leaving, func(serial int, _ time.Time) bool { return hasGone(serial) })
-	p.fronts = slices.DeleteFunc(p.fronts, func(f *front) bool { return f.host != p && f.tenants[p.site.Name] == nil })
+	p.fronts = slices.DeleteFunc(p.fronts, func(f *front) bool { return f.host != p && f.tenants[p.site.Name()] == nil })
 	for address := range plan.Proxies {
 		p.enter(address)
 	}
@@ -133,7 +133,7 @@ func (p *Proxy) steerSockets() {
 		// While an app moves behind a proxy, its old instances serve the address until the proxy can.
 		if serving := f.serving(); serving == nil {
 			plan.Slots++
-		} else if !direct || serving.hasBackends() || f.tenants[p.site.Name] == nil || len(f.tenants) > 1 {
+		} else if !direct || serving.hasBackends() || f.tenants[p.site.Name()] == nil || len(f.tenants) > 1 {
 			plan.Targets = append(plan.Targets, Target{Key: serving.child.Key, Index: plan.Slots})
 			plan.Slots++
 		}
@@ -143,7 +143,7 @@ func (p *Proxy) steerSockets() {
 
 // Open starts the revision's proxies, unless they run.
 func (p *Proxy) Open(r *revision.Revision) error {
-	if !r.Proxied() {
+	if r.Sharing() != ipc.Proxy {
 		return p.next.Open(r)
 	}
 	for _, address := range r.ProxyAddresses() {
@@ -283,7 +283,7 @@ func (p *Proxy) Tally(ctx context.Context) {
 	})
 	for _, conn := range conns {
 		// One that has hung up has nothing to tell.
-		_ = conn.Send(channel.Message{Type: channel.Count, App: p.site.Name})
+		_ = conn.Send(channel.Message{Type: channel.Count, App: p.site.Name()})
 	}
 	channel.AwaitHeard(ctx, conns)
 }
@@ -302,7 +302,7 @@ func (p *Proxy) InHand(ctx context.Context, keys []string) (n int) {
 // Describe lists the proxies.
 func (p *Proxy) Describe(snapshot *usage.Snapshot) (rows []ipc.Instance) {
 	p.eachFront(func(f *front) {
-		if t := f.tenants[p.site.Name]; f.host != nil && t != nil && (t.needs() || !f.needed()) {
+		if t := f.tenants[p.site.Name()]; f.host != nil && t != nil && (t.needs() || !f.needed()) {
 			rows = append(rows, f.describe(snapshot)...)
 		}
 	})
@@ -315,7 +315,7 @@ func (p *Proxy) Sharer(address addr.Address) (name string) {
 		overlaps := address.HeardBy([]addr.Address{f.address}) || f.address.HeardBy([]addr.Address{address})
 		for _, t := range f.running() {
 			if overlaps && t.app != p {
-				name = t.app.site.Name
+				name = t.app.site.Name()
 			}
 		}
 	})

@@ -30,7 +30,7 @@ type load struct {
 
 // Rebalances reports whether the preloads of a revision should send their counts.
 func Rebalances(r *revision.Revision) bool {
-	return r.Spec.Clustered() && r.Spec.Balance == ipc.Adaptive && r.Preloads() && !r.Proxied()
+	return r.Spec.Clustered() && r.Spec.Balance == ipc.Adaptive && r.Observer() == revision.ByPreload
 }
 
 func (b *Rebalancer) among(owners []string) {

@@ -20,12 +20,12 @@ type routes struct {
 
 func (r *routes) confirmed() bool { return r == nil || r.followed == r.version }
 
-func (p *proxyProcess) routesOf(app *Proxy) *routes { return p.routes[app.site.Name] }
+func (p *proxyProcess) routesOf(app *Proxy) *routes { return p.routes[app.site.Name()] }
 
 func (f *front) listen(process *proxyProcess, conn *channel.Conn) {
 	_ = conn.Serve(func(m channel.Message) { // Whatever has ended it, the proxy dials again.
 		if m.App == "" { // An earlier release's has no other tenant.
-			m.App = process.site.Name
+			m.App = process.site.Name()
 		}
 		if m.Type == channel.Requests || m.Type == channel.Log {
 			f.pass(m)
@@ -54,7 +54,7 @@ func (f *front) pass(m channel.Message) {
 		t.app.report.Counted(&m.Reports[i])
 	}
 	for _, line := range m.Lines {
-		t.app.site.Log.Note(logs.NoInstance, line)
+		t.app.site.Note(logs.NoInstance, line)
 	}
 }
 
@@ -67,7 +67,7 @@ func (p *proxyProcess) attach(conn *channel.Conn, m channel.Message) {
 		p.routes[name] = new(routes)
 	}
 	for _, lease := range p.child.Leases() { // A client that has waited for it is handed over, with its address.
-		p.site.Ports.Listening(p.child.Key, lease.Inode, conn)
+		p.child.Listening(lease.Inode, conn)
 	}
 }
 
@@ -83,7 +83,7 @@ func (f *front) route(p *proxyProcess) {
 		}
 	}
 	for name, t := range f.tenants {
-		if p.routes[name] == nil && (p.self == nil && name != p.site.Name || !p.mayServe(t)) {
+		if p.routes[name] == nil && (p.self == nil && name != p.site.Name() || !p.mayServe(t)) {
 			continue
 		} else if p.routes[name] == nil {
 			p.routes[name] = new(routes)
@@ -119,7 +119,7 @@ func (p *proxyProcess) instruct() []*channel.Conn {
 }
 
 func (p *proxyProcess) hasBackends() bool {
-	r := p.routes[p.site.Name]
+	r := p.routes[p.site.Name()]
 	return r != nil && r.routing != nil && len(r.routing.Backends) > 0
 }
 

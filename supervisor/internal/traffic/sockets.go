@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/sockets/addr"
@@ -13,7 +12,9 @@ import (
 
 // Sockets is the form in which the kernel picks a socket for each new connection.
 type Sockets struct {
-	Site       *child.Site
+	Ports *port.Set
+	// LogError takes a failure that has no caller to go to.
+	LogError   func(error)
 	Rebalancer *Rebalancer
 }
 
@@ -37,7 +38,7 @@ func (s Sockets) Steer(plan Plan) {
 	} else {
 		s.Rebalancer.among(steered.Serving)
 	}
-	s.Site.Ports.Steer(steered)
+	s.Ports.Steer(steered)
 }
 
 // Tally has nothing to do, as the kernel counts no request.
@@ -56,10 +57,10 @@ func (s Sockets) Open(*revision.Revision) error { return nil }
 func (s Sockets) Certify(context.Context, *revision.Revision) ([]string, error) { return nil, nil }
 
 // InHand counts the open connections.
-func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Site.Ports.Open(keys) }
+func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Ports.Open(keys) }
 
 // CloseUnused closes each port that nobody holds.
-func (s Sockets) CloseUnused(context.Context) { s.Site.Ports.CloseUnused() }
+func (s Sockets) CloseUnused(context.Context) { s.Ports.CloseUnused() }
 
 // Describe lists nothing.
 func (s Sockets) Describe(*usage.Snapshot) []ipc.Instance { return nil }

@@ -30,7 +30,7 @@ func (t *tenant) needs() bool { return t.opened && t.app.plan.Proxies[t.address]
 
 // admit follows an app's plan.
 func (f *front) admit(p *Proxy) {
-	name, wanted := p.site.Name, p.plan.Proxies[f.address]
+	name, wanted := p.site.Name(), p.plan.Proxies[f.address]
 	t := f.tenants[name]
 	if t == nil || t.app != p {
 		t = &tenant{app: p, address: f.address}
@@ -59,20 +59,20 @@ func (f *front) admit(p *Proxy) {
 
 // reserve keeps a revision's hosts from other apps while it is deployed.
 func (f *front) reserve(p *Proxy, r *revision.Revision) error {
-	if err := f.clash(p.site.Name, r); err != nil {
+	if err := f.clash(p.site.Name(), r); err != nil {
 		return err
 	}
-	if f.admit(p); f.tenants[p.site.Name] == nil {
-		return f.clash(p.site.Name, p.plan.Proxies[f.address])
+	if f.admit(p); f.tenants[p.site.Name()] == nil {
+		return f.clash(p.site.Name(), p.plan.Proxies[f.address])
 	}
-	t := f.tenants[p.site.Name]
+	t := f.tenants[p.site.Name()]
 	t.reserved, t.opened = r, true
 	return nil
 }
 
 func (f *front) clash(name string, r *revision.Revision) error {
 	for _, other := range f.tenants {
-		if other.app.site.Name == name || !other.needs() {
+		if other.app.site.Name() == name || !other.needs() {
 			continue
 		}
 		for _, theirs := range []*revision.Revision{other.settings, other.reserved} {
@@ -105,7 +105,7 @@ func (t *tenant) routingFor(process *proxyProcess) *channel.Routing {
 	if spec.StickyBy == "address" {
 		routing.ByAddress = true
 	} else if spec.Balance == ipc.Sticky { // Cookies ignore ports, so each app has its own name for it.
-		routing.Cookie = fmt.Sprintf("gpm_%08x", crc32.ChecksumIEEE([]byte(t.app.site.Name)))
+		routing.Cookie = fmt.Sprintf("gpm_%08x", crc32.ChecksumIEEE([]byte(t.app.site.Name())))
 	}
 	if t.app.plan.Paused {
 		routing.Pause = &channel.Pause{Hold: defaultPauseTimeout, Page: r.Routing.PausePage}

@@ -175,7 +175,7 @@ func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 	if plan.Proxies[current.Proxy] != nil || incoming == nil && !plan.Stopped || a.Paused || plan.Resting {
 		plan.need(current)
 	}
-	if current.Proxied() && !a.Deleted() {
+	if current.Sharing() == ipc.Proxy && !a.Deleted() {
 		plan.Current, plan.Paused, plan.Proven = current, a.Paused, a.Proven
 	}
 	if last := a.History.Last(); last.Outcome == ipc.Underway && last.Cause == string(ipc.Reload) {
@@ -185,7 +185,7 @@ func PlanOf(a *model.App, key store.Key, knock func(reason string)) Plan {
 }
 
 func (p *Plan) need(r *revision.Revision) {
-	if !r.Proxied() {
+	if r.Sharing() != ipc.Proxy {
 		return
 	} else if p.Proxies == nil {
 		p.Proxies = map[addr.Address]*revision.Revision{}

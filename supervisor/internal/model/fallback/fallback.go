@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/sockets/addr"
@@ -66,7 +67,7 @@ func (s *Search) turnTo(r *revision.Revision) {
 }
 
 func canHandOff(r *revision.Revision) bool {
-	return r.Spec.Clustered() && !r.Activated() && !r.Proxied()
+	return r.Spec.Clustered() && r.Sharing() != ipc.Activation && r.Sharing() != ipc.Proxy
 }
 
 func (s *Search) mayTryHandoff(run Run) bool {
@@ -81,7 +82,7 @@ func (s *Search) mayTryHiding(run Run) bool {
 func (s *Search) For(r *revision.Revision) (with Set) {
 	s.turnTo(r)
 	with.NoPreload = s.trying.NoPreload
-	if r.Proxied() {
+	if r.Sharing() == ipc.Proxy {
 		if with.ObeysPort = s.ObeysPort; r.Spec.Port == 0 {
 			with.StandIn = cmp.Or(s.trying.StandIn, s.StandIn)
 		}
@@ -142,7 +143,7 @@ func (s *Search) Retry(run Run) (reason string) {
 		s.trying.StandIn = run.Fixed
 		return fmt.Sprintf("it listens on port %[1]d and not on $PORT, so it starts again with a private socket "+
 			"in that place; `--port %[1]d` saves this wait", run.Fixed)
-	case run.Revision.Proxied() && run.SaysInUse && s.mayTryHandoff(run):
+	case run.Revision.Sharing() == ipc.Proxy && run.SaysInUse && s.mayTryHandoff(run):
 		s.trying.Handoff, s.tried.Handoff = true, true
 		return "its port may be fixed in its code, so it starts again under bind handoff"
 	case !canHandOff(run.Revision):

@@ -15,7 +15,7 @@ import (
 )
 
 // activate gives a child its sockets as systemd does: from descriptor 3 up, in the order declared.
-func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch) error {
+func (s *Spawner) activate(owner string, declared []revision.Socket, launch *Launch) error {
 	var names []string
 	for _, socket := range declared {
 		lease, fd, err := launch.Lease(socket.Address)
@@ -34,7 +34,7 @@ func (s *Site) activate(owner string, declared []revision.Socket, launch *Launch
 		if err != nil {
 			return fmt.Errorf("cannot hand over %s: %w", socket.Address, err)
 		}
-		s.Ports.Listening(owner, lease.Inode, nil)
+		s.ports.Listening(owner, lease.Inode, nil)
 	}
 	launch.Command.Activated = true
 	launch.Env["LISTEN_FDS"], launch.Env["LISTEN_FDNAMES"] = strconv.Itoa(len(names)), strings.Join(names, ":")

@@ -14,6 +14,7 @@ import (
 	"gpm/supervisor/internal/process/cgroup"
 	"gpm/supervisor/internal/process/confine"
 	"gpm/supervisor/internal/process/keeper"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/fds"
@@ -21,15 +22,41 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// Site is what the children of one app share.
-type Site struct {
-	Parent *Parent
-	Name   string
-	Key    store.Key
-	Log    *logs.Log
-	Ports  *port.Set
-	// Holder names the other app that has a port, if one does.
-	Holder func(addr.Address) string
+// Spawner starts and adopts the processes of one app.
+type Spawner struct {
+	parent *Parent
+	name   string
+	key    store.Key
+	log    *logs.Log
+	ports  *port.Set
+	holder func(addr.Address) string
+}
+
+// NewSpawner returns the spawner of an app. holder names the other app that has a port, if there is one.
+func (p *Parent) NewSpawner(
+	name string, key store.Key, log *logs.Log, ports *port.Set, holder func(addr.Address) string,
+) *Spawner {
+	return &Spawner{parent: p, name: name, key: key, log: log, ports: ports, holder: holder}
+}
+
+// Name returns the app's name.
+func (s *Spawner) Name() string { return s.name }
+
+// Home returns gpm's home folder.
+func (s *Spawner) Home() string { return s.parent.dir.Home }
+
+// KeyOf returns the key under which the keeper holds the app's process with a serial number.
+func (s *Spawner) KeyOf(serial int) string { return s.key.Process(serial) }
+
+// Note writes a line of gpm's own to the app's log.
+func (s *Spawner) Note(instance int, line string) { s.log.Note(instance, line) }
+
+// Scan reads the table of the keeper's descendants.
+func (s *Spawner) Scan() (*proc.Table, error) { return s.parent.scanner.Scan() }
+
+// SpawnHook starts a command that has no log and no channel. The caller must close the command's files.
+func (s *Spawner) SpawnHook(r *revision.Revision, command keeper.Command) (*Process, error) {
+	return s.parent.spawn(&keeper.Entry{Key: s.key.NewHook()}, r, command, Events{})
 }
 
 // Spec describes a child.
@@ -60,7 +87,7 @@ type Child struct {
 	*Process
 	Output *logs.Capture
 
-	site    *Site
+	spawner *Spawner
 	sockets *sockets
 }
 
@@ -73,15 +100,15 @@ const (
 )
 
 // Spawn starts a child, and notes that in the log before any of its output.
-func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
-	entry := keeper.Entry{Key: s.Key.Process(spec.Serial), Record: launch.Record}
+func (s *Spawner) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
+	entry := keeper.Entry{Key: s.key.Process(spec.Serial), Record: launch.Record}
 	var process *Process
 	err := s.equip(spec, &entry, &launch)
 	if err == nil && launch.Limited {
-		launch.Command.Limits, err = s.Parent.limits(entry.Key, &spec.Revision.Spec)
+		launch.Command.Limits, err = s.parent.limits(entry.Key, &spec.Revision.Spec)
 	}
 	if launch.Command.Env = EnvList(launch.Env); err == nil {
-		process, err = s.Parent.Spawn(&entry, spec.Revision, launch.Command, spec.Events)
+		process, err = s.parent.spawn(&entry, spec.Revision, launch.Command, spec.Events)
 	}
 	if fds.Close(launch.Command.Files...); err != nil {
 		fds.Close(entry.Files...)
@@ -90,11 +117,11 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 		removeCgroup(cgroup.Group(launch.Command.Limits.Cgroup))
 		return nil, err
 	}
-	s.Log.Note(spec.Output.Instance, Started(what, process.Root.PID))
+	s.log.Note(spec.Output.Instance, Started(what, process.Root.PID))
 	confine.WeighSession(process.Root.PID, launch.Command.Limits.Nice, func(err error) {
 		const alone = "nice counts only among this instance's own processes (%v); " +
 			"set the sysctl kernel.sched_autogroup_enabled to 0"
-		s.Log.Note(spec.Output.Instance, fmt.Sprintf(alone, err))
+		s.log.Note(spec.Output.Instance, fmt.Sprintf(alone, err))
 	})
 	return s.attach(spec, process, entry), nil
 }
@@ -103,18 +130,18 @@ func (s *Site) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 func Started(what string, pid int) string { return fmt.Sprintf("started %s as pid %d", what, pid) }
 
 // HasGuestChannel reports whether a child's channel is outside the home, where another user can connect to it.
-func (s *Site) HasGuestChannel(serial int) bool {
+func (s *Spawner) HasGuestChannel(serial int) bool {
 	guest := Spec{Serial: serial, Revision: &revision.Revision{Account: new(revision.Account)}}
 	_, err := os.Lstat(s.socketsOf(guest).channelPath)
 	return err == nil
 }
 
 // Adopt takes over a child of an earlier daemon.
-func (s *Site) Adopt(spec Spec, entry keeper.Entry) *Child {
-	return s.attach(spec, s.Parent.Adopt(entry, spec.Events), entry)
+func (s *Spawner) Adopt(spec Spec, entry keeper.Entry) *Child {
+	return s.attach(spec, s.parent.Adopt(entry, spec.Events), entry)
 }
 
-func (s *Site) equip(spec Spec, entry *keeper.Entry, launch *Launch) (err error) {
+func (s *Spawner) equip(spec Spec, entry *keeper.Entry, launch *Launch) (err error) {
 	command := &launch.Command
 	if command.HasInput {
 		input, err := fds.Silence()
@@ -143,30 +170,30 @@ func equipError(err error, spec Spec) error {
 	return cannotRun(spec.Revision.Path, err, spec.Revision)
 }
 
-func (s *Site) socketsOf(spec Spec) *sockets {
-	dir, user, serial := s.Parent.Dir, spec.Revision.Account, strconv.Itoa(spec.Serial)
+func (s *Spawner) socketsOf(spec Spec) *sockets {
+	dir, user, serial := s.parent.dir, spec.Revision.Account, strconv.Itoa(spec.Serial)
 	return &sockets{
 		dir: dir, user: user,
-		channelPath: dir.Path(user, s.Key, serial+".sock"),
-		notifyPath:  dir.Path(user, s.Key, serial+".notify"),
+		channelPath: dir.Path(user, s.key, serial+".sock"),
+		notifyPath:  dir.Path(user, s.key, serial+".notify"),
 	}
 }
 
-func (s *Site) attach(spec Spec, process *Process, entry keeper.Entry) *Child {
-	c := &Child{Process: process, site: s, sockets: s.socketsOf(spec)}
-	c.Output = s.Log.Capture(spec.Output, entry.Files[outFile], entry.Files[errFile])
-	s.Complain(c.sockets.serveChannel(entry.Files[channelFile], spec.Serve))
+func (s *Spawner) attach(spec Spec, process *Process, entry keeper.Entry) *Child {
+	c := &Child{Process: process, spawner: s, sockets: s.socketsOf(spec)}
+	c.Output = s.log.Capture(spec.Output, entry.Files[outFile], entry.Files[errFile])
+	s.LogError(c.sockets.serveChannel(entry.Files[channelFile], spec.Serve))
 	if len(entry.Files) > notifyFile {
-		s.Complain(c.sockets.serveNotify(entry.Files[notifyFile], spec.Notified))
+		s.LogError(c.sockets.serveNotify(entry.Files[notifyFile], spec.Notified))
 	}
 	return c
 }
 
 // Lease is that of the port set, with an error that names the app which has the port, or the right that it takes.
-func (s *Site) Lease(owner string, pid int, at addr.Address, user *syscall.Credential) (port.Lease, int, error) {
-	lease, fd, err := s.Ports.Lease(owner, pid, at, user)
+func (s *Spawner) Lease(owner string, pid int, at addr.Address, user *syscall.Credential) (port.Lease, int, error) {
+	lease, fd, err := s.ports.Lease(owner, pid, at, user)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		if other := s.Holder(at); other != "" {
+		if other := s.holder(at); other != "" {
 			err = fmt.Errorf("%w by the app %s", err, other)
 		}
 	} else if errors.Is(err, syscall.EACCES) && at.Path == "" && at.TCP.Port() < 1024 {
@@ -175,33 +202,38 @@ func (s *Site) Lease(owner string, pid int, at addr.Address, user *syscall.Crede
 	return lease, fd, err
 }
 
-func (s *Site) releasePorts(owner string) {
-	s.Ports.Release(owner, func(port.Lease) bool { return true })
+func (s *Spawner) releasePorts(owner string) {
+	s.ports.Release(owner, func(port.Lease) bool { return true })
 }
 
 // ReleaseOrphans takes back the sockets of owners that an earlier daemon has not lived to spawn or forget.
-func (s *Site) ReleaseOrphans() {
-	for owner := range s.Ports.Leases() {
-		if s.Parent.find(owner) == nil {
+func (s *Spawner) ReleaseOrphans() {
+	for owner := range s.ports.Leases() {
+		if s.parent.find(owner) == nil {
 			s.releasePorts(owner)
 		}
 	}
 }
 
-// Complain logs a failure of gpm's own that has no caller to go to.
-func (s *Site) Complain(err error) {
+// LogError logs a failure of gpm's own that has no caller to go to.
+func (s *Spawner) LogError(err error) {
 	if err != nil {
-		log.Printf("%s: %v", s.Name, err)
+		log.Printf("%s: %v", s.name, err)
 	}
 }
 
 // Leases lists the sockets that it has from gpm.
-func (c *Child) Leases() []port.Lease { return c.site.Ports.LeasesOf(c.Key) }
+func (c *Child) Leases() []port.Lease { return c.spawner.ports.LeasesOf(c.Key) }
+
+// Listening notes that the child listens on one of its leased sockets.
+func (c *Child) Listening(inode uint64, conn *channel.Conn) {
+	c.spawner.ports.Listening(c.Key, inode, conn)
+}
 
 // Release lets go of a child whose whole tree has gone.
 func (c *Child) Release() {
 	c.Output.Flush()
-	c.site.releasePorts(c.Key)
+	c.spawner.releasePorts(c.Key)
 	c.sockets.close()
 	c.Process.Release()
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func (p *Parent) limits(key string, spec *ipc.Spec) (confine.Limits, error) {
-	group, err := p.Cgroups.Create(key, spec)
+	group, err := p.cgroups.Create(key, spec)
 	return confine.Limits{
 		Cgroup: string(group), Throttled: group != "" && spec.MaxCPU > 0,
 		Nice: int(spec.Nice), OpenFiles: spec.MaxOpenFiles,
@@ -30,7 +30,7 @@ func removeCgroup(group cgroup.Group) {
 // It moves the spared scripts out of the cgroup, whose end would kill them.
 func (p *Process) Remains() ([]proc.Process, error) {
 	members := p.cgroup.Members() // First, so that none counts as a stray for being younger than the scan.
-	tree, err := p.parent.Scanner.Tree(p.Root)
+	tree, err := p.parent.scanner.Tree(p.Root)
 	for _, pid := range members {
 		if !slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == pid }) {
 			if stray, lives := proc.Find(pid); lives {

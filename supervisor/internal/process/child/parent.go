@@ -10,11 +10,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/process/cgroup"
 	"gpm/supervisor/internal/process/confine"
+	"gpm/supervisor/internal/process/handlers"
 	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/process/kill"
 	"gpm/supervisor/internal/process/proc"
@@ -25,13 +27,18 @@ import (
 
 // Parent is what all children of one daemon share. It is safe for concurrent use.
 type Parent struct {
-	Keeper  *keeper.Client
-	Scanner *proc.Scanner
-	Dir     *rundir.Dir
-	Cgroups *cgroup.Tree
+	keeper  *keeper.Client
+	scanner *proc.Scanner
+	dir     *rundir.Dir
+	cgroups *cgroup.Tree
 
 	processes sync.Map // by key
 	streams   heldStreams
+}
+
+// NewParent returns the parent of the processes that a keeper runs.
+func NewParent(client *keeper.Client, scanner *proc.Scanner, dir *rundir.Dir, cgroups *cgroup.Tree) *Parent {
+	return &Parent{keeper: client, scanner: scanner, dir: dir, cgroups: cgroups}
 }
 
 // Process is an entry of the keeper's with a process.
@@ -58,8 +65,8 @@ type Events struct {
 	Called func(handoff.Call)
 }
 
-// Spawn runs a command for a revision. The files stay the caller's.
-func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
+// spawn runs a command for a revision. The files stay the caller's.
+func (p *Parent) spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
 	command.Dir, command.User = r.Cwd, r.Credential()
 	command.Env = markGiven(r, command.Env)
 	command.Expendable = command.Path != ""        // A proxy may serve many apps.
@@ -67,7 +74,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 		command.Path = "" // the keeper's own binary
 	}
 	process := p.watch(entry.Key, cgroup.Group(command.Limits.Cgroup), on)
-	if err := p.Keeper.Spawn(entry, command); err != nil {
+	if err := p.keeper.Spawn(entry, command); err != nil {
 		p.processes.Delete(entry.Key)
 		return nil, cannotRun(cmp.Or(command.Path, "gpm"), err, r)
 	}
@@ -78,7 +85,7 @@ func (p *Parent) Spawn(entry *keeper.Entry, r *revision.Revision, command keeper
 
 // Adopt takes over a process that an earlier daemon has spawned.
 func (p *Parent) Adopt(entry keeper.Entry, on Events) *Process {
-	process := p.watch(entry.Key, p.Cgroups.Find(entry.Key), on)
+	process := p.watch(entry.Key, p.cgroups.Find(entry.Key), on)
 	process.Root, process.Started = entry.Root, entry.Started
 	process.spawned.Store(true)
 	if entry.Exit != nil {
@@ -128,12 +135,12 @@ func (p *Parent) Called(key string, call handoff.Call) {
 // and orphans that have shed every mark of their instance. It spares the script that has asked for it, if any.
 func (p *Parent) KillAll(asking *Script) {
 	kill.Ladder{Find: func() ([]proc.Process, error) {
-		table, err := p.Scanner.Scan()
+		table, err := p.scanner.Scan()
 		if err != nil {
 			return nil, err
 		}
 		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
-		left := slices.DeleteFunc(slices.Clone(table.Children(p.Scanner.Keeper)), isDaemon)
+		left := slices.DeleteFunc(slices.Clone(table.Children(p.scanner.Keeper)), isDaemon)
 		if asking != nil {
 			_, left = asking.split(left)
 		}
@@ -146,10 +153,24 @@ func (p *Parent) KillAll(asking *Script) {
 
 // Tree finds all that has come from the process, but for the scripts that are spared.
 func (p *Process) Tree() ([]proc.Process, error) {
-	whole, err := p.parent.Scanner.Tree(p.Root)
+	whole, err := p.parent.scanner.Tree(p.Root)
 	_, tree := p.split(whole)
 	return tree, err
 }
+
+// Signal sends a signal to the process that the keeper has started, and not to the rest of its tree.
+func (p *Process) Signal(signal syscall.Signal) error { return p.parent.keeper.Signal(p.Key, signal) }
+
+// SetRecord replaces the record that the keeper holds for the process.
+func (p *Process) SetRecord(record []byte) error { return p.parent.keeper.Put(p.Key, record) }
+
+// Answer ends an intercepted call of the process's tree. The caller must close the files.
+func (p *Process) Answer(call handoff.Call, answer handoff.Answer, files ...int) error {
+	return p.parent.keeper.Answer(p.Key, call.ID, answer, files...)
+}
+
+// Inspector reads the tree's processes through the keeper, which as their ancestor has the right to.
+func (p *Process) Inspector() handlers.Inspector { return p.parent.keeper.Inspect }
 
 // Kill ends its tree at once, and releases it.
 func (p *Process) Kill() {
@@ -164,7 +185,7 @@ func (p *Process) Release() {
 	if p != nil {
 		removeCgroup(p.cgroup)
 		p.parent.processes.Delete(p.Key)
-		_ = p.parent.Keeper.Delete(p.Key) // It fails only if the keeper has gone.
+		_ = p.parent.keeper.Delete(p.Key) // It fails only if the keeper has gone.
 	}
 }
 

@@ -39,11 +39,11 @@ type scripts struct {
 // Calling notes that a process has given a command, until the script's Done is called.
 // It returns nil unless the caller is part of a script that an app has started.
 func (p *Parent) Calling(pid int) *Script {
-	line := proc.Ancestry(pid, p.Scanner.Keeper)
-	if len(line) == 0 || line[0].Parent != p.Scanner.Keeper {
+	line := proc.Ancestry(pid, p.scanner.Keeper)
+	if len(line) == 0 || line[0].Parent != p.scanner.Keeper {
 		return nil
 	}
-	table, err := p.Scanner.Scan()
+	table, err := p.scanner.Scan()
 	if err != nil {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (p *Parent) Calling(pid int) *Script {
 			}
 		}
 	}
-	return scriptFrom(line[0], nil, table.Children(p.Scanner.Keeper))
+	return scriptFrom(line[0], nil, table.Children(p.scanner.Keeper))
 }
 
 func (p *Process) calling(script *Script) *Script {
@@ -85,8 +85,8 @@ func (s *Script) Done() {
 }
 
 // SpareCallers takes out of a process's tree each script whose command is under way. It does not wait.
-func (p *Parent) SpareCallers(key string) {
-	process := p.find(key)
+func (s *Spawner) SpareCallers(key string) {
+	process := s.parent.find(key)
 	if process == nil {
 		return
 	}

@@ -37,7 +37,7 @@ func (c *Child) Ties() *Ties {
 	if len(c.Spared()) == 0 {
 		return nil
 	}
-	whole, _ := c.parent.Scanner.Tree(c.Root) // Without a table, no tie is known.
+	whole, _ := c.parent.scanner.Tree(c.Root) // Without a table, no tie is known.
 	spared, app := c.split(whole)
 	ofApp, ofScript := holdings(app), holdings(spared)
 	ties, seen := &Ties{child: c}, map[string]bool{}
@@ -71,7 +71,7 @@ func holdings(tree []proc.Process) map[string]holding {
 }
 
 func (t *Ties) add(file holding, ofApp, ofScript map[string]holding) {
-	borrow := t.child.parent.Keeper.Borrow
+	borrow := t.child.parent.keeper.Borrow
 	otherEnd := file.OtherEnd()
 	appsEnd, appHasOtherEnd := ofApp[otherEnd]
 	_, appHasSame := ofApp[file.Target]
@@ -97,7 +97,7 @@ func (t *Ties) add(file holding, ofApp, ofScript map[string]holding) {
 		}
 	}
 	if err != nil {
-		log.Printf("%s: cannot take over descriptor %d of pid %d: %v", t.child.site.Name, file.FD, file.holder.PID, err)
+		log.Printf("%s: cannot take over descriptor %d of pid %d: %v", t.child.spawner.name, file.FD, file.holder.PID, err)
 	}
 }
 
@@ -124,7 +124,7 @@ func (t *Ties) Cut(output logs.Output) {
 	for _, s := range t.streams {
 		_ = unix.Shutdown(s.fd, unix.SHUT_WR) // A script that reads from the app gets the end. It fails for a pipe.
 		if !s.logged {
-			t.child.site.Complain(t.capture(s, output))
+			t.child.spawner.LogError(t.capture(s, output))
 		}
 		t.child.parent.streams.hold(s.fd)
 	}
@@ -143,9 +143,9 @@ func (t *Ties) capture(s stream, output logs.Output) error {
 	}
 	_ = unix.SetNonblock(fd, true) // It is open.
 	if s.stderr {
-		t.child.site.Log.Capture(output, unused[0], fd)
+		t.child.spawner.log.Capture(output, unused[0], fd)
 	} else {
-		t.child.site.Log.Capture(output, fd, unused[0])
+		t.child.spawner.log.Capture(output, fd, unused[0])
 	}
 	return nil
 }
@@ -180,9 +180,9 @@ func (p *Parent) LeaveStreams() {
 	if len(p.streams.open) == 0 {
 		return
 	}
-	err := p.Keeper.Spawn(&keeper.Entry{Key: key}, keeper.Sink(os.Args[0], p.streams.open))
+	err := p.keeper.Spawn(&keeper.Entry{Key: key}, keeper.Sink(os.Args[0], p.streams.open))
 	if err == nil {
-		err = p.Keeper.Delete(key) // It ends with the scripts, and no later daemon need know of it.
+		err = p.keeper.Delete(key) // It ends with the scripts, and no later daemon need know of it.
 	}
 	if err != nil {
 		log.Printf("daemon: nothing will read the output of a script that outlasts this daemon: %v", err)

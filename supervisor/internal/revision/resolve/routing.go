@@ -28,7 +28,7 @@ const (
 )
 
 func (r resolver) readRouting() error {
-	if !r.Proxied() {
+	if r.Sharing() != ipc.Proxy {
 		return nil
 	}
 	for _, step := range []struct {
