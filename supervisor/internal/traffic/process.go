@@ -155,15 +155,12 @@ func (p *proxyProcess) about(n events.Notice) events.Notice {
 }
 
 func (f *front) backOff(stable bool) {
-	if f.unstable++; stable {
-		f.unstable = 0
+	backoff := model.BackoffAfter(new(ipc.Spec), f.unstable, stable)
+	f.unstable = backoff.Unstable
+	if backoff.CrashLoop {
+		f.tell(backoff.CrashLoopAlert(f.lastExit).About(logs.NoInstance))
 	}
-	if f.unstable == model.CrashLoop {
-		message := fmt.Sprintf("has had %d unstable runs in a row", f.unstable)
-		loop := ipc.Event{Type: ipc.EventCrashLoop, Exit: f.lastExit, Message: message}
-		f.tell(events.Emit(loop).About(logs.NoInstance))
-	}
-	delay := model.RestartDelay(new(ipc.Spec), f.unstable)
+	delay := backoff.Delay
 	f.retryAt = time.Now().Add(delay)
 	time.AfterFunc(delay, func() { f.change()() })
 }
