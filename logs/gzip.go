@@ -20,7 +20,7 @@ const (
 )
 
 func compress(path string) error {
-	source, err := os.Open(path)
+	source, err := openRegular(path)
 	if err != nil {
 		return err
 	}

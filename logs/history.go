@@ -2,10 +2,12 @@ package logs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sort"
 	"strings"
+	"syscall"
 )
 
 // history is one app's archives and log as they were at one moment, read as one file.
@@ -24,13 +26,14 @@ type part struct {
 	size int64
 }
 
-// add opens a file, or what it has been compressed into meanwhile. One that is gone is left out.
+// add opens a log or an archive, or its .gz if it has been compressed meanwhile.
+// A file that has gone is left out. So is a pipe or a device, such as a link to /dev/null, which has no history.
 func (h *history) add(path string) error {
-	file, err := os.Open(path)
+	file, err := openRegular(path)
 	if errors.Is(err, os.ErrNotExist) {
-		file, err = os.Open(path + compressed)
+		file, err = openRegular(path + compressed)
 	}
-	if errors.Is(err, os.ErrNotExist) {
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, errNotRegular) {
 		return nil
 	} else if err != nil {
 		return err
@@ -39,6 +42,25 @@ func (h *history) add(path string) error {
 	h.files, h.sizes = append(h.files, file), append(h.sizes, size)
 	return err
 }
+
+// openRegular opens a file for reading. It refuses a pipe or a device, which would block every other log too.
+func openRegular(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s %w", path, errNotRegular)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+var errNotRegular = errors.New("is not a regular file")
 
 // index must come before the first read.
 func (h *history) index() {

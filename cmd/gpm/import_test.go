@@ -32,7 +32,7 @@ func (b *box) imported() map[string]ipc.Spec {
 
 func (b *box) variables(spec ipc.Spec) ipc.Env {
 	b.Helper()
-	env, err := envfile.Read(spec.EnvFile[0])
+	env, _, err := envfile.Load(spec.EnvFile[0])
 	b.must(err)
 	return env
 }

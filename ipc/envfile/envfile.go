@@ -1,52 +1,37 @@
 // Package envfile reads and writes files of variables, as Node's dotenv reads them.
 //
 // Nothing is expanded, since a password may hold a dollar sign, and no error or warning quotes the file.
+//
+// It is not a supported API.
 package envfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
 const largestFile = 1 << 20
 
-// Read gives a file that has a byte-order mark or CRLF the result of one that has neither.
-func Read(path string) (ipc.Env, error) {
-	env, _, err := Load(path)
-	return env, err
-}
-
-// Load is Read, with a warning that names each line that is skipped, or that dotenv would read otherwise.
+// Load reads the variables of a file. A byte-order mark and CRLF make no difference.
+// The warning names each line that is skipped, or that dotenv would read differently.
 func Load(path string) (_ ipc.Env, warning string, _ error) {
-	return LoadWith(path, readRegular)
+	return LoadWith(path, textfile.Read)
 }
 
 // Reader reads a regular file of up to so many bytes.
 type Reader func(path string, limit ipc.Size) ([]byte, error)
-
-func readRegular(path string, limit ipc.Size) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	} else if info.Size() > int64(limit) {
-		return nil, fmt.Errorf("%s is over %s", path, limit)
-	}
-	return os.ReadFile(path)
-}
 
 // LoadWith is Load with another way to read the file.
 func LoadWith(path string, read Reader) (_ ipc.Env, warning string, _ error) {
@@ -59,7 +44,7 @@ func LoadWith(path string, read Reader) (_ ipc.Env, warning string, _ error) {
 	case err != nil:
 		return nil, "", fmt.Errorf("%w; name a regular file of up to %s", err, ipc.Size(largestFile))
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := io.ReadAll(textfile.Decode(bytes.NewReader(data))) // Another Reader may not have decoded it.
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w; save the file as UTF-8", path, err)
 	}

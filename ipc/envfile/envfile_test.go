@@ -27,7 +27,8 @@ func read(t *testing.T, text string) (ipc.Env, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Read(path)
+	env, _, err := Load(path)
+	return env, err
 }
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
@@ -79,7 +80,7 @@ func TestOnlyASmallRegularFileIsRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{pipe, "/dev/zero", t.TempDir()} {
-		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		if _, _, err := Load(path); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

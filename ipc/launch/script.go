@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const longestShebang = 256
@@ -36,7 +37,10 @@ func isText(path string) bool {
 
 // Head returns the start of a file. It is empty for a program that cannot be read, which it need not be.
 func Head(path string, size int64) []byte {
-	file, err := os.Open(path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}

@@ -3,26 +3,24 @@ package pm2
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
 // packageVersion is that of the package.json nearest above a folder.
 func packageVersion(folder string) string {
 	for ; ; folder = filepath.Dir(folder) {
 		var manifest struct{ Version string }
-		if data := readSmall(filepath.Join(folder, "package.json")); json.Unmarshal(data, &manifest) == nil {
-			if manifest.Version != "" {
-				return manifest.Version
-			}
+		text, err := textfile.Read(filepath.Join(folder, "package.json"), largestManifest)
+		if err == nil && json.Unmarshal(text, &manifest) == nil && manifest.Version != "" {
+			return manifest.Version
 		}
 		if folder == filepath.Dir(folder) {
 			return "N/A"
@@ -30,19 +28,7 @@ func packageVersion(folder string) string {
 	}
 }
 
-// readSmall is not held up by a pipe, or by a huge file, that another user has put there.
-func readSmall(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(file, 1<<20)) // Half of one is no JSON.
-	return data
-}
+const largestManifest = 1 << 20
 
 type binary struct {
 	path    string

@@ -14,7 +14,7 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) config() *cobra.Command {
+func configVerb(ui *console, api *connection) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "config set|unset|get|load APP ...", Short: "Change what an app's instances are told, with no restart",
 		Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -22,7 +22,7 @@ func (c *cli) config() *cobra.Command {
 	set := &cobra.Command{
 		Use: "set APP KEY VALUE", Short: "Set a key to a JSON value, or else to a string", Args: takes(3, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.configure(cmd.Context(), ipc.ConfigChange{
+			return configure(cmd.Context(), ui, api, ipc.ConfigChange{
 				Target: args[0],
 				Set:    ipc.Values{args[1]: jsonOrString(args[2])},
 			})
@@ -32,10 +32,11 @@ func (c *cli) config() *cobra.Command {
 	cmd.AddCommand(set, &cobra.Command{
 		Use: "unset APP KEY...", Short: "Remove keys", Args: takes(2, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.configure(cmd.Context(), ipc.ConfigChange{Target: args[0], Unset: args[1:]})
+			return configure(cmd.Context(), ui, api, ipc.ConfigChange{Target: args[0], Unset: args[1:]})
 		},
 	}, &cobra.Command{
-		Use: "get APP [KEY]", Short: "Print the config, or one value, as JSON", Args: takes(1, 2), RunE: c.printConfig,
+		Use: "get APP [KEY]", Short: "Print the config, or one value, as JSON", Args: takes(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error { return printConfig(ui, api, cmd, args) },
 	}, &cobra.Command{
 		Use: "load APP FILE", Short: "Replace the config with a JSON or TOML file's", Args: takes(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,11 +44,11 @@ func (c *cli) config() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.configure(cmd.Context(), ipc.ConfigChange{Target: args[0], Set: values, Replace: true})
+			return configure(cmd.Context(), ui, api, ipc.ConfigChange{Target: args[0], Set: values, Replace: true})
 		},
 	})
 	for _, verb := range cmd.Commands() {
-		verb.ValidArgsFunction = c.completeApps
+		verb.ValidArgsFunction = api.completeApps
 	}
 	return cmd
 }
@@ -59,22 +60,25 @@ func jsonOrString(text string) json.RawMessage {
 	return ipc.Quote(text)
 }
 
-func (c *cli) configure(ctx context.Context, change ipc.ConfigChange) error {
-	result, err := c.client.Configure(ctx, change)
+func configure(ctx context.Context, ui *console, api *connection, change ipc.ConfigChange) error {
+	result, err := api.client.Configure(ctx, change)
 	if err != nil {
-		return noApp(err, change.Target)
+		return asUnknownTarget(err, change.Target)
 	}
-	if !c.json && !c.silent {
-		state := map[bool]string{true: "now", false: "unchanged, at"}[result.Changed]
-		c.out.Printf("%s: the config is %s version %d\n", result.App, state, result.Version)
+	if !ui.json && !ui.silent {
+		state := "unchanged, at"
+		if result.Changed {
+			state = "now"
+		}
+		ui.out.Printf("%s: the config is %s version %d\n", result.App, state, result.Version)
 	}
-	return c.delivered(result, result.Deliveries)
+	return ui.delivered(result, result.Deliveries)
 }
 
-func (c *cli) printConfig(cmd *cobra.Command, args []string) error {
-	config, err := c.client.Config(cmd.Context(), args[0])
+func printConfig(ui *console, api *connection, cmd *cobra.Command, args []string) error {
+	config, err := api.client.Config(cmd.Context(), args[0])
 	if err != nil {
-		return noApp(err, args[0])
+		return asUnknownTarget(err, args[0])
 	}
 	var whole, value any = config, config.Data
 	if len(args) == 2 {
@@ -82,7 +86,8 @@ func (c *cli) printConfig(cmd *cobra.Command, args []string) error {
 			return fmt.Errorf("the config of %s has no key %q%s",
 				args[0], args[1], view.DidYouMean(args[1], slices.Sorted(maps.Keys(config.Data))))
 		}
-		whole, value = config.Data[args[1]], config.Data[args[1]]
+		whole = config.Data[args[1]]
+		value = config.Data[args[1]]
 	}
-	return c.show(whole, func() { c.out.JSON(value) })
+	return ui.show(whole, func() { ui.out.JSON(value) })
 }

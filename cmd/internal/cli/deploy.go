@@ -16,14 +16,16 @@ import (
 	"gpm/ipc/launch"
 )
 
-// deployment gathers a start, restart or reload.
+// deployment builds the command for a start, restart or reload from the arguments and flags.
 type deployment struct {
-	cli *cli
-	choice
+	ui     *console
+	api    *connection
+	runner *verbRunner // nil for a verb that does not call send
+	fileFlags
 	verb     ipc.Verb
 	command  ipc.Command
 	settings *settingFlags
-	folder   string // the caller's, with its links kept
+	folder   string // the working directory, with its symbolic links unresolved
 	files    []*ecosystem.File
 	fork     bool
 }
@@ -32,21 +34,24 @@ type deployment struct {
 type gatherer func(context.Context, *deployment, []string) error
 
 // newDeployment gives a verb the flags that say what to deploy.
-func (c *cli) newDeployment(verb ipc.Verb, cmd *cobra.Command) *deployment {
-	d := &deployment{cli: c, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
+func newDeployment(ui *console, api *connection, verb ipc.Verb, cmd *cobra.Command) *deployment {
+	d := &deployment{ui: ui, api: api, verb: verb, command: ipc.Command{Changes: ipc.Settings{}}}
 	d.settings = addSettings(cmd, d.command.Changes)
-	d.warn = c.errs.Warning
-	d.addFlags(cmd, "lay the variables of env_`NAME` over those of env, from now on")
+	d.warn = ui.errs.Warning
+	d.addFlags(cmd, "add the variables of env_`NAME`, which override env, from now on")
 	cmd.Flags().BoolVarP(&d.command.UpdateEnv, "update-env", "a", false,
 		"take this shell's variables, except over declared ones")
 	cmd.Flags().BoolVarP(&d.fork, "execute-command", "x", false, "the same as --exec-mode fork")
-	cmd.ValidArgsFunction = c.completeApps
+	cmd.ValidArgsFunction = api.completeApps
 	return d
 }
 
-// deploying makes a verb that takes settings.
-func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cobra.Command {
-	d := c.newDeployment(verb, forVerb(verb, cmd))
+// deployVerb completes a verb that deploys apps, and so has a flag for every key.
+func deployVerb(
+	ui *console, api *connection, runner *verbRunner, verb ipc.Verb, cmd *cobra.Command, gather gatherer,
+) *cobra.Command {
+	d := newDeployment(ui, api, verb, forVerb(verb, cmd))
+	d.runner = runner
 	addNoWait(cmd, &d.command)
 	addWaitDrained(cmd, &d.command)
 	addAcceptPorts(cmd, &d.command)
@@ -54,18 +59,22 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cob
 	force := cmd.Flags().BoolP("force", "f", false, "add a copy of an app that exists")
 	attach := cmd.Flags().Bool("attach", false, "follow the logs from the first line on")
 	noDaemon := cmd.Flags().Bool("no-daemon", false, "the same as gpm runtime")
-	for _, name := range []string{"force", "no-daemon"} { // The other verbs accept them, as PM2's do.
+	// Only start uses these flags. The other verbs accept them, as in PM2.
+	for _, name := range []string{"force", "no-daemon"} {
 		cmd.Flags().Lookup(name).Hidden = verb != ipc.Start
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d.command.Force = *force && verb == ipc.Start
 		if *noDaemon && verb == ipc.Start {
-			return c.newForeground(d).runWith(cmd, args, gather)
-		} else if err := c.loadSaved(); err != nil {
+			return newForeground(ui, api, d).runWith(cmd, args, gather)
+		}
+		if err := api.loadSaved(); err != nil {
 			return err
-		} else if err := d.prepare(cmd, args, gather); err != nil {
+		}
+		if err := d.prepare(cmd, args, gather); err != nil {
 			return err
-		} else if *attach {
+		}
+		if *attach {
 			return d.sendAndFollow(cmd.Context())
 		}
 		return d.send(cmd.Context())
@@ -73,7 +82,7 @@ func (c *cli) deploying(verb ipc.Verb, cmd *cobra.Command, gather gatherer) *cob
 	return cmd
 }
 
-// prepare completes the command.
+// prepare fills in the command from the flags and the arguments.
 func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer) (err error) {
 	if d.folder, err = workingFolder(); err != nil {
 		return err
@@ -83,8 +92,8 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 		args, changes["args"] = args[:dash], args[dash:]
 	}
 	args = d.settings.takeValues(args)
-	d.settings.settle()
-	d.settings.report(d.cli.errs)
+	d.settings.combine()
+	d.settings.report(d.ui.errs)
 	if cwd, given := changes["cwd"].(string); given {
 		changes["cwd"] = ecosystem.Absolute(cwd, d.folder)
 	}
@@ -103,7 +112,7 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 	if len(d.command.Apps) > 0 || d.command.UpdateEnv {
 		d.command.Shell = launch.Shell()
 	}
-	return d.narrow(cmd.Context())
+	return d.applyOnly(cmd.Context())
 }
 
 // cwd is the folder of an app that the command line declares.
@@ -113,26 +122,26 @@ func (d *deployment) cwd() string {
 }
 
 func (d *deployment) addFile(ctx context.Context, name string) error {
-	existing, err := d.cli.apps(ctx)
+	existing, err := d.api.apps(ctx)
 	if err != nil {
 		return err
 	}
 	file, err := d.load(name, existing)
 	for _, warning := range file.Warnings {
-		d.cli.errs.Warning(warning)
+		d.ui.errs.Warning(warning)
 	}
 	d.files, d.command.Apps = append(d.files, file), append(d.command.Apps, file.Apps...)
 	return err
 }
 
-// addTargets takes an ecosystem file as declarations, so that its changes apply.
+// addTargets adds the arguments as targets. An ecosystem file adds its declarations, so that its changes apply.
 func addTargets(ctx context.Context, d *deployment, args []string) error {
 	for _, arg := range args {
 		var err error
 		var targets []string
-		if ecosystem.Is(arg) && (ecosystem.IsFile(arg) || !d.cli.matches(ctx, arg)) {
+		if ecosystem.Is(arg) && (ecosystem.IsFile(arg) || !d.api.matches(ctx, arg)) {
 			err = d.addFile(ctx, arg)
-		} else if targets, err = d.cli.targets(ctx, []string{arg}); err == nil {
+		} else if targets, err = d.api.targets(ctx, []string{arg}); err == nil {
 			d.command.Targets = append(d.command.Targets, targets...)
 		}
 		if err != nil {
@@ -144,15 +153,15 @@ func addTargets(ctx context.Context, d *deployment, args []string) error {
 
 func (d *deployment) send(ctx context.Context) error {
 	if len(d.command.Apps) > 0 {
-		if err := d.cli.ensureDaemon(); err != nil {
+		if err := d.api.ensureDaemon(); err != nil {
 			return err
 		}
 	}
-	return d.located(d.cli.run(ctx, d.verb, d.command))
+	return d.withFilePosition(d.runner.run(ctx, d.verb, d.command))
 }
 
-// located adds to a refusal the place in a file that it is about.
-func (d *deployment) located(err error) error {
+// withFilePosition adds the file and line of the key at fault to a refusal from the daemon.
+func (d *deployment) withFilePosition(err error) error {
 	if refusal, refused := errors.AsType[*ipc.Error](err); refused {
 		for _, file := range d.files {
 			if place := file.Locate(refusal); place != "" {
@@ -163,15 +172,16 @@ func (d *deployment) located(err error) error {
 	return err
 }
 
-// sendAndFollow waits for nothing, as the log tells of each step.
+// sendAndFollow sends the command and follows the logs. It does not wait for the result, as the log shows each step.
 func (d *deployment) sendAndFollow(ctx context.Context) error {
 	query := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}
-	d.command.NoWait, d.cli.silent = true, true
+	d.command.NoWait = true
+	d.ui.silent = true
 	if err := d.send(ctx); err != nil {
 		return err
 	}
-	for _, instance := range d.cli.affected {
+	for _, instance := range d.runner.affected {
 		query.Targets = slices.Compact(append(query.Targets, instance.Name))
 	}
-	return d.cli.printLogs(ctx, query, &view.LogPrinter{Screen: d.cli.out})
+	return printLogs(ctx, d.ui, d.api, query, &view.LogPrinter{Screen: d.ui.out})
 }

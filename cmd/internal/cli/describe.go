@@ -7,38 +7,39 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) describe() *cobra.Command {
+func describeVerb(ui *console, api *connection) *cobra.Command {
 	var showEnv bool
 	cmd := &cobra.Command{
 		Use:               "describe [TARGET]...",
 		Aliases:           []string{"desc", "info", "show"},
 		Short:             "Show apps in detail",
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			targets, err := c.targets(cmd.Context(), args)
+			targets, err := api.targets(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			likePM2 := c.face != asGPM && !c.json // It shows NODE_ENV.
+			likePM2 := ui.dialect != asGPM && !ui.json // PM2's form shows NODE_ENV, so it needs the variables.
 			query := ipc.AppQuery{Targets: targets, Env: showEnv || likePM2, Connections: true}
-			apps, err := c.query(cmd.Context(), query)
+			apps, err := api.query(cmd.Context(), query)
 			if err != nil {
 				return err
-			} else if likePM2 {
-				for _, process := range c.processesOf(apps) {
-					pm2view.Describe(c.out, process, showEnv)
+			}
+			if likePM2 {
+				for _, process := range processesOf(api, apps) {
+					pm2view.Describe(ui.out, process, showEnv)
 				}
 				return nil
 			}
-			return c.show(apps, func() {
+			return ui.show(apps, func() {
 				for i, app := range apps {
 					if i > 0 {
-						c.out.Printf("\n")
+						ui.out.Printf("\n")
 					}
-					c.out.App(app, showEnv)
+					ui.out.App(app, showEnv)
 				}
 				if !showEnv && len(apps) > 0 {
-					c.out.Printf("\n--show-env shows every variable, with its value.\n")
+					ui.out.Printf("\n--show-env shows every variable, with its value.\n")
 				}
 			})
 		},

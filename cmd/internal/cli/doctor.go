@@ -22,12 +22,12 @@ import (
 
 const daemonTimeout = 10 * time.Second
 
-func (c *cli) doctor() *cobra.Command {
+func doctorVerb(ui *console, api *connection) *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor", Short: "Try what gpm needs of this host, and give a remedy for what fails", Args: takes(0, 0),
+		Use: "doctor", Short: "Try what gpm needs of this machine, and give a remedy for what fails", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			findings := c.examine(cmd.Context())
-			err := c.show(findings, func() { c.out.Findings(findings) })
+			findings := runChecks(cmd.Context(), api)
+			err := ui.show(findings, func() { ui.out.Findings(findings) })
 			if err == nil && slices.ContainsFunc(findings, func(f view.Finding) bool { return !f.OK }) {
 				return errReported
 			}
@@ -36,7 +36,7 @@ func (c *cli) doctor() *cobra.Command {
 	}
 }
 
-func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
+func runChecks(ctx context.Context, api *connection) (findings []view.Finding) {
 	check := func(name string, try func() (string, error)) {
 		summary, err := try()
 		finding := view.Finding{Check: name, OK: err == nil, Summary: summary}
@@ -50,27 +50,28 @@ func (c *cli) examine(ctx context.Context) (findings []view.Finding) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
-	info, unreached := c.client.Ping(ctx)
-	self := os.Getpid() // It stands in for a daemon that this shell would start.
-	check("descriptors", func() (string, error) { return c.descriptors(ctx) })
-	check("home", func() (string, error) { return daemon.ProbeHome(c.home) })
-	check("daemon", func() (string, error) { return c.daemonState(ctx, info, unreached) })
+	info, unreached := api.client.Ping(ctx)
+	self := os.Getpid() // Without a daemon, this process stands in for one that this shell would start.
+	check("descriptors", func() (string, error) { return checkDescriptors(ctx, api) })
+	check("home", func() (string, error) { return daemon.ProbeHome(api.home) })
+	check("daemon", func() (string, error) { return checkDaemon(ctx, api, info, unreached) })
 	check("logout", func() (string, error) { return logout(cmp.Or(info.KeeperPID, self)) })
-	apps, _ := c.apps(ctx) // The daemon's check has told of a failure.
+	apps, _ := api.apps(ctx) // The "daemon" check reports a daemon that does not answer.
 	check("limits", func() (string, error) { return supervisor.ProbeLimits(cmp.Or(info.DaemonPID, self), apps) })
-	summary, remedy := systemd.Check(c.home, apps)
+	summary, remedy := systemd.Check(api.home, apps)
 	return append(findings, view.Finding{Check: "boot", OK: remedy == "", Summary: summary, Remedy: remedy})
 }
 
-// descriptors judges the daemon that runs, or else one that this shell would start.
-func (c *cli) descriptors(ctx context.Context) (string, error) {
-	const fewest = 4000 // The kernel's own default is just above.
+// checkDescriptors checks the limit on open files of the daemon, or else of a daemon that this shell would start.
+func checkDescriptors(ctx context.Context, api *connection) (string, error) {
+	const fewest = 4000 // The kernel's default hard limit is 4096.
 	var own syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &own); err != nil {
 		return "", err
 	}
-	limit, open := float64(own.Cur), 0.0
-	metrics, _ := c.client.Metrics(ctx) // The daemon's check tells of a failure.
+	limit := float64(own.Cur)
+	open := 0.0
+	metrics, _ := api.client.Metrics(ctx) // The "daemon" check reports a failure.
 	for _, m := range metrics {
 		switch m.Name {
 		case "process_max_fds":
@@ -97,25 +98,26 @@ func logout(pid int) (string, error) {
 	return "the end of a login does not kill the daemon", nil
 }
 
-func (c *cli) daemonState(ctx context.Context, info ipc.Info, err error) (string, error) {
+func checkDaemon(ctx context.Context, api *connection, info ipc.Info, err error) (string, error) {
 	switch {
 	case errors.Is(err, ipc.ErrNoDaemon):
 		return "none is running", nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return "", fmt.Errorf("it did not answer in %s; see gpm.log in %s", daemonTimeout, c.home)
+		return "", fmt.Errorf("it did not answer in %s; see gpm.log in %s", daemonTimeout, api.home)
 	case err != nil:
 		return "", err
 	case info.Version != daemon.Version:
 		return "", fmt.Errorf("version %s runs, and this command is %s; run `gpm update`", info.Version, daemon.Version)
 	}
 	summary := fmt.Sprintf("version %s runs as pid %d", info.Version, info.DaemonPID)
-	listener, err := c.client.MetricsListener(ctx)
+	listener, err := api.client.MetricsListener(ctx)
 	if listener.Error != "" {
 		err = errors.New(listener.Error)
 	} else if listener.Address != "" {
 		summary += ", with metrics on " + listener.Address
 	}
-	if web, _ := c.client.Web(ctx); web.Error != "" && err == nil { // The ping has told of any other failure.
+	// The ping has reported any failure to reach the daemon.
+	if web, _ := api.client.Web(ctx); web.Error != "" && err == nil {
 		err = errors.New(web.Error)
 	} else if web.Address != "" {
 		summary += ", with the page on " + web.Address

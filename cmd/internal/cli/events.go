@@ -6,18 +6,18 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) events() *cobra.Command {
+func eventsVerb(ui *console, api *connection) *cobra.Command {
 	return &cobra.Command{
 		Use:               "events [TARGET]...",
 		Short:             "Follow starts, exits, reload steps and the instances' messages",
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			targets, err := c.targets(cmd.Context(), args)
+			targets, err := api.targets(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			return noApp(c.client.Events(cmd.Context(), targets, func(event ipc.Event) error {
-				return c.show(event, func() { c.out.Event(event) })
+			return asUnknownTarget(api.client.Events(cmd.Context(), targets, func(event ipc.Event) error {
+				return ui.show(event, func() { ui.out.Event(event) })
 			}), targets...)
 		},
 	}

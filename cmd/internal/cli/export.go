@@ -15,7 +15,7 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) export() *cobra.Command {
+func exportVerb(ui *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export kubernetes FILE",
 		Short: "Print the Kubernetes objects that run an ecosystem file's apps",
@@ -26,8 +26,8 @@ What does not carry over is listed on standard error. It starts nothing.`,
 		Example: "  gpm export kubernetes ecosystem.toml --image shop:1.4 --env production >shop.yaml",
 	}
 	var options kubernetes.Options
-	var ch choice
-	ch.addFlags(cmd, "lay the variables of env_`NAME` over those of env")
+	var ch fileFlags
+	ch.addFlags(cmd, "add the variables of env_`NAME`, which override env")
 	cmd.Flags().StringVar(&options.Image, "image", "",
 		"the container `IMAGE` that holds the project and its interpreters")
 	cmd.Flags().StringVar(&options.Workdir, "workdir", "",
@@ -42,30 +42,30 @@ What does not carry over is listed on standard error. It starts nothing.`,
 		case options.Workdir != "" && !path.IsAbs(options.Workdir):
 			return errors.New("--workdir takes an absolute path in the image, such as /app")
 		}
-		export, err := c.convert(&ch, args[1], options)
+		export, err := convertForKubernetes(ui, &ch, args[1], options)
 		if err != nil {
 			return err
 		}
-		if c.json {
-			err = c.show(object{"apiVersion": "v1", "kind": "List", "items": export.Objects}, nil)
+		if ui.json {
+			err = ui.show(object{"apiVersion": "v1", "kind": "List", "items": export.Objects}, nil)
 		} else {
-			err = export.WriteYAML(c.out)
+			err = export.WriteYAML(ui.out)
 		}
 		for _, note := range export.Notes {
-			c.errs.Warning(note.String())
+			ui.errs.Warning(note.String())
 		}
 		return err
 	}
 	return cmd
 }
 
-func (c *cli) convert(ch *choice, name string, options kubernetes.Options) (*kubernetes.Export, error) {
+func convertForKubernetes(ui *console, ch *fileFlags, name string, options kubernetes.Options) (*kubernetes.Export, error) {
 	if !ecosystem.Is(name) {
 		return nil, fmt.Errorf("%s is not an ecosystem file; `gpm init` writes one", name)
 	}
-	file, err := ch.load(name, nil) // No daemon is asked, so that the output depends on the file alone.
+	file, err := ch.load(name, nil) // No daemon is asked, so the output depends on the file alone.
 	for _, warning := range file.Warnings {
-		c.errs.Warning(warning)
+		ui.errs.Warning(warning)
 	}
 	if err != nil {
 		return nil, err
@@ -74,11 +74,11 @@ func (c *cli) convert(ch *choice, name string, options kubernetes.Options) (*kub
 		return nil, err
 	}
 	options.Environment = ch.environmentName()
-	chosen := slices.DeleteFunc(slices.Clone(file.Apps), func(app ipc.Declaration) bool {
+	selected := slices.DeleteFunc(slices.Clone(file.Apps), func(app ipc.Declaration) bool {
 		return !slices.Contains(options.Apps, app.Spec.Name)
 	})
-	d := deployment{cli: c, choice: *ch, files: []*ecosystem.File{file}, command: ipc.Command{Apps: chosen}}
+	d := deployment{ui: ui, fileFlags: *ch, files: []*ecosystem.File{file}, command: ipc.Command{Apps: selected}}
 	d.warnOfEnvironment()
 	export, err := kubernetes.Convert(file.Apps, options)
-	return export, d.located(err)
+	return export, d.withFilePosition(err)
 }

@@ -15,16 +15,16 @@ import (
 	"gpm/ipc"
 )
 
-const strayOnly = "--only is ignored, as it chooses among the apps of an ecosystem file, and none is named"
+const unusedOnlyWarning = "--only is ignored, as it chooses among the apps of an ecosystem file, and none is named"
 
-// choice is what --only and --env say about the ecosystem files of a command.
-type choice struct {
+// fileFlags holds --only and --env, which say how a command reads its ecosystem files.
+type fileFlags struct {
 	only        []string
 	environment *string
-	warn        func(string) // set for a verb of PM2's, which takes a stray value
+	warn        func(string) // If warn is set, a bad --env is a warning and no error, as in PM2.
 }
 
-func (ch *choice) addFlags(cmd *cobra.Command, envHelp string) {
+func (ch *fileFlags) addFlags(cmd *cobra.Command, envHelp string) {
 	cmd.Flags().StringSliceVar(&ch.only, "only", nil, "take only these `apps` of an ecosystem file")
 	cmd.Flags().Func("env", envHelp, func(name string) error {
 		const misuse = "it takes the NAME of a key env_NAME; put a variable before the command, as in PORT=80 gpm start"
@@ -40,7 +40,7 @@ func (ch *choice) addFlags(cmd *cobra.Command, envHelp string) {
 	})
 }
 
-func (ch *choice) environmentName() string {
+func (ch *fileFlags) environmentName() string {
 	if ch.environment == nil {
 		return ""
 	}
@@ -55,9 +55,10 @@ func workingFolder() (string, error) {
 	return folder, nil
 }
 
-// load reads a file from the folder that its apps were started from,
-// so that it means the same wherever the command is typed.
-func (ch *choice) load(name string, existing []ipc.App) (*ecosystem.File, error) {
+// load reads an ecosystem file.
+// If its apps exist, relative paths start at the folder that they were first started from, so the file means the same
+// wherever the command is typed.
+func (ch *fileFlags) load(name string, existing []ipc.App) (*ecosystem.File, error) {
 	folder, err := workingFolder()
 	if err != nil {
 		return &ecosystem.File{}, err
@@ -71,8 +72,8 @@ func (ch *choice) load(name string, existing []ipc.App) (*ecosystem.File, error)
 	return ecosystem.Load(name, ecosystem.Caller{Folder: folder, Environment: ch.environmentName()})
 }
 
-// named returns the names of the declared apps that --only gives.
-func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
+// named returns the names of the declared apps that --only selects, or of all declared apps without --only.
+func (ch *fileFlags) named(declared []ipc.Declaration) (names []string, _ error) {
 	var known []string
 	for _, d := range declared {
 		known = append(known, d.Spec.Name)
@@ -82,11 +83,12 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 	}
 	for _, item := range ch.only {
 		words := []string{strings.TrimSpace(item)}
-		if !slices.Contains(known, words[0]) { // As in PM2, a space also parts two names.
+		if !slices.Contains(known, words[0]) { // As in PM2, a space also separates names.
 			words = strings.Fields(item)
 		}
 		for _, name := range words {
-			if suffixed := name + "-" + ch.environmentName(); slices.Contains(known, name) {
+			suffixed := name + "-" + ch.environmentName()
+			if slices.Contains(known, name) {
 				names = append(names, name)
 			} else if slices.Contains(known, suffixed) { // by append_env_to_name
 				names = append(names, suffixed)
@@ -100,20 +102,21 @@ func (ch *choice) named(declared []ipc.Declaration) (names []string, _ error) {
 	return names, nil
 }
 
-// narrow applies --only.
-// It keeps the dependencies that do not exist yet; the daemon starts the others if they are stopped.
-func (d *deployment) narrow(ctx context.Context) error {
+// applyOnly drops the declared apps that --only does not select.
+// It keeps dependencies that do not exist yet. The daemon starts the existing dependencies if they are stopped.
+func (d *deployment) applyOnly(ctx context.Context) error {
 	if len(d.only) == 0 {
 		return nil
-	} else if len(d.files) == 0 {
-		d.cli.errs.Warning(strayOnly)
+	}
+	if len(d.files) == 0 {
+		d.ui.errs.Warning(unusedOnlyWarning)
 		return nil
 	}
 	names, err := d.named(d.command.Apps)
 	if err != nil {
 		return err
 	}
-	existing, err := d.cli.apps(ctx)
+	existing, err := d.api.apps(ctx)
 	needs := map[string][]string{}
 	for _, declared := range d.command.Apps {
 		needs[declared.Spec.Name] = declared.Spec.DependsOn

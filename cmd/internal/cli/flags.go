@@ -18,12 +18,12 @@ import (
 	"gpm/ipc/pm2"
 )
 
-// settingFlags are the flags of the keys. Only those that are given reach the settings.
+// settingFlags are the flags that set an app's keys. Only a flag that is given adds a setting.
 type settingFlags struct {
 	flags    *pflag.FlagSet
 	settings ipc.Settings
 	given    []givenFlag
-	// extensions are those of --ext.
+	// extensions holds the values of --ext.
 	extensions []string
 	warnings   []string // not yet printed
 }
@@ -44,13 +44,15 @@ type setting struct {
 func (s setting) String() string { return s.key.Default }
 func (s setting) Type() string   { return s.key.Kind }
 
-// literalKeys take null for a name or a path. For any other it is the default, as in PM2's restart.
+// literalKeys are the keys for which "null" is a name or a path.
+// For any other key, "null" restores the default, as in PM2's restart.
 var literalKeys = []string{
 	"name", "namespace", "script", "args", "cwd", "out_file", "error_file", "log_file", "pid_file",
 }
 
 func (s setting) Set(text string) error {
-	name, settings := s.key.Name, s.all.settings
+	name := s.key.Name
+	settings := s.all.settings
 	if name == "log_file" && strings.HasPrefix(text, "-") { // PM2 takes this flag without a value too.
 		return errors.New("give a path, or true for a file in gpm's home")
 	}
@@ -62,7 +64,8 @@ func (s setting) Set(text string) error {
 	var value any = s.complete(text)
 	if isPM2Flag(name) {
 		var warning string
-		if value, warning = pm2.ConvertValue(name, value); warning != "" {
+		value, warning = pm2.ConvertValue(name, value)
+		if warning != "" {
 			s.all.warn(name, warning)
 		}
 	}
@@ -73,14 +76,15 @@ func (s setting) Set(text string) error {
 	return errors.Unwrap(new(ipc.Spec).Apply(ipc.Settings{name: value}))
 }
 
-// complete returns a flag's text as the value of its key.
+// complete turns a flag's text into the value of its key. A repeated list flag adds to its earlier value.
 func (s setting) complete(text string) string {
 	earlier, repeated := s.all.settings[s.key.Name].(string)
 	truth, notBool := strconv.ParseBool(text)
-	switch name := s.key.Name; {
+	name := s.key.Name
+	switch {
 	case s.negated && notBool == nil:
 		return strconv.FormatBool(!truth)
-	case name == "watch_delay": // as in PM2
+	case name == "watch_delay": // As in PM2, a bare number is in seconds.
 		if _, err := strconv.ParseFloat(text, 64); err == nil {
 			return text + "s"
 		}
@@ -100,10 +104,10 @@ func (f *settingFlags) warn(key, warning string) {
 	f.warnings = append(f.warnings, "--"+kebab(key)+": "+warning)
 }
 
-// settle follows PM2 where that takes several flags together.
-func (f *settingFlags) settle() {
+// combine applies PM2's rules for flags that depend on each other, once all flags are parsed.
+func (f *settingFlags) combine() {
 	var spec ipc.Spec
-	_ = spec.Apply(f.settings) // Each has been checked.
+	_ = spec.Apply(f.settings) // Set has checked each setting.
 	if all := len(spec.IgnoreWatch); all > 0 {
 		if globs := ecosystem.Globs(spec.IgnoreWatch, func(w string) { f.warn("ignore_watch", w) }); len(globs) < all {
 			f.settings["ignore_watch"] = globs
@@ -130,13 +134,14 @@ func withExtensions(paths, extensions []string) (globs []string) {
 	return globs
 }
 
-// takeValues gives --watch and --watch-poll the arguments that follow them, if a script or target came first,
-// and returns the rest.
+// takeValues handles the optional values of --watch and --watch-poll, and returns the remaining arguments.
+// The arguments after such a flag are its values, provided that a script or a target came before the flag.
 func (f *settingFlags) takeValues(args []string) []string {
 	end := len(args)
 	var paths []string
 	for _, flag := range slices.Backward(f.given) {
-		switch values := args[flag.after:end]; {
+		values := args[flag.after:end]
+		switch {
 		case !flag.bare || flag.after == 0 || len(values) == 0:
 		case flag.key.Name == "watch":
 			paths = slices.Concat(values, paths)
@@ -147,7 +152,7 @@ func (f *settingFlags) takeValues(args []string) []string {
 		}
 		end = flag.after
 	}
-	if len(paths) == 1 { // It may be false, or have commas.
+	if len(paths) == 1 { // A single value stays a string, as it may be "false" or a list with commas.
 		f.settings["watch"] = paths[0]
 	} else if paths != nil {
 		f.settings["watch"] = paths
@@ -184,14 +189,14 @@ func addSettings(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 	return all
 }
 
-// addFarewell gives a verb the flags of the keys that say how to stop a process.
-func addFarewell(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
+// addStopOptions gives a verb the flags of the keys that say how to stop a process.
+func addStopOptions(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 	some := &settingFlags{flags: cmd.Flags(), settings: settings}
 	for _, name := range []string{"shutdown_with_message", "kill_timeout", "treekill"} {
 		key, _ := ipc.FindKey(name)
 		some.add(key)
 	}
-	cmd.Flags().Lookup("kill-timeout").DefValue = "" // It is the app's own.
+	cmd.Flags().Lookup("kill-timeout").DefValue = "" // The default is the app's own setting.
 	return some
 }
 
@@ -199,8 +204,11 @@ func (f *settingFlags) add(key ipc.Key) {
 	switch flag := f.flags.VarPF(setting{f, key, false}, kebab(key.Name), key.Short, key.Help); key.Kind {
 	case "bool":
 		opposite := f.flags.VarPF(setting{f, key, true}, "no-"+flag.Name, "", "do not "+key.Help)
-		flag.NoOptDefVal, opposite.NoOptDefVal, opposite.DefValue = "true", "true", ""
-		flag.Hidden, opposite.Hidden = key.Default != "", key.Default == ""
+		flag.NoOptDefVal = "true"
+		opposite.NoOptDefVal = "true"
+		opposite.DefValue = ""
+		flag.Hidden = key.Default != ""
+		opposite.Hidden = key.Default == ""
 	case "paths", "interval":
 		flag.NoOptDefVal = "true"
 	}
@@ -232,7 +240,7 @@ func addWaitDrained(cmd *cobra.Command, command *ipc.Command) {
 	cmd.MarkFlagsMutuallyExclusive("wait-drained", "no-wait")
 }
 
-// addDeployFlags is for the verbs that take an app to the release which its link leads to.
+// addDeployFlags adds the flags that choose which release a deploy takes.
 func addDeployFlags(cmd *cobra.Command, verb ipc.Verb, command *ipc.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&command.KeepRelease, "keep-release", false, "stay in the release that runs, wherever its link leads")
@@ -258,14 +266,15 @@ func unknownFlag(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Usage != "" { // Any other is ignored.
+		if flag.Usage != "" { // A flag without help is only accepted and ignored.
 			names = append(names, "--"+flag.Name)
 		}
 	})
 	hint := view.DidYouMean("--"+unknown.GetSpecifiedName(), names)
 	if hint != "" && unknown.GetSpecifiedShortnames() == "" {
 		return fmt.Errorf("%w%s", err, hint)
-	} else if cmd.Flags().Lookup("args") != nil {
+	}
+	if cmd.Flags().Lookup("args") != nil {
 		return fmt.Errorf("%w; the app's own arguments go after --", err)
 	}
 	return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())

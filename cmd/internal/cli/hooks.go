@@ -13,28 +13,29 @@ import (
 	"gpm/supervisor/secret"
 )
 
-func (c *cli) hooks() *cobra.Command {
+func hooksVerb(ui *console, api *connection) *cobra.Command {
 	var test bool
 	cmd := &cobra.Command{
 		Use: "hooks", Short: "Show or set the hooks that are told of every app's crashes", Args: takes(0, 0),
 		Example: "  gpm hooks --webhook \"$SLACK_URL\" --test\n" +
 			"  gpm hooks --on-event /usr/local/bin/page\n  gpm hooks --webhook off",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			hooks, err := c.changeHooks(cmd)
+			hooks, err := changeHooks(api, cmd)
 			if err == nil && test {
-				err = c.testWebhook(cmd.Context(), hooks.Webhook)
+				err = testWebhook(cmd.Context(), ui, hooks.Webhook)
 			}
 			if err != nil {
 				return err
-			} else if hooks.Webhook != "" {
+			}
+			if hooks.Webhook != "" {
 				hooks.Webhook = ipc.Masked
 			}
 			secrets := secret.Set{}
 			secrets.AddCommandLine("on_event", hooks.OnEvent)
 			hooks.OnEvent = secret.NewMasker(secrets).Mask(hooks.OnEvent)
-			return c.show(hooks, func() {
-				c.out.Line("on_event  " + cmp.Or(hooks.OnEvent, "none"))
-				c.out.Line("webhook   " + cmp.Or(hooks.Webhook, "none"))
+			return ui.show(hooks, func() {
+				ui.out.Line("on_event  " + cmp.Or(hooks.OnEvent, "none"))
+				ui.out.Line("webhook   " + cmp.Or(hooks.Webhook, "none"))
 			})
 		},
 	}
@@ -44,13 +45,14 @@ func (c *cli) hooks() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) changeHooks(cmd *cobra.Command) (ipc.Hooks, error) {
-	hooks, err := supervisor.Hooks(c.home)
+func changeHooks(api *connection, cmd *cobra.Command) (ipc.Hooks, error) {
+	hooks, err := supervisor.Hooks(api.home)
 	was := hooks
 	for name, hook := range map[string]*string{"on-event": &hooks.OnEvent, "webhook": &hooks.Webhook} {
-		switch flag := cmd.Flag(name); {
+		flag := cmd.Flag(name)
+		switch {
 		case !flag.Changed:
-		case flag.Value.String() == "": // As from a variable that is not set.
+		case flag.Value.String() == "": // An unset shell variable must not turn the hook off.
 			return hooks, fmt.Errorf("--%s is empty; give a value, or off", name)
 		case flag.Value.String() == "off":
 			*hook = ""
@@ -59,17 +61,18 @@ func (c *cli) changeHooks(cmd *cobra.Command) (ipc.Hooks, error) {
 		}
 	}
 	if err == nil && hooks != was {
-		err = supervisor.SetHooks(c.home, hooks)
+		err = supervisor.SetHooks(api.home, hooks)
 	}
 	return hooks, err
 }
 
-func (c *cli) testWebhook(ctx context.Context, url string) error {
+func testWebhook(ctx context.Context, ui *console, url string) error {
 	if url == "" {
 		return errors.New("there is no webhook to test; give --webhook URL")
-	} else if err := supervisor.TestWebhook(ctx, url); err != nil {
+	}
+	if err := supervisor.TestWebhook(ctx, url); err != nil {
 		return fmt.Errorf("the webhook is set, but its test has failed: %w", err)
 	}
-	c.progress(ipc.Progress{App: "gpm", Message: "the webhook has taken a test alert"})
+	ui.progress(ipc.Progress{App: "gpm", Message: "the webhook has taken a test alert"})
 	return nil
 }

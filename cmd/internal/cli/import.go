@@ -24,7 +24,7 @@ To switch over, in this folder:
 To go back: gpm delete ecosystem.toml && pm2 resurrect
 `
 
-func (c *cli) importPM2() *cobra.Command {
+func importVerb(ui *console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "import pm2 [DUMP]",
 		Short: "Write an ecosystem.toml from the list that `pm2 save` wrote",
@@ -48,15 +48,15 @@ func (c *cli) importPM2() *cobra.Command {
 			if err := scaffold.Create(imported.Files...); err != nil {
 				return err
 			}
-			return c.imported(imported)
+			return reportImport(ui, imported)
 		},
 	}
 }
 
-// imported names variables, but never gives their values.
-func (c *cli) imported(imported *dump.Import) error {
+// reportImport prints what the import has written. It names variables, but never prints their values.
+func reportImport(ui *console, imported *dump.Import) error {
 	for _, warning := range imported.Warnings {
-		c.errs.Warning(warning)
+		ui.errs.Warning(warning)
 	}
 	var apps []object
 	for _, app := range imported.Apps {
@@ -73,17 +73,20 @@ func (c *cli) imported(imported *dump.Import) error {
 		"dropped_variables": imported.Dropped,
 		"warnings":          imported.Warnings,
 	}
-	return c.show(report, func() {
-		c.out.Printf("wrote %s, with\n", ecosystem.DefaultName)
+	return ui.show(report, func() {
+		ui.out.Printf("wrote %s, with\n", ecosystem.DefaultName)
 		for _, app := range imported.Apps {
-			state := map[bool]string{false: ", stopped"}[app.Autostart]
-			c.out.Printf("  %s: %s mode%s, variables in %s\n",
+			state := ""
+			if !app.Autostart {
+				state = ", stopped"
+			}
+			ui.out.Printf("  %s: %s mode%s, variables in %s\n",
 				app.Name, app.ExecMode, state, filepath.Base(app.EnvFile[0]))
 		}
-		c.out.Printf("The env files may hold secrets: keep them out of version control.\n")
+		ui.out.Printf("The env files may hold secrets: keep them out of version control.\n")
 		if len(imported.Dropped) > 0 {
-			c.out.Line("Left out, as the shell's own: " + strings.Join(imported.Dropped, " "))
+			ui.out.Line("Left out, as the shell's own: " + strings.Join(imported.Dropped, " "))
 		}
-		c.out.Printf("%s", switchOver)
+		ui.out.Printf("%s", switchOver)
 	})
 }

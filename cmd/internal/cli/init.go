@@ -39,7 +39,7 @@ const (
 `
 )
 
-func (c *cli) initFile() *cobra.Command {
+func initVerb(ui *console) *cobra.Command {
 	return &cobra.Command{
 		Use:       "init [simple]",
 		Aliases:   []string{"ecosystem"},
@@ -64,22 +64,23 @@ func (c *cli) initFile() *cobra.Command {
 			text, err := scaffold.Table(spec)
 			if err != nil {
 				return err
-			} else if len(args) == 0 {
+			}
+			if len(args) == 0 {
 				text = initHead + text + initTail
 			}
 			if err := scaffold.Create(scaffold.File{Path: ecosystem.DefaultName, Text: text, Mode: 0o644}); err != nil {
 				return err
 			}
 			if !guessed {
-				c.errs.Warning("nothing here tells how the app starts; set script in " + ecosystem.DefaultName)
+				ui.errs.Warning("nothing here tells how the app starts; set script in " + ecosystem.DefaultName)
 			}
 			report := object{
 				"file":   ecosystem.Absolute(ecosystem.DefaultName, folder),
 				"name":   spec.Name,
 				"script": spec.Script,
 			}
-			return c.show(report, func() {
-				c.out.Printf("wrote %s, in which %s runs %q; look it over, then run `gpm start`\n",
+			return ui.show(report, func() {
+				ui.out.Printf("wrote %s, in which %s runs %q; look it over, then run `gpm start`\n",
 					ecosystem.DefaultName, spec.Name, strings.Join(append([]string{spec.Script}, spec.Args...), " "))
 			})
 		},

@@ -18,7 +18,14 @@ import (
 	"gpm/ipc/pm2"
 )
 
-// listing is what the flags say about a table of instances.
+// instanceLister prints tables of instances, in gpm's form or in PM2's.
+type instanceLister struct {
+	ui      *console
+	api     *connection
+	listing listing
+}
+
+// listing holds the flags that shape a table of instances.
 type listing struct {
 	mini bool
 	sort string
@@ -48,7 +55,8 @@ func parseOrder(text string) (order, error) {
 		"uptime":    by(func(i ipc.Instance) int64 { return i.Started.UnixMilli() }),
 	}
 	field, direction, _ := strings.Cut(strings.ToLower(text), ":")
-	switch ascending := orders[field]; {
+	ascending := orders[field]
+	switch {
 	case ascending != nil && direction == "desc":
 		return func(a, b ipc.Instance) int { return ascending(b, a) }, nil
 	case ascending != nil && (direction == "asc" || direction == ""):
@@ -58,41 +66,42 @@ func parseOrder(text string) (order, error) {
 		strings.Join(slices.Sorted(maps.Keys(orders)), ", ") + ", and :desc after it to reverse")
 }
 
-// order leaves the daemon's as it is, unless --sort is given. PM2's table is by name, and takes any field.
-func (c *cli) order() (order, error) {
-	if c.listing.sort == "" && (c.face == asGPM || c.listing.mini || c.json) {
+// order returns the order of the rows. Without --sort, gpm's table keeps the daemon's order, and PM2's is by name.
+// In PM2's dialect, an unknown field is only a warning.
+func (lister *instanceLister) order() (order, error) {
+	if lister.listing.sort == "" && (lister.ui.dialect == asGPM || lister.listing.mini || lister.ui.json) {
 		return func(_, _ ipc.Instance) int { return 0 }, nil
 	}
-	chosen, err := parseOrder(cmp.Or(c.listing.sort, "name"))
-	if err != nil && c.face != asGPM {
-		c.errs.Warning(err.Error())
-		return chosen, nil
+	selected, err := parseOrder(cmp.Or(lister.listing.sort, "name"))
+	if err != nil && lister.ui.dialect != asGPM {
+		lister.ui.errs.Warning(err.Error())
+		return selected, nil
 	}
-	return chosen, err
+	return selected, err
 }
 
 // listAsPM2 prints PM2's table, or its short list, and returns the number of rows.
-func (c *cli) listAsPM2(ctx context.Context, targets ...string) (int, error) {
-	inOrder, err := c.order()
+func (lister *instanceLister) listAsPM2(ctx context.Context, targets ...string) (int, error) {
+	inOrder, err := lister.order()
 	if err != nil {
 		return 0, err
 	}
-	apps, err := c.apps(ctx, targets...)
+	apps, err := lister.api.apps(ctx, targets...)
 	if err != nil {
 		return 0, err
 	}
-	processes := c.processesOf(apps)
+	processes := processesOf(lister.api, apps)
 	slices.SortStableFunc(processes, func(a, b pm2view.Process) int { return inOrder(a.Instance, b.Instance) })
-	if c.listing.mini {
-		pm2view.Mini(c.out, processes)
+	if lister.listing.mini {
+		pm2view.Mini(lister.ui.out, processes)
 	} else {
-		pm2view.List(c.out, processes)
+		pm2view.List(lister.ui.out, processes)
 	}
 	return len(processes), nil
 }
 
-func (c *cli) processesOf(apps []ipc.App) (processes []pm2view.Process) {
-	owner := c.owner()
+func processesOf(api *connection, apps []ipc.App) (processes []pm2view.Process) {
+	owner := homeOwner(api)
 	for _, app := range apps {
 		listed := pm2.List([]ipc.App{app})
 		for n, i := range oneForEachID(app.Instances) {
@@ -102,10 +111,10 @@ func (c *cli) processesOf(apps []ipc.App) (processes []pm2view.Process) {
 	return processes
 }
 
-// owner is whom the daemon runs as.
-func (c *cli) owner() string {
+// homeOwner returns the name of the user who owns the home, and so runs the daemon.
+func homeOwner(api *connection) string {
 	var home syscall.Stat_t
-	_ = syscall.Stat(c.home, &home) // Without a home, there is no app to show it for.
+	_ = syscall.Stat(api.home, &home) // If the home is missing, there are no apps, and the name is not shown.
 	id := strconv.Itoa(int(home.Uid))
 	if account, err := user.LookupId(id); err == nil {
 		return account.Username
@@ -113,15 +122,35 @@ func (c *cli) owner() string {
 	return id
 }
 
-// listAfter prints the table that follows a verb. PM2's has every app, and not only those that the verb changed.
-func (c *cli) listAfter(ctx context.Context, verb ipc.Verb, changed []ipc.Instance) {
+// listAfter prints the table that follows a verb. gpm's table has the changed instances, and PM2's has every app.
+func (lister *instanceLister) listAfter(ctx context.Context, verb ipc.Verb, changed []ipc.Instance) {
 	switch {
-	case c.face == asGPM && len(changed) > 0:
-		c.out.Printf("\n")
-		c.out.Instances(changed)
-	case c.face != asGPM && verb != ipc.Kill && (len(changed) > 0 || verb == ipc.Delete):
-		if _, err := c.listAsPM2(ctx); err != nil { // The verb has succeeded all the same.
-			c.errs.Warning("cannot list the apps: " + err.Error())
+	case lister.ui.dialect == asGPM && len(changed) > 0:
+		lister.ui.out.Printf("\n")
+		lister.ui.out.Instances(changed)
+	case lister.ui.dialect != asGPM && verb != ipc.Kill && (len(changed) > 0 || verb == ipc.Delete):
+		if _, err := lister.listAsPM2(ctx); err != nil { // The verb has succeeded all the same.
+			lister.ui.errs.Warning("cannot list the apps: " + err.Error())
 		}
 	}
+}
+
+func (lister *instanceLister) list(ctx context.Context, args []string) (rows int, _ error) {
+	if !lister.ui.json && (lister.ui.dialect != asGPM || lister.listing.mini) {
+		targets, err := lister.api.targets(ctx, args)
+		if err != nil {
+			return 0, err
+		}
+		return lister.listAsPM2(ctx, targets...)
+	}
+	inOrder, err := lister.order()
+	if err != nil {
+		return 0, err
+	}
+	instances, err := lister.api.instances(ctx, args)
+	if err != nil {
+		return 0, err
+	}
+	slices.SortStableFunc(instances, inOrder)
+	return len(instances), lister.ui.show(instances, func() { lister.ui.out.Instances(instances) })
 }

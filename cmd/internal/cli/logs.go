@@ -18,23 +18,24 @@ import (
 	"gpm/logs"
 )
 
-func (c *cli) logs() *cobra.Command {
+func logsVerb(ui *console, api *connection) *cobra.Command {
 	var query ipc.LogQuery
 	var noStream, onlyOut, onlyErr bool
 	var around int
 	var since, until string
-	printer := &view.LogPrinter{Screen: c.out}
+	printer := &view.LogPrinter{Screen: ui.out}
 	cmd := &cobra.Command{
 		Use:               "logs [TARGET]...",
 		Aliases:           []string{"log"},
 		Short:             "Show the last lines of output, merged by time, and follow",
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			// PM2 takes the format after a space too.
 			if i := slices.IndexFunc(args, isDateFormat); i >= 0 && printer.Timestamp != "" {
-				printer.Timestamp, args = logs.DateFormat(args[i]), slices.Concat(args[:i], args[i+1:])
+				printer.Timestamp = logs.DateFormat(args[i])
+				args = slices.Concat(args[:i], args[i+1:])
 			}
-			if query.Targets, err = c.targets(cmd.Context(), args); err != nil {
+			if query.Targets, err = api.targets(cmd.Context(), args); err != nil {
 				return err
 			}
 			if onlyOut || printer.Raw && !onlyErr {
@@ -48,11 +49,11 @@ func (c *cli) logs() *cobra.Command {
 			}
 			query.Before, query.After = cmp.Or(query.Before, around), cmp.Or(query.After, around)
 			query.Follow = !noStream && query.Until.IsZero()
-			lastNight(&query, isTimeOfDay(since), isTimeOfDay(until), time.Now())
+			moveToYesterday(&query, isTimeOfDay(since), isTimeOfDay(until), time.Now())
 			if err := checkLogQuery(&query); err != nil {
 				return err
 			}
-			return c.printLogs(cmd.Context(), query, printer)
+			return printLogs(cmd.Context(), ui, api, query, printer)
 		},
 	}
 	flags := cmd.Flags()
@@ -63,7 +64,7 @@ func (c *cli) logs() *cobra.Command {
 		query.Since, err = parseSince(text, time.Now())
 		return err
 	})
-	flags.Func("until", "end at such a `time`, and do not follow", func(text string) (err error) {
+	flags.Func("until", "end at a `time` such as 10m or 09:15, and do not follow", func(text string) (err error) {
 		until = text
 		query.Until, err = parseSince(text, time.Now())
 		return err
@@ -88,11 +89,12 @@ func isTimeOfDay(text string) bool {
 	return strings.Contains(text, ":") && !strings.Contains(text, "-")
 }
 
-// lastNight takes a start without a date for yesterday's, if today's has yet to come or is after the end.
-func lastNight(query *ipc.LogQuery, bareSince, bareUntil bool, now time.Time) {
+// moveToYesterday moves a --since that has no date back by a day, if it would be in the future or after --until.
+func moveToYesterday(query *ipc.LogQuery, bareSince, bareUntil bool, now time.Time) {
 	crossesMidnight := !query.Until.IsZero() && query.Until.Before(query.Since)
 	if bareSince && (query.Since.After(now) || crossesMidnight) {
-		if query.Since = query.Since.AddDate(0, 0, -1); bareUntil && !crossesMidnight {
+		query.Since = query.Since.AddDate(0, 0, -1)
+		if bareUntil && !crossesMidnight {
 			query.Until = query.Until.AddDate(0, 0, -1)
 		}
 	}
@@ -115,29 +117,16 @@ func isDateFormat(arg string) bool {
 	return strings.Contains(arg, "YY") || strings.Contains(arg, "HH") || strings.Contains(arg, "mm:ss")
 }
 
-func (c *cli) logPrinter(printer *view.LogPrinter) func(ipc.LogLine) error {
-	return func(line ipc.LogLine) error {
-		switch {
-		case c.json:
-			return c.show(line, nil)
-		case line.Stream == logs.Notices:
-			c.errs.Warning(line.App + ": " + line.Text)
-			return nil
-		}
-		return printer.Line(line)
-	}
-}
-
-func (c *cli) printLogs(ctx context.Context, query ipc.LogQuery, printer *view.LogPrinter) error {
-	each := c.logPrinter(printer)
-	err := c.client.Logs(ctx, query, each)
+func printLogs(ctx context.Context, ui *console, api *connection, query ipc.LogQuery, printer *view.LogPrinter) error {
+	each := ui.logPrinter(printer)
+	err := api.client.Logs(ctx, query, each)
 	if errors.Is(err, ipc.ErrNoDaemon) {
-		return daemon.ReadLogs(ctx, c.home, query, each)
+		return daemon.ReadLogs(ctx, api.home, query, each)
 	}
 	return err
 }
 
-// parseSince refuses a bare number, whose unit would be a guess.
+// parseSince reads a span before now, or a time. It refuses a bare number, whose unit would be a guess.
 func parseSince(text string, now time.Time) (time.Time, error) {
 	word := strings.ToLower(strings.TrimSpace(text))
 	if span, err := time.ParseDuration(word); err == nil && span >= 0 {

@@ -6,37 +6,41 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpm/cmd/internal/ecosystem"
 	"gpm/cmd/internal/view"
 	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
-func (c *cli) mapJobs() *cobra.Command {
+func mapVerb(ui *console, api *connection) *cobra.Command {
 	var query ipc.MapQuery
 	cmd := &cobra.Command{
 		Use:               "map APP",
 		Short:             "Give each JSON line of standard input to a free instance, and print the results in order",
 		Example:           "  gpm map worker < jobs.jsonl > results.jsonl",
 		Args:              takes(1, 1),
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			query.Target, c.json = args[0], true
-			tally := view.Tally{Screen: c.errs}
-			err := c.client.Map(cmd.Context(), query, ecosystem.Text(os.Stdin), func(result ipc.JobResult) error {
-				if c.out.IsTerminal() {
+			query.Target = args[0]
+			ui.json = true
+			tally := view.Tally{Screen: ui.errs}
+			err := api.client.Map(cmd.Context(), query, textfile.Decode(os.Stdin), func(result ipc.JobResult) error {
+				if ui.out.IsTerminal() {
 					tally.Clear()
 				}
-				err := c.show(result, nil)
-				if tally.Count(result); !c.silent {
+				err := ui.show(result, nil)
+				tally.Count(result)
+				if !ui.silent {
 					tally.Show()
 				}
 				return err
 			})
 			tally.Clear()
-			if c.json = false; err == nil && tally.Failed > 0 { // Standard output has results and nothing else.
+			// Standard output holds only results, so an error is printed as text.
+			ui.json = false
+			if err == nil && tally.Failed > 0 {
 				return fmt.Errorf("%d of %d jobs failed; their results say why", tally.Failed, tally.Done)
 			}
-			return noApp(err, query.Target)
+			return asUnknownTarget(err, query.Target)
 		},
 	}
 	cmd.Flags().IntVar(&query.Concurrency, "concurrency", 1, "how many jobs each instance has at a time")

@@ -18,7 +18,7 @@ func TestTimesOfDayCanMeanLastNight(t *testing.T) {
 		var query ipc.LogQuery
 		query.Since, _ = parseSince(test[0], now)
 		query.Until, _ = parseSince(test[1], now)
-		lastNight(&query, true, true, now)
+		moveToYesterday(&query, true, true, now)
 		if got := query.Since.Format("2 15:04 to ") + query.Until.Format("2 15:04"); got != test[2] {
 			t.Errorf("%q is read as %s", test[:2], got)
 		}

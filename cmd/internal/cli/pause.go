@@ -6,13 +6,13 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) pause() *cobra.Command {
-	return c.onTargets(ipc.Pause, &cobra.Command{
+func pauseVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return targetsVerb(ui, api, runner, ipc.Pause, &cobra.Command{
 		Use:   "TARGET...",
 		Short: "Let requests in flight finish, and have the proxy hold new ones",
 	})
 }
 
-func (c *cli) resume() *cobra.Command {
-	return c.onTargets(ipc.Resume, &cobra.Command{Use: "TARGET...", Short: "Let the requests of a paused app through"})
+func resumeVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return targetsVerb(ui, api, runner, ipc.Resume, &cobra.Command{Use: "TARGET...", Short: "Let the requests of a paused app through"})
 }

@@ -27,7 +27,7 @@ type profileReport struct {
 	*cpuprofile.Summary
 }
 
-func (c *cli) profile() *cobra.Command {
+func profileVerb(ui *console, api *connection) *cobra.Command {
 	var query ipc.ProfileQuery
 	var path string
 	cmd := &cobra.Command{
@@ -35,10 +35,10 @@ func (c *cli) profile() *cobra.Command {
 		Short:   "Show where a Node instance spends its time, or take a snapshot of its heap",
 		Aliases: []string{"profile:cpu", "profile:mem"},
 		Example: "  gpm profile web --for 2s\n  gpm profile 3 --heap -o leak.heapsnapshot",
-		Args:    takes(1, 1), ValidArgsFunction: c.completeApps,
+		Args:    takes(1, 1), ValidArgsFunction: api.completeApps,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		targets, err := c.targets(cmd.Context(), args)
+		targets, err := api.targets(cmd.Context(), args)
 		query.Heap = query.Heap || cmd.CalledAs() == "profile:mem"
 		switch {
 		case err != nil:
@@ -53,13 +53,14 @@ func (c *cli) profile() *cobra.Command {
 		query.Target = targets[0]
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
-		report, err := c.takeProfile(ctx, query, path)
+		report, err := takeProfile(ctx, ui, api, query, path)
 		if err != nil && ctx.Err() != nil {
 			return errors.New("interrupted, so no file is written")
-		} else if err != nil {
-			return noApp(err, query.Target)
 		}
-		return c.show(report, func() { c.printProfile(report) })
+		if err != nil {
+			return asUnknownTarget(err, query.Target)
+		}
+		return ui.show(report, func() { printProfile(ui, report) })
 	}
 	flags := cmd.Flags()
 	flags.TextVar(&query.For, "for", ipc.DefaultProfileTime, "sample for this `duration`, up to 5m")
@@ -69,21 +70,26 @@ func (c *cli) profile() *cobra.Command {
 	return cmd
 }
 
-// takeProfile writes a file that is whole or absent, and its caller's alone. It follows no link in its place.
-func (c *cli) takeProfile(ctx context.Context, query ipc.ProfileQuery, path string) (r profileReport, _ error) {
+// takeProfile writes a profile through a temporary file, so the result is whole or absent, and only the caller can read
+// it.
+// It refuses a path that is a symbolic link, a pipe or a device.
+func takeProfile(
+	ctx context.Context, ui *console, api *connection, query ipc.ProfileQuery, path string,
+) (r profileReport, _ error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return r, fmt.Errorf("%s is not a plain file; give -o the name of one", path)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".gpm-profile-")
 	if err != nil {
-		folder, _ := filepath.Abs(filepath.Dir(path)) // It is only for the message.
+		folder, _ := filepath.Abs(filepath.Dir(path)) // The folder is only for the message.
 		return r, fmt.Errorf("cannot write in %s: %w; name another place with -o", folder, errors.Unwrap(err))
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if r.Profiled, err = c.client.Profile(ctx, query, file, c.progress); err != nil {
+	if r.Profiled, err = api.client.Profile(ctx, query, file, ui.progress); err != nil {
 		return r, err
-	} else if r.Size, err = file.Seek(0, io.SeekCurrent); err != nil {
+	}
+	if r.Size, err = file.Seek(0, io.SeekCurrent); err != nil {
 		return r, err
 	}
 	extension := "heapsnapshot"
@@ -97,18 +103,19 @@ func (c *cli) takeProfile(ctx context.Context, query ipc.ProfileQuery, path stri
 	usual := fmt.Sprintf("%.100s-%d-%s.%s", url.PathEscape(r.App), r.ID, when, extension)
 	if r.File, err = filepath.Abs(cmp.Or(path, usual)); err != nil {
 		return r, err
-	} else if err := file.Close(); err != nil {
+	}
+	if err := file.Close(); err != nil {
 		return r, err
 	}
 	return r, os.Rename(file.Name(), r.File)
 }
 
-func (c *cli) printProfile(r profileReport) {
+func printProfile(ui *console, r profileReport) {
 	next := "DevTools opens it under Memory. It holds every secret that the process does, so keep it private"
 	if r.Summary != nil {
-		here, _ := os.Getwd() // Without it, paths stay whole.
-		c.out.Profile(r.Summary, here)
+		here, _ := os.Getwd() // Without a working directory, paths are printed in full.
+		ui.out.Profile(r.Summary, here)
 		next = "DevTools opens it under Performance"
 	}
-	c.out.Printf("\nwrote %s (%s)\n%s.\n", r.File, ipc.Size(r.Size), next)
+	ui.out.Printf("\nwrote %s (%s)\n%s.\n", r.File, ipc.Size(r.Size), next)
 }

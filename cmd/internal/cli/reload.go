@@ -12,8 +12,8 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) reload() *cobra.Command {
-	return c.deploying(ipc.Reload, &cobra.Command{
+func reloadVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return deployVerb(ui, api, runner, ipc.Reload, &cobra.Command{
 		Use:   "[TARGET]... [-- ARGS]",
 		Short: "Replace instances one by one, keeping the old ones if the new fail",
 		Long: `Replace instances one by one, keeping the old ones if the new fail.
@@ -23,8 +23,8 @@ Given a file, it applies every change, and starts the apps that are new.`,
 	}, addTargetsOrDefault)
 }
 
-func (c *cli) restart() *cobra.Command {
-	return c.deploying(ipc.Restart, &cobra.Command{
+func restartVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return deployVerb(ui, api, runner, ipc.Restart, &cobra.Command{
 		Use:   "[TARGET]... [-- ARGS]",
 		Short: "Stop instances, then start them",
 		Long: `Stop instances, then start them. To lose no request, use reload.
@@ -41,7 +41,7 @@ func addTargetsOrDefault(ctx context.Context, d *deployment, args []string) erro
 	if file := ecosystem.Find(); file != "" {
 		return d.addFile(ctx, file)
 	}
-	apps, err := d.cli.apps(ctx)
+	apps, err := d.api.apps(ctx)
 	for _, app := range apps {
 		d.command.Targets = append(d.command.Targets, app.Name)
 	}

@@ -13,22 +13,22 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) rollback() *cobra.Command {
+func rollbackVerb(api *connection, runner *verbRunner) *cobra.Command {
 	var command ipc.Command
 	cmd := forVerb(ipc.Rollback, &cobra.Command{
 		Use:   "TARGET... [REVISION|FOLDER|COMMIT]",
-		Short: "Reload to an earlier revision", Args: takes(1, -1), ValidArgsFunction: c.completeApps,
+		Short: "Reload to an earlier revision", Args: takes(1, -1), ValidArgsFunction: api.completeApps,
 		Long: `Reload to an earlier revision, by default the one that ran before this one.
 
 Its folder, settings and variables come back. If its code has been overwritten, nothing changes.
 The apps of a file all go to one release, and a one-off job is not run again.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := c.loadSaved(); err != nil {
+			if err := api.loadSaved(); err != nil {
 				return err
-			} else if err = c.aimRollback(cmd.Context(), args, &command); err != nil {
+			} else if err = parseRollbackArgs(cmd.Context(), api, args, &command); err != nil {
 				return err
 			}
-			return c.run(cmd.Context(), ipc.Rollback, command)
+			return runner.run(cmd.Context(), ipc.Rollback, command)
 		},
 	})
 	addNoWait(cmd, &command)
@@ -41,9 +41,10 @@ The apps of a file all go to one release, and a one-off job is not run again.`,
 	return cmd
 }
 
-// aimRollback names whole apps. The last of several arguments says where they go, unless it is a target itself.
-func (c *cli) aimRollback(ctx context.Context, args []string, command *ipc.Command) error {
-	// A longer number is a time, or a commit.
+// parseRollbackArgs sets the command's targets to whole apps.
+// The last of several arguments is the revision or release to return to, unless that argument is a target itself.
+func parseRollbackArgs(ctx context.Context, api *connection, args []string, command *ipc.Command) error {
+	// A larger number is a timestamp that names a release folder, or a commit.
 	const highestRevision = 999_999
 	last := args[len(args)-1]
 	number, notNumber := strconv.Atoi(last)
@@ -52,22 +53,25 @@ func (c *cli) aimRollback(ctx context.Context, args []string, command *ipc.Comma
 	case notNumber == nil && number < 1:
 		return fmt.Errorf("%q is not a revision's number; `gpm history APP` lists the revisions", last)
 	case notNumber == nil && len(args) == 2 && number <= highestRevision:
-		args, command.Revision = args[:1], number
-	case !ecosystem.IsFile(last) && !c.matches(ctx, last):
-		args, command.Release = args[:len(args)-1], releaseName(last)
+		args = args[:1]
+		command.Revision = number
+	case !ecosystem.IsFile(last) && !api.matches(ctx, last):
+		args = args[:len(args)-1]
+		command.Release = releaseName(last)
 	}
-	targets, err := c.targets(ctx, args)
+	targets, err := api.targets(ctx, args)
 	if err != nil {
 		return err
 	}
-	apps, err := c.apps(ctx, targets...)
+	apps, err := api.apps(ctx, targets...)
 	for _, app := range apps {
 		command.Targets = append(command.Targets, app.Name)
 	}
 	return err
 }
 
-// releaseName turns a path into that of the real folder, which may have gone. It leaves a bare name or a commit alone.
+// releaseName resolves a path to the real folder, or makes it absolute if the folder has gone.
+// A bare name or a commit is returned as it is.
 func releaseName(arg string) string {
 	path, err := filepath.Abs(arg)
 	if err != nil {
@@ -75,7 +79,8 @@ func releaseName(arg string) string {
 	}
 	if real, err := filepath.EvalSymlinks(path); err == nil && (real != path || strings.Contains(arg, "/")) {
 		return real
-	} else if strings.Contains(arg, "/") {
+	}
+	if strings.Contains(arg, "/") {
 		return path
 	}
 	return arg

@@ -1,4 +1,9 @@
-// Package cli is the command line, with a file for each verb.
+// Package cli is the command line. Each verb is a function that returns its cobra command, in a file named after it.
+//
+// A verb is given only the parts that it needs: a console to print on, a connection to ask the daemon, an
+// instanceLister to print tables, and a verbRunner to have the daemon change something.
+//
+// The files pm2_*.go hold the verbs and flags that exist only for scripts written for PM2.
 package cli
 
 import (
@@ -16,41 +21,54 @@ import (
 
 // Run carries out the command line, and returns the exit status.
 func Run() int {
-	c := &cli{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr), face: faceOf(os.Args[0])}
-	if slices.Contains(ownArgs(os.Args[1:]), "--no-color") { // Before the parser, whose errors have colour too.
-		c.out, c.errs = c.out.Colourless(), c.errs.Colourless()
+	ui := &console{out: view.NewScreen(os.Stdout), errs: view.NewScreen(os.Stderr), dialect: dialectOf(os.Args[0])}
+	api := &connection{ui: ui}
+	lister := &instanceLister{ui: ui, api: api}
+	runner := &verbRunner{ui: ui, api: api, lister: lister}
+	// Read before parsing, as the parser's errors have colour too.
+	if slices.Contains(ownArgs(os.Args[1:]), "--no-color") {
+		ui.out, ui.errs = ui.out.Colourless(), ui.errs.Colourless()
 	}
 	var root *cobra.Command
-	if c.face == asPM2Runtime {
-		root = c.pm2Runtime()
+	if ui.dialect == asPM2Runtime {
+		root = pm2RuntimeCommand(ui, api)
 	} else {
-		root = c.rootFor(os.Args[1:])
-		root.SetArgs(c.readAsPM2(root, os.Args[1:]))
+		root = rootFor(ui, api, lister, runner, os.Args[1:])
+		root.SetArgs(readAsPM2(ui, root, os.Args[1:]))
 	}
 	err := root.Execute()
 	if err == nil {
 		return 0
 	}
-	c.fail(err)
+	reportFailure(ui, api, err)
 	status, _ := errors.AsType[exitStatus](err)
 	return max(status.code, 1)
 }
 
-// Root returns the tree of verbs, to be listed and not run.
-func Root() *cobra.Command { return new(cli).root() }
+// Root returns the tree of verbs for documentation and tests. The verbs cannot be run.
+func Root() *cobra.Command {
+	return newRoot(new(console), new(connection), new(instanceLister), new(verbRunner))
+}
 
-// rootFor spares a verb that scripts poll the making of all the others, which takes a quarter of its time.
-func (c *cli) rootFor(args []string) *cobra.Command {
-	polled := map[string]func() *cobra.Command{"ls": c.ls, "jlist": c.jlist, "pid": c.pid, "describe": c.describe}
-	if len(args) == 0 || polled[args[0]] == nil {
-		return c.root()
+// rootFor builds the tree of verbs for a command line.
+// For a verb that scripts poll, it builds only that verb, because building the whole tree takes a quarter of the
+// command's time.
+func rootFor(ui *console, api *connection, lister *instanceLister, runner *verbRunner, args []string) *cobra.Command {
+	polled := map[string]func() *cobra.Command{
+		"ls":       func() *cobra.Command { return lsVerb(ui, api, lister) },
+		"jlist":    func() *cobra.Command { return jlistVerb(ui, api) },
+		"pid":      func() *cobra.Command { return pidVerb(ui, api) },
+		"describe": func() *cobra.Command { return describeVerb(ui, api) },
 	}
-	root := c.bareRoot()
+	if len(args) == 0 || polled[args[0]] == nil {
+		return newRoot(ui, api, lister, runner)
+	}
+	root := bareRoot(ui, api, lister)
 	root.AddCommand(polled[args[0]]())
 	return root
 }
 
-func (c *cli) bareRoot() *cobra.Command {
+func bareRoot(ui *console, api *connection, lister *instanceLister) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "gpm",
 		Short: "Run any server on every core, and reload it without losing a request",
@@ -64,17 +82,17 @@ of names, an ecosystem file, or all.`,
 		SilenceErrors: true, SilenceUsage: true,
 		Args:              unknownVerb,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.connect(cmd) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return api.connect(cmd) },
 	}
-	c.addGlobalFlags(root)
-	if c.face != asGPM { // PM2 takes them with any verb.
-		c.listing.addFlags(root.PersistentFlags())
+	ui.addGlobalFlags(root)
+	if ui.dialect != asGPM { // PM2 accepts the listing flags with any verb.
+		lister.listing.addFlags(root.PersistentFlags())
 	}
 	return root
 }
 
-func (c *cli) root() *cobra.Command {
-	root := c.bareRoot()
+func newRoot(ui *console, api *connection, lister *instanceLister, runner *verbRunner) *cobra.Command {
+	root := bareRoot(ui, api, lister)
 	cobra.EnableCommandSorting = false
 	group := func(title string, verbs ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -84,33 +102,94 @@ func (c *cli) root() *cobra.Command {
 		root.AddCommand(verbs...)
 	}
 	group("Run apps",
-		c.start(), c.serve(), c.reload(), c.promote(), c.abort(), c.rollback(), c.restart(),
-		c.pause(), c.resume(), c.stop(), c.delete(), c.scale(), c.reset(), c.runtime())
-	group("See what runs", c.ls(), c.describe(), c.monit(), c.history(), c.events(), c.metrics(), c.web())
-	group("When something is wrong", c.why(), c.profile(), c.hooks())
-	group("Logs", c.logs(), c.flush(), c.reloadLogs())
-	group("Talk to apps", c.config(), c.send(), c.call(), c.trigger(), c.mapJobs(), c.signal())
-	group("Ecosystem files", c.initFile(), c.check(), c.importPM2(), c.export())
-	group("Start at boot", c.startup(), c.unstartup(), c.save(), c.resurrect())
-	group("For scripts", c.pid(), c.id(), c.env(), c.jlist(), c.prettylist())
+		startVerb(ui, api, runner),
+		serveVerb(ui, api, runner),
+		reloadVerb(ui, api, runner),
+		promoteVerb(api, runner),
+		abortVerb(api, runner),
+		rollbackVerb(api, runner),
+		restartVerb(ui, api, runner),
+		pauseVerb(ui, api, runner),
+		resumeVerb(ui, api, runner),
+		stopVerb(ui, api, runner),
+		deleteVerb(ui, api, runner),
+		scaleVerb(api, runner),
+		resetVerb(ui, api, runner),
+		runtimeVerb(ui, api),
+	)
+	group("See what runs",
+		lsVerb(ui, api, lister),
+		describeVerb(ui, api),
+		monitVerb(ui, api),
+		historyVerb(ui, api),
+		eventsVerb(ui, api),
+		metricsVerb(ui, api),
+		webVerb(ui, api),
+	)
+	group("When something is wrong",
+		whyVerb(ui, api),
+		profileVerb(ui, api),
+		hooksVerb(ui, api),
+	)
+	group("Logs",
+		logsVerb(ui, api),
+		flushVerb(api, runner),
+		reloadLogsVerb(runner),
+	)
+	group("Talk to apps",
+		configVerb(ui, api),
+		sendVerb(ui, api),
+		callVerb(ui, api),
+		triggerVerb(ui, api),
+		mapVerb(ui, api),
+		signalVerb(api, runner),
+	)
+	group("Ecosystem files",
+		initVerb(ui),
+		checkVerb(ui, api),
+		importVerb(ui),
+		exportVerb(ui),
+	)
+	group("Start at boot",
+		startupVerb(ui),
+		unstartupVerb(ui),
+		saveVerb(api, runner),
+		resurrectVerb(ui, api, runner),
+	)
+	group("For scripts",
+		pidVerb(ui, api),
+		idVerb(ui, api),
+		envVerb(ui, api),
+		jlistVerb(ui, api),
+		prettylistVerb(ui, api),
+	)
 	group("More of PM2's",
-		c.attach(), c.inspect(), c.pull(), c.forward(), c.backward(), c.cleardump(), c.logrotate(),
-		c.report(), c.slist(), c.create(), c.examples(), c.deepUpdate())
+		attachVerb(ui, api),
+		inspectVerb(ui, api),
+		pullVerb(ui, api, runner),
+		forwardVerb(ui, api, runner),
+		backwardVerb(ui, api, runner),
+		cleardumpVerb(ui, api, runner),
+		logrotateVerb(ui, api),
+		reportVerb(ui, api),
+		slistVerb(ui),
+		createVerb(ui),
+		examplesVerb(ui),
+		deepUpdateVerb(ui),
+	)
 	const itself = "gpm itself"
-	group(itself, c.doctor(), c.ping(), c.update(), c.kill(), c.version())
+	group(itself,
+		doctorVerb(ui, api),
+		pingVerb(ui, api),
+		updateVerb(ui, api),
+		killVerb(runner),
+		versionVerb(ui),
+	)
 	root.SetHelpCommandGroupID(itself)
 	root.SetCompletionCommandGroupID(itself)
-	root.AddCommand(c.leftOut()...)
+	root.AddCommand(unsupportedVerbs(ui)...)
 	checkHelpTopics(root)
 	return root
-}
-
-func (c *cli) addGlobalFlags(root *cobra.Command) {
-	root.SetVersionTemplate("{{.Version}}\n")
-	root.SetFlagErrorFunc(unknownFlag)
-	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON, and nothing else, on standard output")
-	root.PersistentFlags().BoolVarP(&c.silent, "silent", "s", false, "print no progress")
-	root.PersistentFlags().Bool("no-color", false, "print no colour, as under NO_COLOR")
 }
 
 // exitStatus is an error that ends gpm with a status other than 1.
@@ -135,7 +214,7 @@ func unknownVerb(root *cobra.Command, args []string) error {
 	return fmt.Errorf("there is no verb %q; `gpm --help` lists them", args[0])
 }
 
-// takes checks the number of arguments, of which there is no limit if most is negative.
+// takes checks the number of arguments. A negative most means that there is no upper limit.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {

@@ -23,37 +23,39 @@ import (
 const (
 	// exitFailed is the status when every app has failed for good, as under PM2.
 	exitFailed = 2
-	// An app without max_restarts never gives up, so in a container this many unstable runs in a row count as for good.
+	// An app without max_restarts never gives up.
+	// In the foreground, it has failed for good after this many unstable runs in a row.
 	mostUnstableRuns = 5
 )
 
 // foreground is a run of gpm that lasts as long as its apps, and saves nothing.
 type foreground struct {
-	cli        *cli
+	ui         *console
+	api        *connection
 	deployment *deployment
 	printer    view.LogPrinter
 	noAutoExit bool
 	gather     func() error
 	newPrinter func() func(ipc.LogLine) error // called once the apps are known
 
-	// Only pm2-runtime has these.
-	delay       time.Duration // before the start
-	longestIdle time.Duration // with no process, and none to come
+	// Only pm2-runtime sets the fields below.
+	delay       time.Duration // the wait before the apps start
+	longestIdle time.Duration // how long to stay when nothing runs or is scheduled
 	lastBusy    time.Time
 }
 
-func (c *cli) newForeground(d *deployment) *foreground {
-	f := &foreground{cli: c, deployment: d, printer: view.LogPrinter{Screen: c.out}}
-	f.newPrinter = func() func(ipc.LogLine) error { return c.logPrinter(&f.printer) }
+func newForeground(ui *console, api *connection, d *deployment) *foreground {
+	f := &foreground{ui: ui, api: api, deployment: d, printer: view.LogPrinter{Screen: ui.out}}
+	f.newPrinter = func() func(ipc.LogLine) error { return ui.logPrinter(&f.printer) }
 	return f
 }
 
-func (c *cli) runtime() *cobra.Command {
-	cmd, _ := c.foregroundVerb()
+func runtimeVerb(ui *console, api *connection) *cobra.Command {
+	cmd, _ := foregroundVerb(ui, api)
 	return cmd
 }
 
-func (c *cli) foregroundVerb() (*cobra.Command, *foreground) {
+func foregroundVerb(ui *console, api *connection) (*cobra.Command, *foreground) {
 	cmd := &cobra.Command{
 		Use:   "runtime [SCRIPT|FILE]... [-- ARGS]",
 		Short: "Run apps in the foreground, as a container's first process",
@@ -62,7 +64,7 @@ func (c *cli) foregroundVerb() (*cobra.Command, *foreground) {
 Logs go to standard output. SIGTERM and SIGINT drain and stop, and SIGHUP reloads.
 It exits 0 when every app has finished, and 2 when they have ended and one has failed.`,
 	}
-	f := c.newForeground(c.newDeployment(ipc.Start, cmd))
+	f := newForeground(ui, api, newDeployment(ui, api, ipc.Start, cmd))
 	cmd.Flags().BoolVar(&f.printer.Raw, "raw", false, "print only what the apps wrote")
 	cmd.Flags().BoolVar(&f.printer.Fields, "format", false, "print each line as key=value pairs")
 	cmd.Flags().BoolVar(&f.noAutoExit, "no-auto-exit", false, "stay when every app has ended")
@@ -85,30 +87,38 @@ func withoutStart(args []string) []string {
 func (f *foreground) runWith(cmd *cobra.Command, args []string, gather gatherer) error {
 	f.gather = func() error {
 		d := f.deployment
-		d.command.Apps, d.command.Targets, d.files = nil, nil, nil
+		d.command.Apps = nil
+		d.command.Targets = nil
+		d.files = nil
 		return d.prepare(cmd, slices.Clone(args), gather)
 	}
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if !outlasts(f.delay, signals) {
+	if !waitUnlessStopped(f.delay, signals) {
 		return nil
-	} else if err := f.gather(); err != nil {
+	}
+	if err := f.gather(); err != nil {
 		return err
 	}
-	keeper, err := daemon.StartForeground(f.cli.home)
+	keeper, err := daemon.StartForeground(f.api.home)
 	if err != nil {
 		return err
 	}
 	var printing sync.WaitGroup
 	defer printing.Wait()
-	query, each := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}, f.newPrinter()
+	query := ipc.LogQuery{Since: time.Now(), Lines: ipc.AllLogLines, Follow: true}
+	each := f.newPrinter()
 	printing.Go(func() { f.print(cmd.Context(), query, each) })
 	return f.supervise(cmd.Context(), keeper, signals)
 }
 
-// outlasts waits, and reports whether no signal has asked for a stop meanwhile.
-func outlasts(delay time.Duration, signals <-chan os.Signal) bool {
-	for over := time.After(delay); delay > 0; {
+// waitUnlessStopped waits for the delay. It returns false as soon as a signal asks for a stop.
+func waitUnlessStopped(delay time.Duration, signals <-chan os.Signal) bool {
+	if delay <= 0 {
+		return true
+	}
+	over := time.After(delay)
+	for {
 		select {
 		case <-over:
 			return true
@@ -118,37 +128,43 @@ func outlasts(delay time.Duration, signals <-chan os.Signal) bool {
 			}
 		}
 	}
-	return true
 }
 
 func (f *foreground) print(ctx context.Context, query ipc.LogQuery, each func(ipc.LogLine) error) {
 	if f.printer.Raw {
 		query.Streams = []string{logs.Out, logs.Err}
 	}
-	err := f.cli.client.Logs(ctx, query, each)
+	err := f.api.client.Logs(ctx, query, each)
 	if err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
-		f.cli.errs.Warning("no more lines are printed: " + err.Error())
+		f.ui.errs.Warning("no more lines are printed: " + err.Error())
 	}
 }
 
-// supervise returns when the keeper has exited. It reaps here, so as not to take the exit of a node that reads a file.
+// supervise handles signals until the keeper has exited.
+// Children are reaped on this goroutine.
+// Reaping elsewhere could steal the exit status of the node process that gather runs to evaluate a JavaScript ecosystem
+// file.
 func (f *foreground) supervise(
 	ctx context.Context, keeper *daemon.Foreground, signals <-chan os.Signal,
 ) (outcome error) {
-	poll, results := time.NewTicker(time.Second), make(chan error)
-	underWay, stopping := 0, false
+	poll := time.NewTicker(time.Second)
+	results := make(chan error)
+	underWay := 0
+	stopping := false
 	deploy := func(verb ipc.Verb) {
 		underWay++
-		go func(d deployment) { results <- d.located(f.deploy(ctx, verb, d.command)) }(*f.deployment)
+		go func(d deployment) { results <- d.withFilePosition(f.deploy(ctx, verb, d.command)) }(*f.deployment)
 	}
 	stop := func(why error) {
 		if !stopping {
-			stopping, outcome = true, why
+			stopping = true
+			outcome = why
 			keeper.Stop()
 		}
 	}
 	deploy(ipc.Start)
-	for started := false; ; {
+	started := false
+	for {
 		select {
 		case <-keeper.Exits:
 			if ended, err := keeper.Reap(); ended {
@@ -159,54 +175,57 @@ func (f *foreground) supervise(
 			if received != syscall.SIGHUP {
 				stop(nil)
 			} else if err := f.gather(); err != nil {
-				f.cli.errs.Warning("not reloaded: " + err.Error())
+				f.ui.errs.Warning("not reloaded: " + err.Error())
 			} else {
 				deploy(ipc.Reload)
 			}
 		case err := <-results:
-			if underWay--; err != nil && !started && !errors.Is(err, ipc.ErrInterrupted) {
+			underWay--
+			if err != nil && !started && !errors.Is(err, ipc.ErrInterrupted) {
 				stop(err)
 			} else if err != nil && !stopping {
-				f.cli.errs.Warning(err.Error())
+				f.ui.errs.Warning(err.Error())
 			}
 			started = true
 		case <-poll.C:
 		}
 		if underWay == 0 && !stopping && !f.noAutoExit {
-			if ended, failure := f.verdict(ctx); ended {
+			if ended, failure := f.allEnded(ctx); ended {
 				stop(failure)
 			}
 		}
 	}
 }
 
-// deploy returns a refusal. A failure is only printed, as the restart policy may yet mend it.
+// deploy returns an error only if the daemon refuses the command.
+// A failed app is only printed, as the restart policy may still recover it.
 func (f *foreground) deploy(ctx context.Context, verb ipc.Verb, command ipc.Command) error {
-	result, err := f.cli.client.Run(ctx, verb, command, func(line ipc.Progress) {
+	result, err := f.api.client.Run(ctx, verb, command, func(line ipc.Progress) {
 		if line.Warning {
-			f.cli.errs.Progress(line)
+			f.ui.errs.Progress(line)
 		}
 	})
 	if err == nil {
 		for _, failure := range result.Errors {
-			f.cli.errs.Failure(&ipc.Error{App: failure.App, Message: failure.Message})
+			f.ui.errs.Failure(&ipc.Error{App: failure.App, Message: failure.Message})
 		}
 	}
 	return err
 }
 
-// verdict reports whether no app will do anything more by itself.
-// One that an operator has stopped may be started again.
-func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
-	apps, err := f.cli.client.Apps(ctx, ipc.AppQuery{})
+// allEnded reports whether no app will run again by itself, and returns the failure to exit with.
+// An app that an operator has stopped has not ended, as the operator may start it again.
+func (f *foreground) allEnded(ctx context.Context) (ended bool, failure error) {
+	apps, err := f.api.client.Apps(ctx, ipc.AppQuery{})
 	if err != nil { // The next poll decides.
 		return false, nil
-	} else if f.hasIdled(apps) {
+	}
+	if f.hasIdled(apps) {
 		return true, exitStatus{exitFailed, fmt.Errorf(
 			"no app has run for %s; --no-auto-exit stays all the same", f.longestIdle)}
 	}
 	for _, app := range apps {
-		if len(app.History) == 0 { // Nothing would start it later.
+		if len(app.History) == 0 { // The app never deployed, and nothing will start it later.
 			err := fmt.Errorf("%s has not started, as an app that it depends on has failed", app.Name)
 			return true, exitStatus{exitFailed, err}
 		}
@@ -214,7 +233,8 @@ func (f *foreground) verdict(ctx context.Context) (ended bool, failure error) {
 	for _, app := range apps {
 		for _, i := range app.Instances {
 			crashLoop := app.Spec.MaxRestarts == 0 && i.Unstable >= mostUnstableRuns
-			switch exit := i.LastExit; {
+			exit := i.LastExit
+			switch {
 			case !i.NextRun.IsZero() || len(app.Spec.Watch) > 0:
 				return false, nil
 			case i.Status == ipc.Errored,

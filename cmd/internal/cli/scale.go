@@ -9,12 +9,12 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) scale() *cobra.Command {
+func scaleVerb(api *connection, runner *verbRunner) *cobra.Command {
 	var command ipc.Command
 	cmd := forVerb(ipc.Scale, &cobra.Command{
 		Use:   "TARGET N|+N|-N",
-		Short: "Change the number of instances", ValidArgsFunction: c.completeApps,
-		DisableFlagParsing: true, // or -N would be read as a flag
+		Short: "Change the number of instances", ValidArgsFunction: api.completeApps,
+		DisableFlagParsing: true, // Otherwise -N would be read as a flag.
 	})
 	addNoWait(cmd, &command)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -30,7 +30,8 @@ func (c *cli) scale() *cobra.Command {
 		flags.AddFlagSet(cmd.InheritedFlags())
 		if err := flags.Parse(args); err != nil {
 			return unknownFlag(cmd, err)
-		} else if flags.Changed("help") {
+		}
+		if flags.Changed("help") {
 			return cmd.Help()
 		}
 		args = append(flags.Args(), negative...)
@@ -38,10 +39,10 @@ func (c *cli) scale() *cobra.Command {
 			return err
 		}
 		command.Count = args[1]
-		if command.Targets, err = c.targets(cmd.Context(), args[:1]); err != nil {
+		if command.Targets, err = api.targets(cmd.Context(), args[:1]); err != nil {
 			return err
 		}
-		return c.run(cmd.Context(), ipc.Scale, command)
+		return runner.run(cmd.Context(), ipc.Scale, command)
 	}
 	return cmd
 }

@@ -18,16 +18,16 @@ import (
 	"gpm/ipc/fileserver"
 )
 
-// siteFlags are those that serve has beside the flags of start.
+// siteFlags are the flags that serve has in addition to the flags of start.
 type siteFlags struct {
 	all                *pflag.FlagSet
 	spa, listing       bool
 	username, password string
 }
 
-func (c *cli) serve() *cobra.Command {
+func serveVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
 	var site siteFlags
-	cmd := c.deploying(ipc.Start, &cobra.Command{
+	cmd := deployVerb(ui, api, runner, ipc.Start, &cobra.Command{
 		Short: "Serve the files of a folder, as an app",
 		Long: `Serve the files of a folder, as an app.
 
@@ -37,26 +37,28 @@ served but .well-known, and nothing outside DIR. A reload follows a link in DIR.
   gpm serve /srv/site/current 127.0.0.1:8080 --name site
   PM2_SERVE_BASIC_AUTH_PASSWORD=secret gpm serve docs 8081 --basic-auth-username team`,
 	}, site.add)
-	cmd.Use, cmd.Aliases, cmd.ValidArgsFunction = "serve [DIR] [PORT]", []string{"expose"}, nil
+	cmd.Use = "serve [DIR] [PORT]"
+	cmd.Aliases = []string{"expose"}
+	cmd.ValidArgsFunction = nil
 	site.all = cmd.Flags()
 	site.all.BoolVar(&site.spa, "spa", false, "answer with index.html where there is no file")
 	site.all.StringVar(&site.username, "basic-auth-username", "", "ask visitors for this user `name`")
 	site.all.StringVar(&site.password, "basic-auth-password", "",
-		"and for this `password` (default: $"+fileserver.PasswordVar+", which ps never shows)")
+		"ask visitors for this `password` (default: $"+fileserver.PasswordVar+", which ps never shows)")
 	site.all.BoolVar(&site.listing, "ftp", false, "list the files of a folder that has no index.html")
 	site.all.String("monitor", "", "")
 	site.all.Lookup("monitor").Hidden = true
 	return cmd
 }
 
-// add gives all as changes, so that the command means the same to an app that exists.
+// add declares the site. It passes every setting as a change, so that the command also updates an app that exists.
 func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error {
 	changes := d.command.Changes
 	if len(args) > 2 || changes["script"] != nil || changes["args"] != nil {
 		return errors.New("usage: gpm serve [DIR] [PORT]; it takes no script and no other argument")
 	}
 	if f.all.Changed("monitor") {
-		d.cli.errs.Warning("gpm has no hosted service, so --monitor adds nothing to a page")
+		d.ui.errs.Warning("gpm has no hosted service, so --monitor adds nothing to a page")
 	}
 	args = append(args[:len(args):len(args)], "", "")
 	env, err := f.variables()
@@ -73,11 +75,15 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	}
 	env[fileserver.PathVar] = folder
 	delete(changes, "port")
-	changes["proxy"], changes["env"] = address, env
+	changes["proxy"] = address
+	changes["env"] = env
 
 	spec := ipc.DefaultSpec()
-	spec.Script, spec.Cwd, spec.ExecMode = fileserver.Script, d.cwd(), ipc.Cluster
-	if spec.Name, _ = changes["name"].(string); spec.Name == "" {
+	spec.Script = fileserver.Script
+	spec.Cwd = d.cwd()
+	spec.ExecMode = ipc.Cluster
+	spec.Name, _ = changes["name"].(string)
+	if spec.Name == "" {
 		spec.Name = siteName(address, changes)
 		err = d.checkSameSite(ctx, spec.Name, folder)
 	}
@@ -85,7 +91,7 @@ func (f *siteFlags) add(ctx context.Context, d *deployment, args []string) error
 	return err
 }
 
-// siteName is as in PM2, but a site that shares its port goes by its first host.
+// siteName returns PM2's default name for a site. A site that shares its port is named after its first host.
 func siteName(address string, changes ipc.Settings) string {
 	var given ipc.Spec
 	if given.Apply(changes) == nil && len(given.Hosts) > 0 {
@@ -94,7 +100,7 @@ func siteName(address string, changes ipc.Settings) string {
 	return "static-page-server-" + address[strings.LastIndexAny(address, ":/")+1:]
 }
 
-// variables lays the flags over the server's variables in this shell.
+// variables returns the file server's variables: those of this shell, overridden by the flags.
 func (f *siteFlags) variables() (ipc.Env, error) {
 	stays := f.all.Changed("attach") || f.all.Changed("no-daemon")
 	if f.password != "" && stays {
@@ -112,18 +118,19 @@ func (f *siteFlags) variables() (ipc.Env, error) {
 		"basic-auth-username": fileserver.UsernameVar, "basic-auth-password": fileserver.PasswordVar,
 	} {
 		if given := f.all.Lookup(flag); given.Changed {
-			if env[name] = given.Value.String(); strings.HasPrefix(name, fileserver.AuthVar) {
+			env[name] = given.Value.String()
+			if strings.HasPrefix(name, fileserver.AuthVar) {
 				env[fileserver.AuthVar] = "true"
 			}
 		}
 	}
-	if f.all.Changed("env-file") { // It may have the rest, and the daemon checks the whole.
+	if f.all.Changed("env-file") { // The env file may have the rest, so only the daemon can check.
 		return env, nil
 	}
 	return env, fileserver.Check(env)
 }
 
-// siteAddress takes the one that the command line gives, or else that of the variables.
+// siteAddress returns the address from the command line, or else from the variables.
 func siteAddress(arg string, changes ipc.Settings, env ipc.Env) (string, error) {
 	port, _ := changes["port"].(string)
 	proxy, _ := changes["proxy"].(string)
@@ -134,17 +141,23 @@ func siteAddress(arg string, changes ipc.Settings, env ipc.Env) (string, error) 
 	address = cmp.Or(address, env[fileserver.PortVar], strconv.Itoa(fileserver.DefaultPort))
 	if strings.Contains(address, ":") {
 		return address, nil
-	} else if number, err := strconv.ParseUint(address, 10, 16); err != nil || number == 0 {
+	}
+	if number, err := strconv.ParseUint(address, 10, 16); err != nil || number == 0 {
 		return "", fmt.Errorf("%q is not a port; give a number from 1 to 65535, or HOST:PORT", address)
-	} else if host := env[fileserver.HostVar]; host != "" {
+	}
+	if host := env[fileserver.HostVar]; host != "" {
 		return net.JoinHostPort(host, address), nil
 	}
 	return address, nil
 }
 
-// checkSameSite keeps a site from replacing another only because they have one port, and so one default name.
+// checkSameSite refuses to replace a site that serves another folder.
+// Two sites on one port get the same default name, so one could replace the other by accident.
 func (d *deployment) checkSameSite(ctx context.Context, name, folder string) error {
-	apps, _ := d.cli.query(ctx, ipc.AppQuery{Targets: []string{name}, Env: true}) // An error is that there is none.
+	apps, err := d.api.query(ctx, ipc.AppQuery{Targets: []string{name}, Env: true})
+	if err != nil && !isUnknownTarget(err) {
+		return err
+	}
 	if len(apps) == 0 || d.command.Force || apps[0].Env[fileserver.PathVar] == folder {
 		return nil
 	}

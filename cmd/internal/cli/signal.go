@@ -6,23 +6,23 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) signal() *cobra.Command {
+func signalVerb(api *connection, runner *verbRunner) *cobra.Command {
 	var command ipc.Command
 	cmd := forVerb(ipc.SendSignal, &cobra.Command{
 		Use:   "SIGNAL TARGET...",
 		Short: "Send a signal to instances",
-		Args:  takes(2, -1), ValidArgsFunction: c.completeApps,
+		Args:  takes(2, -1), ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if command.Signal, err = ipc.ParseSignal(args[0]); err != nil {
 				return err
 			}
-			if command.Targets, err = c.targets(cmd.Context(), args[1:]); err != nil {
+			if command.Targets, err = api.targets(cmd.Context(), args[1:]); err != nil {
 				return err
 			}
-			return c.run(cmd.Context(), ipc.SendSignal, command)
+			return runner.run(cmd.Context(), ipc.SendSignal, command)
 		},
 	})
 	cmd.Flags().BoolVar(&command.Server, "server", false,
-		"send it to the app itself, and not to a launcher or script that runs it")
+		"send the signal to the app itself, and not to a launcher or script that runs it")
 	return cmd
 }

@@ -15,8 +15,8 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) start() *cobra.Command {
-	return c.deploying(ipc.Start, &cobra.Command{
+func startVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return deployVerb(ui, api, runner, ipc.Start, &cobra.Command{
 		Use:   "[SCRIPT|FILE|TARGET]... [-- ARGS]",
 		Short: "Start apps and wait until they are ready; reload those that run already",
 		Long: `Start apps and wait until they are ready; reload those that run already.
@@ -33,7 +33,8 @@ which makes its instances share their port and reload without losing a request.`
 func addStarts(ctx context.Context, d *deployment, args []string) error {
 	if len(args) == 0 {
 		script, _ := d.command.Changes["script"].(string)
-		if args = []string{cmp.Or(script, ecosystem.Find())}; args[0] == "" {
+		args = []string{cmp.Or(script, ecosystem.Find())}
+		if args[0] == "" {
 			return fmt.Errorf(
 				"name a script, an ecosystem file or an app; this folder has no %s, ecosystem.config.js or the like",
 				ecosystem.DefaultName)
@@ -47,7 +48,7 @@ func addStarts(ctx context.Context, d *deployment, args []string) error {
 	return nil
 }
 
-// addStart takes an argument for a file, else for an app, else for a program.
+// addStart reads an argument as a file if there is one, else as an app's name, else as a program.
 func (d *deployment) addStart(ctx context.Context, arg string) error {
 	if ecosystem.Is(arg) {
 		return addTargets(ctx, d, []string{arg})
@@ -56,7 +57,8 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 	if err != nil {
 		return err
 	}
-	spec.Script, spec.Cwd = arg, d.cwd()
+	spec.Script = arg
+	spec.Cwd = d.cwd()
 	if ecosystem.IsFile(arg) && !ecosystem.IsFile(ecosystem.Absolute(arg, spec.Cwd)) {
 		spec.Script = ecosystem.Absolute(arg, d.folder)
 	}
@@ -68,12 +70,14 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 	_, missing := exec.LookPath(arg)
 	_, hasArgs := d.command.Changes["args"]
 
-	switch {
-	case ecosystem.IsFile(path) && !named && !d.command.Force && d.addRunning(ctx, path):
-		return nil
-	case ecosystem.IsFile(path) || named || missing == nil && (hasArgs || d.command.Force):
-	default:
-		_, err := d.cli.apps(ctx, arg)
+	if ecosystem.IsFile(path) && !named && !d.command.Force {
+		if found, err := d.addRunning(ctx, path); found || err != nil {
+			return err
+		}
+	}
+	isProgram := ecosystem.IsFile(path) || named || missing == nil && (hasArgs || d.command.Force)
+	if !isProgram {
+		_, err := d.api.apps(ctx, arg)
 		refusal, refused := errors.AsType[*ipc.Error](err)
 		if !refused || refusal.Unknown == "" {
 			d.command.Targets = append(d.command.Targets, arg)
@@ -87,23 +91,31 @@ func (d *deployment) addStart(ctx context.Context, arg string) error {
 			return refusal
 		}
 	}
-	if spec.Name = name; spec.Validate() != nil { // A refusal begins with this name, so it must be a fit one.
+	// An error message begins with the name, so the name must be valid.
+	spec.Name = name
+	if spec.Validate() != nil {
 		spec.Name = ecosystem.NameOf(spec.Script, spec.Cwd)
 	}
 	d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
 	return nil
 }
 
-// addRunning declares the apps that run a script again, under whatever names they have.
-func (d *deployment) addRunning(ctx context.Context, script string) bool {
-	apps, _ := d.cli.apps(ctx, script) // An error is that there are none, or it comes again.
+// addRunning declares again the existing apps that run a script, and reports whether there are any.
+func (d *deployment) addRunning(ctx context.Context, script string) (bool, error) {
+	apps, err := d.api.apps(ctx, script)
+	if err != nil && !isUnknownTarget(err) {
+		return false, err
+	}
 	for _, app := range apps {
 		spec := ipc.DefaultSpec()
-		spec.Name, spec.Script, spec.Cwd = app.Name, app.Spec.Script, app.Spec.Cwd
+		spec.Name = app.Name
+		spec.Script = app.Spec.Script
+		spec.Cwd = app.Spec.Cwd
 		if cwd, given := d.command.Changes["cwd"].(string); given {
-			spec.Script, spec.Cwd = script, cwd
+			spec.Script = script
+			spec.Cwd = cwd
 		}
 		d.command.Apps = append(d.command.Apps, ipc.Declaration{Spec: spec})
 	}
-	return len(apps) > 0
+	return len(apps) > 0, nil
 }

@@ -44,11 +44,12 @@ func withUnit(cmd *cobra.Command, act func(systemd.Unit) error) *cobra.Command {
 	return cmd
 }
 
-// checkPlatform takes those of PM2's platforms that boot with systemd.
+// checkPlatform accepts the platform names of PM2 that boot with systemd.
 func (f unitFlags) checkPlatform(name string) error {
 	if slices.Contains(strings.Fields("systemd ubuntu debian centos arch oracle amazon"), strings.ToLower(name)) {
 		return nil
-	} else if f.ofUser {
+	}
+	if f.ofUser {
 		return fmt.Errorf("--user takes no name; for a system unit that runs as %s, write -u %[1]s", name)
 	}
 	return fmt.Errorf("gpm writes units for systemd only, not for %q; have any other init run `gpm resurrect` at boot",
@@ -60,7 +61,8 @@ func (f unitFlags) unit() (u systemd.Unit, err error) {
 	if caller := os.Getenv("SUDO_USER"); f.login == "" && os.Geteuid() == 0 && caller != "" && caller != "root" {
 		return u, fmt.Errorf("under sudo, say whose apps they are: add -u %s, or -u root", caller)
 	}
-	if u.Account, err = user.Current(); f.login != "" && (err != nil || u.Account.Username != f.login) {
+	u.Account, err = user.Current()
+	if f.login != "" && (err != nil || u.Account.Username != f.login) {
 		if f.ofUser {
 			return u, fmt.Errorf("--user is for your own apps; log in as %s, or leave it out for a system unit",
 				f.login)
@@ -78,7 +80,7 @@ func (f unitFlags) unit() (u systemd.Unit, err error) {
 	return u, err
 }
 
-func (c *cli) startup() *cobra.Command {
+func startupVerb(ui *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "startup [systemd]", Short: "Have systemd start the saved apps at boot",
 		Long: `Have systemd start the saved apps at boot.
@@ -91,12 +93,14 @@ it prints the sudo command that does so.`,
 	lowPorts := cmd.Flags().Bool("low-ports", false,
 		"let gpm and its apps bind ports below 1024; a unit keeps that until --low-ports=false")
 	return withUnit(cmd, func(unit systemd.Unit) error {
-		if unit.LowPorts = *lowPorts; !cmd.Flags().Changed("low-ports") {
+		unit.LowPorts = *lowPorts
+		if !cmd.Flags().Changed("low-ports") {
 			unit.LowPorts = unit.GrantsLowPorts()
 		}
 		apps, err := ipc.NewClient(unit.Home).Apps(cmd.Context(), ipc.AppQuery{})
-		if unit.StopTimeout = systemd.StopTimeout(apps); err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
-			c.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v",
+		unit.StopTimeout = systemd.StopTimeout(apps)
+		if err != nil && !errors.Is(err, ipc.ErrNoDaemon) {
+			ui.errs.Warning(fmt.Sprintf("the apps get %s to stop, as their own timeouts cannot be read: %v",
 				unit.StopTimeout, err))
 		}
 		text, err := unit.Text()
@@ -106,12 +110,14 @@ it prints the sudo command that does so.`,
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "text": text}
 		if *onlyPrint {
 			if unit.Program() != unit.Binary {
-				c.errs.Warning("the unit runs " + unit.Program() + ", a copy that startup makes only without --print")
+				ui.errs.Warning("the unit runs " + unit.Program() + ", a copy that startup makes only without --print")
 			}
-			return c.show(report, func() { c.out.Printf("%s", text) })
-		} else if needsSudo(unit) {
-			return c.askForSudo(unit.Command("startup") + asGiven(cmd, "low-ports"))
-		} else if err := unit.Install(); err != nil {
+			return ui.show(report, func() { ui.out.Printf("%s", text) })
+		}
+		if needsSudo(unit) {
+			return askForSudo(ui, unit.Command("startup")+asGiven(cmd, "low-ports"))
+		}
+		if err := unit.Install(); err != nil {
 			return err
 		}
 		warnings := []string{}
@@ -119,23 +125,23 @@ it prints the sudo command that does so.`,
 			warnings = append(warnings, fault.String())
 		}
 		report["warnings"] = warnings
-		err = c.show(report, func() {
-			c.out.Printf("wrote and enabled %s\n", unit.Path())
+		err = ui.show(report, func() {
+			ui.out.Printf("wrote and enabled %s\n", unit.Path())
 			if unit.Program() != unit.Binary {
-				c.out.Line("it runs the copy " + unit.Program() + ", which `gpm update` renews")
+				ui.out.Line("it runs the copy " + unit.Program() + ", which `gpm update` renews")
 			}
 			if len(apps) == 0 {
-				c.out.Printf("to start it before the next boot: %s\n", unit.StartCommand())
+				ui.out.Printf("to start it before the next boot: %s\n", unit.StartCommand())
 			}
 		})
 		for _, warning := range warnings {
-			c.errs.Warning(warning)
+			ui.errs.Warning(warning)
 		}
 		return err
 	})
 }
 
-func (c *cli) unstartup() *cobra.Command {
+func unstartupVerb(ui *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unstartup [systemd]",
 		Short: "Remove the unit that startup wrote; the apps keep running",
@@ -144,17 +150,19 @@ func (c *cli) unstartup() *cobra.Command {
 		if !unit.Exists() && !unit.OfUser && unit.Account.Uid == fmt.Sprint(os.Geteuid()) && unit.Sibling().Exists() {
 			unit = unit.Sibling()
 		}
-		found, outcome := unit.Exists(), "there is no %s, so nothing is removed\n"
+		found := unit.Exists()
+		outcome := "there is no %s, so nothing is removed\n"
 		if found && needsSudo(unit) {
-			return c.askForSudo(unit.Command("unstartup"))
-		} else if found {
+			return askForSudo(ui, unit.Command("unstartup"))
+		}
+		if found {
 			if err := unit.Remove(); err != nil {
 				return err
 			}
 			outcome = "disabled and removed %s; apps that run go on until `gpm kill`, and may lose max_memory and max_cpu\n"
 		}
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}
-		return c.show(report, func() { c.out.Printf(outcome, unit.Path()) })
+		return ui.show(report, func() { ui.out.Printf(outcome, unit.Path()) })
 	})
 }
 
@@ -168,10 +176,10 @@ func asGiven(cmd *cobra.Command, name string) string {
 
 func needsSudo(unit systemd.Unit) bool { return !unit.OfUser && os.Geteuid() != 0 }
 
-// askForSudo puts the command alone on standard output, where a script can take it from.
-func (c *cli) askForSudo(command string) error {
+// askForSudo fails, and prints only the sudo command on standard output, so that a script can capture it.
+func askForSudo(ui *console, command string) error {
 	failure := &ipc.Error{Message: "only root may change a system unit; run this command"}
-	c.errs.Failure(failure)
+	ui.errs.Failure(failure)
 	report := object{"ok": false, "errors": []*ipc.Error{failure}, "command": command}
-	return cmp.Or(c.show(report, func() { c.out.Printf("%s\n", command) }), errReported)
+	return cmp.Or(ui.show(report, func() { ui.out.Printf("%s\n", command) }), errReported)
 }

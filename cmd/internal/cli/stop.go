@@ -6,22 +6,22 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) stop() *cobra.Command {
-	return c.onTargets(ipc.Stop, &cobra.Command{
+func stopVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return targetsVerb(ui, api, runner, ipc.Stop, &cobra.Command{
 		Use:   "TARGET...",
 		Short: "Drain and stop instances, and keep them listed",
 	})
 }
 
-func (c *cli) delete() *cobra.Command {
-	return c.onTargets(ipc.Delete, &cobra.Command{
+func deleteVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return targetsVerb(ui, api, runner, ipc.Delete, &cobra.Command{
 		Use:   "TARGET...",
 		Short: "Stop apps and forget them; their logs stay",
 	})
 }
 
-func (c *cli) reset() *cobra.Command {
-	return c.onTargets(ipc.Reset, &cobra.Command{
+func resetVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
+	return targetsVerb(ui, api, runner, ipc.Reset, &cobra.Command{
 		Use:   "TARGET...",
 		Short: "Set the restart counters to zero",
 	})

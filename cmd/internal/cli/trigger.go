@@ -8,23 +8,24 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) trigger() *cobra.Command {
+func triggerVerb(ui *console, api *connection) *cobra.Command {
 	var t ipc.Trigger
 	cmd := &cobra.Command{
 		Use:               "trigger TARGET ACTION [PARAMETERS]",
 		Short:             "Run an action that the app declares with tx2 or @pm2/io, and print the replies",
 		Args:              takes(2, -1),
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			t.Action, t.Parameters = args[1], strings.Join(args[2:], " ")
-			if t.Targets, err = c.targets(cmd.Context(), args[:1]); err != nil {
+			t.Action = args[1]
+			t.Parameters = strings.Join(args[2:], " ")
+			if t.Targets, err = api.targets(cmd.Context(), args[:1]); err != nil {
 				return err
 			}
-			deliveries, err := c.client.Trigger(cmd.Context(), t)
+			deliveries, err := api.client.Trigger(cmd.Context(), t)
 			if err != nil {
-				return noApp(err, t.Targets...)
+				return asUnknownTarget(err, t.Targets...)
 			}
-			return c.delivered(deliveries, deliveries)
+			return ui.delivered(deliveries, deliveries)
 		},
 	}
 	cmd.Flags().TextVar(&t.Timeout, "timeout", ipc.DefaultCallTimeout, "wait this `duration` for the replies")

@@ -12,7 +12,7 @@ import (
 	"gpm/ipc"
 )
 
-func (c *cli) web() *cobra.Command {
+func webVerb(ui *console, api *connection) *cobra.Command {
 	var change ipc.WebChange
 	cmd := &cobra.Command{
 		Use: "web", Short: "Serve a page with every app's charts, logs and crashes, and print its link",
@@ -24,7 +24,8 @@ The daemon remembers each flag until it is given again, or until --listen off.`,
 		Args:    takes(0, 0),
 	}
 	flags := cmd.Flags()
-	listen := flags.String("listen", "", "serve it on this `address` from now on: PORT for loopback, HOST:PORT, or off")
+	listen := flags.String("listen", "",
+		"serve the page on this `address` from now on: PORT for loopback, HOST:PORT, or off")
 	readOnly := flags.Bool("read-only", false, "leave out the buttons, and refuse changes; =false brings them back")
 	hosts := flags.StringSlice("host", nil, "answer to this `name` too, such as that of a TLS proxy in front, or none")
 	flags.BoolVar(&change.NewToken, "new-token", false, "replace the token, which ends every link and session")
@@ -36,25 +37,26 @@ The daemon remembers each flag until it is given again, or until --listen off.`,
 			change.Hosts = slices.DeleteFunc(*hosts, func(name string) bool { return name == "none" })
 		}
 		if flags.Changed("listen") {
-			if change.Address = new(""); *listen != "off" {
+			change.Address = new("")
+			if *listen != "off" {
 				*change.Address, err = daemon.MetricsAddress(*listen)
 			}
 		}
 		if err != nil {
 			return err
 		}
-		return c.serveWeb(cmd.Context(), change)
+		return serveWeb(cmd.Context(), ui, api, change)
 	}
 	return cmd
 }
 
-func (c *cli) serveWeb(ctx context.Context, change ipc.WebChange) (err error) {
+func serveWeb(ctx context.Context, ui *console, api *connection, change ipc.WebChange) (err error) {
 	var web ipc.Web
 	asks := change.Address == nil && change.ReadOnly == nil && change.Hosts == nil && !change.NewToken
 	if asks {
-		web, err = c.client.Web(ctx)
-	} else if err = c.ensureDaemon(); err == nil {
-		web, err = c.client.ServeWeb(ctx, change)
+		web, err = api.client.Web(ctx)
+	} else if err = api.ensureDaemon(); err == nil {
+		web, err = api.client.ServeWeb(ctx, change)
 	}
 	switch {
 	case errors.Is(err, ipc.ErrNoDaemon):
@@ -63,20 +65,21 @@ func (c *cli) serveWeb(ctx context.Context, change ipc.WebChange) (err error) {
 		return err
 	case web.Error != "":
 		return errors.New(web.Error)
-	case asks && web.Address == "" && !c.json:
+	case asks && web.Address == "" && !ui.json:
 		return errors.New("the page is off; `gpm web --listen 9300` serves it")
 	}
 	if address, err := netip.ParseAddrPort(web.Address); err == nil && !address.Addr().IsLoopback() {
-		c.errs.Warning("the page has no TLS, so on " + web.Address + " its token and logs cross the network " +
+		ui.errs.Warning("the page has no TLS, so on " + web.Address + " its token and logs cross the network " +
 			"in the clear; listen on loopback, and reach it by an SSH tunnel or a TLS proxy")
 	}
-	return c.show(web, func() {
+	return ui.show(web, func() {
 		if web.Address == "" {
-			c.out.Printf("the page is off\n")
+			ui.out.Printf("the page is off\n")
 			return
-		} else if web.ReadOnly && !c.silent {
-			c.errs.Printf("the page is read-only\n")
 		}
-		c.out.Printf("%s\n", web.URL)
+		if web.ReadOnly && !ui.silent {
+			ui.errs.Printf("the page is read-only\n")
+		}
+		ui.out.Printf("%s\n", web.URL)
 	})
 }

@@ -9,25 +9,25 @@ import (
 	"gpm/supervisor"
 )
 
-func (c *cli) why() *cobra.Command {
+func whyVerb(ui *console, api *connection) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use:               "why APP",
 		Short:             "Tell what has gone wrong with an app: its crashes, their stacks, and what came before",
 		Args:              takes(1, 1),
-		ValidArgsFunction: c.completeApps,
+		ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			story, err := c.client.Why(cmd.Context(), args[0])
+			story, err := api.client.Why(cmd.Context(), args[0])
 			if errors.Is(err, ipc.ErrNoDaemon) {
-				story, err = supervisor.Why(c.home, args[0])
+				story, err = supervisor.Why(api.home, args[0])
 			}
 			if err != nil {
 				return err
 			}
-			return c.show(story, func() {
-				// A deleted app has a story, and no present.
-				apps, _ := c.query(cmd.Context(), ipc.AppQuery{Targets: []string{story.App}, Connections: true})
-				c.out.Story(story, apps, all)
+			return ui.show(story, func() {
+				// A deleted app has crashes on record but no status, so this query may fail.
+				apps, _ := api.query(cmd.Context(), ipc.AppQuery{Targets: []string{story.App}, Connections: true})
+				ui.out.Story(story, apps, all)
 			})
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
 // LoadConfig reads the keys and values of an app's config: from TOML if the file's name says so,
@@ -16,7 +17,7 @@ func LoadConfig(name string) (values ipc.Values, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	if line := FirstLineNotUTF8(text); line > 0 {
+	if line := textfile.FirstLineNotUTF8(text); line > 0 {
 		return nil, fmt.Errorf("%s, line %d: it is not UTF-8; save the file as UTF-8", name, line)
 	}
 	if formatOf(name) == tomlFormat {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"gpm/ipc/textfile"
 )
 
 // DefaultName is the first of the files that a verb looks for when it is given no target.
@@ -82,15 +84,12 @@ func Is(path string) bool {
 
 // mentions looks for a pattern near the start of a file.
 func mentions(path, pattern string) bool {
-	if !IsFile(path) {
-		return false
-	}
-	file, err := os.Open(path)
+	file, err := textfile.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(Text(file), 16<<10)) // What cannot be read mentions nothing.
+	start, _ := io.ReadAll(io.LimitReader(textfile.Decode(file), 16<<10)) // What cannot be read mentions nothing.
 	return regexp.MustCompile(pattern).Match(start)
 }
 

@@ -2,8 +2,6 @@ package scaffold
 
 import (
 	"encoding/json"
-	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -11,6 +9,7 @@ import (
 
 	"gpm/cmd/internal/ecosystem"
 	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
 const largestManifest = 1 << 20
@@ -26,12 +25,8 @@ func Guess(folder string) ipc.Spec {
 		Name, Main string
 		Scripts    struct{ Start string }
 	}
-	if ecosystem.IsFile("package.json") {
-		if file, err := os.Open("package.json"); err == nil {
-			defer file.Close()
-			// A broken one gives no hint.
-			_ = json.NewDecoder(io.LimitReader(ecosystem.Text(file), largestManifest)).Decode(&manifest)
-		}
+	if text, err := textfile.Read("package.json", largestManifest); err == nil {
+		_ = json.Unmarshal(text, &manifest) // A broken package.json gives no hint.
 	}
 	spec := ipc.DefaultSpec()
 	if spec.Name = Slug(filepath.Base(folder)); manifest.Name != "" {

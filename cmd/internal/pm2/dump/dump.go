@@ -4,14 +4,13 @@ package dump
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"unicode/utf8"
 
-	"gpm/cmd/internal/ecosystem"
-	"gpm/ipc"
+	"gpm/ipc/textfile"
 )
 
 const largestDump = 32 << 20
@@ -38,23 +37,18 @@ func (i item) stopped() bool   { return i.text("status") == "stopped" || i.text(
 func (i item) clustered() bool { return i.text("exec_mode") == "cluster_mode" }
 
 func read(path string) (items []item, _ error) {
-	file, err := os.Open(path)
-	if os.IsNotExist(err) {
+	data, err := textfile.Read(path, largestDump)
+	switch {
+	case os.IsNotExist(err):
 		return nil, fmt.Errorf(
 			"there is no file %s; run `pm2 save` as the user who runs PM2, or give the path of a dump", path)
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(ecosystem.Text(file), largestDump+1))
-	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, fmt.Errorf("%w; split its list into several files", err)
 	case err != nil:
 		return nil, fmt.Errorf("%w; give the path of a dump.pm2", err)
-	case len(data) > largestDump:
-		return nil, fmt.Errorf("%s is over %s; split its list into several files", path, ipc.Size(largestDump))
 	case !utf8.Valid(data):
 		return nil, fmt.Errorf("%s, line %d: it is not UTF-8; run `pm2 save` again, or save the file as UTF-8",
-			path, ecosystem.FirstLineNotUTF8(string(data)))
+			path, textfile.FirstLineNotUTF8(string(data)))
 	// The error might quote a secret.
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &items) != nil:
 		return nil, fmt.Errorf("%s is not a whole PM2 dump; "+

@@ -18,11 +18,17 @@ func List(s view.Screen, processes []Process) {
 	for _, p := range processes {
 		nameWidth = max(nameWidth, min(widthOf(p.Name)+3, 38))
 	}
-	full := grid{headed: true, widths: []int{2, nameWidth, 11, 7, 7, 8, 6, 4, 9, 8, 8, 8, 8}}
-	full.add("id", "name", "namespace", "version", "mode", "pid", "uptime", "↺", "status", "cpu", "mem", "user",
-		"watching")
-	narrow := grid{headed: true, widths: []int{2, min(nameWidth, 18), 8, 4, 9, 8, 8}}
-	narrow.add("id", "name", "mode", "↺", "status", "cpu", "memory")
+	full := table{
+		header: []string{
+			"id", "name", "namespace", "version", "mode", "pid", "uptime", "↺", "status", "cpu", "mem", "user",
+			"watching",
+		},
+		minWidths: []int{2, nameWidth, 11, 7, 7, 8, 6, 4, 9, 8, 8, 8, 8},
+	}
+	narrow := table{
+		header:    []string{"id", "name", "mode", "↺", "status", "cpu", "memory"},
+		minWidths: []int{2, min(nameWidth, 18), 8, 4, 9, 8, 8},
+	}
 	for _, p := range processes {
 		word, _, _ := strings.Cut(string(p.status()), " ") // A second word would move awk's fields.
 		status, mode := ipc.Status(word), string(p.App.Mode)

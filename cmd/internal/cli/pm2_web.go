@@ -11,8 +11,9 @@ import (
 	"time"
 )
 
-// serveList is pm2-runtime's --web. It asks for no password, so it tells no variable and no argument.
-func (c *cli) serveList(port string) (io.Closer, error) {
+// serveList serves the process list for pm2-runtime's --web.
+// There is no password, so it leaves out variables and arguments.
+func serveList(api *connection, port string) (io.Closer, error) {
 	address := net.JoinHostPort(os.Getenv("PM2_API_IPADDR"), cmp.Or(os.Getenv("PM2_WEB_PORT"), port))
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
@@ -20,13 +21,13 @@ func (c *cli) serveList(port string) (io.Closer, error) {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
-		apps, err := c.apps(r.Context())
+		apps, err := api.apps(r.Context())
 		if err != nil || len(apps) == 0 {
 			http.Error(w, "no app is listed", http.StatusServiceUnavailable)
 			return
 		}
 		processes := []object{}
-		for _, p := range c.processesOf(apps) {
+		for _, p := range processesOf(api, apps) {
 			settings := object{}
 			for _, name := range publicSettings {
 				settings[name] = p.Settings[name]
@@ -36,16 +37,16 @@ func (c *cli) serveList(port string) (io.Closer, error) {
 				"monit": object{"memory": p.Memory, "cpu": p.CPU},
 			})
 		}
-		host := describeMachine()
+		machine := describeMachine()
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(object{ // The client may have gone.
-			"system_info": object{"hostname": host.Name, "uptime": host.Uptime},
-			"monit":       object{"loadavg": host.Load, "total_mem": host.Memory, "free_mem": host.Available},
+			"system_info": object{"hostname": machine.Name, "uptime": machine.Uptime},
+			"monit":       object{"loadavg": machine.Load, "total_mem": machine.Memory, "free_mem": machine.Available},
 			"processes":   processes,
 		})
 	})
 	server := &http.Server{Handler: routes, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // It ends with Close.
+	go func() { _ = server.Serve(listener) }() // Serve returns when the caller closes the server.
 	return server, nil
 }
 

@@ -21,35 +21,35 @@ import (
 // What Node writes when its inspector opens, and when it cannot.
 const inspectorOpen, inspectorFailed = "Debugger listening on ", "Starting inspector on "
 
-const inspectorPatience = 10 * time.Second
+const inspectorTimeout = 10 * time.Second
 
-func (c *cli) inspect() *cobra.Command {
+func inspectVerb(ui *console, api *connection) *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect TARGET",
 		Short: "Open a Node instance's inspector, and print its address",
 		Long: `Open a Node instance's inspector, and print its address.
 
 Any user of this machine can then run code in the instance, until a reload closes it.`,
-		Args: takes(1, 1), ValidArgsFunction: c.completeApps,
+		Args: takes(1, 1), ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			instance, err := c.oneRunning(cmd.Context(), args[0])
+			instance, err := api.oneRunning(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			url, err := c.openInspector(cmd.Context(), instance)
+			url, err := openInspector(cmd.Context(), api, instance)
 			if err != nil {
 				return err
 			}
-			return c.show(object{"id": instance.ID, "url": url}, func() {
-				c.out.Line(url)
-				c.errs.Printf("open it from chrome://inspect; `gpm reload %d` closes it\n", instance.ID)
+			return ui.show(object{"id": instance.ID, "url": url}, func() {
+				ui.out.Line(url)
+				ui.errs.Printf("open it from chrome://inspect; `gpm reload %d` closes it\n", instance.ID)
 			})
 		},
 	}
 }
 
-func (c *cli) openInspector(ctx context.Context, instance ipc.Instance) (string, error) {
-	// The signal would end any other program.
+func openInspector(ctx context.Context, api *connection, instance ipc.Instance) (string, error) {
+	// SIGUSR1 opens Node's inspector, but would end any other program.
 	if len(instance.ServerPIDs) == 0 || slices.ContainsFunc(instance.ServerPIDs, isNotNode) {
 		return "", fmt.Errorf("%s is not a Node process, so it has no inspector", instance.Name)
 	}
@@ -57,25 +57,29 @@ func (c *cli) openInspector(ctx context.Context, instance ipc.Instance) (string,
 		Targets: []string{fmt.Sprint(instance.ID)}, Streams: []string{logs.Err}, Lines: 1,
 		Grep: "^(" + inspectorOpen + "|" + inspectorFailed + ")", Since: instance.Started,
 	}
-	// Node answers only the first signal.
-	if said, _ := c.firstLine(ctx, query); strings.HasPrefix(said, inspectorOpen) && isListening(instance, said) {
-		return strings.TrimPrefix(said, inspectorOpen), nil
+	// Node prints the address only at the first signal, so look for an earlier line.
+	if message, _ := firstLine(ctx, api, query); strings.HasPrefix(message, inspectorOpen) && isListening(instance, message) {
+		return strings.TrimPrefix(message, inspectorOpen), nil
 	}
-	query.Since, query.Follow = time.Now(), true
+	query.Since = time.Now()
+	query.Follow = true
 	signal := ipc.Command{Targets: query.Targets, Signal: ipc.Signal(syscall.SIGUSR1), Server: true}
-	if result, err := c.client.Run(ctx, ipc.SendSignal, signal, func(ipc.Progress) {}); err != nil {
+	result, err := api.client.Run(ctx, ipc.SendSignal, signal, func(ipc.Progress) {})
+	if err != nil {
 		return "", err
-	} else if !result.OK {
+	}
+	if !result.OK {
 		return "", result.Errors[0]
 	}
-	ctx, cancel := context.WithTimeout(ctx, inspectorPatience)
+	ctx, cancel := context.WithTimeout(ctx, inspectorTimeout)
 	defer cancel()
-	said, err := c.firstLine(ctx, query)
-	switch url, open := strings.CutPrefix(said, inspectorOpen); {
+	message, err := firstLine(ctx, api, query)
+	url, open := strings.CutPrefix(message, inspectorOpen)
+	switch {
 	case open:
 		return url, nil
-	case said != "":
-		return "", fmt.Errorf("%s; reload the instance that has that port, or give --inspect-port=0 in node_args", said)
+	case message != "":
+		return "", fmt.Errorf("%s; reload the instance that has that port, or give --inspect-port=0 in node_args", message)
 	case err == nil || ctx.Err() != nil:
 		return "", fmt.Errorf("%s has not said that its inspector is open; if it handles SIGUSR1 itself, "+
 			"give --inspect in node_args", instance.Name)
@@ -83,8 +87,8 @@ func (c *cli) openInspector(ctx context.Context, instance ipc.Instance) (string,
 	return "", err
 }
 
-func (c *cli) firstLine(ctx context.Context, query ipc.LogQuery) (text string, _ error) {
-	err := c.client.Logs(ctx, query, func(line ipc.LogLine) error {
+func firstLine(ctx context.Context, api *connection, query ipc.LogQuery) (text string, _ error) {
+	err := api.client.Logs(ctx, query, func(line ipc.LogLine) error {
 		if line.Stream != logs.Err {
 			return nil
 		}
@@ -98,17 +102,19 @@ func (c *cli) firstLine(ctx context.Context, query ipc.LogQuery) (text string, _
 }
 
 func isNotNode(pid int) bool {
-	program, _ := (&process.Process{Pid: int32(pid)}).Exe() // What cannot be told is not signalled.
+	// A process that cannot be identified counts as not Node.
+	program, _ := (&process.Process{Pid: int32(pid)}).Exe()
 	name := filepath.Base(strings.TrimSuffix(program, " (deleted)"))
 	return strings.TrimRight(name, "0123456789.-") != "node" && name != "nodejs"
 }
 
 // isListening reports whether the instance still has the port of an address that it has printed.
-func isListening(instance ipc.Instance, said string) bool {
+func isListening(instance ipc.Instance, message string) bool {
 	for _, pid := range instance.ServerPIDs {
-		sockets, _ := (&process.Process{Pid: int32(pid)}).Connections() // Without them, the signal decides.
+		// If the sockets cannot be listed, the caller sends the signal.
+		sockets, _ := (&process.Process{Pid: int32(pid)}).Connections()
 		for _, socket := range sockets {
-			if socket.Status == "LISTEN" && strings.Contains(said, fmt.Sprintf(":%d/", socket.Laddr.Port)) {
+			if socket.Status == "LISTEN" && strings.Contains(message, fmt.Sprintf(":%d/", socket.Laddr.Port)) {
 				return true
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// alternatives says what takes the place of each verb of PM2's that gpm leaves out.
+// alternatives maps the PM2 verbs that gpm does not have to what the user can do instead.
 var alternatives = map[string]string{
 	"plus register link unlink monitor unmonitor open login logout": "it has no hosted service; " +
 		"`gpm metrics` and `gpm events` feed a monitor of your own",
@@ -22,15 +22,15 @@ var alternatives = map[string]string{
 		"install OpenTelemetry in the app, and load it with --node-args",
 }
 
-// leftOut returns hidden verbs that refuse, whatever flags they are given.
-func (c *cli) leftOut() (verbs []*cobra.Command) {
+// unsupportedVerbs returns hidden verbs that refuse, whatever flags they are given.
+func unsupportedVerbs(ui *console) (verbs []*cobra.Command) {
 	for names, alternative := range alternatives {
 		for name := range strings.FieldsSeq(names) {
 			refusal := fmt.Errorf("gpm leaves out PM2's %s: %s", name, alternative)
 			verbs = append(verbs, &cobra.Command{
 				Use: name, Long: refusal.Error(), Hidden: true, DisableFlagParsing: true,
 				RunE: func(_ *cobra.Command, args []string) error {
-					c.json = slices.Contains(args, "--json")
+					ui.json = slices.Contains(args, "--json")
 					return refusal
 				},
 			})

@@ -12,19 +12,21 @@ import (
 
 const megabyte, gigabyte = 1 << 20, 1 << 30
 
-// figure is one measure.
+// figure is one measurement with its unit.
 type figure struct {
 	Value float64 `json:"value"`
 	Unit  string  `json:"unit"`
 }
 
-// measureMachine measures for a span of time. The names and units are those of PM2's slist.
+// measureMachine samples the machine for a span of time. The names and units are those of PM2's slist.
+// A figure that the system does not give is left out.
 func measureMachine(span time.Duration) map[string]figure {
 	figures := map[string]figure{}
 	add := func(name string, value float64, unit string) {
 		figures[name] = figure{math.Round(value*1000) / 1000, unit}
 	}
-	before, began := transfers(), time.Now()
+	before := transfers()
+	began := time.Now()
 	if busy, _ := cpu.Percent(span, false); len(busy) > 0 {
 		add("CPU Usage", busy[0], "%")
 	}
@@ -41,7 +43,8 @@ func measureMachine(span time.Duration) map[string]figure {
 		add("RAM Usage", 100*float64(h.Memory-h.Available)/float64(h.Memory), "%")
 	}
 	partitions, _ := disk.Partitions(false)
-	for _, partition := range append(partitions, disk.PartitionStat{Mountpoint: "/"}) { // A container has no disk.
+	// A container may list no partition.
+	for _, partition := range append(partitions, disk.PartitionStat{Mountpoint: "/"}) {
 		if usage, err := disk.Usage(partition.Mountpoint); err == nil && usage.Total > 0 {
 			add("fs:use:"+partition.Mountpoint, usage.UsedPercent, "%")
 			add("fs:size:"+partition.Mountpoint, float64(usage.Total)/gigabyte, "gb")
@@ -50,12 +53,13 @@ func measureMachine(span time.Duration) map[string]figure {
 	return figures
 }
 
-// transfers counts the bytes since the boot.
+// transfers returns the bytes that the network interfaces and disks have moved since boot.
 func transfers() map[string]uint64 {
 	counts := map[string]uint64{}
 	interfaces, _ := net.IOCounters(true)
 	for _, i := range interfaces {
-		counts["net:rx_5:"+i.Name], counts["net:tx_5:"+i.Name] = i.BytesRecv, i.BytesSent
+		counts["net:rx_5:"+i.Name] = i.BytesRecv
+		counts["net:tx_5:"+i.Name] = i.BytesSent
 	}
 	disks, _ := disk.IOCounters()
 	for name, d := range disks {

@@ -11,7 +11,7 @@ import (
 	"gpm/ipc"
 )
 
-// machineInfo is what can be told at once.
+// machineInfo describes this machine. A figure that the system does not give is zero.
 type machineInfo struct {
 	Name      string     `json:"name"`
 	Platform  string     `json:"platform"`
@@ -23,14 +23,15 @@ type machineInfo struct {
 	Uptime    uint64     `json:"uptime_seconds"`
 }
 
-// describeMachine tells of this host.
+// describeMachine returns the figures that need no sampling.
 func describeMachine() machineInfo {
 	h := machineInfo{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPUs: runtime.NumCPU()}
 	h.Name, _ = os.Hostname()
 	h.Kernel, _ = host.KernelVersion()
 	h.Uptime, _ = host.Uptime()
 	if memory, err := mem.VirtualMemory(); err == nil {
-		h.Memory, h.Available = ipc.Size(memory.Total), ipc.Size(memory.Available)
+		h.Memory = ipc.Size(memory.Total)
+		h.Available = ipc.Size(memory.Available)
 	}
 	if average, err := load.Avg(); err == nil {
 		h.Load = [3]float64{average.Load1, average.Load5, average.Load15}

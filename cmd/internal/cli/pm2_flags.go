@@ -11,8 +11,8 @@ import (
 	"gpm/ipc"
 )
 
-// PM2 takes each of its flags with every verb, before or after it. Here each is NAME or NAME/LETTER.
-// --no-daemon is missing, as a container whose command ignored it would end.
+// PM2 accepts each of its flags with every verb, before or after the verb. Each flag is written as NAME or NAME/LETTER.
+// --no-daemon is left out on purpose: if a container's command ignored that flag, the container would exit.
 var (
 	pm2Switches = strings.Fields(`silent/s mini-list/m time disable-logs update-env/a force/f shutdown-with-message
 		execute-command/x wait-ip write/w source-map-support disable-source-map-support wait-ready merge-logs
@@ -24,7 +24,7 @@ var (
 		cron-restart only ignore-watch watch-delay stop-exit-codes sort`)
 )
 
-// pm2Verbs are the verbs that take them all.
+// pm2Verbs are the verbs that accept all of PM2's flags.
 var pm2Verbs = strings.Fields(`start restart reload stop delete scale reset signal ls describe jlist prettylist pid id
 	env logs flush reloadLogs save resurrect update kill ping monit runtime`)
 
@@ -37,8 +37,8 @@ func isPM2Flag(key string) bool {
 	})
 }
 
-// spells reports whether an argument is one of some flags, with no value attached.
-func spells(arg string, flags []string) bool {
+// isOneOfFlags reports whether an argument is one of some flags, with no value attached.
+func isOneOfFlags(arg string, flags []string) bool {
 	return slices.ContainsFunc(flags, func(flag string) bool {
 		name, letter, hasLetter := strings.Cut(flag, "/")
 		return arg == "--"+name || hasLetter && arg == "-"+letter
@@ -46,10 +46,10 @@ func spells(arg string, flags []string) bool {
 }
 
 // readAsPM2 lets the verb of a command line take PM2's flags as PM2 does, and returns the arguments to run.
-func (c *cli) readAsPM2(root *cobra.Command, args []string) []string {
+func readAsPM2(ui *console, root *cobra.Command, args []string) []string {
 	at := 0
 	for ; at < len(args) && strings.HasPrefix(args[at], "-") && args[at] != "--"; at++ {
-		if spells(args[at], pm2Valued) {
+		if isOneOfFlags(args[at], pm2Valued) {
 			at++
 		}
 	}
@@ -62,10 +62,10 @@ func (c *cli) readAsPM2(root *cobra.Command, args []string) []string {
 	}
 	args = slices.Concat(args[at:at+1], args[:at], args[at+1:])
 	ends := verb.Name() == "stop" || verb.Name() == "delete"
-	c.addStrays(verb, verb.Name() == "kill" || verb.Name() == "flush" || ends && slices.Contains(args, "all"))
+	addUnusedPM2Flags(ui, verb, verb.Name() == "kill" || verb.Name() == "flush" || ends && slices.Contains(args, "all"))
 	for i := 1; i < len(args) && args[i] != "--"; i++ {
 		bare := i+1 == len(args) || strings.HasPrefix(args[i+1], "-")
-		if bare && spells(args[i], []string{"log/l", "filter-env"}) {
+		if bare && isOneOfFlags(args[i], []string{"log/l", "filter-env"}) {
 			args[i] += "=true"
 		} else if takesValue(verb, args[i]) {
 			i++
@@ -84,26 +84,29 @@ func takesValue(verb *cobra.Command, arg string) bool {
 	return flag != nil && flag.NoOptDefVal == ""
 }
 
-// addStrays gives a verb the flags of PM2's that it lacks. Each only warns,
-// but for one that seems to spare some apps from a command that sweeps all away.
-func (c *cli) addStrays(verb *cobra.Command, sweeps bool) {
+// addUnusedPM2Flags gives a verb each PM2 flag that it lacks. Such a flag only prints a warning.
+// If the command affects all apps, a flag that looks like a filter is an error, because ignoring it would hit apps that
+// the user meant to spare.
+func addUnusedPM2Flags(ui *console, verb *cobra.Command, affectsAll bool) {
 	flags := verb.Flags()
 	flags.AddFlagSet(verb.InheritedFlags())
 	for i, flag := range slices.Concat(pm2Switches, pm2Valued) {
 		name, letter, _ := strings.Cut(flag, "/")
 		if flags.Lookup(name) != nil {
 			continue
-		} else if flags.ShorthandLookup(letter) != nil {
+		}
+		if flags.ShorthandLookup(letter) != nil {
 			letter = ""
 		}
 		flags.FuncP(name, letter, "", func(string) error {
-			if sweeps && (name == "name" || name == "namespace" || name == "only") {
+			if affectsAll && (name == "name" || name == "namespace" || name == "only") {
 				return fmt.Errorf("%s would not keep to those apps; leave it out, or name them as targets", verb.Name())
 			}
-			c.errs.Warning(fmt.Sprintf("--%s is ignored, as %s has no use for it", name, verb.Name()))
+			ui.errs.Warning(fmt.Sprintf("--%s is ignored, as %s has no use for it", name, verb.Name()))
 			return nil
 		})
-		if flags.Lookup(name).Hidden = true; i < len(pm2Switches) {
+		flags.Lookup(name).Hidden = true
+		if i < len(pm2Switches) {
 			flags.Lookup(name).NoOptDefVal = "true"
 		}
 	}

@@ -6,16 +6,16 @@ import (
 	"slices"
 )
 
-// face is whose output and flags the command line has. It follows from the name by which gpm was called.
-type face int
+// dialect says whether the output and flags are gpm's or PM2's. It follows from the name by which gpm was called.
+type dialect int
 
 const (
-	asGPM face = iota
+	asGPM dialect = iota
 	asPM2Command
 	asPM2Runtime
 )
 
-func faceOf(program string) face {
+func dialectOf(program string) dialect {
 	switch filepath.Base(program) {
 	case "pm2":
 		return asPM2Command
@@ -25,7 +25,7 @@ func faceOf(program string) face {
 	return asGPM
 }
 
-// ownArgs leaves out those of the app.
+// ownArgs returns gpm's own arguments. The arguments after -- belong to the app.
 func ownArgs(args []string) []string {
 	if dash := slices.Index(args, "--"); dash >= 0 {
 		return args[:dash]
@@ -33,8 +33,8 @@ func ownArgs(args []string) []string {
 	return args
 }
 
-// followPM2Home keeps apart the lists that a script keeps apart by PM2_HOME, so that `delete all` in one
-// spares the others. GPM_HOME wins, and the folder that an app is given leads to its own daemon.
+// followPM2Home gives each PM2_HOME a gpm home of its own, so that `delete all` under one spares the apps of another.
+// GPM_HOME wins if it is set. The PM2_HOME that gpm gives to an app leads back to that app's daemon.
 func followPM2Home() error {
 	given := os.Getenv("PM2_HOME")
 	if given == "" || os.Getenv("GPM_HOME") != "" {
@@ -51,7 +51,7 @@ func followPM2Home() error {
 	return os.Setenv("GPM_HOME", home)
 }
 
-// isHome goes by the log, as the socket is gone after a kill.
+// isHome reports whether a folder is a gpm home. It looks for the log, as the socket is gone after `gpm kill`.
 func isHome(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, ownLog))
 	return err == nil

@@ -19,10 +19,10 @@ import (
 	"gpm/logs"
 )
 
-// lastWords is how long attach waits for an answer to the last line.
-const lastWords = 500 * time.Millisecond
+// replyWait is how long attach waits for output after it has sent the last line.
+const replyWait = 500 * time.Millisecond
 
-func (c *cli) attach() *cobra.Command {
+func attachVerb(ui *console, api *connection) *cobra.Command {
 	return &cobra.Command{
 		Use:   "attach TARGET [SEPARATOR]",
 		Short: "Join this terminal to an instance's standard input and output",
@@ -30,9 +30,9 @@ func (c *cli) attach() *cobra.Command {
 
 Each line goes to the instance with SEPARATOR, a newline by default, at its end.
 Ctrl-C or the end of the input leaves the instance running.`,
-		Args: takes(1, 2), ValidArgsFunction: c.completeApps,
+		Args: takes(1, 2), ValidArgsFunction: api.completeApps,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			instance, err := c.oneRunning(cmd.Context(), args[0])
+			instance, err := api.oneRunning(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -42,11 +42,13 @@ Ctrl-C or the end of the input leaves the instance running.`,
 				Targets: []string{fmt.Sprint(instance.ID)}, Streams: []string{logs.Out, logs.Err},
 				Since: time.Now(), Lines: ipc.AllLogLines, Follow: true,
 			}
-			go func() { leave(c.typeInto(ctx, instance.ID, append(args, "\n")[1])) }()
-			err = c.client.Logs(ctx, query, c.logPrinter(&view.LogPrinter{Screen: c.out, Raw: true}))
-			if cause := context.Cause(ctx); errors.Is(cause, context.Canceled) {
+			go func() { leave(forwardInput(ctx, api, instance.ID, append(args, "\n")[1])) }()
+			err = api.client.Logs(ctx, query, ui.logPrinter(&view.LogPrinter{Screen: ui.out, Raw: true}))
+			cause := context.Cause(ctx)
+			if errors.Is(cause, context.Canceled) {
 				return nil
-			} else if cause != nil {
+			}
+			if cause != nil {
 				return cause
 			}
 			return err
@@ -54,41 +56,28 @@ Ctrl-C or the end of the input leaves the instance running.`,
 	}
 }
 
-// oneRunning refuses a target that has several instances, or no process.
-func (c *cli) oneRunning(ctx context.Context, target string) (ipc.Instance, error) {
-	instances, err := c.instances(ctx, []string{target})
-	switch instances = oneForEachID(instances); {
-	case err != nil:
-		return ipc.Instance{}, err
-	case len(instances) != 1:
-		return ipc.Instance{}, fmt.Errorf("%q has %d instances; give the id of one, from `gpm ls`",
-			target, len(instances))
-	case instances[0].PID == 0:
-		return ipc.Instance{}, fmt.Errorf("%q does not run; `gpm start` starts it", target)
-	}
-	return instances[0], nil
-}
-
-// typeInto finds the process anew for each line, so that it follows a restart.
-func (c *cli) typeInto(ctx context.Context, id int, separator string) error {
+// forwardInput sends each line of standard input to an instance.
+// It looks up the pid again for each line, so the input follows a restart.
+func forwardInput(ctx context.Context, api *connection, id int, separator string) error {
 	lines := bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, ipc.MaxMessage)
 	for lines.Scan() {
-		instance, err := c.oneRunning(ctx, fmt.Sprint(id))
+		instance, err := api.oneRunning(ctx, fmt.Sprint(id))
 		if err != nil {
 			return err
-		} else if err := writeInput(instance.PID, lines.Text()+separator); err != nil {
+		}
+		if err := writeInput(instance.PID, lines.Text()+separator); err != nil {
 			return fmt.Errorf("cannot write to %s: %w", instance.Name, err)
 		}
 	}
 	if err := lines.Err(); err != nil {
 		return fmt.Errorf("cannot read a line of up to %s: %w", ipc.Size(ipc.MaxMessage), err)
 	}
-	time.Sleep(lastWords)
+	time.Sleep(replyWait)
 	return nil
 }
 
-// writeInput opens the pipe that an instance has as its input. It writes to nothing but a pipe.
+// writeInput writes to a process's standard input, provided that the input is a pipe.
 func writeInput(pid int, text string) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("only Linux opens another process's input; `gpm send` delivers a message")

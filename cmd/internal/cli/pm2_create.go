@@ -20,7 +20,7 @@ const server = http.createServer((request, response) => response.end('hello from
 server.listen(process.env.PORT ?? 3000, '127.0.0.1');
 `
 
-func (c *cli) create() *cobra.Command {
+func createVerb(ui *console) *cobra.Command {
 	return &cobra.Command{
 		Use: "create [FOLDER]", Short: "Write a sample server and its ecosystem.toml into a folder", Args: takes(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -35,7 +35,8 @@ func (c *cli) create() *cobra.Command {
 			table, err := scaffold.Table(spec)
 			if err != nil {
 				return err
-			} else if err := os.MkdirAll(folder, 0o755); err != nil {
+			}
+			if err := os.MkdirAll(folder, 0o755); err != nil {
 				return fmt.Errorf("%w; name a folder that you can write to", err)
 			}
 			err = scaffold.Create(
@@ -44,8 +45,8 @@ func (c *cli) create() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.show(object{"folder": folder}, func() {
-				c.out.Line("wrote a server for port 3000; run `cd " + shell.Quote(folder) + " && gpm start`")
+			return ui.show(object{"folder": folder}, func() {
+				ui.out.Line("wrote a server for port 3000; run `cd " + shell.Quote(folder) + " && gpm start`")
 			})
 		},
 	}
