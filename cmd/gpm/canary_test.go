@@ -313,3 +313,18 @@ func TestAGuardThatWouldNotGuardIsRefused(t *testing.T) {
 	b.gpm("stop", "web")
 	b.has(b.refused("reload", "web", "--canary-check", "exit 1"), "canary_check failed")
 }
+
+func TestUpkeepGoesOnDuringATrial(t *testing.T) {
+	b := nodeBox(t)
+	b.write("check.sh", "test ! -e "+b.dir+"/sick-$GPM_PID")
+	b.startRelease("--health-check", "sh "+b.dir+"/check.sh", "--health-interval", "50ms", "--health-failures", "1")
+	b.release("two", "")
+	b.gpm("reload", "web", "--canary", "10%")
+	before := b.settles("web", ipc.Online, ipc.Canary, ipc.Online)
+	b.write(fmt.Sprint("sick-", before[0].PID), "")
+	b.until("the sick instance is replaced", func() bool { return b.ls("web")[0].PID != before[0].PID })
+	after := b.settles("web", ipc.Online, ipc.Canary, ipc.Online)
+	b.same([]int{after[0].Revision, after[1].PID}, []int{1, before[1].PID})
+	b.gpm("promote", "web")
+	b.same(b.online("web", 2)[0].Revision, 2)
+}

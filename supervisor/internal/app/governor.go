@@ -25,7 +25,7 @@ func (a *App) govern() {
 	}
 	var serving []*instance.Instance
 	for _, s := range a.state.Slots.Where((*model.Slot).Serves) {
-		serving = append(serving, a.instances[s.Server()])
+		serving = append(serving, a.instances[a.state.Carrier(s)])
 	}
 	if !g.gauge.Covers(serving) {
 		g.gauge, g.next = instance.NewGauge(serving), now

@@ -35,6 +35,7 @@ func (a *App) Adopt(ids *IDs) {
 	}
 	if goesOn {
 		a.incoming = a.Revisions[a.Guard.Revision]
+		a.End(a.Revision()) // The upkeep beside the trial has ended with the last daemon.
 		return
 	}
 	a.abandonAttempt(daemonRestarted)

@@ -10,7 +10,7 @@ import (
 
 // Begin starts a rollout. Its newcomers start with the config that it declares.
 func (a *App) Begin(next *revision.Revision) error {
-	if a.incoming == next { // An earlier daemon has.
+	if a.incoming == next || a.isBesideTrial(next) { // In the first case, an earlier daemon has begun the rollout.
 		return nil
 	}
 	a.incoming = next
@@ -51,7 +51,7 @@ func (a *App) Discard(p *Process) {
 // Promote puts a newcomer in the place of its predecessor, which it retires and returns.
 func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 	s := p.slot
-	old = s.Processes.last(func(other *Process) bool { return other != p && other.Live() })
+	old = s.Processes.last(func(other *Process) bool { return other != p && other.Live() && !other.isCanary() })
 	if old != nil || s.vacated {
 		s.countRestart(cause)
 	}
@@ -71,6 +71,10 @@ func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 
 // Commit makes a revision the current one, with so many instances. It returns the processes of any more.
 func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
+	if a.isBesideTrial(next) {
+		a.resizeInTrial(count)
+		return nil
+	}
 	if next.Cron() != a.Revision().Cron() {
 		a.NextRun = time.Time{}
 	}
@@ -82,9 +86,32 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	return a.trim(ScaledDown, time.Duration(next.Spec.DrainTimeout))
 }
 
-// End follows every rollout. What it has not committed is undone; the processes that go for that are returned.
-func (a *App) End() (discarded Processes) {
-	return a.end(RolloutFailed)
+// resizeInTrial changes the count with which the app goes on, however its trial ends.
+func (a *App) resizeInTrial(count int) {
+	if count != a.Count {
+		a.Count, a.Guard.Count = count, count
+	}
+}
+
+// End follows every rollout. It undoes what the rollout has not committed, and returns the processes that go for that.
+func (a *App) End(next *revision.Revision) (discarded Processes) {
+	if !a.isBesideTrial(next) {
+		return a.end(RolloutFailed)
+	}
+	for _, s := range a.Slots {
+		s.held, s.vacated = false, false
+	}
+	discarded = a.Processes.Where(func(p *Process) bool { return p.Trial && p.Number != a.Guard.Revision })
+	for _, p := range discarded {
+		a.Retire(p, RolloutFailed, StopDrain)
+	}
+	return append(discarded, a.trim(RolloutFailed, StopDrain)...)
+}
+
+// RenewCanary retires a newcomer on trial, whose successor serves already.
+func (a *App) RenewCanary(p *Process, cause Cause) {
+	p.slot.countRestart(cause)
+	a.Retire(p, cause, time.Duration(p.Revision.Spec.DrainTimeout))
 }
 
 func (a *App) end(cause Cause) (discarded Processes) {
@@ -128,13 +155,17 @@ func (a *App) Grow(n int) {
 
 // trim retires the instances past Count, and returns their processes.
 func (a *App) trim(cause Cause, drain time.Duration) (leaving Processes) {
-	surplus := a.Slots[a.Count:]
+	kept := a.Count
+	if a.Guard != nil {
+		kept = max(kept, a.Guard.Count)
+	}
+	surplus := a.Slots[kept:]
 	leaving = surplus.Processes()
 	for _, p := range leaving {
 		a.Retire(p, cause, drain)
 	}
 	a.ids.release(surplus)
-	a.Slots = a.Slots[:a.Count:a.Count]
+	a.Slots = a.Slots[:kept:kept]
 	return leaving
 }
 

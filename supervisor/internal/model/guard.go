@@ -1,6 +1,11 @@
 package model
 
-import "gpm/ipc"
+import (
+	"time"
+
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
 
 // Rules say how a reload is guarded.
 type Rules struct {
@@ -31,26 +36,86 @@ const (
 	Leave TrialMode = "leave"
 )
 
-// Guard is a rollout whose newcomers serve while they are on trial, and whose old instances all stay.
-// So it is undone by ending the newcomers, which is what any new daemon does, unless it is Held.
+// Stage is where the present step of a trial stands.
+type Stage string
+
+// The stages, in their order.
+const (
+	// Starting waits for the newcomers that the step needs.
+	Starting Stage = "starting"
+	// Watching gives the newcomers the step's share of the traffic.
+	Watching Stage = "watching"
+	// Comparing gives most of the traffic back to the standbys, as errors have risen on probation.
+	Comparing Stage = "comparing"
+	// Extended lengthens a short step in which the newcomers have answered nothing.
+	Extended Stage = "extended"
+	// Judging waits for the verdict on the step.
+	Judging Stage = "judging"
+	// Voting follows the last step of an atomic reload, and waits for the other apps.
+	Voting Stage = "voting"
+	// Passed is the end.
+	Passed Stage = "passed"
+)
+
+// Guard is the trial of a guarded reload. The newcomers serve while they are on trial, and all old instances stay.
+// So to end the newcomers undoes the reload. A new daemon does that, unless the trial is Held.
 type Guard struct {
 	Rules
 	Revision    int  `json:"Revision"`
 	Count       int  `json:"Count"`
 	AcceptPorts bool `json:"AcceptPorts,omitempty"`
+
+	// Step counts the Steps that have passed. After those comes the probation.
+	Step  int   `json:"Step,omitempty"`
+	Stage Stage `json:"Stage,omitempty"`
+	// Until is when the stage's time is up.
+	Until time.Time `json:"Until,omitzero"`
 	// Percent is the newcomers' share. At 100 the old instances stand by.
 	Percent int `json:"Percent"`
-	// Held is set while it waits for an operator, and no command waits for it.
+	// Held is set while the trial waits for an operator, and no command waits for the trial.
 	Held bool `json:"Held,omitempty"`
 	// Decision is an operator's promote or abort that the rollout has yet to act on.
 	Decision ipc.Verb `json:"-"`
 }
 
 // OpenGuard begins with no traffic for the newcomers.
-func (a *App) OpenGuard(guard Guard) { a.Guard = &guard }
+func (a *App) OpenGuard(guard Guard) {
+	guard.Stage = Starting
+	a.Guard = &guard
+}
 
 // CloseGuard comes before the newcomers are promoted.
 func (a *App) CloseGuard() { a.Guard = nil }
+
+// isBesideTrial reports whether a rollout of a revision is gpm's upkeep of the old instances during a trial.
+func (a *App) isBesideTrial(r *revision.Revision) bool {
+	return a.Guard != nil && a.Guard.Revision != r.Number
+}
+
+// InLastStep reports whether the steps of the canary are over.
+func (g *Guard) InLastStep() bool { return g.Step >= len(g.Steps) }
+
+// Share is the newcomers' share in the present step.
+func (g *Guard) Share() int {
+	if g.InLastStep() {
+		return 100
+	}
+	return int(g.Steps[g.Step])
+}
+
+// Span is the length of the present step. It is zero for a step that waits for an operator, or for the other apps.
+func (g *Guard) Span() time.Duration {
+	if g.InLastStep() {
+		return time.Duration(g.Probation)
+	}
+	return time.Duration(g.StepTime)
+}
+
+// Enter moves on to a stage.
+func (g *Guard) Enter(stage Stage) { g.Stage = stage }
+
+// EnterUntil moves on to a stage that has a time.
+func (g *Guard) EnterUntil(stage Stage, until time.Time) { g.Stage, g.Until = stage, until }
 
 // Steer sets the newcomers' share.
 func (g *Guard) Steer(percent int) { g.Percent = percent }
@@ -68,11 +133,13 @@ func (g *Guard) Decide(verb ipc.Verb) {
 // Promoted reports whether an operator has ended the present step.
 func (g *Guard) Promoted() bool { return g.Decision == ipc.Promote }
 
-// NextStep uses that up.
+// NextStep follows a step that has passed. It uses up the operator's promote.
 func (g *Guard) NextStep() {
 	if g.Promoted() {
 		g.Decision = ""
 	}
+	g.Step++
+	g.Stage = Starting
 }
 
 // IsHeld is false for no guard.

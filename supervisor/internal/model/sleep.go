@@ -33,6 +33,9 @@ func (a *App) Resting() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep != ""
 func (a *App) Shed() {
 	if a.Count > 1 {
 		a.Count--
+		if a.Guard != nil {
+			a.Guard.Count = a.Count
+		}
 		a.trim(idle, spareDrain)
 		return
 	}

@@ -46,6 +46,11 @@ type served struct {
 // Server is the newest process that serves, or nil.
 func (s *Slot) Server() *Process { return s.Processes.last((*Process).Serving) }
 
+// OldServer is the process that serves and is not on trial, or nil.
+func (s *Slot) OldServer() *Process {
+	return s.Processes.last(func(p *Process) bool { return p.Serving() && !p.Trial })
+}
+
 // Serves reports whether there is one.
 func (s *Slot) Serves() bool { return s.Server() != nil }
 

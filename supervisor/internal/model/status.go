@@ -52,6 +52,14 @@ func (a *App) Shares() (shares []Share) {
 	return shares
 }
 
+// Carrier is the process that has most of a serving slot's traffic.
+func (a *App) Carrier(s *Slot) *Process {
+	if old := s.OldServer(); old != nil && !a.Guard.OnProbation() {
+		return old
+	}
+	return s.Server()
+}
+
 // Incoming is the revision of the rollout that runs, or nil.
 func (a *App) Incoming() *revision.Revision { return a.incoming }
 

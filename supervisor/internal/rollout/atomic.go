@@ -94,11 +94,3 @@ func (r *Runner) undo(before *revision.Revision, added, ran bool) error {
 	}
 	return err
 }
-
-// awaitTransaction is the last step of a trial, if its reload is atomic.
-func (r *rollout) awaitTransaction() {
-	if r.err == nil && r.runner.transaction != nil {
-		r.runner.vote()
-		r.until(r.runner.transactionEnded)
-	}
-}

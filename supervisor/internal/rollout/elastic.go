@@ -25,16 +25,25 @@ type elastic struct {
 	reason   string // for that, or for having none
 }
 
-// steady reports whether the count may change now: no command runs, and every instance that is wanted is online.
+// steady reports whether the count may change now: no command is at work, and every instance that is wanted is online.
 func (s *Scheduler) steady() bool {
 	unsettled := func(s *model.Slot) bool { return s.Wanted && (!s.Serves() || !s.Server().Online()) }
 	a := s.app
-	return a.Revision().Ranged() && s.Idle() && !a.Paused && a.Slots.Wanted() && !a.Slots.Any(unsettled)
+	return a.Revision().Ranged() && s.hasRoom() && keepsCount(a) && !a.Paused && a.Slots.Wanted() && !a.Slots.Any(unsettled)
+}
+
+// keepsCount reports whether the app would keep its count if its trial passed, or has no trial.
+func keepsCount(a *model.App) bool {
+	return a.Guard == nil || a.Incoming().Ranged() && a.Guard.Count == a.Count
 }
 
 // scope is the range for the instances that run. Those that are stopped keep their places in it.
 func (s *Scheduler) scope() (r autoscale.Range, running int) {
 	r, running = rangeOf(s.app.Revision()), len(s.app.Slots.Where(func(s *model.Slot) bool { return s.Wanted }))
+	if s.app.Guard != nil { // The count must suit both revisions, and a trial needs an instance.
+		next := s.app.Incoming()
+		r.Least, r.Most = max(r.Least, next.Count), min(r.Most, next.Most)
+	}
 	if stopped := s.app.Count - running; stopped > 0 {
 		r.Least, r.Most = max(r.Least-stopped, 1), r.Most-stopped
 	}

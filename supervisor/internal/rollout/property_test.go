@@ -26,7 +26,7 @@ var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")
 
 // Each seed is one order of commands, exits, timeouts and daemon restarts. The promises are in check and its like.
 func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
-	var reloads, restarts, merges, resizes int
+	var reloads, restarts, merges, resizes, upkeeps int
 	for seed := range *sequences {
 		w := newWorld(seed)
 		if broken := w.play(); broken != nil {
@@ -37,10 +37,13 @@ func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 			t.Fatalf("seed %d: %v\n%s", seed, broken, &story)
 		}
 		reloads, restarts, merges = reloads+w.reloads, restarts+w.restarts, merges+w.merges
-		resizes += w.resizes
+		resizes, upkeeps = resizes+w.resizes, upkeeps+w.upkeepsInTrial
 	}
 	t.Logf("%d reloads succeeded, %d merged, the load changed %d counts, and the daemon restarted %d times",
 		reloads, merges, resizes, restarts)
+	if upkeeps < int(*sequences/1000) {
+		t.Errorf("only %d instances were replaced or added during a trial", upkeeps)
+	}
 	if least := int(*sequences / 20); min(reloads, restarts, merges, resizes) < least {
 		t.Errorf("the sequences are too tame: each of those should be at least %d", least)
 	}
@@ -59,7 +62,7 @@ type ledger struct {
 	set        string // the operator's value, until another revision is current
 	setUnder   int
 
-	reloads, restarts, merges, resizes int
+	reloads, restarts, merges, resizes, upkeepsInTrial int
 }
 
 type command struct {
@@ -268,6 +271,9 @@ func (w *world) noticed(n events.Notice) {
 		w.everOnline = true
 	case ipc.EventDeployed:
 		w.accepted[n.Revision] = true
+		if w.app.Guard != nil {
+			w.upkeepsInTrial++
+		}
 		must(!w.aborted[n.Revision], "revision %d is deployed after an abort", n.Revision)
 	}
 }

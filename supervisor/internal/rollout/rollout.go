@@ -32,13 +32,14 @@ type rollout struct {
 	unannounced bool        // it is no deploy to the readers of events
 	rules       model.Rules
 
-	judge                 *judge.Judge // nil unless it is an operator's reload
-	onProbation, rejected bool
-	demands               map[*model.Slot]model.Demand
-	vacated               slots
-	newcomers, replaced   processes
-	told                  map[string]bool
-	err                   error
+	judge               *judge.Judge // nil unless it is an operator's reload
+	comparison          comparison
+	rejected            bool
+	demands             map[*model.Slot]model.Demand
+	vacated             slots
+	newcomers, replaced processes
+	told                map[string]bool
+	err                 error
 }
 
 // again is a rollout of the current revision.
@@ -52,7 +53,7 @@ func (r *Runner) again(slots slots) *rollout {
 // run is what goes before and after every script.
 func (r *rollout) run(steps script) error {
 	r.runner.rolledOut = true
-	defer r.runner.host.Observe(nil, 0)
+	defer r.stopObserving()
 	r.try(r.certify)
 	r.try(r.runner.host.Throttle)
 	r.try(r.followCode)
@@ -73,7 +74,7 @@ func (r *rollout) run(steps script) error {
 		return r.abandon()
 	}
 	r.commit()
-	r.app.End()
+	r.app.End(r.next)
 	r.announce(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.launched.Number}))
 	if r.runner.lingerFor(r.replaced); r.judge != nil {
 		r.mentionJump()
@@ -84,7 +85,7 @@ func (r *rollout) run(steps script) error {
 // followCode finds out what the newcomers will run. A deploy has just read its code.
 func (r *rollout) followCode() (err error) {
 	r.launched = r.next
-	if r.app.History.Last().Outcome == ipc.Underway || r.next.Code == (ipc.Code{}) {
+	if r.isDeploy() || r.next.Code == (ipc.Code{}) {
 		return nil
 	}
 	code, err := r.runner.host.ReadCode(r.next)
@@ -94,6 +95,12 @@ func (r *rollout) followCode() (err error) {
 	r.launched, err = r.app.Runnable(code)
 	r.next = r.app.Revision()
 	return err
+}
+
+// isDeploy reports whether the rollout is the attempt that the history has under way.
+func (r *rollout) isDeploy() bool {
+	last := r.app.History.Last()
+	return last.Outcome == ipc.Underway && last.Revision == r.next.Number
 }
 
 func (r *rollout) try(step func() error) {
@@ -118,7 +125,7 @@ func (r *rollout) abandon() error {
 	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", number, failure.Message)
 	notice.Revision, notice.Output = number, failure.Output
 	r.announce(notice)
-	discarded := r.app.End()
+	discarded := r.app.End(r.next)
 	if r.runner.task.Cancelled() != nil {
 		return &failure
 	}

@@ -19,6 +19,8 @@ type Runner struct {
 	rolledOut bool
 	// hold answers the callers so far, and has the scheduler refuse other commands until an operator decides.
 	hold func()
+	// watchTrial has the scheduler call a function in each pass, until it is called with nil.
+	watchTrial func(advance func())
 
 	transaction Transaction
 	voted       bool

@@ -33,7 +33,9 @@ type Scheduler struct {
 	queue   task.Queue
 	upkeep  upkeep
 	elastic elastic
-	output  []Output
+	// advanceTrial is set while a command has a trial.
+	advanceTrial func()
+	output       []Output
 }
 
 // NewScheduler returns one whose own tasks get their host from hostFor.
@@ -50,18 +52,24 @@ func (s *Scheduler) Resume() {
 
 // Submit queues a script as the body of a task, and returns the task that will answer.
 func (s *Scheduler) Submit(t *task.Task, host Host, script Script) *task.Task {
-	t.Body = func() error {
-		if s.app.Deleted() {
-			return ErrDeleted
-		}
-		return script(&Runner{app: s.app, host: host, task: t, queue: &s.queue, hold: s.hold})
-	}
+	s.prepare(t, host, script)
 	s.collect() // Its callers are not told what has happened before.
 	if s.app.Guard.IsHeld() && !s.Idle() && t.Interrupts == "" {
 		s.refuse(t)
 		return t
 	}
 	return s.queue.Add(t)
+}
+
+func (s *Scheduler) prepare(t *task.Task, host Host, script Script) {
+	runner := &Runner{app: s.app, host: host, task: t, queue: &s.queue, hold: s.hold}
+	runner.watchTrial = func(advance func()) { s.advanceTrial = advance }
+	t.Body = func() error {
+		if s.app.Deleted() {
+			return ErrDeleted
+		}
+		return script(runner)
+	}
 }
 
 // hold lets the callers of a canary go. It may stay for days, so no other command waits behind it.
@@ -110,25 +118,50 @@ func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 // Idle reports whether no command runs.
 func (s *Scheduler) Idle() bool { return s.queue.Len() == 0 }
 
+// hasRoom reports whether gpm may begin a script of its own: no command runs, or a trial has parked its command.
+func (s *Scheduler) hasRoom() bool { return s.Idle() || s.queue.HasRoomBeside() }
+
 // Step goes as far as the state allows. It follows each batch of events.
 func (s *Scheduler) Step() {
-	if s.queue.Step(s.ended); s.app.Deleted() {
+	s.runTasks()
+	if s.app.Deleted() {
 		return
 	}
-	if due := s.app.KeepTime(!s.Idle()); s.Idle() {
+	due := s.app.KeepTime(!s.Idle())
+	if s.hasRoom() {
 		s.begin(s.upkeep.next(s.app, due))
 	}
 	s.begin(s.resize())
+	s.runTasks()
 	s.app.Reconcile()
 }
 
-// begin runs a script of gpm's own, unless it is nil.
-func (s *Scheduler) begin(script Script) {
-	if script != nil {
-		t := &task.Task{Background: true}
-		s.Submit(t, s.hostFor(t), script)
+// runTasks also advances a trial, which may give its parked command work to do.
+func (s *Scheduler) runTasks() {
+	s.queue.Step(s.ended)
+	for s.advanceTrial != nil && s.queue.First().IsParked() {
+		before := s.app.Guard.Stage
+		s.advanceTrial()
+		if s.app.Guard.Stage == before {
+			return
+		}
 		s.queue.Step(s.ended)
 	}
+}
+
+// begin runs a script of gpm's own, unless the script is nil.
+func (s *Scheduler) begin(script Script) {
+	if script == nil {
+		return
+	}
+	t := &task.Task{Background: true}
+	if s.Idle() {
+		s.Submit(t, s.hostFor(t), script)
+	} else {
+		s.prepare(t, s.hostFor(t), script)
+		s.queue.AddBeside(t)
+	}
+	s.queue.Step(s.ended)
 }
 
 // TakeOutput returns what must be done for the steps so far, once their state is stored.

@@ -48,18 +48,9 @@ func reload(r *rollout) {
 
 // guarded keeps every old instance until the newcomers have passed.
 func guarded(r *rollout) {
-	proof := r.next.ProofTime()
 	r.expect(readiness.All)
 	r.openTrial()
-	for _, percent := range r.rules.Steps {
-		r.enlist(r.canarySlots(percent), proof)
-		r.canary(percent)
-	}
-	if r.rules.Probation > 0 || r.runner.transaction != nil {
-		r.enlist(r.slots, proof)
-		r.probation()
-		r.awaitTransaction()
-	}
+	r.followTrial()
 	r.closeTrial()
 	r.promote(r.newcomers)
 	for _, batch := range r.batches(r.withoutNewcomer(r.slots)) {

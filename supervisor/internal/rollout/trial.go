@@ -1,28 +1,22 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gpm/ipc"
-	"gpm/ipc/shell"
-	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/model/readiness"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/rollout/judge"
 )
 
 // These are the steps of a guarded reload.
 
-const (
-	longestWarmUp = 3 * time.Second
-	// firstLook is how long the command stays for a canary that has no time of its own.
-	firstLook = 2 * time.Second
-	// On suspicion, the newcomers keep this share while they are compared with the standbys, a round at a time.
-	suspectPercent, suspectRound = 25, 2 * time.Second
-)
+const longestWarmUp = 3 * time.Second
 
 // openTrial refuses what gpm cannot do for this app, and says what it cannot see.
 func (r *rollout) openTrial() {
@@ -58,8 +52,101 @@ func whyUnseen(p *model.Process) string {
 	return "gpm cannot see its requests (for an HTTP server that reads $PORT, `--proxy ADDRESS` changes that)"
 }
 
+// followTrial does the parts of a trial that take I/O: it starts newcomers, and collects their counts for a verdict.
+// In between, the command is parked. Then each pass advances the trial, and gpm's upkeep of the app goes on.
+func (r *rollout) followTrial() {
+	if r.err != nil {
+		return
+	}
+	trial := r.app.Guard
+	if trial.Percent > 0 { // An earlier daemon has begun the trial.
+		r.steer(trial.Percent)
+	}
+	r.runner.watchTrial(r.advanceTrial)
+	defer r.runner.watchTrial(nil)
+	for r.err == nil && trial.Stage != model.Passed {
+		r.followCount()
+		switch {
+		case trial.Stage == model.Starting:
+			r.beginStep()
+		case trial.Stage == model.Judging:
+			r.conclude()
+		case len(r.withoutNewcomer(r.trialSlots())) > 0: // The load has added an instance.
+			r.enlist(r.trialSlots())
+		case r.newcomers.Any(isOverMemory):
+			r.renewCanary(r.newcomers.First(isOverMemory))
+		default:
+			r.err = r.runner.task.Park(r.needsCommand)
+			r.until(func() bool { return true })
+		}
+	}
+}
+
+// needsCommand reports whether the trial has work for its parked command.
+func (r *rollout) needsCommand() bool {
+	stage := r.app.Guard.Stage
+	if stage == model.Judging || stage == model.Passed || r.troubled() || r.newcomers.Any((*model.Process).Failed) {
+		return true
+	}
+	isResized := r.app.Guard.Count != r.count
+	return r.runner.queue.HasRoomBeside() && (isResized || r.newcomers.Any(isOverMemory))
+}
+
+// followCount takes up what the load has made of the app's count meanwhile.
+func (r *rollout) followCount() {
+	count := r.app.Guard.Count
+	r.newcomers = r.newcomers.Where(func(p *model.Process) bool { return p.Live() || p.Failure != nil })
+	if count != r.count || slices.ContainsFunc(r.slots, r.isGone) {
+		r.count, r.slots = count, r.app.Slots[:count].Unhalted()
+		r.expect(readiness.All)
+	}
+}
+
+func (r *rollout) isGone(s *model.Slot) bool { return !slices.Contains(r.app.Slots, s) }
+
+// beginStep gives the newcomers the step's share, or ends a trial that has no step left.
+func (r *rollout) beginStep() {
+	trial := r.app.Guard
+	hasProbation := trial.Probation > 0 && trial.Step == len(trial.Steps)
+	if trial.InLastStep() && !hasProbation && r.runner.transaction == nil {
+		trial.Enter(model.Passed)
+		return
+	}
+	r.enlist(r.trialSlots())
+	r.steer(trial.Share())
+	if r.err != nil {
+		return
+	}
+	if trial.InLastStep() && !hasProbation {
+		r.runner.vote()
+		trial.Enter(model.Voting)
+		return
+	}
+	r.announceStep()
+	trial.EnterUntil(model.Watching, r.app.Clock.Now.Add(cmp.Or(trial.Span(), firstLook)))
+	r.app.Clock.WakeAt(trial.Until)
+}
+
+func (r *rollout) announceStep() {
+	trial := r.app.Guard
+	share := fmt.Sprintf("revision %d has %d%% of the traffic", r.next.Number, trial.Percent)
+	switch {
+	case trial.InLastStep():
+		standbys := r.app.Processes.Where(func(p *model.Process) bool { return p.Serving() && !p.Trial })
+		r.app.Tell(events.Announce("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
+			"and their timers run", r.next.Number, trial.Span(), events.Plural(len(standbys), "old instance")))
+	case trial.Span() > 0:
+		r.app.Tell(events.Announce("%s for %s", share, trial.Span()))
+	default:
+		r.app.Tell(events.Announce("%s", share))
+	}
+}
+
+// trialSlots are enough slots to carry the share of the present step.
+func (r *rollout) trialSlots() slots { return r.slots[:(len(r.slots)*r.app.Guard.Share()+99)/100] }
+
 // enlist gives each of the slots a newcomer that serves on trial. The first of all must pass its proof and its check.
-func (r *rollout) enlist(wanted slots, proof time.Duration) {
+func (r *rollout) enlist(wanted slots) {
 	missing := r.withoutNewcomer(wanted)
 	if r.err != nil || len(missing) == 0 {
 		return
@@ -67,12 +154,28 @@ func (r *rollout) enlist(wanted slots, proof time.Duration) {
 	var newcomers processes
 	if len(r.newcomers) == 0 {
 		newcomers, missing = r.launch(missing[:1]), missing[1:]
-		r.prove(newcomers, proof)
+		r.prove(newcomers, r.next.ProofTime())
 		r.check(newcomers)
 	}
-	r.admit(append(newcomers, r.launch(missing)...))
+	r.admitOnTrial(append(newcomers, r.launch(missing)...))
+}
+
+func (r *rollout) admitOnTrial(newcomers processes) {
+	r.admit(newcomers)
 	r.judge.Rewarm()
-	r.tally(r.app.Processes, barrier) // They have all heard how to count.
+	r.tally(r.app.Processes, barrier) // After this, they have all heard how to count.
+}
+
+func isOverMemory(p *model.Process) bool { return p.Serving() && p.Excess > 0 }
+
+// renewCanary replaces a newcomer that is over max_memory_restart, as a probation may last for hours.
+func (r *rollout) renewCanary(large *model.Process) {
+	tellOverMemory(r.app, large)
+	successors := r.launch(r.slots.With([]int{large.ID}))
+	r.admitOnTrial(successors)
+	if r.err == nil {
+		r.app.RenewCanary(large, model.OverMemory)
+	}
 }
 
 func (r *rollout) withoutNewcomer(all slots) slots {
@@ -80,9 +183,6 @@ func (r *rollout) withoutNewcomer(all slots) slots {
 		return !r.newcomers.Any(func(p *model.Process) bool { return p.ID == s.ID })
 	})
 }
-
-// canarySlots are enough of them to carry a share.
-func (r *rollout) canarySlots(percent int) slots { return r.slots[:(len(r.slots)*percent+99)/100] }
 
 // check runs canary_check against the first newcomer of all.
 func (r *rollout) check(newcomers processes) {
@@ -105,83 +205,6 @@ func (r *rollout) steer(percent int) {
 	}
 }
 
-// within returns a condition that holds once the time is up, or an operator has promoted the newcomers.
-func (r *rollout) within(span time.Duration) func() bool {
-	end := r.app.Clock.Now.Add(span)
-	return func() bool { return r.app.Guard.Promoted() || r.app.Clock.Reached(end) }
-}
-
-// canary gives the newcomers a share, for the time of a step or else until an operator decides.
-func (r *rollout) canary(percent int) {
-	if r.err != nil || percent < r.app.Guard.Percent { // An earlier daemon has seen that step through.
-		return
-	}
-	r.steer(percent)
-	guard, share := r.app.Guard, fmt.Sprintf("revision %d has %d%% of the traffic", r.next.Number, percent)
-	if span := time.Duration(r.rules.StepTime); span > 0 {
-		r.app.Tell(events.Announce("%s for %s", share, span))
-		r.until(r.within(span))
-		r.outwait(span)
-	} else {
-		r.app.Tell(events.Announce("%s", share))
-		if r.until(r.within(firstLook)); r.err == nil && !guard.Promoted() && !guard.Held {
-			name := shell.Quote(r.app.Name())
-			const stays = "the canary stays, and is judged, until `gpm promote %s` or `gpm abort %s`"
-			r.app.Tell(events.Say(stays, name, name))
-			r.runner.hold()
-		}
-		r.until(guard.Promoted)
-	}
-	r.conclude(fmt.Sprintf("at %d%%", percent))
-}
-
-// probation gives the newcomers all the traffic. There is no old side then, so on suspicion the standbys get some back.
-func (r *rollout) probation() {
-	span := time.Duration(r.rules.Probation)
-	if r.steer(100); r.err != nil || span == 0 {
-		return
-	}
-	r.onProbation = true
-	standbys := len(r.app.Processes.Where(func(p *model.Process) bool { return p.Serving() && !p.Trial }))
-	r.app.Tell(events.Announce("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
-		"and their timers run", r.next.Number, span, events.Plural(standbys, "old instance")))
-	over := r.within(span)
-	for r.suspectsBefore(over) {
-		r.sayOnce("errors or delays have risen, so it is compared with the standbys")
-		r.compareWithStandbys(over)
-		if r.steer(100); over() {
-			break
-		}
-	}
-	r.outwait(span)
-	r.conclude("on probation")
-}
-
-func (r *rollout) suspectsBefore(over func() bool) (suspects bool) {
-	r.until(func() bool {
-		suspects = r.judge.Suspects()
-		return suspects || over()
-	})
-	return suspects && r.err == nil
-}
-
-// outwait lengthens a short trial in which the newcomers have answered nothing, as their clients may all be waiting.
-func (r *rollout) outwait(span time.Duration) {
-	if old, fresh := r.judge.Counts(); old.Total() >= judge.Enough && fresh.Total() == 0 {
-		r.until(r.within(requests.Patience + time.Second - span))
-	}
-}
-
-func (r *rollout) compareWithStandbys(over func() bool) {
-	_, before := r.judge.Counts()
-	for r.steer(suspectPercent); r.err == nil; {
-		r.until(r.within(suspectRound))
-		if _, now := r.judge.Counts(); over() || now.Total()-before.Total() >= 2*judge.Enough {
-			return
-		}
-	}
-}
-
 // closeTrial says in which part of it the newcomers have failed, if they have.
 func (r *rollout) closeTrial() {
 	r.until(func() bool { return true })
@@ -193,10 +216,11 @@ func (r *rollout) closeTrial() {
 		return
 	}
 	failure, where := *events.Failure(r.app.Name(), r.err), fmt.Sprintf("at %d%% of the traffic", guard.Percent)
-	if r.onProbation {
+	if guard.InLastStep() && guard.Probation > 0 {
 		where = "on probation"
 	}
-	if guard.Steer(0); r.rejected {
+	guard.Steer(0)
+	if r.rejected && len(r.newcomers) > 0 {
 		failure.Output = r.runner.host.LastLines(r.newcomers[0])
 	}
 	if guard.Decision != ipc.Abort && r.runner.transactionFailure() == nil {

@@ -42,7 +42,7 @@ func (u *upkeep) next(a *model.App, due slots) Script {
 
 // heal replaces the unhealthy, one at a time.
 func (u *upkeep) heal(a *model.App) Script {
-	sick := a.Slots.Where(func(s *model.Slot) bool { return s.Serves() && s.Server().Unhealthy })
+	sick := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && s.OldServer().Unhealthy })
 	if len(sick) == 0 {
 		u.health = backoff{}
 		return nil
@@ -64,21 +64,24 @@ func (u *upkeep) heal(a *model.App) Script {
 
 // shrink replaces those that are over max_memory_restart.
 func (u *upkeep) shrink(a *model.App) Script {
-	over := a.Slots.Where(func(s *model.Slot) bool { return s.Serves() && s.Server().Excess > 0 })
+	over := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && isOverMemory(s.OldServer()) })
 	if len(over) == 0 || !a.Clock.Reached(u.memory.next) {
 		return nil
 	}
 	return func(r *Runner) error {
 		for _, s := range over {
-			p := s.Server()
-			limit := p.Revision.Spec.MaxMemoryRestart
-			const reloading = "reloading: it uses %s, and max_memory_restart is %s"
-			a.Tell(events.Record(ipc.EventMemoryLimit, reloading, p.Excess, limit).From(s.Index, p.Root.PID, p.Number))
+			tellOverMemory(a, s.OldServer())
 		}
 		err := r.renew(over, model.OverMemory)
 		u.memory.wait(a, memoryPause, err != nil)
 		return err
 	}
+}
+
+func tellOverMemory(a *model.App, p *model.Process) {
+	const reloading = "reloading: it uses %s, and max_memory_restart is %s"
+	notice := events.Record(ipc.EventMemoryLimit, reloading, p.Excess, p.Revision.Spec.MaxMemoryRestart)
+	a.Tell(notice.From(p.Index, p.Root.PID, p.Number))
 }
 
 func (r *Runner) renew(slots slots, cause model.Cause) error {

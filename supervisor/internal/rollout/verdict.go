@@ -25,6 +25,12 @@ func (r *rollout) observe() {
 	r.runner.host.Observe(r.judge, r.next.Number)
 }
 
+func (r *rollout) stopObserving() {
+	if r.judge != nil {
+		r.runner.host.Observe(nil, 0)
+	}
+}
+
 func (r *rollout) tally(of processes, patience time.Duration) (allHeard bool) {
 	r.try(func() (err error) {
 		allHeard, err = r.runner.host.Tally(of.Where((*model.Process).Serving), patience)
@@ -38,7 +44,7 @@ func isUnhealthy(p *model.Process) bool { return p.Unhealthy }
 // troubled reports whether a trial has a reason to end.
 func (r *rollout) troubled() bool {
 	guard := r.app.Guard
-	return guard != nil && (guard.Decision == ipc.Abort || r.runner.transactionFailure() != nil ||
+	return guard != nil && r.judge != nil && (guard.Decision == ipc.Abort || r.runner.transactionFailure() != nil ||
 		r.newcomers.Any(isUnhealthy) || r.judge.Fault() != judge.None)
 }
 
@@ -64,7 +70,11 @@ func (r *rollout) rejectFor(fault judge.Fault) {
 }
 
 // conclude ends a part of the trial whose time is up, and says no more than it has shown.
-func (r *rollout) conclude(part string) {
+func (r *rollout) conclude() {
+	onProbation, part := r.app.Guard.InLastStep(), "on probation"
+	if !onProbation {
+		part = fmt.Sprintf("at %d%%", r.app.Guard.Share())
+	}
 	r.tally(r.app.Processes.Where(func(p *model.Process) bool { return !p.Trial }), barrier)
 	if heard := r.tally(r.newcomers, longestSilence); r.err == nil && !heard {
 		r.err, r.rejected = fmt.Errorf("its event loop has been blocked for %s", longestSilence), true
@@ -77,7 +87,7 @@ func (r *rollout) conclude(part string) {
 	switch old, fresh := r.judge.Counts(); {
 	case r.app.Processes.Where((*model.Process).Serving).Any(unseen):
 		r.app.Tell(events.Warn(weak+"gpm cannot see its requests", part))
-	case fresh.Total() < judge.Enough || old.Total() < judge.Enough && !r.onProbation:
+	case fresh.Total() < judge.Enough || old.Total() < judge.Enough && !onProbation:
 		r.app.Tell(events.Warn(weak+"there was too little traffic to judge (%s)", part, r.judge.Summary()))
 	default:
 		r.app.Tell(events.Announce("passed %s: %s", part, r.judge.Summary()))

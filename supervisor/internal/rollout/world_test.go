@@ -188,6 +188,10 @@ func (w *world) advance(p *process) bool {
 		sick := p.findings()
 		sick.Unhealthy, sick.Sickness, p.sick = true, "500", true
 		w.report(p, sick)
+	case p.model.Serving() && w.oneIn(25):
+		large := p.findings()
+		large.Excess = 1 << 30
+		w.report(p, large)
 	default:
 		return false
 	}

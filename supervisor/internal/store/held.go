@@ -66,6 +66,7 @@ func Open(entries []keeper.Entry) (*Held, error) {
 		return nil, fmt.Errorf(later, record.Format)
 	}
 	record.Unknown = unknown.Find(own.Record, record)
+	migrateTrial(record.Guard)
 	listed := map[int]processRecord{}
 	for _, p := range record.Processes {
 		listed[p.Serial] = p

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
 )
 
@@ -51,5 +53,13 @@ func declareFirstReleaseBehaviour(r *revision.Revision, marks migrationMarks) {
 	}
 	if !marks.ChecksAccept && r.Spec.AcceptCheck == nil && !r.Activated() {
 		r.Spec.AcceptCheck = new(false)
+	}
+}
+
+// migrateTrial finds the step of a canary that the second release has left waiting for an operator.
+func migrateTrial(trial *model.Guard) {
+	if trial != nil && trial.Stage == "" {
+		trial.Step = max(slices.Index(trial.Steps, trial.Percent), 0)
+		trial.Enter(model.Watching)
 	}
 }

@@ -41,12 +41,15 @@ type Task struct {
 	resume    func() (func() bool, bool)
 	yield     func(func() bool) bool
 	canGoOn   func() bool
+	parked    bool
 }
 
 // Queue is an app's tasks. The first one runs.
 type Queue struct {
 	tasks []*Task
-	added int
+	// beside is a background task that runs while the first task is parked.
+	beside *Task
+	added  int
 }
 
 // Add returns the task that will answer: an equal one, if that is last and still waits, or else this one.
@@ -93,20 +96,45 @@ func (q *Queue) DropWaiting() []*Task {
 	return waiting
 }
 
-// Step runs tasks until one has to wait. It calls ended for each that ends, while that is still the first.
+// HasRoomBeside reports whether the first task is parked, with no task beside it.
+func (q *Queue) HasRoomBeside() bool {
+	return len(q.tasks) > 0 && q.tasks[0].parked && q.beside == nil
+}
+
+// AddBeside runs a task while the first one is parked. The task is cancelled as soon as the first can go on.
+func (q *Queue) AddBeside(t *Task) { q.beside = t }
+
+// Step runs tasks until each has to wait. It calls ended for each task of the queue that ends,
+// while that task is still the first.
 func (q *Queue) Step(ended func(error)) {
-	for len(q.tasks) > 0 {
-		t := q.tasks[0]
-		if t.resume == nil {
-			t.resume, _ = iter.Pull(func(yield func(func() bool) bool) { ended(t.run(yield)) })
-		} else if !t.canGoOn() {
+	if q.beside != nil {
+		if q.tasks[0].canGoOn() {
+			q.beside.cancelled = errPreempted
+		}
+		if !q.beside.advance(func(error) {}) {
 			return
 		}
+		q.beside = nil
+	}
+	for len(q.tasks) > 0 && q.tasks[0].advance(ended) {
+		q.tasks = slices.Delete(q.tasks, 0, 1)
+	}
+}
+
+// advance runs the task for as long as it can go on, and reports whether it has ended.
+func (t *Task) advance(ended func(error)) bool {
+	if t.resume == nil {
+		t.resume, _ = iter.Pull(func(yield func(func() bool) bool) { ended(t.run(yield)) })
+		t.canGoOn = func() bool { return true }
+	}
+	for t.canGoOn() {
 		var waits bool
-		if t.canGoOn, waits = t.resume(); !waits {
-			q.tasks = slices.Delete(q.tasks, 0, 1)
+		t.canGoOn, waits = t.resume()
+		if !waits {
+			return true
 		}
 	}
+	return false
 }
 
 func (t *Task) run(yield func(func() bool) bool) error {
@@ -127,6 +155,17 @@ func (t *Task) Await(condition func() bool) error {
 	t.suspend(func() bool { return t.cancelled != nil || condition() })
 	return t.cancelled
 }
+
+// Park is Await for a long wait, during which a background task may run beside this one.
+func (t *Task) Park(condition func() bool) error {
+	t.parked = true
+	err := t.Await(condition)
+	t.parked = false
+	return err
+}
+
+// IsParked reports whether the task waits in Park.
+func (t *Task) IsParked() bool { return t.parked }
 
 func (t *Task) suspend(until func() bool) {
 	if !until() {
