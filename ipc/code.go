@@ -11,6 +11,8 @@ type Code struct {
 	Entry string `json:"entry,omitempty"`
 	// Sources is a checksum of those and of all source files. It is empty if there were too many to read.
 	Sources string `json:"sources,omitempty"`
+	// Started is the checksum of the sources after the start, if the app has written a source file by then.
+	Started string `json:"started,omitempty"`
 	// Compiled is set if the entry file is the whole program, so that a new commit alone changes nothing.
 	Compiled bool `json:"compiled,omitempty"`
 }
@@ -18,8 +20,15 @@ type Code struct {
 // Differs reports whether two readings are known to be of different code.
 func (c Code) Differs(other Code) bool {
 	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
-	return differ(c.Entry, other.Entry) || differ(c.Sources, other.Sources) ||
-		!c.Compiled && differ(c.Commit, other.Commit)
+	if differ(c.Entry, other.Entry) || !c.Compiled && differ(c.Commit, other.Commit) {
+		return true
+	}
+	for _, ours := range []string{c.Sources, cmp.Or(c.Started, c.Sources)} {
+		if !differ(ours, other.Sources) || !differ(ours, cmp.Or(other.Started, other.Sources)) {
+			return false
+		}
+	}
+	return true
 }
 
 // ShortCommit is the commit as git abbreviates it.

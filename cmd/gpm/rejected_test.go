@@ -252,3 +252,56 @@ func TestAllDoesNotRunAFinishedJobAgain(t *testing.T) {
 	b.until("it has run", func() bool { return len(b.migrated()) == 4 })
 	b.same([]any{b.migrated(), filepath.Base(b.describe("web").Release)}, "[[one seed two seed] two]")
 }
+
+func TestAFileThatTheAppWritesMakesNoNewRelease(t *testing.T) {
+	b := nodeBox(t)
+	b.withoutRace()
+	const writes = "require('fs').writeFileSync(__dirname + '/env.js', '// made at the start');"
+	port := b.startRelease()
+	b.release("two", writes)
+	b.gpm("reload", "web", "--wait-drained")
+	b.release("bad", writes+b.needsFile("mended"))
+	b.refused("reload", "web")
+	b.write("mended", "")
+	b.same(b.killInstance(b.pids()[0], 2)[0].Revision, 2)
+	b.has(b.gpm("restart", "web"), "it stays on")
+	b.same(b.version(port), "two")
+}
+
+func TestKeepReleaseNeverRunsOverwrittenCode(t *testing.T) {
+	b := nodeBox(t)
+	b.withoutRace()
+	port := b.startInPlace("1")
+	b.gpm("reload", "web", "--health-failures", "4")
+	b.overwrite("bad", b.needsFile("mended"))
+	b.refused("reload", "web")
+	b.write("mended", "")
+	b.has(b.refused("rollback", "web", "--keep-release"), "nothing has changed")
+	b.has(b.refused("reload", "web", "--keep-release"), "has been overwritten")
+	b.same(b.version(port), "one")
+}
+
+func TestALinkInAStartScriptIsNoWayBack(t *testing.T) {
+	b := nodeBox(t)
+	b.withoutRace()
+	port := freePort()
+	b.write("bin/run.sh", "cd "+b.dir+"/current\nexec node server.js "+port)
+	b.release("one", "")
+	b.gpm("start", "bin/run.sh", "-n", "web", "--min-uptime", "1ms")
+	b.release("two", "")
+	b.gpm("reload", "web")
+	b.has(b.refused("rollback", "web"), "point "+b.dir+"/current back")
+}
+
+func TestACommandMayMoveALink(t *testing.T) {
+	b := newBox(t)
+	b.release("two", "")
+	b.release("one", "")
+	b.env = append(b.env, "PYTHONPATH="+b.dir+"/current:"+b.dir+"/current/lib")
+	b.gpm("start", "ln -sfn releases/two "+b.dir+"/current; cd current; sleep 600", "-n", "web", "--min-uptime", "1ms")
+	b.until("the link has moved", func() bool {
+		target, _ := os.Readlink(b.dir + "/current")
+		return target == "releases/two"
+	})
+	b.lacks(b.gpm("env", "web"), "/current")
+}

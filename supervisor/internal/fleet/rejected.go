@@ -26,7 +26,7 @@ func (d deployment) rejected() *rollout.Rejected {
 func (d deployment) stay(current, rejected *revision.Revision) (*revision.Revision, error) {
 	command := *d.command
 	command.KeepRelease, command.UpdateEnv = true, d.shell() != nil
-	d.command = &command
+	d.command, d.staying = &command, true
 	if d.declared != nil {
 		file, _ := filepath.EvalSymlinks(d.declared.File) // Without a file, it is empty.
 		isOutside := file != "" && !strings.HasPrefix(file, rejected.Folder()+"/")

@@ -21,6 +21,8 @@ type deployment struct {
 	once     ipc.Settings
 	several  bool // apps are targets
 	apps     *registry
+	// staying is set if gpm, and not the operator, has chosen to keep the release.
+	staying bool
 }
 
 // splitGuard takes the keys of a guard out of a reload's changes.
@@ -105,6 +107,11 @@ func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error)
 	} else if d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
 		const inUse = "this name is in use for %s; choose another with --name, or delete that app first"
 		return nil, fmt.Errorf(inUse, last.Script)
+	}
+	if d.command.KeepRelease && !d.staying && last.IsOverwrittenBy(next) {
+		const overwritten = "--keep-release cannot stay on %s, which has been overwritten in %s; " +
+			"put the old code back, or leave the flag out"
+		return nil, fmt.Errorf(overwritten, last.Code, last.Folder())
 	}
 	guarded := next.Spec
 	return next, cmp.Or(guarded.Apply(d.once), next.CheckGuard(&guarded))

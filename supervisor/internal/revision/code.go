@@ -2,6 +2,7 @@ package revision
 
 import (
 	"fmt"
+	"slices"
 
 	"gpm/ipc"
 	sh "gpm/ipc/shell"
@@ -32,12 +33,14 @@ func (r *Revision) CheckRestorable(found ipc.Code, current *Revision) error {
 		folder = r.Layout.Entries[0]
 	}
 	restore := "put the old files back"
-	if r.Code.Commit != "" && r.Code.Commit != found.Commit && !r.Code.Compiled {
+	if len(r.Layout.Links) > 0 {
+		restore = "point " + r.Layout.Links[0] + " back at the old release"
+	} else if r.Code.Commit != "" && r.Code.Commit != found.Commit && !r.Code.Compiled {
 		restore = fmt.Sprintf("run `git -C %s checkout %.12s`", sh.Quote(folder), r.Code.Commit)
 	}
 	return fmt.Errorf("nothing has changed: the code of revision %d, %s, has been overwritten in %s. "+
 		"To get it back, %s, and then run `gpm reload %s`. "+
-		"`gpm rollback %[5]s --keep-release` brings back only the settings and variables",
+		"`gpm rollback %[5]s --keep-release` runs the code that is there, with the old settings and variables",
 		r.Origin(), r.Code, folder, restore, name)
 }
 
@@ -49,6 +52,18 @@ type Layout struct {
 	Root string `json:"Root,omitempty"`
 	// Top is the folder above which nothing belongs to the release. It is empty if that is not known.
 	Top string `json:"Top,omitempty"`
+	// Links are those that a start script follows by itself, and that gpm therefore cannot pin.
+	Links []string `json:"Links,omitempty"`
 	// Compiled is set if the entry file is the whole program.
 	Compiled bool `json:"Compiled,omitempty"`
+}
+
+// IsOverwrittenBy reports whether a later revision has found other code in this one's files.
+// Behind a link, other source files may differ, as those are what the app has written.
+func (r *Revision) IsOverwrittenBy(next *Revision) bool {
+	found := next.Code
+	if r.Release.Path != "" {
+		found.Sources = ""
+	}
+	return slices.Equal(r.Layout.Entries, next.Layout.Entries) && r.Code.Differs(found)
 }

@@ -12,7 +12,7 @@ func (r *Revision) Inherited() (names []string) {
 	declared := r.Spec.Env.With(r.Spec.Environments[r.Environment])
 	for name, value := range r.Env {
 		_, own := declared[name]
-		if was, had := r.Shell[name]; had && was == value && !own {
+		if was, had := r.Shell[name]; had && was == value && !own && !slices.Contains(r.Repeated, name) {
 			names = append(names, name)
 		}
 	}
@@ -27,7 +27,5 @@ func (r *Revision) Identity(id, index int) ipc.Env {
 
 // DeclaresPort reports whether the app's own settings or env files give it a $PORT. A shell's may be meant for another.
 func (r *Revision) DeclaresPort() bool {
-	_, inEnv := r.Spec.Env["PORT"]
-	_, inEnvironment := r.Spec.Environments[r.Environment]["PORT"]
-	return r.PortAt(0) != 0 && (r.Spec.Port != 0 || inEnv || inEnvironment || r.Env["PORT"] != r.Shell["PORT"])
+	return r.PortAt(0) != 0 && (r.Env["PORT"] != r.Shell["PORT"] || slices.Contains(r.Repeated, "PORT"))
 }

@@ -3,7 +3,6 @@ package revision
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
@@ -23,6 +22,21 @@ func MovePaths(text, from, to string) string {
 	if from == "" || !strings.Contains(text, from) {
 		return text
 	}
-	pattern := regexp.MustCompile(`(^|[\s"'=:,])` + regexp.QuoteMeta(from) + `($|[\s"':,/\\])`)
-	return pattern.ReplaceAllString(text, "${1}"+strings.ReplaceAll(to, "$", "$$")+"${2}")
+	var moved strings.Builder
+	for start := 0; ; {
+		at := strings.Index(text[start:], from)
+		if at < 0 {
+			return moved.String() + text[start:]
+		}
+		at += start
+		end := at + len(from)
+		begins := at == 0 || strings.ContainsRune(" \t\n\"'=:,", rune(text[at-1]))
+		ends := end == len(text) || strings.ContainsRune(" \t\n\"':,/\\", rune(text[end]))
+		if begins && ends {
+			moved.WriteString(text[start:at] + to)
+		} else {
+			moved.WriteString(text[start:end])
+		}
+		start = end
+	}
 }

@@ -38,6 +38,10 @@ type Revision struct {
 	Code   ipc.Code `json:"Code,omitzero"`
 	// ChangedFrom is the revision that gpm was to restart when it found this code in its place.
 	ChangedFrom int `json:"ChangedFrom,omitempty"`
+	// Repeated names the variables that the app declares, and that its shell had too with the same value.
+	Repeated []string `json:"Repeated,omitempty"`
+	// Withheld names the secrets of its shell that were left out when it was saved.
+	Withheld []string `json:"Withheld,omitempty"`
 	// CopyOf is the revision that a rollback has made this one from, with other variables.
 	CopyOf int `json:"CopyOf,omitempty"`
 	// Unbuilt says what is missing to run it, which its build may yet supply.

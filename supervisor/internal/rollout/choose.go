@@ -53,6 +53,10 @@ func (r *Runner) chooseEarlier(q *Request) (*revision.Revision, error) {
 	if err != nil {
 		return nil, err
 	}
+	if rejection := r.app.Deploys().Rejection(next); rejection != nil && !next.SameRelease(earlier) {
+		const rejected = "nothing has changed: %s, and --keep-release would run it; put the old code back first"
+		return nil, fmt.Errorf(rejected, rejection.Describe(r.app.Revision().Folder()))
+	}
 	code, err := r.host.ReadCode(next)
 	if err != nil {
 		return nil, err
@@ -138,5 +142,18 @@ func LeaveAlone(why string) Script {
 	return func(r *Runner) error {
 		r.app.Tell(events.Say("left alone, as %s", why))
 		return nil
+	}
+}
+
+// noteWrittenFiles follows a deploy. An app may write a source file as it starts, and is still the same release.
+func (r *Runner) noteWrittenFiles(deployed *revision.Revision) {
+	if deployed.Code.Sources == "" {
+		return
+	}
+	now, err := r.host.ReadCode(deployed)
+	started := deployed.Code
+	started.Started = now.Sources
+	if err == nil && deployed.Code.Differs(now) && !started.Differs(now) {
+		r.app.Built(deployed, deployed.WithCode(started))
 	}
 }

@@ -145,6 +145,7 @@ func (r *Runner) attempt(q *Request) error {
 	all.count = countFor(r.app, next, q.SetsCount)
 	r.app.Grow(all.count)
 	err = all.deploy(q)
+	r.noteWrittenFiles(all.next)
 	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
 		r.app.SetScaled(false)
 	}

@@ -34,12 +34,17 @@ func (r *rollout) explain(q *Request) {
 		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
 		r.app.Tell(events.Warn(undone, r.app.Count, events.Plural(r.count, "instance")))
 	}
+	if q.Verb == ipc.Rollback && len(next.Withheld) > 0 {
+		const withheld = "it does not get %s back: that came from an earlier shell, and was kept off the disk"
+		r.app.Tell(events.Warn(withheld, events.Join(next.Withheld)))
+	}
 	if names := current.ChangedVariables(next); q.Verb == ipc.Rollback && len(names) > 0 {
 		const older = "this brings back the older %s, which may have been revoked; --keep-env keeps today's"
 		r.app.Tell(events.Warn(older, events.Join(names)))
 	}
-	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() && next.Code == (ipc.Code{}) {
-		const sameFolder = "revision %d ran from the same folder, %s, and gpm has no record of its code: " +
+	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() &&
+		(next.Code == ipc.Code{} || len(current.Changes(next)) == 0) {
+		const sameFolder = "revision %d ran from the same folder, %s, and gpm knows of no change to its code: " +
 			"its settings and variables come back, but code that was overwritten in place cannot"
 		r.app.Tell(events.Say(sameFolder, next.Number, next.Folder()).AsWarning())
 	}

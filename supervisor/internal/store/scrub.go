@@ -2,6 +2,7 @@ package store
 
 import (
 	"maps"
+	"slices"
 
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/secret"
@@ -13,7 +14,7 @@ func scrubbed(r, current *revision.Revision) *revision.Revision {
 	clean := r
 	for name, value := range r.Shell {
 		now, isKept := current.Shell[name]
-		if now == value || !isSecret(name, value) {
+		if now == value || slices.Contains(r.Repeated, name) || !isSecret(name, value) {
 			continue
 		}
 		if clean == r {
@@ -26,6 +27,10 @@ func scrubbed(r, current *revision.Revision) *revision.Revision {
 			} else if variables[name] == value {
 				delete(variables, name)
 			}
+		}
+		if _, has := clean.Env[name]; !has && r.Env[name] == value {
+			clean.Withheld = append(slices.Clip(clean.Withheld), name)
+			slices.Sort(clean.Withheld)
 		}
 	}
 	return clean

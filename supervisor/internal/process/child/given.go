@@ -1,6 +1,7 @@
 package child
 
 import (
+	"slices"
 	"strings"
 
 	"gpm/ipc/launch"
@@ -26,6 +27,6 @@ func gives(r *revision.Revision, name, value string) bool {
 	case "NODE_OPTIONS":
 		return preload.Without(value) != preload.Without(inherited)
 	default:
-		return !wasInherited || inherited != value
+		return !wasInherited || inherited != value || slices.Contains(r.Repeated, name)
 	}
 }

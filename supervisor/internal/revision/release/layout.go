@@ -34,6 +34,8 @@ func Locate(c Command) revision.Layout {
 		layout.Root = c.packageOf(filepath.Dir(c.Files[at]))
 	} else if !c.Interpreted && len(c.Files) > 0 {
 		layout.Root, layout.Compiled = filepath.Dir(c.Files[0]), true
+	} else if c.Top != "" && !strings.HasPrefix(c.Cwd+"/", c.Top+"/") {
+		layout.Root = c.Top
 	}
 	if c.isShared(layout.Root) {
 		layout.Root = ""

@@ -29,6 +29,10 @@ func Read(l revision.Layout) ipc.Code {
 	for _, path := range l.Entries {
 		addFile(sum, filepath.Base(path), path)
 	}
+	for _, link := range l.Links {
+		target, _ := filepath.EvalSymlinks(link) // A link that leads nowhere differs too.
+		fmt.Fprintf(sum, "%s\x00", target)
+	}
 	if l.Root != "" {
 		code.Commit = commitOf(l.Root, l.Top)
 	}

@@ -22,7 +22,8 @@ func TestOnlyCodeChangesTheFingerprint(t *testing.T) {
 	for path, isCode := range map[string]bool{
 		"dist/main.js": true, "lib/deep/cart.py": true, "package-lock.json": true, "package.json": true,
 		"app/templates/home.html": true, "lib/cache/store.js": true, ".next/BUILD_ID": true,
-		"db.sqlite": false, "state.json": false, "report.html": false, "ecosystem.config.js": false, ".env": false,
+		"storage/index.js": true,
+		"db.sqlite":        false, "state.json": false, "report.html": false, "ecosystem.config.js": false, ".env": false,
 		"node_modules/a/index.js": false, "storage/views/compiled.php": false, "public/uploads/x.js": false,
 		".cache/x.js": false, "home/run/preload.cjs": false,
 	} {

@@ -32,8 +32,9 @@ var (
 	// installedFolders hold dependencies, at any depth.
 	installedFolders = []string{"node_modules", "__pycache__", "site-packages"}
 	// writtenFolders, at the root of a package, hold what the app writes or what has been installed.
-	writtenFolders = strings.Fields(
-		"cache coverage data log logs media releases storage temp tmp upload uploads var vendor venv")
+	writtenFolders = strings.Fields("coverage releases temp tmp upload uploads var vendor venv")
+	// mixedFolders, at the root of a package, may be a module or hold data. Only the files directly in them count.
+	mixedFolders = strings.Fields("cache data log logs media storage")
 )
 
 // IsSource reports whether a file's name is that of code.
@@ -51,9 +52,12 @@ func sources(root string) (files []string, complete bool) {
 		} else if tooMany || folder != root && slices.ContainsFunc(entries, marksOtherPackage) {
 			continue
 		}
+		isMixed := filepath.Dir(folder) == root && slices.Contains(mixedFolders, filepath.Base(folder))
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())
-			if entry.IsDir() && mayHoldSources(entry.Name(), folder == root) {
+			if isMixed && (entry.IsDir() || filepath.Ext(path) == ".php") { // PHP compiles its caches to source files.
+				continue
+			} else if entry.IsDir() && mayHoldSources(entry.Name(), folder == root) {
 				folders = append(folders, path)
 			} else if entry.Type().IsRegular() && isCode(path[len(root):]) {
 				files = append(files, path)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gpm/ipc"
@@ -19,6 +20,8 @@ type pinner struct {
 	folder string
 	// previous is the word before the present one.
 	previous string
+	// movesLinks is set once a command line has named a program that works on a link itself.
+	movesLinks bool
 	// files are the code files that the words have named.
 	files []string
 }
@@ -66,7 +69,10 @@ func (p *pinner) word(word string, escape func(string) string) string {
 	p.previous = word
 	path, rest := p.locate(word)
 	isPath := strings.Contains(word, "/") || release.IsSource(word) || patterns().takesFolder.MatchString(previous)
-	if !isPath {
+	p.movesLinks = p.movesLinks || slices.Contains([]string{"ln", "mv", "rm", "unlink", "readlink"}, word)
+	_, notLink := os.Readlink(path)
+	isOperand := p.movesLinks && notLink == nil && !patterns().takesFolder.MatchString(previous)
+	if !isPath || isOperand {
 		return word
 	}
 	pinned := p.path(path)

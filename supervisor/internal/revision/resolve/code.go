@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +30,7 @@ func (r resolver) locateCode(files []string, cwd string) {
 		command.Interpreted = r.Path != r.Script || len(launch.Shebang(r.Script)) > 0
 	}
 	r.Layout = release.Locate(command)
+	r.Layout.Links = r.linksInScripts(cwd)
 }
 
 func (r resolver) readCode() error {
@@ -45,4 +47,32 @@ func WithReleaseOf(r *revision.Revision, current *revision.Revision) (next *revi
 	}
 	next.CopyOf = r.Origin()
 	return next, nil
+}
+
+// linksInScripts finds the links to code that the app's start script follows: a shell script, or one of package.json.
+func (r resolver) linksInScripts(cwd string) (paths []string) {
+	const longestScript = 64 << 10
+	var lines []string
+	if manifest := filepath.Join(cwd, "package.json"); r.Kind == revision.PackageManager && regular(manifest) {
+		var declared struct{ Scripts map[string]string }
+		_ = json.Unmarshal(launch.Head(manifest, longestScript), &declared) // The package manager reports a fault.
+		for _, arg := range r.Args {
+			lines = append(lines, declared.Scripts[arg])
+		}
+	} else if r.Kind == revision.Shell && r.Path != r.Script && regular(r.Script) {
+		lines = strings.Split(string(launch.Head(r.Script, longestScript)), "\n")
+	}
+	p := pinner{links: links{new(revision.Pins)}, env: r.Env, folder: cwd}
+	for _, line := range lines {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			p.line(line)
+		}
+	}
+	for _, link := range p.FolderLinks() {
+		isBehind := func(path string) bool { return strings.HasPrefix(path+"/", link.Target+"/") }
+		if p.folder != cwd && isBehind(p.folder) || slices.ContainsFunc(p.files, isBehind) {
+			paths = append(paths, link.Path)
+		}
+	}
+	return paths
 }

@@ -39,6 +39,7 @@ func (r resolver) layEnvironment() error {
 	if account := r.Account; account != nil && account.Name != "" {
 		r.Env["USER"], r.Env["LOGNAME"], r.Env["HOME"] = account.Name, account.Name, account.Home
 	}
+	declared := ipc.Env{}
 	for _, path := range r.Spec.EnvFile {
 		layer, warning, err := envfile.LoadWith(r.Locate(path), r.readFile)
 		if err != nil {
@@ -46,10 +47,18 @@ func (r resolver) layEnvironment() error {
 		} else if warning != "" {
 			r.Caveats = append(r.Caveats, warning)
 		}
-		maps.Copy(r.Env, layer)
+		maps.Copy(declared, layer)
 	}
-	maps.Copy(r.Env, r.Spec.Env)
-	maps.Copy(r.Env, r.Spec.Environments[r.Environment])
+	declared = declared.With(r.Spec.Env, r.Spec.Environments[r.Environment])
+	if r.Spec.Port != 0 {
+		declared["PORT"] = strconv.Itoa(r.Spec.Port)
+	}
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		r.Env[name] = declared[name]
+		if inherited, had := r.Shell[name]; had && inherited == declared[name] {
+			r.Repeated = append(r.Repeated, name)
+		}
+	}
 	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
 		hasNUL := strings.ContainsRune(name, 0) || strings.ContainsRune(value, 0)
 		if hasNUL || len(name)+len("=")+len(value) >= longestVariable {
@@ -59,9 +68,6 @@ func (r resolver) layEnvironment() error {
 					name, ipc.Size(longestVariable)),
 			}
 		}
-	}
-	if r.Spec.Port != 0 {
-		r.Env["PORT"] = strconv.Itoa(r.Spec.Port)
 	}
 	if name := r.Spec.IncrementVar; name != "" {
 		if _, err := strconv.Atoi(r.Env[name]); err != nil {
