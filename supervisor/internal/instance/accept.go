@@ -12,24 +12,30 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// A listening socket answers for a program that has not loaded, or that never polls it. Only an accept shows more.
+// The kernel answers on a listening socket even if the program has not loaded, or never polls the socket.
+// Only an accept shows that the program serves, so gpm makes an empty test connection to each socket.
 
-// listening is one socket of a process. One that the process has bound itself has no inode here.
+// listening is one socket of a process. The inode is 0 for a socket that the process has bound itself.
 type listening struct {
 	address addr.Address
 	inode   uint64
 }
 
-// acceptChecks are a process's test connections.
+// acceptChecks are the test connections to one process. They belong to the actor.
 type acceptChecks struct {
-	accepted map[listening]bool // false while one waits
-	last     time.Time          // at which one began or was accepted
-	mismatch string             // why the proxy cannot speak to it
-	ctx      context.Context
-	cancel   context.CancelFunc
+	*run
+	sockets *sockets
+
+	accepted map[listening]bool // false while the connection waits
+	last     time.Time          // when a connection last began or was accepted
+	mismatch string             // why the proxy cannot speak to the process
 }
 
+// justBefore reports whether a test connection came just before a moment.
 func (k *acceptChecks) justBefore(t time.Time) bool { return t.Sub(k.last) < 250*time.Millisecond }
+
+// begun reports whether any socket has had a test connection.
+func (k *acceptChecks) begun() bool { return len(k.accepted) > 0 }
 
 // toCheckAccept lists the sockets on which nothing else shows that the process accepts.
 func (e endpoints) toCheckAccept() (sockets []listening) {
@@ -39,7 +45,7 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 	switch {
 	case !r.ChecksAccept(), r.Activated() && (r.Spec.WaitReady || r.Checked()):
 		return nil
-	case r.Activated(): // It need not use every socket that it is given.
+	case r.Activated(): // The program need not use every socket that it is given.
 		addresses = []addr.Address{checked}
 	}
 	for _, address := range addresses {
@@ -50,7 +56,7 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 		case address == checked && r.Health.URL != "":
 		case n < 0:
 			sockets = append(sockets, listening{address: address})
-		// The preload tells of a socket from the event loop that polls it.
+		// The preload's own sockets need no test, as the preload reports each from the event loop that polls it.
 		case !e.leases[n].Shared && !e.leases[n].Takes:
 			sockets = append(sockets, listening{address, e.leases[n].Inode})
 		}
@@ -58,58 +64,64 @@ func (e endpoints) toCheckAccept() (sockets []listening) {
 	return sockets
 }
 
-// unaccepting tests each new socket, and lists those that have yet to accept.
-func (i *Instance) unaccepting() (addresses []addr.Address) {
-	for _, socket := range i.sockets.endpoints().toCheckAccept() {
-		if i.checkAccept(socket); !i.acceptChecks.accepted[socket] {
+// unaccepting tests each new socket, and lists the addresses of those that have yet to accept.
+func (k *acceptChecks) unaccepting() (addresses []addr.Address) {
+	for _, socket := range k.sockets.endpoints().toCheckAccept() {
+		k.check(socket)
+		if !k.accepted[socket] {
 			addresses = append(addresses, socket.address)
 		}
 	}
 	return addresses
 }
 
-// checkBound is for a program that, as HAProxy does, sees that gpm's socket listens and so never calls listen().
-func (i *Instance) checkBound() {
-	if !i.launch.Handoff || !i.launch.Revision.ChecksAccept() || i.serving && !i.found.Settling {
+// checkBound tests the sockets that are bound and not known to listen.
+// A program such as HAProxy sees that gpm's socket listens already, and so never calls listen().
+func (k *acceptChecks) checkBound() {
+	if !k.launch.Handoff || !k.launch.Revision.ChecksAccept() || k.serving && !k.found.Settling {
 		return
 	}
-	for _, lease := range i.child.Leases() {
-		if !lease.Listening && i.sockets.promised[lease.Inode] == nil {
-			i.checkAccept(listening{lease.Address, lease.Inode})
+	for _, lease := range k.sockets.leases() {
+		if !lease.Listening && k.sockets.promised[lease.Inode] == nil {
+			k.check(listening{lease.Address, lease.Inode})
 		}
 	}
 }
 
-// checkAccept begins a test connection, unless the socket has had one.
-func (i *Instance) checkAccept(socket listening) {
-	k, ports := &i.acceptChecks, i.sockets.ports()
+// check begins a test connection, unless the socket has had one.
+func (k *acceptChecks) check(socket listening) {
 	if _, begun := k.accepted[socket]; begun {
 		return
-	} else if k.accepted == nil {
-		k.accepted = map[listening]bool{}
-		k.ctx, k.cancel = context.WithDeadline(context.Background(), i.child.Started.Add(i.listenTimeout()))
 	}
-	k.accepted[socket], k.last = false, i.clock.Now
-	dial := func(ctx context.Context) (net.Conn, error) { return ports.Dial(ctx, i.key, socket.address) }
-	wanted, suspected := i.spokenTo(socket.address), i.sockets.suspected
-	go func() {
-		var speaks health.Protocol
-		greeting, err := health.Accepts(k.ctx, dial)
-		if err == nil && wanted != "" {
-			speaks, err = health.Speaks(k.ctx, dial, wanted, cmp.Or(greeting, suspected))
-		}
-		if err == nil {
-			i.actor.Post(func() {
-				k.mismatch = cmp.Or(k.mismatch, mismatch(wanted, speaks))
-				k.accepted[socket], k.last = true, i.clock.Now
-				ports.Listening(i.key, socket.inode, nil)
-			})
-		} else if k.ctx.Err() == nil { // It may have closed that socket.
-			time.Sleep(firstRecheck)
-			i.actor.Post(func() {
-				delete(k.accepted, socket)
-				i.sockets.survey()
-			})
-		}
-	}()
+	k.accepted[socket] = false
+	k.last = k.clock.Now
+	go k.connect(socket, spokenTo(&k.launch, &k.found, socket.address), k.sockets.suspected)
+}
+
+// connect has a goroutine of its own. If wanted is set, it also finds out whether the process speaks that protocol.
+func (k *acceptChecks) connect(socket listening, wanted, suspected health.Protocol) {
+	ctx, cancel := context.WithDeadline(k.live, k.started.Add(k.listenTimeout()))
+	defer cancel()
+	ports := k.sockets.ports
+	dial := func(ctx context.Context) (net.Conn, error) { return ports.Dial(ctx, k.key, socket.address) }
+	var speaks health.Protocol
+	greeting, err := health.Accepts(ctx, dial)
+	if err == nil && wanted != "" {
+		speaks, err = health.Speaks(ctx, dial, wanted, cmp.Or(greeting, suspected))
+	}
+	switch {
+	case err == nil:
+		k.actor.Post(func() {
+			k.mismatch = cmp.Or(k.mismatch, mismatch(wanted, speaks))
+			k.accepted[socket] = true
+			k.last = k.clock.Now
+			ports.Listening(k.key, socket.inode, nil)
+		})
+	case ctx.Err() == nil: // The process may have closed the socket.
+		time.Sleep(firstRecheck)
+		k.actor.Post(func() {
+			delete(k.accepted, socket)
+			k.sockets.survey()
+		})
+	}
 }

@@ -25,7 +25,7 @@ const (
 
 // boot is what is known of the start of a process that has shown no port.
 type boot struct {
-	// siblingsListenOn is set once the process must listen as they do.
+	// siblingsListenOn has the siblings' addresses, once the process must listen as its siblings do.
 	siblingsListenOn string
 	// lookedAt is when the tree had used cpu. It is zero before the first look.
 	lookedAt time.Time
@@ -43,64 +43,68 @@ func (i *Instance) RequirePort(addresses string) {
 }
 
 // mayYetListen reports whether it is too early to call a process ready that lacks nothing.
-func (i *Instance) mayYetListen() bool {
-	r := i.launch.Revision
+func (s *startup) mayYetListen() bool {
+	r := s.launch.Revision
 	switch {
-	case i.found.Unproven && !i.age(r.ProofTime()):
+	case s.found.Unproven && !s.olderThan(r.ProofTime()):
 		return true
-	case i.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Sharing() == ipc.Proxy:
+	case s.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Sharing() == ipc.Proxy:
 		return false
-	case i.awaitsDeclaredPort():
+	case s.awaitsDeclaredPort():
 		return true
 	}
 	mayBeServer := !r.MayRunOnce() || r.DeclaresPort()
-	return i.found.Unproven && mayBeServer && i.isBooting()
+	return s.found.Unproven && mayBeServer && s.isBooting()
 }
 
 // awaitsDeclaredPort is for a process with no predecessor to say where it must listen.
-func (i *Instance) awaitsDeclaredPort() bool {
-	r, e := i.launch.Revision, i.sockets.endpoints()
-	if !r.DeclaresPort() || len(i.launch.Expected.Addresses) > 0 || e.hidden {
+func (s *startup) awaitsDeclaredPort() bool {
+	r, e := s.launch.Revision, s.sockets.endpoints()
+	if !r.DeclaresPort() || len(s.launch.Expected.Addresses) > 0 || e.hidden {
 		return false
 	}
-	number := r.PortAt(i.launch.Index)
-	for _, meant := range []uint16{number, number + uint16(i.launch.Index)} {
+	number := r.PortAt(s.launch.Index)
+	for _, meant := range []uint16{number, number + uint16(s.launch.Index)} {
 		if slices.ContainsFunc(e.all(), onPort(meant)) {
 			return false
 		}
 	}
-	return !i.age(min(portWait, i.listenTimeout()))
+	return !s.olderThan(min(portWait, s.listenTimeout()))
 }
 
 // isBooting reports whether the tree still works at its start.
-func (i *Instance) isBooting() bool {
-	b := &i.startup.boot
-	if b.atRest || i.age(i.listenTimeout()) {
+func (s *startup) isBooting() bool {
+	b := &s.boot
+	if b.atRest || s.olderThan(s.listenTimeout()) {
 		return false
-	} else if !i.clock.Reached(b.lookedAt.Add(busyWindow)) {
+	}
+	if !s.clock.Reached(b.lookedAt.Add(busyWindow)) {
 		return true
 	}
 	var cpu time.Duration
 	var memory uint64
 	runnable := false
-	for _, member := range i.sockets.tree() {
-		cpu, memory, runnable = cpu+member.CPUTime(), memory+member.Memory(), runnable || proc.Busy(member.PID)
+	for _, member := range s.sockets.tree() {
+		cpu += member.CPUTime()
+		memory += member.Memory()
+		runnable = runnable || proc.Busy(member.PID)
 	}
 	if memory > b.memory+leastGrowth {
-		b.memory, b.grewAt = memory, i.clock.Now
+		b.memory, b.grewAt = memory, s.clock.Now
 	}
 	isBusy := runnable || (cpu-b.cpu).Abs() > busyShare
-	isAtWork := cpu > longestBusy && i.clock.Now.Sub(b.grewAt) > growthWindow
-	b.cpu, b.lookedAt, b.atRest = cpu, i.clock.Now, !isBusy || isAtWork
+	isAtWork := cpu > longestBusy && s.clock.Now.Sub(b.grewAt) > growthWindow
+	b.cpu, b.lookedAt = cpu, s.clock.Now
+	b.atRest = !isBusy || isAtWork
 	if b.atRest {
-		i.sockets.survey() // It may have come to rest in its first accept.
-		i.summarize()
-		return i.lack() != ""
+		s.sockets.survey() // It may have come to rest in its first accept.
+		s.summarize()
+		return s.lack() != ""
 	}
-	i.clock.WakeAt(b.lookedAt.Add(busyWindow))
-	if !b.mentioned && i.age(wondering) {
+	s.clock.WakeAt(b.lookedAt.Add(busyWindow))
+	if !b.mentioned && s.olderThan(noticeableWait) {
 		b.mentioned = true
-		i.report(events.Say("waiting, as it has no port yet and is still busy"))
+		s.report(events.Say("waiting, as it has no port yet and is still busy"))
 	}
 	return true
 }

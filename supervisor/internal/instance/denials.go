@@ -11,9 +11,10 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// hostRefusal names the setting of the host that has cost a failed process its socket, where gpm saw no call.
-func (i *Instance) hostRefusal(output string) string {
-	if clues := i.found.Clues; i.launch.Handoff && clues.SaysInUse && !clues.LostPrivatePort {
+// machineRefusal names the setting of the machine that has cost a failed process its socket.
+// It goes by the output, as gpm saw no call.
+func (c *clueFinder) machineRefusal(output string) string {
+	if clues := c.found.Clues; c.launch.Handoff && clues.SaysInUse && !clues.LostPrivatePort {
 		if err := handoff.Forbidden(); err != nil {
 			return err.Error()
 		}
@@ -25,12 +26,12 @@ func (i *Instance) hostRefusal(output string) string {
 	return ""
 }
 
-// deniedPort is the one that a program says it may not listen on, or 0.
+// deniedPort returns the port that a program says it may not listen on, or 0.
 func deniedPort(output string) uint16 {
 	for _, line := range regexp.MustCompile(`(?im)^.*(permission denied|EACCES).*$`).FindAllString(output, -1) {
 		found := regexp.MustCompile(`(?i)(?:listen|bind).*(?:[\d\]: ]:|port |', )(\d+)\b`).FindStringSubmatch(line)
 		if found != nil {
-			number, _ := strconv.ParseUint(found[1], 10, 16) // One that is too large is no low port.
+			number, _ := strconv.ParseUint(found[1], 10, 16) // A number that is too large is no low port.
 			return uint16(number)
 		}
 	}

@@ -59,7 +59,7 @@ func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 		span := began.Sub(g.taken).Seconds()
 		cores := max(done.cpu-g.last[n].cpu, 0).Seconds() / span
 		load.Cores += cores
-		load.CPU += min(cores/min(cmp.Or(float64(i.launch.Revision.Spec.MaxCPU), 1), 1), 1)
+		load.CPU += min(cores/min(cmp.Or(float64(i.run.launch.Revision.Spec.MaxCPU), 1), 1), 1)
 		load.Loop += min((done.loop-g.last[n].loop).Seconds()/span, 1)
 		load.Used = load.Used || done.requests != g.last[n].requests
 	}
@@ -78,7 +78,7 @@ func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
 			memory += ipc.Size(member.Memory())
 		}
 	}
-	done.requests, done.loop = i.group.needs.Requests.Work(i.launch.Serial)
+	done.requests, done.loop = i.observer.work()
 	return done, memory
 }
 
@@ -90,8 +90,8 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	var survey port.Survey
 	var e endpoints
 	for _, i := range g.instances {
-		i.actor.Call(func() { e, load.Eager = i.sockets.endpoints(), i.found.Node != "" })
-		if keys = append(keys, i.key); e.private != 0 {
+		i.actor.Call(func() { e, load.Eager = i.sockets.endpoints(), i.run.found.Node != "" })
+		if keys = append(keys, i.run.key); e.private != 0 {
 			load.Connections += survey.QueuedOn(e.private)
 		}
 	}
@@ -103,7 +103,7 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	load.Connections += group.needs.Ports.Waiting(keys)
 	load.Jobs, load.InHand = jobs.Waiting, load.InHand+jobs.InHand
 	load.Used, g.lastJob = jobs.Serial != g.lastJob, jobs.Serial
-	if len(keys) == 1 && first.launch.Revision.MaySleep() {
+	if len(keys) == 1 && first.run.launch.Revision.MaySleep() {
 		load.Used = g.visited(first) || load.Used
 	}
 	if needs.Sleepless {
@@ -115,7 +115,7 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 }
 
 func (g *Gauge) visited(i *Instance) bool {
-	visited, err := i.group.needs.Ports.Visited([]string{i.key})
+	visited, err := i.group.needs.Ports.Visited([]string{i.run.key})
 	if err != nil {
 		const blind = "gpm cannot see short connections here (%v), so it may sleep soon after one; --proxy avoids that"
 		g.warnOnce(fmt.Sprintf(blind, err))
@@ -126,7 +126,7 @@ func (g *Gauge) visited(i *Instance) bool {
 func (g *Gauge) warnOnce(caveat string) {
 	if caveat != "" && !slices.Contains(g.warned, caveat) {
 		g.warned = append(g.warned, caveat)
-		g.instances[0].report(events.Warn("%s", caveat))
+		g.instances[0].run.report(events.Warn("%s", caveat))
 	}
 }
 

@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"slices"
 	"sync"
 
 	"gpm/ipc"
@@ -11,7 +10,6 @@ import (
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/traffic"
 )
@@ -45,20 +43,14 @@ func NewGroup(needs Needs) *Group { return &Group{needs: needs} }
 type Group struct {
 	needs Needs
 
-	members   sync.Map   // by key, from the spawn until the whole tree has gone
-	leasing   sync.Mutex // spans the check that a port may be shared, and its lease
-	lastSpawn spawnTurn
+	members sync.Map   // by key, from the spawn until the whole tree has gone
+	leasing sync.Mutex // spans the check that a port may be shared, and its lease
+	spawns  spawnOrder
 }
 
-// spawnTurn is a spawn that has been asked for.
-type spawnTurn struct {
-	revision *revision.Revision
-	ended    chan struct{}
-}
-
-// Stalled is for an owner that seems to have stopped accepting. It does not wait.
-func (g *Group) Stalled(owner string) {
-	if i := g.member(owner); i != nil {
+// Stalled is called for a process that seems to have stopped accepting. It does not wait.
+func (g *Group) Stalled(key string) {
+	if i := g.member(key); i != nil {
 		i.actor.Post(i.sockets.auditSoon)
 	}
 }
@@ -69,32 +61,27 @@ func (g *Group) member(key string) *Instance {
 	return i
 }
 
+// release forgets an instance whose tree has gone, or that was never spawned.
+func (g *Group) release(r *run) {
+	g.needs.Shared.private.Release(r.key)
+	g.members.Delete(r.key)
+	if user := r.launch.Revision.Account; user != nil {
+		g.needs.Config.Exclude(user, g.runsAs)
+	}
+}
+
 // runsAs reports whether any of the app's processes belongs to a user.
 func (g *Group) runsAs(user *revision.Account) bool {
 	for _, found := range g.members.Range {
 		i, _ := found.(*Instance)
-		if account := i.launch.Revision.Account; account != nil && account.Uid == user.Uid {
+		if account := i.run.launch.Revision.Account; account != nil && account.Uid == user.Uid {
 			return true
 		}
 	}
 	return false
 }
 
-// heldBesides reports whether the process of another instance has a socket on an address.
-func (g *Group) heldBesides(id int, address addr.Address) bool {
-	for owner, leases := range g.needs.Ports.Leases() {
-		if other := g.member(owner); other != nil && other.launch.ID != id && holds(leases, address) {
-			return true
-		}
-	}
-	return false
-}
-
-func holds(leases []port.Lease, address addr.Address) bool {
-	return slices.ContainsFunc(leases, func(lease port.Lease) bool { return lease.Address == address })
-}
-
-// Freeze stops every instance's goroutine for good.
+// Freeze stops every instance's actor for good.
 func (g *Group) Freeze() {
 	for _, found := range g.members.Range {
 		if i, is := found.(*Instance); is {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
 )
@@ -16,31 +17,43 @@ const inFlightPause = 100 * time.Millisecond
 func (i *Instance) FinishRequests(by time.Time) {
 	i.actor.Post(func() {
 		ctx, cancel := context.WithDeadline(context.Background(), by)
-		if earlier := i.cancelDrain; earlier != nil { // A drain may still be under way.
-			i.cancelDrain = func() { earlier(); cancel() }
-		} else {
-			i.cancelDrain = cancel
+		endEarlier := i.run.endDrain // A drain may still be under way.
+		i.run.endDrain = func() {
+			endEarlier()
+			cancel()
 		}
 		e := i.sockets.endpoints()
-		addresses := slices.Clone(e.bound)
+		wait := requestWait{
+			addresses: slices.Clone(e.bound), tree: i.child.Tree, observer: i.observer,
+			logError: i.group.needs.Spawner.LogError,
+		}
 		for _, lease := range e.leases {
-			addresses = append(addresses, lease.Address)
+			wait.addresses = append(wait.addresses, lease.Address)
 		}
 		go func() {
 			defer cancel()
-			i.report(model.Drained{By: by, Open: i.awaitRequests(ctx, addresses)})
+			i.run.report(model.Drained{By: by, Open: wait.await(ctx)})
 		}()
 	})
 }
 
-// awaitRequests returns the number of connections that are still open.
-func (i *Instance) awaitRequests(ctx context.Context, addresses []addr.Address) (open int) {
+// requestWait waits for the requests that a process has in flight on some addresses.
+type requestWait struct {
+	addresses []addr.Address
+	tree      func() ([]proc.Process, error)
+	observer  observer
+	logError  func(error)
+}
+
+// await returns the number of connections that are still open.
+func (w requestWait) await(ctx context.Context) (open int) {
 	for ctx.Err() == nil {
-		tree, err := i.child.Tree()
-		i.group.needs.Spawner.LogError(err)
-		connections, err := new(port.Survey).Connections(tree, addresses)
-		i.group.needs.Spawner.LogError(err)
-		if open = len(connections); open == 0 || i.inFlight(ctx, addresses, connections) == 0 {
+		tree, err := w.tree()
+		w.logError(err)
+		connections, err := new(port.Survey).Connections(tree, w.addresses)
+		w.logError(err)
+		open = len(connections)
+		if open == 0 || w.inFlight(ctx, connections) == 0 {
 			break
 		}
 		select {
@@ -51,12 +64,10 @@ func (i *Instance) awaitRequests(ctx context.Context, addresses []addr.Address) 
 	return open
 }
 
-// inFlight asks Node's HTTP servers, which know. For any other server it goes by who has written last.
-func (i *Instance) inFlight(ctx context.Context, addresses []addr.Address, connections []uint64) int {
-	i.group.needs.Requests.ForgetInFlight(i.launch.Serial)
-	i.Tally(ctx)
-	if count, known := i.group.needs.Requests.InFlight(i.launch.Serial); known {
+// inFlight asks the observer. If the observer does not know, it goes by which side has written last.
+func (w requestWait) inFlight(ctx context.Context, connections []uint64) int {
+	if count, known := w.observer.inFlight(ctx); known {
 		return count
 	}
-	return port.InFlight(addresses, connections)
+	return port.InFlight(w.addresses, connections)
 }

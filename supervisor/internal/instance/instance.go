@@ -1,158 +1,149 @@
 // Package instance is one run of a revision: its spawn, sockets, readiness, health, drain and end.
 //
-// Each instance has a goroutine of its own, on which all looking and waiting is done. It decides nothing about
-// its fate: it reports what it finds as the model's events, and is told what to do. No method that tells it waits.
+// Each instance has an actor, on which its parts look at the process. An instance decides nothing about its own fate.
+// It reports what it finds as the model's events, and the app tells it what to do. No method that tells it waits.
 package instance
 
 import (
-	"context"
-	"reflect"
-	"sync"
 	"time"
 
 	"gpm/supervisor/internal/actor"
-	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/channel/hub"
-	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/keeper"
-	"gpm/supervisor/internal/revision"
 )
 
-// afterAdoption is the same for all instances, so that they share a scan.
-var afterAdoption = sync.OnceValue(func() time.Time { return time.Now().Add(time.Second) })
-
-// Instance is the daemon's end of a [model.Process].
+// Instance is the daemon's end of a [model.Process]. It joins the parts, and passes the app's orders to them.
 type Instance struct {
-	launch model.Launch
-	key    string
-	group  *Group
-	report func(model.Event)
-	actor  *actor.Actor
+	group *Group
+	actor *actor.Actor
+	run   *run
 
-	// These are set before the first event, and never change.
+	// These are set before the first event is reported, and never change.
 	child  *child.Child
 	member *hub.Member
-	custom hub.Custom
 
-	sighting sighting
+	// These parts are for any goroutine.
+	custom   hub.Custom
+	observer observer
+	checker  *checker
+	profiles *profiles
 
 	// The rest belongs to the actor.
-	clock           model.Clock
-	found, reported model.Findings
-	sockets         sockets
-	startup         startup
-	acceptChecks    acceptChecks
-	healthChecks    healthChecks
-	limitChecks     limitChecks
-	mode            requests.Mode
-	preloads        []*channel.Conn
-	mainThreads     map[int]*channel.Conn // those of the preloads, by pid
-	profiling       bool
-
-	serving, retired bool
-	drainBy          time.Time
-	cancelDrain      context.CancelFunc
-	cancelSpawn      context.CancelFunc // ends the wait for certificates
+	sockets  *sockets
+	startup  *startup
+	health   *healthChecks
+	limits   *limitChecks
+	preloads *preloads
 }
 
 // New returns an instance that has yet to be spawned or adopted. report must not wait.
 func (g *Group) New(launch model.Launch, report func(model.Event)) *Instance {
-	i := &Instance{launch: launch, key: g.needs.Spawner.KeyOf(launch.Serial), group: g, report: report}
-	i.actor, i.mainThreads = actor.New(i.pass), map[int]*channel.Conn{}
-	i.sockets = sockets{
-		launch: &i.launch, key: i.key, group: g, clock: &i.clock, found: &i.found,
-		promised: map[uint64]*channel.Conn{}, mayProbe: i.mayProbe,
+	needs := &g.needs
+	i := &Instance{group: g}
+	i.actor = actor.New(i.pass)
+	i.run = newRun(launch, needs.Spawner.KeyOf(launch.Serial), report, i.actor)
+
+	i.preloads = newPreloads(i.run)
+	i.observer = newObserver(i.run, i.preloads, needs.Requests)
+	i.sockets = newSockets(i.run, needs.Ports, g.lease, needs.Spawner.LogError)
+	i.checker = &checker{run: i.run, dial: needs.Ports.Dial, spawner: needs.Spawner, claim: i.preloads.claim}
+	i.health = &healthChecks{run: i.run, sockets: i.sockets, check: i.checker.checkHealth}
+	i.limits = &limitChecks{run: i.run, tree: i.sockets.tree, leases: i.sockets.leases}
+	i.startup = newStartup(i.run, i.sockets, i.health, &needs.Shared.listeners, i.LastLines)
+	i.profiles = &profiles{
+		run: i.run, preloads: i.preloads, awaitUnused: needs.Balancer.AwaitUnused,
+		disturbed: func() {
+			i.health.excuse()
+			i.limits.excuse()
+		},
 	}
 	return i
 }
 
-// Adopt takes over the process of an earlier daemon, as that left it.
+// Adopt takes over a process in the state in which an earlier daemon left it.
 func (i *Instance) Adopt(p *model.Process, entry keeper.Entry) {
-	i.group.members.Store(i.key, i)
+	i.group.members.Store(i.run.key, i)
 	i.actor.Call(func() {
-		i.found, i.reported = p.Findings, p.Findings
-		i.serving, i.retired, i.found.Ready = p.Serving(), !p.Live(), p.Serving()
+		r := i.run
+		r.found = p.Findings
+		r.reported = p.Findings
+		r.found.Ready = p.Serving()
+		r.serving = p.Serving()
+		r.retired = !p.Live()
 		i.attach(i.group.needs.Spawner.Adopt(i.spec(), entry))
-		if pid := i.found.Snapshot.PID; pid != 0 {
-			go i.awaitSnapshot(pid)
+		if pid := r.found.Snapshot.PID; pid != 0 {
+			go i.profiles.awaitSnapshot(pid)
 		}
-		if i.serving && !i.found.Incomplete { // Nothing waits for its further ports, and the daemon has more to do.
-			i.startup.resumes = afterAdoption()
+		if !r.serving && !r.retired {
+			i.startup.begin()
+			i.sockets.auditSoon()
 		}
-		if i.serving || i.retired {
-			return
-		}
-		i.found.Settling, i.found.Incomplete = i.startsUnsettled()
-		i.sockets.auditSoon()
 	})
-	i.group.needs.Config.Include(i.launch.Revision.Account)
+	i.group.needs.Config.Include(i.run.launch.Revision.Account)
 }
 
+// attach gives the parts the process, once that is spawned or adopted.
 func (i *Instance) attach(c *child.Child) {
-	i.child, i.sockets.child = c, c
-	i.member = i.group.needs.Hub.Join(i.launch.Index, c.Started)
-	if i.launch.Revision.Observer() != revision.ByNobody {
-		i.group.needs.Requests.Join(i.launch.Serial, i.launch.Index, i.launch.Number)
-	}
+	i.child = c
+	i.sockets.child = c
+	i.profiles.child = c
+	i.run.pid = c.Root.PID
+	i.run.started = c.Started
+	i.member = i.group.needs.Hub.Join(i.run.launch.Index, c.Started)
+	i.observer.begin()
 }
 
-// Member is its part in the app's messages.
+// Member returns the instance's part in the app's messages.
 func (i *Instance) Member() *hub.Member { return i.member }
 
-// Serve tells it that it has traffic.
+// LastLines waits until the output so far has been read, and returns its last lines.
+func (i *Instance) LastLines() []string { return i.child.Output.Flush() }
+
+// Serve tells the instance that it has traffic.
 func (i *Instance) Serve() {
 	i.actor.Post(func() {
-		i.serving, i.found.Ready = true, true
-		i.instruct(i.preloads...)
+		i.run.serving = true
+		i.run.found.Ready = true
+		i.preloads.instructAll()
 	})
 }
 
-// Inspect returns once it has reported where it listens now.
+// Inspect returns once the instance has reported where it listens now.
 func (i *Instance) Inspect() {
 	i.actor.Call(func() {
-		if i.child != nil && !i.retired {
+		if i.child != nil && !i.run.retired {
 			i.sockets.audit()
 			i.sockets.survey()
-			i.summarize()
-			i.publish()
+			i.startup.summarize()
+			i.run.publish()
 		}
 	})
 }
 
 // pass follows each batch of events with a look at where the process stands.
 func (i *Instance) pass(batch func()) {
-	i.clock, i.sockets.scanned = model.Clock{Now: time.Now()}, nil
+	r := i.run
+	r.clock = model.Clock{Now: time.Now()}
+	i.sockets.forgetTree()
 	batch()
 	if i.child == nil {
-		if i.retired && i.cancelSpawn != nil {
-			i.cancelSpawn()
-		}
 		return
 	}
-	if i.sockets.auditWhenDue() && !i.retired {
-		i.checkBound()
+	audited := i.sockets.auditWhenDue()
+	if audited && !r.retired {
+		i.startup.accepts.checkBound()
 	}
 	switch {
-	case i.retired, i.found.Snapshot.PID != 0:
-	case !i.serving:
-		i.judgeStart()
+	case r.retired, r.found.Snapshot.PID != 0:
+	case !r.serving:
+		i.startup.judge()
 	default:
-		i.followSettling()
-		i.checkHealth()
-		i.checkLimits()
-		i.publish()
+		i.startup.followSettling()
+		i.health.startWhenDue()
+		i.limits.checkWhenDue()
+		r.publish()
 	}
-	i.actor.WakeAt(i.clock.Alarm)
+	i.actor.WakeAt(r.clock.Alarm)
 }
-
-// publish reports the findings if they have changed. Their lists are replaced and never changed.
-func (i *Instance) publish() {
-	if !reflect.DeepEqual(i.found, i.reported) {
-		i.reported = i.found
-		i.report(i.found)
-	}
-}
-
-func (i *Instance) age(d time.Duration) bool { return i.clock.Reached(i.child.Started.Add(d)) }

@@ -13,8 +13,8 @@ const (
 	longestMarkWait            = 2 * time.Second
 )
 
-// listenerWatch lets all starting processes share one look at the machine's listeners.
-// The kernel announces no new one.
+// listenerWatch lets all starting processes share one look at the machine's listeners, as the kernel announces none.
+// A mark is a checksum of those listeners.
 type listenerWatch struct {
 	mu      sync.Mutex
 	mark    uint64
@@ -23,6 +23,7 @@ type listenerWatch struct {
 	timer   *time.Timer
 }
 
+// markWaiter is a process that waits for the mark to change.
 type markWaiter struct {
 	seen           uint64
 	started, until time.Time
@@ -30,25 +31,39 @@ type markWaiter struct {
 	wake           func()
 }
 
-// followListeners keeps up with the sockets that a process binds itself.
-// It hurries only while readiness depends on them.
-func (i *Instance) followListeners() {
-	s, watch := &i.startup, &i.group.needs.Shared.listeners
-	if s.awaitsMark || !i.sockets.needsSurvey() {
+// listenerFollower keeps up with the sockets that one process binds itself. It belongs to the actor.
+type listenerFollower struct {
+	*run
+	sockets *sockets
+	watch   *listenerWatch
+
+	mark    uint64 // at the last survey
+	waiting bool
+}
+
+// begin notes the listeners that are there before the spawn.
+func (f *listenerFollower) begin() { f.mark = f.watch.current() }
+
+// follow surveys the process if the machine's listeners have changed, and has a pass made at their next change.
+// It looks often only while readiness depends on the result.
+func (f *listenerFollower) follow() {
+	if f.waiting || !f.sockets.needsSurvey() {
 		return
 	}
-	if mark := watch.current(); mark != s.mark {
-		s.mark = mark
-		i.sockets.survey()
+	if mark := f.watch.current(); mark != f.mark {
+		f.mark = mark
+		f.sockets.survey()
 	}
-	w := markWaiter{s.mark, i.child.Started, i.clock.Now.Add(longestMarkWait), longestMarkPause, func() {
-		i.actor.Post(func() { s.awaitsMark = false })
-	}}
-	if i.serving && !i.found.Incomplete {
-		w.until, w.longestPause = w.started.Add(i.listenTimeout()), longestMarkWait
+	w := markWaiter{
+		seen: f.mark, started: f.started, until: f.clock.Now.Add(longestMarkWait), longestPause: longestMarkPause,
+		wake: func() { f.actor.Post(func() { f.waiting = false }) },
 	}
-	s.awaitsMark = true
-	watch.awaitChange(w)
+	if f.serving && !f.found.Incomplete {
+		w.until = f.started.Add(f.listenTimeout())
+		w.longestPause = longestMarkWait
+	}
+	f.waiting = true
+	f.watch.awaitChange(w)
 }
 
 func (l *listenerWatch) current() uint64 {
@@ -72,14 +87,15 @@ func (l *listenerWatch) awaitChange(w markWaiter) {
 	}
 }
 
-// look comes the sooner, the younger the youngest process is.
+// look wakes the waiters whose wait is over. The younger the youngest waiter is, the sooner the next look comes.
 func (l *listenerWatch) look() {
 	mark, pause := l.current(), longestMarkWait
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiters = slices.DeleteFunc(l.waiters, func(w markWaiter) bool {
 		over := w.seen != mark || l.taken.After(w.until)
-		if pause = min(pause, w.longestPause, max(l.taken.Sub(w.started)/10, markLife)); over {
+		pause = min(pause, w.longestPause, max(l.taken.Sub(w.started)/10, markLife))
+		if over {
 			w.wake()
 		}
 		return over

@@ -4,15 +4,16 @@ import (
 	"fmt"
 
 	"gpm/supervisor/internal/instance/health"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// spokenTo is what the proxy speaks to an address of the process, if it goes there.
-func (i *Instance) spokenTo(address addr.Address) health.Protocol {
+// spokenTo returns the protocol that the proxy speaks to an address of a process, or "" if the proxy goes elsewhere.
+func spokenTo(launch *model.Launch, found *model.Findings, address addr.Address) health.Protocol {
 	switch _, dialable := address.Dialable(); {
-	case i.found.Backend == "" || dialable != i.found.Backend:
+	case found.Backend == "" || dialable != found.Backend:
 		return ""
-	case i.launch.Revision.Spec.ProxyHTTP2:
+	case launch.Revision.Spec.ProxyHTTP2:
 		return health.HTTP2
 	}
 	return health.HTTP1

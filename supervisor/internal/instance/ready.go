@@ -14,95 +14,116 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// wondering is how long an operator waits before wondering what for.
-const wondering = 3 * time.Second
+// noticeableWait is how long a command waits before the operator is told what it waits for.
+const noticeableWait = 3 * time.Second
 
-// startup is what the first listen_timeout of a process needs to remember.
+// startup decides when a process is ready, and follows its ports until listen_timeout. It belongs to the actor.
 type startup struct {
-	mark       uint64 // of the machine's listeners, at the last survey
-	awaitsMark bool
-	resumes    time.Time      // when a new daemon goes on to follow its settling
-	told       []addr.Address // the addresses that have had their event
-	warnedFor  []addr.Address // those for which the warnings hold; nil before any
-	mentioned  bool           // the operator has been told what it lacks
-	failed     bool           // and has said so
-	rest       rest
-	boot       boot
+	*run
+	sockets   *sockets
+	health    *healthChecks
+	accepts   *acceptChecks
+	listeners *listenerFollower
+	clues     *clueFinder
+	lastLines func() []string
+
+	boot      boot
+	announced []addr.Address // the addresses that have had their event
+	warnedFor []addr.Address // the addresses for which the warnings were found; nil before the first look
+	mentioned bool           // the operator has been told what the process lacks
+	failed    bool           // the process has been reported as unfit
 }
 
-func (i *Instance) listenTimeout() time.Duration {
-	return time.Duration(i.launch.Revision.Spec.ListenTimeout)
+func newStartup(r *run, sockets *sockets, health *healthChecks, watch *listenerWatch, lastLines func() []string) *startup {
+	return &startup{
+		run: r, sockets: sockets, health: health, lastLines: lastLines,
+		accepts:   &acceptChecks{run: r, sockets: sockets, accepted: map[listening]bool{}},
+		listeners: &listenerFollower{run: r, sockets: sockets, watch: watch},
+		clues:     &clueFinder{run: r, sockets: sockets},
+	}
 }
 
-// startsUnsettled says whether more ports may follow readiness, and whether gpm would wait for them.
-func (i *Instance) startsUnsettled() (settling, incomplete bool) {
-	settling = !i.launch.Revision.IsJob()
-	return settling, settling && i.launch.Expected.Policy == readiness.Some
+// begin notes whether more ports may follow readiness, and whether gpm would wait for them.
+func (s *startup) begin() {
+	s.found.Settling = !s.launch.Revision.IsJob()
+	s.found.Incomplete = s.awaitsLatePorts()
 }
 
-func (i *Instance) mayProbe() bool {
-	return !i.retired && (!i.serving || i.found.Settling && (i.found.Incomplete || !i.found.Listens))
+func (s *startup) awaitsLatePorts() bool {
+	return !s.launch.Revision.IsJob() && s.launch.Expected.Policy == readiness.Some
 }
 
-// judgeStart finds out whether a process that has no traffic yet is ready, or has taken too long.
-func (i *Instance) judgeStart() {
-	i.followListeners()
-	i.summarize()
-	if why := i.acceptChecks.mismatch; why != "" {
-		if !i.startup.failed {
-			i.startup.failed = true
-			i.report(model.Unfit{Findings: i.found, Why: why, Output: i.child.Output.Flush()})
+// explainExit brings the findings up to date for a process that has exited.
+func (s *startup) explainExit(exit ipc.Exit, output []string) {
+	s.summarize()
+	s.clues.readOutput(output, &exit)
+	s.found.DiedOfCheck = exit.Code != 0 && exit.Signal == 0 && s.accepts.justBefore(exit.Time)
+}
+
+// judge finds out whether a process that has no traffic yet is ready, or has taken too long.
+func (s *startup) judge() {
+	s.listeners.follow()
+	s.summarize()
+	if why := s.accepts.mismatch; why != "" {
+		if !s.failed {
+			s.failed = true
+			s.report(model.Unfit{Findings: s.found, Why: why, Output: s.lastLines()})
 		}
 		return
 	}
-	lack := i.lack()
-	// While an audit is due, it may only be testing the port. A client that has woken it waits only for an accept.
-	woken := i.launch.Revision.MaySleep() && len(i.acceptChecks.accepted) > 0
-	testing := i.sockets.auditing() && !i.found.Ready && !woken
-	i.found.Ready = lack == "" && !testing && !i.mayYetListen()
-	if _, mayBe := i.startsUnsettled(); i.found.Ready {
-		i.found.Incomplete = mayBe && !i.found.Verdict.Complete()
-		i.noteWarnings()
+	lack := s.lack()
+	// While an audit is due, the process may only be probing its port.
+	// A process that a client has woken is spared that wait, as the test connection shows enough.
+	woken := s.launch.Revision.MaySleep() && s.accepts.begun()
+	testing := s.sockets.auditing() && !s.found.Ready && !woken
+	s.found.Ready = lack == "" && !testing && !s.mayYetListen()
+	if s.found.Ready {
+		s.found.Incomplete = s.awaitsLatePorts() && !s.found.Verdict.Complete()
+		s.noteWarnings()
 	}
-	i.publish()
-	if lack != "" && !i.startup.failed && i.age(i.listenTimeout()) {
-		i.startup.failed = true
-		output := i.child.Output.Flush()
-		i.readClues(output, nil)
+	s.publish()
+	if lack != "" && !s.failed && s.olderThan(s.listenTimeout()) {
+		s.failed = true
+		output := s.lastLines()
+		s.clues.readOutput(output, nil)
 		const late = "was not ready within listen_timeout (%s): %s%s"
-		why := fmt.Sprintf(late, i.launch.Revision.Spec.ListenTimeout, lack, i.sockets.endpoints().remedy())
-		i.report(model.Unfit{Findings: i.found, Why: why, Output: output})
+		why := fmt.Sprintf(late, s.launch.Revision.Spec.ListenTimeout, lack, s.sockets.endpoints().remedy())
+		s.report(model.Unfit{Findings: s.found, Why: why, Output: output})
 	}
 }
 
 // followSettling follows a process that was ready before it had all of its ports.
-// Its successor has until listen_timeout, so what this one does by then stands.
-func (i *Instance) followSettling() {
-	if !i.found.Settling || !i.clock.Reached(i.startup.resumes) {
+// A successor has until listen_timeout to open its ports, so the ports that this process has by then count.
+func (s *startup) followSettling() {
+	if !s.found.Settling {
 		return
 	}
-	over := i.age(i.listenTimeout())
+	over := s.olderThan(s.listenTimeout())
 	if over {
-		i.sockets.survey()
-	} else if i.found.Incomplete || !i.found.Listens {
-		i.followListeners()
+		s.sockets.survey()
+	} else if s.found.Incomplete || !s.found.Listens {
+		s.listeners.follow()
 	}
-	if !over && i.sockets.auditing() {
+	if !over && s.sockets.auditing() {
 		return
 	}
-	if i.summarize(); over {
-		i.found.Settling, i.found.Incomplete, i.startup.warnedFor = false, false, nil
-	} else if i.found.Incomplete {
-		i.found.Incomplete = !i.found.Verdict.Complete() || len(i.unaccepting()) > 0
+	s.summarize()
+	if over {
+		s.found.Settling = false
+		s.found.Incomplete = false
+		s.warnedFor = nil
+	} else if s.found.Incomplete {
+		s.found.Incomplete = !s.found.Verdict.Complete() || len(s.accepts.unaccepting()) > 0
 	}
-	if i.noteWarnings(); i.found.Incomplete {
-		i.mentionWait()
+	s.noteWarnings()
+	if s.found.Incomplete {
+		s.mentionWait()
 	}
 }
 
-// summarize brings the findings in line with the sockets, and tells of each new address.
-func (i *Instance) summarize() {
-	e, f, r := i.sockets.endpoints(), &i.found, i.launch.Revision
+// summarize brings the findings in line with the sockets, and reports each new address.
+func (s *startup) summarize() {
+	e, f, r := s.sockets.endpoints(), &s.found, s.launch.Revision
 	f.Listens, f.Verdict = e.any(), e.judge()
 	f.Addresses, f.Fixed = e.public(e.all()), e.public(e.fixed())
 	f.Unsteered = !r.Observer().RoutesRequests() && slices.ContainsFunc(e.leases, func(lease port.Lease) bool {
@@ -113,22 +134,22 @@ func (i *Instance) summarize() {
 	case r.Spec.WaitReady || r.Checked():
 		f.Unproven = false
 	case r.Activated():
-		f.Unproven = len(i.acceptChecks.accepted) == 0
+		f.Unproven = !s.accepts.begun()
 	default: // A port of the kernel's choice is a debugger's or a helper's as often as a server's.
 		f.Unproven = !f.BindsItself && len(f.Fixed) == 0
 	}
-	i.findClues(e)
+	s.clues.readSockets(e)
 	for _, address := range e.all() {
-		if !slices.Contains(i.startup.told, address) {
-			i.startup.told = append(i.startup.told, address)
-			i.report(events.Emit(ipc.Event{Type: ipc.EventListening, Message: "listens on " + address.String()}))
+		if !slices.Contains(s.announced, address) {
+			s.announced = append(s.announced, address)
+			s.report(events.Emit(ipc.Event{Type: ipc.EventListening, Message: "listens on " + address.String()}))
 		}
 	}
 }
 
 // lack says what the process has yet to do within listen_timeout.
-func (i *Instance) lack() string {
-	r, f := i.launch.Revision, &i.found
+func (s *startup) lack() string {
+	r, f := s.launch.Revision, &s.found
 	if f.PrivatePort != 0 && f.Backend == "" {
 		where := "does not listen"
 		if len(f.Bound) > 0 {
@@ -137,14 +158,14 @@ func (i *Instance) lack() string {
 		return fmt.Sprintf("it %s on $PORT (%d); behind the proxy it must, "+
 			"unless --port names the one that is fixed in its code", where, f.PrivatePort)
 	}
-	switch unaccepting := i.unaccepting(); {
-	case !f.Verdict.Enough && !i.mayDrop():
-		i.mentionWait()
-		return i.sockets.endpoints().lacking()
-	case !f.Listens && (i.launch.Need > 0 || r.Health.URL != ""):
+	switch unaccepting := s.accepts.unaccepting(); {
+	case !f.Verdict.Enough && !s.mayDrop():
+		s.mentionWait()
+		return s.sockets.endpoints().lacking()
+	case !f.Listens && (s.launch.Need > 0 || r.Health.URL != ""):
 		return "it listens on no port"
-	case !f.Listens && i.startup.boot.siblingsListenOn != "":
-		return "it listens on no port, while its siblings listen on " + i.startup.boot.siblingsListenOn +
+	case !f.Listens && s.boot.siblingsListenOn != "":
+		return "it listens on no port, while its siblings listen on " + s.boot.siblingsListenOn +
 			"; if only some instances are meant to, give --accept-ports"
 	case r.Spec.WaitReady && !f.SaidReady:
 		return "it has not said that it is ready, which wait_ready asks for; " +
@@ -155,34 +176,36 @@ func (i *Instance) lack() string {
 	case len(unaccepting) > 0:
 		return "it listens on " + events.Join(unaccepting) + ", and accepts no connection there; " +
 			"raise listen_timeout if it is slow to load, or give --accept-check=false if that port is not for clients"
-	case r.Checked() && (!i.sockets.auditing() || f.Ready):
-		if i.checkHealth(); !i.healthChecks.passed {
+	case r.Checked() && (!s.sockets.auditing() || f.Ready):
+		s.health.startWhenDue()
+		if !s.health.passed {
 			return "its health check fails: " + cmp.Or(f.Sickness, "it has not answered yet")
 		}
 	}
 	return ""
 }
 
-// mayDrop reports whether an address that the operator has given up has had its time. The other checks get the rest.
-func (i *Instance) mayDrop() bool {
-	return i.launch.Expected.Policy == readiness.Any && i.found.Verdict.MissingPort == 0 && i.age(i.listenTimeout()/2)
+// mayDrop reports whether the wait is over for the addresses that the operator has allowed the process to drop.
+// They get half of listen_timeout, which leaves the other half for the other checks.
+func (s *startup) mayDrop() bool {
+	return s.launch.Expected.Policy == readiness.Any && s.found.Verdict.MissingPort == 0 && s.olderThan(s.listenTimeout()/2)
 }
 
-// mentionWait tells the operator once what a command waits for, when the wait is long enough to wonder.
-func (i *Instance) mentionWait() {
-	if !i.startup.mentioned && !i.found.Verdict.Complete() && i.age(wondering) {
-		i.startup.mentioned = true
-		limit := i.launch.Revision.Spec.ListenTimeout
-		i.report(events.Say("waiting for it to listen on %s; listen_timeout is %s", i.found.Verdict.Lacks(), limit))
+// mentionWait tells the operator once what a command waits for, when the wait has become noticeable.
+func (s *startup) mentionWait() {
+	if !s.mentioned && !s.found.Verdict.Complete() && s.olderThan(noticeableWait) {
+		s.mentioned = true
+		limit := s.launch.Revision.Spec.ListenTimeout
+		s.report(events.Say("waiting for it to listen on %s; listen_timeout is %s", s.found.Verdict.Lacks(), limit))
 	}
 }
 
 // noteWarnings looks for caveats again whenever the addresses have changed.
-func (i *Instance) noteWarnings() {
-	if i.startup.warnedFor == nil || !slices.Equal(i.startup.warnedFor, i.found.Addresses) {
-		i.startup.warnedFor = append([]addr.Address{}, i.found.Addresses...)
-		c := caveats{i.sockets.endpoints(), &i.found, i.child.Root.PID, i.sockets.tree}
-		i.found.OwnPaths = c.unsharedPaths()
-		i.found.Warnings, i.found.Unreachable = c.list(), c.unreachable()
+func (s *startup) noteWarnings() {
+	if s.warnedFor == nil || !slices.Equal(s.warnedFor, s.found.Addresses) {
+		s.warnedFor = append([]addr.Address{}, s.found.Addresses...)
+		c := caveats{s.sockets.endpoints(), &s.found, s.pid, s.sockets.tree}
+		s.found.OwnPaths = c.unsharedPaths()
+		s.found.Warnings, s.found.Unreachable = c.list(), c.unreachable()
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/handlers"
 	"gpm/supervisor/internal/process/launcher"
 	"gpm/supervisor/internal/process/proc"
@@ -13,17 +14,13 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// planSignals plans a stop in which the whole tree is asked to exit.
-func (i *Instance) planSignals(spec *ipc.Spec, tree []proc.Process) []stopsignal.Step {
-	return plan(spec, tree, i.child.Root.PID, i.child.Leases(), i.child.Inspector())
-}
-
 // PlanForSurvivors plans the stop of a tree that a killed keeper has left.
 func PlanForSurvivors(spec *ipc.Spec, tree []proc.Process, root int) []stopsignal.Step {
-	return plan(spec, tree, root, nil, proc.Inspect)
+	return planForTree(spec, tree, root, nil, proc.Inspect)
 }
 
-func plan(
+// planForTree plans a stop in which the whole tree is asked to exit.
+func planForTree(
 	spec *ipc.Spec, tree []proc.Process, root int, leases []port.Lease, inspect handlers.Inspector,
 ) []stopsignal.Step {
 	examined := examineWithArgs(tree, leases)
@@ -33,14 +30,15 @@ func plan(
 	return stopsignal.Choose(examined, root, handlers.Of(tree, inspect))
 }
 
-// rootSignal chooses the signal for a stop without treekill.
-func (i *Instance) rootSignal(spec *ipc.Spec, tree []proc.Process) stopsignal.Step {
-	root := i.child.Root.PID
+// planForRoot chooses the signal for a stop without treekill.
+func planForRoot(
+	spec *ipc.Spec, tree []proc.Process, root int, leases []port.Lease, inspect handlers.Inspector,
+) stopsignal.Step {
 	if spec.KillSignal != 0 {
 		return stopsignal.Step{PID: root, Signal: syscall.Signal(spec.KillSignal)}
 	}
-	handling := handlers.Of(tree, i.child.Inspector())
-	return stopsignal.ForRoot(examineWithArgs(tree, i.child.Leases()), root, handling)
+	handling := handlers.Of(tree, inspect)
+	return stopsignal.ForRoot(examineWithArgs(tree, leases), root, handling)
 }
 
 // examineWithArgs also reads the arguments of a process on its own, as they may name a known server.
@@ -52,12 +50,12 @@ func examineWithArgs(tree []proc.Process, leases []port.Lease) launcher.Tree {
 	return examined
 }
 
-// noteSignal returns a function that logs the first signal of a stop whose choice is not obvious.
-func (i *Instance) noteSignal() func(stopsignal.Step) {
+// noteFirstSignal returns a function that logs the first signal of a stop whose choice is not obvious.
+func noteFirstSignal(report func(model.Event)) func(stopsignal.Step) {
 	var once sync.Once
 	return func(step stopsignal.Step) {
 		if step.Why != "" {
-			once.Do(func() { i.report(events.Note("sent %s to pid %d: %s", ipc.Signal(step.Signal), step.PID, step.Why)) })
+			once.Do(func() { report(events.Note("sent %s to pid %d: %s", ipc.Signal(step.Signal), step.PID, step.Why)) })
 		}
 	}
 }

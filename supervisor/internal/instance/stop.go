@@ -2,71 +2,52 @@ package instance
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/channel"
+	"gpm/logs"
+	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/kill"
 	"gpm/supervisor/internal/process/proc"
-	"gpm/supervisor/internal/traffic"
 )
 
-// Drain reports when the process has no client and no job left, or at the deadline.
-func (i *Instance) Drain(by time.Time) {
+// Stop asks the tree to exit, kills what is left at the deadline, and reports the tree's end.
+// asked is set if an earlier daemon has already asked. A process that has yet to be spawned never is.
+func (i *Instance) Stop(spec *ipc.Spec, by time.Time, asked bool) {
 	i.spareCallers()
 	i.actor.Post(func() {
-		i.retire()
-		ctx, cancel := context.WithDeadline(context.Background(), by)
-		i.cancelDrain = cancel
-		leaver := traffic.Leaver{Child: i.child, Index: i.launch.Index, BindsItself: mayBindItself(&i.launch, &i.found)}
-		leaver.Tell = func() (told []*channel.Conn) {
-			i.actor.Call(func() {
-				i.drainBy, told = by, slices.Clone(i.preloads)
-				i.instruct(told...)
-			})
-			i.member.AwaitIdle(ctx)
-			return told
+		i.run.retire()
+		if i.child == nil {
+			i.failSpawn(context.Canceled)
+			return
+		}
+		launch := &i.run.launch
+		s := stop{
+			child: i.child, spec: spec, deadline: by, asked: asked, post: i.member.Post, report: i.run.report,
+			output: i.group.Output(launch.Revision, launch.ID, launch.Index),
 		}
 		go func() {
-			defer cancel()
-			i.report(model.Drained{By: by, Open: i.group.needs.Balancer.Drain(ctx, leaver)})
+			s.run()
+			i.actor.Post(i.gone)
 		}()
 	})
 }
 
-// Stop asks the tree to exit, unless an earlier daemon has, kills what is left at the deadline, and reports its end.
-func (i *Instance) Stop(spec *ipc.Spec, by time.Time, asked bool) {
-	i.spareCallers()
-	i.actor.Post(func() {
-		if i.retire(); i.child != nil {
-			go i.end(spec, by, asked)
-		}
-	})
-}
-
-func (i *Instance) retire() {
-	i.retired = true
-	for _, cancel := range []context.CancelFunc{i.cancelDrain, i.healthChecks.cancel, i.acceptChecks.cancel} {
-		if cancel != nil {
-			cancel()
-		}
-	}
-}
-
+// exited reports the end of the first process. Its descendants may still be there.
 func (i *Instance) exited() {
-	i.retire()
-	exit, output := i.child.Exit, i.child.Output.Flush()
-	i.summarize()
-	i.readClues(output, &exit)
-	i.found.DiedOfCheck = exit.Code != 0 && exit.Signal == 0 && i.acceptChecks.justBefore(exit.Time)
-	i.report(model.Exited{Findings: i.found, Exit: exit, Output: output, Before: i.vitals()})
+	r := i.run
+	r.retire()
+	exit, output := i.child.Exit, i.LastLines()
+	i.startup.explainExit(exit, output)
+	r.report(model.Exited{Findings: r.found, Exit: exit, Output: output, Before: vitals(i.child.Peak, i.observer)})
 }
 
-func (i *Instance) vitals() *ipc.Vitals {
-	v := ipc.Vitals{Memory: i.child.Peak}
-	if counted, loop := i.group.needs.Requests.Describe(i.launch.Serial); counted != nil && counted.Total > 0 {
+// vitals returns what is known of a process just before its exit, or nil.
+func vitals(peak ipc.Size, o observer) *ipc.Vitals {
+	v := ipc.Vitals{Memory: peak}
+	if counted, loop := o.describe(); counted != nil && counted.Total > 0 {
 		v.Requests, v.EventLoop = counted, loop
 	}
 	if v == (ipc.Vitals{}) {
@@ -75,41 +56,77 @@ func (i *Instance) vitals() *ipc.Vitals {
 	return &v
 }
 
-// end has a goroutine of its own.
-func (i *Instance) end(spec *ipc.Spec, by time.Time, asked bool) {
-	ties := i.child.Ties()
-	relay := kill.Relay{Sending: i.noteSignal()}
+// gone lets go of everything once the whole tree has ended.
+func (i *Instance) gone() {
+	i.child.Release()
+	i.member.Leave()
+	i.observer.end()
+	i.group.release(i.run)
+	i.run.report(model.Gone{})
+}
+
+// stop ends the tree of one process.
+type stop struct {
+	child    *child.Child
+	spec     *ipc.Spec
+	deadline time.Time
+	asked    bool // an earlier daemon has asked the tree to exit
+	// post sends a line to the process's channel.
+	post   func(line []byte) error
+	report func(model.Event)
+	// output is where the lines of a spared script go.
+	output logs.Output
+}
+
+// run returns once the tree has gone, but for the scripts that are spared.
+func (s *stop) run() {
+	ties := s.child.Ties()
+	relay := kill.Relay{Sending: noteFirstSignal(s.report)}
 	ladder := kill.Ladder{
-		Find: i.child.Remains, Follow: relay.Follow, Deadline: by, Exited: i.child.Exited,
+		Find: s.child.Remains, Follow: relay.Follow, Deadline: s.deadline, Exited: s.child.Exited,
+		Ask: func(tree []proc.Process) { s.ask(&relay, tree) },
 		Killing: func(survivor proc.Process) {
-			i.report(model.Killed{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
-			i.child.KillCgroup()
+			s.report(model.Killed{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
+			s.child.KillCgroup()
 		},
 		Stuck: func(survivor proc.Process) {
-			i.report(model.Stuck{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
+			s.report(model.Stuck{Survivor: model.Survivor{PID: survivor.PID, Name: survivor.Name}})
 		},
 	}
-	ladder.Ask = func(tree []proc.Process) {
-		switch {
-		case asked:
-		// One that cannot hear the message gets the signal.
-		case spec.ShutdownWithMessage && i.member.Post([]byte(`"shutdown"`+"\n")) == nil:
-		case spec.Treekill:
-			relay.Begin(i.planSignals(spec, tree), tree)
-		default:
-			step := i.rootSignal(spec, tree)
-			relay.Sending(step)
-			_ = i.child.Signal(step.Signal) // It may have exited.
+	ladder.Run()
+	<-s.child.Exited
+	if ties != nil {
+		ties.Cut(s.output)
+		s.noteSparedScripts()
+	}
+}
+
+// ask asks the tree to exit. A process that cannot hear the shutdown message gets the signal.
+func (s *stop) ask(relay *kill.Relay, tree []proc.Process) {
+	if s.asked {
+		return
+	}
+	if s.spec.ShutdownWithMessage {
+		if err := s.post([]byte(`"shutdown"` + "\n")); err == nil {
+			return
 		}
 	}
-	ladder.Run()
-	<-i.child.Exited
-	i.leaveScripts(ties)
-	i.actor.Post(func() {
-		i.child.Release()
-		i.member.Leave()
-		i.group.needs.Requests.Leave(i.launch.Serial)
-		i.release()
-		i.report(model.Gone{})
-	})
+	root, leases := s.child.Root.PID, s.child.Leases()
+	if s.spec.Treekill {
+		relay.Begin(planForTree(s.spec, tree, root, leases, s.child.Inspector()), tree)
+		return
+	}
+	step := planForRoot(s.spec, tree, root, leases, s.child.Inspector())
+	relay.Sending(step)
+	_ = s.child.Signal(step.Signal) // It may have exited.
+}
+
+func (s *stop) noteSparedScripts() {
+	noted := map[int]bool{}
+	for _, script := range s.child.Spared() {
+		if first := script.First; !noted[first.PID] {
+			noted[first.PID] = true
+			s.report(events.Note("left %s (pid %d) running, as its own command stopped the app", first.Name, first.PID))
+		}
+	}
 }

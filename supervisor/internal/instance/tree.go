@@ -7,6 +7,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/node/preload"
 	"gpm/supervisor/internal/process/launcher"
 	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/process/usage"
@@ -39,15 +40,17 @@ func leaseHolders(tree []proc.Process, leases []port.Lease) (pids []int) {
 	return pids
 }
 
-// Signal returns the pids that it has reached. Behind a package manager, those are the server's in any case.
+// Signal sends a signal to the first process, or with toServer to the servers, and returns the pids that it has reached.
+// Behind a package manager, the signal always goes to the servers.
 // It is for any goroutine, once the process is spawned.
 func (i *Instance) Signal(signal ipc.Signal, toServer bool) ([]int, error) {
 	pids := []int{i.child.Root.PID}
-	if toServer || i.launch.Revision.Wraps() {
+	if toServer || i.run.launch.Revision.Wraps() {
 		tree, err := i.child.Tree()
 		if err != nil {
 			return nil, err
-		} else if toServer {
+		}
+		if toServer {
 			pids = examine(tree, i.child.Leases(), new(port.Survey)).Servers(pids[0])
 		} else if servers := leaseHolders(tree, i.child.Leases()); len(servers) > 0 {
 			pids = servers
@@ -63,21 +66,26 @@ func (i *Instance) Signal(signal ipc.Signal, toServer bool) ([]int, error) {
 
 // SignalConfig sends config_signal.
 func (i *Instance) SignalConfig() {
-	i.actor.Post(func() { _, _ = i.Signal(i.launch.Revision.Spec.ConfigSignal, false) }) // It may have exited.
+	i.actor.Post(func() {
+		if i.child != nil {
+			_, _ = i.Signal(i.run.launch.Revision.Spec.ConfigSignal, false) // The process may have exited.
+		}
+	})
 }
 
 // Measure fills in where the process listens and what it uses. It is for any goroutine, once the process is spawned.
 func (i *Instance) Measure(row *ipc.Instance, found *model.Findings, leases []port.Lease, snapshot *usage.Snapshot) {
 	tree := snapshot.Table.Tree(i.child.Root)
-	e := endpoints{launch: &i.launch, private: found.PrivatePort, leases: leases}
-	if mayBindItself(&i.launch, found) {
-		e.bound = i.sighting.bound(tree, i.launch.Index, &snapshot.Survey)
+	e := endpoints{launch: &i.run.launch, private: found.PrivatePort, leases: leases}
+	if mayBindItself(&i.run.launch, found) {
+		listening, _ := snapshot.Survey.Listening(tree)
+		e.bound = preload.WithoutInspector(listening, i.run.launch.Index, tree)
 	}
 	for _, address := range e.public(e.all()) {
 		row.Addresses = append(row.Addresses, address.String())
 	}
 	row.ServerPIDs = examine(tree, leases, &snapshot.Survey).Servers(i.child.Root.PID)
-	i.describeRequests(row, found)
+	describeRequests(row, i.observer, i.run.launch.Revision, found)
 	row.Custom = i.custom.Get()
 	snapshot.Measure(row, i.child.Root, e.all())
 }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"gpm/logs"
+	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/watch"
 )
 
@@ -51,12 +52,12 @@ func isSuffix(rest, file string) bool {
 	return rest == "" || after != rest && filepath.Ext(file) != "" || strings.IndexFunc(after, unicode.IsDigit) == 0
 }
 
-func (i *Instance) listFiles(output logs.Output) {
-	r, all := i.launch.Revision, &i.group.needs.Shared.written
+func (g *Group) listFiles(launch *model.Launch, output logs.Output) {
+	r, all := launch.Revision, &g.needs.Shared.written
 	for _, file := range output.Copies {
 		all.add(file.Path, r.Spec.Name)
 	}
-	if path := PIDFile(r, i.launch.ID); path != "" {
+	if path := PIDFile(r, launch.ID); path != "" {
 		all.add(path, r.Spec.Name)
 	}
 }

@@ -21,20 +21,22 @@ import (
 
 // A process asks for its sockets through the handoff filter, or through the preload.
 
-// called answers a call that the filter has stopped.
-func (s *sockets) called(call handoff.Call) {
+// answer answers a bind(), listen() or connect() that the filter has intercepted.
+func (s *sockets) answer(call handoff.Call) {
 	var answer handoff.Answer
 	var files []int
-	ours := slices.ContainsFunc(s.child.Leases(), func(lease port.Lease) bool { return lease.Inode == call.Inode })
+	ours := slices.ContainsFunc(s.leases(), func(lease port.Lease) bool { return lease.Inode == call.Inode })
 	asked := addr.TCP(call.Address, call.V6Only)
 	switch binding := call.Address.IsValid(); {
 	case call.Connects:
-		if answer.Last = !s.mayProbe(); s.hides(addr.Address{TCP: call.Address}) {
+		answer.Last = !s.mayProbe()
+		if s.hides(addr.Address{TCP: call.Address}) {
 			answer.Errno = syscall.ECONNREFUSED
 		}
-	case ours: // It is bound and listens already, and with a longer queue than most programs ask for.
-		if answer.Done = true; !binding && s.promised[call.Inode] == nil {
-			s.ports().Listening(s.key, call.Inode, nil)
+	case ours: // gpm's socket is bound and listens already, with a longer queue than most programs ask for.
+		answer.Done = true
+		if !binding && s.promised[call.Inode] == nil {
+			s.ports.Listening(s.key, call.Inode, nil)
 			s.auditSoon()
 		}
 	case !binding:
@@ -49,7 +51,7 @@ func (s *sockets) called(call handoff.Call) {
 			answer.Errno = errnoOf(err)
 		}
 	}
-	s.group.needs.Spawner.LogError(s.child.Answer(call, answer, files...))
+	s.logError(s.child.Answer(call, answer, files...))
 	fds.Close(files...)
 }
 
@@ -61,11 +63,11 @@ func (s *sockets) socketFor(call handoff.Call, asked addr.Address) (int, error) 
 	return fd, err
 }
 
-// heard takes what the preload says of sockets.
-func (s *sockets) heard(conn *channel.Conn, m channel.Message) {
+// hear takes what the preload says of sockets.
+func (s *sockets) hear(conn *channel.Conn, m channel.Message) {
 	switch m.Type {
 	case channel.Listen, channel.Reserve:
-		s.asked(conn, m)
+		s.answerListen(conn, m)
 	case channel.Probe:
 		answer := channel.Message{Type: channel.Probe, Last: !s.mayProbe()}
 		if target, err := addressIn(m); err == nil && s.hides(target) {
@@ -73,31 +75,33 @@ func (s *sockets) heard(conn *channel.Conn, m channel.Message) {
 		}
 		_ = conn.Send(answer) // It may have hung up.
 	case channel.Listening:
-		if delete(s.promised, m.Socket); m.Socket == 0 {
+		delete(s.promised, m.Socket)
+		if m.Socket == 0 {
 			s.found.BindsItself = true
 		} else {
-			s.ports().Listening(s.key, m.Socket, conn)
+			s.ports.Listening(s.key, m.Socket, conn)
 		}
 	case channel.Closed:
 		delete(s.promised, m.Socket)
-		s.ports().Release(s.key, func(lease port.Lease) bool { return lease.Inode == m.Socket && lease.PID == m.PID })
+		s.ports.Release(s.key, func(lease port.Lease) bool { return lease.Inode == m.Socket && lease.PID == m.PID })
 	}
 }
 
-// asked answers a request for a socket. One that the preload only reserves, it asks for again by name.
-func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
-	wanted, _ := addressIn(m) // leaseAsked reports one that is malformed.
+// answerListen answers the preload's request for a socket.
+// The preload gets no descriptor for a socket that it only reserves, and asks for that socket again by its inode.
+func (s *sockets) answerListen(conn *channel.Conn, m channel.Message) {
+	wanted, _ := addressIn(m) // leaseAsked reports an address that is malformed.
 	private, replaced := s.standIn(wanted)
 	if !m.UDP && s.found.PrivatePort != 0 && private.TCP.Port() == s.found.PrivatePort {
 		s.suspected = health.Protocol(m.Protocol)
 	}
-	if replaced { // Node binds it.
+	if replaced { // Node binds the stand-in itself.
 		host, refusal := private.TCP.Addr().Unmap().String(), unix.ErrnoName(syscall.EPERM)
 		answer := channel.Message{Type: channel.Socket, ID: m.ID, Error: refusal, Host: host, Port: private.TCP.Port()}
 		_ = conn.Send(answer) // It may have hung up.
 		return
 	}
-	lease, fd, err := s.ports().Copy(s.key, m.Socket)
+	lease, fd, err := s.ports.Copy(s.key, m.Socket)
 	if err != nil {
 		lease, fd, err = s.leaseAsked(m)
 	}
@@ -111,7 +115,7 @@ func (s *sockets) asked(conn *channel.Conn, m channel.Message) {
 	s.promised[lease.Inode] = conn
 	files := []int{fd}
 	if m.Type == channel.Reserve {
-		s.ports().AskMode(lease.Address, os.FileMode(m.Mode).Perm())
+		s.ports.AskMode(lease.Address, os.FileMode(m.Mode).Perm())
 		fds.Close(fd)
 		files = nil
 	}
@@ -128,18 +132,19 @@ func (s *sockets) leaseAsked(m channel.Message) (port.Lease, int, error) {
 	return s.lease(m.PID, address, m.Reuse)
 }
 
-// hides reports whether the process must find an address free although gpm holds it, as it is about to listen there.
+// hides reports whether a probe of the process must find an address free, although gpm holds the address.
+// The process is then about to listen there.
 func (s *sockets) hides(target addr.Address) bool {
 	e := s.endpoints()
 	switch {
-	case !s.mayProbe() || !slices.ContainsFunc(s.ports().Addresses(), target.SamePort) || !port.IsLocal(target):
+	case !s.mayProbe() || !slices.ContainsFunc(s.ports.Addresses(), target.SamePort) || !port.IsLocal(target):
 		return false
 	case holdsPort(e.leases, target):
 		return false
-	case len(s.launch.Expected.Addresses) > 0 && e.judge().Complete(): // That is a sibling's own port.
+	case len(s.launch.Expected.Addresses) > 0 && e.judge().Complete(): // The target is a sibling's own port.
 		return false
 	}
-	// One that is online without a port may be a sibling's client.
+	// A process that is online without a port may be a sibling's client.
 	hidden := !s.found.Ready || s.found.Incomplete || !s.found.Clues.Probed
 	s.found.Clues.Probed = true
 	return hidden

@@ -1,0 +1,35 @@
+package instance
+
+import (
+	"context"
+	"time"
+
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/traffic"
+)
+
+// Drain reports when the process has no client and no call left, or at the deadline.
+func (i *Instance) Drain(by time.Time) {
+	i.spareCallers()
+	i.actor.Post(func() {
+		r := i.run
+		r.retire()
+		ctx, cancel := context.WithDeadline(context.Background(), by)
+		r.endDrain = cancel
+		leaver := traffic.Leaver{Child: i.child, Index: r.launch.Index, BindsItself: mayBindItself(&r.launch, &r.found)}
+		leaver.Tell = func() []*channel.Conn {
+			told := i.observer.dismissClients(by)
+			i.member.AwaitIdle(ctx)
+			return told
+		}
+		go func() {
+			defer cancel()
+			r.report(model.Drained{By: by, Open: i.group.needs.Balancer.Drain(ctx, leaver)})
+		}()
+	})
+}
+
+// spareCallers keeps a script that the app has started from being stopped by the script's own command.
+// It runs in the goroutine that tells the instance to leave, as the command may end before the actor's next turn.
+func (i *Instance) spareCallers() { i.group.needs.Spawner.SpareCallers(i.run.key) }
