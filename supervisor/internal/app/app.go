@@ -15,6 +15,7 @@ import (
 	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/ingress"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
@@ -36,7 +37,7 @@ type App struct {
 	neighbours  Neighbours
 	spawner     *child.Spawner
 	ports       *port.Set
-	balancer    traffic.Balancer
+	balancer    *ingress.App
 	hub         *hub.Hub
 	requests    *requests.Meter
 	logs        *logs.Store

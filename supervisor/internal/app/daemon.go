@@ -8,6 +8,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events/bus"
+	"gpm/supervisor/internal/ingress"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/keeper"
@@ -15,7 +16,6 @@ import (
 	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/process/usage"
 	"gpm/supervisor/internal/sockets/addr"
-	"gpm/supervisor/internal/traffic"
 )
 
 // Neighbours is the little that an app knows of the other apps.
@@ -44,14 +44,14 @@ type Daemon struct {
 	needs      Needs
 	neighbours Neighbours
 	instances  instance.Shared
-	doors      traffic.Doors
+	proxies    *ingress.Manager
 	bus        bus.Bus
 	meter      usage.Meter
 }
 
 // NewDaemon returns a daemon that has no app yet.
 func NewDaemon(needs Needs, neighbours Neighbours) *Daemon {
-	return &Daemon{needs: needs, neighbours: neighbours}
+	return &Daemon{needs: needs, neighbours: neighbours, proxies: ingress.NewManager()}
 }
 
 // Home returns gpm's home folder.

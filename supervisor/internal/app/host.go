@@ -73,11 +73,11 @@ func (h *host) ClosePorts() error {
 }
 
 func (h *host) OpenPorts(r *revision.Revision) error {
-	return h.aside(func(context.Context) error {
+	return h.aside(func(ctx context.Context) error {
 		if err := resolve.CheckFiles(r); err != nil {
 			return err
 		}
-		return h.app.balancer.Open(r)
+		return h.app.balancer.Open(ctx, r)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hook"
+	"gpm/supervisor/internal/ingress"
 	"gpm/supervisor/internal/instance"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
@@ -28,8 +29,7 @@ type Entries = []keeper.Entry
 
 // New returns an app of which the keeper has nothing. A command or Wake must follow.
 func (d *Daemon) New(state *model.App) *App {
-	a, _ := d.assemble(state, store.Record{})
-	return a
+	return d.assemble(state, store.Record{})
 }
 
 // Restore rebuilds an app that the keeper holds, and acts on nothing until resume is called.
@@ -46,23 +46,22 @@ func (d *Daemon) Restore(entries Entries, ids *model.IDs) (_ *App, resume func()
 	state := held.App
 	state.Clock.Now = time.Now()
 	state.Adopt(ids)
-	a, proxy := d.assemble(state, held.Record)
+	a := d.assemble(state, held.Record)
 	if err := adoptSockets(a.ports, held); err != nil {
 		return nil, nil, err
 	}
-	if plan := traffic.PlanOf(state, a.key, a.knock); len(held.Proxies) > 0 || plan.Proxies != nil {
-		proxy.Restoring()
-	}
+	a.balancer.BeginRestore(traffic.PlanOf(state, a.key, a.knock), held.Proxies)
 	return a, func() {
 		a.actor.Call(func() { // The app's first pass must find all of its processes.
 			for _, p := range state.Processes {
 				a.newInstance(p).Adopt(p, held.Entries[p.Serial])
 			}
 			for _, process := range held.Proxies {
-				proxy.Adopt(process, held.Entries[process.Serial])
+				a.balancer.Adopt(process, held.Entries[process.Serial])
 			}
 			a.scheduler.Resume()
-			a.steps = append(a.steps, a.spawner.ReleaseOrphans)
+			// A new proxy's socket would pass for an orphan, so no proxy starts before the orphans are released.
+			a.steps = append(a.steps, a.spawner.ReleaseOrphans, a.balancer.EndRestore)
 		})
 	}, nil
 }
@@ -85,14 +84,16 @@ func (d *Daemon) restoreProxies(key store.Key, held *store.Held) (resume func(),
 	}
 	spawner := d.newSpawner(name, key, d.needs.Logs.Open(name), ports)
 	sockets := traffic.Sockets{Ports: ports, LogError: spawner.LogError, Rebalancer: new(traffic.Rebalancer)}
-	proxy := d.doors.NewProxy(spawner, sockets, traffic.Reporter{})
-	proxy.Restoring()
+	owner := d.proxies.NewApp(spawner, sockets, ingress.Reporter{})
+	plan := traffic.Plan{Stopped: true}
+	owner.BeginRestore(plan, held.Proxies)
 	return func() {
 		for _, process := range held.Proxies {
-			proxy.Adopt(process, held.Entries[process.Serial])
+			owner.Adopt(process, held.Entries[process.Serial])
 		}
-		proxy.Steer(traffic.Plan{Stopped: true})
+		owner.Steer(plan)
 		spawner.ReleaseOrphans()
+		owner.EndRestore()
 	}, nil
 }
 
@@ -102,7 +103,7 @@ func (d *Daemon) newSpawner(name string, key store.Key, log *logs.Log, ports *po
 }
 
 // assemble makes the parts of an app, and gives each part what it needs.
-func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traffic.Proxy) {
+func (d *Daemon) assemble(state *model.App, inKeeper store.Record) *App {
 	name := state.Name()
 	a := &App{
 		Name: name, Created: state.Created, key: store.KeyOf(name), neighbours: d.neighbours, state: state,
@@ -119,17 +120,17 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) (*App, *traff
 
 	rebalancer := new(traffic.Rebalancer)
 	sockets := traffic.Sockets{Ports: a.ports, LogError: a.spawner.LogError, Rebalancer: rebalancer}
-	reporter := traffic.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: a.requests.Add}
-	proxy := d.doors.NewProxy(a.spawner, sockets, reporter)
-	a.balancer = proxy
+	reporter := ingress.Reporter{Tell: a.tell, Crashed: a.crashed, Counted: a.requests.Add}
+	a.balancer = d.proxies.NewApp(a.spawner, sockets, reporter)
 
 	config := d.needs.Dir.Config(a.key, state.Config.Data)
 	a.group = instance.NewGroup(instance.Needs{
 		Shared: &d.instances, Spawner: a.spawner, Dir: d.needs.Dir, Logs: a.logs, Publish: d.bus.Publish,
-		Ports: a.ports, Hub: a.hub, Config: config, Balancer: proxy, Rebalancer: rebalancer, Requests: a.requests,
+		Ports: a.ports, Hub: a.hub, Config: config, Balancer: a.balancer,
+		Rebalancer: rebalancer, Requests: a.requests,
 	})
 	a.committer = d.newCommitter(a, config, inKeeper)
-	return a, proxy
+	return a
 }
 
 func (d *Daemon) newCommitter(a *App, config *rundir.Config, inKeeper store.Record) *committer {

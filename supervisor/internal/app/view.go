@@ -167,11 +167,6 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 	for i := range described.Proxies {
 		described.Proxies[i].Name, described.Proxies[i].Namespace = a.Name, r.Spec.Namespace
 	}
-	if i := slices.IndexFunc(described.Proxies, func(p ipc.Instance) bool { return p.Uncounted != "" }); i >= 0 {
-		for n := range described.Instances {
-			described.Instances[n].Requests, described.Instances[n].Uncounted = nil, described.Proxies[i].Uncounted
-		}
-	}
 	if snapshot.Detailed {
 		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(a.ports), resolve.Unenforced(v.Revision))
 		described.RequestTotals, described.Inherited = a.requests.Totals(), r.Inherited()

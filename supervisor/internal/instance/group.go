@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"context"
 	"sync"
 
 	"gpm/ipc"
@@ -10,6 +11,7 @@ import (
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
+	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
 	"gpm/supervisor/internal/traffic"
 )
@@ -31,9 +33,19 @@ type Needs struct {
 	Ports      *port.Set
 	Hub        *hub.Hub
 	Config     *rundir.Config
-	Balancer   traffic.Balancer
+	Balancer   Balancer
 	Rebalancer *traffic.Rebalancer
 	Requests   *requests.Meter
+}
+
+// Balancer is what instances need of whatever steers their clients. [ingress.App] describes each method.
+type Balancer interface {
+	Open(context.Context, *revision.Revision) error
+	Certify(context.Context, *revision.Revision) (warnings []string, _ error)
+	Sharer(addr.Address) string
+	Drain(context.Context, traffic.Leaver) (open int)
+	AwaitUnused(ctx context.Context, key string)
+	InHand(ctx context.Context, keys []string) int
 }
 
 // NewGroup returns a group that has no instance yet.

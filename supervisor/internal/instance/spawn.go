@@ -39,7 +39,7 @@ func (i *Instance) Spawn() {
 
 // opener is what a spawn needs of the balancer.
 type opener interface {
-	Open(*revision.Revision) error
+	Open(context.Context, *revision.Revision) error
 	Certify(context.Context, *revision.Revision) (warnings []string, _ error)
 }
 
@@ -51,7 +51,7 @@ func prepareSpawn(of *run, turn spawnTurn, balancer opener) error {
 		return fmt.Errorf("it has not been built (%s); `gpm start` builds it", r.Unbuilt)
 	}
 	if r.Routing.TLS != nil {
-		if err := balancer.Open(r); err != nil { // The proxy answers the authority's challenges.
+		if err := balancer.Open(of.live, r); err != nil { // The proxy answers the authority's challenges.
 			return err
 		}
 		warnings, err := balancer.Certify(of.live, r)
@@ -65,7 +65,7 @@ func prepareSpawn(of *run, turn spawnTurn, balancer opener) error {
 	if err := turn.await(of.live); err != nil {
 		return err
 	}
-	return balancer.Open(r)
+	return balancer.Open(of.live, r)
 }
 
 // failSpawn reports, once, that the process will not run.

@@ -7,9 +7,28 @@ import (
 
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/node/preload"
+	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
 )
+
+// Leaver is a process to drain.
+type Leaver struct {
+	*child.Child
+	Index int
+	// BindsItself is set if the process may listen on sockets that are not gpm's.
+	BindsItself bool
+	// Tell asks the process to take no more clients, and returns the connections on which the process was told.
+	Tell func() []*channel.Conn
+}
+
+// grace is the part of a drain during which idle connections and handshakes are waited for.
+func grace(deadline time.Time) time.Duration { return time.Until(deadline) / 5 }
+
+// DrainMessage asks a preload or a proxy to end its connections by a deadline.
+func DrainMessage(deadline time.Time) channel.Message {
+	return channel.Message{Type: channel.Drain, GraceMS: max(grace(deadline).Milliseconds(), 1)}
+}
 
 // Drain waits for the handshakes that chose the process, then for its queues, then for the connections that it holds.
 func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {

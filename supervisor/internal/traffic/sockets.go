@@ -1,16 +1,10 @@
 package traffic
 
 import (
-	"context"
-
-	"gpm/ipc"
-	"gpm/supervisor/internal/process/usage"
-	"gpm/supervisor/internal/revision"
-	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// Sockets is the form in which the kernel picks a socket for each new connection.
+// Sockets has the kernel pick a socket for each new connection. It is safe for concurrent use.
 type Sockets struct {
 	Ports *port.Set
 	// LogError takes a failure that has no caller to go to.
@@ -18,12 +12,12 @@ type Sockets struct {
 	Rebalancer *Rebalancer
 }
 
-// Steer keeps the order of the slots, on which sticky clients depend.
+// Steer applies a plan. It keeps the order of the slots, on which sticky clients depend.
 func (s Sockets) Steer(plan Plan) {
 	steered := port.Plan{
-		Serving: make([]string, plan.Slots), Percent: plan.canaryPercent(),
+		Serving: make([]string, plan.Slots), Percent: plan.CanaryPercent(),
 		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped,
-		Knock: plan.Knock, Held: plan.Held,
+		Knock: plan.Wake, Held: plan.Held,
 		Sticky: plan.Sticky,
 	}
 	for _, target := range plan.Targets {
@@ -41,26 +35,8 @@ func (s Sockets) Steer(plan Plan) {
 	s.Ports.Steer(steered)
 }
 
-// Tally has nothing to do, as the kernel counts no request.
-func (s Sockets) Tally(context.Context) {}
+// Connections counts the open connections of the processes with these keys.
+func (s Sockets) Connections(keys []string) int { return s.Ports.Open(keys) }
 
-// AwaitPaused has nothing to wait for, as the kernel knows no request.
-func (s Sockets) AwaitPaused(context.Context) (int, bool) { return 0, true }
-
-// Sharer names none.
-func (s Sockets) Sharer(addr.Address) string { return "" }
-
-// Open has nothing to do, as a port opens when an instance first asks for it.
-func (s Sockets) Open(*revision.Revision) error { return nil }
-
-// Certify has nothing to do, as only a proxy has TLS.
-func (s Sockets) Certify(context.Context, *revision.Revision) ([]string, error) { return nil, nil }
-
-// InHand counts the open connections.
-func (s Sockets) InHand(_ context.Context, keys []string) int { return s.Ports.Open(keys) }
-
-// CloseUnused closes each port that nobody holds.
-func (s Sockets) CloseUnused(context.Context) { s.Ports.CloseUnused() }
-
-// Describe lists nothing.
-func (s Sockets) Describe(*usage.Snapshot) []ipc.Instance { return nil }
+// CloseUnused closes each port that no process holds.
+func (s Sockets) CloseUnused() { s.Ports.CloseUnused() }

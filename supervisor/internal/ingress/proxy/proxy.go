@@ -67,7 +67,7 @@ func Run(args []string) error {
 		}
 		conn := channel.NewConn(socket)
 		conn.Takes, self.Apps = true, slices.Sorted(maps.Keys(p.sites))
-		attached := conn.Send(channel.Message{Type: channel.Attached, Counts: true, Proxy: &self})
+		attached := conn.Send(channel.Message{Type: channel.Attached, Proxy: &self})
 		if p.daemon.Store(conn); errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
 			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever has ended it, the loop dials again.
 		}

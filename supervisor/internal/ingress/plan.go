@@ -1,0 +1,42 @@
+package ingress
+
+import (
+	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/ingress/proxymodel"
+	"gpm/supervisor/internal/traffic"
+)
+
+// proxyPlan returns the part of a plan that concerns the proxies.
+func proxyPlan(plan traffic.Plan) proxymodel.Plan {
+	part := proxymodel.Plan{
+		Needs: plan.Proxies, Current: plan.Current, CanaryPercent: plan.CanaryPercent(),
+		Deploying: plan.Deploying, Paused: plan.Paused, Resting: plan.Resting, Asleep: plan.Wake != nil,
+	}
+	for _, target := range plan.Targets {
+		if len(target.Proxies) == 0 {
+			part.ServesDirectly = part.ServesDirectly || target.Weight > 0
+			continue
+		}
+		part.Targets = append(part.Targets, proxymodel.Target{
+			Backend: channel.Backend{
+				Serial: target.Serial, Index: target.Index, Address: target.Backend, HTTP2: target.HTTP2,
+			},
+			Addresses: target.Proxies,
+			Role:      roleOf(target),
+		})
+	}
+	return part
+}
+
+func roleOf(target traffic.Target) proxymodel.Role {
+	switch {
+	case target.Draining:
+		return proxymodel.Leaving
+	case !target.Canary:
+		return proxymodel.Regular
+	case target.Weight == 0:
+		return proxymodel.Waiting
+	default:
+		return proxymodel.Canary
+	}
+}
