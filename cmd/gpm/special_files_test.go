@@ -65,3 +65,17 @@ func TestAPipeInPlaceOfALogBlocksNothing(t *testing.T) {
 	b.has(b.logs("piped"), "have been lost")
 	b.gpm("flush")
 }
+
+func TestAVerbThatOnlyPrintsFailsOnAFullDisk(t *testing.T) {
+	b := newBox(t)
+	b.withoutRace()
+	for _, c := range []struct{ line, want string }{
+		{"start 'sleep 600' -n app", "exit 0"},
+		{"env app", "no space left"},
+		{"config get app", "no space left"},
+		{"startup --print --user", "no space left"},
+		{"restart app", "exit 0"},
+	} {
+		b.has(finish(b.command("/bin/sh", "-c", "gpm "+c.line+" >/dev/full")).String(), c.want)
+	}
+}
