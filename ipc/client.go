@@ -1,8 +1,9 @@
-// Package ipc is gpm's public Go API: the app spec, the types of the control
-// protocol, and a client for it.
+// Package ipc is gpm's public Go API: the app spec, the types of the control protocol, and a client for it.
 //
-// The protocol is HTTP with JSON on a Unix socket in gpm's home, with its
-// routes under /v1/ and its streams as JSON lines.
+// The protocol is HTTP with JSON on a Unix socket in gpm's home. Routes are under /v1/, and streams are JSON lines.
+//
+// A release keeps only the client, the types that docs/api.md names, and what it takes to use them.
+// The other exported names serve gpm's own packages, and may change.
 package ipc
 
 import (
@@ -33,7 +34,7 @@ const (
 
 // Client talks to the daemon of one home. It never starts one.
 type Client struct {
-	// OnVersion, if set, is told the version of the daemon that gives each answer.
+	// OnVersion, if set, is called with the daemon's version for each answer.
 	OnVersion func(string)
 
 	home      string
@@ -49,13 +50,13 @@ func NewClient(home string) *Client {
 	}}
 }
 
-// Ping asks the daemon who it is.
+// Ping returns the daemon's version and pids.
 func (c *Client) Ping(ctx context.Context) (info Info, err error) {
 	err = get(ctx, c, "ping", &info)
 	return info, err
 }
 
-// AppQuery selects apps, and what is told of them.
+// AppQuery selects apps, and says how much detail to return.
 type AppQuery struct {
 	Targets     []string // all apps, if empty
 	Env         bool     // do not mask the values of variables
@@ -90,8 +91,9 @@ func (c *Client) Instances(ctx context.Context, targets ...string) (instances []
 	return instances, err
 }
 
-// Run carries out a verb. An error means that it was refused, or that its end is
-// not known; a failure is in the Result. Cancelling ctx does not stop the verb.
+// Run has the daemon carry out a verb, and passes each step to report.
+// An error means that the verb was refused, or that its outcome is unknown. A failure of the verb is in the Result.
+// Cancelling ctx does not stop the verb.
 func (c *Client) Run(ctx context.Context, verb Verb, command Command, report func(Progress)) (*Result, error) {
 	body, err := encode(command)
 	if err != nil {
@@ -99,7 +101,8 @@ func (c *Client) Run(ctx context.Context, verb Verb, command Command, report fun
 	}
 	var result *Result
 	err = stream(ctx, c, http.MethodPost, string(verb), body, func(line Progress) error {
-		if result = line.Result; result == nil && report != nil {
+		result = line.Result
+		if result == nil && report != nil {
 			report(line)
 		}
 		return nil
@@ -113,12 +116,12 @@ func (c *Client) Run(ctx context.Context, verb Verb, command Command, report fun
 	return nil, err
 }
 
-// Check tells what a reload with this command would do, and does nothing.
+// Check returns what a reload with this command would change. It changes nothing.
 func (c *Client) Check(ctx context.Context, command Command) ([]Plan, error) {
 	return post[[]Plan](ctx, c, "check", command)
 }
 
-// get asks again if the daemon dies meanwhile, as its successor inherits the socket.
+// get retries if the daemon dies during the request, as the next daemon inherits the socket.
 func get[Answer any](ctx context.Context, c *Client, route string, answer *Answer) (err error) {
 	for range readAttempts {
 		err = stream(ctx, c, http.MethodGet, route, nil, func(item Answer) error {
@@ -162,7 +165,8 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 		return err
 	}
 	transport := c.transport
-	if route == "call" || route == "trigger" || strings.HasPrefix(route, "map") { // They answer when the app does.
+	// These routes answer only when the app does.
+	if route == "call" || route == "trigger" || strings.HasPrefix(route, "map") {
 		transport = transport.Clone()
 		transport.ResponseHeaderTimeout = 0
 	}
@@ -171,7 +175,7 @@ func stream[T any](ctx context.Context, c *Client, method, route string, body io
 		return c.explain(ctx, err)
 	}
 	defer response.Body.Close()
-	if method == http.MethodGet { // Whoever follows logs or events would rather outlast a stall.
+	if method == http.MethodGet { // A reader of logs or events should wait out a stalled daemon.
 		stopWatching()
 	}
 	if c.OnVersion != nil {
@@ -206,7 +210,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	case unreachable, misshapen, unfit:
 		return err
 	case os.IsTimeout(err):
-		return c.silence(answerTimeout)
+		return c.noAnswerError(answerTimeout)
 	}
 	return fmt.Errorf("%w (%w)", ErrInterrupted, err)
 }

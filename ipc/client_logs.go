@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// DefaultLogLines is how many lines of history a reader gets that asks for no number.
+	// DefaultLogLines is how many lines of history a reader gets by default.
 	DefaultLogLines = 15
 	// AllLogLines asks for the whole history.
 	AllLogLines = -1
@@ -31,15 +31,16 @@ type LogQuery struct {
 	Before, After int       // how many lines around each match
 }
 
-// Logs passes each line that the query selects to each, in order of time.
-// A follower goes on where it was when one daemon takes over from another.
+// Logs calls each for every line that the query selects, in order of time.
+// If a new daemon takes over while the client follows, the client resumes where it was.
 func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) error) error {
 	// The lines of one write share their time, so a place in a log is a time and a count.
 	type place struct {
 		time  time.Time
 		count int
 	}
-	reached, resume := map[string]place{}, time.Now()
+	reached := map[string]place{}
+	resume := time.Now()
 	for resumed := false; ; resumed = true {
 		repeats := map[string]int{}
 		err := c.readLogs(ctx, query, func(line LogLine) error {
@@ -53,7 +54,8 @@ func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) er
 			case resumed && repeats[line.App] == 0 && line.Time.Before(last.time):
 				return nil
 			default:
-				last, repeats[line.App] = place{time: line.Time}, 1
+				last = place{time: line.Time}
+				repeats[line.App] = 1
 			}
 			if repeats[line.App] <= last.count {
 				return nil
@@ -68,7 +70,8 @@ func (c *Client) Logs(ctx context.Context, query LogQuery, each func(LogLine) er
 		if !query.Follow || !errors.Is(err, ErrInterrupted) {
 			return err
 		}
-		query.Since, query.Lines = resume, AllLogLines
+		query.Since = resume
+		query.Lines = AllLogLines
 	}
 }
 

@@ -30,7 +30,7 @@ func (c *Client) Call(ctx context.Context, message Message) ([]Delivery, error) 
 	return post[[]Delivery](ctx, c, "call", message)
 }
 
-// Map gives each line of jobs to a free instance, and passes the results to each in the order of the lines.
+// Map sends each line of jobs as a call to a free instance. It calls each with the results, in the order of the lines.
 func (c *Client) Map(ctx context.Context, query MapQuery, jobs io.Reader, each func(JobResult) error) error {
 	values := url.Values{
 		"target":      {query.Target},
@@ -46,7 +46,8 @@ func (c *Client) Map(ctx context.Context, query MapQuery, jobs io.Reader, each f
 	})
 }
 
-// Events passes what happens to the apps that the targets match, or to all, until ctx ends or the daemon is shut down.
+// Events calls each for every event of the apps that the targets match, or of all apps if there is no target.
+// It returns when ctx ends or the daemon shuts down.
 func (c *Client) Events(ctx context.Context, targets []string, each func(Event) error) error {
 	for {
 		route := "events?" + url.Values{"target": targets}.Encode()

@@ -9,7 +9,7 @@ type Code struct {
 	Commit string `json:"commit,omitempty"`
 	// Entry is a checksum of the entry files and the lock files.
 	Entry string `json:"entry,omitempty"`
-	// Sources is a checksum of those and of all source files. It is empty if there were too many to read.
+	// Sources is a checksum of the entry, lock and source files. It is empty if there were too many to read.
 	Sources string `json:"sources,omitempty"`
 	// Started is the checksum of the sources after the start, if the app has written a source file by then.
 	Started string `json:"started,omitempty"`

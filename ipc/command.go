@@ -29,11 +29,11 @@ const (
 // VerbInfo is what the daemon and its clients know of a verb.
 type VerbInfo struct {
 	Verb Verb
-	// Aliases are its other names on the command line.
+	// Aliases are the verb's other names on the command line.
 	Aliases []string
-	// ChangesApps is set if it acts on saved apps too, so that it needs a daemon even when none runs.
+	// ChangesApps is set if the verb also acts on saved apps. The CLI then starts a daemon if none runs.
 	ChangesApps bool
-	// Quiet is set if it leaves the instances as they are, so that its result is not worth listing.
+	// Quiet is set if the verb leaves the instances as they are, so the CLI prints no table after it.
 	Quiet bool
 }
 
@@ -67,18 +67,20 @@ type Command struct {
 	// Targets are names, scripts, namespaces, instance ids, /patterns/ or "all".
 	Targets []string `json:"targets,omitempty"`
 
-	// Apps are declarations for start, restart and reload. One whose name is new is added.
+	// Apps are declarations for start, restart and reload. An app whose name is new is added.
 	Apps []Declaration `json:"apps,omitempty"`
 	// Changes apply to every app that start, restart or reload deploys. With a target, restart takes a new name.
 	// shutdown_with_message, kill_timeout and treekill also say how a restart, a stop or a delete ends what runs.
 	Changes Settings `json:"changes,omitempty"`
-	// Shell is the caller's environment. An app takes it when it is added, when
-	// it is declared by a file, and with UpdateEnv. It replaces the one that the app had.
+	// Shell is the caller's environment.
+	// It replaces an app's inherited variables when the app is added, when a file declares the app, and when UpdateEnv
+	// is set.
 	Shell     Env  `json:"shell,omitempty"`
 	UpdateEnv bool `json:"update_env,omitempty"`
-	// Environment chooses an env_NAME, which the app keeps until another is chosen. An empty one is none.
+	// Environment chooses an env_NAME, which the app keeps until another is chosen. An empty name chooses none.
 	Environment *string `json:"environment,omitempty"`
-	// Force adds a copy under a free name, where start would reload or refuse. It lets save take an empty list.
+	// Force makes start add a copy under a free name, where it would otherwise reload or refuse.
+	// For save, Force allows an empty list.
 	Force bool `json:"force,omitempty"`
 	// AcceptPorts takes a release that listens elsewhere than the last, or on fewer addresses.
 	AcceptPorts bool `json:"accept_ports,omitempty"`
@@ -104,9 +106,9 @@ type Command struct {
 	Signal Signal `json:"signal,omitzero"`
 	// Server sends the signal past any launcher, to the app itself.
 	Server bool `json:"server,omitempty"`
-	// Revision is where rollback goes. Zero is the last one that deployed before the current.
+	// Revision is the revision that rollback returns to. Zero means the last that deployed before the current one.
 	Revision int `json:"revision,omitempty"`
-	// Release is where rollback goes, in place of Revision: a release's folder, the name of that folder, or a commit.
+	// Release replaces Revision as rollback's goal: a release's folder, the name of that folder, or a commit.
 	Release string `json:"release,omitempty"`
 	// Binary is the absolute path of the gpm that update moves to.
 	Binary string `json:"binary,omitempty"`
@@ -120,9 +122,10 @@ type Declaration struct {
 	File string `json:"file,omitempty"`
 	// Base is the folder from which the file's relative paths were taken.
 	Base string `json:"base,omitempty"`
-	// Exported is what a JavaScript file has added to process.env. It lies over the shell's variables.
+	// Exported is what a JavaScript file has added to process.env. It overrides the shell's variables.
 	Exported Env `json:"exported,omitempty"`
-	// Link is the one through which such a file was reached. Paths into its target follow it when it moves.
+	// Link is the symbolic link through which a JavaScript file was reached.
+	// Paths inside the link's target follow the link when it is moved to another release.
 	Link Link `json:"link,omitzero"`
 }
 
@@ -132,7 +135,7 @@ type Plan struct {
 	Added bool   `json:"added"`
 	// Changes name variables, but never give their values.
 	Changes []string `json:"changes"`
-	// Warnings are what its operator may not expect, each with a remedy.
+	// Warnings name effects that the operator may not expect, each with a remedy.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -149,7 +152,7 @@ type Progress struct {
 type Result struct {
 	OK     bool     `json:"ok"`
 	Errors []*Error `json:"errors,omitempty"`
-	// Instances are those of the apps concerned, as the verb left them.
+	// Instances lists the instances of the affected apps, as the verb left them.
 	Instances []Instance `json:"instances"`
 }
 
@@ -163,7 +166,7 @@ type Error struct {
 	Output []string `json:"output,omitempty"`
 	// Outcome says what runs after a failed deploy.
 	Outcome string `json:"outcome,omitempty"`
-	// Unknown is a target that matched nothing, and Known the names that would have.
+	// Unknown is a target that matched no app. Known lists the names of the apps that exist.
 	Unknown string   `json:"unknown,omitempty"`
 	Known   []string `json:"known,omitempty"`
 }

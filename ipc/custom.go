@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// The types of the messages in which tx2 and @pm2/io report.
+// The message types that the tx2 and @pm2/io libraries send.
 const (
 	CustomMetrics = "axm:monitor"
 	CustomAction  = "axm:action"
@@ -16,30 +16,30 @@ const (
 	CustomReply = "axm:reply"
 )
 
-// IsCustom reports whether gpm keeps what a message of that type says.
+// IsCustom reports whether a message of this type goes into an instance's Custom.
 func IsCustom(messageType string) bool {
 	return messageType == CustomMetrics || messageType == CustomAction || messageType == CustomOptions
 }
 
-// Custom is what an instance has reported through those libraries, in their own form.
+// Custom holds the metrics and actions that an instance has reported through tx2 or @pm2/io, in their format.
 type Custom struct {
 	Metrics Values            `json:"metrics,omitempty"`
 	Actions []json.RawMessage `json:"actions,omitempty"`
 	Options Values            `json:"options,omitempty"`
-	// Dropped is set if some of it has been past the limits.
+	// Dropped is set if gpm left out a metric or an action because it was over a limit.
 	Dropped bool `json:"dropped,omitempty"`
 }
 
-// ActionName reads an item of Actions, or the data of a reply.
+// ActionName returns the action's name from an item of Actions, or from the data of a reply.
 func ActionName(action json.RawMessage) string {
 	var named struct {
 		Name string `json:"action_name"`
 	}
-	_ = json.Unmarshal(action, &named) // Then it has no name.
+	_ = json.Unmarshal(action, &named) // A value of another shape has no name.
 	return named.Name
 }
 
-// ActionNames lists them as they were declared.
+// ActionNames lists the actions in the order in which the app declared them.
 func (c *Custom) ActionNames() (names []string) {
 	for _, action := range c.Actions {
 		names = append(names, ActionName(action))
@@ -56,13 +56,15 @@ func (c *Custom) Read(name string) Reading {
 		Value json.RawMessage
 		Unit  string
 	}
-	if _ = json.Unmarshal(c.Metrics[name], &metric); metric.Value == nil { // It may be a bare value.
+	// The metric may be a bare value in place of an object.
+	_ = json.Unmarshal(c.Metrics[name], &metric)
+	if metric.Value == nil {
 		metric.Value = c.Metrics[name]
 	}
 	return Reading{Unquote(metric.Value), metric.Unit}
 }
 
-// Number reports false for a value that is text.
+// Number returns the reading as a finite number, or false if the reading is text.
 func (r Reading) Number() (float64, bool) {
 	number, err := strconv.ParseFloat(r.Value, 64)
 	return number, err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)

@@ -14,11 +14,12 @@ import (
 // Env maps variables to their values, which may hold any bytes.
 type Env map[string]string
 
-// UnmarshalJSON has a short cut for compact text without escapes, as a new daemon reads two of these for each app.
-// That takes a quarter of the time of package json.
+// UnmarshalJSON has a fast path for compact JSON without escapes, which takes a quarter of the time of encoding/json.
+// A new daemon decodes two Env values for each app.
 func (e *Env) UnmarshalJSON(data []byte) error {
 	if *e == nil {
-		if *e = splitEnv(string(data)); *e != nil {
+		*e = splitEnv(string(data))
+		if *e != nil {
 			return nil
 		}
 	}
@@ -28,7 +29,7 @@ func (e *Env) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*map[string]string)(e))
 }
 
-// splitEnv takes valid JSON, and returns nil for any but the form {"a":"b","c":"d"}.
+// splitEnv decodes valid JSON of exactly the form {"a":"b","c":"d"}. It returns nil for any other form.
 func splitEnv(text string) Env {
 	parts := strings.Split(text, `"`)
 	last := len(parts) - 1
@@ -60,7 +61,7 @@ func EnvironmentOf(key string) (string, bool) {
 	return name, !known
 }
 
-// AddEnvironment lays its variables over any that the environment has.
+// AddEnvironment adds variables to the env_NAME key of that name. They override the variables that it has.
 func (s *Spec) AddEnvironment(name string, value any) error {
 	if value == nil {
 		return nil
@@ -68,16 +69,18 @@ func (s *Spec) AddEnvironment(name string, value any) error {
 	added, err := parseEnv(value)
 	if err != nil {
 		return err
-	} else if len(s.Environments) >= mostEnvironments && s.Environments[name] == nil {
+	}
+	if len(s.Environments) >= mostEnvironments && s.Environments[name] == nil {
 		return fmt.Errorf("an app may have %d environments; remove some", mostEnvironments)
 	}
 	all := Environments{}
 	maps.Copy(all, s.Environments)
-	all[name], s.Environments = all[name].With(added), all
+	all[name] = all[name].With(added)
+	s.Environments = all
 	return nil
 }
 
-// With returns a copy that has the layers over it.
+// With returns a copy of the variables with the layers added. A later layer overrides an earlier one.
 func (e Env) With(layers ...Env) Env {
 	merged := maps.Clone(e)
 	if merged == nil {
@@ -137,7 +140,7 @@ type Filter struct {
 	Parts []string
 }
 
-// Selects reports whether the filter takes a variable.
+// Selects reports whether the filter matches a variable's name.
 func (f Filter) Selects(name string) bool {
 	inName := func(part string) bool { return strings.Contains(name, part) }
 	return name == f.Name || slices.ContainsFunc(f.Parts, inName)
@@ -154,7 +157,8 @@ func (f Filter) MarshalJSON() ([]byte, error) {
 func parseFilter(value any) (Filter, error) {
 	if _, isBool := value.(bool); isBool {
 		return Filter{}, nil
-	} else if name, isText := value.(string); isText && !strings.Contains(name, ",") {
+	}
+	if name, isText := value.(string); isText && !strings.Contains(name, ",") {
 		return Filter{Name: name}, nil
 	}
 	parts, err := parseList(value)

@@ -8,7 +8,7 @@ import (
 // EventType says what has happened.
 type EventType string
 
-// The types.
+// The event types.
 const (
 	EventSpawn     EventType = "spawn"
 	EventListening EventType = "listening"
@@ -23,7 +23,7 @@ const (
 	EventKilled      EventType = "killed" // by SIGKILL, at the end of kill_timeout
 	EventMemoryLimit EventType = "memory_limit"
 	EventJobOverran  EventType = "job_overran"
-	EventJobOverdue  EventType = "job_overdue" // it has not succeeded for too long
+	EventJobOverdue  EventType = "job_overdue" // the job has not succeeded within overdue_after
 
 	EventRenewalFailed EventType = "renewal_failed" // of a certificate
 
@@ -32,8 +32,8 @@ const (
 	EventDeployFailed EventType = "deploy_failed"
 	EventDeleted      EventType = "deleted"
 
-	EventScaled    EventType = "scaled"    // within a range, with the reason
-	EventSaturated EventType = "saturated" // and it cannot grow
+	EventScaled    EventType = "scaled"    // autoscaling has changed the count; Message says why
+	EventSaturated EventType = "saturated" // the app is overloaded, and cannot get more instances
 
 	EventConfig  EventType = "config"
 	EventMessage EventType = "message" // from a child
@@ -50,7 +50,7 @@ type Event struct {
 	Revision int       `json:"revision,omitempty"`
 	Message  string    `json:"message,omitempty"`
 	Exit     *Exit     `json:"exit,omitempty"`
-	// Error is the line of its output that says why a process has crashed, and Output its last lines.
+	// Error is the line of output that says why the process crashed. Output holds its last lines.
 	Error  string   `json:"error,omitempty"`
 	Output []string `json:"output,omitempty"`
 	// Data is a child's message.

@@ -1,31 +1,29 @@
 package ipc
 
-import (
-	"net/url"
-)
+import "net/url"
 
-// Masked stands for a secret that was not asked for.
+// Masked replaces a secret in an answer, unless the caller asks for secrets.
 const Masked = "***"
 
-// Hooks are told of what goes wrong.
+// Hooks are the command and the URL that receive alerts.
 type Hooks struct {
 	OnEvent string `json:"on_event,omitempty"`
 	Webhook string `json:"webhook,omitempty"`
 }
 
-// Validate never quotes the URL.
+// Validate checks the webhook. Its error does not quote the URL, which is a secret.
 func (h Hooks) Validate() error {
 	parsed, err := url.Parse(h.Webhook)
 	isURL := err == nil && parsed.Hostname() != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 	return require(isURL || h.Webhook == "", "it is not a URL; give one that begins with https:// or http://")
 }
 
-// Alert is what a hook gets.
+// Alert is the JSON that a hook receives.
 type Alert struct {
 	Event
 	Host string `json:"host"`
 	// Text is one line for people, escaped as Slack asks.
 	Text string `json:"text"`
-	// Skipped counts the events of its type since the last alert that have had none.
+	// Skipped counts the events of the same type that raised no alert since the last one.
 	Skipped int `json:"skipped"`
 }

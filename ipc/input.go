@@ -2,10 +2,10 @@ package ipc
 
 import "fmt"
 
-// Input is what an instance's standard input is.
+// Input says how an instance's standard input behaves.
 type Input string
 
-// The inputs.
+// The kinds of standard input.
 const (
 	// OpenInput yields nothing, and never ends.
 	OpenInput Input = "open"

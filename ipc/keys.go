@@ -81,7 +81,8 @@ var keysBySpelling = sync.OnceValue(func() map[string]*Key {
 	index := map[string]*Key{}
 	for i := range keys() {
 		key := &keys()[i]
-		index[key.Name], index[Fold(key.Name)] = key, key
+		index[key.Name] = key
+		index[Fold(key.Name)] = key
 		for _, alias := range key.Aliases {
 			index[Fold(alias)] = key
 		}
@@ -89,7 +90,7 @@ var keysBySpelling = sync.OnceValue(func() map[string]*Key {
 	return index
 })
 
-// Fold gives the same for every spelling of a name.
+// Fold normalizes a key's name, so that its snake_case, camelCase and kebab-case spellings are equal.
 func Fold(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "_", ""), "-", ""))
 }

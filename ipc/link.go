@@ -12,7 +12,8 @@ type Link struct {
 	Target string `json:"target"`
 }
 
-// FindLink returns the last link on the way to a folder. Those that a package manager has made are no release.
+// FindLink returns the last symbolic link in a folder's path.
+// It ignores links under node_modules, as those belong to a package manager and are not releases.
 func FindLink(folder string) Link {
 	folder, _, _ = strings.Cut(folder+"/", "/node_modules/")
 	for folder = filepath.Clean(folder); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {

@@ -67,7 +67,8 @@ func parseList(value any) (list List, _ error) {
 		items = strings.Split(line, ",")
 	}
 	for _, item := range items {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}
@@ -75,11 +76,14 @@ func parseList(value any) (list List, _ error) {
 }
 
 func parsePaths(value any) (Paths, error) {
-	if text, err := scalar(value); err == nil && strings.EqualFold(text, "true") {
+	text, err := scalar(value)
+	if err == nil && strings.EqualFold(text, "true") {
 		return Paths{"."}, nil
-	} else if err == nil && strings.EqualFold(text, "false") {
+	}
+	if err == nil && strings.EqualFold(text, "false") {
 		return nil, nil
-	} else if err == nil && strings.Contains(text, "{") { // Its commas are the glob's.
+	}
+	if err == nil && strings.Contains(text, "{") { // The commas belong to the glob.
 		return Paths{text}, nil
 	}
 	list, err := parseList(value)
@@ -112,7 +116,8 @@ func parseShares(value any) (shares Shares, _ error) {
 		percent, err := parseWhole(word)
 		if err != nil || percent < 1 || percent > 99 {
 			return nil, fmt.Errorf("%q is not a share; write a whole percentage from 1%% to 99%%, or off", word)
-		} else if len(shares) > 0 && percent <= shares[len(shares)-1] {
+		}
+		if len(shares) > 0 && percent <= shares[len(shares)-1] {
 			return nil, errors.New("each step must be larger than the last, as in 10%,50%")
 		}
 		shares = append(shares, percent)

@@ -21,11 +21,14 @@ func ConfigLine(config Config) ([]byte, error) {
 // MessageLine returns a value as one line, unless it is not JSON, or too long.
 func MessageLine(value []byte) ([]byte, error) {
 	var line bytes.Buffer
-	if err := json.Compact(&line, value); err != nil {
+	err := json.Compact(&line, value)
+	if err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
-	} else if line.Len() > MaxMessage {
+	}
+	if line.Len() > MaxMessage {
 		return nil, ErrTooLong
-	} else if err := CheckJSON(value); err != nil {
+	}
+	if err := CheckJSON(value); err != nil {
 		return nil, err
 	}
 	return append(line.Bytes(), '\n'), nil

@@ -14,14 +14,15 @@ const MaxMessage = 1 << 20
 
 const deepestJSON = 1000
 
-// CheckJSON refuses what Go's parser takes, but a later reader may not: bytes that are
-// not UTF-8, and nesting that would be too deep inside an event or a saved file.
+// CheckJSON refuses JSON that Go's parser accepts but a later reader may not:
+// bytes that are not UTF-8, and nesting that would be too deep inside an event or a saved file.
 func CheckJSON(text []byte) error {
 	if !utf8.Valid(text) {
 		return errors.New("it is not UTF-8; send other bytes as base64")
 	}
 	for i, depth, quoted := 0, 0, false; i < len(text) && len(text) > deepestJSON; i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case c == '\\':
@@ -30,7 +31,8 @@ func CheckJSON(text []byte) error {
 		case c == ']' || c == '}':
 			depth--
 		case c == '[' || c == '{':
-			if depth++; depth > deepestJSON {
+			depth++
+			if depth > deepestJSON {
 				return fmt.Errorf("its values are nested more than %d deep; flatten them", deepestJSON)
 			}
 		}
@@ -38,10 +40,10 @@ func CheckJSON(text []byte) error {
 	return nil
 }
 
-// Values is the keys of an app's config.
+// Values maps the keys of an app's config to JSON values.
 type Values map[string]json.RawMessage
 
-// Config is what an app's instances are told. Version 0 is that of an app which has had none.
+// Config is the config that every instance of an app receives. Version is 0 if the app has never had one.
 type Config struct {
 	Version int    `json:"version"`
 	Data    Values `json:"data"`
@@ -77,11 +79,11 @@ const DefaultCallTimeout = Duration(10 * time.Second)
 // Way is how an instance was reached.
 type Way string
 
-// The ways.
+// The ways to reach an instance.
 const (
 	ByChannel Way = "channel"
 	BySignal  Way = "signal" // config_signal, after the file was replaced
-	ByFile    Way = "file"   // it does not listen for messages, so only $GPM_CONFIG has changed
+	ByFile    Way = "file"   // only $GPM_CONFIG was replaced, as the instance does not listen for messages
 )
 
 // Delivery is what became of a message to one instance. It has a Way or an Error.
@@ -92,19 +94,20 @@ type Delivery struct {
 	PID   int             `json:"pid"`
 	Way   Way             `json:"way,omitempty"`
 	Data  json.RawMessage `json:"data,omitempty"` // the reply to a call
-	// Error is a text of gpm's, or the value that the instance has replied with.
+	// Error is a message from gpm as a JSON string, or the error value that the instance replied with.
 	Error json.RawMessage `json:"error,omitempty"`
 }
 
 // MapQuery is the query of POST /v1/map.
 type MapQuery struct {
 	Target      string // one app
-	Concurrency int    // jobs at a time for each instance
-	Retries     int    // how often a job whose worker dies is tried again
+	Concurrency int    // how many calls each instance has at a time
+	Retries     int    // how often a call is retried if its worker dies
 	Timeout     Duration
 }
 
-// JobResult is an item of the answer to POST /v1/map. One without a Line says why the answer ends early.
+// JobResult is an item of the answer to POST /v1/map: the result of the call for one input line.
+// An item without a Line says why the answer ends early.
 type JobResult struct {
 	Line  int             `json:"line,omitempty"`
 	Data  json.RawMessage `json:"data,omitempty"`
@@ -113,7 +116,7 @@ type JobResult struct {
 
 // Quote returns a text as JSON.
 func Quote(text string) json.RawMessage {
-	quoted, _ := asJSON(text) // Any text has one.
+	quoted, _ := asJSON(text) // A string always encodes.
 	return json.RawMessage(quoted)
 }
 
@@ -126,19 +129,21 @@ func Unquote(value json.RawMessage) string {
 	return string(value)
 }
 
-// ParseValues reads a table as a file's parser gives it.
+// ParseValues converts a table from a parsed file into config values.
 func ParseValues(value any) (Values, error) {
 	table := reflect.ValueOf(value)
 	if table.Kind() != reflect.Map {
 		return nil, errors.New("it must be a table of keys and their values")
 	}
-	values, size := Values{}, 0
+	values := Values{}
+	size := 0
 	for key, item := range table.Seq2() {
 		text, err := asJSON(item.Interface())
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
-		values[fmt.Sprint(key)], size = json.RawMessage(text), size+len(text)
+		values[fmt.Sprint(key)] = json.RawMessage(text)
+		size = size + len(text)
 	}
 	if size > MaxMessage {
 		return nil, errors.New(

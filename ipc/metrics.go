@@ -62,13 +62,13 @@ func (c *Client) Metrics(ctx context.Context) (metrics Metrics, err error) {
 	return metrics, err
 }
 
-// MetricsListener tells where metrics are served on TCP.
+// MetricsListener returns the TCP address on which metrics are served.
 func (c *Client) MetricsListener(ctx context.Context) (listener MetricsListener, err error) {
 	err = get(ctx, c, "metrics/listener", &listener)
 	return listener, err
 }
 
-// ServeMetrics has this daemon and those after it serve metrics on a TCP address, or on none if it is empty.
+// ServeMetrics sets the TCP address for metrics, which later daemons remember. An empty address turns the listener off.
 func (c *Client) ServeMetrics(ctx context.Context, address string) (MetricsListener, error) {
 	return post[MetricsListener](ctx, c, "metrics/listener", MetricsListener{Address: address})
 }

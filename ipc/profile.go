@@ -15,7 +15,7 @@ const (
 
 // ProfileQuery is the body of POST /v1/profile.
 type ProfileQuery struct {
-	// Target is one app, of which the busiest instance is taken, or an instance's id.
+	// Target is an instance's id or an app's name. For an app, its busiest instance is profiled.
 	Target string `json:"target"`
 	// PID names a process of the target in place of its server.
 	PID int      `json:"pid,omitempty"`
@@ -32,7 +32,8 @@ type Profiled struct {
 	PID   int    `json:"pid"`
 }
 
-// ProfileLine is an item of the answer to POST /v1/profile. It has one of its fields, and the last has Done or Error.
+// ProfileLine is an item of the answer to POST /v1/profile. Exactly one field is set.
+// The last item has Done or Error.
 type ProfileLine struct {
 	Progress *Progress `json:"progress,omitempty"`
 	// Data is the next piece of the file.
@@ -51,7 +52,8 @@ func (c *Client) Profile(
 	}
 	var done *Profiled
 	err = stream(ctx, c, http.MethodPost, "profile", body, func(line ProfileLine) (err error) {
-		switch done = line.Done; {
+		done = line.Done
+		switch {
 		case line.Error != nil:
 			return line.Error
 		case line.Progress != nil && report != nil:

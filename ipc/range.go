@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// splitRange makes two keys of instances = "2..8", so that each stays a number in JSON.
-// A plain count ends an earlier range.
+// splitRange splits instances = "2..8" into min_instances and instances, so that both are numbers in JSON.
+// A plain count removes an earlier range.
 func splitRange(settings Settings) (Settings, error) {
 	var instances, least string
 	for name := range settings {
@@ -28,7 +28,8 @@ func splitRange(settings Settings) (Settings, error) {
 	low, high, isRange := strings.Cut(text, "..")
 	if least != "" && isRange {
 		return nil, &KeyError{least, errors.New("the range of instances says that too; keep one of them")}
-	} else if least != "" {
+	}
+	if least != "" {
 		return settings, nil
 	}
 	settings = maps.Clone(settings)
@@ -38,7 +39,8 @@ func splitRange(settings Settings) (Settings, error) {
 		if _, err := parseWhole(strings.TrimSpace(low)); err != nil || end == "" || end == "0" {
 			return nil, &KeyError{instances, fmt.Errorf("%q is not a range; write it as 2..8, 1..max or 0..4", text)}
 		}
-		settings["min_instances"], settings[instances] = low, high
+		settings["min_instances"] = low
+		settings[instances] = high
 	}
 	return settings, nil
 }

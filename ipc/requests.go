@@ -1,6 +1,6 @@
 package ipc
 
-// Requests is what one process has answered. Rates and durations are those of the last 10 s.
+// Requests counts the requests that one process has answered. Rates and durations cover the last 10 s.
 type Requests struct {
 	Total int `json:"total"`
 	// Errors counts the answers from 500 up, and the requests that got no whole answer.
@@ -11,7 +11,7 @@ type Requests struct {
 	P99       float64 `json:"p99_ms"`
 }
 
-// EventLoop is how that of a Node process has fared while it had requests, in the last 10 s.
+// EventLoop measures a Node process's event loop over the last 10 s, while the process had requests.
 type EventLoop struct {
 	Use   float64 `json:"use"`      // from 0 to 1
 	Delay float64 `json:"delay_ms"` // the longest
@@ -23,16 +23,16 @@ type RequestTotals struct {
 	// Classes counts 1xx to 5xx, and broken.
 	Classes map[string]int `json:"classes"`
 	Seconds float64        `json:"seconds"`
-	// Within counts those that took less than 1 ms, 2 ms, 4 ms and so on, and last those of any duration.
-	// A busy Node instance times a sample, so they are estimates.
+	// Within is a cumulative histogram: the requests that took less than 1 ms, 2 ms, 4 ms and so on.
+	// The last item counts all requests. The counts are estimates, as a busy Node instance times only a sample.
 	Within []int `json:"within"`
 }
 
 // Trial is a revision that runs beside the current one, and is being judged.
 type Trial struct {
 	Revision int `json:"revision"`
-	// Percent is its share of the traffic. At 100 it is on probation.
+	// Percent is the revision's share of the traffic. At 100, the revision is on probation.
 	Percent int `json:"percent"`
-	// Held is set while it waits for promote or abort.
+	// Held is set while the trial waits for promote or abort.
 	Held bool `json:"held,omitempty"`
 }

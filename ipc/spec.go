@@ -26,12 +26,12 @@ type Spec struct {
 	Stdin           Input  `json:"stdin,omitempty" help:"standard input: open, which never ends, or empty (default: open; empty for a job)"`
 	Build           string `json:"build,omitempty" help:"a command that runs before each start and reload; if it fails, nothing is replaced"`
 	DependsOn       List   `json:"depends_on,omitempty" help:"apps that must be ready first, or for a one-off job, have exited 0"`
-	User            string `json:"user,omitempty" alias:"uid" short:"u" help:"whom a root daemon runs the app as"`
-	Group           string `json:"group,omitempty" alias:"gid" help:"the same for the group (default: the user's)"`
+	User            string `json:"user,omitempty" alias:"uid" short:"u" help:"the user that a root daemon runs the app as"`
+	Group           string `json:"group,omitempty" alias:"gid" help:"the group that a root daemon runs the app as (default: the user's group)"`
 
-	EnvFile      List         `json:"env_file,omitempty" help:"files of NAME=value lines, over the variables of the shell that started the app"`
-	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, over those of env_file"`
-	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables over those of env, under --env NAME"`
+	EnvFile      List         `json:"env_file,omitempty" help:"files of NAME=value lines, which override the variables of the shell that started the app"`
+	Env          Env          `json:"env,omitempty" flag:"-" help:"variables, which override those of env_file"`
+	Environments Environments `json:"environments,omitempty" flag:"-" help:"written as env_NAME: variables that override those of env, under --env NAME"`
 	FilterEnv    Filter       `json:"filter_env,omitzero" help:"a variable of the shell's to drop, or a list of parts of their names"`
 	Port         int          `json:"port,omitempty" help:"sets PORT; an instance is ready only when it listens there, unless a PM2 file sets it. Behind the proxy, it names a port that is fixed in the code"`
 
@@ -41,7 +41,7 @@ type Spec struct {
 	IncrementVar string `json:"increment_var,omitempty" help:"a variable whose number is raised by the instance's index"`
 	PIDFile      string `json:"pid_file,omitempty" alias:"pid" short:"p" help:"a file for each instance's pid, with -ID before .pid"`
 
-	MinInstances   *int     `json:"min_instances,omitempty" help:"the low end of that range, in which the count follows the load; at 0 an idle app sleeps"`
+	MinInstances   *int     `json:"min_instances,omitempty" help:"the low end of a range of instances, in which the count follows the load; at 0 an idle app sleeps"`
 	ScaleDownAfter Duration `json:"scale_down_after,omitempty" help:"how long the load must be low before one instance of a range goes, or the last sleeps (default: 5m)"`
 
 	MaxMemory    Size     `json:"max_memory,omitempty" help:"the memory at which the kernel kills an instance, with all that it has started"`
@@ -55,24 +55,24 @@ type Spec struct {
 	TrustedProxies List    `json:"trusted_proxies,omitempty" help:"the addresses and networks whose X-Forwarded headers the proxy keeps (default: loopback)"`
 
 	Hosts         List     `json:"hosts,omitempty" help:"the names, such as shop.example and *.shop.example, whose requests the app gets on a proxy that it shares"`
-	PathPrefix    Optional `json:"path_prefix,omitempty" help:"the same for the start of the path, such as /api"`
+	PathPrefix    Optional `json:"path_prefix,omitempty" help:"the start of the paths, such as /api, whose requests the app gets on a proxy that it shares"`
 	TLS           Optional `json:"tls,omitempty" help:"auto gets and renews a certificate for each of the hosts by ACME, and agrees to the authority's terms"`
 	TLSCert       Optional `json:"tls_cert,omitempty" help:"a PEM file with the proxy's certificate chain, read anew at each reload"`
-	TLSKey        Optional `json:"tls_key,omitempty" help:"the same for its key"`
+	TLSKey        Optional `json:"tls_key,omitempty" help:"a PEM file with the private key for tls_cert"`
 	RedirectHTTP  Optional `json:"redirect_http,omitempty" help:"a second address that redirects to HTTPS, or none (default: port 80, under tls = auto on port 443)"`
-	ACMEDirectory Optional `json:"acme_directory,omitempty" help:"the authority's URL (default: Let's Encrypt's)"`
-	ACMEEmail     Optional `json:"acme_email,omitempty" help:"where the authority may write to"`
-	ACMECA        Optional `json:"acme_ca,omitempty" help:"a PEM file with the root that a private authority's own URL is signed by"`
+	ACMEDirectory Optional `json:"acme_directory,omitempty" help:"the URL of the ACME certificate authority (default: Let's Encrypt's)"`
+	ACMEEmail     Optional `json:"acme_email,omitempty" help:"an email address for the ACME authority's notices"`
+	ACMECA        Optional `json:"acme_ca,omitempty" help:"a PEM file with the root certificate that signs a private ACME authority's HTTPS server"`
 	ProxyHTTP2    bool     `json:"proxy_http2,omitempty" help:"the proxy speaks HTTP/2 without TLS to the app, as gRPC needs"`
 	AccessLog     bool     `json:"access_log,omitempty" help:"log each request through the proxy, and give it an X-Request-Id"`
-	StickyBy      Optional `json:"sticky_by,omitempty" help:"what sticky goes by behind the proxy: cookie, or address, also from a trusted X-Forwarded-For (default: cookie)"`
+	StickyBy      Optional `json:"sticky_by,omitempty" help:"how balance = sticky recognizes a client behind the proxy: cookie, or address, also from a trusted X-Forwarded-For (default: cookie)"`
 	PauseTimeout  Duration `json:"pause_timeout,omitempty" help:"how long gpm pause holds a request before it gets a 503 (default: 30s)"`
-	PausePage     Optional `json:"pause_page,omitempty" help:"an HTML file for that 503"`
+	PausePage     Optional `json:"pause_page,omitempty" help:"an HTML file for the 503 that a request gets after pause_timeout"`
 
 	HealthCheck    string   `json:"health_check,omitempty" help:"an HTTP path or URL that must answer below 400, or a command that must exit 0"`
-	HealthInterval Duration `json:"health_interval" help:"the wait between two checks"`
-	HealthTimeout  Duration `json:"health_timeout" help:"how long one check may take"`
-	HealthFailures int      `json:"health_failures" help:"how many failed checks in a row make an instance unhealthy"`
+	HealthInterval Duration `json:"health_interval" help:"the wait between two health checks"`
+	HealthTimeout  Duration `json:"health_timeout" help:"how long one health check may take"`
+	HealthFailures int      `json:"health_failures" help:"how many failed health checks in a row make an instance unhealthy"`
 
 	Autostart        bool     `json:"autostart" help:"start the app when it is added"`
 	Autorestart      bool     `json:"autorestart" help:"restart an instance that exits"`
@@ -88,13 +88,13 @@ type Spec struct {
 	OverdueAfter     Duration `json:"overdue_after,omitempty" help:"alert when a job has not succeeded for this long"`
 
 	OnEvent        string   `json:"on_event,omitempty" help:"a command to run on a crash, ill health, a failed reload or job and the like, with the event on its input"`
-	Webhook        Optional `json:"webhook,omitempty" help:"a URL to which the same events are posted, or $NAME for a variable that holds it"`
+	Webhook        Optional `json:"webhook,omitempty" help:"a URL to which crashes and other alerts are posted, or $NAME for a variable that holds it"`
 	LogBlockedLoop Duration `json:"log_blocked_loop,omitempty" help:"log the stack of a Node event loop that has been blocked for this long; it costs about 9M an instance"`
 
 	Watch       Paths    `json:"watch,omitempty" help:"reload when a file changes: true for the app's folder, or paths and globs"`
-	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"more names and globs to leave unwatched"`
-	WatchDelay  Duration `json:"watch_delay,omitempty" help:"how long files must rest before that reload; a bare number is seconds in the flag"`
-	WatchPoll   Interval `json:"watch_poll,omitzero" help:"look for changes this often (true: 500ms), on mounts that send no events"`
+	IgnoreWatch Words    `json:"ignore_watch,omitempty" help:"names and globs that watch ignores, in addition to its defaults"`
+	WatchDelay  Duration `json:"watch_delay,omitempty" help:"how long files must stay unchanged before watch reloads; a bare number is seconds in the flag"`
+	WatchPoll   Interval `json:"watch_poll,omitzero" help:"have watch look for changes this often (true: 500ms), on mounts that send no events"`
 
 	WaitReady     bool      `json:"wait_ready" help:"an instance is ready only when it says so"`
 	AcceptCheck   *bool     `json:"accept_check,omitempty" help:"an instance is ready only when it has accepted an empty test connection (default: true)"`
@@ -106,8 +106,8 @@ type Spec struct {
 	Treekill      bool      `json:"treekill" help:"send kill_signal to the instance's descendants too"`
 
 	Canary      Shares   `json:"canary,omitempty" help:"the share of the traffic on which a reload tries the new revision first, or steps such as 10%,50%"`
-	CanaryTime  Duration `json:"canary_time,omitempty" help:"how long each step lasts (default: until gpm promote)"`
-	CanaryCheck Optional `json:"canary_check,omitempty" help:"a command that must pass against a newcomer's $PORT before that gets any traffic"`
+	CanaryTime  Duration `json:"canary_time,omitempty" help:"how long each step of a canary lasts (default: until gpm promote)"`
+	CanaryCheck Optional `json:"canary_check,omitempty" help:"a command that must pass against a new instance's $PORT before the instance gets any traffic"`
 	Probation   Duration `json:"probation,omitempty" help:"how long the old instances stand by after a reload, to take over if the new go bad"`
 
 	ShutdownWithMessage bool   `json:"shutdown_with_message,omitempty" help:"send the message \"shutdown\" in place of kill_signal"`
@@ -115,16 +115,16 @@ type Spec struct {
 	ConfigSignal        Signal `json:"config_signal,omitzero" help:"a signal that tells an instance to read $GPM_CONFIG again"`
 
 	LogMaxSize    Size     `json:"log_max_size,omitempty" help:"rotate a log at this size (default: 50M, and never for out_file, error_file and log_file)"`
-	LogRetain     int      `json:"log_retain" help:"how many rotated files stay"`
-	LogCompress   bool     `json:"log_compress,omitempty" help:"gzip the rotated files"`
-	OutFile       Optional `json:"out_file,omitempty" alias:"out,output,out_log" short:"o" help:"a file that also gets standard output; /dev/null keeps that off the disk"`
-	ErrorFile     Optional `json:"error_file,omitempty" alias:"error,err,err_file,err_log" short:"e" help:"the same for standard error"`
-	LogFile       Optional `json:"log_file,omitempty" alias:"log" short:"l" help:"a file that also gets both"`
-	MergeLogs     *bool    `json:"merge_logs,omitempty" alias:"combine_logs" help:"have the instances share those files, with no -ID before .log"`
-	Time          bool     `json:"time,omitempty" help:"begin each line in those files with the time"`
-	LogDateFormat Optional `json:"log_date_format,omitempty" help:"the same, in a format such as YYYY-MM-DD HH:mm:ss"`
-	LogType       Optional `json:"log_type,omitempty" help:"json writes those files as JSON lines"`
-	DisableLogs   bool     `json:"disable_logs,omitempty" help:"keep both streams off the disk"`
+	LogRetain     int      `json:"log_retain" help:"how many rotated log files are kept"`
+	LogCompress   bool     `json:"log_compress,omitempty" help:"gzip the rotated log files"`
+	OutFile       Optional `json:"out_file,omitempty" alias:"out,output,out_log" short:"o" help:"a file that also gets standard output; /dev/null keeps standard output off the disk"`
+	ErrorFile     Optional `json:"error_file,omitempty" alias:"error,err,err_file,err_log" short:"e" help:"a file that also gets standard error; /dev/null keeps standard error off the disk"`
+	LogFile       Optional `json:"log_file,omitempty" alias:"log" short:"l" help:"a file that also gets both standard output and standard error"`
+	MergeLogs     *bool    `json:"merge_logs,omitempty" alias:"combine_logs" help:"have the instances share out_file, error_file and log_file, with no -ID before .log"`
+	Time          bool     `json:"time,omitempty" help:"begin each line in out_file, error_file and log_file with the time"`
+	LogDateFormat Optional `json:"log_date_format,omitempty" help:"begin each line in out_file, error_file and log_file with the time, in a format such as YYYY-MM-DD HH:mm:ss"`
+	LogType       Optional `json:"log_type,omitempty" help:"json writes out_file, error_file and log_file as JSON lines"`
+	DisableLogs   bool     `json:"disable_logs,omitempty" help:"keep standard output and standard error off the disk"`
 }
 
 // Settings maps keys to values as a file, JSON or a flag gives them.
@@ -175,7 +175,8 @@ func (s *Spec) Apply(settings Settings) error {
 		key := findKey(name)
 		if _, isEnvironment := EnvironmentOf(name); isEnvironment {
 			continue
-		} else if key == nil {
+		}
+		if key == nil {
 			return &KeyError{name, errors.New("no such key")}
 		}
 		if other, twice := spelled[key]; twice {
@@ -186,7 +187,7 @@ func (s *Spec) Apply(settings Settings) error {
 			return &KeyError{name, err}
 		}
 	}
-	for _, name := range names { // Last, as they lie over the key environments.
+	for _, name := range names { // The env_NAME keys come last, as they override the key "environments".
 		if environment, isOne := EnvironmentOf(name); isOne {
 			if err := s.AddEnvironment(environment, settings[name]); err != nil {
 				return &KeyError{name, err}
@@ -199,7 +200,8 @@ func (s *Spec) Apply(settings Settings) error {
 // UnmarshalJSON takes any spelling that Apply does; absent keys get their defaults.
 func (s *Spec) UnmarshalJSON(data []byte) error {
 	settings, err := decodeSettings(data)
-	if *s = DefaultSpec(); err != nil {
+	*s = DefaultSpec()
+	if err != nil {
 		return err
 	}
 	return s.Apply(settings)

@@ -8,7 +8,7 @@ import (
 // Status is what an instance is doing.
 type Status string
 
-// The statuses: PM2's, and some more.
+// The statuses. PM2 has some of them too.
 const (
 	Launching Status = "launching"
 	Online    Status = "online"
@@ -19,9 +19,9 @@ const (
 	Stopped   Status = "stopped"
 	Errored   Status = "errored"
 	Scheduled Status = "scheduled"
-	// Sleeping is an app whose range begins at 0, until its next client.
+	// Sleeping means that the app has scaled to zero, and that the next client wakes it.
 	Sleeping Status = "sleeping"
-	// These occur only in a guarded reload.
+	// Canary and Standby occur only in a guarded reload.
 	Canary  Status = "canary"
 	Standby Status = "standby"
 )
@@ -29,7 +29,7 @@ const (
 // Sharing is the way in which an app gets its sockets.
 type Sharing string
 
-// The ways.
+// The ways to share sockets.
 const (
 	Unshared   Sharing = "none"
 	Preload    Sharing = "preload"
@@ -43,7 +43,7 @@ type Info struct {
 	Version   string `json:"version"`
 	DaemonPID int    `json:"daemon_pid"`
 	KeeperPID int    `json:"keeper_pid"`
-	// FailedUpdate says why this daemon runs in place of one from another binary, if it does.
+	// FailedUpdate is set if an update failed and the old version carries on. It gives the cause.
 	FailedUpdate string `json:"failed_update,omitempty"`
 }
 
@@ -64,12 +64,12 @@ type App struct {
 	Count         int        `json:"count"`
 	Instances     []Instance `json:"instances"`
 	ConfigVersion int        `json:"config_version"`
-	// LostLogLines counts those that this daemon could not write, and LogError is the cause while that lasts.
+	// LostLogLines counts the lines that this daemon could not write. LogError is the cause, while writes still fail.
 	LostLogLines int    `json:"lost_log_lines"`
 	LogError     string `json:"log_error,omitempty"`
 	// MaxCount is the high end of a range of instances, as a number.
 	MaxCount int `json:"max_count,omitempty"`
-	// Paused is set while the proxy holds its requests.
+	// Paused is set while the proxy holds the app's requests.
 	Paused bool `json:"paused,omitempty"`
 	// Proxies are the processes that pass requests on to the instances. Their ID and Index are -1.
 	Proxies []Instance `json:"proxies,omitempty"`
@@ -79,17 +79,17 @@ type App struct {
 	Environment string `json:"environment,omitempty"`
 	// Release is the real folder that the app runs from.
 	Release string `json:"release"`
-	// Code is what was in that folder when the revision was made.
+	// Code identifies the code that was in Release when the revision was made.
 	Code Code `json:"code,omitzero"`
 	// History holds the last revisions, oldest first.
 	History []Attempt `json:"history"`
 	// Reloads counts the outcomes of the revisions after the first.
 	Reloads map[Outcome]int `json:"reloads,omitempty"`
-	// Exits holds the last ones that no command asked for, oldest first. It is listed only with AppQuery.Connections.
+	// Exits holds the last exits that no command asked for, oldest first. It needs AppQuery.Connections.
 	Exits []Incident `json:"exits,omitempty"`
-	// Inherited names the variables in Env that are as the shell had them. It is listed only with AppQuery.Connections.
+	// Inherited names the variables in Env that come unchanged from the shell. It needs AppQuery.Connections.
 	Inherited []string `json:"inherited,omitempty"`
-	// PM2Home is the $PM2_HOME that its instances get, unless it declares its own.
+	// PM2Home is the $PM2_HOME that the instances get, unless the app declares its own.
 	PM2Home string `json:"pm2_home,omitempty"`
 	// LastSuccess is when a job last exited 0.
 	LastSuccess time.Time `json:"last_success,omitzero"`
@@ -103,8 +103,8 @@ type App struct {
 	RequestTotals []RequestTotals `json:"request_totals,omitempty"`
 }
 
-// Instance is one process of an app, or its place while none runs.
-// During a reload, the newcomer and its predecessor have the same ID and Index.
+// Instance is one process of an app, or the instance's row while no process runs.
+// During a reload, the new process and the old one have the same ID and Index.
 type Instance struct {
 	ID        int       `json:"id"`
 	Name      string    `json:"name"`
@@ -121,31 +121,31 @@ type Instance struct {
 	Memory    Size      `json:"memory"` // resident bytes, over the process tree
 	LastExit  *Exit     `json:"last_exit,omitempty"`
 	// RestartsBy divides Restarts by cause: crash, deploy, memory, oom, health or cron.
-	// It lacks those that an earlier release has counted.
+	// Restarts that an earlier release counted are not in it.
 	RestartsBy map[string]int `json:"restarts_by,omitempty"`
 	// NextRun is the next time of its schedule or cron_restart.
 	NextRun time.Time `json:"next_run,omitzero"`
 	PIDFile string    `json:"pid_file,omitempty"`
-	// ServerPIDs are those of the app itself, which behind a launcher such as npm is not PID.
+	// ServerPIDs are the pids of the app itself. Behind a launcher such as npm, PID is the launcher's.
 	ServerPIDs []int `json:"server_pids,omitempty"`
 	// NodeVersion is known once a Node process of the instance has listened or sent a message.
 	NodeVersion string `json:"node_version,omitempty"`
-	// Paused is that of its app.
+	// Paused is set if the instance's app is paused.
 	Paused bool `json:"paused,omitempty"`
 	// PrivatePort is the instance's $PORT behind the proxy, whose address is in Addresses.
 	PrivatePort uint16 `json:"private_port,omitempty"`
 	// OutFile and ErrorFile get the instance's streams, beside the app's LogFile.
 	OutFile   string `json:"out_file,omitempty"`
 	ErrorFile string `json:"error_file,omitempty"`
-	// CombinedFile is its log_file.
+	// CombinedFile is the instance's log_file.
 	CombinedFile string `json:"combined_file,omitempty"`
-	// Custom is set once it has reported a metric or an action of its own.
+	// Custom is set once the instance has reported a custom metric or action.
 	Custom *Custom `json:"custom,omitempty"`
 	// HealthError is why the last health check failed, if it did.
 	HealthError string `json:"health_error,omitempty"`
 	// Connections is set only with AppQuery.Connections.
 	Connections *Connections `json:"connections,omitempty"`
-	// Requests is nil if gpm cannot see them. For a process that listens, Uncounted then says why.
+	// Requests is nil if gpm cannot see the process's requests. If the process listens, Uncounted says why.
 	Requests  *Requests  `json:"requests,omitempty"`
 	Uncounted string     `json:"uncounted,omitempty"`
 	EventLoop *EventLoop `json:"event_loop,omitempty"`
@@ -181,11 +181,11 @@ const (
 	Underway Outcome = "under way"
 	Deployed Outcome = "deployed"
 	Failed   Outcome = "failed"
-	// NotDeployed is code that was overwritten in place, and that a restart of gpm's own has run with no deploy.
+	// NotDeployed marks code that was overwritten in place, and then ran because gpm restarted an instance.
 	NotDeployed Outcome = "not deployed"
 )
 
-// Connections counts those of one instance.
+// Connections counts the connections of one instance.
 type Connections struct {
 	Open   int `json:"open"`
 	Queued int `json:"queued"` // made, and not yet accepted
@@ -198,10 +198,10 @@ type Exit struct {
 	Signal Signal    `json:"signal,omitzero"`
 	// Cause is why gpm ended the process. It is empty if gpm did not.
 	Cause string `json:"cause,omitempty"`
-	// Stopped is set if an operator has asked for it.
+	// Stopped is set if an operator asked for the stop.
 	Stopped bool `json:"stopped,omitempty"`
-	// OutOfMemory is set if the kernel has killed it for memory, which only a cgroup shows.
-	// MaxMemory is then its own limit, if it has reached that.
+	// OutOfMemory is set if the kernel killed the process for memory. gpm can tell only if it has a cgroup.
+	// MaxMemory is set too if the process had reached its own limit.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
 	MaxMemory   Size `json:"max_memory,omitempty"`
 }
@@ -227,15 +227,15 @@ type LogLine struct {
 	Time     time.Time `json:"time"`
 	App      string    `json:"app"`
 	Instance int       `json:"instance"`
-	// Stream is out or err, or gpm for a start, an exit or another note of gpm's.
-	// It is notice for a word to this reader about lines that it does not get.
+	// Stream is "out" or "err" for the app's output, and "gpm" for gpm's notes, such as a start or an exit.
+	// It is "notice" for a line that tells this reader about lines that it has missed.
 	Stream string `json:"stream"`
 	Text   string `json:"text"`
 	// Bytes takes the place of Text if the line is not UTF-8.
 	Bytes []byte `json:"bytes,omitempty"`
 	// Partial marks a piece of a line that goes on in the stream's next item.
 	Partial bool `json:"partial,omitempty"`
-	// Context marks a line around a match, and Apart one before which lines have been left out.
+	// Context marks a line that is shown because it is near a match. Apart marks a line that follows a gap.
 	Context bool `json:"context,omitempty"`
 	Apart   bool `json:"apart,omitempty"`
 }

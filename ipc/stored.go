@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// StoredSpec is a Spec as gpm itself has written it, perhaps in another release.
-// Unlike a user's input, it is held to no rule, and no key makes it fail.
+// StoredSpec is a Spec that gpm has stored, perhaps in another release.
+// Unlike a user's input, it is not validated, and an unknown key is not an error.
 type StoredSpec struct {
 	Spec Spec
-	// Unknown has the keys that this binary lacks, and those whose value has a form that it lacks.
+	// Unknown holds the keys that this binary does not know, and those whose value it cannot read.
 	// Such a key has its default in Spec.
 	Unknown Values
 }
@@ -22,7 +22,8 @@ func (s *StoredSpec) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &values); err != nil {
 		return err
 	}
-	s.Spec, s.Unknown = DefaultSpec(), nil
+	s.Spec = DefaultSpec()
+	s.Unknown = nil
 	for name, value := range values {
 		if key := findKey(name); key != nil && key.Name == name && key.restore(&s.Spec, value) == nil {
 			delete(values, name)
@@ -34,12 +35,13 @@ func (s *StoredSpec) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// MarshalJSON writes the unknown keys too, but for one that a user has since set to something else.
+// MarshalJSON writes the unknown keys back, except for a key that the user has since set to another value.
 func (s StoredSpec) MarshalJSON() ([]byte, error) {
 	if len(s.Unknown) == 0 {
 		return json.Marshal(s.Spec)
 	}
-	values, defaults := valuesOf(s.Spec), valuesOf(DefaultSpec())
+	values := valuesOf(s.Spec)
+	defaults := valuesOf(DefaultSpec())
 	for name, value := range s.Unknown {
 		if bytes.Equal(values[name], defaults[name]) {
 			values[name] = value
@@ -49,12 +51,12 @@ func (s StoredSpec) MarshalJSON() ([]byte, error) {
 }
 
 func valuesOf(spec Spec) (values Values) {
-	data, _ := json.Marshal(spec) // It came as JSON.
+	data, _ := json.Marshal(spec) // A Spec always encodes.
 	_ = json.Unmarshal(data, &values)
 	return values
 }
 
-// restore sets the key from its own encoding. After an error the spec is as it was.
+// restore sets the key from its stored JSON. After an error, the spec is unchanged.
 func (k *Key) restore(spec *Spec, data json.RawMessage) error {
 	field := reflect.ValueOf(spec).Elem().Field(k.field)
 	decoded := reflect.New(field.Type())
@@ -65,7 +67,8 @@ func (k *Key) restore(spec *Spec, data json.RawMessage) error {
 	return nil
 }
 
-// decodeStored has a case for each type that package json would hold to a limit, or could not read back.
+// decodeStored decodes a stored value.
+// It has a case for each type whose usual decoding would apply an input limit, or cannot read what the type writes.
 func decodeStored(data json.RawMessage, target any) error {
 	switch target := target.(type) {
 	case *Duration:
@@ -95,7 +98,8 @@ func decodeStored(data json.RawMessage, target any) error {
 	return json.Unmarshal(data, target)
 }
 
-// reportedSpec is one in a daemon's answer. The daemon may be of a later version, or have stored it under other rules.
+// reportedSpec is a Spec in the daemon's answer.
+// It is decoded as a StoredSpec, as the daemon may be of another version.
 type reportedSpec Spec
 
 func (s *reportedSpec) UnmarshalJSON(data []byte) error {

@@ -12,11 +12,11 @@ import (
 const textRemedy = "convert it to UTF-8, rename the file or folder, or pass the value in a variable " +
 	"of the shell or of an env_file"
 
-// checkText refuses a request with a text that is not UTF-8, which JSON would change without a word.
-// Its error gives the place of the text, and not the text, which may be a secret.
+// checkText refuses a request that has a string which is not UTF-8, as JSON would silently change the string.
+// The error says where the string is. It does not quote the string, which may be a secret.
 func checkText(request any) error {
 	if command, isCommand := request.(Command); isCommand {
-		command.Shell = nil // Its JSON keeps any bytes.
+		command.Shell = nil // Env's JSON keeps any bytes.
 		request = command
 	}
 	if place, found := findBytes(reflect.ValueOf(request)); found {
@@ -45,7 +45,8 @@ func findBytes(v reflect.Value) (place string, found bool) {
 			name := fmt.Sprint(key)
 			if !utf8.ValidString(name) {
 				return fmt.Sprintf(".%q", name), true
-			} else if place, found := findBytes(item); found {
+			}
+			if place, found := findBytes(item); found {
 				return "." + name + place, true
 			}
 		}
@@ -62,13 +63,14 @@ func findBytes(v reflect.Value) (place string, found bool) {
 	return "", false
 }
 
-// CheckEscapes refuses the JSON of a Command that has a lone surrogate outside its shell.
-// Python writes a byte that is not UTF-8 so, and Go's parser would replace it.
+// CheckEscapes refuses the JSON of a Command that has a lone surrogate anywhere but in "shell".
+// Python writes a byte that is not UTF-8 as a lone surrogate, and Go's parser would silently replace it.
 func CheckEscapes(command []byte) error {
 	var fields map[string]json.RawMessage
 	if !mayHoldBytes(command) {
 		return nil
-	} else if err := json.Unmarshal(command, &fields); err != nil {
+	}
+	if err := json.Unmarshal(command, &fields); err != nil {
 		return err
 	}
 	delete(fields, "shell")

@@ -76,8 +76,10 @@ func quoteBytes(text string) []byte {
 		valid := validPrefix(text)
 		part := Quote(text[:valid])
 		quoted = append(quoted, part[1:len(part)-1]...)
-		if text = text[valid:]; text != "" {
-			quoted, text = fmt.Appendf(quoted, `\udc%02x`, text[0]), text[1:]
+		text = text[valid:]
+		if text != "" {
+			quoted = fmt.Appendf(quoted, `\udc%02x`, text[0])
+			text = text[1:]
 		}
 	}
 	return append(quoted, '"')

@@ -2,9 +2,8 @@ package ipc
 
 import "slices"
 
-// Totals has one item for each index, and before them one for the proxy. It is
-// the process that serves, with the CPU, memory and connections of those that
-// start or drain beside it added to its own.
+// Totals returns one Instance for the proxy, and then one for each index.
+// Each is the serving process, with the CPU, memory and connections of its starting and draining siblings added.
 func (a App) Totals() (totals []Instance) {
 	for _, i := range slices.Concat(a.Proxies, a.Instances) {
 		if len(totals) == 0 || totals[len(totals)-1].Index != i.Index {

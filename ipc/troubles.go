@@ -9,21 +9,23 @@ import (
 	"time"
 )
 
-// Troubles says what is wrong with an app now, the worst first. It needs AppQuery.Connections to know of crashes.
+// Troubles lists what is wrong with an app now, worst first. It includes crashes only with AppQuery.Connections.
 func (a App) Troubles(now time.Time) []string {
 	return slices.Concat(a.instanceTroubles(), a.pastTroubles(now), a.serviceTroubles(now))
 }
 
 func (a App) instanceTroubles() (troubles []string) {
 	for _, i := range a.Totals() {
-		who, last := fmt.Sprint("instance ", i.Index), ""
+		who := fmt.Sprint("instance ", i.Index)
+		last := ""
 		if i.Index < 0 {
 			who = "the proxy"
 		}
 		if i.LastExit != nil {
 			last = "; it " + i.LastExit.String()
 		}
-		switch failed := i.LastExit != nil && i.Unstable > 0 && !i.LastExit.Stopped; {
+		failed := i.LastExit != nil && i.Unstable > 0 && !i.LastExit.Stopped
+		switch {
 		case i.Status == Errored:
 			troubles = append(troubles, who+" has been given up on"+last)
 		case i.Status == Waiting:
@@ -71,7 +73,8 @@ func (a App) serviceTroubles(now time.Time) (troubles []string) {
 	var rate, failing float64
 	for _, i := range a.Instances {
 		if i.Requests != nil {
-			rate, failing = rate+i.Requests.Rate, failing+i.Requests.ErrorRate
+			rate = rate + i.Requests.Rate
+			failing = failing + i.Requests.ErrorRate
 		}
 	}
 	if failing > tolerated*rate {

@@ -40,13 +40,14 @@ func withUnit(text string) string {
 	amount, err := strconv.ParseFloat(number, 64)
 	if err != nil {
 		return text
-	} else if inDays {
+	}
+	if inDays {
 		return fmt.Sprintf("%fh", 24*amount)
 	}
 	return text + "ms"
 }
 
-// Interval is a Duration, or true for the usual one and false for none.
+// Interval is a Duration that may also be written as true, for 500ms, or as false, for none.
 type Interval struct{ Duration }
 
 func parseInterval(word string) (Interval, error) {
@@ -60,9 +61,11 @@ type Size uint64
 const sizeUnits = "KMGT"
 
 func (s Size) String() string {
-	amount, unit := float64(s), "B"
+	amount := float64(s)
+	unit := "B"
 	for i := 0; amount >= 1000 && i < len(sizeUnits); i++ {
-		amount, unit = amount/1024, sizeUnits[i:i+1]
+		amount = amount / 1024
+		unit = sizeUnits[i : i+1]
 	}
 	return strings.TrimSuffix(strconv.FormatFloat(amount, 'f', 1, 64), ".0") + unit
 }
@@ -70,7 +73,8 @@ func (s Size) String() string {
 func parseSize(word string) (Size, error) {
 	digits := strings.TrimRight(word, "kmgtib")
 	amount, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	switch unit := word[len(digits):]; {
+	unit := word[len(digits):]
+	switch {
 	case unit == "" || unit == "b":
 	case strings.ContainsAny(unit[:1], "kmgt") && (unit[1:] == "" || unit[1:] == "b" || unit[1:] == "ib"):
 		amount *= float64(uint64(1024) << (10 * strings.Index("kmgt", unit[:1])))

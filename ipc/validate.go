@@ -19,12 +19,12 @@ const shortestInterval = Duration(10 * time.Millisecond)
 
 const (
 	maxNameBytes = 80
-	// Of a file name's 255 bytes, this leaves room for the longest suffix: that of an archive of a copy,
-	// while it is compressed.
+	// A file name has at most 255 bytes.
+	// This leaves room for the longest suffix, which is that of the temporary file while a rotated log is compressed.
 	maxFileStem = 180
 )
 
-// FileStem begins the names of an app's files. It has no slash, and url.PathUnescape gives the name back.
+// FileStem returns the start of the names of an app's files. It has no slash, and url.PathUnescape reverses it.
 func FileStem(name string) string {
 	if escaped := url.PathEscape(name); len(escaped) <= maxFileStem {
 		return escaped
@@ -32,7 +32,7 @@ func FileStem(name string) string {
 	return strings.NewReplacer("%", "%25", "/", "%2F").Replace(name)
 }
 
-// Validate checks what no single value shows. Its error is a *KeyError.
+// Validate checks ranges, required keys and combinations of keys. Its error is a *KeyError.
 func (s *Spec) Validate() error {
 	checks := []KeyError{
 		{"script", require(strings.TrimSpace(s.Script) != "", "it is missing; name the file or command to run")},
@@ -62,7 +62,7 @@ func (s *Spec) Validate() error {
 			"at most 1000 files can stay; raise log_max_size to keep more lines")},
 		{"log_type", require(s.LogType == "" || s.LogType == "json", "the only type is json")},
 	}
-	for _, check := range slices.Concat(checks, s.frontChecks(), s.rangeChecks(), s.limitChecks()) {
+	for _, check := range slices.Concat(checks, s.proxyChecks(), s.rangeChecks(), s.limitChecks()) {
 		if check.Err != nil {
 			return &check
 		}
@@ -70,7 +70,7 @@ func (s *Spec) Validate() error {
 	return nil
 }
 
-func (s *Spec) frontChecks() []KeyError {
+func (s *Spec) proxyChecks() []KeyError {
 	proxied := func(given bool) error {
 		return require(!given || s.Proxy != "", "it is the proxy's work; give the public address as proxy too")
 	}
@@ -106,7 +106,7 @@ func require(holds bool, otherwise string) error {
 	return errors.New(otherwise)
 }
 
-// checkName keeps a name apart from every other form of target.
+// checkName refuses a name that could be mistaken for another kind of target, or that cannot name a file.
 func checkName(name string) error {
 	switch {
 	case name == "":
@@ -115,7 +115,7 @@ func checkName(name string) error {
 		return fmt.Errorf("it is longer than %d bytes; choose a shorter one", maxNameBytes)
 	case len(FileStem(name)) > maxFileStem:
 		return errors.New("it has too many slashes and percent signs for a file name; remove some")
-	// JSON makes U+FFFD of any stray byte.
+	// JSON decoding has turned any invalid byte into U+FFFD.
 	case strings.ContainsFunc(name, func(r rune) bool { return r == utf8.RuneError || !unicode.IsPrint(r) }):
 		return fmt.Errorf("%q has a character that cannot be printed; remove it", name)
 	case name == "all" || strings.Trim(name, "0123456789") == "" || name[0] == '/' || name[0] == '-':

@@ -15,18 +15,18 @@ import (
 // Mode is an app's exec_mode.
 type Mode string
 
-// The modes.
+// The values of exec_mode.
 const (
 	Fork    Mode = "fork"
 	Cluster Mode = "cluster"
-	// Auto is Cluster for several instances of a Node app, and otherwise Fork. A revision has one of those two.
+	// Auto means Cluster for a Node app with several instances, and otherwise Fork. A revision never has Auto.
 	Auto Mode = "auto"
 )
 
 // Balance is the way in which an app's clients are spread over its instances.
 type Balance string
 
-// The ways.
+// The values of balance.
 const (
 	Adaptive Balance = "adaptive"
 	Sticky   Balance = "sticky"
@@ -48,7 +48,7 @@ type Count int
 // Parallel is how many instances a reload replaces at a time. Zero is a quarter of them.
 type Parallel int
 
-// AllAtOnce starts every newcomer, then switches to them together.
+// AllAtOnce starts all new instances, and then switches to them together.
 const AllAtOnce Parallel = -1
 
 // MarshalJSON writes AllAtOnce as "all".
@@ -91,7 +91,8 @@ func ParseSignal(text string) (Signal, error) {
 
 // scalar returns a string, number or boolean as text.
 func scalar(value any) (string, error) {
-	switch v := reflect.ValueOf(value); {
+	v := reflect.ValueOf(value)
+	switch {
 	case v.CanFloat():
 		return strconv.FormatFloat(v.Float(), 'f', -1, 64), nil
 	case v.Kind() == reflect.String && strings.ContainsRune(v.String(), 0):

@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// A verb or a call may rightly take hours, so meanwhile the client asks whether the daemon still answers at all.
+// A verb or a call may take hours, so it has no timeout. The client pings the daemon instead, to detect a hang.
 const (
 	pingInterval = 2 * time.Second
 	pingTimeout  = 13 * time.Second
 )
 
-// watch gives up, through giveUp, once the daemon leaves a ping unanswered. It returns when ctx ends.
+// watch pings the daemon until ctx ends, and calls giveUp if a ping gets no answer.
 func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
 	for {
 		select {
@@ -22,7 +22,7 @@ func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
 		case <-time.After(pingInterval):
 		}
 		if c.isSilent(ctx) {
-			giveUp(c.silence(pingInterval + pingTimeout))
+			giveUp(c.noAnswerError(pingInterval + pingTimeout))
 		}
 	}
 }
@@ -30,7 +30,7 @@ func (c *Client) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
 func (c *Client) isSilent(ctx context.Context) bool {
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	request, _ := http.NewRequestWithContext(ping, http.MethodGet, "http://gpm/v1/ping", nil) // It is well formed.
+	request, _ := http.NewRequestWithContext(ping, http.MethodGet, "http://gpm/v1/ping", nil) // The URL is valid.
 	response, err := c.transport.RoundTrip(request)
 	if err == nil {
 		response.Body.Close()
@@ -38,7 +38,7 @@ func (c *Client) isSilent(ctx context.Context) bool {
 	return err != nil && ping.Err() != nil && ctx.Err() == nil
 }
 
-func (c *Client) silence(waited time.Duration) error {
+func (c *Client) noAnswerError(waited time.Duration) error {
 	return fmt.Errorf("the daemon did not answer in %s, and may yet carry this out; the apps go on; "+
 		"gpm.log in %s has its pid, and if you kill that, another takes over", waited, c.home)
 }

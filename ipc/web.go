@@ -14,23 +14,23 @@ type Web struct {
 	Error string `json:"error,omitempty"`
 }
 
-// WebChange is the body of POST /v1/web. What it leaves nil stays as it is.
+// WebChange is the body of POST /v1/web. A nil field keeps its current value.
 type WebChange struct {
-	// Address is [HOST:]PORT. An empty one ends the page, and forgets its token and settings.
+	// Address is [HOST:]PORT. An empty address turns the page off, and discards its token and settings.
 	Address  *string  `json:"address,omitempty"`
 	ReadOnly *bool    `json:"read_only,omitempty"`
 	Hosts    []string `json:"hosts,omitzero"`
-	// NewToken ends every link and session.
+	// NewToken replaces the token, which invalidates every link and session.
 	NewToken bool `json:"new_token,omitempty"`
 }
 
-// Web tells where the page is served.
+// Web returns where the page is served.
 func (c *Client) Web(ctx context.Context) (web Web, err error) {
 	err = get(ctx, c, "web", &web)
 	return web, err
 }
 
-// ServeWeb changes how this daemon and those after it serve the page.
+// ServeWeb changes how the page is served. Later daemons remember the change.
 func (c *Client) ServeWeb(ctx context.Context, change WebChange) (Web, error) {
 	return post[Web](ctx, c, "web", change)
 }

@@ -13,37 +13,37 @@ type Story struct {
 	Changes []Change  `json:"changes"`
 }
 
-// Crashes are the exits that had one error in one place.
+// Crashes is a group of crashes that have the same error in the same place.
 type Crashes struct {
 	// Error is the line that says what went wrong, or else how the process ended.
 	Error string `json:"error"`
-	// Runtime is node, python, go or java, if the trace is known for one of theirs.
+	// Runtime is node, python, go or java if gpm recognizes the trace's format.
 	Runtime string `json:"runtime,omitempty"`
 	// Place is the app's own function that is nearest to the error.
 	Place string `json:"place,omitempty"`
-	// Remedy is set where the error has a usual one.
+	// Remedy is set if the error has a well-known remedy.
 	Remedy        string    `json:"remedy,omitempty"`
 	Count         int       `json:"count"`
 	First         time.Time `json:"first"`
 	FirstRevision int       `json:"first_revision"`
-	// After is the change that came before the first, if one is on record.
+	// After is the last change before the first crash, if one is on record.
 	After *Change `json:"after,omitempty"`
 
-	// The rest is of the last.
+	// The fields below describe the latest crash.
 	Last     time.Time `json:"last"`
 	Revision int       `json:"revision"`
 	Index    int       `json:"index"` // -1 for the proxy
 	PID      int       `json:"pid"`
 	Exit     Exit      `json:"exit"`
 	Uptime   float64   `json:"uptime_seconds"`
-	// Trace is the whole stack trace, or without one the last lines.
+	// Trace is the stack trace, or the last lines of output if there is no trace.
 	Trace  []string `json:"trace"`
 	Before *Vitals  `json:"before,omitempty"`
 }
 
-// Vitals are how a process fared just before its end. What is not known is left out.
+// Vitals are a process's measurements just before it ended. An unknown measurement is left out.
 type Vitals struct {
-	// Memory is the most that it had at any time.
+	// Memory is the process's peak memory.
 	Memory    Size       `json:"memory,omitempty"`
 	Requests  *Requests  `json:"requests,omitempty"`
 	EventLoop *EventLoop `json:"event_loop,omitempty"`
@@ -57,7 +57,7 @@ type Change struct {
 	Message  string    `json:"message"`
 }
 
-// Why tells the story of one app, or of a deleted one by its name.
+// Why returns the crashes and changes of one app. A deleted app is found by its name.
 func (c *Client) Why(ctx context.Context, target string) (story Story, err error) {
 	err = get(ctx, c, "why?"+url.Values{"target": {target}}.Encode(), &story)
 	return story, err

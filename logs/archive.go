@@ -36,7 +36,8 @@ func rotatedAt(archive string) (time.Time, bool) {
 	return when, err == nil
 }
 
-// nextArchive sorts after every other, even if the clock has gone back.
+// nextArchive returns the name for a new archive.
+// It sorts after all existing archives, even if the clock has gone back.
 func nextArchive(path string) string {
 	when := time.Now().UTC().Truncate(time.Microsecond)
 	if archives := archivesOf(path); len(archives) > 0 {
@@ -47,7 +48,7 @@ func nextArchive(path string) string {
 	return path + when.Format(archiveLayout)
 }
 
-// tidy deletes the archives past the limit, and compresses the rest. What fails is tried again at the next rotation.
+// tidy deletes the archives past the limit, and compresses the rest. A step that fails is retried at the next rotation.
 func (f *file) tidy(rotation Rotation) {
 	f.archiving.Lock()
 	defer f.archiving.Unlock()

@@ -17,11 +17,11 @@ const (
 	// A pipe holds at most pipe-max-size, which is 1 MiB unless root has raised it.
 	readsPerPipe = 1<<20/pipeSize + 1
 
-	// longestInCopy bounds the memory that a stream can take. A longer line gets a newline there.
+	// longestInCopy bounds the memory that a stream can take. In the copies, a longer line is broken with a newline.
 	longestInCopy = 64 << 20
 
-	// patience is how long the start of a line waits for its end, before it is stored as a piece.
-	patience = 300 * time.Millisecond
+	// lineEndWait is how long the start of a line waits for its end, before it is stored as a piece.
+	lineEndWait = 300 * time.Millisecond
 
 	tailLines     = 20
 	longestInTail = 500
@@ -35,7 +35,7 @@ type Capture struct {
 
 	mu        sync.Mutex
 	tail      []string
-	tailOpen  *pipe // whose line the tail ends in the middle of
+	tailOpen  *pipe // the pipe whose unfinished line ends the tail, if any
 	suspended bool
 }
 
@@ -45,15 +45,15 @@ type pipe struct {
 	keep       bool
 	copies     []*file
 	unfinished []byte
-	pieces     []byte // of a long line, which the copies get whole
+	pieces     []byte // the start of a long line, held back so that the copies get it whole
 
 	since time.Time   // when the unfinished bytes began to wait
-	timer *time.Timer // runs only while they do
-	// midLine is set while the log has only the start of a line, and midCopy while the copies have.
+	timer *time.Timer // runs only while there are unfinished bytes
+	// midLine is set while the log has only the start of a line. midCopy says the same of the copies.
 	midLine, midCopy bool
 }
 
-// Capture takes over the reading ends of two pipes, which must not block, and reads them to their ends.
+// Capture takes over the reading ends of two non-blocking pipes, and reads them until they close.
 func (l *Log) Capture(output Output, out, err int) *Capture {
 	c := &Capture{log: l, output: output}
 	c.mu.Lock()
@@ -80,7 +80,8 @@ func (l *Log) Capture(output Output, out, err int) *Capture {
 
 func (c *Capture) open(p *pipe) {
 	store := c.log.store
-	c.pipes, p.keep = append(c.pipes, p), !slices.Contains(c.output.Unkept, p.stream)
+	c.pipes = append(c.pipes, p)
+p.keep =  !slices.Contains(c.output.Unkept, p.stream)
 	for _, wanted := range c.output.Copies {
 		if wanted.Stream != "" && wanted.Stream != p.stream {
 			continue
@@ -141,19 +142,20 @@ func (c *Capture) catchUp(p *pipe) {
 
 // awaitEnd begins the wait for the end of a line.
 func (c *Capture) awaitEnd(p *pipe) {
-	if p.since = time.Now(); p.timer == nil {
-		p.timer = time.AfterFunc(patience, func() { c.storeStart(p) })
+	p.since = time.Now()
+	if p.timer == nil {
+		p.timer = time.AfterFunc(lineEndWait, func() { c.storeStart(p) })
 	} else {
-		p.timer.Reset(patience)
+		p.timer.Reset(lineEndWait)
 	}
 }
 
-// storeStart stores the start of a line whose end has not come, such as a prompt. It splits no character.
+// storeStart stores the start of a line whose end has not come, such as a prompt. It never splits a UTF-8 character.
 func (c *Capture) storeStart(p *pipe) {
 	c.catchUp(p) // On a busy machine, the end may be in the pipe.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(p.since) < patience {
+	if time.Since(p.since) < lineEndWait {
 		return
 	}
 	end := len(p.unfinished)
@@ -162,14 +164,15 @@ func (c *Capture) storeStart(p *pipe) {
 			end = i
 		}
 	}
-	if p.since = (time.Time{}); end > 0 {
+	p.since = (time.Time{})
+	if end > 0 {
 		c.store(p, continued, append(p.unfinished[:end:end], '\n'))
 		p.unfinished = bytes.Clone(p.unfinished[end:])
 		c.copy(p, nil)
 	}
 }
 
-// A buffer is borrowed for each read, so that a silent process costs none.
+// Each read borrows a buffer, so that a silent process holds none.
 var buffers = sync.Pool{New: func() any { return new([pipeSize]byte) }}
 
 func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
@@ -180,9 +183,11 @@ func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
 	if c.suspended {
 		return false, false
 	}
-	switch n, err := syscall.Read(fd, buffer[:]); {
+	n, err := syscall.Read(fd, buffer[:])
+	switch {
 	case n > 0:
-		if c.split(p, buffer[:n]); len(p.unfinished) > 0 && p.since.IsZero() {
+		c.split(p, buffer[:n])
+		if len(p.unfinished) > 0 && p.since.IsZero() {
 			c.awaitEnd(p)
 		}
 		return true, false
@@ -201,7 +206,8 @@ func (c *Capture) read(p *pipe, fd int) (more, ended bool) {
 func (c *Capture) split(p *pipe, data []byte) {
 	if len(p.unfinished) > 0 || p.midLine {
 		rest, after, complete := bytes.Cut(data, []byte{'\n'})
-		if p.unfinished = append(p.unfinished, rest...); len(p.unfinished) > longestLine {
+		p.unfinished = append(p.unfinished, rest...)
+		if len(p.unfinished) > longestLine {
 			c.store(p, continued, append(p.unfinished[:longestLine:longestLine], '\n'))
 			p.unfinished = bytes.Clone(p.unfinished[longestLine:])
 		}
@@ -218,14 +224,15 @@ func (c *Capture) split(p *pipe, data []byte) {
 	p.unfinished = bytes.Clone(data[end:])
 }
 
-// copy writes the pieces so far and the lines that follow them. Without lines, the last piece is left open.
+// copy writes the held-back pieces and then the lines to the copies. Without lines, the last piece gets no newline.
 func (c *Capture) copy(p *pipe, lines []byte) {
 	if len(p.copies) == 0 {
 		return
 	}
 	rendered := new(bytes.Buffer)
 	if p.pieces != nil {
-		lines, p.pieces = append(p.pieces, lines...), nil
+		lines = append(p.pieces, lines...)
+		p.pieces = nil
 	} else {
 		rendered, _ = scratch.Get().(*bytes.Buffer)
 		defer scratch.Put(rendered)
@@ -246,28 +253,34 @@ func (c *Capture) store(p *pipe, mark string, lines []byte) {
 		p.pieces = append(p.pieces, lines[:len(lines)-1]...)
 	}
 	c.remember(p, lines)
-	if p.midLine, c.tailOpen = mark == continued, nil; p.midLine {
+	p.midLine = mark == continued
+	c.tailOpen = nil
+	if p.midLine {
 		c.tailOpen = p
 	} else {
 		p.since = time.Time{}
 	}
 }
 
-// remember keeps the last lines, with the pieces of each joined.
+// remember updates the tail, which holds the last lines for error reports. The pieces of a line are joined.
 func (c *Capture) remember(p *pipe, lines []byte) {
 	start := len(lines) - 1
 	for range tailLines {
-		if start = bytes.LastIndexByte(lines[:start], '\n'); start < 0 {
+		start = bytes.LastIndexByte(lines[:start], '\n')
+		if start < 0 {
 			break
 		}
 	}
 	var begun string
-	if last := len(c.tail) - 1; c.tailOpen == p && start < 0 {
-		begun, c.tail = c.tail[last], c.tail[:last]
+	last := len(c.tail) - 1
+	if c.tailOpen == p && start < 0 {
+		begun = c.tail[last]
+		c.tail = c.tail[:last]
 	}
 	for line := range bytes.Lines(lines[start+1:]) {
 		line = line[:min(len(line), longestInTail-len(begun))]
-		c.tail, begun = append(c.tail, strings.TrimRight(begun+string(line), "\r\n")), ""
+		c.tail = append(c.tail, strings.TrimRight(begun+string(line), "\r\n"))
+		begun = ""
 	}
 	c.tail = slices.Delete(c.tail, 0, max(len(c.tail)-tailLines, 0))
 }

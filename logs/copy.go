@@ -12,7 +12,7 @@ type Output struct {
 	Unkept   []string // the streams that stay off the disk
 	Copies   []Copy
 
-	// The rest is the form of the copies' lines, which is PM2's.
+	// The fields below give the format of the copies' lines, which follows PM2.
 	ID         int
 	DateFormat DateFormat
 	JSON       bool
@@ -23,12 +23,12 @@ type Copy struct {
 	Path     string
 	Stream   string // empty for both
 	Rotation Rotation
-	// As lends its rights to whatever opens, renames or removes the file. Nil is the caller's own.
+	// As runs work with the rights of the file's owner. If As is nil, work runs with the daemon's rights.
 	As      func(work func() error) error
 	private bool
 }
 
-// render returns the length of the stamp before each line.
+// render formats lines for the copies, and returns the length of the timestamp before each line.
 func (o *Output) render(to *bytes.Buffer, app, stream string, lines []byte) int {
 	now := time.Now()
 	stamp := o.DateFormat.Format(now)

@@ -14,7 +14,7 @@ type excerpter struct {
 
 type excerpt struct {
 	before       []Line
-	owed         int // lines after the last match
+	afterLeft    int // how many lines after the last match are still to be shown
 	begun, apart bool
 }
 
@@ -29,15 +29,19 @@ func (x *excerpter) Line(line Line) error {
 		return x.Reader.Line(line)
 	case x.query.Matches(line):
 		return x.match(e, line)
-	case e.owed > 0:
-		e.owed, line.Context = e.owed-1, true
+	case e.afterLeft > 0:
+		e.afterLeft = e.afterLeft - 1
+		line.Context = true
 		return x.Reader.Line(line)
 	case x.query.Before+x.query.After == 0:
 		return nil
 	}
-	line.Text, line.Context = bytes.Clone(line.Text), true
-	if e.before = append(e.before, line); len(e.before) > x.query.Before {
-		e.before, e.apart = e.before[1:], e.begun
+	line.Text = bytes.Clone(line.Text)
+	line.Context = true
+	e.before = append(e.before, line)
+	if len(e.before) > x.query.Before {
+		e.before = e.before[1:]
+		e.apart = e.begun
 	}
 	return nil
 }
@@ -45,7 +49,7 @@ func (x *excerpter) Line(line Line) error {
 func (x *excerpter) match(e *excerpt, match Line) error {
 	lines := slices.Concat(e.before, []Line{match})
 	lines[0].Apart = e.apart
-	*e = excerpt{owed: x.query.After, begun: true}
+	*e = excerpt{afterLeft: x.query.After, begun: true}
 	for _, line := range lines {
 		if err := x.Reader.Line(line); err != nil {
 			return err

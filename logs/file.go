@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Rotation bounds a file. The zero value lets it grow.
+// Rotation limits the size of a file. The zero value means no limit.
 type Rotation struct {
 	MaxSize  int64
 	Retain   int // how many archives stay
@@ -23,10 +23,10 @@ const checkInterval = time.Second
 
 // file is a path to which lines are appended. It is opened when it is needed, and again after any failure.
 type file struct {
-	path    string
-	private bool // it is in gpm's home, and not for other programs to read
-	opened  func(*os.File)
-	lend    func(func() error) error
+	path       string
+	private    bool // the file is in gpm's home, and only its owner may read it
+	opened     func(*os.File)
+	runAsOwner func(func() error) error
 
 	mu       sync.Mutex
 	rotation Rotation
@@ -34,24 +34,27 @@ type file struct {
 	info     os.FileInfo
 	size     int64
 	checked  time.Time
-	unended  *pipe // whose line it ends in the middle of
+	unended  *pipe // the pipe whose unfinished line ends the file, if any
 
 	archiving sync.Mutex
 }
 
-// asOwner keeps a link that the file's owner has planted from leading a root daemon anywhere else.
+// asOwner runs work with the rights of the file's owner.
+// A symbolic link that the owner has planted then cannot make a root daemon write elsewhere.
 func (f *file) asOwner(work func() error) error {
-	if f.lend == nil {
+	if f.runAsOwner == nil {
 		return work()
 	}
-	return f.lend(work)
+	return f.runAsOwner(work)
 }
 
-// open fails for a pipe that nobody reads, and does not block.
+// open opens the file for appending. It never blocks: a named pipe with no reader is an error.
 func (f *file) open() (handle *os.File, _ error) {
-	folder, mode := os.FileMode(0o755), os.FileMode(0o644)
+	folder := os.FileMode(0o755)
+	mode := os.FileMode(0o644)
 	if f.private {
-		folder, mode = 0o700, 0o600
+		folder = 0o700
+		mode = 0o600
 	}
 	err := f.asOwner(func() (err error) {
 		if err = os.MkdirAll(filepath.Dir(f.path), folder); err == nil {
@@ -71,7 +74,8 @@ func (f *file) rotateBy(rotation Rotation) {
 	f.rotation = rotation
 }
 
-// create lets a shipper find the file before its first line, which meets any failure again.
+// create creates the file before its first line, so that a log shipper can find it.
+// An error is ignored here, because the first write meets the same error and reports it.
 func (f *file) create() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -80,11 +84,11 @@ func (f *file) create() {
 	}
 }
 
-// text is lines of one pipe. The last may lack its end.
+// text holds lines from one pipe. The last line may lack its newline.
 type text struct {
 	lines []byte
 	from  *pipe
-	// continues is set if the first is the rest of one, and stamp is the length of what stands before it.
+	// continues is set if the first line is the rest of an earlier one. stamp is the length of its timestamp.
 	continues bool
 	stamp     int
 }
@@ -92,21 +96,24 @@ type text struct {
 // append returns the lines that it could not store.
 func (f *file) append(lines []byte) (lost []byte, err error) { return f.appendText(text{lines: lines}) }
 
-// appendText never joins the lines of two pipes: the rest of one that another has cut off begins a line.
+// appendText appends lines, and returns those that it could not store.
+// It never joins the text of two pipes: if another pipe has interrupted a line, the rest starts on a new line.
 func (f *file) appendText(t text) (lost []byte, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	lines := t.lines
 	if f.unended != nil {
-		if err = f.check(0); err == nil && f.unended != nil && f.unended != t.from {
+		err = f.check(0)
+		if err == nil && f.unended != nil && f.unended != t.from {
 			_, err = f.write([]byte{'\n'})
 		}
 	}
-	switch rest := lines[t.stamp:]; {
+	rest := lines[t.stamp:]
+	switch {
 	case !t.continues:
 	case f.unended == t.from:
 		lines = rest
-	case rest[0] == '\n': // It has had that.
+	case rest[0] == '\n': // The interruption has ended the line already.
 		lines = rest[1:]
 	}
 	for len(lines) > 0 && err == nil {
@@ -121,7 +128,8 @@ func (f *file) appendText(t text) (lost []byte, err error) {
 			err = f.rotate()
 		}
 	}
-	if f.unended = nil; err != nil {
+	f.unended = nil
+	if err != nil {
 		f.release()
 	} else if !bytes.HasSuffix(t.lines, []byte{'\n'}) {
 		f.unended = t.from
@@ -129,13 +137,16 @@ func (f *file) appendText(t text) (lost []byte, err error) {
 	return lines, err
 }
 
-// check has the file that is now at the path open, and knows its true size before that decides anything.
+// check makes sure that the open file is the one now at the path.
+// It reads the size again before the coming bytes would cause a rotation, as another program may have truncated the
+// file.
 func (f *file) check(coming int) (err error) {
 	if f.handle != nil && (time.Since(f.checked) > checkInterval || f.overflows(coming)) {
 		if info, err := os.Stat(f.path); err != nil || !os.SameFile(info, f.info) {
 			f.release()
 		} else {
-			f.size, f.checked = info.Size(), time.Now()
+			f.size = info.Size()
+			f.checked = time.Now()
 		}
 	}
 	if f.handle != nil {
@@ -147,7 +158,9 @@ func (f *file) check(coming int) (err error) {
 	if f.info, err = f.handle.Stat(); err != nil {
 		return err
 	}
-	if f.size, f.checked = f.info.Size(), time.Now(); f.size > 0 && f.torn() {
+	f.size = f.info.Size()
+	f.checked = time.Now()
+	if f.size > 0 && f.torn() {
 		_, err = f.write([]byte{'\n'})
 	}
 	return err
@@ -161,7 +174,7 @@ func (f *file) torn() bool {
 	}
 	defer reader.Close()
 	last := []byte{'\n'}
-	_, _ = reader.ReadAt(last, f.size-1) // What cannot be read is left as it is.
+	_, _ = reader.ReadAt(last, f.size-1) // An unreadable file counts as whole.
 	return last[0] != '\n'
 }
 
@@ -169,7 +182,7 @@ func (f *file) overflows(coming int) bool {
 	return f.rotation.MaxSize > 0 && f.info.Mode().IsRegular() && f.size+int64(coming) > f.rotation.MaxSize
 }
 
-// fitting returns the first lines that there is room for. An empty file has room for one of any length.
+// fitting returns the first lines that fit before a rotation. An empty file takes one line of any length.
 func (f *file) fitting(lines []byte) []byte {
 	if !f.overflows(len(lines)) {
 		return lines
@@ -181,19 +194,21 @@ func (f *file) fitting(lines []byte) []byte {
 	return lines[:end]
 }
 
-// write takes back the part of a line that a full disk has cut off.
+// write appends lines. If a full disk cuts a line off, write removes the partial line.
 func (f *file) write(lines []byte) (int, error) {
 	if !f.info.Mode().IsRegular() {
-		_ = f.handle.SetWriteDeadline(time.Now().Add(10 * time.Millisecond)) // A device that has none does not wait.
+		// A device without deadlines does not block either.
+		_ = f.handle.SetWriteDeadline(time.Now().Add(10 * time.Millisecond))
 	}
 	n, err := f.handle.Write(lines)
 	whole := n
 	if err != nil {
 		whole = bytes.LastIndexByte(lines[:n], '\n') + 1
 	}
-	if f.size += int64(whole); whole < n {
+	f.size += int64(whole)
+	if whole < n {
 		if info, err := f.handle.Stat(); err == nil {
-			_ = f.handle.Truncate(info.Size() - int64(n-whole)) // Otherwise the next opening ends the line.
+			_ = f.handle.Truncate(info.Size() - int64(n-whole)) // If this fails, the next open ends the line.
 		}
 	}
 	return whole, err
@@ -214,10 +229,11 @@ func (f *file) rotate() error {
 
 func (f *file) release() {
 	f.handle.Close()
-	f.handle, f.unended = nil, nil
+	f.handle = nil
+	f.unended = nil
 }
 
-// close lets go of the file until the next line.
+// close closes the file. The next line opens it again.
 func (f *file) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()

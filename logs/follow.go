@@ -19,25 +19,26 @@ type Query struct {
 	// AndLater follows every app, also those that are added later.
 	AndLater bool
 	Selects  func(Line) bool
-	Lines    int       // of history; all, if it is negative
+	Lines    int       // how many lines of history; all if negative
 	Since    time.Time // where history begins
-	Until    time.Time // where it ends, unless that is zero
+	Until    time.Time // where history ends, unless zero
 	Follow   bool
-	// Matches, if set, narrows the lines down further, but for so many of an app's Before and After each.
-	// Only those that match count as Lines.
+	// Matches, if set, keeps only the matching lines, with Before and After lines of the same app around each.
+	// Only matching lines count towards Lines.
 	Matches       func(Line) bool
 	Before, After int
 }
 
 func (q *Query) counts(line Line) bool { return q.Matches == nil || q.Matches(line) }
 
-// Reader receives lines. Flush says that no more are at hand for now.
+// Reader receives lines. Flush is called whenever no more lines are ready.
 type Reader interface {
 	Line(Line) error
 	Flush() error
 }
 
-// Read passes on the last lines that q selects, by time, and then follows until ctx ends if q says so.
+// Read passes the last lines that q selects to the reader, in order of time.
+// With q.Follow, it then passes new lines until ctx ends.
 func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 	f := &follower{query: q, arrived: make(chan struct{}, 1)}
 	if q.Matches != nil {
@@ -55,11 +56,12 @@ func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 		err = s.reportOutages(q, to)
 	}
 	for err == nil {
-		if err = to.Flush(); err != nil || !q.Follow {
+		err = to.Flush()
+		if err != nil || !q.Follow {
 			break
 		}
 		select {
-		case <-ctx.Done(): // A shutdown's last lines still count.
+		case <-ctx.Done(): // Deliver the last lines of a shutdown too.
 			return errors.Join(f.deliver(to), to.Flush())
 		case <-f.arrived:
 			err = f.deliver(to)
@@ -68,7 +70,7 @@ func (s *Store) Read(ctx context.Context, q Query, to Reader) error {
 	return err
 }
 
-// begin subscribes at the very moment at which the histories end, so no line is missed or repeated.
+// begin opens the histories and subscribes the follower under one lock, so that no line is missed or repeated.
 func (s *Store) begin(f *follower) (histories []*history, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,12 +90,13 @@ func (s *Store) begin(f *follower) (histories []*history, _ error) {
 	return histories, nil
 }
 
-// reportOutages says what a log that cannot be written cannot say itself.
+// reportOutages tells the reader about each log that cannot be written, as such a log cannot hold the warning itself.
 func (s *Store) reportOutages(q Query, to Reader) error {
 	for _, app := range q.Apps {
 		s.registry.Lock()
 		l := s.logs[app]
-		if s.registry.Unlock(); l == nil {
+		s.registry.Unlock()
+		if l == nil {
 			continue
 		}
 		if lost, cause := l.Lost(); cause != nil {
@@ -136,14 +139,15 @@ type chunk struct {
 	lines []byte
 }
 
-// offer never waits for the follower.
+// offer queues lines for the follower, and never waits. Lines past the backlog's limit are only counted.
 func (f *follower) offer(app string, lines []byte) {
 	if !f.query.AndLater && !slices.Contains(f.query.Apps, app) {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.size += len(lines); f.size <= longestBacklog {
+	f.size += len(lines)
+	if f.size <= longestBacklog {
 		f.backlog = append(f.backlog, chunk{app, bytes.Clone(lines)})
 	} else {
 		if f.missed == nil {
@@ -159,8 +163,11 @@ func (f *follower) offer(app string, lines []byte) {
 
 func (f *follower) deliver(to Reader) error {
 	f.mu.Lock()
-	backlog, missed := f.backlog, f.missed
-	f.backlog, f.size, f.missed = nil, 0, nil
+	backlog := f.backlog
+	missed := f.missed
+	f.backlog = nil
+	f.size = 0
+	f.missed = nil
 	f.mu.Unlock()
 
 	for _, c := range backlog {

@@ -34,7 +34,7 @@ func compress(path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = target.Cleanup() }() // It removes only what has failed.
+	defer func() { _ = target.Cleanup() }() // Cleanup removes the temporary file only after a failure.
 
 	var member bytes.Buffer
 	zipper, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
@@ -45,7 +45,7 @@ func compress(path string) error {
 		if _, err := io.CopyN(zipper, source, min(left, memberSize)); err != nil {
 			return err
 		}
-		zipper.Close() // It writes to memory.
+		zipper.Close() // Writing to a buffer cannot fail.
 		binary.LittleEndian.PutUint32(member.Bytes()[lengthAt:], uint32(member.Len()))
 		if _, err := member.WriteTo(target); err != nil {
 			return err
@@ -58,9 +58,10 @@ func compress(path string) error {
 }
 
 // membersOf returns a compressed archive as parts that are inflated when they are read.
-// It stops at what compress did not write.
+// It stops at the first gzip member that compress did not write.
 func membersOf(archive *os.File, cache *inflated) (parts []part) {
-	header, trailer := make([]byte, lengthAt+4), make([]byte, 4)
+	header := make([]byte, lengthAt+4)
+	trailer := make([]byte, 4)
 	for offset := int64(0); ; {
 		_, err := archive.ReadAt(header, offset)
 		if err != nil || !bytes.HasSuffix(header[:lengthAt], []byte(lengthField)) {
@@ -82,7 +83,7 @@ type member struct {
 	cache  *inflated
 }
 
-// inflated is the one member of a history that is in memory.
+// inflated caches the gzip member that a history has read last.
 type inflated struct {
 	of   *member
 	data []byte

@@ -17,7 +17,7 @@ type history struct {
 	sizes []int64
 
 	parts []part
-	ends  []int64 // of each part
+	ends  []int64 // the offset at which each part ends
 	size  int64
 }
 
@@ -35,7 +35,8 @@ func (h *history) add(path string) error {
 	}
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, errNotRegular) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	size, err := file.Seek(0, io.SeekEnd)
@@ -62,7 +63,7 @@ func openRegular(path string) (*os.File, error) {
 
 var errNotRegular = errors.New("is not a regular file")
 
-// index must come before the first read.
+// index builds the list of parts. It must be called before the first read.
 func (h *history) index() {
 	cache := new(inflated)
 	for i, file := range h.files {
@@ -86,7 +87,9 @@ func (h *history) ReadAt(to []byte, offset int64) (read int, _ error) {
 		}
 		left := h.ends[i] - offset
 		n, err := h.parts[i].ReadAt(to[read:read+int(min(left, int64(len(to)-read)))], h.parts[i].size-left)
-		if read, offset = read+n, offset+int64(n); err != nil {
+		read = read + n
+		offset = offset + int64(n)
+		if err != nil {
 			return read, err
 		}
 	}

@@ -1,7 +1,11 @@
 // Package logs captures what instances write, and reads it back merged by time.
 //
-// An app has one plain-text file, and its archives. Each of its lines is the time, the instance's
-// index, the stream and the text, which is kept byte for byte:
+// An app has one plain-text file and its archives.
+// Each line has the time, the instance's index, the stream, and the text, which is kept byte for byte:
+//
+//	2026-01-31T09:15:04.271828Z 0 out listening on 3000
+//
+// It is not a supported API.
 //
 //	2026-01-31T09:15:04.271828Z 0 out listening on 3000
 package logs
@@ -17,7 +21,8 @@ const (
 	Out   = "out"
 	Err   = "err"
 	Notes = "gpm"
-	// Notices tell one reader what it does not get. They are in no file, and every query selects them.
+	// Notices is the stream that tells one reader about lines that it has missed.
+	// Notices are not stored, and every query selects them.
 	Notices = "notice"
 )
 
@@ -26,7 +31,8 @@ const NoInstance = -1
 
 const (
 	timeLayout = "2006-01-02T15:04:05.000000Z"
-	// A longer line, or one whose end is late, is stored in pieces, whose stream is followed by continued.
+	// A line that is longer than longestLine, or whose end comes late, is stored in pieces.
+	// Each piece but the last has the continued mark after its stream.
 	longestLine = 1 << 20
 	continued   = "+"
 )
@@ -39,7 +45,7 @@ type Line struct {
 	Stream   string
 	Text     []byte
 	Partial  bool // the line goes on in the stream's next piece
-	// Context is set for a line around a match, and Apart if lines have been left out before this one.
+	// Context is set for a line that is near a match. Apart is set for a line that follows a gap.
 	Context, Apart bool
 }
 
@@ -53,7 +59,7 @@ func appendPrefix(to []byte, now time.Time, instance int, stream string) []byte 
 	return append(append(append(to, ' '), stream...), ' ')
 }
 
-// parse reports false for what gpm did not write whole, such as a line that a power cut tore.
+// parse reads a stored line. It reports false for a malformed line, such as one that a power cut has torn.
 func parse(app string, raw []byte) (Line, bool) {
 	stamp, rest, _ := bytes.Cut(raw, []byte{' '})
 	index, rest, _ := bytes.Cut(rest, []byte{' '})

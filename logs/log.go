@@ -20,13 +20,13 @@ type Log struct {
 	outages map[string]*outage // by path
 }
 
-// outage is a time in which a file cannot be written.
+// outage is a period during which a file cannot be written.
 type outage struct {
 	cause error
 	lost  int
 }
 
-// RotateBy sets the bounds of the log.
+// RotateBy sets when the log is rotated, and how many archives are kept.
 func (l *Log) RotateBy(rotation Rotation) { l.file.rotateBy(rotation) }
 
 // Close releases the file. No line may follow.
@@ -39,7 +39,7 @@ func (l *Log) Close() {
 	}
 }
 
-// Lost counts the lines that did not reach a file, and gives the cause while that lasts.
+// Lost returns how many lines did not reach a file, and the cause if writes are still failing.
 func (l *Log) Lost() (lines int, cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -51,13 +51,13 @@ func (l *Log) Lost() (lines int, cause error) {
 
 // Note adds a line of gpm's own.
 func (l *Log) Note(instance int, text string) {
-	// What it quotes must not pass for another note.
+	// Escape newlines, so that text which the note quotes cannot pass for another note.
 	l.write(instance, Notes, []byte(strings.ReplaceAll(text, "\n", `\n`)+"\n"), true)
 }
 
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// write passes on lines, each of which ends in a newline, and stores them if they are to be kept.
+// write passes complete lines to the followers, and stores them if keep is set.
 // The time is taken under the lock, so that a file is in order of time.
 func (l *Log) write(instance int, stream string, lines []byte, keep bool) {
 	l.store.mu.RLock()
@@ -70,7 +70,7 @@ func (l *Log) write(instance int, stream string, lines []byte, keep bool) {
 	l.stamp(instance, stream, lines, func(stamped []byte) {
 		if keep {
 			lost, err := l.file.append(stamped)
-			defer l.account(l.file, lost, err)
+			defer l.recordLoss(l.file, lost, err)
 		}
 		l.offer(stamped)
 	})
@@ -97,37 +97,39 @@ func (l *Log) offer(stamped []byte) {
 	}
 }
 
-// copy writes to another file of the app's.
+// copy writes to one of the app's copies, and records any loss.
 func (l *Log) copy(to *file, t text) {
 	lost, err := to.appendText(t)
 	l.store.mu.RLock()
 	defer l.store.mu.RUnlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.account(to, lost, err)
+	l.recordLoss(to, lost, err)
 }
 
-// account counts what a write has lost, and notes the beginning and the end of an outage.
-func (l *Log) account(f *file, lost []byte, err error) {
+// recordLoss counts what a write has lost, and notes the beginning and the end of an outage.
+func (l *Log) recordLoss(f *file, lost []byte, err error) {
 	o := l.outages[f.path]
 	switch {
 	case err == nil && o == nil:
 		return
 	case err == nil:
 		delete(l.outages, f.path)
-		l.remark(fmt.Sprintf("%s is written again; %d lines were lost: %v", f.path, o.lost, o.cause))
+		l.reportOutage(fmt.Sprintf("%s is written again; %d lines were lost: %v", f.path, o.lost, o.cause))
 		return
 	case o == nil:
 		o = new(outage)
 		l.outages[f.path] = o
-		l.remark(fmt.Sprintf("lines are being lost, and the app goes on: %v", err))
+		l.reportOutage(fmt.Sprintf("lines are being lost, and the app goes on: %v", err))
 	}
 	count := bytes.Count(lost, []byte{'\n'})
-	o.cause, o.lost, l.lost = err, o.lost+count, l.lost+count
+	o.cause = err
+	o.lost = o.lost + count
+	l.lost = l.lost + count
 }
 
-// remark goes wherever it can.
-func (l *Log) remark(text string) {
+// reportOutage writes a note to gpm's log, to the followers, and to the app's log if that can be written.
+func (l *Log) reportOutage(text string) {
 	log.Printf("%s: %s", l.app, text)
 	l.stamp(NoInstance, Notes, []byte(text+"\n"), func(stamped []byte) {
 		_, _ = l.file.append(stamped)

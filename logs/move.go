@@ -7,12 +7,14 @@ import (
 	"strings"
 )
 
-// Move gives an app's log and its archives to its new name. Neither log may be open.
-// One that a deleted app has left under that name becomes an archive. A second call completes one that was cut short.
+// Move renames an app's log and its archives. The logs of both names must be closed.
+// A log that a deleted app has left under the new name becomes an archive.
+// If a call is interrupted, a second call completes the move.
 func (s *Store) Move(from, to string) (err error) {
-	s.mu.Lock() // No reader sees half of it.
+	s.mu.Lock() // No reader may see a half-finished move.
 	defer s.mu.Unlock()
-	old, next := s.Path(from), s.Path(to)
+	old := s.Path(from)
+	next := s.Path(to)
 	move := func(from, to string) {
 		if failure := os.Rename(from, to); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)

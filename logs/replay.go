@@ -23,23 +23,26 @@ type cursor struct {
 	rises bool
 }
 
-// advance reports false at the end.
+// advance moves to the next selected line. It reports false at the end.
 func (c *cursor) advance(q *Query) (bool, error) {
 	for {
 		raw, err := c.next()
 		if errors.Is(err, io.EOF) {
 			return false, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return false, err
 		}
 		var valid bool
-		if c.line, valid = parse(c.app, raw); valid && c.line.Time.Before(q.Since) {
-			return false, nil // Only a walk back gets here, and all that is left is older.
+		c.line, valid = parse(c.app, raw)
+		if valid && c.line.Time.Before(q.Since) {
+			return false, nil // Only a backward cursor gets here, and all remaining lines are older.
 		}
 		late := valid && !q.Until.IsZero() && c.line.Time.After(q.Until)
 		if late && c.rises {
 			return false, nil
-		} else if valid && !late && q.Selects(c.line) {
+		}
+		if valid && !late && q.Selects(c.line) {
 			return true, nil
 		}
 	}
@@ -57,7 +60,8 @@ func (b *backward) next() ([]byte, error) {
 		body := bytes.TrimSuffix(b.unread, []byte{'\n'})
 		before := b.offset - int64(len(b.unread))
 		if start := bytes.LastIndexByte(body, '\n') + 1; start > 0 || before == 0 || len(body) > longestStored {
-			b.offset, b.unread = before+int64(start), b.unread[:start]
+			b.offset = before + int64(start)
+			b.unread = b.unread[:start]
 			return body[start:], nil
 		}
 		block := make([]byte, min(before, int64(max(blockSize, len(b.unread)))))
@@ -84,7 +88,8 @@ func forward(source io.Reader) func() ([]byte, error) {
 	}
 }
 
-// merge visits the cursors' lines by time, rising if order is 1 and falling if it is -1, while visit says so.
+// merge visits the cursors' lines in order of time until visit returns false.
+// An order of 1 is oldest first, and -1 is newest first.
 func merge(cursors []*cursor, order int, q *Query, visit func(*cursor) (bool, error)) error {
 	var queue []*cursor
 	enqueue := func(c *cursor) error {
@@ -123,12 +128,14 @@ func replay(histories []*history, q Query, each func(Line) error) error {
 		return nil
 	}
 	cursors := make([]*cursor, len(histories))
-	readers, starts := map[*cursor]*backward{}, map[*cursor]int64{}
+	readers := map[*cursor]*backward{}
+	starts := map[*cursor]int64{}
 	for i, h := range histories {
 		h.index()
 		reader := &backward{source: h, offset: h.endOf(q.Until)}
 		cursors[i] = &cursor{next: reader.next, app: h.app}
-		readers[cursors[i]], starts[cursors[i]] = reader, h.size
+		readers[cursors[i]] = reader
+		starts[cursors[i]] = h.size
 	}
 	wanted := q.Lines
 	err := merge(cursors, -1, &q, func(c *cursor) (bool, error) {
@@ -144,7 +151,8 @@ func replay(histories []*history, q Query, each func(Line) error) error {
 	for i, c := range cursors {
 		h := histories[i]
 		start := h.leadIn(starts[c], &q)
-		c.next, c.rises = forward(io.NewSectionReader(h, start, h.size-start)), true
+		c.next = forward(io.NewSectionReader(h, start, h.size-start))
+		c.rises = true
 	}
 	return merge(cursors, 1, &q, func(c *cursor) (bool, error) { return true, each(c.line) })
 }
@@ -154,7 +162,7 @@ func (h *history) leadIn(start int64, q *Query) int64 {
 	reader := &backward{source: h, offset: start}
 	c := &cursor{next: reader.next, app: h.app}
 	for range q.Before {
-		if more, _ := c.advance(q); !more || q.counts(c.line) { // The walk forward reports an error.
+		if more, _ := c.advance(q); !more || q.counts(c.line) { // The forward pass reports any error.
 			break
 		}
 		start = reader.offset
@@ -162,13 +170,14 @@ func (h *history) leadIn(start int64, q *Query) int64 {
 	return start
 }
 
-// endOf bisects for the start of a line that is not long after a time.
+// endOf finds, by bisection, the start of a line shortly after a time. For a zero time, it returns the history's end.
 func (h *history) endOf(until time.Time) int64 {
-	low, high := int64(0), h.size
+	low := int64(0)
+	high := h.size
 	for !until.IsZero() && high-low > 2*blockSize {
 		reader := &backward{source: h, offset: (low + high) / 2}
 		middle := reader.offset
-		_, _ = reader.next() // That is a part of a line.
+		_, _ = reader.next() // Skip the partial line at the midpoint.
 		raw, _ := reader.next()
 		if line, valid := parse(h.app, raw); valid && line.Time.After(until) {
 			high = reader.offset

@@ -32,7 +32,8 @@ type shared struct {
 }
 
 // NewStore returns the store in home. It creates nothing until a line is written.
-// stem makes of a name the start of a file's, with no slash; url.PathUnescape must undo it.
+// stem turns an app's name into the start of a file name.
+// Its result has no slash, and url.PathUnescape must reverse it.
 func NewStore(home string, stem func(string) string) *Store {
 	return &Store{
 		dir:      filepath.Join(home, "logs"),
@@ -82,7 +83,7 @@ func (s *Store) acquire(c Copy) *file {
 	s.registry.Lock()
 	defer s.registry.Unlock()
 	if s.files[path] == nil {
-		s.files[path] = &shared{file: file{path: path, private: c.private, lend: c.As}}
+		s.files[path] = &shared{file: file{path: path, private: c.private, runAsOwner: c.As}}
 	}
 	s.files[path].users++
 	return &s.files[path].file
@@ -91,7 +92,8 @@ func (s *Store) acquire(c Copy) *file {
 func (s *Store) release(f *file) {
 	s.registry.Lock()
 	defer s.registry.Unlock()
-	if s.files[f.path].users--; s.files[f.path].users == 0 {
+	s.files[f.path].users--
+	if s.files[f.path].users == 0 {
 		delete(s.files, f.path)
 		f.close()
 	}
@@ -107,7 +109,7 @@ func (s *Store) Flush(app string, copies ...Copy) (err error) {
 	return err
 }
 
-// Reopen lets go of every file, and makes those anew that have been moved away.
+// Reopen closes and reopens every open file, which creates a new file for each that has been moved away.
 func (s *Store) Reopen() (err error) {
 	s.registry.Lock()
 	defer s.registry.Unlock()
@@ -122,7 +124,7 @@ func (s *Store) Reopen() (err error) {
 	return err
 }
 
-// Suspend stores all that has been read, and reads no more, so that another process can go on from there.
+// Suspend stores all that has been read from the pipes and stops reading, so that the next daemon can continue there.
 func (s *Store) Suspend() {
 	s.registry.Lock()
 	pipes := map[*Capture]bool{}

@@ -80,23 +80,26 @@ func Open() (*Channel, error) {
 	return c, nil
 }
 
-// connection replaces one that is broken, and tells the new daemon what the last knew.
+// connection returns the current connection.
+// If that is the broken one, it dials again, and repeats the subscription and the ready message for the new daemon.
 func (c *Channel) connection(broken net.Conn) (_ net.Conn, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil, net.ErrClosed
-	} else if c.conn != broken {
+	}
+	if c.conn != broken {
 		return c.conn, nil
 	}
 	conn, err := net.Dial("unix", c.path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach gpm: %w", err)
 	}
-	if c.conn = conn; broken != nil {
+	c.conn = conn
+	if broken != nil {
 		broken.Close()
 	}
-	if c.subscribed { // If this fails, so does the next use.
+	if c.subscribed { // If one of these writes fails, the next use of the connection fails too.
 		_, _ = conn.Write([]byte(`{"type":"gpm:subscribe"}` + "\n"))
 	}
 	if c.ready {
@@ -112,7 +115,8 @@ func (c *Channel) Send(value any) error {
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return err
-	} else if line.Len() > longestMessage+1 {
+	}
+	if line.Len() > longestMessage+1 {
 		return ErrTooLong
 	}
 	conn, err := c.connection(nil)
@@ -141,7 +145,8 @@ func (c *Channel) Broadcast(data any) error {
 // Reply answers a call with data, or with failure if that is not nil. Data that cannot be sent fails the call.
 func (c *Channel) Reply(call Message, data any, failure error) (err error) {
 	if failure == nil {
-		if failure = c.Send(map[string]any{"type": "reply", "id": call.ID, "data": data}); failure == nil {
+		failure = c.Send(map[string]any{"type": "reply", "id": call.ID, "data": data})
+		if failure == nil {
 			return nil
 		}
 		err = failure
@@ -166,7 +171,7 @@ func (c *Channel) Messages() iter.Seq[Message] {
 				}
 				message := parse(line[:len(line)-1])
 				if message.Type == Config && message.Version > 0 {
-					if message.Version == version { // Each daemon begins with it.
+					if message.Version == version { // A new daemon sends the current config again.
 						continue
 					}
 					version = message.Version
@@ -182,7 +187,8 @@ func (c *Channel) Messages() iter.Seq[Message] {
 
 func parse(line []byte) (message Message) {
 	_ = json.Unmarshal(line, &message) // A value of another shape is in Raw alone.
-	if message.Raw = line; string(line) == `"shutdown"` {
+	message.Raw = line
+	if string(line) == `"shutdown"` {
 		message.Type = Shutdown
 	}
 	return message
@@ -194,7 +200,7 @@ func (c *Channel) set(flag *bool) {
 	*flag = true
 }
 
-// Close ends Messages.
+// Close closes the connection, which ends Messages.
 func (c *Channel) Close() error {
 	c.set(&c.closed)
 	return c.conn.Close()

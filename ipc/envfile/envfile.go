@@ -30,7 +30,7 @@ func Load(path string) (_ ipc.Env, warning string, _ error) {
 	return LoadWith(path, textfile.Read)
 }
 
-// Reader reads a regular file of up to so many bytes.
+// Reader reads a regular file of at most limit bytes.
 type Reader func(path string, limit ipc.Size) ([]byte, error)
 
 // LoadWith is Load with another way to read the file.
@@ -52,18 +52,19 @@ func LoadWith(path string, read Reader) (_ ipc.Env, warning string, _ error) {
 	return env, found.warning(filepath.Base(path)), nil
 }
 
-// parse reads a text as gpm does and as dotenv does, so that no difference goes without a doubt.
-func parse(text string) (ipc.Env, doubts) {
+// parse reads a text twice, by gpm's rules and by dotenv's, and returns a caveat for each line where they differ.
+func parse(text string) (ipc.Env, caveats) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	ours, skipped := scan(text, false)
 	theirs, _ := scan(text, true)
-	env, found := ipc.Env{}, doubts{}
+	env := ipc.Env{}
+	found := caveats{}
 	for _, line := range skipped {
 		found.add(noAssignment, line)
 	}
 	for name, a := range ours {
-		if other, known := theirs[name]; a.doubt != "" || !known || other.value != a.value {
-			found.add(cmp.Or(a.doubt, runsOn), a.line)
+		if other, known := theirs[name]; a.caveat != "" || !known || other.value != a.value {
+			found.add(cmp.Or(a.caveat, runsOn), a.line)
 		}
 		value, _, cut := strings.Cut(a.value, "\x00")
 		if cut {
@@ -100,7 +101,8 @@ func Format(env ipc.Env) (_ string, err error) {
 	return text.String(), err
 }
 
-// formatLine prefers a form that dotenv reads alike. It returns nothing if no form reads back.
+// formatLine returns an assignment that reads back as the value, preferably in a form that dotenv reads the same way.
+// It returns nothing if no form reads back.
 func formatLine(name, value string) (fallback string) {
 	// A later quote must not change the meaning of the line.
 	const later = "Q1='#'\nQ2=`#`\nQ3=\"#\"\n"

@@ -11,8 +11,8 @@ const quotes = "\"'`"
 type assignment struct {
 	value string
 	line  int
-	// doubt is set if the value may not be what its author meant, or what dotenv reads.
-	doubt doubt
+	// caveat is set if the value may not be what its author meant, or what dotenv reads.
+	caveat caveat
 }
 
 // scanner reads a text whose lines end in \n. It takes any text, as dotenv does.
@@ -41,7 +41,7 @@ func scan(text string, asDotenv bool) (variables map[string]assignment, skipped 
 	}
 }
 
-// advanceTo takes a suffix of the text that is left.
+// advanceTo moves the scanner to rest, which must be a suffix of the unread text.
 func (s *scanner) advanceTo(rest string) {
 	s.line += strings.Count(s.rest[:len(s.rest)-len(rest)], "\n")
 	s.rest = rest
@@ -78,7 +78,7 @@ func (s *scanner) takeValue() assignment {
 	opened := trimLeft(s.rest)
 	end := s.closingQuote(opened)
 	if end < 0 {
-		a.value, a.doubt = s.bareValue(firstLine(s.rest))
+		a.value, a.caveat = s.bareValue(firstLine(s.rest))
 		return a
 	}
 	s.advanceTo(opened[end:])
@@ -86,7 +86,8 @@ func (s *scanner) takeValue() assignment {
 	if opened[0] == '"' {
 		a.value = lineBreaks.Replace(a.value)
 		if !s.asDotenv && strings.Contains(a.value, `\"`) {
-			a.value, a.doubt = strings.ReplaceAll(a.value, `\"`, `"`), escapedQuote
+			a.value = strings.ReplaceAll(a.value, `\"`, `"`)
+			a.caveat = escapedQuote
 		}
 	}
 	return a
@@ -118,7 +119,7 @@ func (s *scanner) closingQuote(text string) int {
 }
 
 // bareValue reads a value that is not in one pair of quotes. As in a shell, gpm keeps a # that follows no space.
-func (s *scanner) bareValue(line string) (value string, why doubt) {
+func (s *scanner) bareValue(line string) (value string, why caveat) {
 	afterSpace := false
 	for i, r := range line {
 		if r == '#' && (afterSpace || s.asDotenv) {

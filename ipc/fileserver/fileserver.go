@@ -11,13 +11,13 @@ import (
 	"strings"
 )
 
-// Script is the script of an app that is this server, if it also has a variable with the Prefix.
+// Script names the file server. An app is the file server if it has this script and a variable that begins with Prefix.
 const Script = "serve"
 
-// DefaultPort is PM2's.
+// DefaultPort is the default port of `pm2 serve`.
 const DefaultPort = 8080
 
-// The variables are PM2's.
+// The variables have PM2's names.
 const (
 	Prefix      = "PM2_SERVE_"
 	PathVar     = Prefix + "PATH"
@@ -47,7 +47,7 @@ func Check(env map[string]string) error {
 	return err
 }
 
-// Options are what the variables say.
+// Options are the file server's settings, as read from the variables.
 type Options struct {
 	Homepage     string
 	SPA, Listing bool
@@ -64,9 +64,12 @@ func OptionsOf(variable func(string) string) (Options, error) {
 	if Hidden(o.Homepage) {
 		return o, fmt.Errorf("%s names a dotfile, which is never served; rename the page", homepageVar)
 	}
-	auth, username, password := variable(AuthVar), variable(UsernameVar), variable(PasswordVar)
+	auth := variable(AuthVar)
+	username := variable(UsernameVar)
+	password := variable(PasswordVar)
 	switch {
-	case auth == "false" || auth+username+password == "": // Half of the settings never leaves a site open.
+	// No auth. A partial setting is an error below, and never an open site.
+	case auth == "false" || auth+username+password == "":
 	case username == "":
 		return o, fmt.Errorf("basic auth has no user name; give --basic-auth-username, or set %s", UsernameVar)
 	case password == "":
@@ -74,7 +77,8 @@ func OptionsOf(variable func(string) string) (Options, error) {
 	case strings.Contains(username, ":"):
 		return o, errors.New("basic auth cannot carry a user name with a colon; choose another")
 	default:
-		o.Username, o.Password = username, password
+		o.Username = username
+		o.Password = password
 	}
 	return o, nil
 }

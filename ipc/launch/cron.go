@@ -10,12 +10,13 @@ import (
 const weekdayCycle = 41
 
 // ParseCron reads the expression of schedule or cron_restart.
-// Of two day fields either must match. Both must if one begins with *, as in cronie,
-// or if the day of the week begins with &.
+// If both day fields are given, a date must match either of them.
+// It must match both if one field begins with *, as in cronie, or if the day of the week begins with &.
 func ParseCron(expression string) (cron.Schedule, error) {
 	const classic = cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow
 	const extensions = cron.SecondOptional | cron.Descriptor | cron.DomL | cron.DowNth
-	if expression = strings.TrimSpace(expression); strings.HasPrefix(expression, "@") {
+	expression = strings.TrimSpace(expression)
+	if strings.HasPrefix(expression, "@") {
 		expression = strings.ToLower(expression)
 	}
 	last := strings.LastIndexAny(expression, " \t") + 1

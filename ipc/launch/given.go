@@ -9,8 +9,9 @@ import (
 	"gpm/ipc"
 )
 
-// An app may run gpm itself, as a deploy hook does. The variables that gpm gave to that app are not its shell's,
-// so they must not pass to the app that the command starts. Each process carries a list of them for that purpose.
+// An app may run gpm itself, as a deploy hook does.
+// The variables that gpm gave to that app must not leak into the app that the command starts.
+// So each process carries a list of the variables that gpm gave it.
 
 // givenVariable holds a checksum of each NAME=value, so a variable that the app has changed counts as its own.
 const givenVariable = "GPM_GIVEN"
@@ -18,15 +19,17 @@ const givenVariable = "GPM_GIVEN"
 // mostGiven keeps the list below the kernel's limit on one variable.
 const mostGiven = 10_000
 
-func mark(variable string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(variable))) }
+func checksum(variable string) string {
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(variable)))
+}
 
-// ListGiven returns the variable that lists those which gpm gives to a process. Each is written as NAME=value.
+// ListGiven returns the GPM_GIVEN variable for a process. The arguments and the result have the form NAME=value.
 func ListGiven(variables []string) string {
-	marks := make([]string, min(len(variables), mostGiven))
-	for i := range marks {
-		marks[i] = mark(variables[i])
+	checksums := make([]string, min(len(variables), mostGiven))
+	for i := range checksums {
+		checksums[i] = checksum(variables[i])
 	}
-	return givenVariable + "=" + strings.Join(marks, ",")
+	return givenVariable + "=" + strings.Join(checksums, ",")
 }
 
 // Shell returns the variables of this process.
@@ -40,7 +43,7 @@ func Shell() ipc.Env {
 	return shell
 }
 
-// WithoutGiven returns a caller's variables, less those that gpm gave to the app which the caller descends from.
+// WithoutGiven removes the variables that gpm gave to the app from which the caller descends, if there is such an app.
 func WithoutGiven(shell ipc.Env) ipc.Env {
 	list, isListed := shell[givenVariable]
 	if !isListed {
@@ -52,7 +55,7 @@ func WithoutGiven(shell ipc.Env) ipc.Env {
 	}
 	own := ipc.Env{}
 	for name, value := range shell {
-		if name != givenVariable && !given[mark(name+"="+value)] {
+		if name != givenVariable && !given[checksum(name+"="+value)] {
 			own[name] = value
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"gpm/ipc"
 )
 
-// Identity returns the variables that tell an instance from the others of an app, which all have env.
+// Identity returns the variables that differ between the instances of an app. env holds the variables that they share.
 func Identity(spec *ipc.Spec, env ipc.Env, mode ipc.Mode, id, index int) ipc.Env {
 	own := ipc.Env{
 		spec.InstanceVar: strconv.Itoa(index),
@@ -20,7 +20,7 @@ func Identity(spec *ipc.Spec, env ipc.Env, mode ipc.Mode, id, index int) ipc.Env
 	return own
 }
 
-// Variables are an app's, with those that tell its instances apart.
+// Variables returns all of an instance's variables: the app's, and the instance's own.
 func Variables(app *ipc.App, i *ipc.Instance) ipc.Env {
 	env := app.Env.With(Identity(&app.Spec, app.Env, app.Mode, i.ID, i.Index))
 	if i.PrivatePort != 0 {

@@ -1,5 +1,7 @@
-// Package launch holds the rules by which both the daemon and the CLI read a spec:
-// what runs a script, when, and with which variables.
+// Package launch holds the rules that the daemon and the CLI must agree on when they read a spec:
+// which program runs a script, at what times, and with which variables.
+//
+// It is not a supported API.
 package launch
 
 import (
@@ -35,7 +37,8 @@ func isText(path string) bool {
 	return len(start) > 0 && !bytes.ContainsRune(start, 0)
 }
 
-// Head returns the start of a file. It is empty for a program that cannot be read, which it need not be.
+// Head returns the first bytes of a regular file.
+// It returns nothing if the file cannot be read, as a program may be executable without being readable.
 func Head(path string, size int64) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
@@ -49,7 +52,7 @@ func Head(path string, size int64) []byte {
 	return start
 }
 
-// Shebang returns the words of a script's #! line, less an env that only searches PATH.
+// Shebang returns the words of a script's #! line. It drops a leading env that only searches PATH.
 func Shebang(path string) []string {
 	line, _, _ := bytes.Cut(Head(path, longestShebang), []byte{'\n'})
 	command, isScript := strings.CutPrefix(strings.TrimPrefix(string(line), "\uFEFF"), "#!")

@@ -16,12 +16,12 @@ import (
 	"gpm/ipc/launch"
 )
 
-// Version is that of the PM2 which gpm follows.
+// Version is the version of PM2 that gpm follows.
 const Version = "7.0.4"
 
 type object = map[string]any
 
-// Process is one instance.
+// Process is one instance, in the form of `pm2 jlist`.
 type Process struct {
 	Monit object `json:"monit"`
 	Name  string `json:"name"`
@@ -30,7 +30,8 @@ type Process struct {
 	ID    int    `json:"pm_id"`
 }
 
-// List needs the values of the apps' variables. Of several processes with one id, it takes the one that serves.
+// List describes the apps' instances as PM2 does. The apps must include the values of their variables.
+// If a reload has left an instance with several processes, List takes the serving one.
 func List(apps []ipc.App) []Process {
 	list := []Process{}
 	for _, app := range apps {
@@ -64,7 +65,8 @@ func statusOf(i *ipc.Instance) ipc.Status {
 }
 
 func settings(app *ipc.App, i *ipc.Instance) object {
-	spec, interpreter := &app.Spec, "none"
+	spec := &app.Spec
+	interpreter := "none"
 	if slices.Contains(app.Command[1:], app.Script) {
 		interpreter = filepath.Base(app.Command[0])
 	}
@@ -101,7 +103,7 @@ func settings(app *ipc.App, i *ipc.Instance) object {
 		"axm_actions":       append([]json.RawMessage{}, custom.Actions...),
 		spec.InstanceVar:    i.Index,
 	}
-	// PM2 has these only where they are set, and in bytes or milliseconds.
+	// PM2 lists these settings only if they are set, and in bytes or milliseconds.
 	for name, value := range map[string]int64{
 		"max_memory_restart": int64(spec.MaxMemoryRestart), "max_restarts": int64(spec.MaxRestarts),
 		"restart_delay": milliseconds(spec.RestartDelay), "exp_backoff_restart_delay": milliseconds(spec.BackoffDelay),
@@ -113,7 +115,8 @@ func settings(app *ipc.App, i *ipc.Instance) object {
 		}
 	}
 	if cron := cmp.Or(spec.CronRestart, spec.Schedule); cron != "" {
-		env["cron_restart"] = strings.ReplaceAll(string(cron), "&", "") // Both day fields must match there anyway.
+		// PM2 has no &, as there both day fields must always match.
+		env["cron_restart"] = strings.ReplaceAll(string(cron), "&", "")
 	}
 	return env
 }

@@ -13,45 +13,51 @@ import (
 	"gpm/ipc"
 )
 
-// ConvertValue returns a value as gpm's key takes it, or nil to leave the key unset, and a warning if that is odd.
-// A value that gpm takes keeps its meaning, but for a cron line. One that PM2 refuses too comes back as it is.
-func ConvertValue(key string, value any) (taken any, warning string) {
+// ConvertValue converts a value that PM2 accepts into the value that gpm's key needs, or into nil to leave the key
+// unset.
+// The warning says what was changed.
+// A value that gpm accepts is returned unchanged, except for a cron line. So is a value that PM2 refuses too.
+func ConvertValue(key string, value any) (converted any, warning string) {
 	if line, isText := value.(string); isText && key == "cron_restart" {
-		return takeCron(line)
+		return convertCron(line)
 	}
 	_, isEnvironment := ipc.EnvironmentOf(key)
 	if _, isText := value.(string); isText && value != "" && (isEnvironment || key == "env") {
-		return nil, "it is ignored, as it is no table of variables" // It may be a secret.
+		// The value is not quoted, as it may be a secret.
+		return nil, "it is ignored, as it is no table of variables"
 	}
 	read := readerOf(key)
 	if read == nil && value != "" || fits(key, value) {
 		return value, ""
-	} else if read == nil || value == "" && key != "instances" {
+	}
+	if read == nil || value == "" && key != "instances" {
 		return nil, "it is empty, and is ignored"
 	}
-	switch taken, isTaken := read(value); {
-	case !isTaken || !fits(key, taken):
+	switch converted, accepted := read(value); {
+	case !accepted || !fits(key, converted):
 		return value, ""
-	case taken == nil:
+	case converted == nil:
 		return nil, fmt.Sprintf("%s is ignored; give a value that has a meaning, or none", show(value))
 	default:
-		return taken, fmt.Sprintf("%s is taken as %s; write that", show(value), show(taken))
+		return converted, fmt.Sprintf("%s is taken as %s; write that", show(value), show(converted))
 	}
 }
 
 func fits(key string, value any) bool {
 	spec := ipc.DefaultSpec()
-	spec.Name, spec.Script, spec.Cwd = "app", "app", "/"
+	spec.Name = "app"
+	spec.Script = "app"
+	spec.Cwd = "/"
 	return spec.Apply(ipc.Settings{key: value}) == nil && spec.Validate() == nil
 }
 
 func show(value any) string {
-	text, _ := json.Marshal(value) // It has come from a flag or a file.
+	text, _ := json.Marshal(value) // A value from a flag or a file always encodes.
 	return string(text)
 }
 
-// reader reports false for a value that PM2 refuses.
-type reader func(value any) (taken any, isTaken bool)
+// reader converts one key's value as PM2 does. It reports false for a value that PM2 refuses.
+type reader func(value any) (converted any, accepted bool)
 
 func readerOf(key string) reader {
 	switch key {
@@ -68,8 +74,8 @@ func readerOf(key string) reader {
 		})
 	case "max_restarts":
 		return func(value any) (any, bool) {
-			taken, isTaken := numeric(func(n float64) any { return min(math.Ceil(n), math.MaxInt32) })(value)
-			return taken, isTaken && !strings.HasPrefix(fmt.Sprint(value), "-")
+			converted, accepted := numeric(func(n float64) any { return min(math.Ceil(n), math.MaxInt32) })(value)
+			return converted, accepted && !strings.HasPrefix(fmt.Sprint(value), "-")
 		}
 	case "port", "max_memory_restart":
 		return numeric(func(n float64) any { return n })
@@ -94,21 +100,22 @@ func leading(value any) (int, bool) {
 	return number, err == nil
 }
 
-// instances takes any text or number. Without a number other than 0 at its start, it means every CPU.
+// instances accepts any text or number. A value that does not begin with a number other than 0 means every CPU.
 func instances(value any) (any, bool) {
 	switch value.(type) {
 	case bool, []any, map[string]any:
 		return nil, false
 	}
-	if strings.Contains(fmt.Sprint(value), "..") { // A range is gpm's own, so one that does not fit is a fault.
+	if strings.Contains(fmt.Sprint(value), "..") { // Only gpm has ranges, so an invalid range is an error.
 		return nil, false
-	} else if count, _ := leading(value); count != 0 {
+	}
+	if count, _ := leading(value); count != 0 {
 		return count, true
 	}
-	return "max", value != "NaN" // That is a JavaScript file's, and no text to PM2.
+	return "max", value != "NaN" // NaN is a number from a JavaScript file, and PM2 refuses it.
 }
 
-// numeric takes what JavaScript calls a number. One that is not above 0 leaves the key unset.
+// numeric accepts whatever JavaScript converts to a number. Zero or less leaves the key unset.
 func numeric(convert func(float64) any) reader {
 	return func(value any) (any, bool) {
 		if list, isList := value.([]any); isList && len(list) == 1 {
@@ -122,7 +129,7 @@ func numeric(convert func(float64) any) reader {
 	}
 }
 
-// exitCodes leaves out those that no process can have.
+// exitCodes keeps only the codes from 0 to 255.
 func exitCodes(value any) (any, bool) {
 	list, isList := value.([]any)
 	if _, err := strconv.ParseFloat(fmt.Sprint(value), 64); err == nil {
@@ -142,7 +149,8 @@ func exitCodes(value any) (any, bool) {
 	return codes, true
 }
 
-// items takes a list with null in it, as an unset variable leaves. Among arguments it keeps its place.
+// items accepts a list that contains null, as an unset variable produces.
+// With keepsNull, null becomes the word "null", so that later arguments keep their positions.
 func items(keepsNull bool) reader {
 	return func(value any) (any, bool) {
 		list, isList := value.([]any)

@@ -14,7 +14,7 @@ import (
 	"gpm/ipc/textfile"
 )
 
-// packageVersion is that of the package.json nearest above a folder.
+// packageVersion returns the version in the nearest package.json at or above a folder.
 func packageVersion(folder string) string {
 	for ; ; folder = filepath.Dir(folder) {
 		var manifest struct{ Version string }
@@ -37,7 +37,8 @@ type binary struct {
 
 var nodeVersions sync.Map // by binary
 
-// nodeVersion asks the binary about a process that has not told gpm. Another user's program is never run.
+// nodeVersion returns the version of Node that an instance runs.
+// If the process has not reported it, gpm runs `node --version`, but never for an app of another user.
 func nodeVersion(app *ipc.App, i *ipc.Instance) string {
 	if i.NodeVersion != "" || i.PID == 0 || filepath.Base(app.Command[0]) != "node" || app.Spec.User != "" {
 		return i.NodeVersion
@@ -49,7 +50,8 @@ func nodeVersion(app *ipc.App, i *ipc.Instance) string {
 	ask, _ := nodeVersions.LoadOrStore(binary{app.Command[0], info.ModTime()}, sync.OnceValue(func() string {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		output, _ := exec.CommandContext(ctx, app.Command[0], "--version").Output() // Then it is not known.
+		// After an error, the version is unknown.
+		output, _ := exec.CommandContext(ctx, app.Command[0], "--version").Output()
 		return strings.TrimPrefix(strings.TrimSpace(string(output)), "v")
 	}))
 	version, _ := ask.(func() string)

@@ -1,4 +1,6 @@
-// Package shell writes words and commands for a POSIX shell.
+// Package shell quotes words and builds commands for a POSIX shell.
+//
+// It is not a supported API.
 package shell
 
 import (
@@ -20,7 +22,8 @@ func Quote(text string) string {
 // HasSyntax reports whether a shell would do more with a line than split it at spaces.
 func HasSyntax(line string) bool { return strings.ContainsAny(line, "|&;<>()$`\\\"'*?[]{}#~\n") }
 
-// Command has a shell run a line under a name. The args follow the line, and the shell does not read them.
+// Command returns the command that runs a line in a shell.
+// Any args are appended to the line without expansion, and name is then the shell's $0.
 func Command(shell, line, name string, args []string) []string {
 	if len(args) == 0 {
 		return []string{shell, "-c", line}

@@ -53,7 +53,8 @@ func fieldsOf(t reflect.Type) fields {
 	if known, isCached := cached.(fields); isCached {
 		return known
 	}
-	all, own := fields{}, fields{}
+	all := fields{}
+	own := fields{}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		inner := field.Type

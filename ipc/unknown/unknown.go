@@ -1,6 +1,6 @@
 // Package unknown keeps the keys of stored JSON that a Go type has no field for, such as those of a later release.
 //
-// It is gpm's own, and no part of the supported API.
+// It is not a supported API.
 package unknown
 
 import (
@@ -22,7 +22,8 @@ type object = map[string]json.RawMessage
 func Find(data []byte, like any) *Keys { return find(data, reflect.TypeOf(like)) }
 
 func find(data []byte, t reflect.Type) *Keys {
-	if t = container(t); t == nil {
+	t = container(t)
+	if t == nil {
 		return nil
 	}
 	found := &Keys{own: object{}, nested: map[string]*Keys{}}
@@ -47,7 +48,8 @@ func (k *Keys) addTo(data []byte, t reflect.Type) []byte {
 	if k == nil {
 		return data
 	}
-	if t = container(t); t == nil {
+	t = container(t)
+	if t == nil {
 		return data
 	}
 	if t.Kind() == reflect.Slice {

@@ -12,7 +12,7 @@ const upstream = "@{upstream}"
 
 // Tree is a working tree.
 type Tree struct {
-	// Head is the commit that it was at when it was opened.
+	// Head is the commit that was checked out when the tree was opened.
 	Head   string
 	folder string
 }
@@ -26,7 +26,7 @@ func Open(folder string) (t Tree, err error) {
 	return t, err
 }
 
-// Fetched fetches, and returns the commit of that name, or else the upstream's.
+// Fetched runs git fetch, and returns the named commit. Without a name, it returns the upstream's commit.
 func (t Tree) Fetched(name string) (string, error) {
 	if _, err := t.git("fetch", "--quiet"); err != nil {
 		return "", err
@@ -52,9 +52,11 @@ func (t Tree) Previous() (string, error) {
 
 // Move takes the branch and the files to a commit.
 func (t Tree) Move(commit string) error {
-	if own, err := t.git("rev-list", "-n1", t.Head, "--not", "--remotes", commit); err != nil {
+	own, err := t.git("rev-list", "-n1", t.Head, "--not", "--remotes", commit)
+	if err != nil {
 		return err
-	} else if own != "" {
+	}
+	if own != "" {
 		return fmt.Errorf("commit %.10s in %s is on no remote, and would be lost; push it, or merge with git",
 			own, t.folder)
 	}
@@ -69,13 +71,14 @@ func (t Tree) commit(name string) (string, error) {
 }
 
 func (t Tree) git(args ...string) (string, error) {
-	var said strings.Builder
+	var stderr strings.Builder
 	cmd := exec.Command("git", args...)
-	cmd.Dir, cmd.Stderr = t.folder, &said
+	cmd.Dir = t.folder
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("git %s in %s: %s", args[0], t.folder,
-			cmp.Or(strings.Join(strings.Fields(said.String()), " "), err.Error()))
+			cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error()))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

@@ -89,7 +89,8 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 	}
 	changes := d.command.Changes
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		args, changes["args"] = args[:dash], args[dash:]
+		changes["args"] = args[dash:]
+args = args[:dash]
 	}
 	args = d.settings.takeValues(args)
 	d.settings.combine()
@@ -130,7 +131,8 @@ func (d *deployment) addFile(ctx context.Context, name string) error {
 	for _, warning := range file.Warnings {
 		d.ui.errs.Warning(warning)
 	}
-	d.files, d.command.Apps = append(d.files, file), append(d.command.Apps, file.Apps...)
+	d.files = append(d.files, file)
+d.command.Apps = append(d.command.Apps, file.Apps...)
 	return err
 }
 

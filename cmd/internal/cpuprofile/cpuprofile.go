@@ -17,19 +17,19 @@ type Summary struct {
 	Duration float64 `json:"duration_ms"`
 	// Busy is the part in which the thread was not idle.
 	Busy float64 `json:"busy_ms"`
-	// Functions are those that were seen on a stack, by falling self time.
+	// Functions lists the functions that were seen on a stack, highest self time first.
 	Functions []Function `json:"functions"`
 }
 
-// Function has the time in its own code, and that with all that it has called.
+// Function holds the time in a function's own code (Self), and the time including its callees (Total).
 type Function struct {
-	Place
+	location
 	Self  float64 `json:"self_ms"`
 	Total float64 `json:"total_ms"`
 }
 
-// Place tells one function from another. Native code has only a name.
-type Place struct {
+// location identifies a function. Native code has only a name.
+type location struct {
 	Name   string `json:"name"`
 	File   string `json:"file,omitempty"`
 	Line   int    `json:"line,omitempty"`
@@ -57,18 +57,19 @@ func Summarize(file io.Reader) (*Summary, error) {
 	var p profile
 	if err := json.NewDecoder(file).Decode(&p); err != nil {
 		return nil, err
-	} else if len(p.Nodes) == 0 || len(p.Samples) != len(p.TimeDeltas) {
+	}
+	if len(p.Nodes) == 0 || len(p.Samples) != len(p.TimeDeltas) {
 		return nil, errors.New("it lacks its functions or its times")
 	}
-	w := walk{unvisited: map[int]*node{}, onStack: map[Place]int{}, functions: map[Place]Function{}}
+	w := walk{unvisited: map[int]*node{}, onStack: map[location]int{}, functions: map[location]Function{}}
 	for i := range p.Nodes {
 		w.unvisited[p.Nodes[i].ID] = &p.Nodes[i]
 	}
-	// A sample lasts until the next. The wait for the first is the profiler's own start.
+	// A sample lasts until the next one. The time before the first sample is the profiler's own start-up.
 	var duration, busy int64
 	for i := 1; i < len(p.Samples); i++ {
 		span := max(p.TimeDeltas[i], 0)
-		if n := w.unvisited[p.Samples[i-1]]; n != nil && n.place() != (Place{Name: "(idle)"}) {
+		if n := w.unvisited[p.Samples[i-1]]; n != nil && n.place() != (location{Name: "(idle)"}) {
 			n.self += span
 		}
 		duration += span
@@ -78,7 +79,8 @@ func Summarize(file io.Reader) (*Summary, error) {
 	}
 	functions := slices.AppendSeq([]Function{}, maps.Values(w.functions))
 	for i, f := range functions {
-		functions[i].Self, functions[i].Total = f.Self/1000, f.Total/1000
+		functions[i].Self = f.Self / 1000
+		functions[i].Total = f.Total / 1000
 	}
 	slices.SortFunc(functions, func(a, b Function) int {
 		return cmp.Or(cmp.Compare(b.Self, a.Self), cmp.Compare(b.Total, a.Total),
@@ -87,16 +89,17 @@ func Summarize(file io.Reader) (*Summary, error) {
 	return &Summary{Duration: float64(duration) / 1000, Busy: float64(busy) / 1000, Functions: functions}, nil
 }
 
-// walk adds up microseconds.
+// walk sums the times over the call tree, in microseconds.
 type walk struct {
 	unvisited map[int]*node
-	onStack   map[Place]int
-	functions map[Place]Function
+	onStack   map[location]int
+	functions map[location]Function
 }
 
 func (w *walk) visit(id int) (total int64) {
 	n := w.unvisited[id]
-	if delete(w.unvisited, id); n == nil {
+	delete(w.unvisited, id)
+	if n == nil {
 		return 0
 	}
 	place := n.place()
@@ -105,22 +108,26 @@ func (w *walk) visit(id int) (total int64) {
 	for _, child := range n.Children {
 		total += w.visit(child)
 	}
-	if w.onStack[place]--; total == 0 {
+	w.onStack[place]--
+	if total == 0 {
 		return 0
 	}
 	f := w.functions[place]
-	if f.Place, f.Self = place, f.Self+float64(n.self); w.onStack[place] == 0 { // A recursion counts once.
+	f.location = place
+	f.Self += float64(n.self)
+	if w.onStack[place] == 0 { // A recursion counts once.
 		f.Total += float64(total)
 	}
 	w.functions[place] = f
 	return total
 }
 
-func (n *node) place() Place {
+func (n *node) place() location {
 	frame := &n.CallFrame
-	place := Place{Name: cmp.Or(frame.FunctionName, "(anonymous)"), File: frame.URL}
+	place := location{Name: cmp.Or(frame.FunctionName, "(anonymous)"), File: frame.URL}
 	if frame.URL != "" {
-		place.Line, place.Column = frame.LineNumber+1, frame.ColumnNumber+1
+		place.Line = frame.LineNumber + 1
+		place.Column = frame.ColumnNumber + 1
 	}
 	if strings.HasPrefix(frame.URL, "file:") {
 		if parsed, err := url.Parse(frame.URL); err == nil {

@@ -31,7 +31,8 @@ func LoadConfig(name string) (values ipc.Values, _ error) {
 	if fault, malformed := errors.AsType[*json.SyntaxError](err); malformed {
 		return nil, fmt.Errorf("%s, line %d: %w; it must be JSON, or TOML with a name that ends in .toml",
 			name, lineAt(text, int(fault.Offset)), err)
-	} else if err != nil || values == nil {
+	}
+	if err != nil || values == nil {
 		return nil, fmt.Errorf(`%s must hold one object, such as {"level": "debug"}`, name)
 	}
 	return values, nil

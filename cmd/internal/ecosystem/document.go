@@ -29,11 +29,12 @@ type place struct {
 
 func newPlace(line int) *place { return &place{line, map[string]*place{}} }
 
-// of finds a part by any spelling of its key. A part that is absent is placed at the whole.
+// of returns the place of a key, however the key is spelled. For a missing key, it returns the line of the whole table.
 func (p *place) of(key string) *place {
 	if p == nil {
 		return nil
-	} else if part := p.parts[key]; part != nil {
+	}
+	if part := p.parts[key]; part != nil {
 		return part
 	}
 	if wanted, known := ipc.FindKey(key); known {

@@ -20,11 +20,11 @@ type File struct {
 	Apps     []ipc.Declaration
 	Warnings []string
 
-	name   string            // as the user gave it
+	name   string            // the file's name, as the user gave it
 	places map[string]*place // of the apps, by name
 }
 
-// Caller is what a file's meaning depends on, besides its text.
+// Caller holds what a file's meaning depends on, besides the file's text.
 type Caller struct {
 	// Folder is absolute. In PM2's formats, relative paths start there.
 	Folder string
@@ -39,8 +39,8 @@ type entry struct {
 	label    string
 }
 
-// Load reads a file. Its error names the line, the app and the key.
-// The warnings come even with an error, which they may explain.
+// Load reads an ecosystem file. Its error names the line, the app and the key.
+// It returns a File even with an error, as the File's warnings may explain the error.
 func Load(name string, caller Caller) (*File, error) {
 	f := &File{name: name, places: map[string]*place{}}
 	if name == Stdin {
@@ -79,7 +79,8 @@ func originOf(name, folder string) (ipc.Declaration, error) {
 }
 
 func parse(origin ipc.Declaration, text string) (document, error) {
-	switch kind := formatOf(origin.File); {
+	kind := formatOf(origin.File)
+	switch {
 	case kind == tomlFormat:
 		return parseTOML(text)
 	case kind == yamlFormat:
@@ -91,7 +92,8 @@ func parse(origin ipc.Declaration, text string) (document, error) {
 }
 
 func (f *File) declareAll(doc document, origin ipc.Declaration, environment string) error {
-	base, ofPM2 := ipc.DefaultSpec(), formatOf(origin.File) != tomlFormat
+	base := ipc.DefaultSpec()
+	ofPM2 := formatOf(origin.File) != tomlFormat
 	if ofPM2 {
 		var err error
 		if doc, base, err = fromPM2(doc); err != nil {
@@ -102,13 +104,17 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 	if err != nil {
 		return err
 	}
-	first, suffixed := map[string]int{}, map[string]bool{}
+	first := map[string]int{}
+	suffixed := map[string]bool{}
 	for i, e := range entries {
-		declared, suffix := origin, false
-		if declared.Spec = base; ofPM2 {
+		declared := origin
+		suffix := false
+		declared.Spec = base
+		if ofPM2 {
 			suffix, err = f.translate(&e)
 		}
-		if err = cmp.Or(err, f.declare(e, &declared)); ofPM2 {
+		err = cmp.Or(err, f.declare(e, &declared))
+		if ofPM2 {
 			f.adjust(e, &declared.Spec)
 		}
 		name := declared.Spec.Name
@@ -121,7 +127,8 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 		if fault, found := errors.AsType[*ipc.KeyError](err); found {
 			return fmt.Errorf("%s: %s: %w", e.at.of(fault.Key).in(f.name), e.label, err)
 		}
-		first[name], suffixed[name] = i, suffix && environment != ""
+		first[name] = i
+		suffixed[name] = suffix && environment != ""
 		f.Apps = append(f.Apps, declared)
 	}
 	for i := range f.Apps {
@@ -134,7 +141,7 @@ func (f *File) declareAll(doc document, origin ipc.Declaration, environment stri
 	return nil
 }
 
-// entries takes a document whose root has the list of apps.
+// entries returns the apps' tables from a document whose root has the key "apps".
 func (f *File) entries(doc document) (entries []entry, _ error) {
 	root, _ := doc.root.(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(root)) {
@@ -151,20 +158,22 @@ func (f *File) entries(doc document) (entries []entry, _ error) {
 		if !isTable {
 			return nil, fmt.Errorf("%s: %s: it must be a table of keys, such as name and script",
 				e.at.in(f.name), e.label)
-		} else if name, _ := table["name"].(string); name != "" {
+		}
+		if name, _ := table["name"].(string); name != "" {
 			e.label = fmt.Sprintf("app %q", name)
 		}
 		entries = append(entries, e)
 	}
 	if entries == nil && formatOf(f.name) == tomlFormat {
 		return nil, fmt.Errorf("%s declares no app; begin each with a line [[apps]], with two brackets", f.name)
-	} else if entries == nil {
+	}
+	if entries == nil {
 		return nil, fmt.Errorf("%s declares no app; give it a list called apps, and each item a script", f.name)
 	}
 	return entries, nil
 }
 
-// declare lays an app's settings over the Spec. Its error is an *ipc.KeyError.
+// declare applies an app's settings to the declaration's Spec, and validates it. Its error is an *ipc.KeyError.
 func (f *File) declare(e entry, declared *ipc.Declaration) error {
 	known := ipc.Settings{}
 	for _, key := range slices.Sorted(maps.Keys(e.settings)) {
@@ -195,7 +204,7 @@ func (f *File) warn(e entry, key, format string, args ...any) {
 	f.Warnings = append(f.Warnings, strings.Join(parts, ": "))
 }
 
-// Locate returns the place in the file that a refusal of the daemon's is about, or nothing.
+// Locate returns the file and line that a refusal from the daemon is about, or nothing.
 func (f *File) Locate(refusal *ipc.Error) string {
 	at, declared := f.places[refusal.App]
 	if !declared || refusal.Key == "" {

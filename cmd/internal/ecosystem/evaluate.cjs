@@ -1,13 +1,13 @@
 // Evaluates an ecosystem file, and writes what it exports to descriptor 3 as JSON.
 'use strict';
 
-{ // Under node -e, a name at the top level would be a global of the file's too.
+{ // A block, because under node -e a top-level name would also be a global in the user's file.
   const { realpathSync, writeFileSync } = require('fs');
   const { createRequire } = require('module');
   const { dirname } = require('path');
   const { pathToFileURL } = require('url');
 
-  // What is left is gpm's own command line, in which some files look for --env.
+  // After the splice, process.argv is gpm's own command line, in which some files look for --env.
   const [path, namesNotUTF8] = process.argv.splice(1, 2);
   const file = realpathSync(path);
   const url = pathToFileURL(file).href;
@@ -15,7 +15,7 @@
   const garbled = namesNotUTF8.split('=').filter((name) => inherited[name]);
 
   const load = async () => {
-    // With these, a CommonJS file works even where its name or package.json makes it an ES module.
+    // With these globals, a CommonJS file works even if its name or package.json makes it an ES module.
     const common = { exports: {} };
     Object.assign(globalThis, { module: common, exports: common.exports, require: createRequire(file), __filename: file, __dirname: dirname(file) });
     const loaded = await import(url);
@@ -26,7 +26,7 @@
 
   /** @type {(key: string, value: unknown) => unknown} */
   const plain = (key, value) => {
-    // A copy of a variable that node has garbled is left out, so that the app gets the shell's own.
+    // Leave out a plain copy of a variable that node has garbled, so that the app gets the shell's original.
     if (garbled.includes(key) && value === inherited[key]) return undefined;
     const source = garbled.find((name) => typeof value === 'string' && value.includes(String(inherited[name])));
     if (source) {

@@ -15,7 +15,8 @@ func parseJSON(text string) (document, error) {
 		return document{}, p.err
 	}
 	root, at := p.sum()
-	if p.takes(";"); p.token.kind != endToken {
+	p.takes(";")
+	if p.token.kind != endToken {
 		p.expected("the end of the file")
 	}
 	return document{root: root, at: at}, p.err
@@ -26,7 +27,7 @@ func opensAsJSON(text string) bool {
 	return s.takes("{") || s.takes("[")
 }
 
-// parser needs to check for no error, as after the first its scanner is at the end.
+// parser reads lenient JSON. Its methods need not check for errors, as the scanner ends the text at the first error.
 type parser struct {
 	*scanner
 	depth int
@@ -48,7 +49,8 @@ func (p *parser) chain(operators string, operand func() (any, *place)) (any, *pl
 }
 
 func (p *parser) calculate(left any, operator string, right any) any {
-	a, b := p.number(left), p.number(right)
+	a := p.number(left)
+	b := p.number(right)
 	result := map[string]float64{"+": a + b, "-": a - b, "*": a * b, "/": a / b}[operator]
 	if math.IsInf(result, 0) || math.IsNaN(result) {
 		p.fail(errors.New("the result is not a number; check the arithmetic"))
@@ -61,7 +63,7 @@ func (p *parser) number(value any) float64 {
 	case float64:
 		return value
 	case interface{ Float64() (float64, error) }:
-		number, _ := value.Float64() // One that is out of range is infinite.
+		number, _ := value.Float64() // A number that is out of range becomes infinite.
 		return number
 	}
 	p.fail(errors.New("only numbers can be calculated with; write the value out, or make this a .config.js file"))
@@ -71,7 +73,8 @@ func (p *parser) number(value any) float64 {
 func (p *parser) operand() (value any, at *place) {
 	at = &place{line: p.token.line}
 	defer func() { p.depth-- }()
-	if p.depth++; p.depth > deepestNesting+1 {
+	p.depth++
+	if p.depth > deepestNesting+1 {
 		p.fail(errTooDeep)
 	}
 	switch token := p.token; {
@@ -80,7 +83,8 @@ func (p *parser) operand() (value any, at *place) {
 	case p.takes("["):
 		return p.list(at), at
 	case p.takes("("):
-		if value, at = p.sum(); !p.takes(")") {
+		value, at = p.sum()
+		if !p.takes(")") {
 			p.expected("a )")
 		}
 	case p.takes("-") || p.takes("+"):
@@ -100,11 +104,13 @@ func (p *parser) operand() (value any, at *place) {
 func (p *parser) table(at *place) map[string]any {
 	table := map[string]any{}
 	p.items(at, "}", func() {
-		key, line := p.token.text, p.token.line
+		key := p.token.text
+		line := p.token.line
 		if p.token.kind != wordToken && p.token.kind != valueToken {
 			p.expected("a key or a }")
 		}
-		if p.advance(); !p.takes(":") {
+		p.advance()
+		if !p.takes(":") {
 			p.expected("a colon")
 		}
 		table[key], at.parts[key] = p.sum()
@@ -126,7 +132,8 @@ func (p *parser) list(at *place) []any {
 func (p *parser) items(at *place, closer string, item func()) {
 	at.parts = map[string]*place{}
 	for p.err == nil && !p.takes(closer) {
-		if item(); !p.takes(",") && !p.sees(closer) {
+		item()
+		if !p.takes(",") && !p.sees(closer) {
 			p.expected("a comma or a " + closer)
 		}
 	}

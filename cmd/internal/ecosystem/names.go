@@ -67,14 +67,16 @@ func Find() string {
 func Is(path string) bool {
 	if strings.Contains(path, " ") && !IsFile(path) { // a command line, such as "json-server db.json"
 		return false
-	} else if kind := formatOf(path); kind != scriptFormat {
+	}
+	if kind := formatOf(path); kind != scriptFormat {
 		return kind != noFormat
 	}
 	stem := strings.ToLower(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-	switch first, _, _ := strings.Cut(stem, "."); {
+	first, _, _ := strings.Cut(stem, ".")
+	switch {
 	case first == "ecosystem" || first == "pm2" || strings.HasSuffix(stem, ".config"):
 		return true
-	// pm2-staging.js is one, and pm2-exporter.js is not.
+	// pm2-staging.js is an ecosystem file and pm2-exporter.js is an app, so the content decides.
 	case strings.HasPrefix(stem, "ecosystem") || strings.HasPrefix(stem, "pm2"):
 		return mentions(path, `\b(apps|script)["']?\s*[:=]`)
 	}
@@ -89,7 +91,7 @@ func mentions(path, pattern string) bool {
 		return false
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(textfile.Decode(file), 16<<10)) // What cannot be read mentions nothing.
+	start, _ := io.ReadAll(io.LimitReader(textfile.Decode(file), 16<<10)) // An unreadable file does not match.
 	return regexp.MustCompile(pattern).Match(start)
 }
 
@@ -103,7 +105,7 @@ func CheckScript(script, folder string) error {
 	return nil
 }
 
-// NameOf is the name of an app that has been given none: that of its script or program, less the extension.
+// NameOf returns an app's default name: the name of its script or program, without the extension.
 func NameOf(script, folder string) string {
 	if !IsFile(Absolute(script, folder)) {
 		script, _, _ = strings.Cut(strings.TrimSpace(script), " ")

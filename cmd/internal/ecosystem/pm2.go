@@ -18,7 +18,7 @@ import (
 	"gpm/ipc/pm2"
 )
 
-// ignoredKeys are PM2's for what gpm does not have, or does unasked.
+// ignoredKeys are PM2's keys for features that gpm lacks, or that need no setting in gpm.
 var ignoredKeys = []string{
 	"force", "kill_retry_time", "vizion", "pmx",
 	"automation", "trace", "disable_trace", "v8", "event_loop_inspector", "deep_monitoring", "io",
@@ -34,10 +34,10 @@ var unsetByZero = []string{
 	"disable_logs", "source_map_support",
 }
 
-// foreignKeys are PM2's that gpm says in another way, by their folded names.
+// foreignKeys are PM2's keys that translate turns into other keys. They are spelled as ipc.Fold returns them.
 var foreignKeys = []string{"watchoptions", "executecommand", "appendenvtoname", "disablesourcemapsupport"}
 
-// PM2Defaults returns the Spec from which an app starts that is declared in one of PM2's ways.
+// PM2Defaults returns the defaults for an app that is declared on the command line or in one of PM2's formats.
 func PM2Defaults() (ipc.Spec, error) {
 	spec := ipc.DefaultSpec()
 	if err := spec.Apply(pm2.Defaults(os.Getenv)); err != nil {
@@ -46,10 +46,12 @@ func PM2Defaults() (ipc.Spec, error) {
 	return spec, nil
 }
 
-// fromPM2 gives each of PM2's shapes that of a TOML file, and returns the Spec from which its apps start.
+// fromPM2 rewrites any of PM2's file layouts into that of a TOML file: a root with a list called "apps".
+// It also returns the defaults for the file's apps.
 func fromPM2(doc document) (document, ipc.Spec, error) {
 	base, err := PM2Defaults()
-	if base.ExecMode = ipc.Auto; err != nil {
+	base.ExecMode = ipc.Auto
+	if err != nil {
 		return doc, base, err
 	}
 	root, _ := doc.root.(map[string]any)
@@ -64,31 +66,38 @@ func fromPM2(doc document) (document, ipc.Spec, error) {
 		return key == "deploy" || key == "static" || key == "$schema" || strings.HasPrefix(key, "x-")
 	})
 
-	apps, at, rest := doc.root, doc.at, map[string]any{}
+	apps := doc.root
+	at := doc.at
+	rest := map[string]any{}
 	for _, key := range []string{"apps", "pm2"} {
 		if listed, found := root[key]; found {
 			delete(root, key)
-			apps, at, rest = listed, doc.at.of(key), root
+			apps = listed
+			at = doc.at.of(key)
+			rest = root
 			break
 		}
 	}
 	if one, isOne := apps.(map[string]any); isOne && len(one) > 0 {
-		apps, at = []any{one}, &place{parts: map[string]*place{"0": at}}
+		apps = []any{one}
+		at = &place{parts: map[string]*place{"0": at}}
 	}
 	rest["apps"] = apps
 	return document{root: rest, at: &place{parts: map[string]*place{"apps": at}}}, base, nil
 }
 
-// translate rewrites an app's settings as gpm's own, and reports whether its name takes that of the environment.
+// translate rewrites an app's settings with gpm's keys, and reports whether append_env_to_name is set.
 // Its error is an *ipc.KeyError.
 func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 	given := map[string]any{} // by folded name, where gpm has no such key
-	settings, spelled := ipc.Settings{}, map[string]string{}
+	settings := ipc.Settings{}
+	spelled := map[string]string{}
 	for _, name := range slices.SortedFunc(maps.Keys(e.settings), mainNamesFirst) {
 		value := e.settings[name]
 		key, known := ipc.FindKey(name)
 		winner, twice := spelled[key.Name]
-		switch folded := ipc.Fold(name); {
+		folded := ipc.Fold(name)
+		switch {
 		case slices.Contains(foreignKeys, folded):
 			given[folded] = value
 		case slices.ContainsFunc(ignoredKeys, func(ignored string) bool { return ipc.Fold(ignored) == folded }),
@@ -96,7 +105,8 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 		case !known:
 			settings[name] = value
 		case !twice:
-			settings[name], spelled[key.Name] = value, name
+			settings[name] = value
+			spelled[key.Name] = name
 		case !reflect.DeepEqual(settings[winner], value):
 			f.warn(*e, name, "%s is ignored, as it is another name for %s; keep one of them", name, winner)
 		}
@@ -114,7 +124,8 @@ func (f *File) translate(e *entry) (appendsEnv bool, err error) {
 		err = &ipc.KeyError{Key: "watch_options", Err: errors.New("it must be a table, such as {usePolling: true}")}
 	}
 	if isTrue(options["usePolling"]) {
-		if set("watch_poll", true); !isZero(options["interval"]) {
+		set("watch_poll", true)
+		if !isZero(options["interval"]) {
 			set("watch_poll", options["interval"])
 		}
 	}
@@ -135,7 +146,8 @@ func (f *File) takeValues(e entry, settings ipc.Settings) {
 			continue
 		}
 		taken, warning := pm2.ConvertValue(cmp.Or(key.Name, name), settings[name])
-		if settings[name] = taken; taken == nil {
+		settings[name] = taken
+		if taken == nil {
 			delete(settings, name)
 		}
 		if warning != "" {
@@ -144,10 +156,10 @@ func (f *File) takeValues(e entry, settings ipc.Settings) {
 	}
 }
 
-// adjust follows PM2 where that takes the parsed values.
+// adjust applies the rules of PM2 that depend on the parsed values.
 func (f *File) adjust(e entry, spec *ipc.Spec) {
 	if spec.ExecMode == ipc.Auto && spec.MergeLogs == nil && spec.Instances != nil && *spec.Instances == 0 {
-		spec.MergeLogs = new(true) // Only a declared cluster mode splits the logs of max.
+		spec.MergeLogs = new(true) // With instances = max, PM2 splits the logs only if cluster mode is declared.
 	}
 	spec.IgnoreWatch = Globs(spec.IgnoreWatch, func(warning string) {
 		if spec.Watch != nil {
@@ -168,7 +180,7 @@ func Globs(patterns ipc.Words, warn func(string)) ipc.Words {
 	})
 }
 
-// mainNamesFirst lets node_args win over interpreter_args, and so for every key.
+// mainNamesFirst sorts a key's main name before its aliases, so that node_args wins over interpreter_args.
 func mainNamesFirst(a, b string) int {
 	rank := func(name string) int {
 		if key, _ := ipc.FindKey(name); ipc.Fold(key.Name) == ipc.Fold(name) {
@@ -183,10 +195,11 @@ func isUnset(key, spelled string, value any) bool {
 	if value == "" && (key == "name" || key == "cwd") {
 		return true
 	}
-	// Its 0 is an exit code.
+	// For stop_exit_codes, 0 is an exit code and does not mean unset.
 	if _, isEnvironment := ipc.EnvironmentOf(spelled); isEnvironment || key == "stop_exit_codes" {
 		return value == nil || value == false
-	} else if key == "max_restarts" {
+	}
+	if key == "max_restarts" {
 		if number, _ := strconv.ParseFloat(fmt.Sprint(value), 64); number > math.MaxInt32 {
 			return true
 		}

@@ -60,7 +60,8 @@ func (s *scanner) fail(err error) {
 	if s.err == nil {
 		s.err = syntaxError{s.token.line, err}
 	}
-	s.rest, s.token = "", token{}
+	s.rest = ""
+	s.token = token{}
 }
 
 func (s *scanner) sees(mark string) bool { return s.token.kind == markToken && s.token.text == mark }
@@ -74,7 +75,8 @@ func (s *scanner) takes(mark string) bool {
 }
 
 func (s *scanner) cut(length int) (text string) {
-	text, s.rest = s.rest[:length], s.rest[length:]
+	text = s.rest[:length]
+	s.rest = s.rest[length:]
 	s.line += strings.Count(text, "\n")
 	return text
 }
@@ -96,7 +98,8 @@ func (s *scanner) advance() {
 	case inWord(first):
 		s.token.kind, s.token.text = wordToken, s.cutWhile(inWord)
 		if value, isKeyword := keywords[s.token.text]; isKeyword {
-			s.token.kind, s.token.value = valueToken, value
+			s.token.kind = valueToken
+			s.token.value = value
 		}
 	default:
 		s.token.kind, s.token.text = markToken, s.cut(size)
@@ -107,7 +110,8 @@ func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r
 
 func (s *scanner) skipComments() {
 	for {
-		switch s.cutWhile(unicode.IsSpace); {
+		s.cutWhile(unicode.IsSpace)
+		switch {
 		case strings.HasPrefix(s.rest, "//"):
 			s.cutWhile(func(r rune) bool { return r != '\n' && r != '\r' })
 		case !strings.HasPrefix(s.rest, "/*"):
@@ -124,9 +128,11 @@ func (s *scanner) skipComments() {
 // numeral keeps the digits of a whole number, as an id may have more than a float holds.
 func (s *scanner) numeral() {
 	text := s.cut(len(numberPattern().FindString(s.rest)))
-	s.token.kind, s.token.text = valueToken, text
+	s.token.kind = valueToken
+	s.token.text = text
 	if strings.Trim(text, "0123456789") == "" {
-		if s.token.value = json.Number(text); !json.Valid([]byte(text)) {
+		s.token.value = json.Number(text)
+		if !json.Valid([]byte(text)) {
 			s.fail(fmt.Errorf("%.20s would be octal in JavaScript; put it in quotes, or drop the leading 0", text))
 		}
 	} else if whole, err := strconv.ParseInt(text, 0, 64); err == nil {
@@ -151,7 +157,9 @@ func (s *scanner) quoted() {
 			if strings.Contains(text, `\`) {
 				text = escapePattern().ReplaceAllStringFunc(text, unescape)
 			}
-			s.token.kind, s.token.text, s.token.value = valueToken, text, text
+			s.token.kind = valueToken
+			s.token.text = text
+			s.token.value = text
 			return
 		}
 	}
@@ -162,12 +170,13 @@ func (s *scanner) quoted() {
 func unescape(escape string) string {
 	if control := strings.IndexByte("btnvfr0", escape[1]); control >= 0 {
 		return "\b\t\n\v\f\r\x00"[control : control+1]
-	} else if len(escape) == 2 || escape[1] != 'u' && escape[1] != 'x' {
+	}
+	if len(escape) == 2 || escape[1] != 'u' && escape[1] != 'x' {
 		return strings.TrimPrefix(escape[1:], "\n")
 	}
 	var units []uint16
 	for digits := range strings.SplitSeq(escape[2:], `\u`) {
-		unit, _ := strconv.ParseUint(digits, 16, 16) // The pattern has checked them.
+		unit, _ := strconv.ParseUint(digits, 16, 16) // escapePattern has checked the digits.
 		units = append(units, uint16(unit))
 	}
 	runes := utf16.Decode(units)

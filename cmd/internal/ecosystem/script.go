@@ -35,7 +35,7 @@ func evaluate(path, folder string) (document, error) {
 	}
 	parsed, err := parseJSON(text)
 	if fault, malformed := errors.AsType[syntaxError](err); malformed {
-		return document{}, fault.error // Its line is not the file's.
+		return document{}, fault.error // The line number would be that of node's answer.
 	}
 	answer, _ := parsed.root.(map[string]any)
 	if message, failed := answer["error"].(string); failed {
@@ -47,7 +47,7 @@ func evaluate(path, folder string) (document, error) {
 	return document{root: answer["config"], exported: exported.Env}, err
 }
 
-// runEvaluator takes the answer from descriptor 3, so that the file may print what it likes.
+// runEvaluator runs node on the file. The answer comes on descriptor 3, so the file is free to print.
 func runEvaluator(path, folder string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), longestEvaluation)
 	defer cancel()
@@ -58,9 +58,12 @@ func runEvaluator(path, folder string) (string, error) {
 	defer answers.Close()
 	args := []string{"-e", evaluator, "--", path, strings.Join(variablesNotUTF8(), "=")}
 	node := exec.CommandContext(ctx, "node", slices.Concat(args, os.Args)...)
-	node.Dir, node.Stdout, node.Stderr, node.ExtraFiles = folder, os.Stderr, os.Stderr, []*os.File{theirs}
-	// If an app runs this command, the file must not see what gpm gave to that app.
-	// That app's channel is not the one that descriptor 3 is here.
+	node.Dir = folder
+	node.Stdout = os.Stderr
+	node.Stderr = os.Stderr
+	node.ExtraFiles = []*os.File{theirs}
+	// If an app runs this command, the file must not see the variables that gpm gave to that app.
+	// The channel variables go too, as descriptor 3 carries the answer here.
 	own := launch.WithoutGiven(launch.Shell())
 	node.Env = slices.DeleteFunc(node.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
@@ -72,11 +75,13 @@ func runEvaluator(path, folder string) (string, error) {
 	if errors.Is(err, exec.ErrNotFound) {
 		return "", errors.New("it is JavaScript, and there is no node on PATH to evaluate it; " +
 			"install Node, or write the file as TOML, YAML or JSON")
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	context.AfterFunc(ctx, func() { answers.Close() })
-	answer, _ := io.ReadAll(io.LimitReader(answers, largestResult+1)) // A failure is the time limit.
+	// The read fails only at the time limit, which is checked below.
+	answer, _ := io.ReadAll(io.LimitReader(answers, largestResult+1))
 	if len(answer) > largestResult {
 		cancel()
 	}
@@ -95,7 +100,7 @@ func runEvaluator(path, folder string) (string, error) {
 	return string(answer), nil
 }
 
-// variablesNotUTF8 names those whose values node changes as it reads them.
+// variablesNotUTF8 names the variables whose values are not UTF-8. Node garbles such values when it reads them.
 func variablesNotUTF8() (names []string) {
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); !utf8.ValidString(value) {

@@ -34,8 +34,8 @@ func readText(name string) (string, error) {
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
-// checkEncoding takes what a parser has made of a text, and replaces its error if the text is not UTF-8.
-// Such bytes pass only where they reach no value, as in a comment of a JavaScript file.
+// checkEncoding takes a parser's result, and returns an encoding error if the text is not UTF-8.
+// Invalid bytes are allowed only where they reach no value, as in a comment of a JavaScript file.
 func checkEncoding(text string, doc document, err error) error {
 	line := textfile.FirstLineNotUTF8(text)
 	if line == 0 || err == nil && !strings.ContainsRune(fmt.Sprint(doc.root, doc.exported), utf8.RuneError) {

@@ -40,8 +40,8 @@ func outlineOf(text string) []string {
 	}), "\n")
 }
 
-// tooDeep returns the first line that nests too far, by brackets or by dots in a key.
-// The parser's time is quadratic in both.
+// tooDeep returns the first line that nests too deeply, by brackets or by dots in a key, or 0.
+// The TOML parser's time is quadratic in both.
 func tooDeep(outline []string) int {
 	depth := 0
 	for i, line := range outline {
@@ -65,7 +65,8 @@ func tooDeep(outline []string) int {
 	return 0
 }
 
-// placesOfApps finds lines itself, as the parser has one position for a key that many [[apps]] tables share.
+// placesOfApps finds the line of each app's keys.
+// The TOML parser cannot, as it keeps one position for a key that several [[apps]] tables have.
 func placesOfApps(text string, outline []string) *place {
 	apps := newPlace(0)
 	var app *place
@@ -74,7 +75,8 @@ func placesOfApps(text string, outline []string) *place {
 	for i, line := range strings.Split(text, "\n") {
 		bare := strings.Join(strings.Fields(strings.TrimRight(outline[i], "_")), "")
 		if bare == "[[apps]]" {
-			app, inSubtable = newPlace(i+1), false
+			app = newPlace(i + 1)
+			inSubtable = false
 			apps.parts[strconv.Itoa(len(apps.parts))] = app
 			continue
 		}

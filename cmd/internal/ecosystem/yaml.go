@@ -14,15 +14,17 @@ import (
 	"gpm/ipc"
 )
 
-// A few aliases can stand for more than any memory holds.
+// largestExpansion limits a YAML file with its aliases written out, as a few aliases can exhaust any memory.
 const largestExpansion = 2 * largestFile
 
 func parseYAML(text string) (document, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var doc document
-	for e := new(expansion); ; {
+	e := new(expansion)
+	for {
 		var node yaml.Node
-		switch err := decoder.Decode(&node); {
+		err := decoder.Decode(&node)
+		switch {
 		case errors.Is(err, io.EOF):
 			return doc, nil
 		case err != nil:
@@ -32,7 +34,8 @@ func parseYAML(text string) (document, error) {
 			err := errors.New("a second document begins here; put all the apps in one list")
 			return doc, syntaxError{node.Line, err}
 		default:
-			if doc.root, doc.at = e.value(node.Content[0], 0); e.err != nil {
+			doc.root, doc.at = e.value(node.Content[0], 0)
+			if e.err != nil {
 				return doc, e.err
 			}
 		}
@@ -64,7 +67,8 @@ func (e *expansion) fail(node *yaml.Node, err error) {
 
 func (e *expansion) value(node *yaml.Node, depth int) (any, *place) {
 	at := &place{line: node.Line}
-	switch e.size += 8 + len(node.Value); {
+	e.size += 8 + len(node.Value)
+	switch {
 	case e.err != nil:
 	case depth > deepestNesting:
 		e.fail(node, errTooDeep)
@@ -76,7 +80,8 @@ func (e *expansion) value(node *yaml.Node, depth int) (any, *place) {
 	case node.Kind == yaml.MappingNode:
 		return e.table(node, depth)
 	case node.Kind == yaml.SequenceNode:
-		list, at := make([]any, len(node.Content)), newPlace(node.Line)
+		list := make([]any, len(node.Content))
+		at := newPlace(node.Line)
 		for i, item := range node.Content {
 			list[i], at.parts[strconv.Itoa(i)] = e.value(item, depth+1)
 		}
@@ -88,12 +93,14 @@ func (e *expansion) value(node *yaml.Node, depth int) (any, *place) {
 }
 
 func (e *expansion) table(node *yaml.Node, depth int) (map[string]any, *place) {
-	table, at := map[string]any{}, newPlace(node.Line)
+	table := map[string]any{}
+	at := newPlace(node.Line)
 	own := map[string]bool{}
 	for i := 0; i < len(node.Content); i += 2 {
 		key := cmp.Or(node.Content[i].Alias, node.Content[i])
 		value, valueAt := e.value(node.Content[i+1], depth+1)
-		switch e.size += len(key.Value); {
+		e.size += len(key.Value)
+		switch {
 		case key.Kind != yaml.ScalarNode:
 			e.fail(key, errors.New("a key must be plain text; put quotes round a value that begins with {"))
 		case key.Tag == "!!merge":
@@ -104,7 +111,9 @@ func (e *expansion) table(node *yaml.Node, depth int) (map[string]any, *place) {
 			e.fail(key, fmt.Errorf("%s is also on line %d; keep one of them", key.Value, at.parts[key.Value].line))
 		default:
 			valueAt.line = key.Line
-			table[key.Value], at.parts[key.Value], own[key.Value] = value, valueAt, true
+			table[key.Value] = value
+			at.parts[key.Value] = valueAt
+			own[key.Value] = true
 		}
 	}
 	return table, at
@@ -123,13 +132,14 @@ func merge(table map[string]any, at *place, from any, fromAt *place) bool {
 	source, isTable := from.(map[string]any)
 	for key, value := range source {
 		if _, has := table[key]; !has {
-			table[key], at.parts[key] = value, fromAt.of(key)
+			table[key] = value
+			at.parts[key] = fromAt.of(key)
 		}
 	}
 	return isTable
 }
 
-// scalarOf keeps numbers and dates as they are written: a version 1.10 is not 1.1, nor a code 0123 octal.
+// scalarOf keeps numbers and dates as they are written. Version 1.10 must not become 1.1, and 0123 is not octal.
 func scalarOf(node *yaml.Node) any {
 	switch node.ShortTag() {
 	case "!!null":

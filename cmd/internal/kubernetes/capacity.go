@@ -7,11 +7,13 @@ import (
 	"gpm/ipc"
 )
 
-// resources is empty for an app with no limit and no range.
+// resources returns the container's limits and requests. They are empty for an app with no limit and no range.
 func (a *app) resources() object {
-	resources, limits := object{}, object{}
+	resources := object{}
+	limits := object{}
 	if memory := cmp.Or(a.Spec.MaxMemory, a.Spec.MaxMemoryRestart); memory > 0 {
-		limits["memory"], resources["limits"] = quantity(memory), limits
+		limits["memory"] = quantity(memory)
+		resources["limits"] = limits
 	}
 	if a.Spec.MaxMemoryRestart > 0 && a.Spec.MaxMemory > 0 {
 		a.note("max_memory_restart", "it is left out; a pod is only killed, at max_memory")
@@ -20,7 +22,8 @@ func (a *app) resources() object {
 			"it is a hard limit on all of a pod's processes, at which they are killed with no drain; leave room")
 	}
 	if a.Spec.MaxCPU > 0 {
-		limits["cpu"], resources["limits"] = millicores(a.Spec.MaxCPU), limits
+		limits["cpu"] = millicores(a.Spec.MaxCPU)
+		resources["limits"] = limits
 	}
 	if a.scales() {
 		resources["requests"] = object{"cpu": millicores(cmp.Or(a.Spec.MaxCPU, 1))}
@@ -32,7 +35,8 @@ func quantity(size ipc.Size) string {
 	unit := ""
 	for _, next := range []string{"Ki", "Mi", "Gi"} {
 		if size%1024 == 0 {
-			size, unit = size/1024, next
+			size = size / 1024
+			unit = next
 		}
 	}
 	return fmt.Sprint(uint64(size), unit)
@@ -42,10 +46,12 @@ func millicores(cores ipc.Cores) string { return fmt.Sprintf("%.0fm", float64(co
 
 func (a *app) scales() bool { return a.Spec.MinInstances != nil && !a.isJob() }
 
-// count is the high end of a range that is followed.
+// count returns the number of pods. For an app that autoscales, that is the high end of its range.
 func (a *app) count() int {
 	const forEachCPU, leastHighEnd = 2, 4
-	switch declared, least := a.Spec.Instances, a.Spec.MinInstances; {
+	declared := a.Spec.Instances
+	least := a.Spec.MinInstances
+	switch {
 	case declared == nil || a.Spec.Schedule != "":
 		return 1
 	case least != nil && a.isJob():
@@ -62,7 +68,7 @@ func (a *app) count() int {
 	return forEachCPU
 }
 
-// autoscaler is for a range of instances.
+// autoscaler returns a HorizontalPodAutoscaler if the app has a range of instances.
 func (a *app) autoscaler() []object {
 	const busyPercent, longestCalm = 70, 3600
 	if !a.scales() {

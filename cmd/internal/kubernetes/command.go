@@ -15,7 +15,8 @@ import (
 
 // findCommand reads a script as the daemon does, but leaves it to the image's PATH to find programs.
 func (a *app) findCommand() {
-	script, args := a.Spec.Script, []string(a.Spec.Args)
+	script := a.Spec.Script
+	args := []string(a.Spec.Args)
 	if script == fileserver.Script && fileserver.Configures(a.Spec.Env) {
 		a.note("script", "gpm's file server is not in the image; give the command of a web server that is")
 	}
@@ -28,7 +29,8 @@ func (a *app) findCommand() {
 			a.useShell()
 			return
 		}
-		script, args = words[0], slices.Concat(words[1:], args)
+		script = words[0]
+		args = slices.Concat(words[1:], args)
 	}
 	interpreter := a.interpreter(script)
 	if len(interpreter) > 0 {
@@ -52,7 +54,8 @@ func (a *app) hasFile(name string) bool {
 
 // interpreter returns the words that go before the script.
 func (a *app) interpreter(script string) []string {
-	switch declared := a.Spec.Interpreter; {
+	declared := a.Spec.Interpreter
+	switch {
 	case declared == "none":
 		return nil
 	case strings.HasPrefix(declared, "node@"):
@@ -64,9 +67,10 @@ func (a *app) interpreter(script string) []string {
 		return []string{declared}
 	}
 	file := ecosystem.Absolute(script, a.Spec.Cwd)
-	if a.hasFile(script) { // It may be a program on PATH, or a file that the build has yet to make.
+	if a.hasFile(script) { // A missing script may be a program on PATH, or a file that the build makes.
 		if words := launch.Shebang(file); len(words) > 0 {
-			if words[0] = path.Base(words[0]); words[0] == "env" {
+			words[0] = path.Base(words[0])
+			if words[0] == "env" {
 				return slices.DeleteFunc(words, func(word string) bool { return word == "-S" })
 			}
 			return words
@@ -74,12 +78,13 @@ func (a *app) interpreter(script string) []string {
 	} else if filepath.Ext(script) == "" {
 		return nil
 	}
-	// An image most likely has the last choice, but sh would not run all that bash does.
+	// An image most likely has the last choice, such as python3. sh is skipped, as it cannot run every bash script.
 	choices := slices.DeleteFunc(launch.Interpreters(file), func(name string) bool { return name == "sh" })
 	return choices[max(len(choices)-1, 0):]
 }
 
-// inImage gives a file of the project's from the app's folder. Any other stays where it is.
+// inImage returns a project file's path relative to the app's folder.
+// A file outside the project keeps its absolute path.
 func (a *app) inImage(key, name string) string {
 	file := ecosystem.Absolute(name, a.Spec.Cwd)
 	if !within(file, a.Spec.Cwd) && (!within(file, a.Base) || !within(a.Spec.Cwd, a.Base)) {
@@ -93,7 +98,7 @@ func (a *app) inImage(key, name string) string {
 	return relative
 }
 
-// workingDir is empty for the image's own.
+// workingDir returns the container's working directory, or nothing for the image's WORKDIR.
 func (a *app) workingDir() string {
 	relative, _ := filepath.Rel(a.Base, a.Spec.Cwd) // Both are absolute.
 	switch {
@@ -108,7 +113,8 @@ func (a *app) workingDir() string {
 	return path.Join(cmp.Or(a.options.Workdir, "/app"), relative)
 }
 
-// notePath leaves the text as it is: only its author knows whether it is a path.
+// notePath warns of a value that contains the project's path on this machine.
+// It does not rewrite the value, as only the author knows whether it is a path.
 func (a *app) notePath(key, what, value string) {
 	if a.Base != a.options.Workdir && a.Base != "/" && strings.Contains(value+"/", a.Base+"/") {
 		a.note(key, "%s names a path on this machine; make it relative", what)

@@ -13,26 +13,26 @@ import (
 	"gpm/ipc"
 )
 
-// Options are what an ecosystem file does not say.
+// Options are the settings of an export that an ecosystem file does not hold.
 type Options struct {
 	Image string
-	// Workdir is where the image holds the file's base folder. Empty is the image's own WORKDIR.
+	// Workdir is where the image holds the file's base folder. If it is empty, the image's WORKDIR applies.
 	Workdir     string
 	Environment string
 	Apps        []string
-	// Secrets has the values of env files written out, and not only referred to.
+	// Secrets includes the values of env files in the export. Without it, the pods only refer to a Secret.
 	Secrets bool
 }
 
-// Export is the objects, and what they lack.
+// Export holds the objects, and notes on the settings that they could not carry.
 type Export struct {
 	Objects []object
-	Notes   []Note
+	Notes   []note
 }
 
 type object = map[string]any
 
-// app is one on its way to its objects.
+// app is one declared app while it is being converted.
 type app struct {
 	ipc.Declaration
 	options Options
@@ -45,16 +45,19 @@ type app struct {
 	command        []string
 }
 
-// Convert reads the apps' scripts and env files, and needs no program of theirs to be installed.
+// Convert returns the objects for the apps. It reads their scripts and env files, but needs no interpreter installed.
 func Convert(declared []ipc.Declaration, options Options) (*Export, error) {
-	export, owners := &Export{}, map[string]string{}
+	export := &Export{}
+	owners := map[string]string{}
 	for _, d := range declared {
 		a := &app{Declaration: d, options: options, export: export, id: label(d.Spec.Name)}
-		if other, taken := owners[a.id]; taken { // Also if it is not chosen: another export would replace its objects.
+		// Apps that are not selected count too, as a later export of one would replace the other's objects.
+		if other, taken := owners[a.id]; taken {
 			return nil, fmt.Errorf("the apps %q and %q would both be %s in Kubernetes; rename one",
 				other, d.Spec.Name, a.id)
 		}
-		if owners[a.id] = d.Spec.Name; !slices.Contains(options.Apps, d.Spec.Name) {
+		owners[a.id] = d.Spec.Name
+		if !slices.Contains(options.Apps, d.Spec.Name) {
 			continue
 		}
 		a.findCommand()

@@ -11,34 +11,35 @@ import (
 	"gpm/ipc"
 )
 
-// Note is something that does not carry over, for all the apps that it concerns.
-type Note struct {
+// note says that a setting does not carry over, and lists the apps that have the setting.
+type note struct {
 	Apps    []string `json:"apps"`
 	Key     string   `json:"key"`
 	Message string   `json:"message"`
 }
 
-func (n Note) String() string { return strings.Join(n.Apps, ", ") + ": " + n.Key + ": " + n.Message }
+func (n note) String() string { return strings.Join(n.Apps, ", ") + ": " + n.Key + ": " + n.Message }
 
 func (a *app) note(key, format string, args ...any) {
-	notes, message := &a.export.Notes, fmt.Sprintf(format, args...)
-	i := slices.IndexFunc(*notes, func(n Note) bool { return n.Key == key && n.Message == message })
+	notes := &a.export.Notes
+	message := fmt.Sprintf(format, args...)
+	i := slices.IndexFunc(*notes, func(n note) bool { return n.Key == key && n.Message == message })
 	if i < 0 {
-		*notes = append(*notes, Note{[]string{a.Spec.Name}, key, message})
+		*notes = append(*notes, note{[]string{a.Spec.Name}, key, message})
 	} else if known := &(*notes)[i]; !slices.Contains(known.Apps, a.Spec.Name) {
 		known.Apps = append(known.Apps, a.Spec.Name)
 	}
 }
 
-// handled are the keys that the objects carry, or that have notes of their own.
-// Any other is noted, so a new key is never dropped in silence.
+// handled lists the keys that the objects carry, or that have notes of their own.
+// Every other key gets a general note, so a new key is never dropped silently.
 const handled = `name script args cwd interpreter node_args user group env_file env environments filter_env port
 	instances exec_mode instance_var balance health_check health_interval health_timeout health_failures
 	autostart autorestart min_uptime max_memory_restart schedule
 	min_instances scale_down_after max_memory max_cpu
 	listen_timeout parallel drain_timeout kill_signal kill_timeout merge_logs`
 
-// advice is for the keys that are left out.
+// advice says what to do in Kubernetes in place of the keys that are left out.
 var advice = [][2]string{
 	{"namespace", "choose one with kubectl --namespace"},
 	{"build", "run it when you build the image"},
@@ -82,7 +83,8 @@ func (a *app) noteTheRest() {
 	default:
 		a.note("kill_signal", "a pod is stopped with SIGTERM; handle that, or put STOPSIGNAL %s in the image", signal)
 	}
-	declared, usual := values(a.Spec), values(ipc.DefaultSpec())
+	declared := values(a.Spec)
+	usual := values(ipc.DefaultSpec())
 	for _, key := range ipc.Keys() {
 		if string(declared[key.Name]) == string(usual[key.Name]) || slices.Contains(strings.Fields(handled), key.Name) {
 			continue
@@ -98,7 +100,7 @@ func (a *app) noteTheRest() {
 }
 
 func values(spec ipc.Spec) (byKey map[string]json.RawMessage) {
-	data, _ := json.Marshal(spec) // Every Spec goes to the daemon in this form.
+	data, _ := json.Marshal(spec) // A Spec always encodes.
 	_ = json.Unmarshal(data, &byKey)
 	return byKey
 }

@@ -9,14 +9,15 @@ import (
 	"gpm/ipc"
 )
 
-// findPorts takes those that are declared. One that is only in the program's code cannot be known.
+// findPorts collects the declared ports. A port that is only in the program's code cannot be known.
 func (a *app) findPorts() error {
 	if a.Spec.Port != 0 {
 		a.plain["PORT"] = strconv.Itoa(a.Spec.Port)
 	}
 	if err := a.addAddress("proxy", a.Spec.Proxy); err != nil {
 		return err
-	} else if len(a.ports) > 0 {
+	}
+	if len(a.ports) > 0 {
 		a.plain["PORT"] = strconv.Itoa(a.ports[0])
 	}
 	a.addPort(a.private.With(a.plain)["PORT"])
@@ -53,7 +54,7 @@ func (a *app) addPort(digits string) (valid bool) {
 	return port != 0
 }
 
-// portOf is 0 for what is no port.
+// portOf parses a port number. It returns 0 if the text is not one.
 func portOf(digits string) int {
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil {

@@ -13,7 +13,8 @@ import (
 	"gpm/ipc"
 )
 
-// addProbes gives a container its health check, or else holds traffic back until it listens.
+// addProbes turns the app's health check into Kubernetes probes.
+// Without a health check, a startup probe holds traffic back until the app listens.
 func (a *app) addProbes(container object) error {
 	action, err := a.healthCheck()
 	if err != nil {

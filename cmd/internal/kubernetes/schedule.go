@@ -13,7 +13,7 @@ import (
 	"gpm/ipc/launch"
 )
 
-// star marks a field that was written as one.
+// star is the bit that marks a cron field written as *.
 const star = 1 << 63
 
 // addSchedule gives a CronJob the same times in Kubernetes' narrower syntax, or refuses.
@@ -56,15 +56,16 @@ func (a *app) addSchedule(job object) error {
 	return nil
 }
 
-// field writes a set of values as numbers and ranges.
-// A full one is a star only if it was one, as the two day fields combine by that.
+// field writes a cron field's values as numbers and ranges.
+// A full set becomes * only if it was written as *, because a star changes how the two day fields combine.
 func field(set uint64, first, last int) string {
 	if set&star != 0 {
 		return "*"
 	}
 	var items []string
 	for n := first; n <= last; n++ {
-		switch run := min(bits.TrailingZeros64(^(set >> n)), last-n+1); {
+		run := min(bits.TrailingZeros64(^(set >> n)), last-n+1)
+		switch {
 		case run == 1:
 			items = append(items, strconv.Itoa(n))
 		case run > 1:

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// text is the user's. In double quotes, every version of YAML reads it the same.
+// text is a string from the user. It is written in double quotes, so that every version of YAML reads it the same.
 type text string
 
 func (t text) MarshalYAML() (any, error) {
@@ -23,7 +23,8 @@ func verbatim(words []string) (escaped []text) {
 	return escaped
 }
 
-// label makes a name fit every kind: a Service's begins with a letter, and a CronJob's has up to 52 characters.
+// label turns an app's name into one that is valid for every kind of object.
+// A Service's name must begin with a letter, and a CronJob's has at most 52 characters.
 func label(name string) string {
 	const longest = 52
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
@@ -33,7 +34,7 @@ func label(name string) string {
 		words = append([]string{"app"}, words...)
 	}
 	id := strings.Join(words, "-")
-	// What is dropped may be all that tells two apart.
+	// Add a checksum, as the dropped characters may be the only difference between two names.
 	if len(id) > longest || strings.ContainsFunc(name, func(r rune) bool { return r > '~' }) {
 		stem := strings.TrimRight(id[:min(len(id), longest-9)], "-")
 		id = fmt.Sprintf("%s-%08x", stem, crc32.ChecksumIEEE([]byte(name)))

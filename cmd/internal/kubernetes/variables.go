@@ -13,7 +13,8 @@ import (
 	"gpm/ipc/envfile"
 )
 
-// findVariables lays them as the daemon does, less the shell's. What a file read from elsewhere is private.
+// findVariables merges the variables in the daemon's order, without the shell's.
+// Variables from env files, or that a JavaScript file has added to process.env, are private.
 func (a *app) findVariables() error {
 	a.private = a.Exported.With()
 	maps.DeleteFunc(a.private, func(name, _ string) bool { return a.Spec.FilterEnv.Selects(name) })
@@ -21,7 +22,8 @@ func (a *app) findVariables() error {
 		layer, warning, err := envfile.Load(ecosystem.Absolute(path, a.Spec.Cwd))
 		if err != nil && a.options.Secrets {
 			return &ipc.KeyError{Key: "env_file", Err: err}
-		} else if err != nil {
+		}
+		if err != nil {
 			a.note("env_file", "any PORT in it is unknown: %v", err)
 		}
 		if warning != "" {
@@ -29,7 +31,8 @@ func (a *app) findVariables() error {
 		}
 		maps.Copy(a.private, layer)
 	}
-	if a.hasSecret = len(a.private)+len(a.Spec.EnvFile) > 0; a.hasSecret && !a.options.Secrets {
+	a.hasSecret = len(a.private)+len(a.Spec.EnvFile) > 0
+	if a.hasSecret && !a.options.Secrets {
 		a.note("env_file",
 			"its values are left out, and the pods wait for a Secret with their Deployment's or job's name; "+
 				"create it, or pass --secrets")
@@ -39,7 +42,8 @@ func (a *app) findVariables() error {
 	maps.DeleteFunc(a.plain, func(name, _ string) bool { _, set := a.private[name]; return set })
 	a.plain = a.plain.With(a.Spec.Env, a.Spec.Environments[a.options.Environment])
 	if a.count() == 1 {
-		a.plain[a.Spec.InstanceVar], a.plain["GPM_INSTANCE"] = "0", "0"
+		a.plain[a.Spec.InstanceVar] = "0"
+		a.plain["GPM_INSTANCE"] = "0"
 	} else {
 		a.note("instance_var",
 			"pods have no index, so %s and GPM_INSTANCE are not set; make what only instance 0 does an app of its own",
@@ -60,7 +64,7 @@ func hasAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// variables returns the objects that hold them. Kubernetes expands nothing in a value that comes from one.
+// variables returns the ConfigMap and the Secret. Kubernetes expands nothing in a value that comes from either.
 func (a *app) variables() []object {
 	objects := []object{a.object("v1", "ConfigMap", "data", a.data(a.plain))}
 	if a.hasSecret && a.options.Secrets {
@@ -87,7 +91,7 @@ func (a *app) data(env ipc.Env) map[string]text {
 	return data
 }
 
-// sources lists the ConfigMap last, so that env lies over env_file.
+// sources lists the ConfigMap last, so that env overrides env_file.
 func (a *app) sources() (sources []object) {
 	if a.hasSecret {
 		sources = append(sources, object{"secretRef": object{"name": a.id}})
@@ -95,7 +99,8 @@ func (a *app) sources() (sources []object) {
 	return append(sources, object{"configMapRef": object{"name": a.id}})
 }
 
-// variablesMark changes with the ConfigMap, so that applying a new one replaces the pods. It says nothing of a secret.
+// variablesMark returns a checksum of the ConfigMap, so that applying a changed ConfigMap replaces the pods.
+// It does not cover the Secret, so it reveals nothing about secrets.
 func (a *app) variablesMark() string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Appendf(nil, "%q", a.plain)))
 }

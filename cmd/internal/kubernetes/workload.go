@@ -10,7 +10,7 @@ import (
 	"gpm/ipc"
 )
 
-// workload is a CronJob, a Job for what must not be run again, or else a Deployment.
+// workload returns a CronJob for a scheduled app, a Job for an app that runs once, and otherwise a Deployment.
 func (a *app) workload() (object, error) {
 	container := a.container()
 	pod := object{
@@ -62,13 +62,15 @@ func (a *app) job(spec object) (object, error) {
 		a.note("health_check", "a job is not probed")
 	}
 	if a.Spec.Schedule == "" {
-		spec["parallelism"], spec["completions"], spec["suspend"] = a.count(), a.count(), !a.Spec.Autostart
+		spec["parallelism"] = a.count()
+		spec["completions"] = a.count()
+		spec["suspend"] = !a.Spec.Autostart
 		a.note("autorestart", "with no port, it is a Job, which runs once; delete that before you apply a new one")
 		return a.object("batch/v1", "Job", "spec", spec), nil
 	}
 	cron := object{
 		"jobTemplate": object{"spec": spec}, "suspend": !a.Spec.Autostart, "concurrencyPolicy": "Forbid",
-		"startingDeadlineSeconds": 60, // Without it, a time that was skipped is made up for.
+		"startingDeadlineSeconds": 60, // Without a deadline, Kubernetes would make up for a missed run.
 	}
 	if err := a.addSchedule(cron); err != nil {
 		return nil, &ipc.KeyError{Key: "schedule", Err: fmt.Errorf("%q: %w", a.Spec.Schedule, err)}
@@ -99,7 +101,8 @@ func (a *app) container() object {
 	security := object{}
 	for _, id := range [][3]string{{"user", "runAsUser", a.Spec.User}, {"group", "runAsGroup", a.Spec.Group}} {
 		if number, err := strconv.ParseUint(id[2], 10, 31); err == nil {
-			security[id[1]], container["securityContext"] = number, security
+			security[id[1]] = number
+			container["securityContext"] = security
 		} else if id[2] != "" {
 			a.note(id[0], "Kubernetes takes only a number; give one, or put USER in the image")
 		}

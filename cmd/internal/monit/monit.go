@@ -12,18 +12,18 @@ import (
 	"gpm/ipc"
 )
 
-// frameTime bounds the cost of an app that floods its log.
+// frameTime is the least time between two redraws. It limits the cost of an app that floods its log.
 const frameTime = 50 * time.Millisecond
 
-// monitor belongs to the goroutine of Run. The others send it changes.
+// monitor is the state of the screen. Only Run's goroutine touches it; other goroutines send it changes.
 type monitor struct {
 	view.Dashboard
 	client  *ipc.Client
 	changes chan func()
 
-	followed string // the app whose log is shown
-	unfollow context.CancelFunc
-	stopping string // the app that a question is about
+	followed       string // the app whose log is shown
+	unfollow       context.CancelFunc
+	confirmingStop string // the app for which a stop awaits y or n
 }
 
 // Run shows the apps that the targets match on the terminal, until a key or a signal ends it.
@@ -42,7 +42,8 @@ func Run(ctx context.Context, client *ipc.Client, screen view.Screen, targets []
 	keys := make(chan string)
 	go readKeys(os.Stdin, keys)
 	go m.poll(ctx, targets)
-	for frame := time.After(0); ; {
+	frame := time.After(0)
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -60,13 +61,14 @@ func Run(ctx context.Context, client *ipc.Client, screen view.Screen, targets []
 			}
 			m.press(ctx, key)
 		}
-		if m.followSelected(ctx); frame == nil {
+		m.followSelected(ctx)
+		if frame == nil {
 			frame = time.After(frameTime)
 		}
 	}
 }
 
-// send has a change made, unless ctx has ended by then.
+// send has Run's goroutine apply a change, unless ctx has ended by then.
 func (m *monitor) send(ctx context.Context, change func()) {
 	select {
 	case <-ctx.Done():

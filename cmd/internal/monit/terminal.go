@@ -14,7 +14,7 @@ const (
 	giveBack = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
-// terminal ignores a failure to write, since the keys end with it.
+// terminal draws the screen. It ignores write errors: if the terminal has gone, the input ends too, and so does monit.
 type terminal struct {
 	before        *term.State
 	width, height int
@@ -37,11 +37,12 @@ func (t *terminal) close() {
 	_ = term.Restore(int(os.Stdin.Fd()), t.before)
 }
 
-// measure forgets what is shown, as a terminal rearranges it when its size changes.
+// measure reads the terminal's size. It forces a full redraw, as a terminal rearranges its text when it is resized.
 func (t *terminal) measure() {
 	t.width, t.height, _ = term.GetSize(int(os.Stdout.Fd()))
 	if t.width == 0 || t.height == 0 { // A serial line has no size.
-		t.width, t.height = 80, 24
+		t.width = 80
+		t.height = 24
 	}
 	t.shown = map[int]string{}
 }

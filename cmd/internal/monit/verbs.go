@@ -8,11 +8,12 @@ import (
 )
 
 func (m *monitor) press(ctx context.Context, key string) {
-	if app := m.stopping; app != "" {
-		if m.stopping = ""; key == "y" || key == "Y" {
+	if app := m.confirmingStop; app != "" {
+		m.confirmingStop = ""
+		if key == "y" || key == "Y" {
 			m.run(ctx, ipc.Stop, app, "")
 		} else {
-			m.tell(app+" was not stopped", false)
+			m.showMessage(app+" was not stopped", false)
 		}
 		return
 	}
@@ -32,26 +33,27 @@ func (m *monitor) press(ctx context.Context, key string) {
 	case "-":
 		m.run(ctx, ipc.Scale, app, "-1")
 	case "s":
-		m.tell(fmt.Sprintf("Stop every instance of %s? y/n", app), true)
-		m.stopping = app
+		m.showMessage(fmt.Sprintf("Stop every instance of %s? y/n", app), true)
+		m.confirmingStop = app
 	}
 }
 
-// tell never covers a question that waits for its answer.
-func (m *monitor) tell(message string, alarm bool) {
-	if m.stopping == "" {
-		m.Message, m.Alarm = message, alarm
+// showMessage sets the message line, unless a question there still awaits its answer.
+func (m *monitor) showMessage(message string, alarm bool) {
+	if m.confirmingStop == "" {
+		m.Message = message
+		m.Alarm = alarm
 	}
 }
 
 // run shows each step of a verb, and then its result.
 func (m *monitor) run(ctx context.Context, verb ipc.Verb, app, count string) {
 	subject := fmt.Sprint(verb, " ", app)
-	m.tell(subject+": asked", false)
+	m.showMessage(subject+": asked", false)
 	go func() {
 		command := ipc.Command{Targets: []string{app}, Count: count}
 		result, err := m.client.Run(ctx, verb, command, func(step ipc.Progress) {
-			m.send(ctx, func() { m.tell(subject+": "+step.Message, step.Warning) })
+			m.send(ctx, func() { m.showMessage(subject+": "+step.Message, step.Warning) })
 		})
 		if err == nil && len(result.Errors) > 0 {
 			err = result.Errors[0]
@@ -60,6 +62,6 @@ func (m *monitor) run(ctx context.Context, verb ipc.Verb, app, count string) {
 		if err != nil {
 			message = fmt.Sprintf("%s failed: %v", verb, err)
 		}
-		m.send(ctx, func() { m.tell(message, err != nil) })
+		m.send(ctx, func() { m.showMessage(message, err != nil) })
 	}()
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	period = time.Second
-	// These are more than a screen has room for.
+	// These limits are above what any screen can show.
 	mostSamples, mostLines, longestLine = 200, 200, 2048
 )
 
@@ -28,16 +28,18 @@ func (m *monitor) poll(ctx context.Context, targets []string) {
 	repeat(ctx, func() {
 		apps, err := m.client.Apps(ctx, ipc.AppQuery{Targets: targets, Connections: true})
 		m.send(ctx, func() {
-			if m.Trouble = "there is no app; `gpm start` adds one"; err != nil {
+			m.Trouble = "there is no app; `gpm start` adds one"
+			if err != nil {
 				m.Trouble = err.Error()
 			}
-			m.measured(apps)
+			m.updateRows(apps)
 		})
 	})
 }
 
-// measured keeps the selection on its instance, or else in its app, so that the next key does not hit another.
-func (m *monitor) measured(apps []ipc.App) {
+// updateRows replaces the rows with new measurements.
+// The selection stays on its instance, or at least in its app, so that the next key does not act on another app.
+func (m *monitor) updateRows(apps []ipc.App) {
 	type place struct {
 		app   string
 		index int
@@ -61,7 +63,8 @@ func (m *monitor) measured(apps []ipc.App) {
 			})
 		}
 	}
-	m.Rows, m.Selected = rows, selected
+	m.Rows = rows
+	m.Selected = selected
 }
 
 func (m *monitor) followSelected(ctx context.Context) {
@@ -70,17 +73,20 @@ func (m *monitor) followSelected(ctx context.Context) {
 		return
 	}
 	m.unfollow()
-	if m.followed, m.Log = app, nil; app == "" {
+	m.followed = app
+	m.Log = nil
+	if app == "" {
 		return
 	}
 	ctx, m.unfollow = context.WithCancel(ctx)
 	go repeat(ctx, func() {
-		m.send(ctx, func() { m.Log = nil }) // The history comes again.
-		// If the daemon or the app has gone, poll says so.
+		m.send(ctx, func() { m.Log = nil }) // The query below sends the history again.
+		// The error is dropped, as poll reports a daemon or an app that has gone.
 		query := ipc.LogQuery{Targets: []string{app}, Lines: mostLines, Follow: true}
 		_ = m.client.Logs(ctx, query, func(line ipc.LogLine) error {
 			text := line.Text + string(line.Bytes)
-			line.Text, line.Bytes = text[:min(len(text), longestLine)], nil
+			line.Text = text[:min(len(text), longestLine)]
+			line.Bytes = nil
 			m.send(ctx, func() { m.Log = last(append(m.Log, line), mostLines) })
 			return nil
 		})

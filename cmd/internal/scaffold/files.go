@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// File is one that does not exist yet.
+// File is a file to create.
 type File struct {
 	Path, Text string
 	Mode       os.FileMode
@@ -33,7 +33,8 @@ func (f File) create() error {
 	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.Mode)
 	if os.IsExist(err) {
 		return fmt.Errorf("%s exists, so nothing was written; move it away, or run this in another folder", f.Path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%w; run this in a folder that you can write to", err)
 	}
 	_, err = file.WriteString(f.Text)
@@ -43,7 +44,7 @@ func (f File) create() error {
 	return nil
 }
 
-// Slug makes of any text a short name for a file, which is neither a path, nor hidden, nor a flag.
+// Slug turns any text into a short file name that has no slash, and begins with neither a dot nor a dash.
 func Slug(text string) string {
 	const longest = 60
 	slug := regexp.MustCompile(`[^\pL\pN_.-]+`).ReplaceAllString(text, "-")

@@ -19,7 +19,8 @@ var usualScripts = strings.Fields(
 	`server.js server.mjs server.cjs app.js app.mjs index.js index.mjs main.js src/server.js src/index.js
 	server.ts index.ts server.py app.py main.py server.rb app.rb main.rb start.sh run.sh`)
 
-// Guess declares the app in the working directory, which has this path. The script is empty if nothing tells of one.
+// Guess returns a spec for the app in the working directory, whose path is folder.
+// The script is empty if no file shows how the app starts.
 func Guess(folder string) ipc.Spec {
 	var manifest struct {
 		Name, Main string
@@ -29,10 +30,12 @@ func Guess(folder string) ipc.Spec {
 		_ = json.Unmarshal(text, &manifest) // A broken package.json gives no hint.
 	}
 	spec := ipc.DefaultSpec()
-	if spec.Name = Slug(filepath.Base(folder)); manifest.Name != "" {
+	spec.Name = Slug(filepath.Base(folder))
+	if manifest.Name != "" {
 		spec.Name = Slug(path.Base(manifest.Name))
 	}
-	if spec.Name == "all" || strings.Trim(spec.Name, "0123456789") == "" { // It would be read as another target.
+	// Such a name would be read as an id, or as all apps.
+	if spec.Name == "all" || strings.Trim(spec.Name, "0123456789") == "" {
 		spec.Name = "app-" + spec.Name
 	}
 	if ecosystem.IsFile(".env") {
@@ -40,11 +43,15 @@ func Guess(folder string) ipc.Spec {
 	}
 
 	scripts := append([]string{manifest.Main}, usualScripts...)
-	switch program, found := goProgram(), slices.IndexFunc(scripts, ecosystem.IsFile); {
+	program := goProgram()
+	found := slices.IndexFunc(scripts, ecosystem.IsFile)
+	switch {
 	case manifest.Scripts.Start != "":
-		spec.Script, spec.Args = "npm", ipc.Words{"start"}
+		spec.Script = "npm"
+		spec.Args = ipc.Words{"start"}
 	case program != "":
-		spec.Script, spec.Build = "bin/"+spec.Name, "go build -o bin/"+spec.Name+" "+program
+		spec.Script = "bin/" + spec.Name
+		spec.Build = "go build -o bin/" + spec.Name + " " + program
 	case ecosystem.IsFile("config.ru"):
 		spec.Script = "bundle exec puma"
 	case found >= 0:
@@ -53,11 +60,12 @@ func Guess(folder string) ipc.Spec {
 	return spec
 }
 
-// goProgram returns a main package whose path a shell leaves as it is.
+// goProgram returns the path of a Go main package in this folder. It skips paths that would need shell quoting.
 func goProgram() string {
 	if !ecosystem.IsFile("go.mod") {
 		return ""
-	} else if ecosystem.IsFile("main.go") {
+	}
+	if ecosystem.IsFile("main.go") {
 		return "."
 	}
 	mains, _ := filepath.Glob("cmd/*/main.go") // The pattern is valid.

@@ -14,7 +14,8 @@ import (
 
 // Table declares an app in TOML: the keys that are not at their defaults, in the order of the reference.
 func Table(spec ipc.Spec) (string, error) {
-	settings, defaults := settingsOf(spec), settingsOf(ipc.DefaultSpec())
+	settings := settingsOf(spec)
+	defaults := settingsOf(ipc.DefaultSpec())
 	if size := spec.MaxMemoryRestart; size > 0 && size%(1<<20) == 0 {
 		settings["max_memory_restart"] = fmt.Sprintf("%dM", size>>20)
 	}
@@ -28,7 +29,8 @@ func Table(spec ipc.Spec) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if table, isTable := bytes.CutPrefix(text, []byte("[")); isTable { // It must follow every plain key.
+		// In TOML, a table must come after every plain key.
+		if table, isTable := bytes.CutPrefix(text, []byte("[")); isTable {
 			fmt.Fprintf(&tables, "[apps.%s", table)
 		} else {
 			lines.Write(text)

@@ -19,7 +19,7 @@ const (
 	// The title, the heads of the columns, the rule above the log, the message and the keys.
 	fixedLines              = 5
 	leastWidth, leastHeight = 50, fixedLines + 2
-	// A narrower screen shows only the requests of the selected instance.
+	// On a screen narrower than this, only the selected instance's requests are shown.
 	requestsWidth = 100
 )
 
@@ -27,9 +27,9 @@ const (
 type Dashboard struct {
 	Rows     []Trend
 	Selected int // in Rows
-	// Trouble is why there are no rows.
+	// Trouble says why there are no rows.
 	Trouble string
-	// Log is the selected app's, oldest line first.
+	// Log holds the selected app's log, oldest line first.
 	Log     []ipc.LogLine
 	Message string
 	Alarm   bool // the message is a failure or a question
@@ -83,19 +83,26 @@ func totals(rows []Trend) string {
 	var cpu float64
 	var memory ipc.Size
 	for _, row := range rows {
-		if cpu, memory = cpu+row.CPU, memory+row.Memory; row.Status == ipc.Online {
+		cpu = cpu + row.CPU
+		memory = memory + row.Memory
+		if row.Status == ipc.Online {
 			online++
 		}
 	}
 	return fmt.Sprintf("   %d of %d online   cpu %.0f%%   memory %s", online, len(rows), cpu, memory)
 }
 
-// trends gives the sparklines whatever width the other columns leave.
+// trends returns the table's lines. The sparklines get the width that the other columns leave.
 func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
 	others := 47
 	isCounted := func(row Trend) bool { return row.Requests != nil }
 	counted := width >= requestsWidth && slices.ContainsFunc(d.Rows, isCounted)
-	requests := func(cells string) string { return map[bool]string{true: cells}[counted] }
+	requests := func(cells string) string {
+		if !counted {
+			return ""
+		}
+		return cells
+	}
 	others += len(requests(requestHeads))
 	name := len("name")
 	for _, row := range d.Rows {
@@ -114,7 +121,11 @@ func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
 			requestHeads, plain)),
 	}
 	for n, row := range d.Rows[first : first+shown] {
-		mark, id, connections, cpu, memory := "", strconv.Itoa(row.ID), "-", "-", "-"
+		mark := ""
+		id := strconv.Itoa(row.ID)
+		connections := "-"
+		cpu := "-"
+		memory := "-"
 		if first+n == d.Selected {
 			mark = ">"
 		}
@@ -125,7 +136,8 @@ func (s Screen) trends(d *Dashboard, first, shown, width int) []string {
 			connections = strconv.Itoa(row.Connections.Open)
 		}
 		if row.PID != 0 {
-			cpu, memory = fmt.Sprintf("%.0f%%", row.CPU), row.Memory.String()
+			cpu = fmt.Sprintf("%.0f%%", row.CPU)
+			memory = row.Memory.String()
 		}
 		status, _, _ := strings.Cut(string(row.Status), " ")
 		lines = append(lines, line(mark, id, row.Name, status, strconv.Itoa(row.Restarts), connections,
@@ -147,7 +159,7 @@ func sparkline(values []float64, leastTop float64, width int) string {
 	return string(line)
 }
 
-// messageLines wraps, as the remedy comes at the end of an error.
+// messageLines wraps the message in place of cutting it short, as an error ends with its remedy.
 func (s Screen) messageLines(d *Dashboard, width, room int) []string {
 	const most = 3
 	lines := strings.Split(runewidth.Wrap(printable(d.Message), width), "\n")
@@ -164,7 +176,8 @@ var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 // logRow drops the app's colours, and shows any other escape as text.
 func (s Screen) logRow(line ipc.LogLine, width int) string {
-	index, bar := "-", faint
+	index := "-"
+	bar := faint
 	if line.Instance != logs.NoInstance {
 		index = strconv.Itoa(line.Instance)
 	}
@@ -179,7 +192,7 @@ func (s Screen) logRow(line ipc.LogLine, width int) string {
 	return s.paint(faint, origin) + s.paint(bar, " | ") + cell(text, width-len(origin)-len(" | "))
 }
 
-// cell makes text of any origin exactly that wide.
+// cell escapes untrusted text, and pads or cuts it to exactly the width.
 func cell(text string, width int) string {
 	text = strings.ReplaceAll(printable(strings.ToValidUTF8(text, "\uFFFD")), "\t", "    ")
 	return runewidth.FillRight(runewidth.Truncate(text, width, "…"), width)

@@ -20,7 +20,7 @@ var sharingText = map[ipc.Sharing]string{
 	ipc.Proxy:      "proxy: gpm passes each request to an instance's private port",
 }
 
-// App prints all that describe shows of an app, and first what is wrong.
+// App prints an app for `gpm describe`, beginning with what is wrong.
 func (s Screen) App(app ipc.App, showEnv bool) {
 	field := func(indent, name, value string) {
 		if value != "" {
@@ -40,7 +40,8 @@ func (s Screen) App(app ipc.App, showEnv bool) {
 		lastSuccess = "none yet"
 	}
 	s.Line(app.Name)
-	if s.troubles(app); len(app.Exits) > 0 {
+	s.troubles(app)
+	if len(app.Exits) > 0 {
 		s.Printf("  `gpm why %s` has the stacks of its crashes.\n", printable(shell.Quote(app.Name)))
 	}
 	for _, warning := range app.Warnings {
@@ -164,7 +165,7 @@ func restartsText(i ipc.Instance) string {
 	return fmt.Sprintf("%s, with %d unstable runs in a row", text, i.Unstable)
 }
 
-// environment folds the variables that the app has only inherited, unless their values are shown.
+// environment prints an app's variables. Without showEnv, the inherited variables are only counted.
 func (s Screen) environment(app ipc.App, showEnv bool) {
 	s.Printf("\n  environment\n")
 	for _, name := range slices.Sorted(maps.Keys(app.Env)) {

@@ -1,6 +1,6 @@
 package view
 
-// Finding is the result of one check of doctor's.
+// Finding is the result of one check of `gpm doctor`.
 type Finding struct {
 	Check   string `json:"check"`
 	OK      bool   `json:"ok"`
@@ -8,7 +8,7 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// Findings prints each with its remedy below it.
+// Findings prints each finding, with its remedy below it.
 func (s Screen) Findings(findings []Finding) {
 	for _, f := range findings {
 		verdict := s.paint(green, "ok  ")

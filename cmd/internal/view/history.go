@@ -9,9 +9,10 @@ import (
 	"gpm/ipc"
 )
 
-// History prints an app's last revisions, and then why those that failed did.
+// History prints an app's last revisions, and then the error of each that failed.
 func (s Screen) History(app ipc.App) {
-	rows, current := [][]string{{"revision", "time", "outcome", "cause", "release", "commit", "files"}}, 0
+	rows := [][]string{{"revision", "time", "outcome", "cause", "release", "commit", "files"}}
+	current := 0
 	for _, a := range app.History {
 		rows = append(rows, []string{
 			strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause),

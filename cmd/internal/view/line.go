@@ -1,7 +1,7 @@
 package view
 
-// Line prints text of any origin as one line.
+// Line prints untrusted text as one line, with control characters escaped.
 func (s Screen) Line(text string) { s.Printf("%s\n", printable(text)) }
 
-// Printable is text of any origin as a part of one line.
+// Printable escapes the control characters in untrusted text.
 func Printable(text string) string { return printable(text) }

@@ -22,13 +22,14 @@ type LogPrinter struct {
 	Timestamp logs.DateFormat
 	Highlight string
 
-	unfinished *ipc.LogLine // the piece that the output ends in
+	unfinished *ipc.LogLine // the last piece printed, if its line has not ended
 	buffer     []byte
 }
 
 // Line joins the pieces of a long line again, unless another line has come between them.
 func (p *LogPrinter) Line(line ipc.LogLine) error {
-	text, last := p.buffer[:0], p.unfinished
+	text := p.buffer[:0]
+	last := p.unfinished
 	continues := last != nil && last.App == line.App && last.Instance == line.Instance && last.Stream == line.Stream
 	if last != nil && !continues {
 		text = append(text, '\n')
@@ -39,15 +40,18 @@ func (p *LogPrinter) Line(line ipc.LogLine) error {
 	if !continues {
 		text = append(text, p.prefix(line)...)
 	}
-	if line.Stream == logs.Notes { // They quote names and settings.
-		line.Text, line.Bytes = printable(line.Text+string(line.Bytes)), nil
+	if line.Stream == logs.Notes { // gpm's notes quote names and settings, which are untrusted.
+		line.Text = printable(line.Text + string(line.Bytes))
+		line.Bytes = nil
 	}
 	if p.Highlight != "" {
 		line.Text = strings.ReplaceAll(line.Text, p.Highlight, p.paint(reversed, p.Highlight))
 	}
 	text = append(append(text, line.Text...), line.Bytes...)
-	if p.unfinished = &line; !line.Partial {
-		text, p.unfinished = append(text, '\n'), nil
+	p.unfinished = &line
+	if !line.Partial {
+		text = append(text, '\n')
+		p.unfinished = nil
 	}
 	p.buffer = text
 	_, err := p.Write(text)

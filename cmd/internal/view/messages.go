@@ -24,7 +24,7 @@ func (s Screen) Delivery(d ipc.Delivery) {
 	}
 }
 
-// Event prints one on a line.
+// Event prints an event on one line.
 func (s Screen) Event(e ipc.Event) {
 	text := cmp.Or(e.Message, string(e.Data))
 	if text == "" && e.PID != 0 {
@@ -36,7 +36,7 @@ func (s Screen) Event(e ipc.Event) {
 		s.paint(faint, e.Time.Local().Format("15:04:05.000")), e.Type, subjectOf(e.App, e.Instance), printable(text))
 }
 
-// Tally counts the jobs of a map, on one line of a terminal.
+// Tally counts the calls of `gpm map`, on one line of a terminal.
 type Tally struct {
 	Screen
 	Done, Failed int
@@ -44,14 +44,15 @@ type Tally struct {
 	shown time.Time
 }
 
-// Count adds a job.
+// Count adds the result of one call.
 func (t *Tally) Count(result ipc.JobResult) {
-	if t.Done++; result.Error != nil {
+	t.Done++
+	if result.Error != nil {
 		t.Failed++
 	}
 }
 
-// Show leaves the cursor at the start of the line, where a result that goes to the same terminal overwrites it.
+// Show prints the counts, and returns the cursor to the start of the line, so that the next result overwrites them.
 func (t *Tally) Show() {
 	if t.terminal && time.Since(t.shown) > 100*time.Millisecond {
 		t.shown = time.Now()

@@ -11,7 +11,7 @@ import (
 	"gpm/cmd/internal/cpuprofile"
 )
 
-// Profile prints the hottest functions. Files below folder are named from there.
+// Profile prints the hottest functions. Paths inside folder are printed relative to it.
 func (s Screen) Profile(summary *cpuprofile.Summary, folder string) {
 	s.Printf("\nbusy for %.0fms of %.0fms (%.0f%%)\n",
 		summary.Busy, summary.Duration, 100*summary.Busy/max(summary.Duration, 1))

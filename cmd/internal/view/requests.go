@@ -55,7 +55,7 @@ func requestCells(i ipc.Instance) string {
 	return fmt.Sprintf(requestColumns, cells...)
 }
 
-// figure takes five places at most.
+// figure formats a number in at most five characters.
 func figure(x float64) string {
 	switch {
 	case x >= 99_999:

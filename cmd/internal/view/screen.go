@@ -28,7 +28,7 @@ type Screen struct {
 	colourful bool
 }
 
-// NewScreen has colour only on a terminal, and not under NO_COLOR.
+// NewScreen returns a screen for a file. It uses colour only on a terminal, and not under NO_COLOR.
 func NewScreen(file *os.File) Screen {
 	s := Screen{Writer: file, width: usualWidth, terminal: term.IsTerminal(int(file.Fd()))}
 	if s.terminal {
@@ -70,7 +70,7 @@ func colourOf(status ipc.Status) colour {
 	return yellow
 }
 
-// Printf ignores a failure to write, as a closed pipe ends the program by itself.
+// Printf prints, and drops any write error. A caller that cares checks its Writer afterwards.
 func (s Screen) Printf(format string, args ...any) { _, _ = fmt.Fprintf(s, format, args...) }
 
 // printable escapes what would move a terminal's cursor or break a line.
@@ -89,7 +89,7 @@ func printable(text string) string {
 	return escaped.String()
 }
 
-// age is a span in its largest unit.
+// age formats a span in its largest unit.
 func age(span time.Duration) string {
 	switch {
 	case span < 2*time.Minute:
@@ -108,7 +108,7 @@ func (s Screen) JSON(value any) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(value) // It has come as JSON.
+	_ = encoder.Encode(value) // The value was decoded from JSON, so it encodes.
 	for _, r := range text.String() {
 		if unicode.IsGraphic(r) || r == '\n' {
 			escaped.WriteRune(r)
@@ -124,7 +124,7 @@ func (s Screen) JSON(value any) {
 // IsTerminal reports whether a person reads the screen.
 func (s Screen) IsTerminal() bool { return s.terminal }
 
-// Fits reports whether a line of so many columns stays whole, as any does in a pipe.
+// Fits reports whether a line of this width is shown without wrapping. Outside a terminal, every line fits.
 func (s Screen) Fits(columns int) bool { return !s.terminal || columns <= s.width }
 
 // Colourless is the same screen without colour.

@@ -14,15 +14,18 @@ func DidYouMean(word string, known []string) string {
 	if len(word) > longestWord {
 		return ""
 	}
-	nearest, least := "", max(len(word)/3, 2)+1
+	nearest := ""
+	least := max(len(word)/3, 2) + 1
 	for _, candidate := range known {
-		typed, meant := strings.ToLower(word), strings.ToLower(candidate)
+		typed := strings.ToLower(word)
+		meant := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(typed, meant)
 		if len(typed) > 2 && strings.HasPrefix(meant, typed) {
 			distance = min(distance, 2)
 		}
 		if distance < least && distance < max(len(typed), len(meant)) {
-			nearest, least = candidate, distance
+			nearest = candidate
+			least = distance
 		}
 	}
 	if nearest == "" {

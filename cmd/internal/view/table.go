@@ -33,8 +33,10 @@ func (s Screen) Instances(instances []ipc.Instance) {
 			strconv.Itoa(i.Restarts), "-", "-",
 		}
 		if i.PID != 0 {
-			row[3], row[5] = strconv.Itoa(i.PID), age(time.Since(i.Started))
-			row[7], row[8] = fmt.Sprintf("%.0f%%", i.CPU), i.Memory.String()
+			row[3] = strconv.Itoa(i.PID)
+			row[5] = age(time.Since(i.Started))
+			row[7] = fmt.Sprintf("%.0f%%", i.CPU)
+			row[8] = i.Memory.String()
 		} else if !i.NextRun.IsZero() {
 			row[5] = "in " + age(max(time.Until(i.NextRun), 0))
 		}
@@ -79,7 +81,8 @@ func (s Screen) fit(rows [][]string) {
 	steps := []struct{ column, least int }{{portsColumn, 11}, {nameColumn, 16}, {portsColumn, 6}, {nameColumn, 4}}
 	for _, step := range steps {
 		cut := max(min(excess, widths[step.column]-step.least), 0)
-		widths[step.column], excess = widths[step.column]-cut, excess-cut
+		widths[step.column] = widths[step.column] - cut
+		excess = excess - cut
 	}
 	for _, row := range rows {
 		row[portsColumn] = runewidth.Truncate(row[portsColumn], widths[portsColumn], "…")

@@ -9,8 +9,8 @@ import (
 	"gpm/ipc/shell"
 )
 
-// Story prints what is wrong now, if the app is among apps, then its crashes, and its last changes.
-// To fit a screen, it leaves out the older stacks and changes unless all are asked for.
+// Story prints what is wrong with the app now, then its crashes, and then its last changes.
+// apps is empty for a deleted app. Without all, older stacks and changes are left out, so that the text fits a screen.
 func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
 	const usualLines, groupLines, usualChanges = 55, 6, 3
 	s.Line(story.App)
@@ -20,15 +20,19 @@ func (s Screen) Story(story ipc.Story, apps []ipc.App, all bool) {
 	if len(story.Crashes) == 0 {
 		s.Printf("\nNo crash is on record.\n")
 	}
-	shown, folded := 0, false
+	shown := 0
+	folded := false
 	for i, group := range story.Crashes {
 		if first := firstGoroutine(group); !all && len(first) < len(group.Trace) {
-			group.Trace, folded = first, true
+			group.Trace = first
+			folded = true
 		}
-		if shown += groupLines + len(group.Trace); all || i == 0 || shown <= usualLines {
+		shown += groupLines + len(group.Trace)
+		if all || i == 0 || shown <= usualLines {
 			s.crashes(group)
 			continue
-		} else if shown-groupLines-len(group.Trace) <= usualLines || i == 1 {
+		}
+		if shown-groupLines-len(group.Trace) <= usualLines || i == 1 {
 			s.Printf("\n")
 		}
 		s.Printf("%s %s %s\n", s.paint(red, fmt.Sprintf("%d×", group.Count)), printable(headline(group)),
@@ -84,12 +88,14 @@ func headline(group ipc.Crashes) string {
 	return group.Error + ", in " + group.Place
 }
 
-// firstGoroutine is the one that has failed.
+// firstGoroutine cuts a Go trace down to its first goroutine, which is the one that failed.
 func firstGoroutine(group ipc.Crashes) []string {
 	for i, seen := 0, false; i < len(group.Trace) && group.Runtime == "go"; i++ {
-		if begins := strings.HasPrefix(group.Trace[i], "goroutine "); begins && seen {
+		begins := strings.HasPrefix(group.Trace[i], "goroutine ")
+		if begins && seen {
 			return group.Trace[:i-1]
-		} else if begins {
+		}
+		if begins {
 			seen = true
 		}
 	}

@@ -16,22 +16,25 @@ import (
 	"gpm/ipc/pm2"
 )
 
-// app is the instances that run the same thing, lowest index first.
+// app holds the instances of a dump that form one app, lowest index first.
 type app []item
 
-// group keeps the order of the dump. PM2 lets different programs share a name, and those stay apart.
+// group sorts the instances into apps, in the dump's order.
+// PM2 lets different programs share a name. Such programs become separate apps.
 func group(items []item) (apps []app) {
 	places := map[string]int{}
 	for _, i := range items {
 		own := i.shared()
-		if i.clustered() { // Two apps could not share the port, so workers that have drifted apart stay together.
+		// Cluster workers stay one app even if their variables differ, as two apps could not share the port.
+		if i.clustered() {
 			own = ipc.Env{"PORT": own["PORT"]}
 		}
 		identity := fmt.Sprintf("%#v", []any{
 			i["name"], i["namespace"], i["pm_exec_path"], i["pm_cwd"], i["args"], i["exec_mode"], own,
 		})
 		if _, known := places[identity]; !known {
-			places[identity], apps = len(apps), append(apps, nil)
+			places[identity] = len(apps)
+			apps = append(apps, nil)
 		}
 		apps[places[identity]] = append(apps[places[identity]], i)
 	}
@@ -43,12 +46,12 @@ func group(items []item) (apps []app) {
 
 // shared returns the variables that every instance of an app should agree on.
 func (i item) shared() ipc.Env {
-	env, _, _ := i.variables() // The error comes again when the app is declared.
+	env, _, _ := i.variables() // declare meets the same error, and reports it.
 	delete(env, i.text("increment_var"))
 	return env
 }
 
-// servesFiles reports whether it is a `pm2 serve`.
+// servesFiles reports whether the instance was started by `pm2 serve`.
 func (i item) servesFiles() bool {
 	return strings.HasSuffix(i.text("pm_exec_path"), "/lib/API/Serve.js")
 }
@@ -70,7 +73,7 @@ func (a app) drift() (names []string) {
 
 func (a app) running() int { return len(slices.DeleteFunc(slices.Clone(a), item.stopped)) }
 
-// verbatim are the keys of a dump that mean in gpm what they say.
+// verbatim lists the keys of a dump that have the same name and meaning in gpm.
 var verbatim = strings.Fields(
 	`namespace args node_args exec_interpreter exec_mode uid gid filter_env instance_var increment_var
 	autorestart min_uptime max_restarts restart_delay exp_backoff_restart_delay
@@ -78,7 +81,7 @@ var verbatim = strings.Fields(
 	watch ignore_watch watch_delay wait_ready listen_timeout kill_timeout treekill shutdown_with_message
 	log_date_format log_type disable_logs source_map_support`)
 
-// settings declares all of the app but its variables.
+// settings returns all of the app's settings except its variables.
 func (a app) settings(warn func(string)) ipc.Settings {
 	first := a[0]
 	settings := ipc.Settings{
@@ -94,7 +97,8 @@ func (a app) settings(warn func(string)) ipc.Settings {
 	if len(a) > 1 || first.clustered() {
 		settings["instances"] = len(a)
 	}
-	// PM2's cluster workers outlive an unhandled rejection, and the app may rely on that. A later flag of its own wins.
+	// PM2's cluster workers survive an unhandled rejection, and the app may rely on that.
+	// The flag goes first, so that the app's own flag overrides it.
 	runsNode := filepath.Base(first.text("exec_interpreter")) == "node"
 	if own, isList := settings["node_args"].([]any); isList && first.clustered() && runsNode {
 		settings["node_args"] = append([]any{"--unhandled-rejections=warn"}, own...)
@@ -102,17 +106,22 @@ func (a app) settings(warn func(string)) ipc.Settings {
 	args, _ := first["args"].([]any)
 	if filepath.Base(first.text("pm_exec_path")) == "bash" && len(args) == 2 && args[0] == "-c" {
 		if line, _ := args[1].(string); strings.Contains(line, " ") { // PM2 has wrapped a command line.
-			settings["script"], settings["args"], settings["exec_interpreter"] = line, nil, nil
+			settings["script"] = line
+			settings["args"] = nil
+			settings["exec_interpreter"] = nil
 		}
 	}
 	if first.servesFiles() {
-		settings["script"], settings["exec_mode"] = fileserver.Script, "cluster"
-		settings["exec_interpreter"], settings["node_args"] = nil, nil
+		settings["script"] = fileserver.Script
+		settings["exec_mode"] = "cluster"
+		settings["exec_interpreter"] = nil
+		settings["node_args"] = nil
 	}
 	for _, key := range verbatim {
 		if value := settings[key]; value != nil {
 			var warning string
-			if settings[key], warning = pm2.ConvertValue(key, value); warning != "" {
+			settings[key], warning = pm2.ConvertValue(key, value)
+			if warning != "" {
 				warn(key + ": " + warning)
 			}
 		}
@@ -120,7 +129,9 @@ func (a app) settings(warn func(string)) ipc.Settings {
 	// PM2's way to run a job is an app that exits, and that cron starts again. Between runs it is listed as stopped.
 	cron := item(settings).text("cron_restart")
 	if cron != "" && cron != "0" && first["autorestart"] == false && len(a) == 1 && first.stopped() {
-		settings["schedule"], settings["cron_restart"], settings["autostart"] = cron, nil, true
+		settings["schedule"] = cron
+		settings["cron_restart"] = nil
+		settings["autostart"] = true
 	}
 	maps.Copy(settings, a.files())
 	return settings
@@ -128,10 +139,12 @@ func (a app) settings(warn func(string)) ipc.Settings {
 
 var numbered = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-\d+(\.log|\.pid)$`) })
 
-// files declares the logs and the pid file that are outside PM2's folder, less the -ID that PM2 has added.
-// The dump's own merge_logs cannot tell of that, as a reload turns it on and leaves the paths.
+// files returns the settings for the log and pid files outside PM2's folder, without the -ID that PM2 has added.
+// It infers merge_logs from the paths.
+// The dump's merge_logs is unreliable, as a PM2 reload sets it and keeps the paths.
 func (a app) files() ipc.Settings {
-	first, settings := a[0], ipc.Settings{}
+	first := a[0]
+	settings := ipc.Settings{}
 	idOf := func(path string) string { return strings.TrimSuffix(numbered().FindString(path), filepath.Ext(path)) }
 	id := idOf(first.text("pm_pid_path"))
 	fields := map[string]string{
@@ -147,7 +160,8 @@ func (a app) files() ipc.Settings {
 			continue
 		}
 		apart := id != "" && idOf(path) == id || path != a[len(a)-1].text(field)
-		if settings[key] = path; apart {
+		settings[key] = path
+		if apart {
 			settings[key] = numbered().ReplaceAllString(path, "$1")
 		}
 		if filepath.Ext(path) == ".log" {

@@ -15,12 +15,12 @@ import (
 	"gpm/ipc/fileserver"
 )
 
-// Import is a dump as gpm declares it.
+// Import is the result of converting a dump.
 type Import struct {
 	Apps []ipc.Spec
 	// Files are the ecosystem file, and then each app's variables.
 	Files []scaffold.File
-	// Dropped names the variables that were taken for the shell's own.
+	// Dropped names the variables that were left out because they belong to the login shell.
 	Dropped  []string
 	Warnings []string
 
@@ -58,14 +58,16 @@ func Convert(dump, folder string) (*Import, error) {
 				dump, a[0].text("name"), err)
 		}
 		written := spec
-		if spec.ExecMode == ipc.Fork && spec.Instances == nil { // It is the default, and would hold against -i.
+		// Fork is the default, and declaring it would override a later -i.
+		if spec.ExecMode == ipc.Fork && spec.Instances == nil {
 			written.ExecMode = ""
 		}
 		table, err := scaffold.Table(written)
 		if err != nil {
 			return nil, err
 		}
-		m.Apps, text = append(m.Apps, spec), text+"\n"+table
+		m.Apps = append(m.Apps, spec)
+		text = text + "\n" + table
 	}
 	if m.Apps == nil {
 		return nil, fmt.Errorf("%s has nothing to import: %s", dump, m.Warnings[0])
@@ -105,15 +107,17 @@ func (m *Import) declare(a app) (ipc.Spec, error) {
 	return spec, spec.Validate()
 }
 
-// name keeps PM2's, unless gpm cannot take it or an earlier app has it.
+// name keeps the app's name from PM2, unless that name is invalid in gpm or an earlier app has it.
 func (m *Import) name(a app, spec *ipc.Spec) {
 	reason := "another app has that name, with a different command or variables"
 	if fault, found := errors.AsType[*ipc.KeyError](spec.Validate()); found && fault.Key == "name" {
-		spec.Name, reason = "app-"+scaffold.Slug(spec.Name), "gpm cannot take that name"
+		spec.Name = "app-" + scaffold.Slug(spec.Name)
+		reason = "gpm cannot take that name"
 	}
 	own := a[0].text("name")
 	spec.Name = firstFree(spec.Name, func(name string) bool { return m.given[name] || name != own && m.dumped[name] })
-	if m.given[spec.Name] = true; spec.Name != own {
+	m.given[spec.Name] = true
+	if spec.Name != own {
 		m.warn(a, "it is now %s, as %s", spec.Name, reason)
 	}
 }
@@ -126,7 +130,7 @@ func firstFree(wanted string, taken func(string) bool) string {
 	return name
 }
 
-// keepVariables gives them a file of their own, which the app finds from any working directory.
+// keepVariables puts the app's variables in an env file, and refers to the file by its absolute path.
 func (m *Import) keepVariables(a app, spec *ipc.Spec) error {
 	env, dropped, err := a[0].variables()
 	if err != nil {
@@ -145,6 +149,7 @@ func (m *Import) keepVariables(a app, spec *ipc.Spec) error {
 	m.stems[strings.ToLower(stem)] = true
 	file := scaffold.File{Path: filepath.Join(m.folder, stem+".env"), Mode: 0o600}
 	file.Text, err = envfile.Format(env)
-	m.Files, spec.EnvFile = append(m.Files, file), ipc.List{file.Path}
+	m.Files = append(m.Files, file)
+	spec.EnvFile = ipc.List{file.Path}
 	return err
 }

@@ -49,7 +49,7 @@ func read(path string) (items []item, _ error) {
 	case !utf8.Valid(data):
 		return nil, fmt.Errorf("%s, line %d: it is not UTF-8; run `pm2 save` again, or save the file as UTF-8",
 			path, textfile.FirstLineNotUTF8(string(data)))
-	// The error might quote a secret.
+	// The JSON error is not shown, as it might quote a secret.
 	case !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || json.Unmarshal(data, &items) != nil:
 		return nil, fmt.Errorf("%s is not a whole PM2 dump; "+
 			"run `pm2 save` again, or import dump.pm2.bak. An ecosystem file needs no import: give it to `gpm start`",

@@ -23,8 +23,8 @@ var (
 	incidentalPrefixes = []string{"BASH_FUNC_", "XDG_SESSION_", "LC_TERMINAL", "VSCODE_", "ITERM_", "npm_lifecycle_"}
 )
 
-// variables returns the instance's own, and the names of the shell's incidental ones.
-// PM2's are in neither, but for those of its file server.
+// variables returns the app's own variables, and the names of the shell's variables that it has dropped.
+// PM2's internal variables are in neither result, except for those that configure its file server.
 func (i item) variables() (_ ipc.Env, dropped []string, _ error) {
 	kept := maps.Clone(i.env())
 	maps.DeleteFunc(kept, func(name string, _ any) bool {

@@ -12,7 +12,7 @@ import (
 	"gpm/ipc/shell"
 )
 
-// Describe prints one process. The values of its variables, which may be secrets, come only with showEnv.
+// Describe prints one process as `pm2 describe` does. Variables may be secrets, so they are shown only with showEnv.
 func Describe(s view.Screen, p Process, showEnv bool) {
 	s.Line(fmt.Sprintf(" Describing process with id %d - name %s ", p.ID, p.Name))
 	facts(p).print(s)
@@ -37,7 +37,8 @@ func Describe(s view.Screen, p Process, showEnv bool) {
 }
 
 func facts(p Process) *table {
-	t, spec := new(table), &p.App.Spec
+	t := new(table)
+	spec := &p.App.Spec
 	t.add("status", p.status())
 	t.add("name", p.Name)
 	t.add("namespace", p.Namespace)
@@ -92,6 +93,6 @@ func metrics(p Process) (t table) {
 // decoded reads a setting as a script reads it from jlist.
 func decoded[T any](setting any) (value T) {
 	data, _ := json.Marshal(setting)
-	_ = json.Unmarshal(data, &value) // What an app has sent in another shape is not shown.
+	_ = json.Unmarshal(data, &value) // A value of another shape is not shown.
 	return value
 }

@@ -31,7 +31,8 @@ func List(s view.Screen, processes []Process) {
 	}
 	for _, p := range processes {
 		word, _, _ := strings.Cut(string(p.status()), " ") // A second word would move awk's fields.
-		status, mode := ipc.Status(word), string(p.App.Mode)
+		status := ipc.Status(word)
+		mode := string(p.App.Mode)
 		full.add(p.ID, p.Name, p.Namespace, p.setting("version"), mode, p.PID, p.uptime(), p.Restarts, status,
 			p.cpu(), size(p.Memory), cmp.Or(p.App.Spec.User, p.User), p.watching("enabled", "disabled"))
 		narrow.add(p.ID, p.Name, mode, p.Restarts, status, p.cpu(), size(p.Memory))

@@ -16,22 +16,24 @@ type Stream struct {
 	Out, Err view.LogPrinter
 	// JSON prints an object for each line, and Formatted puts its origin before it.
 	JSON, Formatted bool
-	// Stamps has the time format of each app that asks for one.
+	// Stamps holds the time format of each app that asks for timestamps.
 	Stamps map[string]logs.DateFormat
 }
 
-// Line prints one.
+// Line prints one log line.
 func (s *Stream) Line(line ipc.LogLine) error {
 	if s.JSON {
 		return s.object(line)
 	}
 	printer := &s.Out
-	printer.Raw, printer.Timestamp = false, "YYYY-MM-DD-HH:mm:ssZZ"
+	printer.Raw = false
+	printer.Timestamp = "YYYY-MM-DD-HH:mm:ssZZ"
 	if !printer.Fields {
 		if line.Stream == logs.Err && !s.Formatted {
 			printer = &s.Err
 		}
-		printer.Raw, printer.Timestamp = !s.Formatted && line.Stream != logs.Notes, ""
+		printer.Raw = !s.Formatted && line.Stream != logs.Notes
+		printer.Timestamp = ""
 		if stamp := s.Stamps[line.App]; stamp != "" {
 			printer.Timestamp = stamp + ":"
 		}

@@ -17,9 +17,9 @@ const none = "N/A"
 type Process struct {
 	ipc.Instance
 	App *ipc.App
-	// Settings is its pm2_env in jlist, so that the two never disagree.
+	// Settings is the instance's pm2_env from jlist, so that the table and jlist never disagree.
 	Settings map[string]any
-	// User runs it, unless the app names another.
+	// User is the daemon's user, who runs the instance unless the app names another.
 	User string
 }
 
@@ -48,7 +48,7 @@ func (p Process) uptime() string {
 	return age(time.Since(p.Started))
 }
 
-// age is in the largest unit that the span holds twice.
+// age formats a span in the largest unit that fits into it at least twice, as PM2 does.
 func age(span time.Duration) string {
 	const day = 24 * time.Hour
 	for i, unit := range []time.Duration{365 * day, 30 * day, day, time.Hour, time.Minute} {
