@@ -3,6 +3,7 @@ package app
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gpm/ipc"
@@ -16,23 +17,28 @@ import (
 type clientWatch struct {
 	addresses func() []addr.Address
 	note      func(instance int, line string)
+	warned    atomic.Pointer[revision.Revision]
 
-	warned *revision.Revision
-	next   time.Time
-	pause  time.Duration
+	// The rest belongs to the committer's actor.
+	next  time.Time
+	pause time.Duration
 }
 
-// look returns when to look again, if ever.
-func (w *clientWatch) look(v *View) time.Time {
-	if v == nil || !v.Wanted || !v.spreadsByAddress() || w.warned == v.Revision {
+// lookWhenDue returns when to look again, if ever.
+// The look has a goroutine of its own, as it lists all connections of the app's ports.
+func (w *clientWatch) lookWhenDue(v *View) time.Time {
+	if v == nil || !v.Wanted || !v.spreadsByAddress() || w.warned.Load() == v.Revision {
 		return time.Time{}
-	} else if time.Now().Before(w.next) {
+	}
+	if time.Now().Before(w.next) {
 		return w.next
 	}
-	if warning := oneClientWarning(w.addresses()); warning != "" {
-		w.warned = v.Revision
-		w.note(logs.NoInstance, warning)
-	}
+	go func() {
+		warning := oneClientWarning(w.addresses())
+		if warning != "" && w.warned.Swap(v.Revision) != v.Revision {
+			w.note(logs.NoInstance, warning)
+		}
+	}()
 	w.pause = min(2*w.pause+time.Second, time.Minute)
 	w.next = time.Now().Add(w.pause)
 	return w.next

@@ -2,8 +2,6 @@ package app
 
 import (
 	"fmt"
-	"slices"
-	"time"
 
 	"gpm/ipc"
 	"gpm/logs"
@@ -40,24 +38,6 @@ func (a *App) AwaitUnderway() {
 // Decide promotes or aborts its trial.
 func (a *App) Decide(verb ipc.Verb, caller task.Caller) {
 	a.actor.Call(func() { a.scheduler.Decide(verb, caller) })
-}
-
-// AwaitDrained returns once the processes that are on their way out now have gone.
-func (a *App) AwaitDrained() error {
-	leaves := func(r row) bool { return r.Status == ipc.Draining || r.Status == ipc.Stopping }
-	for _, leaving := range slices.DeleteFunc(a.View().rowsOf(nil), func(r row) bool { return !leaves(r) }) {
-		const spare = 10 * time.Second
-		spec := &leaving.revision.Spec
-		drain := max(spec.DrainTimeout, a.View().Revision.Spec.DrainTimeout)
-		deadline := time.Now().Add(time.Duration(drain) + spec.LongestKillTimeout() + spare)
-		for slices.ContainsFunc(a.View().rows, func(r row) bool { return r.key == leaving.key && leaves(r) }) {
-			if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
-				return fmt.Errorf("pid %d is still there, and outlasts SIGKILL; end it before its folder goes",
-					leaving.PID)
-			}
-		}
-	}
-	return nil
 }
 
 // Idle reports whether no command runs that a new daemon could not take up.

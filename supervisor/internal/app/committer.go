@@ -34,21 +34,22 @@ type commit struct {
 
 // committer stores an app's state, and then makes the world follow it. It has a goroutine of its own.
 type committer struct {
-	name     string
-	log      *logs.Log
-	config   *rundir.Config
-	hub      *hub.Hub
-	steer    func(traffic.Plan)
-	publish  func(ipc.Event)
-	logError func(error)
-	keeper   *store.Keeper
-	disk     *store.Disk
-	alerts   *hook.Alerts
-	crashes  *crashes.Book
-	secrets  *secrets
-	removed  func()
-	actor    *actor.Actor
-	view     atomic.Pointer[View]
+	name        string
+	log         *logs.Log
+	config      *rundir.Config
+	hub         *hub.Hub
+	steer       func(traffic.Plan)
+	forgetFiles func(revision int)
+	publish     func(ipc.Event)
+	logError    func(error)
+	keeper      *store.Keeper
+	disk        *store.Disk
+	alerts      *hook.Alerts
+	crashes     *crashes.Book
+	secrets     *secrets
+	removed     func()
+	actor       *actor.Actor
+	view        atomic.Pointer[View]
 
 	pending       *commit
 	applied       *View // nil before the first commit
@@ -67,11 +68,12 @@ func (c *committer) post(next commit) {
 }
 
 func (c *committer) pass(batch func()) {
-	if batch(); c.pending != nil {
+	batch()
+	if c.pending != nil {
 		c.apply(c.pending)
 		c.pending = nil
 	}
-	c.actor.WakeAt(c.clients.look(c.applied))
+	c.actor.WakeAt(c.clients.lookWhenDue(c.applied))
 }
 
 func (c *committer) apply(next *commit) {
@@ -81,9 +83,10 @@ func (c *committer) apply(next *commit) {
 		c.configure(next.view)
 	}
 	c.steer(next.plan)
-	c.employ(next)
+	c.setWorkers(next)
+	c.forgetRevisions(next.view)
 	c.applied = next.view
-	c.view.Store(next.view)
+	close(c.view.Swap(next.view).replaced)
 	for _, step := range next.steps {
 		step()
 	}
@@ -116,7 +119,20 @@ func (c *committer) configure(next *View) {
 	c.hub.Configure(line)
 }
 
-func (c *committer) employ(next *commit) {
+// forgetRevisions lets go of the files of each revision that has left the record.
+func (c *committer) forgetRevisions(next *View) {
+	if c.applied == nil || c.applied.deleted {
+		return
+	}
+	for number := range c.applied.revisions {
+		if next.deleted || next.revisions[number] == nil {
+			c.forgetFiles(number)
+		}
+	}
+}
+
+// setWorkers tells the hub which processes take calls.
+func (c *committer) setWorkers(next *commit) {
 	var members []*hub.Member
 	for _, worker := range next.workers {
 		members = append(members, worker.Member())

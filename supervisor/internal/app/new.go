@@ -137,19 +137,20 @@ func (d *Daemon) newCommitter(a *App, config *rundir.Config, inKeeper store.Reco
 	known := new(secrets)
 	known.follow(a.state)
 	c := &committer{
-		name:     a.Name,
-		keeper:   store.NewKeeper(d.needs.Keeper, a.key, inKeeper),
-		disk:     store.NewDisk(d.Home(), a.Name),
-		log:      a.log,
-		config:   config,
-		hub:      a.hub,
-		steer:    a.balancer.Steer,
-		publish:  d.bus.Publish,
-		logError: a.spawner.LogError,
-		crashes:  crashes.Open(d.Home(), a.Name, a.logs, known.masker),
-		secrets:  known,
-		removed:  func() { d.neighbours.Remove(a.Name) },
-		clients:  clientWatch{addresses: a.ports.Addresses, note: a.log.Note},
+		name:        a.Name,
+		keeper:      store.NewKeeper(d.needs.Keeper, a.key, inKeeper),
+		disk:        store.NewDisk(d.Home(), a.Name),
+		log:         a.log,
+		config:      config,
+		hub:         a.hub,
+		steer:       a.balancer.Steer,
+		forgetFiles: a.group.ForgetFiles,
+		publish:     d.bus.Publish,
+		logError:    a.spawner.LogError,
+		crashes:     crashes.Open(d.Home(), a.Name, a.logs, known.masker),
+		secrets:     known,
+		removed:     func() { d.neighbours.Remove(a.Name) },
+		clients:     clientWatch{addresses: a.ports.Addresses, note: a.log.Note},
 	}
 	c.actor = actor.New(c.pass)
 	c.alerts = hook.NewAlerts(a.spawner, c.current)

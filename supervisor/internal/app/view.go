@@ -41,6 +41,8 @@ type View struct {
 	rows      []row
 	asleep    bool
 	deleted   bool
+	// replaced is closed once a newer view is the latest.
+	replaced chan struct{}
 }
 
 type row struct {
@@ -53,6 +55,7 @@ type row struct {
 	root              proc.Root
 	found             model.Findings
 	occupant, handoff bool
+	stuckPID          int // a process of the tree that has outlasted SIGKILL
 }
 
 // View is the latest.
@@ -67,6 +70,7 @@ func (a *App) look() *View {
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Observer().RoutesRequests(), deleted: state.Deleted(),
 	}
+	v.replaced = make(chan struct{})
 	v.Deploys = state.Deploys()
 	if barred := state.Barred(); barred != "" {
 		v.caveats = append(v.caveats, barred)
@@ -84,6 +88,7 @@ func (a *App) look() *View {
 		if p.Root.PID != 0 {
 			r.process, r.key, r.root, r.found = a.instances[p], a.key.Process(p.Serial), proc.Root(p.Root), p.Findings
 			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
+			r.stuckPID = p.StuckPID
 			r.handoff = p.Handoff && p.Number == state.Current
 		}
 		v.rows = append(v.rows, r)

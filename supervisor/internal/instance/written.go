@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
 	"gpm/logs"
@@ -12,34 +13,63 @@ import (
 	"gpm/supervisor/internal/watch"
 )
 
-// written are the log and pid files of all apps. One is listed before it is made,
-// and stays, as its archives and its removal come after its process has gone.
+// writtenGrace is how long a file stays listed after its revision has gone.
+// The file's last archive and its removal come after that.
+const writtenGrace = time.Minute
+
+// written lists the log and pid files of all apps, so that no watch takes a write to them for a change.
+// A file is listed before it is made. It is safe for concurrent use.
 type written struct {
-	mu   sync.Mutex
-	apps map[string][]string // by path
+	mu      sync.Mutex
+	writers map[string][]writer // by path
 }
 
-// add lists a file also by its real path, as a watch may reach it by that, or by another link.
-func (w *written) add(path, app string) {
+// writer is one revision of an app. The group tells an app from a deleted app that had the same name.
+type writer struct {
+	group    *Group
+	app      string
+	revision int
+}
+
+// add lists a file also by its real path, as a watch may reach the file by that path, or by another link.
+func (w *written) add(path string, by writer) {
 	names := []string{path, watch.Resolve(path)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.apps == nil {
-		w.apps = map[string][]string{}
+	if w.writers == nil {
+		w.writers = map[string][]writer{}
 	}
 	for _, name := range names {
-		if !slices.Contains(w.apps[name], app) {
-			w.apps[name] = append(w.apps[name], app)
+		if !slices.Contains(w.writers[name], by) {
+			w.writers[name] = append(w.writers[name], by)
 		}
 	}
 }
 
-// WritesFor returns the log or pid file that a path is, or is a copy or an archive of, and the apps that have it.
-func (m *Shared) WritesFor(path string) (file string, apps []string) {
-	m.written.mu.Lock()
-	defer m.written.mu.Unlock()
+// forgetLater drops the files of one revision after writtenGrace, but for those that another revision has too.
+func (w *written) forgetLater(group *Group, revision int) {
+	hasGone := func(by writer) bool { return by.group == group && by.revision == revision }
+	time.AfterFunc(writtenGrace, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for path, writers := range w.writers {
+			w.writers[path] = slices.DeleteFunc(writers, hasGone)
+			if len(w.writers[path]) == 0 {
+				delete(w.writers, path)
+			}
+		}
+	})
+}
+
+// WritesFor returns the log or pid file that a path is, or is a copy or an archive of, and the apps that have that file.
+func (s *Shared) WritesFor(path string) (file string, apps []string) {
+	s.written.mu.Lock()
+	defer s.written.mu.Unlock()
 	for file = path; !strings.HasSuffix(file, "/") && file != ""; file = file[:len(file)-1] {
-		if apps = m.written.apps[file]; apps != nil && isSuffix(path[len(file):], file) {
+		if writers := s.written.writers[file]; writers != nil && isSuffix(path[len(file):], file) {
+			for _, by := range writers {
+				apps = append(apps, by.app)
+			}
 			return file, apps
 		}
 	}
@@ -54,10 +84,14 @@ func isSuffix(rest, file string) bool {
 
 func (g *Group) listFiles(launch *model.Launch, output logs.Output) {
 	r, all := launch.Revision, &g.needs.Shared.written
+	by := writer{group: g, app: r.Spec.Name, revision: launch.Number}
 	for _, file := range output.Copies {
-		all.add(file.Path, r.Spec.Name)
+		all.add(file.Path, by)
 	}
 	if path := PIDFile(r, launch.ID); path != "" {
-		all.add(path, r.Spec.Name)
+		all.add(path, by)
 	}
 }
+
+// ForgetFiles is called for a revision that is no longer on record, and so will not run again.
+func (g *Group) ForgetFiles(revision int) { g.needs.Shared.written.forgetLater(g, revision) }
