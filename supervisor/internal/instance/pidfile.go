@@ -1,7 +1,7 @@
 package instance
 
 import (
-	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,7 +13,7 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// PIDFile names an instance's by PM2's rule, or is empty if it has none.
+// PIDFile returns the path of an instance's pid file by PM2's rule, or "" if the app has no pid_file.
 func PIDFile(r *revision.Revision, id int) string {
 	if r.Spec.PIDFile == "" {
 		return ""
@@ -25,24 +25,36 @@ func PIDFile(r *revision.Revision, id int) string {
 	return path
 }
 
-// WritePID makes the pid file the process's. It waits for the disk.
+// WritePID puts the process's pid in its pid file. It waits for the disk.
 func (i *Instance) WritePID() error {
-	path := PIDFile(i.run.launch.Revision, i.run.launch.ID)
-	folder := filepath.Dir(path)
-	return account.Do(i.run.launch.Revision.Credential(), func() error {
-		pid := []byte(strconv.Itoa(i.child.Root.PID))
-		return cmp.Or(os.MkdirAll(folder, 0o755), renameio.WriteFile(path, pid, 0o644, renameio.WithTempDir(folder)))
-	})
+	launch := &i.run.launch
+	path := PIDFile(launch.Revision, launch.ID)
+	return account.Do(launch.Revision.Credential(), func() error { return writePID(path, i.run.pid) })
 }
 
-// RemovePID leaves a file that has become a successor's. It waits for the disk.
-func (i *Instance) RemovePID() error {
-	path := PIDFile(i.run.launch.Revision, i.run.launch.ID)
-	// Reading anything else may block.
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 20 {
-		return nil
-	} else if text, _ := os.ReadFile(path); string(text) != strconv.Itoa(i.child.Root.PID) {
+func writePID(path string, pid int) error {
+	if path == os.DevNull {
 		return nil
 	}
-	return account.Do(i.run.launch.Revision.Credential(), func() error { return os.Remove(path) })
+	// The write is a rename, which would replace a FIFO or a device.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name another path", path)
+	}
+	folder := filepath.Dir(path)
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, []byte(strconv.Itoa(pid)), 0o644, renameio.WithTempDir(folder))
+}
+
+// RemovePID removes the pid file, unless a successor has written its own pid there. It waits for the disk.
+func (i *Instance) RemovePID() error {
+	const longestPID = 20
+	launch := &i.run.launch
+	path, user := PIDFile(launch.Revision, launch.ID), launch.Revision.Credential()
+	text, _ := account.ReadFile(path, user, longestPID) // A file that cannot be read is not this process's.
+	if string(text) != strconv.Itoa(i.run.pid) {
+		return nil
+	}
+	return account.Do(user, func() error { return os.Remove(path) })
 }
