@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/revision"
 )
@@ -34,53 +34,58 @@ type App interface {
 	LogError(error)
 }
 
-// Alerts tells an app's hooks, and those for all apps, at most once in alertInterval for each type,
-// and always of the last of a burst. It is safe for concurrent use.
+// Alerts tells an app's hooks, and the hooks for all apps, of alarming events. It is safe for concurrent use.
+// Each type of event is told at most once in alertInterval, and the last event of a burst is always told.
 type Alerts struct {
 	app     App
 	current func() *revision.Revision
+	running atomic.Int32 // the events and hooks that are being dealt with
 
-	mu      sync.Mutex
-	types   map[ipc.EventType]*alert
-	running atomic.Int32
+	queue *actor.Actor // It does nothing else, so that no caller waits for the file of common hooks.
+	types map[ipc.EventType]*alert
 }
 
 // NewAlerts returns the alerts of an app. current returns the app's revision, or nil once the app is deleted.
 func NewAlerts(app App, current func() *revision.Revision) *Alerts {
-	return &Alerts{app: app, current: current}
+	return &Alerts{app: app, current: current, queue: actor.Serial(), types: map[ipc.EventType]*alert{}}
 }
 
+// alert is the state of one type of event.
 type alert struct {
-	waiting *ipc.Event // the latest that it has not been run for
-	skipped int
-	resting bool
+	waiting *ipc.Event // the latest event that the hooks have not been told of
+	skipped int        // the events that a later event has replaced
+	resting bool       // the hooks were told less than alertInterval ago
 }
 
 // Alarms reports whether hooks are told of such events.
 func Alarms(kind ipc.EventType) bool { return slices.Contains(alarming, kind) }
 
-// Raise does not wait for the hooks.
+// Raise has the hooks told of an event. It does not wait.
 func (a *Alerts) Raise(event ipc.Event) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.types == nil {
-		a.types = map[ipc.EventType]*alert{}
-	}
-	state := cmp.Or(a.types[event.Type], new(alert))
-	if a.types[event.Type] = state; state.waiting != nil {
-		state.skipped++
-	}
-	if state.waiting = &event; !state.resting {
-		a.fire(state)
-	}
+	a.running.Add(1)
+	a.queue.Post(func() {
+		defer a.running.Add(-1)
+		state := cmp.Or(a.types[event.Type], new(alert))
+		a.types[event.Type] = state
+		if state.waiting != nil {
+			state.skipped++
+		}
+		state.waiting = &event
+		if !state.resting {
+			a.fire(state)
+		}
+	})
 }
 
 // Busy reports whether a hook is being told.
 func (a *Alerts) Busy() bool { return a.running.Load() > 0 }
 
+// fire tells the hooks of the event that waits, if there is one.
 func (a *Alerts) fire(state *alert) {
-	pending, r := *state, a.current()
-	if *state = (alert{}); pending.waiting == nil || r == nil {
+	pending := *state
+	*state = alert{}
+	r := a.current()
+	if pending.waiting == nil || r == nil {
 		return
 	}
 	common, err := Common(a.app.Home())
@@ -95,14 +100,11 @@ func (a *Alerts) fire(state *alert) {
 		a.start("webhook", func() error { return deliver(url, told) })
 	}
 	if state.resting {
-		time.AfterFunc(alertInterval, func() {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			a.fire(state)
-		})
+		time.AfterFunc(alertInterval, func() { a.queue.Post(func() { a.fire(state) }) })
 	}
 }
 
+// given lists the hooks that are set, and each only once.
 func given(own, common string) []string {
 	return slices.DeleteFunc(slices.Compact([]string{own, common}), func(hook string) bool { return hook == "" })
 }

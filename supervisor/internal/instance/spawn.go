@@ -8,6 +8,7 @@ import (
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/process/child"
+	"gpm/supervisor/internal/process/confine"
 	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/sockets/addr"
@@ -20,21 +21,30 @@ import (
 func (i *Instance) Spawn() {
 	turn := i.group.spawns.take(i.run.launch.Revision)
 	i.group.members.Store(i.run.key, i)
-	go func() {
-		defer turn.end()
-		err := prepareSpawn(i.run, turn, i.group.needs.Balancer)
-		i.actor.Call(func() {
-			if i.run.retired { // Stop has reported the end.
-				return
-			}
-			if err == nil {
-				err = i.spawn()
-			}
-			if err != nil {
-				i.failSpawn(err)
-			}
-		})
-	}()
+	go i.spawnInTurn(turn)
+}
+
+// spawnInTurn has a goroutine of its own for all that may take long. Only the spawn itself runs on the actor.
+func (i *Instance) spawnInTurn(turn spawnTurn) {
+	defer turn.end()
+	spawner := i.group.needs.Spawner
+	var limits confine.Limits
+	err := prepareSpawn(i.run, turn, i.group.needs.Balancer)
+	if err == nil {
+		limits, err = spawner.CreateLimits(i.run.key, &i.run.launch.Revision.Spec)
+	}
+	i.actor.Call(func() {
+		if err == nil {
+			err = i.run.live.Err() // A stop may have come meanwhile.
+		}
+		if err == nil {
+			err = i.spawn(limits)
+		}
+		if err != nil {
+			spawner.RemoveLimits(limits)
+			i.failSpawn(err)
+		}
+	})
 }
 
 // opener is what a spawn needs of the balancer.
@@ -43,8 +53,8 @@ type opener interface {
 	Certify(context.Context, *revision.Revision) (warnings []string, _ error)
 }
 
-// prepareSpawn waits for certificates, for the earlier spawns and for the proxy. That may take a minute,
-// so it does not run on the actor. It gives up when the instance is stopped.
+// prepareSpawn waits for certificates, for the earlier spawns and for the proxy. That may take a minute.
+// It gives up when the instance is stopped.
 func prepareSpawn(of *run, turn spawnTurn, balancer opener) error {
 	r := of.launch.Revision
 	if r.Unbuilt != "" {
@@ -76,7 +86,7 @@ func (i *Instance) failSpawn(err error) {
 	}
 }
 
-func (i *Instance) spawn() error {
+func (i *Instance) spawn(limits confine.Limits) error {
 	r := i.run.launch.Revision
 	if r.MayBindItself() {
 		i.startup.listeners.begin()
@@ -84,11 +94,10 @@ func (i *Instance) spawn() error {
 	launch := child.Launch{
 		Command: keeper.Command{
 			Path: r.Path, Args: r.Args, HasInput: r.KeepsInputOpen(),
-			Handoff: i.run.launch.Handoff, ReportConnects: i.run.launch.HidePorts,
+			Handoff: i.run.launch.Handoff, ReportConnects: i.run.launch.HidePorts, Limits: limits,
 		},
-		Limited: true,
-		Env:     r.Env.With(r.Identity(i.run.launch.ID, i.run.launch.Index)),
-		Lease:   func(address addr.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
+		Env:   r.Env.With(r.Identity(i.run.launch.ID, i.run.launch.Index)),
+		Lease: func(address addr.Address) (port.Lease, int, error) { return i.sockets.lease(0, address, false) },
 	}
 	if err := i.group.equip(i.run, &launch); err != nil {
 		return fmt.Errorf("cannot run %s: %w", r.Path, err)

@@ -26,6 +26,12 @@ type step struct {
 // rule returns an error for a step that root must not take for a user.
 type rule func(s step, uid uint32) error
 
+// ReadFile reads a file that an app's settings name. It checks the file's type and size,
+// so a FIFO or a device hangs nothing.
+//
+// A root daemon also reads for apps that have another user. That user may be able to write the app's folder,
+// and must not be able to choose which of root's files the daemon reads.
+//
 // ReadFile is for a file whose content gpm does not publish, such as a key.
 // The file may be closed to the user, unless a link of the user's leads to it. A nil user is the daemon's own.
 func ReadFile(path string, user *syscall.Credential, limit ipc.Size) ([]byte, error) {

@@ -81,42 +81,44 @@ type delegation struct {
 
 var ownPlace = sync.OnceValue(func() place { return placeOf(os.Getpid()) })
 
-// own is kept until it has proved wrong, as to examine it may take a call to systemd.
+// own has this process's delegation until that proves wrong, as to examine it may take a call to systemd.
 var own struct {
-	sync.Mutex
-	known  *delegation
-	asking sync.Mutex // spans a second try, for which only Examine waits
+	sync.Mutex // It is never held during that call.
+	delegation func() delegation
+	retrying   sync.Mutex // spans a second try, for which only Examine waits
 }
 
+// ownDelegation waits for the examination if there is no answer yet.
 func ownDelegation() delegation {
 	own.Lock()
-	defer own.Unlock()
-	if own.known == nil {
-		own.known = new(ownPlace().examine())
+	if own.delegation == nil {
+		own.delegation = sync.OnceValue(ownPlace().examine)
 	}
-	return *own.known
+	answer := own.delegation
+	own.Unlock()
+	return answer()
 }
 
-// Examine finds out whether limits can be enforced, if there are any. It may wait for systemd, so that others need not.
+// Examine finds out whether the limits of a spec can be enforced. It may wait for systemd, so that others need not.
 func Examine(spec *ipc.Spec) {
 	const pause = 30 * time.Second
 	if !hasLimits(spec) {
 		return
 	}
-	own.asking.Lock()
-	defer own.asking.Unlock()
+	own.retrying.Lock()
+	defer own.retrying.Unlock()
 	if at := ownDelegation().unanswered; !at.IsZero() && time.Since(at) > pause {
 		d := ownPlace().examine()
 		own.Lock()
 		defer own.Unlock()
-		own.known = &d
+		own.delegation = func() delegation { return d }
 	}
 }
 
 func forgetDelegation() {
 	own.Lock()
 	defer own.Unlock()
-	own.known = nil
+	own.delegation = nil
 }
 
 // examine writes nothing.
@@ -181,7 +183,10 @@ func (p place) isMarked() bool {
 func askSystemd(unit string, ofUser bool) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	manager := map[bool]string{false: "--system", true: "--user"}[ofUser]
+	manager := "--system"
+	if ofUser {
+		manager = "--user"
+	}
 	// The daemon has no PATH.
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", "systemctl", manager, "show", "--property=Delegate", "--", unit)
 	cmd.Env = []string{

@@ -22,9 +22,9 @@ type Tree struct {
 	delegation func() delegation
 	prefix     string // Several homes may share a place.
 
-	mu       sync.Mutex
-	settled  bool
-	complain sync.Once
+	mu      sync.Mutex
+	settled bool
+	logOnce sync.Once
 }
 
 // Open touches no cgroup.
@@ -54,7 +54,7 @@ func (t *Tree) Create(key string, spec *ipc.Spec) (Group, error) {
 	case hasLimits(spec):
 		return "", fmt.Errorf("cannot set its limits: %w; to run it without, remove max_memory and max_cpu", err)
 	}
-	t.complain.Do(func() { log.Printf("daemon: an instance runs without a cgroup: %v", err) })
+	t.logOnce.Do(func() { log.Printf("daemon: an instance runs without a cgroup: %v", err) })
 	return "", nil
 }
 
@@ -62,7 +62,8 @@ func (t *Tree) create(key string, spec *ipc.Spec) (Group, error) {
 	d, group := t.delegation(), t.named(key)
 	if d.lack != nil {
 		return "", nil
-	} else if err := t.settle(); err != nil {
+	}
+	if err := t.settle(d); err != nil {
 		return "", err
 	}
 	return group, group.create(d.settings(spec, exists(t.place.dir()+"/memory.swap.max")))
@@ -96,7 +97,7 @@ func (d delegation) settings(spec *ipc.Spec, countsSwap bool) (all []setting) {
 }
 
 // settle moves every process of the place into the leaf, and gives the place's children their controllers.
-func (t *Tree) settle() (err error) {
+func (t *Tree) settle(d delegation) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.settled {
@@ -108,7 +109,7 @@ func (t *Tree) settle() (err error) {
 	}
 	var wanted []string
 	for _, controller := range []string{"cpu", "memory"} {
-		if t.delegation().has(controller) {
+		if d.has(controller) {
 			wanted = append(wanted, "+"+controller)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/channel"
-	"gpm/supervisor/internal/process/cgroup"
 	"gpm/supervisor/internal/process/confine"
 	"gpm/supervisor/internal/process/keeper"
 	"gpm/supervisor/internal/process/proc"
@@ -76,8 +75,6 @@ type Launch struct {
 	Command keeper.Command
 	Env     ipc.Env
 	Record  []byte
-	// Limited puts it under the limits of its revision.
-	Limited bool
 	// Lease gives it each socket that its revision declares.
 	Lease func(addr.Address) (port.Lease, int, error)
 }
@@ -104,17 +101,15 @@ func (s *Spawner) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 	entry := keeper.Entry{Key: s.key.Process(spec.Serial), Record: launch.Record}
 	var process *Process
 	err := s.equip(spec, &entry, &launch)
-	if err == nil && launch.Limited {
-		launch.Command.Limits, err = s.parent.limits(entry.Key, &spec.Revision.Spec)
-	}
-	if launch.Command.Env = EnvList(launch.Env); err == nil {
+	if err == nil {
+		launch.Command.Env = EnvList(launch.Env)
 		process, err = s.parent.spawn(&entry, spec.Revision, launch.Command, spec.Events)
 	}
-	if fds.Close(launch.Command.Files...); err != nil {
+	fds.Close(launch.Command.Files...)
+	if err != nil {
 		fds.Close(entry.Files...)
 		s.releasePorts(entry.Key)
 		s.socketsOf(spec).close()
-		removeCgroup(cgroup.Group(launch.Command.Limits.Cgroup))
 		return nil, err
 	}
 	s.log.Note(spec.Output.Instance, Started(what, process.Root.PID))

@@ -12,13 +12,18 @@ import (
 	"gpm/supervisor/internal/process/proc"
 )
 
-func (p *Parent) limits(key string, spec *ipc.Spec) (confine.Limits, error) {
-	group, err := p.cgroups.Create(key, spec)
+// CreateLimits prepares the limits for the command of the process with a key. It may wait for systemd.
+// If the process is not spawned after all, RemoveLimits must follow.
+func (s *Spawner) CreateLimits(key string, spec *ipc.Spec) (confine.Limits, error) {
+	group, err := s.parent.cgroups.Create(key, spec)
 	return confine.Limits{
 		Cgroup: string(group), Throttled: group != "" && spec.MaxCPU > 0,
 		Nice: int(spec.Nice), OpenFiles: spec.MaxOpenFiles,
 	}, err
 }
+
+// RemoveLimits undoes CreateLimits.
+func (s *Spawner) RemoveLimits(limits confine.Limits) { removeCgroup(cgroup.Group(limits.Cgroup)) }
 
 func removeCgroup(group cgroup.Group) {
 	if err := group.Remove(); err != nil {
