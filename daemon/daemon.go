@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -18,20 +17,22 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor"
-	"gpm/supervisor/slim"
 )
 
 // shutdownGrace is how long answers under way may take once the daemon is to exit.
 const shutdownGrace = time.Second
 
-// fewestThreads keeps a small machine's cores busy: a goroutine that waits for the disk holds its thread's turn.
-const fewestThreads = 4
+// longestSuspension bounds the wait for a clean handover. After that time, the next daemon takes over as after a crash.
+const longestSuspension = 10 * time.Second
 
 func runDaemon([]string) error {
 	const link, control = 3, 4
+	// The descriptor stays open, for a keeper that this daemon may have to start.
 	socket := os.NewFile(control, "control")
+	defer socket.Close()
+	syscall.CloseOnExec(control)
 	listener, err := net.FileListener(socket)
-	if socket.Close(); err != nil {
+	if err != nil {
 		return errors.New("only the keeper starts the daemon")
 	}
 	home, err := ipc.Home()
@@ -39,16 +40,13 @@ func runDaemon([]string) error {
 		return err
 	}
 	own := logToHome()
-	// A shutdown signals every process at once, and it is the keeper's to act on.
+	// A shutdown of the machine signals every process at once. Only the keeper acts on the signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	if runtime.GOMAXPROCS(0) < fewestThreads {
-		runtime.GOMAXPROCS(fewestThreads)
-	}
-	working := slim.WhenQuiet(busyGC, quietGC)
 	store := logs.NewStore(home, ipc.FileStem)
 	apps, err := supervisor.Adopt(supervisor.Options{
 		Home:      home,
 		Link:      link,
+		Keeper:    supervisor.KeeperSetup{OwnArg: keeperArg, Control: control},
 		Logs:      store,
 		Ephemeral: os.Getenv(ephemeralVariable) != "",
 	})
@@ -79,7 +77,7 @@ func runDaemon([]string) error {
 		CheckBinary: probe,
 	})
 	server := &http.Server{
-		Handler:           noting(working, routes),
+		Handler:           freeMemoryWhenQuiet(routes),
 		BaseContext:       func(net.Listener) context.Context { return apps.Ended },
 		IdleTimeout:       time.Minute,
 		ReadHeaderTimeout: time.Minute,
@@ -93,12 +91,27 @@ func runDaemon([]string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
-	_ = server.Shutdown(ctx) // Whoever has not read by then is cut off.
-	if cause := context.Cause(apps.Ended); errors.Is(cause, supervisor.ErrUpdate) {
-		apps.Suspend()
-		store.Suspend()
-	} else if !errors.Is(cause, supervisor.ErrShutDown) {
+	_ = server.Shutdown(ctx) // A client that has not read its answer by then is cut off.
+	switch cause := context.Cause(apps.Ended); {
+	case errors.Is(cause, supervisor.ErrHandOver):
+		suspend(apps, store)
+	case !errors.Is(cause, supervisor.ErrShutDown):
 		return cause
 	}
 	return nil
+}
+
+// suspend leaves every connection and every unread log line where the next daemon finds them.
+func suspend(apps *supervisor.Supervisor, store *logs.Store) {
+	suspended := make(chan struct{})
+	go func() {
+		defer close(suspended)
+		apps.Suspend()
+	}()
+	select {
+	case <-suspended:
+	case <-time.After(longestSuspension):
+		log.Printf("daemon: an app is still busy after %s; handing over all the same", longestSuspension)
+	}
+	store.Suspend()
 }

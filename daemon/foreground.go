@@ -1,25 +1,34 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
+	"strconv"
 	"syscall"
 )
 
-// ephemeralVariable tells each daemon of a foreground keeper to leave the saved list alone.
-const ephemeralVariable = "GPM_EPHEMERAL"
+const (
+	// ephemeralVariable tells each daemon of a foreground keeper to leave the saved list alone.
+	ephemeralVariable = "GPM_EPHEMERAL"
+	// foregroundVariable has the pid of the command that runs in the foreground.
+	foregroundVariable = "GPM_FOREGROUND_PID"
+)
 
-// Foreground is a keeper whose parent stays.
+// Foreground is a keeper that lasts only as long as the command which has started it.
 type Foreground struct {
 	// Exits says when to call Reap.
 	Exits <-chan os.Signal
-	pid   int
+
+	home     string
+	pid      int // of the first keeper; zero once that keeper has been reaped
+	stopping bool
+	ended    chan error
 }
 
-// StartForeground starts a keeper that saves nothing. On Linux, it stops its apps if the caller is killed.
+// StartForeground starts a keeper that saves nothing. If the caller is killed, the keeper stops its apps.
 func StartForeground(home string) (*Foreground, error) {
 	if err := makeHome(home); err != nil {
 		return nil, err
@@ -27,7 +36,8 @@ func StartForeground(home string) (*Foreground, error) {
 	lock, err := tryLock(home)
 	if err != nil {
 		return nil, err
-	} else if lock == nil {
+	}
+	if lock == nil {
 		return nil, fmt.Errorf("a daemon runs in %s already; end it with `gpm kill`, or set GPM_HOME to another folder",
 			home)
 	}
@@ -35,27 +45,64 @@ func StartForeground(home string) (*Foreground, error) {
 	exits := make(chan os.Signal, 1)
 	exits <- syscall.SIGCHLD // An inherited child may have exited already.
 	signal.Notify(exits, syscall.SIGCHLD)
-	runtime.LockOSThread() // The kernel takes the end of the forking thread for the parent's death.
 	pid, err := startKeeper(home, lock, true)
-	return &Foreground{exits, pid}, err
+	if err != nil {
+		return nil, err
+	}
+	f := &Foreground{Exits: exits, home: home, pid: pid, ended: make(chan error, 1)}
+	go func() {
+		f.ended <- awaitEnd(home)
+		exits <- syscall.SIGCHLD
+	}()
+	return f, nil
 }
 
 // Stop has the keeper drain and stop every app, and exit.
-func (f *Foreground) Stop() { _ = syscall.Kill(f.pid, syscall.SIGTERM) } // It is not reaped, so the pid is its own.
+func (f *Foreground) Stop() {
+	f.stopping = true
+	if f.pid == 0 {
+		go stopKeeper(context.Background(), f.home)
+		return
+	}
+	_ = syscall.Kill(f.pid, syscall.SIGTERM) // The keeper has not been reaped, so the pid is still the keeper's.
+}
 
-// Reap collects every child that has exited, the orphans that fall to a first process among them,
-// and reports whether the keeper has.
+// Reap collects every child that has exited, including the orphans that fall to a container's first process.
+// It reports whether gpm has ended. A killed keeper is no end, as the daemon starts another keeper.
 func (f *Foreground) Reap() (ended bool, _ error) {
 	for {
 		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
-		case errors.Is(err, syscall.EINTR):
-		case pid <= 0:
-			return false, nil
-		case pid == f.pid && status != 0:
-			return true, errors.New("the keeper has died; gpm.log in gpm's home may say why")
-		case pid == f.pid:
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			break
+		}
+		if pid != f.pid {
+			continue
+		}
+		if status == 0 {
 			return true, nil
 		}
+		f.pid = 0
+		if f.stopping { // The signal may have been lost with the keeper.
+			f.Stop()
+		}
 	}
+	if f.pid != 0 {
+		return false, nil
+	}
+	select {
+	case err := <-f.ended:
+		return true, err
+	default:
+		return false, nil
+	}
+}
+
+// foregroundPID is for the keeper. It returns 0 unless a command runs the keeper in the foreground.
+func foregroundPID() int {
+	pid, _ := strconv.Atoi(os.Getenv(foregroundVariable))
+	return pid
 }

@@ -143,8 +143,7 @@ func startKeeper(home string, lock *os.File, foreground bool) (pid int, _ error)
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if foreground {
-		keeper.Env = append(keeper.Env, ephemeralVariable+"=1")
-		endWithParent(keeper.SysProcAttr)
+		keeper.Env = append(keeper.Env, ephemeralVariable+"=1", foregroundVariable+"="+strconv.Itoa(os.Getpid()))
 	}
 	if err := keeper.Start(); err != nil {
 		return 0, fmt.Errorf("cannot start the daemon: %w", err)
@@ -181,13 +180,35 @@ func hideInheritedFiles() {
 	}
 }
 
-// ownEnvironment keeps only what the Go runtime reads. Apps get their variables from commands.
+// ownVariables are the only variables that the keeper and the daemon inherit. Apps get their variables from commands.
+var ownVariables = []string{
+	"TZ", "GORACE", "GOCOVERDIR",
+	// ACME and webhooks need these, to get through an outbound proxy and to trust a private authority.
+	"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
+}
+
 func ownEnvironment(home string) []string {
 	env := []string{"GPM_HOME=" + home}
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); name == "TZ" || name == "GORACE" || name == "GOCOVERDIR" {
-			env = append(env, variable)
+	for _, name := range ownVariables {
+		value, isSet := os.LookupEnv(name)
+		if !isSet {
+			continue
 		}
+		if strings.HasPrefix(name, "SSL_CERT_") {
+			value = absolutePaths(value)
+		}
+		env = append(env, name+"="+value)
 	}
 	return env
+}
+
+// absolutePaths resolves a list of paths in the caller's working directory, as the daemon's is the home.
+func absolutePaths(list string) string {
+	paths := filepath.SplitList(list)
+	for i, path := range paths {
+		if absolute, err := filepath.Abs(path); err == nil {
+			paths[i] = absolute
+		}
+	}
+	return strings.Join(paths, string(filepath.ListSeparator))
 }

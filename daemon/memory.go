@@ -1,16 +1,19 @@
 package daemon
 
-import "net/http"
+import (
+	"net/http"
+	"runtime/debug"
+	"time"
+)
 
-// The collector is lazy while commands come, and during an adoption.
-// A lazier one would scatter what lasts over pages that then cannot be given back.
-const busyGC, quietGC = 150, 100
-
-// noting calls working before and after each request.
-func noting(working func(), api http.Handler) http.Handler {
+// freeMemoryWhenQuiet returns free memory to the kernel once requests have paused.
+// A daemon idles for most of its life, and Go would keep the heap of its busiest moment.
+func freeMemoryWhenQuiet(api http.Handler) http.Handler {
+	const quietAfter = 2 * time.Second
+	timer := time.AfterFunc(quietAfter, debug.FreeOSMemory)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		working()
-		defer working()
+		timer.Reset(quietAfter)
+		defer timer.Reset(quietAfter)
 		api.ServeHTTP(w, r)
 	})
 }

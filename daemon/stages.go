@@ -1,4 +1,6 @@
 // Package daemon is the long-lived service: it starts the keeper and the daemon, and serves the control API.
+//
+// This package is not a supported API. Only gpm itself should import it, and any release may change it.
 package daemon
 
 import (
@@ -21,6 +23,7 @@ const (
 	keeperArg    = "__keeper"
 	daemonArg    = "__daemon"
 	successorArg = "__successor"
+	anchorArg    = "__anchor"
 )
 
 // Stage returns the part of gpm that arg asks for, or nil if it is for the CLI.
@@ -30,6 +33,8 @@ func Stage(arg string) func(args []string) error {
 		return runKeeper
 	case daemonArg:
 		return runDaemon
+	case anchorArg:
+		return runAnchor
 	case successorArg:
 		return answerProbe
 	}
@@ -57,8 +62,12 @@ func runKeeper(args []string) error {
 		DaemonArg: daemonArg,
 		Control:   control,
 		Lock:      lock,
+		Owner:     foregroundPID(),
 		Args:      args,
 	})
-	// The lock is still held, so the socket is not a successor's.
-	return errors.Join(err, os.Remove(ipc.SocketName))
+	if err != nil {
+		return err
+	}
+	// The keeper still holds the lock, so the socket cannot belong to a later keeper.
+	return os.Remove(ipc.SocketName)
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"gpm/supervisor"
@@ -46,4 +48,15 @@ func answerProbe(args []string) error {
 	}
 	_, err := fmt.Println(probeAnswer)
 	return err
+}
+
+// DiskIsFull reports whether home has no room for a file. An earlier release's keeper needs a file for an update.
+func DiskIsFull(home string) bool {
+	file, err := os.CreateTemp(home, ".room")
+	if err == nil {
+		defer os.Remove(file.Name())
+		defer file.Close()
+		_, err = file.Write(make([]byte, 64<<10))
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }

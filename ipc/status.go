@@ -206,6 +206,9 @@ type Exit struct {
 	MaxMemory   Size `json:"max_memory,omitempty"`
 }
 
+// UnknownExitCode is the Code of a process that has outlived its keeper, if the kernel has not revealed the real code.
+const UnknownExitCode = -1
+
 func (e Exit) String() string {
 	text := fmt.Sprintf("exited with code %d", e.Code)
 	switch {
@@ -213,6 +216,8 @@ func (e Exit) String() string {
 		text = "was killed for memory, at its max_memory of " + e.MaxMemory.String()
 	case e.OutOfMemory:
 		text = "was killed for memory, as the machine or gpm's cgroup had none left"
+	case e.Code == UnknownExitCode:
+		text = "exited with an unknown code"
 	case e.Signal != 0:
 		text = "was ended by " + e.Signal.String()
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"time"
 
 	"gpm/ipc"
@@ -27,8 +26,8 @@ import (
 var (
 	// ErrShutDown is the cause of Ended after a shutdown that was asked for.
 	ErrShutDown = errors.New("shut down")
-	// ErrUpdate is the cause of Ended when another binary is to take over.
-	ErrUpdate = errors.New("making way for an update")
+	// ErrHandOver is the cause of Ended when another daemon is to take over, after an update or a keeper's death.
+	ErrHandOver = errors.New("making way for another daemon")
 )
 
 const longestUpdateWait = time.Minute
@@ -37,7 +36,9 @@ const longestUpdateWait = time.Minute
 type Options struct {
 	Home string
 	Link int // the descriptor that leads to the keeper
-	Logs *logs.Store
+	// Keeper says how to start another keeper, if this one is killed.
+	Keeper KeeperSetup
+	Logs   *logs.Store
 	// Ephemeral leaves the saved list alone, for a run whose apps are declared anew each time.
 	Ephemeral bool
 }
@@ -47,13 +48,13 @@ func HasSaved(home string) bool { return len(saved.Apps(home)) > 0 }
 
 // Adopt takes over all that the keeper holds, which at first is nothing, and lists the saved apps beside it.
 func Adopt(options Options) (*Supervisor, error) {
-	client, entries, err := keeper.Connect(options.Link)
+	client, entries, err := keeper.Connect(options.Link, options.Keeper)
 	if err != nil {
 		return nil, err
 	}
 	fds.MakeRoom()
-	dir := &rundir.Dir{Home: options.Home, KeeperPID: os.Getppid()}
-	scanner := &proc.Scanner{Keeper: dir.KeeperPID}
+	dir := &rundir.Dir{Home: options.Home, KeeperPID: client.KeeperPID}
+	scanner := &proc.Scanner{Keeper: dir.KeeperPID, OrphanedTags: orphanedTags(entries)}
 	cgroups := cgroup.Open(dir.Home)
 	parent := child.NewParent(client, scanner, dir, cgroups)
 	s := &Supervisor{parent: parent, keeper: client, dir: dir, ephemeral: options.Ephemeral}
@@ -94,13 +95,12 @@ func Adopt(options Options) (*Supervisor, error) {
 
 // keeperEvents holds back what the keeper says until every process has its owner.
 type keeperEvents struct {
-	parent   *child.Parent
-	queue    *actor.Actor
-	shutDown func()
+	*Supervisor
+	queue *actor.Actor
 }
 
 func (s *Supervisor) hearAfter(adopted <-chan struct{}) keeperEvents {
-	events := keeperEvents{s.parent, actor.Serial(), func() { s.end(s.shutDown(nil, func(ipc.Progress) {})) }}
+	events := keeperEvents{s, actor.Serial()}
 	events.queue.Post(func() { <-adopted })
 	return events
 }
@@ -113,7 +113,23 @@ func (k keeperEvents) Called(key string, call handoff.Call) {
 	k.queue.Post(func() { k.parent.Called(key, call) })
 }
 
-func (k keeperEvents) ShutdownAsked() { k.queue.Post(func() { go k.shutDown() }) }
+func (k keeperEvents) ShutdownAsked() {
+	k.queue.Post(func() {
+		if !k.shuttingDown.Swap(true) {
+			go func() { k.end(k.shutDown(nil, func(ipc.Progress) {})) }()
+		}
+	})
+}
+
+// KeeperReplaced lets a shutdown run to its end. Otherwise this daemon makes way for a child of the new keeper.
+func (k keeperEvents) KeeperReplaced() {
+	k.queue.Post(func() {
+		if !k.shuttingDown.Load() {
+			k.parent.LeaveStreams()
+			k.end(ErrHandOver)
+		}
+	})
+}
 
 func (s *Supervisor) clearRunDir() error {
 	return s.dir.Clear(!s.ephemeral && HasSaved(s.dir.Home))
@@ -121,6 +137,7 @@ func (s *Supervisor) clearRunDir() error {
 
 // shutDown stops every app, and has the keeper exit with this daemon. It returns ErrShutDown if all went well.
 func (s *Supervisor) shutDown(asking *child.Script, report func(ipc.Progress)) error {
+	s.shuttingDown.Store(true)
 	s.fleet.StopAll(report)
 	s.parent.KillAll(asking)
 	if asking != nil {
@@ -144,7 +161,7 @@ func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 			return err
 		case busy == "":
 			s.parent.LeaveStreams()
-			s.end(ErrUpdate)
+			s.end(ErrHandOver)
 			return nil
 		case time.Now().After(deadline):
 			return fmt.Errorf("a command on %s has not ended within %s; update when it has", busy, longestUpdateWait)
@@ -154,6 +171,9 @@ func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 		}
 	}
 }
+
+// KeeperPID is the pid of the keeper that has started this daemon.
+func (s *Supervisor) KeeperPID() int { return s.keeper.KeeperPID }
 
 // FailedUpdate says why this daemon runs in place of one from another binary, if it does.
 func (s *Supervisor) FailedUpdate() string { return s.keeper.FailedUpdate }

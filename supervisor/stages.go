@@ -18,8 +18,8 @@ func RunKeeper(setup KeeperSetup) error { return keeper.Run(setup) }
 // Stage returns the main function of a helper process, for which gpm runs itself with arg first. It may return nil.
 func Stage(arg string) func(args []string) error {
 	switch arg {
-	case keeper.LauncherArg:
-		return keeper.Launch
+	case keeper.ExecStageArg:
+		return keeper.RunExecStage
 	case probeArg:
 		return probed
 	case proxy.Arg:

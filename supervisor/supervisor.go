@@ -1,13 +1,17 @@
 // Package supervisor runs apps: it starts, restarts, reloads, drains and stops their instances.
 //
-// It is the front of the packages under internal, of which docs/architecture.md has the map.
+// It is the entry to the packages under internal, which docs/architecture.md describes.
+//
+// This package is not a supported API. Only gpm itself should import it, and any release may change it.
 package supervisor
 
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/channel/hub"
 	"gpm/supervisor/internal/fleet"
 	"gpm/supervisor/internal/process/child"
@@ -17,7 +21,7 @@ import (
 
 // Supervisor is the apps of one home. It is safe for concurrent use.
 type Supervisor struct {
-	// Ended is done when the daemon should exit. Its cause is ErrShutDown, ErrUpdate or the keeper's end.
+	// Ended is done when the daemon should exit. Its cause is ErrShutDown, ErrHandOver or a failure.
 	Ended context.Context
 
 	end       context.CancelCauseFunc
@@ -27,39 +31,39 @@ type Supervisor struct {
 	dir       *rundir.Dir
 	ephemeral bool
 	pm2       pm2Sockets
+
+	shuttingDown atomic.Bool
 }
 
-// Accept begins a verb, whose progress goes to report, which must not wait. What it
-// returns waits for the result. An error is an *ipc.Error, and means that nothing has changed.
-func (s *Supervisor) Accept(verb ipc.Verb, c *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
-	return s.AcceptFrom(0, verb, c, report)
-}
-
-// AcceptFrom is Accept for a caller whose pid is known. If the caller is part of a script that an app
-// has started, the verb does not end that script. What it returns must be called.
-func (s *Supervisor) AcceptFrom(
-	caller int, verb ipc.Verb, c *ipc.Command, report func(ipc.Progress),
-) (func() *ipc.Result, error) {
+// Accept begins a verb. An error is an *ipc.Error, and means that nothing has changed.
+//
+// caller is the pid of the process that asks, or 0 if that is unknown.
+// If the caller is part of a script that an app has started, the verb does not end that script.
+func (s *Supervisor) Accept(caller int, verb ipc.Verb, c *ipc.Command) (*Progress, error) {
 	script := s.parent.Calling(caller)
+	lines := actor.NewMailbox[ipc.Progress]()
 	if verb == ipc.Kill {
-		return func() *ipc.Result {
-			s.end(s.shutDown(script, report))
-			return &ipc.Result{OK: true, Instances: []ipc.Instance{}}
-		}, nil
+		go func() {
+			s.end(s.shutDown(script, lines.Post))
+			lines.Post(ipc.Progress{Result: &ipc.Result{OK: true, Instances: []ipc.Instance{}}})
+		}()
+		return &Progress{lines}, nil
 	}
 	brought := maskerOf(c)
 	await, err := s.fleet.Accept(verb, c, func(line ipc.Progress) {
 		line.Message = brought.Mask(line.Message) // An app masks its own lines, but the fleet has some too.
-		report(line)
+		lines.Post(line)
 	})
 	if err != nil {
 		script.Done()
 		return nil, s.maskRefusal(err, brought)
 	}
-	return func() *ipc.Result {
-		defer script.Done()
-		return await()
-	}, nil
+	go func() {
+		result := await()
+		script.Done()
+		lines.Post(ipc.Progress{Result: result})
+	}()
+	return &Progress{lines}, nil
 }
 
 // Check says what a reload would change where no app runs yet. An error is an *ipc.Error.

@@ -41,6 +41,16 @@ func keysOf(entries []keeper.Entry) (keys []string) {
 	return keys
 }
 
+func orphanedTags(entries []keeper.Entry) map[uint64]bool {
+	tags := map[uint64]bool{}
+	for _, entry := range entries {
+		if entry.Orphan != nil {
+			tags[entry.Root.Tag] = true
+		}
+	}
+	return tags
+}
+
 // stopSurvivors ends what a killed keeper has left, which nobody can adopt. It reports whether there was such a keeper.
 func (s *Supervisor) stopSurvivors(lines []keeper.LedgerLine, groups []cgroup.Group) (killed bool) {
 	orphans := new(proc.Scanner)

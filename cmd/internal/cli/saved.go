@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpm/cmd/internal/systemd"
+	"gpm/daemon"
 	"gpm/ipc"
 	"gpm/supervisor"
 )
@@ -114,7 +115,20 @@ func untilUnitStops(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithCancel(ctx)
 }
 
-// notifySystemd makes the keeper the service's main process,
+// mainProcess returns a process that outlasts a killed keeper, if this command starts gpm's own unit.
+func mainProcess(ui *console, home string, keeperPID int) int {
+	if !systemd.Starting() {
+		return keeperPID
+	}
+	pid, err := daemon.StartAnchor(home)
+	if err != nil {
+		ui.errs.Warning(err.Error() + "; a killed keeper will restart the unit")
+		return keeperPID
+	}
+	return pid
+}
+
+// notifySystemd gives the service another main process,
 // so that an app which fails to start does not fail the service.
 func notifySystemd(ctx context.Context, ui *console, api *connection) error {
 	socket := os.Getenv("NOTIFY_SOCKET")
@@ -131,7 +145,7 @@ func notifySystemd(ctx context.Context, ui *console, api *connection) error {
 	}
 	if err == nil {
 		defer conn.Close()
-		_, err = fmt.Fprintf(conn, "MAINPID=%d\nREADY=1\n", info.KeeperPID)
+		_, err = fmt.Fprintf(conn, "MAINPID=%d\nREADY=1\n", mainProcess(ui, api.home, info.KeeperPID))
 	}
 	if err != nil {
 		ui.errs.Warning("cannot notify systemd: " + err.Error())

@@ -59,6 +59,10 @@ func updateVerb(ui *console, api *connection) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if after.FailedUpdate != "" && daemon.DiskIsFull(api.home) { // The log cannot say so.
+				return fmt.Errorf("%s; version %s carries on; there is no space left in %s, so make room and try again",
+					after.FailedUpdate, after.Version, api.home)
+			}
 			if after.FailedUpdate != "" {
 				return fmt.Errorf("%s; version %s carries on, and gpm.log in %s has more",
 					after.FailedUpdate, after.Version, api.home)

@@ -25,7 +25,10 @@ func Claim(keeperPID int) error {
 func Stopping() bool { return os.Getenv("SERVICE_RESULT") != "" && ownUnit() != "" }
 
 // Starting reports whether the caller is the ExecStart of one of gpm's units.
-func Starting() bool { return os.Getenv("NOTIFY_SOCKET") != "" && ownUnit() != "" }
+// An app in the unit may have a NOTIFY_SOCKET too, but from gpm.
+func Starting() bool {
+	return os.Getenv("NOTIFY_SOCKET") != "" && os.Getenv("GPM_CHANNEL") == "" && ownUnit() != ""
+}
 
 // ownUnit is the unit of gpm's in which the caller runs, if there is one.
 func ownUnit() string {

@@ -110,7 +110,7 @@ func (a *api) ping(w http.ResponseWriter, _ *http.Request) error {
 	return answer(w, ipc.Info{
 		Version:      a.Version,
 		DaemonPID:    os.Getpid(),
-		KeeperPID:    os.Getppid(),
+		KeeperPID:    a.Apps.KeeperPID(),
 		FailedUpdate: a.Apps.FailedUpdate(),
 	})
 }

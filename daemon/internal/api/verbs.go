@@ -13,7 +13,6 @@ import (
 
 	"gpm/daemon/internal/caller"
 	"gpm/ipc"
-	"gpm/supervisor/mailbox"
 )
 
 const (
@@ -71,18 +70,13 @@ func (a *api) update(ctx context.Context, w http.ResponseWriter, binary string) 
 
 // carryOut streams a verb's progress. The verb goes on if its client hangs up.
 func (a *api) carryOut(w http.ResponseWriter, from int, verb ipc.Verb, command *ipc.Command) error {
-	// A slow client must not hold up an app. A verb has a few lines for each instance, so they need no bound.
-	backlog := mailbox.New[ipc.Progress]()
-	report := func(line ipc.Progress) { backlog.Post(line) }
-	await, err := a.Apps.AcceptFrom(from, verb, command, report)
+	progress, err := a.Apps.Accept(from, verb, command)
 	if err != nil {
 		return err
 	}
-	go func() { report(ipc.Progress{Result: await()}) }()
-
 	for encoder := newLines(w); encoder.Flush() == nil; {
-		<-backlog.Arrived()
-		for _, line := range backlog.Take() {
+		// The request's context ends with a shutdown, whose result the client still waits for.
+		for _, line := range progress.Next(context.Background()) {
 			if encoder.Encode(line) != nil || line.Result != nil {
 				return nil
 			}

@@ -84,11 +84,11 @@ func (s *session) run(verb ipc.Verb, command ipc.Command) error {
 // carryOut waits for a verb. Its error has the last lines of a process that has failed.
 // The protocol has no place for a warning, so the app's log has those.
 func (s *session) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, error) {
-	await, err := s.apps.AcceptFrom(s.caller, verb, &command, func(ipc.Progress) {})
+	progress, err := s.apps.Accept(s.caller, verb, &command)
 	if err != nil {
 		return nil, err
 	}
-	result := await()
+	result := progress.Result()
 	for _, failure := range result.Errors {
 		err = errors.Join(err, errors.New(strings.Join(append([]string{failure.Error()}, failure.Output...), "\n")))
 	}

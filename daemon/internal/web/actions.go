@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"gpm/ipc"
-	"gpm/supervisor/mailbox"
 )
 
 const (
@@ -42,15 +41,16 @@ func (s *site) act(w http.ResponseWriter, r *http.Request) {
 	s.streaming(w, func(to stream) {
 		log.Printf("daemon: the page's client %s asks to %s %q", r.RemoteAddr, verb, app.Name)
 		command := &ipc.Command{Targets: []string{app.Name}, Count: r.PostForm.Get("count"), Revision: revision}
-		steps := s.begin(verb, command)
-		for secrets := s.secretsOf(app.Name); to.Flush() == nil; {
-			select {
-			case <-steps.Arrived():
-			case <-r.Context().Done(): // The command goes on.
-				return
-			}
-			for _, next := range steps.Take() {
-				if next.Text = secrets.Mask(next.Text); to.send(next) != nil || next.Outcome != "" {
+		secrets := s.secretsOf(app.Name)
+		progress, err := s.Apps.Accept(0, verb, command)
+		if err != nil {
+			_ = to.send(step{Text: secrets.Mask(err.Error()), Kind: "error", Outcome: "failed"}) // It is the last step.
+			return
+		}
+		for to.Flush() == nil && r.Context().Err() == nil { // The command goes on if the client leaves.
+			for _, next := range stepsOf(progress.Next(r.Context())) {
+				next.Text = secrets.Mask(next.Text)
+				if to.send(next) != nil || next.Outcome != "" {
 					return
 				}
 			}
@@ -58,10 +58,12 @@ func (s *site) act(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// begin puts the steps in a mailbox, so that a slow client does not hold up the app.
-func (s *site) begin(verb ipc.Verb, command *ipc.Command) *mailbox.Mailbox[step] {
-	steps := mailbox.New[step]()
-	await, err := s.Apps.Accept(verb, command, func(line ipc.Progress) {
+// stepsOf turns a command's progress into the steps that the page shows.
+func stepsOf(lines []ipc.Progress) (steps []step) {
+	for _, line := range lines {
+		if line.Result != nil {
+			return append(steps, stepsOfResult(line.Result)...)
+		}
 		next := step{Text: line.Message}
 		if line.Instance != nil {
 			next.Text = "instance " + strconv.Itoa(*line.Instance) + ": " + next.Text
@@ -69,23 +71,20 @@ func (s *site) begin(verb ipc.Verb, command *ipc.Command) *mailbox.Mailbox[step]
 		if line.Warning {
 			next.Kind = "warning"
 		}
-		steps.Post(next)
-	})
-	if err != nil {
-		steps.Post(step{Text: err.Error(), Kind: "error", Outcome: "failed"})
-		return steps
+		steps = append(steps, next)
 	}
-	go func() {
-		outcome := "done"
-		for _, failure := range await().Errors {
-			outcome = "failed"
-			steps.Post(step{Text: failure.Message, Kind: "error"})
-			steps.Post(step{Text: strings.Join(failure.Output, "\n"), Kind: "output"})
-			if failure.Outcome != "" {
-				steps.Post(step{Text: "it now has " + failure.Outcome})
-			}
-		}
-		steps.Post(step{Outcome: outcome})
-	}()
 	return steps
+}
+
+func stepsOfResult(result *ipc.Result) (steps []step) {
+	outcome := "done"
+	for _, failure := range result.Errors {
+		outcome = "failed"
+		steps = append(steps, step{Text: failure.Message, Kind: "error"})
+		steps = append(steps, step{Text: strings.Join(failure.Output, "\n"), Kind: "output"})
+		if failure.Outcome != "" {
+			steps = append(steps, step{Text: "it now has " + failure.Outcome})
+		}
+	}
+	return append(steps, step{Outcome: outcome})
 }

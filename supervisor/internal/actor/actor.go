@@ -5,13 +5,11 @@ package actor
 import (
 	"sync/atomic"
 	"time"
-
-	"gpm/supervisor/mailbox"
 )
 
 // Actor is safe for concurrent use, except where a method says otherwise.
 type Actor struct {
-	inbox   mailbox.Mailbox[func()]
+	inbox   Mailbox[func()]
 	running atomic.Bool
 	pass    func(batch func())
 	timer   *time.Timer
@@ -23,7 +21,7 @@ func New(pass func(batch func())) *Actor { return &Actor{pass: pass} }
 // Serial returns an actor that only runs what is posted.
 func Serial() *Actor { return New(func(batch func()) { batch() }) }
 
-// Post never waits.
+// Post queues work, and never waits.
 func (a *Actor) Post(work func()) {
 	a.inbox.Post(work)
 	if a.running.CompareAndSwap(false, true) {
@@ -31,7 +29,7 @@ func (a *Actor) Post(work func()) {
 	}
 }
 
-// Call posts work, and waits until it has run. The actor itself must not call it.
+// Call posts work, and waits until the work has run. It must not be called from the actor's own work.
 func (a *Actor) Call(work func()) {
 	done := make(chan struct{})
 	a.Post(func() {
@@ -41,11 +39,11 @@ func (a *Actor) Call(work func()) {
 	<-done
 }
 
-// Wake has a pass made.
+// Wake makes the actor run a pass.
 func (a *Actor) Wake() { a.Post(func() {}) }
 
-// WakeAt has a pass made at that time, in place of the last one asked for. Zero asks for none.
-// Only the actor itself may call it.
+// WakeAt schedules a pass, and cancels the pass that was scheduled before. A zero time only cancels.
+// It must be called from the actor's own work.
 func (a *Actor) WakeAt(t time.Time) {
 	if a.timer != nil {
 		a.timer.Stop()
@@ -79,7 +77,7 @@ func (a *Actor) run() {
 		}
 		// A Post since the last Take has found the actor running, and so has started no goroutine.
 		a.running.Store(false)
-		if a.inbox.Empty() || !a.running.CompareAndSwap(false, true) {
+		if a.inbox.isEmpty() || !a.running.CompareAndSwap(false, true) {
 			return
 		}
 	}

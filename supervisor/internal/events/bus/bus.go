@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"gpm/ipc"
-	"gpm/supervisor/mailbox"
+	"gpm/supervisor/internal/actor"
 )
 
 // A reader misses the events that come while this many bytes wait for it.
@@ -24,7 +24,7 @@ type Bus struct{ readers sync.Map }
 
 type reader struct {
 	selects      func(ipc.Event) bool
-	backlog      *mailbox.Mailbox[ipc.Event]
+	backlog      *actor.Mailbox[ipc.Event]
 	size, missed atomic.Int64
 }
 
@@ -45,7 +45,7 @@ func (b *Bus) Publish(event ipc.Event) {
 // Read passes on the selected events until ctx ends or each fails.
 // Its first batch is empty, and says that none will be missed from now on.
 func (b *Bus) Read(ctx context.Context, selects func(ipc.Event) bool, each func([]ipc.Event) error) {
-	r := &reader{selects: selects, backlog: mailbox.New[ipc.Event]()}
+	r := &reader{selects: selects, backlog: actor.NewMailbox[ipc.Event]()}
 	b.readers.Store(r, nil)
 	defer b.readers.Delete(r)
 	for each(r.take()) == nil && ctx.Err() == nil {

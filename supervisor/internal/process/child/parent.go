@@ -117,6 +117,9 @@ func (p *Parent) Exited(key string, exit keeper.Exit) {
 	if signal := exit.Status.Signal(); exit.Status.Signaled() {
 		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
 	}
+	if exit.Unknown {
+		process.Exit.Code = ipc.UnknownExitCode
+	}
 	process.cgroup.Explain(&process.Exit)
 	if process.events.Exited != nil {
 		process.events.Exited()

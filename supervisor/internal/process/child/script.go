@@ -39,8 +39,8 @@ type scripts struct {
 // Calling notes that a process has given a command, until the script's Done is called.
 // It returns nil unless the caller is part of a script that an app has started.
 func (p *Parent) Calling(pid int) *Script {
-	line := proc.Ancestry(pid, p.scanner.Keeper)
-	if len(line) == 0 || line[0].Parent != p.scanner.Keeper {
+	line := p.scanner.Lineage(pid)
+	if len(line) == 0 {
 		return nil
 	}
 	table, err := p.scanner.Scan()

@@ -7,26 +7,36 @@ import (
 	"gpm/supervisor/internal/sockets/handoff"
 )
 
-// awaitListener takes the descriptor with which a launcher's calls are received.
-func (k *keeper) awaitListener(entry *held, launcher *link, connects bool) {
-	_ = launcher.conn.SetReadDeadline(time.Now().Add(time.Minute)) // An update waits for this.
-	_, files, _ := fds.Receive(launcher.conn, make([]byte, 1))
-	launcher.conn.Close()
+// awaitListener receives the seccomp listener that the exec stage of an entry's process has installed.
+func (k *keeper) awaitListener(entry *held, stage *link, connects bool) {
+	_ = stage.conn.SetReadDeadline(time.Now().Add(time.Minute)) // An update waits for this function.
+	_, files, _ := fds.Receive(stage.conn, make([]byte, 1))
+	stage.conn.Close()
 	if len(files) == 0 {
-		return // The launcher has said why on its standard error.
+		return // The exec stage has written the reason to its standard error.
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if listener := newListener(files[0], connects); k.entries[entry.Key] != entry {
-		listener.Close()
-	} else {
-		entry.listener = listener
-		k.reportCalls(entry)
+	if k.entries[entry.Key] != entry {
+		fds.Close(files...)
+		return
+	}
+	entry.listener = newListener(files[0], connects)
+	k.shareListener(entry)
+	k.reportCalls(entry)
+}
+
+// shareListener gives the daemon a copy of the entry's seccomp listener.
+// Without a copy, bind() would fail in the entry's processes once the keeper had been killed.
+func (k *keeper) shareListener(entry *held) {
+	if k.daemonMirrors && entry.listener != nil {
+		k.tell(&message{Op: opListener, Entry: Entry{Key: entry.Key, Files: []int{entry.listener.FD()}}})
 	}
 }
 
-// reportCalls runs in the keeper for two reasons: under Yama only an ancestor may
-// read the caller's memory, and a call that a dying daemon had taken would never end.
+// reportCalls passes each intercepted call to the daemon. The keeper receives the calls for two reasons.
+// Under Yama, only an ancestor may read the caller's memory.
+// And a call that a daemon had received just before its death would never end.
 func (k *keeper) reportCalls(entry *held) {
 	if entry.calls == nil {
 		entry.calls = map[uint64]*handoff.Call{}
@@ -34,7 +44,7 @@ func (k *keeper) reportCalls(entry *held) {
 	entry.listener.Pause(false)
 	served := make(chan struct{})
 	entry.served = served
-	k.receiving.Go(func() {
+	k.receivingCalls.Go(func() {
 		defer close(served)
 		entry.listener.Serve(func(call *handoff.Call) {
 			k.mu.Lock()
@@ -48,7 +58,7 @@ func (k *keeper) reportCalls(entry *held) {
 // passCalls lets the calls of a forgotten entry go through, until the last process under its filter has gone.
 // A script may outlast its instance, and its bind() and connect() would fail once the listener had closed.
 func passCalls(entry *held, served <-chan struct{}) {
-	pass := func(call *handoff.Call) { entry.listener.Answer(call, handoff.Answer{Last: true}, -1) }
+	pass := func(call *handoff.Call) { entry.listener.Answer(call, handoff.Answer{Last: true}, noFile) }
 	entry.listener.Pause(true)
 	if served != nil {
 		<-served
@@ -61,9 +71,10 @@ func passCalls(entry *held, served <-chan struct{}) {
 	entry.listener.Close()
 }
 
-// pauseCalls returns when every call is either in an entry or still the kernel's. No spawn may come meanwhile.
+// pauseCalls returns when every call is either noted in an entry or still waits in the kernel.
+// No spawn may overlap it.
 func (k *keeper) pauseCalls() {
-	k.launching.Wait()
+	k.awaitingListeners.Wait()
 	k.mu.Lock()
 	for _, entry := range k.entries {
 		if entry.listener != nil {
@@ -71,7 +82,7 @@ func (k *keeper) pauseCalls() {
 		}
 	}
 	k.mu.Unlock()
-	k.receiving.Wait()
+	k.receivingCalls.Wait()
 }
 
 func (k *keeper) resumeCalls() {

@@ -6,7 +6,7 @@ import (
 	"gpm/supervisor/internal/process/proc"
 )
 
-// Inspect is proc.Inspect in the keeper. Under Yama, only an ancestor of the process may call that.
+// Inspect runs proc.Inspect in the keeper, because Yama allows it only to an ancestor of the process.
 func (c *Client) Inspect(pid int) (proc.Inspection, error) {
 	reply, err := c.askForFile(&message{Op: opInspect, Entry: Entry{Root: proc.Root{PID: pid}}})
 	if err != nil {
@@ -15,7 +15,7 @@ func (c *Client) Inspect(pid int) (proc.Inspection, error) {
 	return proc.Inspection{Memory: reply.Files[0], Call: reply.Text}, nil
 }
 
-// Borrow is proc.Borrow in the keeper, for the same reason.
+// Borrow runs proc.Borrow in the keeper, because Yama allows it only to an ancestor of the process.
 func (c *Client) Borrow(pid, fd int) (int, error) {
 	reply, err := c.askForFile(&message{Op: opBorrow, Entry: Entry{Root: proc.Root{PID: pid}}, FD: fd})
 	if err != nil {
@@ -32,7 +32,7 @@ func (c *Client) askForFile(request *message) (*message, error) {
 	return reply, err
 }
 
-// lookInto answers those two requests. The keeper does not keep the reply's descriptor.
+// lookInto answers opInspect and opBorrow. The caller must close the reply's descriptor.
 func lookInto(request *message) *message {
 	reply := &message{Op: opReply, Seq: request.Seq}
 	var fd int

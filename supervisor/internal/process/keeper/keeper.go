@@ -1,9 +1,11 @@
-// Package keeper is the small process that outlives the daemon, and the daemon's client for it.
+// Package keeper is the small process that outlives the daemon, and the daemon's client for that process.
 //
-// The keeper is the parent of the daemon and of every instance. It alone spawns
-// and reaps, and it holds every long-lived descriptor beside a record that it
-// does not read. It has no policy: it does what the daemon asks, and when the
-// daemon dies it starts another and tells it everything that it holds.
+// The keeper is the parent of the daemon and of every instance. Only the keeper spawns and reaps.
+// It holds every long-lived descriptor, beside a record that it does not read.
+// It has no policy, and does what the daemon asks.
+//
+// Each of the two restores the other. When the daemon dies, the keeper starts a daemon and sends it every entry.
+// When the keeper dies, the daemon starts a keeper and sends it every entry.
 package keeper
 
 import (
@@ -13,6 +15,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -22,63 +25,82 @@ import (
 	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/sockets/fds"
 	"gpm/supervisor/internal/sockets/handoff"
-	"gpm/supervisor/slim"
 )
 
-// Setup is what a keeper is started with. Its working directory is the home.
+const (
+	// longestPause is the longest wait between two tries to start a daemon or a keeper.
+	longestPause = 2 * time.Second
+	// quietAfter is the time without a request after which the keeper returns its free memory to the kernel.
+	quietAfter = 2 * time.Second
+)
+
+// Setup is what a keeper is started with. The keeper's working directory is the home.
 type Setup struct {
-	// OwnArg and DaemonArg make this program a keeper and a daemon.
-	// A daemon's descriptor 3 is for Connect, and 4 is Control.
-	OwnArg, DaemonArg string
-	Control, Lock     int
-	// Args are those after OwnArg.
+	// OwnArg is the first argument that makes this program a keeper. Descriptor 3 is then Control, and 4 is Lock.
+	OwnArg string
+	// DaemonArg makes this program a daemon. Descriptor 3 is then the link for Connect, and 4 is Control.
+	DaemonArg string
+	// Control is the listening control socket, and Lock is the lock on the home.
+	Control, Lock int
+	// Owner is the pid of a process whose end stops the apps and the keeper. Zero means none.
+	Owner int
+	// Args are the arguments after OwnArg.
 	Args []string
 }
 
 type keeper struct {
 	Setup
-	launching, receiving sync.WaitGroup
-	working              func()
+	awaitingListeners, receivingCalls sync.WaitGroup
+	quiet                             *time.Timer
 
-	// The next daemon is started from successor; while it is on trial, that is the candidate.
-	successor, candidate, failedUpdate string
+	candidate    string // the binary of an update, while a daemon from that binary is on trial
+	failedUpdate string
 
-	// mu spans a fork and the noting of its pid, so that an instant exit is not lost.
-	mu        sync.Mutex
-	entries   map[string]*held
-	children  map[int]*held
-	daemon    *link // nil between two daemons
-	daemonPID int
-	quitting  bool
-	stopping  bool // a signal asked for a shutdown, which every later daemon is told too
+	// mu is held from a fork until the pid is noted, so that an instant exit is not lost.
+	mu            sync.Mutex
+	entries       map[string]*held
+	children      map[int]*held
+	daemon        *link // nil between two daemons
+	daemonPID     int   // zero if the daemon is not this keeper's child
+	daemonMirrors bool  // the daemon has asked for a copy of each seccomp listener
+	intent
 }
 
+// intent is what the keeper has been asked to do later.
+type intent struct {
+	// Successor is the binary from which the next daemon is to be started.
+	Successor string `json:"Successor,omitempty"`
+	// Quitting makes the keeper exit when the daemon does.
+	Quitting bool `json:"Quitting,omitempty"`
+	// Stopping is set when a signal has asked for a shutdown. Every later daemon is told so too.
+	Stopping bool `json:"Stopping,omitempty"`
+}
+
+// held is an entry inside the keeper.
 type held struct {
 	Entry
 	listener *handoff.Listener
-	calls    map[uint64]*handoff.Call // unanswered, so a new daemon is asked again
+	calls    map[uint64]*handoff.Call // the intercepted calls without an answer, which a new daemon is asked again
 	served   <-chan struct{}          // closed when the listener's calls are no longer reported
 }
 
-// Run keeps a daemon running until one asks to quit.
+// Run keeps a daemon running until a daemon asks the keeper to quit.
 func Run(setup Setup) error {
 	if err := becomeSubreaper(); err != nil {
 		return err
 	}
 	fds.MakeRoom()
 	k := &keeper{Setup: setup, entries: map[string]*held{}, children: map[int]*held{}}
-	k.working = slim.WhenQuiet(50, 50) // It holds little, and for long.
+	k.quiet = time.AfterFunc(quietAfter, debug.FreeOSMemory)
 	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	signal.Notify(stops, unix.SIGTERM, unix.SIGINT)
-	// A handled signal is reset by exec; one that gpm's caller ignored would stay ignored in every app.
+	// exec resets a handled signal. A signal that gpm's caller has ignored would stay ignored in every app.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
-	if len(setup.Args) > 0 {
-		if err := k.takeOver(setup.Args[0]); err != nil {
-			return err
-		}
-		k.reap()
+	if err := k.inherit(); err != nil {
+		return err
 	}
+	k.reap()
 	k.enter(OwnKey, proc.Root{PID: os.Getpid()})
 	go func() {
 		for {
@@ -90,48 +112,74 @@ func Run(setup Setup) error {
 			}
 		}
 	}()
+	if k.Owner != 0 {
+		go k.stopWithOwner()
+	}
+	k.runDaemons()
+	StrikeFromLedger(".", os.Getpid())
+	return nil
+}
 
-	const stableRun, longestPause = time.Second, 2 * time.Second
-	// The pause grows so slowly that only a daemon which cannot stay up meets it.
-	for shortRuns := time.Duration(0); ; time.Sleep(min(shortRuns*shortRuns*20*time.Microsecond, longestPause)) {
+// inherit takes over the entries of an earlier keeper, if the arguments say that there was one.
+func (k *keeper) inherit() error {
+	switch {
+	case len(k.Args) == 0:
+		return nil
+	case k.Args[0] == replacingArg:
+		return k.receiveMirror()
+	}
+	return k.readHandover(k.Args[0])
+}
+
+func (k *keeper) runDaemons() {
+	const stableRun, mostShortRuns = time.Second, 1000
+	shortRuns := 0
+	for {
 		started := time.Now()
-		listened, err := k.serveDaemon()
-		if k.quitting {
-			StrikeFromLedger(".", os.Getpid())
-			return nil
+		listed, err := k.serveDaemon()
+		if k.Quitting {
+			return
 		}
-		if k.failedUpdate = ""; k.candidate != "" {
+		k.failedUpdate = ""
+		if k.candidate != "" {
 			k.failedUpdate = fmt.Sprintf("%s did not take over as the daemon (%v)", k.candidate, err)
 		}
-		if k.candidate, k.successor = k.successor, ""; k.candidate != "" {
+		k.candidate = k.Successor
+		k.Successor = ""
+		if k.candidate != "" {
 			continue
 		}
 		log.Printf("keeper: the daemon is gone (%v); starting another", err)
-		if shortRuns = min(shortRuns+1, 1000); listened && time.Since(started) > stableRun {
+		shortRuns = min(shortRuns+1, mostShortRuns)
+		if listed && time.Since(started) > stableRun {
 			shortRuns = 0
 		}
+		// The pause grows so slowly that it only matters for a daemon which cannot stay up.
+		time.Sleep(min(time.Duration(shortRuns*shortRuns)*20*time.Microsecond, longestPause))
 	}
 }
 
-// serveDaemon runs one daemon to its end, and reports whether it took the list of entries.
+// serveDaemon runs one daemon until it exits. It reports whether the daemon was sent the whole list of entries.
 func (k *keeper) serveDaemon() (_ bool, err error) {
 	daemon := k.daemon
 	if daemon == nil {
-		if daemon, err = k.startDaemon(); daemon == nil {
+		daemon, err = k.startDaemon()
+		if daemon == nil {
 			return false, err
 		}
 	}
-	listened := err == nil
+	listed := err == nil
 	for err == nil {
 		var request *message
 		if request, err = daemon.receive(); err == nil {
-			k.working()
+			k.quiet.Reset(quietAfter)
 			err = k.reply(daemon, request)
 		}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.daemon = nil
+	k.daemonMirrors = false
 	daemon.conn.Close()
 	if k.daemonPID != 0 { // Two daemons must never act at once.
 		_ = unix.Kill(k.daemonPID, unix.SIGKILL)
@@ -142,7 +190,7 @@ func (k *keeper) serveDaemon() (_ bool, err error) {
 		}
 		k.daemonPID = 0
 	}
-	return listened, err
+	return listed, err
 }
 
 func (k *keeper) startDaemon() (*link, error) {
@@ -177,13 +225,13 @@ func (k *keeper) startDaemon() (*link, error) {
 			k.tell(&message{Op: opCall, Entry: Entry{Key: entry.Key}, Call: call})
 		}
 	}
-	if k.stopping {
+	if k.Stopping {
 		k.tell(&message{Op: opQuit})
 	}
 	return k.daemon, err
 }
 
-// tell may fail to reach the daemon: whatever it says is also in the next daemon's list.
+// tell sends an event, and needs k.mu. A failure does no harm, as the next daemon's list has the same facts.
 func (k *keeper) tell(m *message) {
 	if k.daemon != nil {
 		_ = k.daemon.send(m)
@@ -193,8 +241,14 @@ func (k *keeper) tell(m *message) {
 func (k *keeper) stop() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.stopping = true
+	k.Stopping = true
 	k.tell(&message{Op: opQuit})
+}
+
+func (k *keeper) stopWithOwner() {
+	awaitExit := proc.Watch(k.Owner, proc.Birth(k.Owner))
+	awaitExit()
+	k.stop()
 }
 
 func (k *keeper) reap() {
@@ -215,8 +269,12 @@ func (k *keeper) reap() {
 		}
 		if entry := k.children[pid]; entry != nil {
 			delete(k.children, pid)
-			entry.Exit = &Exit{time.Now(), status, peak(&usage)}
-			k.tell(&message{Op: opExit, Entry: Entry{Key: entry.Key, Exit: entry.Exit}})
+			k.noteExit(entry, &Exit{Time: time.Now(), Status: status, Peak: peak(&usage)})
 		}
 	}
+}
+
+func (k *keeper) noteExit(entry *held, exit *Exit) {
+	entry.Exit = exit
+	k.tell(&message{Op: opExit, Entry: Entry{Key: entry.Key, Exit: exit}})
 }

@@ -10,12 +10,14 @@ import (
 	"gpm/supervisor/internal/process/proc"
 )
 
+// The ledger lists the running processes on disk, for the case that both the keeper and the daemon are killed.
+// Each line is a symbolic link that is named after a pid.
 const ledgerFolder = "pids"
 
-// OwnKey is the key of a keeper's own line, which it strikes only when it was asked to quit.
+// OwnKey is the key of a keeper's own line. The line stays until the keeper quits or is replaced.
 const OwnKey = "keeper"
 
-// LedgerLine is one process. A pid alone may be another's by now.
+// LedgerLine identifies one process. The pid alone may belong to another process by now.
 type LedgerLine struct {
 	proc.Root
 	Key   string
@@ -24,30 +26,34 @@ type LedgerLine struct {
 
 // enterInLedger notes a process that has not been reaped.
 func enterInLedger(home, key string, root proc.Root) error {
-	path, text := ledgerPath(home, root.PID), fmt.Sprintf("%s %d %s", proc.Birth(root.PID), root.Tag, key)
+	path := ledgerPath(home, root.PID)
+	text := fmt.Sprintf("%s %d %s", proc.Birth(root.PID), root.Tag, key)
 	if os.Symlink(text, path) == nil {
 		return nil
 	}
-	_, _ = os.MkdirAll(filepath.Dir(path), 0o700), os.Remove(path) // The second try reports what is still wrong.
+	// The second try reports whatever is still wrong.
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	_ = os.Remove(path)
 	return os.Symlink(text, path)
 }
 
-// StrikeFromLedger removes a line, if there is one.
+// StrikeFromLedger removes the line of a pid, if the ledger has that line.
 func StrikeFromLedger(home string, pid int) { _ = os.Remove(ledgerPath(home, pid)) }
 
 func ledgerPath(home string, pid int) string {
 	return filepath.Join(home, ledgerFolder, strconv.Itoa(pid))
 }
 
-// ReadLedger lists the lines, those of earlier boots too.
+// ReadLedger lists all lines, including the lines from earlier boots.
 func ReadLedger(home string) []LedgerLine { return LedgerBesides(home, nil) }
 
-// LedgerBesides leaves out those of some pids, whose lines are known.
+// LedgerBesides lists all lines but those of the known pids.
 func LedgerBesides(home string, known map[int]bool) (lines []LedgerLine) {
-	links, _ := os.ReadDir(filepath.Join(home, ledgerFolder)) // Without the ledgerFolder, there are none.
+	links, _ := os.ReadDir(filepath.Join(home, ledgerFolder)) // Without the folder, there are no lines.
 	for _, link := range links {
 		var line LedgerLine
-		if line.PID, _ = strconv.Atoi(link.Name()); known[line.PID] {
+		line.PID, _ = strconv.Atoi(link.Name())
+		if known[line.PID] {
 			continue
 		}
 		text, _ := os.Readlink(ledgerPath(home, line.PID))
@@ -61,5 +67,5 @@ func LedgerBesides(home string, known map[int]bool) (lines []LedgerLine) {
 // OfThisBoot reports whether the machine has been running since the line was entered.
 func (l LedgerLine) OfThisBoot() bool { return strings.HasPrefix(l.birth, proc.Boot()) }
 
-// Lives reports whether the pid is still the same process's.
+// Lives reports whether the pid still belongs to the same process.
 func (l LedgerLine) Lives() bool { return proc.Birth(l.PID) == l.birth }

@@ -1,47 +1,55 @@
 package keeper
 
 import (
-	"cmp"
-	"errors"
 	"syscall"
 
+	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/sockets/fds"
 )
 
+// reply carries out one request and answers it. An error ends the daemon.
 func (k *keeper) reply(daemon *link, request *message) error {
-	if request.Op != opInspect && request.Op != opBorrow {
-		return daemon.send(k.handle(request))
+	if request.Op == opInspect || request.Op == opBorrow {
+		reply := lookInto(request)
+		defer fds.Close(reply.Files...)
+		return daemon.send(reply)
 	}
-	reply := lookInto(request)
-	defer fds.Close(reply.Files...)
+	if request.Op == opSettle && k.candidate != "" {
+		return k.becomeCandidate(request)
+	}
+	// The reply is sent under the lock, so that it comes before any event about the entry that it creates.
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	reply := &message{Op: opReply, Seq: request.Seq}
+	if err := k.handle(request, reply); err != nil {
+		reply.Errno = errnoOf(err)
+	}
+	fds.Close(request.Files...)
 	return daemon.send(reply)
 }
 
-// handle carries out one request, and owns the descriptors that came with it.
-func (k *keeper) handle(request *message) *message {
-	var err error
-	if request.Op == opSettle && k.candidate != "" {
-		err = k.becomeCandidate(request)
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	defer func() { fds.Close(request.Files...) }()
-	reply := &message{Op: opReply, Seq: request.Seq}
+// handle fills in the reply. It removes from the request the descriptors that the keeper goes on holding.
+func (k *keeper) handle(request, reply *message) (err error) {
 	entry := k.entries[request.Key]
-
 	switch {
 	case request.Op == opSettle:
+	case request.Op == opShare:
+		k.daemonMirrors = true
+		for _, entry := range k.entries {
+			k.shareListener(entry)
+		}
+		reply.Files = []int{k.Lock}
 	case request.Op == opUpdate:
-		k.successor = request.Text
+		k.Successor = request.Text
 	case request.Op == opAccept:
 		reply.Files, err = k.accept(request)
 	case request.lostFiles:
 		err = syscall.EMFILE
 	case request.Op == opQuit:
-		k.quitting = true
+		k.Quitting = true
 	case request.Op == opSpawn:
 		if entry, err = k.spawn(request); err == nil {
-			reply.Root, reply.Started = entry.Root, entry.Started
+			reply.Entry = Entry{Root: entry.Root, Started: entry.Started, Orphan: entry.Orphan}
 		}
 	case request.Op == opPut && entry == nil:
 		k.entries[request.Key] = &held{Entry: request.Entry}
@@ -50,10 +58,8 @@ func (k *keeper) handle(request *message) *message {
 		err = syscall.ENOENT
 	case request.Op == opPut:
 		entry.Record = request.Record
-	case request.Op == opSignal && entry.Exit == nil && entry.Root.PID != 0:
-		err = syscall.Kill(entry.Root.PID, request.Signal) // Not reaped, so the pid is still its own.
 	case request.Op == opSignal:
-		err = syscall.ESRCH
+		err = entry.signal(request.Signal)
 	case request.Op == opAnswer:
 		entry.answer(request)
 	case request.Op == opDelete:
@@ -61,18 +67,18 @@ func (k *keeper) handle(request *message) *message {
 	default:
 		err = syscall.ENOSYS
 	}
-	if err != nil {
-		reply.Errno = errnoOf(err)
+	return err
+}
+
+// signal never reaches a stranger. A child keeps its pid until the keeper reaps it, and an orphan's pid is checked.
+func (h *held) signal(signal syscall.Signal) error {
+	if !h.isRunning() || h.Orphan != nil && proc.Birth(h.Root.PID) != h.Orphan.Birth {
+		return syscall.ESRCH
 	}
-	return reply
+	return syscall.Kill(h.Root.PID, signal)
 }
 
-func errnoOf(err error) syscall.Errno {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return cmp.Or(errno, syscall.EIO)
-}
-
-// accept takes a connection out of the kernel's queue and stores it in one step, so that no daemon's death resets it.
+// accept takes a connection from the kernel's queue and stores it in one step, so a daemon's death cannot reset it.
 func (k *keeper) accept(request *message) ([]int, error) {
 	listener := k.entries[request.Text]
 	if listener == nil || len(listener.Files) == 0 {
@@ -92,7 +98,7 @@ func (h *held) answer(request *message) {
 		return
 	}
 	delete(h.calls, call.ID)
-	socket := -1
+	socket := noFile
 	if len(request.Files) > 0 {
 		socket = request.Files[0]
 	}
@@ -102,7 +108,7 @@ func (h *held) answer(request *message) {
 func (k *keeper) forget(entry *held) {
 	delete(k.entries, entry.Key)
 	fds.Close(entry.Files...)
-	// Its pid may be a later child's.
+	// The pid of a process that has exited may belong to a later child, whose line must stay.
 	if entry.Root.PID != 0 && (k.children[entry.Root.PID] == nil || entry.Exit == nil) {
 		StrikeFromLedger(".", entry.Root.PID)
 	}

@@ -9,13 +9,10 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
-// sinking has the launcher run no program, but read some streams to their ends.
-const sinking = "sink"
-
 // Sink is a command that discards what is written to the streams, and exits when their writers have gone.
 func Sink(name string, streams []int) Command {
 	return Command{
-		Args:     []string{name, LauncherArg, sinking, strconv.Itoa(len(streams))},
+		Args:     []string{name, ExecStageArg, sinking, strconv.Itoa(len(streams))},
 		Dir:      "/",
 		HasInput: true,
 		Files:    streams,
@@ -26,12 +23,12 @@ func sink(count string) error {
 	streams, err := strconv.Atoi(count)
 	var readers sync.WaitGroup
 	for given := range streams {
-		fd, err := fds.Dup(given) // Package os polls the first three itself, and cannot poll one twice.
+		fd, err := fds.Dup(given) // Package os already polls descriptors 0 to 2, and cannot poll them twice.
 		if err != nil {
 			return err
 		}
 		readers.Go(func() {
-			_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "stream")) // An error is an end too.
+			_, _ = io.Copy(io.Discard, os.NewFile(uintptr(fd), "stream")) // A read error ends the stream too.
 		})
 	}
 	readers.Wait()

@@ -18,25 +18,25 @@ import (
 	"gpm/supervisor/internal/sockets/handoff"
 )
 
-// LauncherArg is the first argument with which the keeper runs this program; it must then call Launch.
-const LauncherArg = "__launch"
+// ExecStageArg is the first argument with which the keeper runs this program. The program must then call RunExecStage.
+const ExecStageArg = "__launch"
 
-// How the launcher is to run a program. For bind handoff it is the link's descriptor, perhaps with withConnects.
-const activated, withConnects = "activated", "+connects"
-
-// rewatching has the launcher run no program, but call handoff.Rewatch.
-const rewatching = "rewatch"
-
-// confined has the launcher call confine.Run.
-const confined = "confined"
+// The second argument of the exec stage is its mode. For bind handoff, the mode is the descriptor of a link.
+const (
+	activated    = "activated" // set LISTEN_PID
+	withConnects = "+connects" // follows the descriptor, if connect() is intercepted too
+	rewatching   = "rewatch"   // call handoff.Rewatch, and run no program
+	confined     = "confined"  // call confine.Run
+	sinking      = "sink"      // read some streams to their ends, and run no program
+)
 
 func newListener(fd int, connects bool) *handoff.Listener {
-	return handoff.NewListener(fd, handoff.Stage{os.Args[0], LauncherArg, rewatching}, connects)
+	return handoff.NewListener(fd, handoff.Stage{os.Args[0], ExecStageArg, rewatching}, connects)
 }
 
-// Launch is the stage between the keeper's fork and a program that needs bind
-// handoff, LISTEN_PID or limits. It takes the arguments after LauncherArg, and returns only if it fails.
-func Launch(args []string) error {
+// RunExecStage runs between the keeper's fork and a program that needs bind handoff, LISTEN_PID or limits.
+// It takes the arguments after ExecStageArg.
+func RunExecStage(args []string) error {
 	switch {
 	case len(args) > 0 && args[0] == rewatching:
 		return handoff.Rewatch(args[1:])
@@ -45,89 +45,110 @@ func Launch(args []string) error {
 	case len(args) == 2 && args[0] == sinking:
 		return sink(args[1])
 	case len(args) < 3:
-		return errors.New("only the keeper runs the launcher")
+		return errors.New("only the keeper runs the exec stage")
 	}
-	path, env := args[1], os.Environ()
-	how, connects := strings.CutSuffix(args[0], withConnects)
-	if link, err := strconv.Atoi(how); err != nil {
+	path := args[1]
+	env := os.Environ()
+	mode, connects := strings.CutSuffix(args[0], withConnects)
+	if mode == activated {
 		env = append(env, "LISTEN_PID="+strconv.Itoa(os.Getpid()))
-	} else if err := handoff.Install(link, connects); err != nil {
-		return err
+	}
+	if link, err := strconv.Atoi(mode); err == nil {
+		if err := handoff.Install(link, connects); err != nil {
+			return err
+		}
 	}
 	return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, args[2:], env))
 }
 
 func (k *keeper) spawn(request *message) (*held, error) {
+	entry := &held{Entry: Entry{Key: request.Key, Record: request.Record, Files: request.Files[:request.Held]}}
+	if request.Repeated {
+		entry.Root, entry.Orphan = findSpawned(request.Root.Tag)
+	}
+	if entry.Orphan != nil {
+		k.watchOrphan(entry)
+	} else if err := k.startChild(entry, request); err != nil {
+		return nil, err
+	}
+	entry.Started = time.Now()
+	request.Files = request.Files[request.Held:]
+	k.entries[entry.Key] = entry
+	if entry.Orphan == nil || entry.Orphan.Birth == proc.Birth(entry.Root.PID) {
+		k.enter(entry.Key, entry.Root)
+	}
+	return entry, nil
+}
+
+// startChild fills in the entry's Root.
+func (k *keeper) startChild(entry *held, request *message) error {
 	command := request.Command
 	files := slices.Clone(request.Files[request.Held:])
 	if !command.HasInput {
 		files = slices.Insert(files, 0, 0)
 	}
 	command.Path = cmp.Or(command.Path, self())
-	launch := func(how string) {
-		command.Args = slices.Concat([]string{os.Args[0], LauncherArg, how, command.Path}, command.Args)
+	useExecStage := func(mode string) {
+		command.Args = slices.Concat([]string{os.Args[0], ExecStageArg, mode, command.Path}, command.Args)
 		command.Path = self()
 	}
-	var launcher *link
+	var stage *link
 	if command.Activated {
-		launch(activated)
+		useExecStage(activated)
 	} else if command.Handoff {
 		ends, err := fds.Pair()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer fds.Close(ends[1])
-		if launcher, err = newLink(ends[0]); err != nil {
-			return nil, err
+		if stage, err = newLink(ends[0]); err != nil {
+			return err
 		}
-		how := strconv.Itoa(len(files))
+		mode := strconv.Itoa(len(files))
 		if command.ReportConnects {
-			how += withConnects
+			mode += withConnects
 		}
-		launch(how)
+		useExecStage(mode)
 		files = append(files, ends[1])
 	}
 
-	root, err := start(command, files)
+	tag := request.Root.Tag
+	pid, err := start(command, files, tag)
 	if err != nil {
-		if launcher != nil {
-			launcher.conn.Close()
+		if stage != nil {
+			stage.conn.Close()
 		}
-		return nil, err
+		return err
 	}
-	entry := &held{Entry: Entry{
-		Key: request.Key, Record: request.Record, Files: request.Files[:request.Held], Root: root, Started: time.Now(),
-	}}
-	request.Files = request.Files[request.Held:]
-	k.entries[entry.Key], k.children[root.PID] = entry, entry
-	if launcher != nil {
-		k.launching.Go(func() { k.awaitListener(entry, launcher, command.ReportConnects) })
+	entry.Root = proc.Root{PID: pid, Tag: tag}
+	k.children[pid] = entry
+	if stage != nil {
+		k.awaitingListeners.Go(func() { k.awaitListener(entry, stage, command.ReportConnects) })
 	}
-	k.enter(entry.Key, root)
-	return entry, nil
+	return nil
 }
 
-// enter lets a process run without its line, as a full disk must not keep an app down.
+// enter adds a process to the ledger. It only logs a failure, as a full disk must not keep an app down.
 func (k *keeper) enter(key string, root proc.Root) {
 	if err := enterInLedger(".", key, root); err != nil {
 		log.Printf("keeper: %v", err)
 	}
 }
 
-// start goes through a stage only where a fork cannot set the limits.
-func start(command *Command, files []int) (proc.Root, error) {
+// start sets limits through the exec stage only where the fork cannot set them.
+func start(command *Command, files []int, tag uint64) (pid int, _ error) {
 	if !command.Limits.NeedStage() {
-		if root, err := fork(command, files); err == nil || command.Limits.Cgroup == "" {
-			return root, err
+		if pid, err := fork(command, files, tag); err == nil || command.Limits.Cgroup == "" {
+			return pid, err
 		}
 	}
 	stage := confine.Stage{Limits: command.Limits, Path: command.Path, Dir: command.Dir, User: command.User}
 	args, env := stage.Encode(command.Args, command.Env)
-	args = append([]string{os.Args[0], LauncherArg, confined}, args...)
-	return fork(&Command{Path: self(), Args: args, Env: env, Expendable: command.Expendable}, files)
+	args = append([]string{os.Args[0], ExecStageArg, confined}, args...)
+	return fork(&Command{Path: self(), Args: args, Env: env, Expendable: command.Expendable}, files, tag)
 }
 
-func fork(command *Command, files []int) (root proc.Root, err error) {
+func fork(command *Command, files []int, tag uint64) (pid int, err error) {
 	attributes := &syscall.ProcAttr{Dir: command.Dir, Sys: &syscall.SysProcAttr{Setsid: true, Credential: command.User}}
 	for _, fd := range files {
 		attributes.Files = append(attributes.Files, uintptr(fd))
@@ -135,17 +156,17 @@ func fork(command *Command, files []int) (root proc.Root, err error) {
 	if cgroup := command.Limits.Cgroup; cgroup != "" {
 		done, err := confine.Into(cgroup, attributes.Sys)
 		if err != nil {
-			return root, err
+			return 0, err
 		}
 		defer done()
 	}
 	if command.Expendable {
-		defer confine.Expendable()()
+		restore := confine.Expendable()
+		defer restore()
 	}
-	var pid int
-	tag := proc.Tagged(func(variables ...string) {
+	proc.WithTag(tag, func(variables ...string) {
 		attributes.Env = slices.Concat(command.Env, variables)
 		pid, err = syscall.ForkExec(command.Path, command.Args, attributes)
 	})
-	return proc.Root{PID: pid, Tag: tag}, err
+	return pid, err
 }

@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,23 +15,24 @@ import (
 	"gpm/supervisor/internal/sockets/handoff"
 )
 
-// An update has three steps. The daemon names a binary, and exits. The keeper starts the next daemon
-// from that binary; if it ends before it has read all that the keeper holds, the one after is the keeper's own
-// again. If it has read it all, the keeper executes the binary itself, and so stays the parent of everything.
+// An update has three steps. The daemon names a binary, and exits.
+// The keeper starts the next daemon from that binary, the candidate.
+// Once that daemon has understood every entry, the keeper executes the candidate, and so stays every process's parent.
+// If that daemon exits earlier, the keeper starts the next daemon from its own binary again.
 
 // Protocol is the version of the link's messages and of the handover.
-// A binary must speak that of the keeper which it succeeds.
+// A binary can take over only from a keeper with the same version.
 const Protocol = 1
 
 // longestTrial is how long a daemon from another binary may take to read what the keeper holds.
 const longestTrial = 10 * time.Second
 
-// handover is all that a keeper knows.
+// handover is the state that a keeper passes to the binary which it executes.
 type handover struct {
 	Entries   []handed `json:"Entries"`
 	Link      int      `json:"Link"`
 	DaemonPID int      `json:"DaemonPID"`
-	Seq       uint64   `json:"Seq"` // of the request that its successor must answer
+	Seq       uint64   `json:"Seq"` // of the opSettle that the new binary must answer
 	Stopping  bool     `json:"Stopping"`
 }
 
@@ -44,7 +44,7 @@ type handed struct {
 	Calls    map[uint64]*handoff.Call `json:"Calls,omitempty"`
 }
 
-// becomeCandidate returns only if it fails.
+// becomeCandidate executes the candidate. It returns only if that fails.
 func (k *keeper) becomeCandidate(request *message) error {
 	k.pauseCalls()
 	k.mu.Lock()
@@ -56,7 +56,7 @@ func (k *keeper) becomeCandidate(request *message) error {
 		return err
 	}
 	defer fds.Close(link)
-	h := handover{Link: link, DaemonPID: k.daemonPID, Seq: request.Seq, Stopping: k.stopping}
+	h := handover{Link: link, DaemonPID: k.daemonPID, Seq: request.Seq, Stopping: k.Stopping}
 	for _, entry := range k.entries {
 		item := handed{Entry: entry.Entry, Record: entry.Record, Files: entry.Files, Calls: entry.calls}
 		if entry.listener != nil {
@@ -64,40 +64,41 @@ func (k *keeper) becomeCandidate(request *message) error {
 		}
 		h.Entries = append(h.Entries, item)
 	}
-	file, err := os.CreateTemp(".", ".handover")
+	file, err := anonymousFile("handover")
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write the handover: %w", err)
 	}
 	defer file.Close()
-	if err := errors.Join(os.Remove(file.Name()), json.NewEncoder(file).Encode(h)); err != nil {
-		return err
+	if err := json.NewEncoder(file).Encode(h); err != nil {
+		return fmt.Errorf("cannot write the handover: %w", err)
 	}
 
 	kept := append(h.descriptors(), k.Control, k.Lock, int(file.Fd()))
-	setInherited(kept, true)
-	defer setInherited(kept, false)
-	return syscall.Exec(k.candidate, []string{k.candidate, k.OwnArg, strconv.Itoa(int(file.Fd()))}, os.Environ())
+	setFlags(kept, 0)
+	defer setFlags(kept, unix.FD_CLOEXEC)
+	err = syscall.Exec(k.candidate, []string{k.candidate, k.OwnArg, strconv.Itoa(int(file.Fd()))}, os.Environ())
+	return fmt.Errorf("the keeper cannot execute it: %w", err)
 }
 
 func (h *handover) descriptors() []int {
 	all := []int{h.Link}
 	for _, entry := range h.Entries {
-		if all = append(all, entry.Files...); entry.Listener != 0 {
+		all = append(all, entry.Files...)
+		if entry.Listener != 0 {
 			all = append(all, entry.Listener)
 		}
 	}
 	return all
 }
 
-func setInherited(all []int, inherited bool) {
-	flag := map[bool]int{false: unix.FD_CLOEXEC}[inherited]
+func setFlags(all []int, flags int) {
 	for _, fd := range all {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, flag) // It cannot fail for an open descriptor.
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFD, flags) // It cannot fail for an open descriptor.
 	}
 }
 
-// takeOver goes on where the keeper that executed this program was.
-func (k *keeper) takeOver(descriptor string) error {
+// readHandover restores the state of the keeper that has executed this program.
+func (k *keeper) readHandover(descriptor string) error {
 	fd, err := strconv.Atoi(descriptor)
 	if err != nil {
 		return err
@@ -111,15 +112,21 @@ func (k *keeper) takeOver(descriptor string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the handover: %w", err)
 	}
-	setInherited(h.descriptors(), false)
+	setFlags(h.descriptors(), unix.FD_CLOEXEC)
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.daemonPID, k.stopping = h.DaemonPID, h.Stopping
+	k.daemonPID = h.DaemonPID
+	k.Stopping = h.Stopping
 	for _, item := range h.Entries {
 		entry := &held{Entry: item.Entry, calls: item.Calls}
-		entry.Record, entry.Files, k.entries[entry.Key] = item.Record, item.Files, entry
-		if entry.Root.PID != 0 && entry.Exit == nil {
+		entry.Record, entry.Files = item.Record, item.Files
+		k.entries[entry.Key] = entry
+		switch {
+		case !entry.isRunning():
+		case entry.Orphan != nil:
+			k.watchOrphan(entry)
+		default:
 			k.children[entry.Root.PID] = entry
 		}
 		if item.Listener != 0 {

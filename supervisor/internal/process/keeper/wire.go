@@ -26,13 +26,25 @@ type Entry struct {
 	Root    proc.Root `json:"Root,omitzero"`
 	Started time.Time `json:"Started,omitzero"`
 	Exit    *Exit     `json:"Exit,omitempty"`
+	// Orphan is set if the keeper that spawned the process has been killed.
+	Orphan *Orphan `json:"Orphan,omitempty"`
+}
+
+func (e *Entry) isRunning() bool { return e.Root.PID != 0 && e.Exit == nil }
+
+// Orphan identifies a process that the keeper watches, but is not the parent of.
+type Orphan struct {
+	// Birth is the value of proc.Birth for the process.
+	Birth string `json:"Birth"`
 }
 
 // Exit is the end of an entry's process.
 type Exit struct {
 	Time   time.Time          `json:"Time"`
 	Status syscall.WaitStatus `json:"Status"`
-	// Peak is the most resident bytes that it, or a descendant which it waited for, has had. Zero is unknown.
+	// Unknown is set for an orphan whose Status the kernel has not revealed.
+	Unknown bool `json:"Unknown,omitempty"`
+	// Peak is the most resident bytes of the process, or of a descendant that it has waited for. Zero means unknown.
 	Peak int64 `json:"Peak,omitempty"`
 }
 
@@ -42,13 +54,13 @@ type Command struct {
 	Args           []string    `json:"Args"`
 	Env            ipc.Environ `json:"Env"`
 	Dir            string      `json:"Dir"`
-	Handoff        bool        `json:"Handoff"`                  // report its bind() and listen() calls
-	ReportConnects bool        `json:"ReportConnects,omitempty"` // and its connect() calls, until an answer is the last
+	Handoff        bool        `json:"Handoff"`                  // intercept bind() and listen()
+	ReportConnects bool        `json:"ReportConnects,omitempty"` // intercept connect() too, until an answer has Last set
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
 	Activated bool                `json:"Activated"`
 	User      *syscall.Credential `json:"User,omitempty"`
 	Limits    confine.Limits      `json:"Limits,omitzero"`
-	// Expendable has the kernel kill it before gpm when memory runs out.
+	// Expendable has the kernel kill the program before gpm when memory runs out.
 	Expendable bool `json:"Expendable,omitempty"`
 	// Files become the program's descriptors from 1 up, or with HasInput from 0.
 	HasInput bool  `json:"HasInput,omitempty"`
@@ -58,7 +70,7 @@ type Command struct {
 type operation string
 
 const (
-	// The daemon asks these. Each is answered by opReply.
+	// The daemon sends these requests. The keeper answers each with opReply.
 	opPut    operation = "put"
 	opSpawn  operation = "spawn"
 	opSignal operation = "signal"
@@ -68,16 +80,20 @@ const (
 	opQuit   operation = "quit"
 	opUpdate operation = "update"
 	opSettle operation = "settle"
-	// These two are about any descendant of the keeper's. Their replies come with a descriptor.
+	// opShare asks for the lock on the home, and for an opListener about each seccomp listener, present or future.
+	opShare operation = "share"
+	// opInspect and opBorrow are about any descendant of the keeper. Their replies come with a descriptor.
 	opInspect operation = "inspect"
 	opBorrow  operation = "borrow"
 
-	// The keeper says these. A new daemon first gets every opEntry, then opListed.
-	opReply  operation = "reply"
-	opEntry  operation = "entry"
-	opListed operation = "listed"
-	opExit   operation = "exit"
-	opCall   operation = "call"
+	// The keeper sends these messages. A new daemon first gets every opEntry, and then opListed.
+	// A keeper that replaces a killed keeper gets the same list from the daemon.
+	opReply    operation = "reply"
+	opEntry    operation = "entry"
+	opListed   operation = "listed"
+	opExit     operation = "exit"
+	opCall     operation = "call"
+	opListener operation = "listener"
 )
 
 type message struct {
@@ -93,18 +109,22 @@ type message struct {
 	Errno  syscall.Errno  `json:"Errno,omitempty"`
 	// FD is the descriptor to borrow.
 	FD int `json:"FD,omitempty"`
-	// Text is an accept's listener, an update's binary, an inspection's call,
-	// or with opListed, why the last update failed.
+	// Text is the listener's key for opAccept, the binary for opUpdate, the system call in a reply to opInspect,
+	// and for opListed, the reason why the last update failed.
 	Text string `json:"Text,omitempty"`
+	// Intent comes with the opListed that a daemon sends to a new keeper.
+	Intent intent `json:"Intent,omitzero"`
+	// Repeated marks a request that a killed keeper has not answered.
+	Repeated bool `json:"Repeated,omitempty"`
 
 	lostFiles bool // the receiver was out of descriptors
 }
 
-// link carries messages. Each is three lengths (JSON, record, files), the JSON and the record.
+// link carries messages. A frame has three lengths (of the JSON, the record and the files), the JSON and the record.
 type link struct {
 	conn    *net.UnixConn
 	sending sync.Mutex
-	frame   bytes.Buffer // the one that is being sent
+	frame   bytes.Buffer // the frame that is being sent
 }
 
 const headerSize = 12
@@ -146,7 +166,8 @@ func (l *link) send(m *message) error {
 
 func (l *link) clearFrame() {
 	const largestKept = 64 << 10
-	if l.frame.Reset(); l.frame.Cap() > largestKept {
+	l.frame.Reset()
+	if l.frame.Cap() > largestKept {
 		l.frame = bytes.Buffer{}
 	}
 }

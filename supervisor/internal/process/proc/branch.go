@@ -13,9 +13,9 @@ func (p Process) Before(other Process) bool {
 	return p.started < other.started || p.started == other.started && p.PID < other.PID
 }
 
-// Ancestry returns the line of processes that leads to a pid, from a child of the given ancestor.
+// ancestry returns the line of processes that leads to a pid, from a child of the given ancestor.
 // If the process does not descend from that ancestor, the line begins at the first process that can be read.
-func Ancestry(pid, ancestor int) (line []Process) {
+func ancestry(pid, ancestor int) (line []Process) {
 	for pid > 1 && pid != ancestor {
 		p, lives := Find(pid)
 		if !lives {

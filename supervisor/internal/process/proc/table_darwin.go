@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Tagged calls fork. macOS has no subreaper, so there are no orphans to tell apart.
-func Tagged(fork func(variables ...string)) (tag uint64) {
-	fork()
-	return 0
-}
+// NewTag returns no tag. macOS has no subreaper, so there are no orphans to tell apart.
+func NewTag() uint64 { return 0 }
+
+// WithTag only calls fork.
+func WithTag(_ uint64, fork func(variables ...string)) { fork() }
 
 func list() ([]Process, error) {
 	rows, err := unix.SysctlKinfoProcSlice("kern.proc.all")

@@ -120,6 +120,9 @@ func parseStat(line []byte) (Process, error) {
 		case 14, 15:
 			ticks, _ := strconv.ParseUint(string(field), 10, 64)
 			p.ticks += ticks
+		case 20:
+			threads, _ := strconv.Atoi(string(field))
+			p.threaded = threads > 1
 		case 22:
 			p.started, _ = strconv.ParseUint(string(field), 10, 64)
 		case 25:

@@ -15,10 +15,14 @@ var tagLimits = []int{unix.RLIMIT_RSS, unix.RLIMIT_LOCKS}
 
 func isTag(number uint64) bool { return number>>60 == 1 }
 
-// Tagged calls fork so that the new process and all its descendants carry a tag, which it returns.
-// fork must pass the variable on. Calls must not overlap with any other fork.
-func Tagged(fork func(variables ...string)) (tag uint64) {
-	tag = 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
+// NewTag returns a random tag for a new process tree.
+func NewTag() uint64 {
+	return 1<<60 | rand.Uint64N(1<<50)<<10 // Whole kilobytes survive a shell's ulimit.
+}
+
+// WithTag calls fork so that the new process and all its descendants carry the tag.
+// fork must add the variables to the new process's environment. No other fork may overlap the call.
+func WithTag(tag uint64, fork func(variables ...string)) {
 	for _, limit := range tagLimits {
 		var usual unix.Rlimit
 		if unix.Getrlimit(limit, &usual) == nil &&
@@ -27,7 +31,6 @@ func Tagged(fork func(variables ...string)) (tag uint64) {
 		}
 	}
 	fork(TagVariable + "=" + strconv.FormatUint(tag, 10))
-	return tag
 }
 
 var tagPatterns = sync.OnceValue(func() map[string]*regexp.Regexp {
@@ -37,7 +40,7 @@ var tagPatterns = sync.OnceValue(func() map[string]*regexp.Regexp {
 	}
 })
 
-// findTag looks further for a process that has changed the limit which the table shows.
+// findTag returns the process's tag, or 0. If the process has changed RLIMIT_RSS, findTag reads the other two places.
 func (p Process) findTag() uint64 {
 	if isTag(p.tag) {
 		return p.tag

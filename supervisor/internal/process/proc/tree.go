@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/actor"
 )
 
-// TagVariable carries the tag of a tree; see Tagged.
+// TagVariable carries the tag of a tree; see WithTag.
 const TagVariable = "GPM_TAG"
 
 // Process is a row of the process table.
@@ -17,12 +17,13 @@ type Process struct {
 	Name        string
 	Zombie      bool
 
-	family  int    // the session, or the process group where sessions are not listed
-	tag     uint64 // see Tagged
-	busy    bool
-	forked  bool
-	started uint64 // in ticks since the boot
-	ticks   uint64 // of processor time
+	family   int    // the session, or the process group where sessions are not listed
+	tag      uint64 // see WithTag
+	busy     bool
+	forked   bool
+	threaded bool   // the process has more than one thread
+	started  uint64 // in ticks since the boot
+	ticks    uint64 // of processor time
 }
 
 // Root identifies a process tree, also after its first process has gone.
@@ -36,13 +37,14 @@ type Table struct {
 	children map[int][]Process
 	families map[int][]Process
 	tagged   map[uint64][]Process
+	orphans  orphans
 }
 
-// Tree returns the root's process, if it is still there, and all that came from it.
+// Tree returns the root's process, if that process still exists, and all its descendants.
 func (t *Table) Tree(root Root) []Process {
 	var tree []Process
 	seen := map[int]bool{}
-	queue := slices.Concat(t.families[root.PID], t.tagged[root.Tag])
+	queue := slices.Concat(t.families[root.PID], t.tagged[root.Tag], t.orphans.withTag(root.Tag))
 	for ; len(queue) > 0; queue = queue[1:] {
 		if p := queue[0]; !seen[p.PID] {
 			seen[p.PID] = true
@@ -50,16 +52,22 @@ func (t *Table) Tree(root Root) []Process {
 			queue = append(queue, t.children[p.PID]...)
 		}
 	}
+	if t.orphans.tags[root.Tag] {
+		// The parent of an orphan may never reap it, as when a container's first process is no init.
+		return slices.DeleteFunc(tree, func(p Process) bool { return p.Zombie && !p.threaded && !seen[p.Parent] })
+	}
 	return tree
 }
 
-// Children returns those of a process.
+// Children returns the children of a process.
 func (t *Table) Children(pid int) []Process { return t.children[pid] }
 
 // Scanner reads the process table. Callers that ask at once share one reading.
 type Scanner struct {
-	// Keeper is the subreaper, to which every orphan of an instance falls. It is 0 if that has gone.
+	// Keeper is the subreaper, to which every orphan of an instance falls. It is 0 if the keeper has gone.
 	Keeper int
+	// OrphanedTags are the tags of the trees that a killed keeper has left. Those trees do not descend from Keeper.
+	OrphanedTags map[uint64]bool
 
 	readings actor.Shared[*Table]
 }
@@ -81,11 +89,11 @@ func (s *Scanner) read() (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{map[int][]Process{}, map[int][]Process{}, map[uint64][]Process{}}
+	t := &Table{children: map[int][]Process{}, families: map[int][]Process{}, tagged: map[uint64][]Process{}}
 	for _, p := range processes {
 		t.children[p.Parent] = append(t.children[p.Parent], p)
 		t.families[p.family] = append(t.families[p.family], p)
-		// The keeper wears a tag itself while it forks, so only its children's count.
+		// The keeper itself carries a tag while it forks, so only the tags of its children count.
 		if p.Parent != s.Keeper && s.Keeper != 0 || p.PID == os.Getpid() {
 			continue
 		}
@@ -93,5 +101,6 @@ func (s *Scanner) read() (*Table, error) {
 			t.tagged[tag] = append(t.tagged[tag], p)
 		}
 	}
+	t.orphans = s.orphansIn(t)
 	return t, nil
 }

@@ -1,17 +1,16 @@
-// Package mailbox is a queue whose senders never wait.
-package mailbox
+package actor
 
 import "sync"
 
-// Mailbox holds items for one receiver. The zero value is one whose Arrived is never ready.
+// Mailbox is a queue for one receiver, whose senders never wait. In the zero value, Arrived is never ready.
 type Mailbox[T any] struct {
 	mu      sync.Mutex
 	items   []T
 	arrived chan struct{}
 }
 
-// New returns an empty mailbox.
-func New[T any]() *Mailbox[T] { return &Mailbox[T]{arrived: make(chan struct{}, 1)} }
+// NewMailbox returns an empty mailbox.
+func NewMailbox[T any]() *Mailbox[T] { return &Mailbox[T]{arrived: make(chan struct{}, 1)} }
 
 // Post adds an item.
 func (m *Mailbox[T]) Post(item T) {
@@ -27,7 +26,7 @@ func (m *Mailbox[T]) Post(item T) {
 // Arrived is ready when there may be something to take.
 func (m *Mailbox[T]) Arrived() <-chan struct{} { return m.arrived }
 
-// Take empties the mailbox.
+// Take removes and returns all items.
 func (m *Mailbox[T]) Take() []T {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -36,8 +35,8 @@ func (m *Mailbox[T]) Take() []T {
 	return items
 }
 
-// Empty reports whether there is nothing to take.
-func (m *Mailbox[T]) Empty() bool {
+// isEmpty reports whether there is nothing to take.
+func (m *Mailbox[T]) isEmpty() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return len(m.items) == 0

@@ -1,5 +1,0 @@
-package daemon
-
-import "syscall"
-
-func endWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }

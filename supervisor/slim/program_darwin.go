@@ -1,3 +1,0 @@
-package slim
-
-func unmapProgram() {}
