@@ -18,7 +18,7 @@ def serve(channel: socket.socket) -> None:
     send({"type": "gpm:subscribe"})
     send("ready")
     for line in channel.makefile("rb"):
-        if not line.endswith(b"\n"):  # The daemon ended in the middle of it.
+        if not line.endswith(b"\n"):  # The daemon ended in the middle of this line.
             return
         match json.loads(line):
             case {"type": "config", "data": data}:

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts that run gpm: a fresh build and a home of their own, both gone at exit.
+# Sourced by the scripts that run gpm. It gives each a fresh build and a gpm home, and removes both at exit.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD

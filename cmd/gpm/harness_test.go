@@ -29,16 +29,16 @@ import (
 
 type object = map[string]any
 
-// patience bounds every wait. No test depends on how long anything takes.
+// patience is the timeout of every wait. It is long on purpose: no test may depend on how fast anything is.
 const patience = 90 * time.Second
 
-// bin holds gpm, loadcheck and the test servers, where any user can run them.
+// bin is the folder of gpm, loadcheck and the test servers. Any user can run them there.
 var bin string
 
-// lean is gpm without the race detector, which makes a command take several times as long.
+// lean is the path in bin of a gpm without the race detector. The detector makes a command several times as slow.
 const lean = "lean/gpm"
 
-// Load that has no limit takes all the processors, and starves the commands of every test.
+// loadRate limits the load, as unlimited load would take every CPU and starve the commands of all other tests.
 var loadRate = flag.Int("rate", 200, "requests a second under which commands run; 0 for no limit")
 
 func TestMain(m *testing.M) {
@@ -66,12 +66,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// box is a home, a working directory and a user for one test.
+// box is the sandbox of one test: a gpm home, a working directory with the test data, and a user.
 type box struct {
 	*testing.T
 	root, home, dir string
 	env             []string
-	binary          string // of gpm
+	binary          string // which gpm in bin to run
 	user            *syscall.Credential
 }
 
@@ -91,7 +91,7 @@ func newBox(t *testing.T) *box {
 	return b
 }
 
-// withoutRace is for a case that takes gpm along the paths of another, which has the race detector.
+// withoutRace uses the gpm without the race detector. It is for a test whose code paths another test covers with it.
 func (b *box) withoutRace() {
 	b.binary = lean
 	b.setPath(os.Getenv("PATH"))
@@ -101,7 +101,7 @@ func (b *box) setPath(rest string) {
 	b.env = append(b.env, "PATH="+filepath.Dir(filepath.Join(bin, b.binary))+":"+bin+":"+rest)
 }
 
-// asOrdinaryUser changes nothing if the tests run as one already.
+// asOrdinaryUser makes the test's commands run as nobody. It does nothing if the tests do not run as root.
 func (b *box) asOrdinaryUser() {
 	const nobody = 65534
 	if os.Geteuid() == 0 {
@@ -132,7 +132,7 @@ func (b *box) cleanUp() {
 	os.RemoveAll(b.root)
 }
 
-// processes lists all that this test has started, and that still runs.
+// processes lists the processes that this test has started and that still run.
 func (b *box) processes() (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -148,7 +148,7 @@ func procFile(pid int, name string) string {
 	return string(data)
 }
 
-// alive is not misled by a pid that another test has taken over.
+// alive reports whether a pid is a running process of this test. It checks the environment, as pids are reused.
 func (b *box) alive(pid int) bool {
 	env := procFile(pid, "environ")
 	return strings.Contains(env, "GPM_TEST_BOX="+b.root+"\x00") || strings.Contains(env, "GPM_HOME="+b.home+"\x00")
@@ -161,7 +161,7 @@ func (b *box) must(err error) {
 	}
 }
 
-// need finds an outside program. Without it a test skips, except in CI.
+// need returns the path of an outside program. If the program is missing, the test is skipped, or fails in CI.
 func need(t *testing.T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
@@ -172,6 +172,7 @@ func need(t *testing.T, program string) string {
 	return path
 }
 
+// without skips the test if something that it needs is missing. In CI, it fails the test instead.
 func without(t *testing.T, missing error) {
 	t.Helper()
 	if missing != nil && os.Getenv("CI") != "" {
@@ -181,7 +182,7 @@ func without(t *testing.T, missing error) {
 	}
 }
 
-// withEachNode runs a test with the node on PATH, and with that in each folder of $GPM_TEST_NODE_PATH.
+// withEachNode runs a test with the node on PATH, and again with the node in each folder of $GPM_TEST_NODE_PATH.
 func withEachNode(t *testing.T, test func(*box)) {
 	t.Parallel()
 	folders := append([]string{filepath.Dir(need(t, "node"))}, filepath.SplitList(os.Getenv("GPM_TEST_NODE_PATH"))...)
@@ -241,13 +242,13 @@ func (b *box) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// binaryFor spares the race detector a command that only calls a running daemon.
-// One that may start a daemon, or that goes by its own binary, keeps it.
+// binaryFor chooses the gpm for a command. A command that only calls a running daemon needs no race detector.
+// A command that may start a daemon, or that uses the path of its own binary, gets the test's binary.
 func (b *box) binaryFor(args []string) string {
-	goesByItself := func(arg string) bool {
+	usesOwnPath := func(arg string) bool {
 		return slices.Contains([]string{"update", "deepUpdate", "startup", "doctor", "report", "runtime"}, arg)
 	}
-	if _, err := os.Stat(filepath.Join(b.home, ipc.SocketName)); err != nil || slices.ContainsFunc(args, goesByItself) {
+	if _, err := os.Stat(filepath.Join(b.home, ipc.SocketName)); err != nil || slices.ContainsFunc(args, usesOwnPath) {
 		return b.binary
 	}
 	return lean
@@ -289,7 +290,7 @@ func (b *box) refused(args ...string) string {
 	return o.err
 }
 
-// background starts a command. What it returns waits for its end.
+// background starts a gpm command, and returns a function that waits for its outcome.
 func (b *box) background(args ...string) func() outcome {
 	ended := make(chan outcome, 1)
 	cmd := b.command("gpm", args...)
@@ -297,7 +298,7 @@ func (b *box) background(args ...string) func() outcome {
 	return func() outcome { return <-ended }
 }
 
-// piped runs a command with input.
+// piped runs a gpm command with a text as its standard input.
 func (b *box) piped(input string, args ...string) outcome {
 	cmd := b.command(filepath.Join(bin, b.binary), args...)
 	cmd.Stdin = strings.NewReader(input)
@@ -350,6 +351,7 @@ func (b *box) killDaemon() {
 	b.until("another daemon answers", func() bool { return report[ipc.Info](b, "ping").DaemonPID != pid })
 }
 
+// report runs a gpm command with --json, and decodes its output.
 func report[T any](b *box, args ...string) (parsed T) {
 	b.Helper()
 	o := b.try(append([]string{"--json"}, args...)...)
@@ -374,13 +376,16 @@ func (b *box) logs(targets ...string) string {
 	return b.succeeds(lean, append([]string{"logs", "--nostream", "--lines", "10000"}, targets...)...)
 }
 
+// until waits for a condition, and fails the test after patience.
 func (b *box) until(what string, holds func() bool) {
 	b.Helper()
-	pause := func(waited time.Duration) { time.Sleep(min(20*time.Millisecond+waited/8, 250*time.Millisecond)) }
-	for began := time.Now(); !holds(); pause(time.Since(began)) {
-		if time.Since(began) > patience {
+	began := time.Now()
+	for !holds() {
+		waited := time.Since(began)
+		if waited > patience {
 			b.Fatalf("it never happened that %s", what)
 		}
+		time.Sleep(min(20*time.Millisecond+waited/8, 250*time.Millisecond))
 	}
 }
 
@@ -401,7 +406,8 @@ func (b *box) online(app string, count int) []ipc.Instance {
 	return b.settles(app, slices.Repeat([]ipc.Status{ipc.Online}, count)...)
 }
 
-// listening waits for the ports of a first start, which may have become ready by time.
+// listening waits until every instance listens on this many ports.
+// A first start may return earlier, as an instance also becomes ready by staying up for min_uptime.
 func (b *box) listening(ports int) {
 	b.Helper()
 	b.until("every instance listens", func() bool {
@@ -416,6 +422,7 @@ func (b *box) logged(text string) {
 	b.until("the log has "+text, func() bool { return strings.Contains(b.logs(), text) })
 }
 
+// has checks that a text contains each of the parts.
 func (b *box) has(text string, parts ...string) {
 	b.Helper()
 	for _, part := range parts {
@@ -434,6 +441,7 @@ func (b *box) lacks(text string, parts ...string) {
 	}
 }
 
+// same checks that two values print the same.
 func (b *box) same(got, want any) {
 	b.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -445,7 +453,7 @@ var lastPort atomic.Int32
 
 func init() { lastPort.Store(10000 + rand.Int32N(15000)) }
 
-// freePort is below the range from which clients get theirs.
+// freePort returns an unused port below the ephemeral range, so that no client's connection takes it meanwhile.
 func freePort() string {
 	for {
 		port := strconv.Itoa(int(lastPort.Add(1)))
@@ -456,6 +464,7 @@ func freePort() string {
 	}
 }
 
+// refuses reports whether a connection to a loopback port is refused.
 func refuses(port string) bool {
 	conn, err := net.DialTimeout("tcp", "127.0.0.1:"+port, time.Second)
 	if err == nil {
@@ -483,6 +492,7 @@ func (b *box) get(port, path string) string {
 	return body
 }
 
+// tally is loadcheck's report.
 type tally struct {
 	OK, Failed  int
 	Errors      map[string]int
@@ -496,12 +506,14 @@ func (b *box) load(port, command string, flags ...string) (t tally) {
 	b.Helper()
 	usual := []string{"-addr", "127.0.0.1:" + port, "-c", "64", "-rate", strconv.Itoa(*loadRate), "-timeout", "60s"}
 	o := finish(b.command("loadcheck", slices.Concat(usual, []string{"-during", command}, flags)...))
-	if t.output = o.err; json.Unmarshal([]byte(o.out), &t) != nil {
+	t.output = o.err
+	if json.Unmarshal([]byte(o.out), &t) != nil {
 		b.Fatalf("loadcheck: %s", o)
 	}
 	return t
 }
 
+// lossless checks that a load lost no request, and that its command exited with the given code.
 func (b *box) lossless(t tally, exit int) {
 	b.Helper()
 	if t.Failed > 0 || t.OK == 0 || t.CommandExit != exit {
@@ -509,11 +521,12 @@ func (b *box) lossless(t tally, exit int) {
 	}
 }
 
+// times returns a shell line that runs a command n times, and stops at the first failure.
 func times(n int, command string) string {
 	return strings.Join(slices.Repeat([]string{command}, n), " && ")
 }
 
-// field returns the word that follows a label.
+// field returns the rest of the line after a label.
 func field(text, label string) string {
 	_, rest, _ := strings.Cut(text, label)
 	word, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")

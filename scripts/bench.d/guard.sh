@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
 # What a bad release costs, and what counting requests costs.
 
-# shipped overwrites a running server with one that has a flaw, reloads, and prints the failed requests over 11 s.
-# gpm gets the flags that follow, and PM2 has none such.
+# shipped overwrites a running server with a faulty one, reloads, and prints how many requests fail within 11 s.
+# Further arguments are flags for gpm. PM2 has no such flags.
 shipped() {
   local manager=$1 flaw=$2 way=$3 guard=$4 start=() method=POST
   if [ "$manager" = pm2 ]; then guard=''; else start=("$way" "$port"); fi
@@ -16,7 +16,7 @@ shipped() {
   "$manager" -s delete web >/dev/null
 }
 
-# counting prints the keep-alive rate of a Node server that counts its requests, as a part of its rate without.
+# counting prints a Node server's keep-alive rate with request counting, as a fraction of its rate without.
 counting() {
   node "$root/scripts/bench.d/counting.js" "$port" &
   await_answer

@@ -3,7 +3,7 @@
 
 peak_mb() { awk '/VmHWM/ { printf "%.1f\n", $2 / 1024 }' "/proc/$1/status"; }
 
-# logged times a writer from its first line until its last is in the file.
+# logged prints the time from a writer's first line until its last line is in the log file.
 logged() {
   local manager=$1 began file=$GPM_HOME/logs/writer.log flags=()
   if [ "$manager" = pm2 ]; then file=$PM2_HOME/logs/writer-out.log flags=(--time); else flags=(--no-wait); fi

@@ -8,7 +8,7 @@ posted_config() {
     -d "{\"target\": \"worker\", \"set\": {\"factor\": 1$RANDOM}}" | awk '{ printf "%.1f\n", $1 * 1000 }'
 }
 
-# mapped kills one worker when half of the results are out.
+# mapped times `gpm map`, and kills one worker when half of the results are out.
 mapped() {
   local began victim
   victim=$(gpm pid worker | sed -n 1p)

@@ -1,12 +1,12 @@
 # shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
 # What the manager itself costs: time, memory and CPU.
 
-# await_sleepers returns when the manager's processes have so many children besides each other.
+# await_sleepers waits until the manager's processes have the given number of children, not counting each other.
 await_sleepers() {
   local count=$1 parent=${*: -1} found=0 pids thread span
   printf -v span 0.%03d $((2 + count / 25))
   until ((found >= count + $# - 2)); do
-    pause "$span" # Listing many children costs the kernel much.
+    pause "$span" # Listing many children is slow in the kernel.
     found=0
     for thread in "/proc/$parent/task/"*; do
       read -ra pids <"$thread/children" || true
@@ -20,7 +20,7 @@ cold() {
   if [ "$1" = pm2 ]; then took pm2 -s start "$(command -v sleep)" -- 1000; else took gpm -s start sleep --no-wait -- 1000; fi
 }
 
-# many declares so many apps that sleep, in fork mode.
+# many declares the given number of apps that run `sleep`, in fork mode.
 many() { node -p "JSON.stringify(Array.from({ length: $1 }, (_, i) => ({ name: 'a' + i, script: '$(command -v sleep)', args: '1000' })))" >many.json; }
 
 # new_home ends a manager, and gives it an empty home in another part of the disk. Without a journal, ext4 steps
@@ -35,7 +35,7 @@ new_home() {
   if [ "$1" = pm2 ]; then touch "$home/touch"; fi
 }
 
-# started times a running manager from the command until every process exists, and leaves them running.
+# started prints the time from a start command until every process exists. The processes stay running.
 started() {
   local manager=$1 began pids flags=()
   new_home "$manager"
@@ -50,8 +50,9 @@ started() {
 
 listed() { took "$1" ls; }
 
-# pss is taken so many seconds after the command that finds gpm's processes, which maps more of its binary for a while.
-# A third argument names a part of it.
+# pss prints a manager's proportional set size.
+# It first waits the given seconds, because the command that finds gpm's processes maps more of the binary for a while.
+# A third argument selects one part of the figure.
 pss() {
   local pid pids
   pids=$(manager_pids "$1")
@@ -62,7 +63,7 @@ pss() {
 # shellcheck disable=SC2046 # The pids are words.
 idle() { idle_cpu $(manager_pids "$1"); }
 
-# adopted times a killed daemon's successor until it has listed the apps.
+# adopted kills the daemon, and prints the time until the next daemon has listed the apps.
 adopted() {
   local began victim
   sleep 2
@@ -127,7 +128,7 @@ extra() {
   "$1" -s delete web >/dev/null
 }
 
-# replaced prints the median gap between one run's last act and the next one's first.
+# replaced prints the median time from the exit of one process to the start of its replacement.
 replaced() {
   # shellcheck disable=SC2016 # The script expands them.
   echo 'echo "${EPOCHREALTIME/./}" >>gaps; read -rt 1.1 <>go; echo -n "${EPOCHREALTIME/./} " >>gaps; exit 1' >brief.sh

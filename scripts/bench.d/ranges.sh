@@ -8,12 +8,13 @@ by_hand() { "$@" >/dev/null & }
 own_start() { port=$((port + 1)) answered v1 by_hand "$@" $((port + 1)) && kill $! && { wait $! || true; }; }
 woken() { sleep 0.1 && answered v1 true; }
 
-# waking takes a title, and the server's command line less its port. Those that follow "--" are gpm's arguments for it.
+# waking measures the wake of a sleeping app. It takes a title, and the server's command line without the port.
+# Arguments after "--" go to gpm.
 waking() {
   local title=$1 own=()
   while shift && [ "$1" != -- ]; do own+=("$1"); done
   gpm -s start -i 0..1 --scale-down-after 10ms "${@:2}"
-  for _ in {1..15}; do # They take turns, so that a slow spell of the machine's falls on both.
+  for _ in {1..15}; do # The two take turns, so that a slow spell affects both.
     await_count sleeping 1 && sleep 0.2
     echo "$(own_start "${own[@]}") $(woken)"
   done >turns

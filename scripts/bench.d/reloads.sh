@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
 # Requests that are lost when code is reloaded, or crashes.
 
-# lost runs a server as each manager best can. PM2 has no way to share a port among programs that are not Node.
+# lost counts the requests that a server loses, with the best setup that each manager has.
+# PM2 cannot share a port among programs that are not Node.
 lost() {
   local manager=$1 server=$2 flags=(-i 4 -- "$port")
   shift 2
@@ -15,7 +16,7 @@ lost() {
   await_answer
   { loadcheck -addr "127.0.0.1:$port" -c 64 "$@" -during "for _ in 1 2 3 4 5; do $manager -s reload web; sleep 0.5; done" 2>/dev/null || true; } | figure failed
   "$manager" -s delete web >/dev/null
-  if [ "$manager" = pm2 ]; then afresh pm2; fi # Its daemon may keep the port of a deleted cluster.
+  if [ "$manager" = pm2 ]; then afresh pm2; fi # PM2's daemon may keep the port of a deleted cluster.
 }
 
 reloads() {
@@ -27,7 +28,7 @@ reloads() {
   done
 }
 
-# cannon prints the answers, the errors, and the connections refused among those.
+# cannon prints autocannon's counts: answers, errors, and how many of the errors are refused connections.
 cannon() {
   "$1" -s start flaky.js -i max --name web -- "$port" >/dev/null || true
   await_answer

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # scripts/bench sources this, and sets $port, $root and $work.
 # Throughput and balance.
 
-# loaded prints what a filter makes of loadcheck's report on 4 instances of plain.js.
+# loaded puts load on 4 instances of plain.js, and prints loadcheck's report through a filter.
 loaded() {
   local manager=$1 filter=$2
   shift 2
@@ -24,7 +24,7 @@ proxied() {
   gpm -s delete web
 }
 
-# through has direct serving in the place of PM2.
+# through compares with a server that is reached directly, in place of PM2.
 through() {
   local way=$1
   shift

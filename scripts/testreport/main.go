@@ -22,7 +22,7 @@ type event struct {
 	Elapsed                       float64
 }
 
-// result is that of a test, or without a name, of what its package does outside any test.
+// result is the outcome of one test. A result without a name holds what a package prints outside its tests.
 type result struct {
 	pkg, name string
 	action    string // the last one, other than output
@@ -62,7 +62,8 @@ func (r *report) take(e event) {
 	case e.Package == "":
 		r.builds[e.ImportPath] += e.Output
 	case e.Action == "output":
-		if output := &r.resultOf(e).output; !isFraming(e.Output) {
+		output := &r.resultOf(e).output
+		if !isFraming(e.Output) {
 			output.WriteString(e.Output)
 		}
 	case e.Test == "" && slices.Contains([]string{"pass", "fail", "skip"}, e.Action):
@@ -84,21 +85,22 @@ func (r *report) resultOf(e event) *result {
 	return added
 }
 
-// isFraming finds the lines of go test's own that the report says in its own way.
+// isFraming reports whether a line is one of go test's own status lines, which the report replaces.
 func isFraming(line string) bool {
 	starts := []string{"=== ", "--- PASS", "--- FAIL", "--- SKIP", "FAIL\n", "FAIL\t", "PASS\n"}
 	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(line, start) })
 }
 
-// end settles a package's results. A panic or a timeout leaves tests without a verdict.
+// end records a package's final results. After a panic or a timeout, some tests have no result.
 func (r *report) end(e event) {
 	own := r.resultOf(e)
 	own.output.WriteString(r.builds[e.FailedBuild])
 	var results []*result
 	for _, test := range r.open[e.Package] {
-		if test == own || test.action == "pause" && test.output.Len() == 0 { // It was still waiting for its turn.
+		if test == own || test.action == "pause" && test.output.Len() == 0 { // A paused test never got its turn.
 			continue
-		} else if !slices.Contains([]string{"pass", "fail", "skip"}, test.action) {
+		}
+		if !slices.Contains([]string{"pass", "fail", "skip"}, test.action) {
 			test.action = e.Action
 			test.output.WriteString("    it did not finish\n")
 		}
@@ -106,9 +108,10 @@ func (r *report) end(e event) {
 	}
 	delete(r.open, e.Package)
 	if e.Action == "fail" && (own.output.Len() > 0 || count(results, "fail") == 0) {
-		own.action, results = "fail", append(results, own)
+		own.action = "fail"
+		results = append(results, own)
 	}
-	if e.Action != "skip" { // It has no test files.
+	if e.Action != "skip" { // A skipped package has no test files.
 		verdict := map[string]string{"pass": "ok", "fail": "FAIL"}[e.Action]
 		fmt.Fprintf(r.out, "%-4s  %-36s %6.1fs  %s\n", verdict, e.Package, e.Elapsed, counts(results))
 	}

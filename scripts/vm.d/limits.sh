@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154,SC2016 # lib/checks.sh sets $unit, and other shells expand what is quoted.
 # Limits in a delegated cgroup: under both units, in a scope and in a cgroup namespace. And none outside those.
 
-# The hog's child takes 100M on a word. The hog itself would outlive that.
+# The hog's child allocates 100M on request. The hog itself would survive the kill of its child.
 hog='sleep 6000 & until [ -e grow ]; do sleep 0.5; done; rm grow; head -c 100M /dev/zero | tail; wait'
-# The stray leaves the session and its parent, and sheds the tag in the limits and the variables.
+# The stray leaves its session and its parent, and removes gpm's tag from its limits and its variables.
 stray='(setsid env -i bash -c "ulimit -m unlimited -x unlimited; trap \"\" INT; exec sleep 7000" &); exec sleep 6000'
 
 main() {
@@ -18,7 +18,7 @@ main() {
   machine_runs_out
   without_the_unit
 
-  gpm startup --user >/dev/null 2>&1 || true # It warns that the user does not linger.
+  gpm startup --user >/dev/null 2>&1 || true # The command warns that the user does not linger.
   systemctl --user start "$unit"
   under "user's unit" systemctl --user
   quietly gpm unstartup --user
@@ -29,19 +29,19 @@ main() {
   as_root
 }
 
-# field APP FILTER is of the app's first instance.
+# field APP FILTER prints a field of the app's first instance.
 field() { gpm ls "$1" --json | jq -r ".[0] | $2"; }
 
 daemon_pid() { gpm ping --json | jq .daemon_pid; }
 
 cgroup_of() { echo "/sys/fs/cgroup$(cut -d: -f3 "/proc/$1/cgroup")"; }
 
-# cgroups_are COUNT counts those of instances.
+# cgroups_are COUNT succeeds if that many instances have a cgroup.
 cgroups_are() { says "^$1$" eval 'find /sys/fs/cgroup -type d -name "gpm-*-process-*" | wc -l'; }
 
 ticks() { awk '{ print $14 + $15 }' "/proc/$1/stat"; }
 
-# gets PID LEAST MOST holds if the process has that percentage of a core.
+# gets PID LEAST MOST succeeds if the process uses between those percentages of a core.
 gets() {
   local before began=${EPOCHREALTIME/./} share
   before=$(ticks "$1") && sleep 5
@@ -145,7 +145,7 @@ in_scopes() {
   quietly gpm delete all && quietly gpm kill
 }
 
-# So it is before systemd 252.
+# systemd before 252 behaves this way.
 without_cpu() {
   local override=/run/systemd/system/user-$UID.slice.d
   sudo systemctl stop user-$UID.slice

@@ -8,9 +8,9 @@ import (
 	"gpm/ipc"
 )
 
-// The methods here mask the API's types. None changes a list or a value that its argument shares with others.
+// The methods here mask the API's types. They copy each list before they change it, as the argument may share the list.
 
-// Event leaves the data of a child's message as it is, since programs read that.
+// Event masks an event's texts. It leaves the data of a child's message unchanged, since programs read that data.
 func (m *Masker) Event(e ipc.Event) ipc.Event {
 	e.Message, e.Error, e.Output = m.Mask(e.Message), m.Mask(e.Error), m.Lines(e.Output)
 	return e
@@ -19,7 +19,8 @@ func (m *Masker) Event(e ipc.Event) ipc.Event {
 // Failure returns a masked copy.
 func (m *Masker) Failure(failure *ipc.Error) *ipc.Error {
 	masked := *failure
-	masked.Message, masked.Output = m.Mask(failure.Message), m.Lines(failure.Output)
+	masked.Message = m.Mask(failure.Message)
+	masked.Output = m.Lines(failure.Output)
 	return &masked
 }
 
@@ -29,7 +30,7 @@ func (m *Masker) Crashes(c ipc.Crashes) ipc.Crashes {
 	return c
 }
 
-// Story masks each of the crashes.
+// Story masks each group of crashes in a story.
 func (m *Masker) Story(story ipc.Story) ipc.Story {
 	story.Crashes = slices.Clone(story.Crashes)
 	for i, crashes := range story.Crashes {
@@ -40,7 +41,9 @@ func (m *Masker) Story(story ipc.Story) ipc.Story {
 
 // Troubles masks what has gone wrong with an app: its history, exits and warnings.
 func (m *Masker) Troubles(app *ipc.App) {
-	app.History, app.Exits, app.Warnings = slices.Clone(app.History), slices.Clone(app.Exits), m.Each(app.Warnings)
+	app.History = slices.Clone(app.History)
+	app.Exits = slices.Clone(app.Exits)
+	app.Warnings = m.Each(app.Warnings)
 	for i := range app.History {
 		attempt := &app.History[i]
 		attempt.Error, attempt.Output = m.Mask(attempt.Error), m.Mask(attempt.Output)
@@ -53,7 +56,9 @@ func (m *Masker) Troubles(app *ipc.App) {
 // CommandLines masks an app's arguments and hooks.
 func (m *Masker) CommandLines(app *ipc.App) {
 	spec := &app.Spec
-	app.Command, spec.Args, spec.InterpreterArgs = m.Each(app.Command), m.Each(spec.Args), m.Each(spec.InterpreterArgs)
+	app.Command = m.Each(app.Command)
+	spec.Args = m.Each(spec.Args)
+	spec.InterpreterArgs = m.Each(spec.InterpreterArgs)
 	lines := []*string{&spec.Build, &spec.OnEvent, &spec.HealthCheck, (*string)(&spec.CanaryCheck)}
 	// The path of a script stays as it is, because `gpm start FILE` sends it back.
 	isFile := path.Base(app.Script) == path.Base(spec.Script) && !slices.Contains(app.Command, "-c")

@@ -10,8 +10,8 @@ import (
 // An unescaper reads the escape at the start of a text. Its length is 0 if there is none.
 type unescaper func(text string) (plain string, length int)
 
-// escaped finds the known secrets that a URL, JSON or a quoted string has escaped.
-// Each language escapes other characters, so the text is unescaped, and no secret is escaped.
+// escaped finds the known secrets that appear in escaped form, as in a URL, JSON or a quoted string.
+// It unescapes the text and searches that, because every language escapes a different set of characters.
 func (m *Masker) escaped(text string) (found []span) {
 	const deepest = 2 // as in JSON within JSON
 	if strings.Contains(text, "%") {
@@ -29,10 +29,12 @@ func (m *Masker) unescaped(text string, unescape unescaper, depth int) []span {
 	for at := 0; at < len(text); {
 		piece, length := unescape(text[at:])
 		if length == 0 {
-			piece, length = text[at:at+1], 1
+			piece = text[at : at+1]
+			length = 1
 		}
 		for _, c := range []byte(piece) {
-			plain, origins = append(plain, c), append(origins, at)
+			plain = append(plain, c)
+			origins = append(origins, at)
 		}
 		at += length
 	}
@@ -45,7 +47,8 @@ func (m *Masker) unescaped(text string, unescape unescaper, depth int) []span {
 		found = append(found, m.unescaped(string(plain), unescape, depth-1)...)
 	}
 	for i, s := range found {
-		found[i].from, found[i].to = origins[s.from], origins[s.to]
+		found[i].from = origins[s.from]
+		found[i].to = origins[s.to]
 	}
 	return found
 }
@@ -87,6 +90,6 @@ func codeUnit(text string) rune {
 	if len(text) < 6 || !strings.HasPrefix(text, `\u`) {
 		return 0
 	}
-	unit, _ := strconv.ParseUint(text[2:6], 16, 16) // It is 0 after an error.
+	unit, _ := strconv.ParseUint(text[2:6], 16, 16) // ParseUint returns 0 for bad digits.
 	return rune(unit)
 }

@@ -5,24 +5,25 @@ import (
 	"strings"
 )
 
-// span is the place of a secret in a text. It never holds a newline.
+// span is the position of a secret in a text. A span never contains a newline.
 type span struct {
 	from, to int
 	name     string
 }
 
-// What ends a word in output. In the value of a variable, a quote may be part of a password.
+// The characters that end a word. In output, a quote ends a word; in a variable's value, it may be part of a password.
 const (
 	spaces    = " \t\r\n"
 	wordStops = spaces + "\"'`<>"
 )
 
-// byForm finds the secrets that show by their form alone, whether or not a variable has them.
+// byForm finds the secrets that are recognizable by their form, even if no variable holds them.
 func byForm(text, stops string) []span {
 	return slices.Concat(inURLs(text, stops), inPairs(text), afterPrefixes(text), inPrivateKeys(text))
 }
 
-// inURLs does not use net/url, as the URL that an error quotes is often one that does not parse.
+// inURLs finds the passwords and tokens in URLs.
+// It does not use net/url, as a URL in an error message is often malformed.
 func inURLs(text, stops string) (found []span) {
 	const mark, shortestToken = "://", 12
 	parts := strings.Split(text, mark)
@@ -58,7 +59,7 @@ func endOfUser(word string) int {
 	return first + strings.LastIndexByte(before(word[first:], "/?,"), '@')
 }
 
-// isPlaceholder holds for a reference to a variable, and for what has been masked.
+// isPlaceholder reports whether a value is a reference to a variable, or is masked already.
 func isPlaceholder(value string) bool {
 	name, isVariable := strings.CutPrefix(value, "$")
 	isInVariable := func(c byte) bool { return isUpper(c) || isDigit(c) || c == '_' }
@@ -90,7 +91,7 @@ func inPairs(text string) (found []span) {
 		inQuery := start > 0 && (text[start-1] == '?' || text[start-1] == '&')
 		isSetting := inQuery || name[0] == '-' || name == strings.ToUpper(name)
 		from, value := valueAfter(text, i, inQuery)
-		// The rest may be a line of code in a trace, such as sorted(rows, key=len).
+		// A pair that is not a setting may be code in a trace, such as sorted(rows, key=len).
 		isCode := !isSetting && (name == "key" || name == "keys" || name == value || strings.ContainsAny(value, "()"))
 		if !isCode && len(value) >= shortestSecret && hint.isSecret(value) && !isPlaceholder(value) {
 			found = append(found, span{from, from + len(value), strings.TrimLeft(name, "-")})
@@ -102,7 +103,7 @@ func inPairs(text string) (found []span) {
 	return found
 }
 
-// valueAfter reads what follows the sign at that place. After a colon, a word without quotes must look random.
+// valueAfter returns the value after the = or : at index sign. After a colon, an unquoted word must look random.
 func valueAfter(text string, sign int, inQuery bool) (from int, value string) {
 	const shortestToken = 12
 	rest := text[sign+1:]
@@ -122,7 +123,7 @@ func valueAfter(text string, sign int, inQuery bool) (from int, value string) {
 	return len(text) - len(rest), value
 }
 
-// These begin the tokens of well-known services, a JSON web token, or the credentials in an HTTP header.
+// prefixes begin the tokens of well-known services, a JSON web token, or the credentials in an HTTP header.
 // A prefix that ends in a space or a slash is not part of the secret.
 var prefixes = []string{
 	"ghp_", "gho_", "ghs_", "ghu_", "ghr_", "github_pat_", "glpat-", "npm_", "xoxb-", "xoxp-", "xapp-", "sk_live_",
@@ -134,7 +135,8 @@ func afterPrefixes(text string) (found []span) {
 	const shortestToken = 12
 	isInToken := func(c byte) bool { return isBase64(c) || isInName(c) }
 	for _, prefix := range prefixes {
-		for at := 0; ; {
+		at := 0
+		for {
 			next := strings.Index(text[at:], prefix)
 			if next < 0 {
 				break
@@ -144,11 +146,12 @@ func afterPrefixes(text string) (found []span) {
 			if from > 0 && isAlphanumeric(text[from-1]) {
 				continue
 			}
-			rest := text[at : at+run(text[at:], isInToken)]
+			rest := text[at : at+prefixLength(text[at:], isInToken)]
 			if strings.HasSuffix(prefix, " ") || strings.HasSuffix(prefix, "/") {
 				from = at
 			}
-			if at += len(rest); isToken(rest, shortestToken) {
+			at += len(rest)
+			if isToken(rest, shortestToken) {
 				found = append(found, span{from, at, "token"})
 			}
 		}
@@ -156,7 +159,7 @@ func afterPrefixes(text string) (found []span) {
 	return found
 }
 
-// inPrivateKeys finds the lines of a PEM key, whether newlines or their escapes lie between them.
+// inPrivateKeys finds the lines of a PEM private key, whether they are separated by newlines or by \n escapes.
 func inPrivateKeys(text string) (found []span) {
 	const mark, shortestLine = "PRIVATE KEY-----", 16
 	parts := strings.Split(text, mark)
@@ -172,7 +175,7 @@ func inPrivateKeys(text string) (found []span) {
 				at++ // The letter of an escape is no part of the line.
 				continue
 			}
-			length := run(body[at:], isBase64)
+			length := prefixLength(body[at:], isBase64)
 			if length >= shortestLine {
 				found = append(found, span{from + at, from + at + length, "private key"})
 			}
@@ -182,7 +185,7 @@ func inPrivateKeys(text string) (found []span) {
 	return found
 }
 
-// wasCut reports whether a line may have been cut at this place.
+// wasCut reports whether gpm may have truncated a line at this index.
 func wasCut(text string, at int) bool {
 	const shortestCut = 200 // gpm cuts no line that is shorter
 	if strings.HasPrefix(text[at:], "…") {

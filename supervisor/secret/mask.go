@@ -7,18 +7,18 @@ import (
 	"strings"
 )
 
-// A secret gives way to its name between these, as in ‹DB_PASSWORD›.
+// A secret is replaced by its name between these marks, as in ‹DB_PASSWORD›.
 const opening, closing = "‹", "›"
 
-// Masker masks the secrets that it knows, and any other that shows by its form. A nil one knows none.
-// It is safe for concurrent use. Its time grows with the text, and with the logarithm of the number of secrets.
+// Masker masks the secrets that it knows, and any others that are recognizable by their form. A nil Masker knows none.
+// It is safe for concurrent use. Its time is linear in the text, and logarithmic in the number of secrets.
 type Masker struct {
 	names  Set
 	sorted []string
 	starts map[string]bool // the first bytes of each secret
 }
 
-// NewMasker returns one that knows the secrets of all the sets.
+// NewMasker returns a Masker that knows the secrets of all the sets.
 func NewMasker(sets ...Set) *Masker {
 	m := &Masker{names: Set{}, starts: map[string]bool{}}
 	for _, set := range sets {
@@ -31,7 +31,7 @@ func NewMasker(sets ...Set) *Masker {
 	return m
 }
 
-// Mask puts the name of each secret in its place. It leaves alone what has been masked before.
+// Mask replaces each secret with its name. Text that is masked already stays unchanged.
 func (m *Masker) Mask(text string) string {
 	var found []span
 	if m != nil && len(m.sorted) > 0 {
@@ -41,7 +41,7 @@ func (m *Masker) Mask(text string) string {
 	if len(found) == 0 {
 		return text
 	}
-	// A known secret stays ahead of the same one found by its form, as it has the better name.
+	// The sort is stable, so a match of a known secret wins over a match by form. The known secret has the better name.
 	slices.SortStableFunc(found, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	var masked strings.Builder
 	done := 0
@@ -54,7 +54,7 @@ func (m *Masker) Mask(text string) string {
 	return masked.String() + text[done:]
 }
 
-// Lines returns a masked copy of lines that follow each other.
+// Lines returns a masked copy of consecutive lines. A secret may span several of them.
 func (m *Masker) Lines(lines []string) []string {
 	if len(lines) == 0 {
 		return lines
@@ -85,16 +85,16 @@ func (m *Masker) known(text string) (found []span) {
 	return found
 }
 
-// lengthOfMask measures a text such as ‹NAME› up to its closing sign. It is 0 for any other.
+// lengthOfMask returns the length of a leading ‹NAME›, without its closing mark. It returns 0 for any other text.
 func lengthOfMask(text string) int {
-	end := len(opening) + run(text[len(opening):], isInName)
+	end := len(opening) + prefixLength(text[len(opening):], isInName)
 	if strings.HasPrefix(text[end:], closing) {
 		return end
 	}
 	return 0
 }
 
-// matchAt finds the longest secret that begins at a place, or the start of one that has been cut.
+// matchAt finds the longest secret that begins at an index. The start of a truncated secret matches too.
 func (m *Masker) matchAt(text string, at int) (span, bool) {
 	const shortestAlone, shortestPart = 8, 20
 	rest := text[at:]
@@ -116,7 +116,8 @@ func (m *Masker) matchAt(text string, at int) (span, bool) {
 	return span{}, false
 }
 
-// isInsideWord keeps a short secret such as test or 1234 from taking a part of "latest" or of a pid.
+// isInsideWord reports whether a match is only part of a longer word or number.
+// A short secret such as test or 1234 must not mask part of "latest" or of a pid.
 func isInsideWord(text string, from, to int) bool {
 	for _, kind := range []func(byte) bool{isLetter, isDigit} {
 		if all(text[from:to], kind) {
@@ -135,7 +136,8 @@ func (m *Masker) nearest(text string) (value string, length int) {
 			common++
 		}
 		if common > length {
-			value, length = candidate, common
+			value = candidate
+			length = common
 		}
 	}
 	if length < len(value) {

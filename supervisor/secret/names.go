@@ -6,18 +6,18 @@ import (
 	"unicode"
 )
 
-// hint is what a name says of its value.
+// hint says how strongly a name suggests that its value is a secret.
 type hint int
 
 const (
-	bland     hint = iota // the value's form decides
+	noHint    hint = iota // the value's form decides
 	public                // as in GIT_COMMIT or DB_HOST: a random look means nothing
 	doubtful              // as in AUTH or TOKEN_ISSUER: a secret, unless the value is a plain word or a number
 	sensitive             // as in DB_PASSWORD
 )
 
 var (
-	// These also count at the end of a longer word, as in PGPASSWORD.
+	// sensitiveEndings also count at the end of a longer word, as in PGPASSWORD.
 	sensitiveEndings = []string{
 		"password", "passwords", "passwd", "passphrase", "passcode", "secret", "secrets", "token", "credential",
 		"credentials", "apikey", "accesskey", "secretkey", "privatekey", "masterkey", "sshpass", "dbpass",
@@ -26,14 +26,14 @@ var (
 	sensitiveWords = strings.Fields("pass pwd pw key keys pin psk pat salt pepper mnemonic webhook")
 	doubtfulWords  = strings.Fields("auth authorization bearer cookie jwt signature sig tokens creds hmac")
 
-	// These may follow a sensitive word and change nothing, as in SECRET_KEY_BASE.
+	// variants may follow a sensitive word without changing its meaning, as in SECRET_KEY_BASE.
 	variants = strings.Fields(`base b64 base64 hex pem json value hash old new previous next current primary secondary
 		prod production staging dev development test live admin`)
-	// After a sensitive word, these make the value a fact about the secret, as in TOKEN_TTL.
+	// After a sensitive word, facts mark a value that only describes the secret, as in TOKEN_TTL.
 	facts = strings.Fields(`file path dir sock socket url uri endpoint host domain port user username email name
 		type mode method provider header prefix algorithm alg ttl timeout expiry expires expiration lifetime age
 		length size limit count rounds enabled required issuer audience region version stdin env`)
-	// Before "key", these make it no secret.
+	// Before "key", openKeys mark a key that is not secret, as in PUBLIC_KEY.
 	openKeys = strings.Fields(
 		"public pub publishable site sort cache partition primary foreign routing range idempotency gpg")
 	publicWords = strings.Fields(`sha commit revision rev ref version release build tag branch digest checksum image
@@ -45,7 +45,7 @@ func hintOf(name string) hint {
 	if len(words) == 0 || name == "PWD" {
 		return public
 	}
-	found := bland
+	found := noHint
 	for i, word := range words {
 		switch {
 		case word == "key" && i > 0 && slices.Contains(openKeys, words[i-1]):
@@ -57,12 +57,12 @@ func hintOf(name string) hint {
 		case found < doubtful || slices.Contains(variants, word):
 		case word == "url" && words[i-1] == "webhook":
 		case slices.Contains(facts, word):
-			found = bland
+			found = noHint
 		default:
 			found = doubtful
 		}
 	}
-	if found == bland && slices.Contains(publicWords, words[len(words)-1]) {
+	if found == noHint && slices.Contains(publicWords, words[len(words)-1]) {
 		return public
 	}
 	return found

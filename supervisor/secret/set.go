@@ -1,7 +1,11 @@
-// Package secret judges which of an app's values are secrets, and masks them in text.
+// Package secret decides which of an app's values are secrets, and masks them in text.
 //
-// A value is a secret by its name, as DB_PASSWORD is, or by its form, as a token or the password in a URL is.
-// Its source decides how random it must look: a shell has many ids, while an env_file is where secrets are put.
+// A value is a secret because of its name, such as DB_PASSWORD, or because of its form, such as a token or the password
+// in a URL.
+// How random a value must look depends on its source: a shell holds many harmless ids, while an env_file is where
+// people put secrets.
+//
+// It is not a supported API.
 package secret
 
 import (
@@ -15,13 +19,14 @@ import (
 	"gpm/ipc"
 )
 
-// A shorter value is in too many texts by chance.
+// shortestSecret is the least length that is masked. A shorter value would appear in too many texts by chance.
 const shortestSecret = 4
 
 // Source is where a value has come from.
 type Source int
 
-// The sources. Each is the length of the random part that makes a token of a value with a bland name.
+// The sources.
+// Each constant is the least number of random characters that make a value a secret, when its name gives no hint.
 const (
 	// Declared is for env_file, env and config.
 	Declared Source = 8
@@ -31,7 +36,7 @@ const (
 	argument Source = 12
 )
 
-// Set has the name of each secret.
+// Set maps each secret to its name.
 type Set map[string]string
 
 // AddVariable adds what is secret in a value: all of it, a part, or nothing.
@@ -39,7 +44,7 @@ func (s Set) AddVariable(name, value string, source Source) {
 	s.judge(name, hintOf(name), value, source)
 }
 
-// AddConfig judges each value by its own key, and names it after the key at the top.
+// AddConfig adds the secrets in a config. A nested value is judged by its own key, and named after the top-level key.
 func (s Set) AddConfig(config ipc.Values) {
 	for key, raw := range config {
 		s.addJSON(key, hintOf(key), string(raw), Declared)
@@ -63,11 +68,11 @@ func (s Set) AddSpec(spec *ipc.Spec) {
 	s.AddWebhook(string(spec.Webhook))
 }
 
-// AddWebhook adds a URL that lets whoever has it post.
+// AddWebhook adds a webhook's URL, as anyone who has the URL can post to it.
 func (s Set) AddWebhook(address string) {
 	if strings.Contains(address, "://") {
 		s.add("webhook", address)
-		s.judge("webhook", bland, address, Declared)
+		s.judge("webhook", noHint, address, Declared)
 	}
 }
 
@@ -87,7 +92,7 @@ func (s Set) judge(name string, h hint, value string, source Source) {
 	isURL := strings.Contains(value, "://")
 	switch {
 	case strings.Contains(value, "PRIVATE KEY-----"):
-		s.add(name, strings.ReplaceAll(value, `\n`, "\n")) // An env file may write its newlines so.
+		s.add(name, strings.ReplaceAll(value, `\n`, "\n")) // An env file may write a key's newlines as \n.
 	case h.isSecret(value) && (h == sensitive || !isURL):
 		s.add(name, value)
 		s.addTokens(name, value, spaces+",;:/", argument)
@@ -131,7 +136,7 @@ func (s Set) addJSON(name string, h hint, text string, source Source) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var value any
-	_ = decoder.Decode(&value) // It is known to be JSON.
+	_ = decoder.Decode(&value) // The caller has checked that the text is JSON.
 	s.addTree(name, h, value, source)
 }
 
@@ -140,7 +145,7 @@ func (s Set) addTree(name string, h hint, value any, source Source) {
 	case map[string]any:
 		for key, item := range value {
 			inner := hintOf(key)
-			if inner == bland && h == sensitive && !slices.Contains(facts, key) {
+			if inner == noHint && h == sensitive && !slices.Contains(facts, key) {
 				inner = doubtful
 			}
 			s.addTree(name, inner, item, source)
@@ -185,7 +190,8 @@ func (s Set) addWords(name string, words []string) {
 			s.addArgument(name, sensitive, word[len(passwordFlag):])
 		case isPair && all(key, isInName) && strings.Trim(value, "=") != "":
 			s.addArgument(name, hintOf(key), value)
-		case strings.ContainsAny(word, spaces): // As after sh -c, or a header after curl -H.
+		// A word with spaces is a command after sh -c, or a header after curl -H.
+		case strings.ContainsAny(word, spaces):
 			s.addByForm(name, word)
 			if header, value, isHeader := strings.Cut(word, ": "); isHeader && all(header, isInName) {
 				s.addArgument(name, hintOf(header), value)
@@ -195,7 +201,7 @@ func (s Set) addWords(name string, words []string) {
 		case followsFlag:
 			s.addArgument(name, hintOf(previous), word)
 		default:
-			s.addArgument(name, bland, word)
+			s.addArgument(name, noHint, word)
 		}
 		if flag, takesOne := passwordFlags[path.Base(word)]; takesOne {
 			passwordFlag = flag
@@ -205,7 +211,7 @@ func (s Set) addWords(name string, words []string) {
 }
 
 func (s Set) addArgument(name string, h hint, value string) {
-	if h == bland && strings.Contains(value, "(") { // It is code, as after node -e.
+	if h == noHint && strings.Contains(value, "(") { // The value is code, as after node -e.
 		h = public
 	}
 	if !isPlaceholder(value) {
@@ -213,7 +219,7 @@ func (s Set) addArgument(name string, h hint, value string) {
 	}
 }
 
-// splitWords takes the quotes off, and expands nothing. It takes any text, even with a quote that is left open.
+// splitWords splits a shell command line and removes its quotes. It expands nothing, and accepts an unclosed quote.
 func splitWords(line string) (words []string) {
 	var word []byte
 	var quote byte
@@ -226,7 +232,8 @@ func splitWords(line string) (words []string) {
 		case quote != 0 || strings.IndexByte(spaces+";&|", c) < 0:
 			word = append(word, c)
 		case len(word) > 0:
-			words, word = append(words, string(word)), word[:0]
+			words = append(words, string(word))
+			word = word[:0]
 		}
 	}
 	if len(word) > 0 {
@@ -235,10 +242,11 @@ func splitWords(line string) (words []string) {
 	return words
 }
 
-// add takes a value line by line, as output comes in lines. It leaves out the first and last line of a PEM block.
+// add adds each line of a value, as output is masked line by line. It skips the BEGIN and END lines of a PEM block.
 func (s Set) add(name, value string) {
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "-----") || !strings.HasSuffix(line, "-----") {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(line, "-----") || !strings.HasSuffix(line, "-----") {
 			s.addLine(name, line)
 		}
 	}
@@ -247,11 +255,11 @@ func (s Set) add(name, value string) {
 func (s Set) addLine(name, line string) {
 	if len(line) >= shortestSecret && !strings.Contains(line, "\n") {
 		s.put(name, line)
-		s.put(name, strings.ReplaceAll(line, " ", "+")) // As in a query.
+		s.put(name, strings.ReplaceAll(line, " ", "+")) // A URL's query writes a space as +.
 	}
 }
 
-// put keeps the first name in the alphabet, so that a value with two names always shows the same one.
+// put records a secret. Of several names for one value, it keeps the first in the alphabet, so the mask is stable.
 func (s Set) put(name, value string) {
 	if other, has := s[value]; !has || name < other {
 		s[value] = name

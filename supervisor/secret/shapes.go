@@ -16,8 +16,8 @@ func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
 func isBase64(c byte) bool       { return isAlphanumeric(c) || c == '+' || c == '/' || c == '=' }
 func isInName(c byte) bool       { return isAlphanumeric(c) || c == '_' || c == '-' || c == '.' }
 
-// run is the length of the longest start of the text whose bytes all pass.
-func run(text string, passes func(byte) bool) int {
+// prefixLength returns how many leading bytes of the text pass the test.
+func prefixLength(text string, passes func(byte) bool) int {
 	for i := range len(text) {
 		if !passes(text[i]) {
 			return i
@@ -26,7 +26,7 @@ func run(text string, passes func(byte) bool) int {
 	return len(text)
 }
 
-func all(text string, passes func(byte) bool) bool { return run(text, passes) == len(text) }
+func all(text string, passes func(byte) bool) bool { return prefixLength(text, passes) == len(text) }
 
 // before returns the text up to the first of the stops.
 func before(text, stops string) string {
@@ -38,14 +38,14 @@ func before(text, stops string) string {
 
 var blanks = strings.Fields("true false null none undefined empty unset enabled disabled required optional")
 
-// isSecret judges a value by what its name says. Without a hint, the value is no secret.
+// isSecret reports whether a value is a secret, given the hint from its name. Without a hint, it reports false.
 func (h hint) isSecret(value string) bool {
 	const longestWord = 12
 	switch {
 	case h < doubtful || slices.Contains(blanks, strings.ToLower(value)) || isPath(value):
 		return false
 	case h == doubtful:
-		// Such as basic, 3600s or same-site.
+		// A plain value is one such as basic, 3600s or same-site.
 		isInWords := func(c byte) bool { return isLetter(c) || c == '-' || c == '_' }
 		isPlain := all(strings.TrimLeft(value, digits), isInWords)
 		return (!isPlain || len(value) > longestWord) && !isHost(value)
@@ -53,7 +53,7 @@ func (h hint) isSecret(value string) bool {
 	return true
 }
 
-// isPath is false for base64 that happens to begin with a slash.
+// isPath reports whether a value looks like a file's path. Base64 that happens to begin with a slash does not.
 func isPath(value string) bool {
 	isInPath := func(c byte) bool { return isInName(c) || strings.IndexByte("/~@+", c) >= 0 }
 	if value == "" || !all(value, isInPath) {
@@ -69,7 +69,7 @@ func isPath(value string) bool {
 	return value[0] == '/' && nested && len(first) > 2 && (all(first, isLower) || first == "Users")
 }
 
-// isHost also holds for most names of files, and for an email address.
+// isHost reports whether a value looks like a host name. Most file names and email addresses do too.
 func isHost(value string) bool {
 	const longestEnding = 12
 	value = strings.TrimSuffix(strings.TrimRight(value, digits), ":")
@@ -100,14 +100,14 @@ func isUUID(value string) bool {
 	return len(value) == 36 && strings.Count(value, "-") == 4 && strings.Trim(value, digits+"abcdefABCDEF-") == ""
 }
 
-// isMadeUpPassword holds for a word with letters, a digit and a sign that settings seldom have.
+// isMadeUpPassword reports whether a value has letters, a digit, and a symbol that ordinary settings seldom have.
 func isMadeUpPassword(value string) bool {
 	hasLetters := strings.ToLower(value) != strings.ToUpper(value)
 	return hasLetters && strings.ContainsAny(value, digits) && strings.ContainsAny(value, "!#$%^&*") &&
 		!strings.ContainsAny(value, `=:;,/(){}[]"'`)
 }
 
-// isWord holds for production, worker01, 20240131, ShopBackend and k8s.
+// isWord reports whether a part looks written by a person, as production, worker01, 20240131, ShopBackend and k8s do.
 func isWord(part string) bool {
 	const short, longestNumber, longest = 4, 4, 23
 	letters := strings.TrimRight(part, digits)

@@ -1,4 +1,4 @@
-// Package metrics describes the daemon and its apps to Prometheus, and keeps the TCP listener for that.
+// Package metrics measures the daemon and its apps for Prometheus.
 package metrics
 
 import (
@@ -25,39 +25,40 @@ var statuses = []ipc.Status{
 
 // Gather measures the daemon, and then the apps that list returns.
 func Gather(version string, list func() ([]ipc.App, error)) (ipc.Metrics, error) {
-	var g gathering
-	g.own(version) // before the work below adds to it
+	var c collector
+	c.own(version) // Measure the daemon first, as listing the apps adds to its own load.
 	apps, err := list()
 	for _, app := range apps {
-		g.app(app)
+		c.app(app)
 	}
-	return g.Metrics, err
+	return c.Metrics, err
 }
 
-// gathering keeps the series of one name together, as the format requires.
-type gathering struct{ ipc.Metrics }
+// collector collects samples. It keeps the series of one name together, as Prometheus's format requires.
+type collector struct{ ipc.Metrics }
 
-// add takes labels as pairs of a name and a value.
-func (g *gathering) add(name, help string, value float64, labels ...string) *ipc.Metric {
-	at := slices.IndexFunc(g.Metrics, func(m ipc.Metric) bool { return m.Name == name })
+// add adds a sample. The labels alternate between names and values.
+func (c *collector) add(name, help string, value float64, labels ...string) *ipc.Metric {
+	at := slices.IndexFunc(c.Metrics, func(m ipc.Metric) bool { return m.Name == name })
 	if at < 0 {
 		kind := "gauge"
 		if strings.HasSuffix(name, "_total") {
 			kind = "counter"
 		}
-		at, g.Metrics = len(g.Metrics), append(g.Metrics, ipc.Metric{Name: name, Type: kind, Help: help})
+		at = len(c.Metrics)
+		c.Metrics = append(c.Metrics, ipc.Metric{Name: name, Type: kind, Help: help})
 	}
 	sample := ipc.Sample{Labels: map[string]string{}, Value: value}
 	for pair := range slices.Chunk(labels, 2) {
 		sample.Labels[pair[0]] = pair[1]
 	}
-	g.Metrics[at].Samples = append(g.Metrics[at].Samples, sample)
-	return &g.Metrics[at]
+	c.Metrics[at].Samples = append(c.Metrics[at].Samples, sample)
+	return &c.Metrics[at]
 }
 
-func (g *gathering) app(app ipc.App) {
+func (c *collector) app(app ipc.App) {
 	add := func(name, help string, value int, labels ...string) {
-		g.add("gpm_app_"+name, help, float64(value), append(labels, "app", app.Name)...)
+		c.add("gpm_app_"+name, help, float64(value), append(labels, "app", app.Name)...)
 	}
 	add("info", "Always 1, with the app's namespace and mode.", 1,
 		"namespace", app.Spec.Namespace, "mode", string(app.Mode))
@@ -71,13 +72,16 @@ func (g *gathering) app(app ipc.App) {
 		add("last_success_time_seconds", "When the job last exited 0, in Unix time.", int(app.LastSuccess.Unix()))
 	}
 	if app.Spec.OverdueAfter > 0 {
-		overdue := map[bool]int{true: 1}[app.IsOverdue(time.Now())]
+		overdue := 0
+		if app.IsOverdue(time.Now()) {
+			overdue = 1
+		}
 		add("overdue", "1 if the job has had no success for overdue_after.", overdue)
 	}
 	for _, instance := range app.Totals() {
-		g.instance(instance)
+		c.instance(instance)
 	}
-	g.requests(app)
+	c.requests(app)
 }
 
 func indexLabel(index int) string {
@@ -87,10 +91,10 @@ func indexLabel(index int) string {
 	return strconv.Itoa(index)
 }
 
-func (g *gathering) instance(i ipc.Instance) {
+func (c *collector) instance(i ipc.Instance) {
 	index := indexLabel(i.Index)
 	add := func(name, help string, value float64, labels ...string) {
-		g.add("gpm_instance_"+name, help, value, append(labels, "app", i.Name, "index", index)...)
+		c.add("gpm_instance_"+name, help, value, append(labels, "app", i.Name, "index", index)...)
 	}
 	is := map[ipc.Status]float64{i.Status: 1}
 	add("up", "1 if the instance is online, or sleeps until a client comes.", is[ipc.Online]+is[ipc.Sleeping])
@@ -99,7 +103,7 @@ func (g *gathering) instance(i ipc.Instance) {
 	}
 	add("restarts_total", "Restarts, as gpm ls counts them.", float64(i.Restarts))
 	for _, cause := range []string{"crash", "deploy", "memory", "oom", "health", "cron"} {
-		add("restarts_by_cause_total", "The same, by cause.", float64(i.RestartsBy[cause]), "cause", cause)
+		add("restarts_by_cause_total", "Restarts, by cause.", float64(i.RestartsBy[cause]), "cause", cause)
 	}
 	add("cpu_cores", "Cores in use by the process tree.", i.CPU/100)
 	add("memory_bytes", "Resident memory of the process tree.", float64(i.Memory))
@@ -123,31 +127,32 @@ func (g *gathering) instance(i ipc.Instance) {
 	}
 }
 
-// own gives the daemon the names that Prometheus's client libraries use. What cannot be read is left out.
-func (g *gathering) own(version string) {
-	g.add("gpm_build_info", "Always 1, with the daemon's version.", 1, "version", version)
-	g.add("go_goroutines", "Goroutines of the daemon.", float64(runtime.NumGoroutine()))
+// own adds the daemon's and the keeper's own metrics, under the names that Prometheus's client libraries use.
+// A metric that cannot be read is left out.
+func (c *collector) own(version string) {
+	c.add("gpm_build_info", "Always 1, with the daemon's version.", 1, "version", version)
+	c.add("go_goroutines", "Goroutines of the daemon.", float64(runtime.NumGoroutine()))
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)
-	g.add("go_gc_heap_live_bytes", "Heap of the daemon that its last collection found in use.",
+	c.add("go_gc_heap_live_bytes", "Heap of the daemon that its last collection found in use.",
 		float64(heap[0].Value.Uint64()))
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
-		g.add("process_max_fds", "Descriptors that the daemon may open.", float64(limit.Cur))
+		c.add("process_max_fds", "Descriptors that the daemon may open.", float64(limit.Cur))
 	}
-	g.process("process_", "daemon", os.Getpid())
-	g.process("gpm_keeper_", "keeper", os.Getppid())
+	c.process("process_", "daemon", os.Getpid())
+	c.process("gpm_keeper_", "keeper", os.Getppid())
 }
 
-func (g *gathering) process(prefix, role string, pid int) {
+func (c *collector) process(prefix, role string, pid int) {
 	p := &process.Process{Pid: int32(pid)}
 	if open, err := p.NumFDs(); err == nil {
-		g.add(prefix+"open_fds", "Open descriptors of the "+role+".", float64(open))
+		c.add(prefix+"open_fds", "Open descriptors of the "+role+".", float64(open))
 	}
 	if memory, err := p.MemoryInfo(); err == nil {
-		g.add(prefix+"resident_memory_bytes", "Resident memory of the "+role+".", float64(memory.RSS))
+		c.add(prefix+"resident_memory_bytes", "Resident memory of the "+role+".", float64(memory.RSS))
 	}
 	if times, err := p.Times(); err == nil {
-		g.add(prefix+"cpu_seconds_total", "Processor time that the "+role+" has used.", times.User+times.System)
+		c.add(prefix+"cpu_seconds_total", "Processor time that the "+role+" has used.", times.User+times.System)
 	}
 }

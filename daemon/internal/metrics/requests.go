@@ -10,14 +10,15 @@ import (
 )
 
 // requests adds a counter for each instance, and one histogram for the app.
-func (g *gathering) requests(app ipc.App) {
+func (c *collector) requests(app ipc.App) {
 	if len(app.RequestTotals) == 0 {
 		return
 	}
-	within, seconds := make([]int, len(app.RequestTotals[0].Within)), 0.0
+	within := make([]int, len(app.RequestTotals[0].Within))
+	seconds := 0.0
 	for _, totals := range app.RequestTotals {
 		for _, class := range slices.Sorted(maps.Keys(totals.Classes)) {
-			g.add("gpm_requests_total", "Requests that have ended, by the class of their status.",
+			c.add("gpm_requests_total", "Requests that have ended, by the class of their status.",
 				float64(totals.Classes[class]), "app", app.Name, "index", indexLabel(totals.Index), "class", class)
 		}
 		for i, n := range totals.Within {
@@ -27,8 +28,9 @@ func (g *gathering) requests(app ipc.App) {
 	}
 	add := func(suffix string, value float64, labels ...string) {
 		const help = "Time from a request's arrival to the end of its answer."
-		m := g.add("gpm_request_duration_seconds", help, value, append(labels, "app", app.Name)...)
-		m.Type, m.Samples[len(m.Samples)-1].Suffix = "histogram", suffix
+		m := c.add("gpm_request_duration_seconds", help, value, append(labels, "app", app.Name)...)
+		m.Type = "histogram"
+		m.Samples[len(m.Samples)-1].Suffix = suffix
 	}
 	count := within[len(within)-1]
 	for i, n := range within[:len(within)-1] {

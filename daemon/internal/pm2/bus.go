@@ -12,11 +12,11 @@ import (
 	"time"
 )
 
-// bus is the socket on which clients subscribe.
+// bus is PM2's pub.sock, on which clients subscribe to events and log lines.
 type bus struct {
 	*server
 	socket      syscall.RawConn
-	admitting   sync.Mutex
+	accepting   sync.Mutex
 	subscribers atomic.Int32
 }
 
@@ -27,8 +27,8 @@ func newBus(s *server, listener *os.File) (b *bus, err error) {
 	}
 	context.AfterFunc(s.apps.Ended, func() { listener.Close() })
 	go func() {
-		_ = b.socket.Read(func(uintptr) bool { // It ends when the listener is closed.
-			for !b.admit() && s.apps.Ended.Err() == nil {
+		_ = b.socket.Read(func(uintptr) bool { // Read returns when the listener is closed.
+			for !b.acceptAll() && s.apps.Ended.Err() == nil {
 				time.Sleep(acceptPause)
 			}
 			return false
@@ -37,20 +37,22 @@ func newBus(s *server, listener *os.File) (b *bus, err error) {
 	return b, nil
 }
 
-// admit subscribes all who have connected, and reports whether it could.
-// It also comes before each call, as a client takes itself for subscribed once it is in the kernel's queue.
-func (b *bus) admit() (all bool) {
-	b.admitting.Lock()
-	defer b.admitting.Unlock()
-	_ = b.socket.Control(func(listener uintptr) { // A closed one has nobody.
+// acceptAll subscribes every client that has connected, and reports whether it emptied the queue.
+// It also runs before each call, because a client assumes that it is subscribed as soon as its connect returns.
+func (b *bus) acceptAll() (all bool) {
+	b.accepting.Lock()
+	defer b.accepting.Unlock()
+	_ = b.socket.Control(func(listener uintptr) { // A closed listener has no clients.
 		for b.subscribers.Load() < mostClients {
 			fd, err := acceptOn(int(listener))
-			if all = errors.Is(err, syscall.EAGAIN); err != nil {
+			all = errors.Is(err, syscall.EAGAIN)
+			if err != nil {
 				return
 			}
 			file := os.NewFile(uintptr(fd), "subscriber")
 			conn, err := net.FileConn(file)
-			if file.Close(); err == nil {
+			file.Close()
+			if err == nil {
 				b.subscribe(&peer{Conn: conn})
 			}
 		}
@@ -58,7 +60,7 @@ func (b *bus) admit() (all bool) {
 	return all
 }
 
-// acceptOn keeps the connection from the daemon's children. macOS has no accept4.
+// acceptOn accepts a connection with close-on-exec set. It holds ForkLock for that, as macOS has no accept4.
 func acceptOn(listener int) (int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -69,12 +71,13 @@ func acceptOn(listener int) (int, error) {
 	return fd, err
 }
 
-// subscribe returns once the client misses nothing. One that falls behind slows nobody.
+// subscribe starts to send events and log lines to a client. When it returns, the client can miss nothing more.
+// A client that falls behind slows no app and no other client.
 func (b *bus) subscribe(client *peer) {
 	ctx, cancel := context.WithCancel(b.apps.Ended)
 	b.subscribers.Add(1)
 	go func() {
-		_, _ = io.Copy(io.Discard, client) // It ends when either side closes.
+		_, _ = io.Copy(io.Discard, client) // Copy returns when either side closes.
 		cancel()
 		client.Close()
 		b.subscribers.Add(-1)
@@ -86,7 +89,8 @@ func (b *bus) subscribe(client *peer) {
 			defer client.Close()
 			follow(ctx, begun)
 		}()
-		if <-following.Done(); ctx.Err() != nil {
+		<-following.Done()
+		if ctx.Err() != nil {
 			return
 		}
 	}

@@ -10,16 +10,17 @@ import (
 	"gpm/ipc"
 )
 
-// The next call of one command comes within this time of the last.
+// longestPause is the longest gap between two calls that count as parts of one command.
 const longestPause = 5 * time.Second
 
-// deploy is of a whole app, and answers the call for each of its ids.
+// deploy is a restart or reload of a whole app.
+// The library makes one call for each id, and one deploy answers them all.
 type deploy struct {
 	verb ipc.Verb
-	env  object       // as its first call had it
-	app  string       // its name afterwards
-	run  func() error // once
-	// answered is when it last answered a call. It is zero while it is under way.
+	env  object       // the env argument of the first call
+	app  string       // the app's name after the deploy
+	run  func() error // carries the deploy out at its first call, and repeats the result later
+	// answered is when the deploy last answered a call. It is zero while the deploy is under way.
 	answered time.Time
 }
 
@@ -32,7 +33,7 @@ func (s *session) deployer(verb ipc.Verb) func(update) (any, error) {
 		if err == nil {
 			err = s.await(d)
 		}
-		if err != nil { // For an object or a file, the library drops the error.
+		if err != nil { // Log the error, as the library drops it when it is given an object or a file.
 			log.Printf("daemon: PM2's library could not %s the id %d: %.500q", verb, *u.ID, err.Error())
 			return nil, err
 		}
@@ -40,27 +41,31 @@ func (s *session) deployer(verb ipc.Verb) func(update) (any, error) {
 	}
 }
 
-// await lets no later call take a deploy that has failed.
+// await waits for a deploy. A failed deploy is forgotten, so that a later call starts a new one.
 func (s *session) await(d *deploy) error {
 	err := d.run()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if d.answered = time.Now(); err != nil {
+	d.answered = time.Now()
+	if err != nil {
 		maps.DeleteFunc(s.deploys, func(_ id, other *deploy) bool { return other == d })
 	}
 	return err
 }
 
-// plan takes the whole app where one instance cannot go alone:
-// to another name, release, settings or variables, after a build, or under a guard.
+// plan returns the deploy for a call.
+// It deploys the whole app if one instance cannot go alone: when the name, release, settings or variables change, when
+// the app has a build, or when the reload is guarded.
 func (s *session) plan(verb ipc.Verb, u update) (*deploy, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	target, begun := u.ID.target(), s.takeBegun(verb, u)
+	target := u.ID.target()
+	begun := s.takeSharedDeploy(verb, u)
 	if begun != nil && begun.answered.IsZero() {
 		return begun, nil
-	} else if begun != nil {
-		target = begun.app // It may have lost that id.
+	}
+	if begun != nil {
+		target = begun.app // The finished deploy may have scaled that id away.
 	}
 	app, err := s.wholeApp(target)
 	if err != nil {
@@ -92,8 +97,8 @@ func (s *session) plan(verb ipc.Verb, u update) (*deploy, error) {
 	return d, nil
 }
 
-// takeBegun returns the deploy that the same call for another id has begun, if that is recent.
-func (s *session) takeBegun(verb ipc.Verb, u update) *deploy {
+// takeSharedDeploy returns the recent deploy that the same call for another id has begun, or nil.
+func (s *session) takeSharedDeploy(verb ipc.Verb, u update) *deploy {
 	d := s.deploys[*u.ID]
 	delete(s.deploys, *u.ID)
 	if d == nil || d.verb != verb || !reflect.DeepEqual(d.env, u.Env) ||
@@ -116,7 +121,7 @@ func (s *server) wholeApp(target string) (*ipc.App, error) {
 }
 
 func (s *server) changes(command ipc.Command) (bool, error) {
-	if command.Changes["name"] != nil { // Check is of a reload, which takes no name.
+	if command.Changes["name"] != nil { // Check plans a reload, which cannot rename, so it would refuse this.
 		return true, nil
 	}
 	plans, err := s.apps.Check(command)

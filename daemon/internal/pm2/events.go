@@ -11,20 +11,20 @@ import (
 	"gpm/logs"
 )
 
-// These are among the causes for which gpm ends a process.
+// Some of the causes for which gpm ends a process, as events spell them.
 const replaced, stopped, scaledDown = "replaced", "stopped", "scaled down"
 
 func (f *feed) followEvents(ctx context.Context, begun func()) {
-	_ = f.apps.Events(ctx, nil, func(events []ipc.Event) error { // With no target, nothing is refused.
+	_ = f.apps.Events(ctx, nil, func(events []ipc.Event) error { // Events fails only when the client has gone.
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if f.roster == nil {
 			f.roster = newRoster(f.apps)
 			begun()
 		}
-		f.roster.look(events...)
+		f.roster.refresh(events...)
 		for i := range events {
-			if err := f.tell(&events[i]); err != nil {
+			if err := f.publishEvent(&events[i]); err != nil {
 				return err
 			}
 		}
@@ -32,16 +32,17 @@ func (f *feed) followEvents(ctx context.Context, begun func()) {
 	})
 }
 
-func (f *feed) tell(e *ipc.Event) error {
+func (f *feed) publishEvent(e *ipc.Event) error {
 	switch {
 	case e.Type == ipc.EventMissed:
 		f.roster = newRoster(f.apps)
 	case e.Type == ipc.EventDeleted:
 		defer delete(f.roster.members, e.App)
-		return f.leave(e, f.roster.members[e.App]...)
+		return f.publishDeleted(e, f.roster.members[e.App]...)
 	case e.Instance == nil || *e.Instance == logs.NoInstance:
-		if f.roster.members[e.App] != nil || e.Type == ipc.EventDeployed { // One that is only saved stays hidden.
-			return f.leave(e, f.roster.recount(e.App)...)
+		// An app that is only saved stays hidden.
+		if f.roster.members[e.App] != nil || e.Type == ipc.EventDeployed {
+			return f.publishDeleted(e, f.roster.recount(e.App)...)
 		}
 	case e.Type == ipc.EventMessage:
 		return f.message(e)
@@ -50,18 +51,20 @@ func (f *feed) tell(e *ipc.Event) error {
 	case e.Type == ipc.EventSpawn:
 		return f.spawned(e, f.roster.of(e))
 	case e.Type == ipc.EventOnline:
-		return f.happened(e, f.roster.of(e), "online", false)
+		return f.publishProcessEvent(e, f.roster.of(e), "online", false)
 	case e.Type == ipc.EventDraining:
 		return f.draining(e, f.roster.of(e))
 	case e.Type == ipc.EventExit:
 		return f.exited(e, f.roster.of(e))
 	case e.Type == ipc.EventCrashLoop:
-		return f.happened(e, f.roster.of(e), "restart overlimit", false)
+		return f.publishProcessEvent(e, f.roster.of(e), "restart overlimit", false)
 	}
 	return nil
 }
 
-// spawned tells nothing of a newcomer beside its predecessor, as that is a reload only once it takes over.
+// spawned publishes a start, restart or reload.
+// It publishes nothing for a new process that runs beside its predecessor.
+// That reload is published when the predecessor drains.
 func (f *feed) spawned(e *ipc.Event, m *member) error {
 	f.roster.add(m, e.PID)
 	isNew := e.Revision > m.revision
@@ -71,19 +74,20 @@ func (f *feed) spawned(e *ipc.Event, m *member) error {
 	case len(m.pids) > 1:
 		return nil
 	case m.exit == nil:
-		return f.happened(e, m, "start", true)
+		return f.publishProcessEvent(e, m, "start", true)
 	case isNew && slices.ContainsFunc(m.history, reloads):
-		return f.happened(e, m, "reload", true)
+		return f.publishProcessEvent(e, m, "reload", true)
 	}
-	return f.happened(e, m, "restart", isNew || m.exit.Stopped || strings.HasPrefix(m.exit.Cause, replaced))
+	return f.publishProcessEvent(e, m, "restart", isNew || m.exit.Stopped || strings.HasPrefix(m.exit.Cause, replaced))
 }
 
 func (f *feed) draining(e *ipc.Event, m *member) error {
-	switch hasSuccessor := len(m.pids) > 0 && m.pids[len(m.pids)-1] != e.PID; {
+	hasSuccessor := len(m.pids) > 0 && m.pids[len(m.pids)-1] != e.PID
+	switch {
 	case e.Message == scaledDown:
-		return f.leave(e, m)
+		return f.publishDeleted(e, m)
 	case hasSuccessor && e.Message != stopped:
-		return f.happened(e, m, "reload", e.Message == replaced)
+		return f.publishProcessEvent(e, m, "reload", e.Message == replaced)
 	}
 	return nil
 }
@@ -91,35 +95,38 @@ func (f *feed) draining(e *ipc.Event, m *member) error {
 func (f *feed) exited(e *ipc.Event, m *member) error {
 	f.roster.remove(m, e.PID)
 	m.exit = e.Exit
-	err := f.happened(e, m, "exit", false)
+	err := f.publishProcessEvent(e, m, "exit", false)
 	if e.Exit.Stopped {
-		err = errors.Join(err, f.happened(e, m, "stop", true))
+		err = errors.Join(err, f.publishProcessEvent(e, m, "stop", true))
 	}
 	if m.left {
-		err = errors.Join(err, f.leave(e, m))
+		err = errors.Join(err, f.publishDeleted(e, m))
 	}
 	return err
 }
 
-// leave tells once of the deletion of each instance, when its processes have gone.
-func (f *feed) leave(e *ipc.Event, members ...*member) (err error) {
+// publishDeleted publishes each instance's deletion once, after its last process has exited.
+func (f *feed) publishDeleted(e *ipc.Event, members ...*member) (err error) {
 	for _, m := range members {
-		if m.left = true; !m.deleted && (len(m.pids) == 0 || e.Type == ipc.EventDeleted) {
+		m.left = true
+		if !m.deleted && (len(m.pids) == 0 || e.Type == ipc.EventDeleted) {
 			m.deleted = true
-			err = errors.Join(err, f.happened(e, m, "delete", true))
+			err = errors.Join(err, f.publishProcessEvent(e, m, "delete", true))
 		}
 	}
 	return err
 }
 
-// happened gives the status that the event has left, since a successor may run by now.
-func (f *feed) happened(e *ipc.Event, m *member, event string, manually bool) error {
+// publishProcessEvent publishes a process:event.
+// It sets the status that follows from the event, as the instance's current status may be that of a later process.
+func (f *feed) publishProcessEvent(e *ipc.Event, m *member, event string, manually bool) error {
 	process := maps.Clone(m.env)
 	switch event {
 	case "online":
 		process["status"] = ipc.Online
 	case "exit", "stop":
-		process["status"], process["exit_code"] = ipc.Stopped, e.Exit.Code
+		process["status"] = ipc.Stopped
+		process["exit_code"] = e.Exit.Code
 	case "delete":
 		process["status"] = ipc.Stopped
 	}

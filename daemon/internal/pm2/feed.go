@@ -13,7 +13,7 @@ import (
 	"gpm/logs"
 )
 
-// feed tells one subscriber what happens, in PM2's words.
+// feed publishes events and log lines to one subscriber, in PM2's format.
 type feed struct {
 	*server
 	client *peer
@@ -27,11 +27,12 @@ func (f *feed) publish(topic string, at time.Time, packet object) error {
 	return f.client.send(axon.String(topic), axon.JSON(packet))
 }
 
-// brief is an instance in a packet that is no process:event.
-func (f *feed) brief(app string, index int) object {
+// briefProcess returns the short description of an instance that every packet but process:event carries.
+func (f *feed) briefProcess(app string, index int) object {
 	m := f.roster.at(app, index)
-	if m.env["namespace"] == nil && m.env["pm_id"] != nil { // Its output has come before its first event.
-		f.roster.look(ipc.Event{Type: ipc.EventSpawn, App: app, Instance: &index})
+	// The instance's output has come before its first event.
+	if m.env["namespace"] == nil && m.env["pm_id"] != nil {
+		f.roster.refresh(ipc.Event{Type: ipc.EventSpawn, App: app, Instance: &index})
 	}
 	return object{"name": app, "pm_id": m.env["pm_id"], "namespace": m.env["namespace"]}
 }
@@ -39,7 +40,7 @@ func (f *feed) brief(app string, index int) object {
 func (f *feed) followLogs(ctx context.Context, begun func()) {
 	isOutput := func(line logs.Line) bool { return line.Stream == logs.Out || line.Stream == logs.Err }
 	query := logs.Query{AndLater: true, Follow: true, Selects: isOutput}
-	_ = f.logs.Read(ctx, query, logFeed{f, begun}) // The client has gone.
+	_ = f.logs.Read(ctx, query, logFeed{f, begun}) // Read fails only when the client has gone.
 }
 
 type logFeed struct {
@@ -54,25 +55,28 @@ func (l logFeed) Flush() error {
 
 func (l logFeed) Line(line logs.Line) error {
 	text := string(line.Text)
-	if line.Stream == logs.Notices { // Every query selects those, which tell of lost lines.
+	if line.Stream == logs.Notices { // A notice reports lost lines.
 		itself := object{"name": "PM2", "pm_id": "PM2"}
 		return l.publish("log:PM2", line.Time, object{"data": line.App + ": " + text + "\n", "process": itself})
-	} else if !line.Partial {
+	}
+	if !line.Partial {
 		text += "\n"
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.publish("log:"+line.Stream, line.Time, object{"data": text, "process": l.brief(line.App, line.Instance)})
+	return l.publish("log:"+line.Stream, line.Time, object{"data": text, "process": l.briefProcess(line.App, line.Instance)})
 }
 
-// message has the type of one that has a type and data. gpm keeps metrics and actions to itself, as PM2 does.
+// message publishes a child's message. If the message has a type and data, the type is the topic.
+// Custom metrics and actions are not published, as in PM2.
 func (f *feed) message(e *ipc.Event) error {
 	var typed struct {
 		Type string
 		Data json.RawMessage
 	}
-	process := f.brief(e.App, *e.Instance)
-	switch _ = json.Unmarshal(e.Data, &typed); { // It need not be an object.
+	process := f.briefProcess(e.App, *e.Instance)
+	_ = json.Unmarshal(e.Data, &typed) // The message need not be an object.
+	switch {
 	case typed.Type == "" || typed.Data == nil:
 		return f.publish("process:msg", e.Time, object{"raw": e.Data, "process": process})
 	case ipc.IsCustom(typed.Type):
@@ -81,9 +85,9 @@ func (f *feed) message(e *ipc.Event) error {
 	return f.publish(typed.Type, e.Time, object{"data": typed.Data, "process": process})
 }
 
-// exception is for a crash that has left a stack trace.
+// exception publishes process:exception for a crash that has left a stack trace.
 func (f *feed) exception(e *ipc.Event) error {
-	story, _ := f.apps.Why(e.App) // Without it, there is no trace to tell of.
+	story, _ := f.apps.Why(e.App) // After an error, there is no trace to publish.
 	at := slices.IndexFunc(story.Crashes, func(c ipc.Crashes) bool { return c.PID == e.PID && c.Runtime != "" })
 	if at < 0 {
 		return nil
@@ -91,9 +95,10 @@ func (f *feed) exception(e *ipc.Event) error {
 	crash := story.Crashes[at]
 	name, message, named := strings.Cut(crash.Error, ": ")
 	if !named {
-		name, message = "Error", crash.Error
+		name = "Error"
+		message = crash.Error
 	}
 	stack := crash.Trace[max(slices.Index(crash.Trace, crash.Error), 0):]
 	data := object{"name": name, "message": message, "stack": strings.Join(stack, "\n")}
-	return f.publish("process:exception", e.Time, object{"data": data, "process": f.brief(e.App, *e.Instance)})
+	return f.publish("process:exception", e.Time, object{"data": data, "process": f.briefProcess(e.App, *e.Instance)})
 }

@@ -9,7 +9,7 @@ import (
 	"gpm/ipc"
 )
 
-// sendData delivers the whole packet.
+// sendData delivers the whole packet to an instance, as PM2 does, and not only its data field.
 func (s *session) sendData(packet json.RawMessage) (any, error) {
 	var fields struct {
 		ID          *id
@@ -17,7 +17,8 @@ func (s *session) sendData(packet json.RawMessage) (any, error) {
 	}
 	if err := decode(packet, &fields); err != nil {
 		return nil, err
-	} else if fields.ID == nil || fields.Topic == nil || fields.Data == nil {
+	}
+	if fields.ID == nil || fields.Topic == nil || fields.Data == nil {
 		return nil, errors.New("ID, DATA or TOPIC field is missing")
 	}
 	return object{"success": true, "data": packet}, s.send(packet, fields.ID.target())
@@ -34,7 +35,7 @@ func (s *session) send(data json.RawMessage, targets ...string) error {
 }
 
 // trigger runs an action in the instances that have it. Their replies come on the bus.
-// The library waits for ever if those come before it has their number.
+// The count is returned before the action is sent, as the library waits for ever if the replies come first.
 func (s *session) trigger(command json.RawMessage) (any, error) {
 	var c struct {
 		ID         *id
@@ -47,7 +48,8 @@ func (s *session) trigger(command json.RawMessage) (any, error) {
 	target, err := targetOf(c.Name, c.ID)
 	if err != nil {
 		return nil, err
-	} else if c.Opts == nil && c.UUID == nil {
+	}
+	if c.Opts == nil && c.UUID == nil {
 		command = ipc.Quote(c.Msg)
 	}
 	ids, err := s.apps.WithAction([]string{target}, c.Msg)

@@ -22,9 +22,9 @@ import (
 const (
 	// Each instance of a large app may be a client.
 	mostClients = 1024
-	// A client's further calls are not read until one of so many has ended.
+	// mostCalls limits a client's concurrent calls. Further calls are not read until one has ended.
 	mostCalls = 64
-	// A client that takes nothing for so long is cut off. The library connects again.
+	// writeTimeout disconnects a client that does not read. The library connects again.
 	writeTimeout = 30 * time.Second
 	acceptPause  = 100 * time.Millisecond
 )
@@ -35,7 +35,7 @@ type server struct {
 	bus  *bus
 }
 
-// Serve answers on the supervisor's sockets until the daemon ends. It does not wait.
+// Serve starts to answer on the supervisor's PM2 sockets, and returns at once. The server runs until the daemon ends.
 func Serve(apps *supervisor.Supervisor, store *logs.Store) error {
 	rpc, pub, err := apps.PM2Sockets()
 	if err != nil {
@@ -54,18 +54,18 @@ func Serve(apps *supervisor.Supervisor, store *logs.Store) error {
 }
 
 func (s *server) accept(listener net.Listener) {
-	// From then on, clients wait in the queue for the next daemon.
+	// After the close, new clients wait in the socket's queue for the next daemon.
 	context.AfterFunc(s.apps.Ended, func() { listener.Close() })
 	for s.apps.Ended.Err() == nil {
 		if conn, err := listener.Accept(); err == nil {
-			go s.converse(&peer{Conn: conn})
+			go s.serveClient(&peer{Conn: conn})
 		} else {
 			time.Sleep(acceptPause)
 		}
 	}
 }
 
-// peer takes frames from any goroutine.
+// peer is a client's connection. Any goroutine may send frames on it.
 type peer struct {
 	net.Conn
 	mu sync.Mutex
@@ -87,12 +87,13 @@ type call struct {
 	Args         []json.RawMessage
 }
 
-func (s *server) converse(client *peer) {
+func (s *server) serveClient(client *peer) {
 	var calls sync.WaitGroup
 	defer client.Close()
 	defer calls.Wait()
 	session := newSession(s, caller.PID(client.RemoteAddr().String()))
-	in, room := bufio.NewReader(client), make(chan struct{}, mostCalls)
+	in := bufio.NewReader(client)
+	room := make(chan struct{}, mostCalls)
 	for {
 		frame, unread := axon.Read(in)
 		if len(frame) < 2 {
@@ -107,7 +108,8 @@ func (s *server) converse(client *peer) {
 				_ = client.send(axon.JSON(reply), frame[len(frame)-1]) // The client may have gone.
 			})
 		}
-		if s.bus.admit(); keepsOrder(c.Method) {
+		s.bus.acceptAll()
+		if keepsOrder(c.Method) {
 			answer()
 			continue
 		}
@@ -119,11 +121,12 @@ func (s *server) converse(client *peer) {
 	}
 }
 
-// answer gives the result as the arguments of the caller's callback, or an error.
+// answer carries out a call, and replies with the arguments for the caller's callback, or with an error.
 func (s *session) answer(c *call, err error, reply func(object)) {
 	methods := s.methods()
 	var result any
-	switch method := methods[c.Method]; {
+	method := methods[c.Method]
+	switch {
 	case err != nil:
 		err = fmt.Errorf("gpm cannot read the call: %w", err)
 	case c.Type == "methods":

@@ -10,14 +10,14 @@ import (
 	"gpm/supervisor"
 )
 
-// member is an instance as the events have shown it so far. The supervisor may be further on.
+// member is an instance as the events so far have shown it. The supervisor's state may be newer.
 type member struct {
 	env      object // its pm2_env, as last seen
 	pids     []int  // oldest first
 	revision int    // of its last process
 	exit     *ipc.Exit
-	history  []ipc.Attempt // its app's
-	// An instance that has left its app is deleted once its processes have gone.
+	history  []ipc.Attempt // the history of its app
+	// left is set once the instance is no longer part of its app. deleted is set once that has been published.
 	left, deleted bool
 }
 
@@ -35,7 +35,8 @@ func newRoster(apps *supervisor.Supervisor) *roster {
 	for _, app := range awake {
 		for _, i := range app.Instances {
 			m := r.at(app.Name, i.Index)
-			if m.exit = i.LastExit; i.PID != 0 || i.LastExit != nil {
+			m.exit = i.LastExit
+			if i.PID != 0 || i.LastExit != nil {
 				m.revision = max(m.revision, i.Revision)
 			}
 			r.add(m, i.PID)
@@ -48,7 +49,7 @@ func (r *roster) at(app string, index int) *member {
 	if index >= len(r.members[app]) {
 		r.recount(app)
 	}
-	if index >= len(r.members[app]) { // It has gone already.
+	if index >= len(r.members[app]) { // The instance has gone already.
 		return &member{env: object{"name": app}}
 	}
 	return r.members[app][index]
@@ -64,7 +65,8 @@ func (r *roster) of(e *ipc.Event) *member {
 
 func (r *roster) add(m *member, pid int) {
 	if pid != 0 && r.owners[pid] == nil {
-		r.owners[pid], m.pids = m, append(m.pids, pid)
+		r.owners[pid] = m
+		m.pids = append(m.pids, pid)
 	}
 }
 
@@ -73,18 +75,21 @@ func (r *roster) remove(m *member, pid int) {
 	m.pids = slices.DeleteFunc(m.pids, func(other int) bool { return other == pid })
 }
 
-// look describes the instances that events are about. It does so at once, as each look reads the process table.
-func (r *roster) look(events ...ipc.Event) {
+// refresh reloads the settings of the instances that the events are about.
+// It makes one query for all of them, as each query reads the process table.
+func (r *roster) refresh(events ...ipc.Event) {
 	targets := map[string]bool{}
 	for _, e := range events {
 		if !slices.Contains([]ipc.EventType{ipc.EventSpawn, ipc.EventOnline, ipc.EventExit, ipc.EventCrashLoop}, e.Type) {
 			continue
-		} else if ids := r.apps.IDs(e.App); e.Instance != nil && *e.Instance >= 0 && *e.Instance < len(ids) {
+		}
+		if ids := r.apps.IDs(e.App); e.Instance != nil && *e.Instance >= 0 && *e.Instance < len(ids) {
 			targets[strconv.Itoa(ids[*e.Instance])] = true
 		}
 	}
 	if len(targets) > 0 {
-		apps, _ := r.apps.Apps(slices.Collect(maps.Keys(targets)), false) // If one has gone since, what is known stands.
+		// If an instance has gone since, the old settings stay.
+		apps, _ := r.apps.Apps(slices.Collect(maps.Keys(targets)), false)
 		r.note(apps)
 	}
 }
@@ -94,16 +99,18 @@ func (r *roster) note(apps []ipc.App) {
 		for _, process := range pm2.List([]ipc.App{app}) {
 			at := slices.IndexFunc(app.Instances, func(i ipc.Instance) bool { return i.ID == process.ID })
 			m := r.at(app.Name, app.Instances[at].Index)
-			if m.left { // Another has its index now.
+			if m.left { // A new instance has taken this index.
 				m = new(member)
 				r.members[app.Name][app.Instances[at].Index] = m
 			}
-			m.env, m.history = process.Env, app.History
+			m.env = process.Env
+			m.history = app.History
 		}
 	}
 }
 
-// recount adds an app's new instances, and returns those that it has lost. A deleted app's wait for its last event.
+// recount adds an app's new instances, and returns the instances that the app has lost.
+// For a deleted app it returns none, as the app's last event removes them.
 func (r *roster) recount(app string) (lost []*member) {
 	ids := r.apps.IDs(app)
 	if len(ids) == 0 {

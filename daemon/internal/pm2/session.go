@@ -11,12 +11,13 @@ import (
 	"gpm/ipc/pm2"
 )
 
-// id is that of an instance, which the library gives as a number or as a string.
+// id is an instance's id. The library sends it as a number or as a string.
 type id int
 
 func (i *id) UnmarshalJSON(data []byte) error {
 	number, err := strconv.ParseUint(strings.Trim(string(data), `"`), 10, 31)
-	if *i = id(number); err != nil {
+	*i = id(number)
+	if err != nil {
 		return fmt.Errorf("%.40s is not an id", data)
 	}
 	return nil
@@ -26,34 +27,35 @@ func (i id) target() string { return strconv.Itoa(int(i)) }
 
 var errNoID = errors.New("the call names no process; give an id")
 
-// targetOf is for a call that has a name or an id.
+// targetOf returns the target of a call that has either a name or an id.
 func targetOf(name string, of *id) (string, error) {
 	if name != "" {
 		return name, nil
-	} else if of == nil {
+	}
+	if of == nil {
 		return "", errNoID
 	}
 	return of.target(), nil
 }
 
-// session is one client's. The library lists the processes, and then acts on an app id by id.
-// So one command comes as several calls, of which the first may have done the work of the others.
+// session is the state of one client. The library lists the processes, and then acts on an app one id at a time.
+// So one command arrives as several calls, and the first call may already have done the work of the others.
 type session struct {
 	*server
 	caller int // the client's pid
 
 	mu      sync.Mutex
-	deploys map[id]*deploy // of a whole app, for the ids whose own call is still to come
+	deploys map[id]*deploy // the whole-app deploy for each id whose own call is still to come
 
-	deleting sync.Mutex
-	owed     map[id]string // the app of each id that has been deleted in the place of another
+	deleting       sync.Mutex
+	deletedInstead map[id]string // the app of each id that has been deleted in the place of another
 }
 
 func newSession(s *server, caller int) *session {
-	return &session{server: s, caller: caller, deploys: map[id]*deploy{}, owed: map[id]string{}}
+	return &session{server: s, caller: caller, deploys: map[id]*deploy{}, deletedInstead: map[id]string{}}
 }
 
-// list leaves out the apps that are only saved, since PM2 has none after a kill.
+// list lists the instances. It leaves out the apps that are only saved, since PM2 lists nothing after a kill.
 func (s *session) list(any) (any, error) { return pm2.List(s.apps.Awake()), nil }
 
 func (s *server) appOf(target string) (ipc.App, error) {
@@ -73,15 +75,17 @@ func (s *session) verbOnID(verb ipc.Verb) func(id) (any, error) {
 	}
 }
 
-// delete takes the app's last instance, since indexes stay 0 to N-1. A call for that one's id takes the next.
+// delete removes one instance. It always removes the app's last instance, since indexes stay 0 to N-1.
+// A later call for that instance's id removes the next one.
 func (s *session) delete(of id) (any, error) {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
 	app, err := s.appOf(of.target())
-	if name := s.owed[of]; err != nil && name != "" {
+	if name := s.deletedInstead[of]; err != nil && name != "" {
 		app, err = s.appOf(name)
 	}
-	if delete(s.owed, of); err == nil {
+	delete(s.deletedInstead, of)
+	if err == nil {
 		app, err = s.appOf(app.Name)
 	}
 	if err != nil {
@@ -90,8 +94,9 @@ func (s *session) delete(of id) (any, error) {
 	last := id(app.Instances[len(app.Instances)-1].ID)
 	if err := s.run(ipc.Delete, ipc.Command{Targets: []string{last.target()}}); err != nil {
 		return nil, err
-	} else if last != of && app.Count > 1 {
-		s.owed[last] = app.Name
+	}
+	if last != of && app.Count > 1 {
+		s.deletedInstead[last] = app.Name
 	}
 	gone := object{"name": app.Name, "namespace": app.Spec.Namespace, "pm_id": of, "status": ipc.Stopped}
 	return object{"pm2_env": gone}, nil

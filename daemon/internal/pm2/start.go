@@ -16,9 +16,9 @@ import (
 	"gpm/supervisor"
 )
 
-// known returns the settings that gpm has a key for, under its names, without those named.
-// The library adds many of its own, so the rest is no fault.
-func known(conf object, without ...string) ipc.Settings {
+// knownSettings returns the settings for which gpm has a key, except those in without.
+// The library adds many settings of its own, so an unknown one is not an error.
+func knownSettings(conf object, without ...string) ipc.Settings {
 	settings := ipc.Settings{}
 	for _, name := range slices.Sorted(maps.Keys(conf)) {
 		key, has := ipc.FindKey(name)
@@ -37,16 +37,18 @@ func known(conf object, without ...string) ipc.Settings {
 	return settings
 }
 
-// variables joins a list with commas, as PM2 does. A table becomes JSON, as it does in a file.
+// variables converts the library's env object to variables.
+// A list is joined with commas, as in PM2. A table becomes JSON, as in an ecosystem file.
 func variables(all any) ipc.Env {
 	env := ipc.Env{}
 	table, _ := all.(object)
 	for name, value := range table {
-		if text := asText(value); value != nil && (text != "{}" || text == value) { // The library adds an empty one.
+		// The library adds an empty table of its own.
+		if text := asText(value); value != nil && (text != "{}" || text == value) {
 			env[name] = text
 		}
 	}
-	// Those are about the caller's use of the library.
+	// These variables only describe the caller's use of the library.
 	for _, name := range []string{"PM2_JSON_PROCESSING", "PM2_PROGRAMMATIC", "current_conf", "updateEnv"} {
 		delete(env, name)
 	}
@@ -58,7 +60,7 @@ func asText(value any) string {
 	case nil:
 		return ""
 	case object:
-		text, _ := json.Marshal(value) // It has come as JSON.
+		text, _ := json.Marshal(value) // The value was decoded from JSON, so it encodes.
 		return string(text)
 	case []any:
 		items := make([]string, len(value))
@@ -70,8 +72,8 @@ func asText(value any) string {
 	return fmt.Sprint(value)
 }
 
-// mustDeclare reports whether a variable would not reach an app as the shell's.
-// The library mixes the caller's variables with the app's, so gpm takes all others as the shell's, on each start.
+// mustDeclare reports whether a variable must go into the app's env, because it would not be inherited from a shell.
+// The library mixes the caller's variables with the app's, so gpm treats all others as the shell's.
 func (s *server) mustDeclare(spec *ipc.Spec, name, value string) bool {
 	return spec.FilterEnv.Selects(name) || name == "PM2_HOME" && !sameFile(value, s.apps.PM2Home())
 }
@@ -85,7 +87,7 @@ func sameFile(a, b string) bool {
 // prepare starts an app whose paths and variables the library has resolved.
 func (s *session) prepare(conf object) (any, error) {
 	result, err := s.start(conf)
-	if err != nil { // For an object or a file, the library drops the error.
+	if err != nil { // Log the error, as the library drops it when it is given an object or a file.
 		log.Printf("daemon: PM2's library could not start %.100q: %.500q", asText(conf["name"]), err.Error())
 		return nil, err
 	}
@@ -93,23 +95,25 @@ func (s *session) prepare(conf object) (any, error) {
 }
 
 func (s *session) start(conf object) (*ipc.Result, error) {
-	spec, env := ipc.DefaultSpec(), variables(conf["env"])
+	spec := ipc.DefaultSpec()
+	env := variables(conf["env"])
 	if err := spec.Apply(s.declared(conf)); err != nil {
 		return nil, err
 	}
 	spec.Env = maps.Clone(env)
 	maps.DeleteFunc(spec.Env, func(name, value string) bool { return !s.mustDeclare(&spec, name, value) })
 	command := ipc.Command{Apps: []ipc.Declaration{{Spec: spec}}, Shell: env, Force: conf["force"] == true}
-	if err := s.makeRoom(command); err != nil {
+	if err := s.deleteSavedApp(command); err != nil {
 		return nil, err
 	}
 	return s.carryOut(ipc.Start, command)
 }
 
-// makeRoom deletes an app of that name that is only saved, as a start would keep its settings.
-func (s *session) makeRoom(start ipc.Command) error {
+// deleteSavedApp deletes an app of the same name that is only saved, as the start would otherwise keep its settings.
+func (s *session) deleteSavedApp(start ipc.Command) error {
 	name := start.Apps[0].Spec.Name
-	switch dormant := s.apps.IsDormant(name); {
+	dormant := s.apps.IsDormant(name)
+	switch {
 	case !dormant && !start.Force && s.apps.IDs(name) != nil:
 		return errors.New("another app has the name " + name + "; choose another, or delete that app first")
 	case !dormant:
@@ -123,8 +127,9 @@ func (s *session) makeRoom(start ipc.Command) error {
 }
 
 func (s *server) declared(conf object) ipc.Settings {
-	settings := known(conf, "env")
-	settings["script"], settings["cwd"] = conf["pm_exec_path"], conf["pm_cwd"]
+	settings := knownSettings(conf, "env")
+	settings["script"] = conf["pm_exec_path"]
+	settings["cwd"] = conf["pm_cwd"]
 	if fmt.Sprint(conf["exec_mode"], " ", conf["instances"]) == "fork_mode 1" {
 		delete(settings, "instances")
 	}
@@ -135,7 +140,7 @@ func (s *server) declared(conf object) ipc.Settings {
 		"log_file": "pm_log_path", "pid_file": "pm_pid_path",
 	} {
 		path, _ := conf[field].(string)
-		folder := filepath.Dir(filepath.Dir(path)) // One in PM2's is the library's default.
+		folder := filepath.Dir(filepath.Dir(path)) // A file in PM2's home is the library's default.
 		if path != "" && folder != filepath.Clean(home) && !sameFile(folder, s.apps.PM2Home()) {
 			settings[key] = path
 		}

@@ -20,10 +20,11 @@ type update struct {
 	Env object
 }
 
-// command is for the whole app, which must be described in detail.
+// command turns an update into a command for the whole app. The app must have been queried in detail.
 func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
 	conf, _ := u.Env["current_conf"].(object)
-	changes, own := known(conf, "env", "parallel"), launch.WithoutGiven(variables(conf["env"]))
+	changes := knownSettings(conf, "env", "parallel")
+	own := launch.WithoutGiven(variables(conf["env"]))
 	unwrap(changes, conf)
 	if changes["script"] == nil { // The library adds these defaults to a bare restart.
 		dropIf(changes, "merge_logs", true)
@@ -33,9 +34,9 @@ func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
 	dropIf(changes, "instances", strconv.Itoa(app.Count))
 	spec := app.Spec
 	if spec.Apply(changes) == nil && reflect.DeepEqual(spec.Instances, app.Spec.Instances) {
-		delete(changes, "instances") // So what `scale` has set stays.
+		delete(changes, "instances") // The count that `gpm scale` has set then stays.
 	}
-	if err := stays(app, asText(changes["script"]), asText(changes["cwd"])); err != nil {
+	if err := checkSamePaths(app, asText(changes["script"]), asText(changes["cwd"])); err != nil {
 		return ipc.Command{}, err
 	}
 	delete(changes, "script")
@@ -64,19 +65,22 @@ func dropIf(settings ipc.Settings, key string, value any) {
 	}
 }
 
-// stays refuses another script or folder, which PM2 ignores. The library resolves those only for a first start.
-func stays(app *ipc.App, script, cwd string) error {
+// checkSamePaths refuses a change of script or folder.
+// PM2 silently ignores such a change, and the library resolves those paths only for a first start.
+func checkSamePaths(app *ipc.App, script, cwd string) error {
 	const moved = "%s runs with the %s %s, and a restart cannot make that %s; delete the app, and start it again"
-	if cwd != "" && !mayBe(cwd, app.Spec.Cwd, app.Cwd) {
+	if cwd != "" && !mayLeadTo(cwd, app.Spec.Cwd, app.Cwd) {
 		return fmt.Errorf(moved, app.Name, "cwd", app.Spec.Cwd, cwd)
-	} else if script != "" && script != app.Spec.Script && !mayBe(script, app.Spec.Script, app.Script) {
+	}
+	if script != "" && script != app.Spec.Script && !mayLeadTo(script, app.Spec.Script, app.Script) {
 		return fmt.Errorf(moved, app.Name, "script", app.Spec.Script, script)
 	}
 	return nil
 }
 
-// mayBe reports whether a path can lead to one of the others. A relative one is from a folder that gpm is not told.
-func mayBe(path string, others ...string) bool {
+// mayLeadTo reports whether a path can name one of the others.
+// For a relative path, it compares only the ending, as gpm does not know the caller's folder.
+func mayLeadTo(path string, others ...string) bool {
 	end := strings.TrimSuffix(filepath.Join("/", path), "/")
 	return slices.ContainsFunc(others, func(other string) bool {
 		if filepath.IsAbs(path) {

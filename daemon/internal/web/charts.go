@@ -11,29 +11,29 @@ import (
 	"gpm/daemon/internal/web/history"
 )
 
-// A drawing has one unit across for each point, and this many from the top down to zero.
+// height is the height of a chart in SVG units. Each point is one unit wide.
 const height = 100
 
-// charts are those of one app over one span.
+// charts holds the charts of one app for one span of time.
 type charts struct {
 	Day          bool
 	Width        int
 	Length, Half string // of the time axis
 	Start, Step  int64  // in milliseconds
-	Traffic      bool   // gpm sees its requests, or has
+	Traffic      bool   // gpm counts the app's requests, or did within the span
 	Each         []chart
 	Marks        []mark
 }
 
 type chart struct {
 	Name, Now, Top, Middle string
-	// Line and Area are paths of the first series, and Second of any other.
+	// Line and Area are the SVG paths of the first series. Second is the line of the second series, if there is one.
 	Line, Area, Second string
 	// Readings is a JSON list with the text for each point, for the cursor.
 	Readings string
 }
 
-// mark is a step in which something has happened.
+// mark is a point on the time axis at which a deploy or a crash happened.
 type mark struct {
 	X          int
 	Kind, Text string
@@ -46,8 +46,8 @@ type measure struct {
 	name          string
 	first, second series
 	unit          func(float32) string
-	least         float64 // of the top, so that noise looks small
-	base          float64 // of the unit's prefixes
+	least         float64 // the lowest top of the axis, so that noise looks small
+	base          float64 // the factor between the unit's prefixes: 1000 or 1024
 }
 
 func rateOf(l history.Load) float32 { return l.Rate }
@@ -78,7 +78,8 @@ func chartsOf(points []history.Point, span history.Span, now usage) charts {
 	return c
 }
 
-// fitted drops a round part of an empty beginning, so that a young history is more than a sliver.
+// fitted zooms in on the last sixth, third or half of the points, if all earlier points are empty.
+// A new app's history would otherwise be a sliver.
 func fitted(points []history.Point) []history.Point {
 	isUsed := func(p history.Point) bool { return p != history.Point{Step: p.Step} }
 	for _, part := range []int{6, 3, 2} {
@@ -90,8 +91,9 @@ func fitted(points []history.Point) []history.Point {
 }
 
 func (m measure) draw(points []history.Point, now history.Load) chart {
-	peak, readings := max(m.least, peakOf(points, m.first)), make([]string, len(points))
-	if m.second != nil { // Without requests there is no latency, which is not a latency of zero.
+	peak := max(m.least, peakOf(points, m.first))
+	readings := make([]string, len(points))
+	if m.second != nil { // A step without requests has no latency, so it is drawn as a gap and not as zero.
 		points = slices.Clone(points)
 		for i := range points {
 			if points[i].P99 == 0 {
@@ -106,12 +108,13 @@ func (m measure) draw(points []history.Point, now history.Load) chart {
 		}
 	}
 	top := roundUp(peak, m.base)
-	list, _ := json.Marshal(readings) // They are texts.
+	list, _ := json.Marshal(readings) // Strings always encode.
 	c := chart{
 		Name: m.name, Now: m.reading(now), Readings: string(list),
 		Top: m.unit(float32(top)), Middle: m.unit(float32(top / 2)),
 	}
-	if c.Line, c.Area = paths(points, m.first, top); m.second != nil {
+	c.Line, c.Area = paths(points, m.first, top)
+	if m.second != nil {
 		c.Second, _ = paths(points, m.second, top)
 	}
 	return c
@@ -134,7 +137,7 @@ func peakOf(points []history.Point, value series) (peak float64) {
 	return peak
 }
 
-// roundUp gives the top of an axis, whose half is a round number too.
+// roundUp returns the top of an axis: a round number above the peak, whose half is round too.
 func roundUp(peak, base float64) float64 {
 	unit := math.Pow(base, math.Floor(math.Log(peak)/math.Log(base)))
 	for _, round := range []float64{1, 2, 4, 6, 10, 20, 40, 60, 100, 200, 300, 400, 600, 800} {
@@ -145,7 +148,7 @@ func roundUp(peak, base float64) float64 {
 	return base * unit
 }
 
-// paths leave a gap where nothing was recorded. A point between two gaps is a dot.
+// paths returns a series as SVG paths, with a gap where nothing was recorded. A point between two gaps is a dot.
 func paths(points []history.Point, value series, top float64) (line, area string) {
 	var lines, areas strings.Builder
 	for x := 0; x < len(points); x++ {
@@ -177,18 +180,21 @@ func marksOf(points []history.Point) (marks []mark) {
 	return marks
 }
 
-// spark is an app's requests and crashes in a few strokes.
+// spark holds the SVG paths of an app's sparkline: its requests and its crashes.
 type spark struct{ Line, Area, Crashes string }
 
-// sparkOf has a point for each minute of the hour.
+// sparkOf draws the last hour, with one point for each minute.
 func sparkOf(hour []history.Point) (s spark) {
 	var minutes []history.Point
 	for minute := range slices.Chunk(hour, len(hour)/60) {
 		var sum history.Point
 		for _, p := range minute {
-			sum.Rate, sum.Samples, sum.Crashes = sum.Rate+p.Rate, sum.Samples+min(p.Samples, 1), sum.Crashes|p.Crashes
+			sum.Rate += p.Rate
+			sum.Samples += min(p.Samples, 1)
+			sum.Crashes |= p.Crashes
 		}
-		if sum.Rate /= float32(max(sum.Samples, 1)); sum.Crashes > 0 {
+		sum.Rate /= float32(max(sum.Samples, 1))
+		if sum.Crashes > 0 {
 			s.Crashes += fmt.Sprintf("M%d,%dh0", len(minutes), height)
 		}
 		minutes = append(minutes, sum)

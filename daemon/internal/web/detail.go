@@ -23,7 +23,7 @@ type detail struct {
 	Sides       []side // the old and the new, during a trial
 	Charts      charts
 	Story       ipc.Story
-	Unread      error // why there is no Story
+	Unread      error // why Story could not be read
 	Processes   []process
 	History     []attempt // the newest first
 	Previous    int       // the revision that ran before the current one first did, if any
@@ -37,7 +37,7 @@ type process struct {
 type attempt struct {
 	ipc.Attempt
 	Current bool
-	Earlier bool // a rollback can go there
+	Earlier bool // the app can be rolled back to this revision
 }
 
 // side is one revision in a trial.
@@ -48,7 +48,8 @@ type side struct {
 }
 
 func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
-	secrets, span := s.secretsOf(app.Name), history.Hour
+	secrets := s.secretsOf(app.Name)
+	span := history.Hour
 	if day {
 		span = history.Day
 	}
@@ -62,21 +63,25 @@ func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
 	d.Charts = chartsOf(s.history.Points(app.Name, span, now), span, d.usage)
 	for _, i := range history.Processes(app) {
 		d.Processes = append(d.Processes, process{i, usageOf([]ipc.Instance{i})})
-		d.Addresses, d.Uncounted = append(d.Addresses, i.Addresses...), cmp.Or(d.Uncounted, i.Uncounted)
+		d.Addresses = append(d.Addresses, i.Addresses...)
+		d.Uncounted = cmp.Or(d.Uncounted, i.Uncounted)
 	}
 	slices.Sort(d.Addresses)
 	d.Addresses = slices.Compact(d.Addresses)
 	return d
 }
 
-// historyOf allows for a rollback, which puts a revision in the history a second time.
+// historyOf returns the history, newest first, and the revision that a plain rollback would return to.
+// A rollback lists a revision a second time, so the previous revision is the one before its first deploy.
 func historyOf(app *ipc.App) (attempts []attempt, previous int) {
 	found := false
 	for _, a := range slices.Backward(app.History) {
-		deployed, same := a.Outcome == ipc.Deployed, a.Revision == app.Revision
+		deployed := a.Outcome == ipc.Deployed
+		same := a.Revision == app.Revision
 		attempts = append(attempts, attempt{a, deployed && same && !found, deployed && !same})
 		if deployed && same {
-			found, previous = true, 0
+			found = true
+			previous = 0
 		} else if deployed && found {
 			previous = cmp.Or(previous, a.Revision)
 		}
@@ -97,13 +102,15 @@ func sidesOf(app *ipc.App) []side {
 		s := &sides[n]
 		isOther := func(i ipc.Instance) bool { return i.PID == 0 || i.Revision != s.Revision }
 		own := slices.DeleteFunc(slices.Clone(app.Instances), isOther)
-		s.Count, s.usage = len(own), usageOf(own)
+		s.Count = len(own)
+		s.usage = usageOf(own)
 		for _, i := range own {
 			if i.Requests != nil {
-				s.Answered, s.Failed = s.Answered+i.Requests.Total, s.Failed+i.Requests.Errors
+				s.Answered = s.Answered + i.Requests.Total
+				s.Failed = s.Failed + i.Requests.Errors
 			}
 		}
-		if s.Count > 0 { // The sides differ in size.
+		if s.Count > 0 { // Show figures per instance, as the two revisions have different numbers of instances.
 			s.CPU, s.Memory = s.CPU/float32(s.Count), s.Memory/float32(s.Count)
 		}
 	}

@@ -23,10 +23,12 @@ const (
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 
-// guard decides who is answered. The token buys a cookie and a key, and a new token voids both.
+// guard decides which requests are answered. A browser trades the token for a cookie and a key.
+// A new token invalidates both.
 //
-// A browser sends a cookie to every port of its host, and so to the apps. The cookie therefore opens only the
-// empty shell and its assets. All else needs the key too, which is in storage that only the page's origin reads.
+// A browser sends a cookie to every port of a host, and so to the apps too.
+// The cookie therefore opens only the empty shell and its assets.
+// Everything else also needs the key, which is kept in storage that only the page's origin can read.
 type guard struct {
 	settings
 	cookieName, cookie, key string
@@ -38,11 +40,11 @@ func newGuard(s settings) guard {
 		mac.Write([]byte(purpose))
 		return hex.EncodeToString(mac.Sum(nil))
 	}
-	// Tunnels to several daemons share one host, so each has a cookie of its own.
+	// SSH tunnels to several daemons all appear as localhost, so each daemon names its cookie differently.
 	return guard{settings: s, cookieName: "gpm-" + derive("name")[:8], cookie: derive("cookie"), key: derive("key")}
 }
 
-// matches is never true without a token, as in a file that has been edited by hand.
+// matches compares in constant time. It fails if there is no token, as after the settings file was edited by hand.
 func (g guard) matches(given, secret string) bool {
 	return g.Token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
@@ -51,13 +53,13 @@ func (g guard) hasToken(r *http.Request) bool {
 	return r.URL.Path == "/" && g.matches(r.URL.Query().Get("token"), g.Token)
 }
 
-// hasCookie looks at all of that name, as an app can set one too.
+// hasCookie checks every cookie with the page's cookie name, as an app on the same host can set one too.
 func (g guard) hasCookie(r *http.Request) bool {
 	isOurs := func(c *http.Cookie) bool { return g.matches(c.Value, g.cookie) }
 	return slices.ContainsFunc(r.CookiesNamed(g.cookieName), isOurs)
 }
 
-// admit stands before every route.
+// admit wraps every route. It sets the security headers, and checks the cookie or token and the Host header.
 func (g guard) admit(routes http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -66,7 +68,8 @@ func (g guard) admit(routes http.Handler) http.HandlerFunc {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store")
-		switch host := strings.TrimSuffix(strings.ToLower((&url.URL{Host: r.Host}).Hostname()), "."); {
+		host := strings.TrimSuffix(strings.ToLower((&url.URL{Host: r.Host}).Hostname()), ".")
+		switch {
 		case !g.hasCookie(r) && !g.hasToken(r):
 			unauthorized(w)
 		case !isOwn(host, r) && !slices.Contains(g.Hosts, host):
@@ -79,11 +82,12 @@ func (g guard) admit(routes http.Handler) http.HandlerFunc {
 }
 
 func unauthorized(w http.ResponseWriter) {
-	w.Header().Set("Connection", "close") // A stranger keeps none of the few connections.
+	w.Header().Set("Connection", "close") // Free the connection, as the page allows only a few.
 	http.Error(w, "Unauthorized. Open the link that has the token.", http.StatusUnauthorized)
 }
 
-// isOwn is true of the hosts that no stranger's DNS can lead here. The port is free, as a tunnel has its own.
+// isOwn reports whether a host is localhost or this machine's address, which DNS rebinding cannot fake.
+// The port is not checked, as a tunnel has its own.
 func isOwn(host string, r *http.Request) bool {
 	ip, err := netip.ParseAddr(host)
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
@@ -97,13 +101,13 @@ func (g guard) signIn(w http.ResponseWriter, r *http.Request) (key string) {
 	}
 	http.SetCookie(w, &http.Cookie{
 		Name: g.cookieName, Value: g.cookie, MaxAge: int(sessionLength.Seconds()), HttpOnly: true,
-		SameSite: http.SameSiteLaxMode, // A link in a chat may open the shell.
+		SameSite: http.SameSiteLaxMode, // Lax lets a link from another website open the shell.
 		Secure:   r.Header.Get("X-Forwarded-Proto") == "https",
 	})
 	return g.key
 }
 
-// reading stands before each route that tells of the apps.
+// reading wraps each route that shows data of the apps. It requires the key.
 func (g guard) reading(route http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if g.matches(r.Header.Get(keyHeader), g.key) {
@@ -114,7 +118,8 @@ func (g guard) reading(route http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// changing stands before each that commands them.
+// changing wraps each route that changes an app.
+// It also requires a same-origin request and a page that is not read-only.
 func (g guard) changing(route http.HandlerFunc) http.HandlerFunc {
 	return g.reading(func(w http.ResponseWriter, r *http.Request) {
 		switch {

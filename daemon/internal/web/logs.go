@@ -14,11 +14,12 @@ const (
 	pastLines   = 200
 	longestLine = 4 << 10
 	mostASecond = 1000
-	// A filter looks back no further, as a search cannot be interrupted.
+	// A filter searches no further back than this, as a search cannot be interrupted.
 	longestSearch = 24 * time.Hour
 )
 
-// followLogs takes app, filter, stream, and after: the time of the last line that the client has.
+// followLogs streams an app's log.
+// Its query has app, filter, stream, and after, which is the time of the last line that the client has.
 func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
 	values := r.URL.Query()
 	app := s.named(values.Get("app"), false)
@@ -38,7 +39,7 @@ func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
 	}
 	s.streaming(w, func(to stream) {
 		reader.stream = to
-		_ = s.Logs.Read(r.Context(), query, reader) // However it ends, the script asks again.
+		_ = s.Logs.Read(r.Context(), query, reader) // After any error, the page's script asks again.
 	})
 }
 
@@ -52,7 +53,8 @@ type logReader struct {
 	sent   int   // in that second
 }
 
-// selects also matches the masked text, or a filter could spell out a secret.
+// selects reports whether a line passes the filters. The filter must match the masked text too.
+// Otherwise a user could discover a secret by trying filters.
 func (r *logReader) selects(line logs.Line) bool {
 	matches := func(text []byte) bool { return bytes.Contains(bytes.ToLower(text), r.filter) }
 	return (r.only == "" || line.Stream == r.only) &&
@@ -66,15 +68,19 @@ func (r *logReader) masked(line logs.Line) string {
 	return r.secrets.MaskOutput(string(line.Text))
 }
 
-// Line leaves out what nobody could read, so that a flood costs the daemon and the network little.
+// Line sends a line to the browser. It limits the length and the rate of lines, so that a flood costs little.
 func (r *logReader) Line(line logs.Line) error {
 	if now := time.Now().Unix(); now != r.second {
-		r.second, r.sent = now, 0
+		r.second = now
+		r.sent = 0
 	}
-	if r.sent++; r.sent > mostASecond {
+	r.sent++
+	if r.sent > mostASecond {
 		return nil
-	} else if r.sent == mostASecond {
-		line.Instance, line.Stream = logs.NoInstance, logs.Notices
+	}
+	if r.sent == mostASecond {
+		line.Instance = logs.NoInstance
+		line.Stream = logs.Notices
 		line.Text = []byte("too many lines came in this second to show them all; a filter or `gpm logs` finds the rest")
 	}
 	text := r.masked(line)

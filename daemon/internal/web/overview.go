@@ -30,12 +30,14 @@ func (s *site) overview(f frame, now time.Time) overview {
 		app := &apps[i]
 		hour := s.history.Points(app.Name, history.Hour, now)
 		row := overviewRow{summarize(app, s.secretsOf(app.Name), now), sparkOf(hour)}
-		if o.Apps, all = append(o.Apps, row), append(all, history.Processes(app)...); row.Tone <= warn {
+		o.Apps = append(o.Apps, row)
+		all = append(all, history.Processes(app)...)
+		if row.Tone <= warn {
 			o.Troubled++
 		}
 	}
 	o.Total = usageOf(all)
-	// The untroubled go by name alone, so that a job does not jump about as it runs.
+	// Healthy apps are sorted by name alone, so that a job's row does not move each time the job runs.
 	slices.SortFunc(o.Apps, func(a, b overviewRow) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name))
 	})

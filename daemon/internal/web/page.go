@@ -29,27 +29,27 @@ const (
 	mostClients = 64
 )
 
-// Daemon is what the page shows and commands.
+// Daemon is the part of the daemon that the page shows and controls.
 type Daemon struct {
 	Version, Home string
 	Apps          *supervisor.Supervisor
 	Logs          *logs.Store
 }
 
-// settings are remembered with the address.
+// settings are the page's options. They are stored with its address.
 type settings struct {
 	Token    string   `json:"token,omitempty"`
 	ReadOnly bool     `json:"read_only,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"`
 }
 
-// Page is safe for concurrent use.
+// Page is the web page and its listener. It is safe for concurrent use.
 type Page struct {
 	daemon   Daemon
 	listener *listener.Listener[settings]
 	changing sync.Mutex
 
-	recording     sync.Mutex // apart, as the listener asks for the history with its own lock held
+	recording     sync.Mutex // separate from changing, as the listener calls record with its lock held
 	history       *history.History
 	stopRecording func()
 }
@@ -64,7 +64,7 @@ func Open(daemon Daemon) *Page {
 	return p
 }
 
-// record begins to, unless it has.
+// record starts to record the charts' history, unless it has started already, and returns the history.
 func (p *Page) record() *history.History {
 	p.recording.Lock()
 	defer p.recording.Unlock()
@@ -75,17 +75,18 @@ func (p *Page) record() *history.History {
 	return p.history
 }
 
-func (p *Page) restIfOff() {
+func (p *Page) stopRecordingIfOff() {
 	off := p.listener.State().Address == ""
 	p.recording.Lock()
 	defer p.recording.Unlock()
 	if off && p.history != nil {
 		p.stopRecording()
-		p.history, p.stopRecording = nil, nil
+		p.history = nil
+		p.stopRecording = nil
 	}
 }
 
-// State has the link, with its token.
+// State returns the page's settings and its link, which contains the token.
 func (p *Page) State() ipc.Web {
 	state := p.listener.State()
 	s := state.Settings
@@ -99,11 +100,11 @@ func (p *Page) State() ipc.Web {
 	return web
 }
 
-// Change changes nothing if it fails.
+// Change applies new settings. After an error, nothing has changed.
 func (p *Page) Change(_ context.Context, change ipc.WebChange) (ipc.Web, error) {
 	p.changing.Lock()
 	defer p.changing.Unlock()
-	defer p.restIfOff()
+	defer p.stopRecordingIfOff()
 	state := p.listener.State()
 	if change.Address != nil {
 		state.Address = *change.Address

@@ -8,12 +8,12 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// secrets keeps an app's secrets out of the texts that may quote them: its log lines, traces and errors.
-// No view has a variable, a config value or a command line in any other way.
+// secrets masks an app's secrets in the texts that may quote them: log lines, traces and errors.
+// No view shows a variable, a config value or a command line in any other way.
 type secrets struct {
 	apps     *supervisor.Supervisor
 	name     string
-	masker   *secret.Masker // the last that was known
+	masker   *secret.Masker // the app's latest masker, kept after the app is deleted
 	commands *regexp.Regexp
 }
 
@@ -24,13 +24,13 @@ func (s *site) secretsOf(name string) *secrets {
 	return &secrets{apps: s.Apps, name: name, masker: s.Apps.Masker(name), commands: s.commands}
 }
 
-// MaskOutput is for what an app has written. It keeps up with deploys, and outlasts a delete.
+// MaskOutput masks text that an app has written. It uses the secrets of the latest deploy.
 func (s *secrets) MaskOutput(text string) string {
 	s.masker = cmp.Or(s.apps.Masker(s.name), s.masker)
 	return s.masker.Mask(text)
 }
 
-// Mask is for gpm's own texts. It also leaves only the first word of a command line.
+// Mask masks gpm's own texts. It also cuts a quoted command line down to its first word.
 func (s *secrets) Mask(text string) string {
 	return s.MaskOutput(s.commands.ReplaceAllString(text, "$1$2 …$3"))
 }

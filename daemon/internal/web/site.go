@@ -26,14 +26,14 @@ type site struct {
 	history   *history.History
 	templates *template.Template
 	commands  *regexp.Regexp // quotedCommand, compiled only while the page is on
-	streams   chan struct{}  // has an item for each that is open
+	streams   chan struct{}  // a semaphore: one item for each open stream
 }
 
 func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
 	s := &site{
 		Daemon: daemon, guard: newGuard(with), history: h, streams: make(chan struct{}, mostStreams),
 		commands:  regexp.MustCompile(quotedCommand),
-		templates: template.Must(template.New("").Funcs(wording()).ParseFS(files, "templates/*.html")),
+		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.shell)
@@ -44,30 +44,34 @@ func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
 	return s.admit(mux)
 }
 
-// shell has nothing that an app must not learn, unless the request has the token.
+// shell serves the empty page. The page contains the key only if the request has the token.
 func (s *site) shell(w http.ResponseWriter, r *http.Request) {
 	s.render(w, r, "shell.html", s.signIn(w, r))
 }
 
-// frame is what every view has.
+// frame holds the fields that every view has.
 type frame struct {
 	Machine, Version string
 	ReadOnly         bool
 }
 
 func (s *site) view(w http.ResponseWriter, r *http.Request) {
-	machine, _ := os.Hostname() // The page does without.
-	f, query, now := frame{machine, s.Version, s.ReadOnly}, r.URL.Query(), time.Now()
+	machine, _ := os.Hostname() // Without a name, the header is just shorter.
+	f := frame{machine, s.Version, s.ReadOnly}
+	query := r.URL.Query()
+	now := time.Now()
 	if !query.Has("app") {
 		s.render(w, r, "overview.html", s.overview(f, now))
-	} else if app := s.named(query.Get("app"), true); app != nil {
+		return
+	}
+	if app := s.named(query.Get("app"), true); app != nil {
 		s.render(w, r, "app.html", s.detail(f, app, query.Get("span") == "day", now))
 	} else {
 		s.render(w, r, "missing.html", f)
 	}
 }
 
-// named is nil unless an app has this very name: as a target, it could also mean a namespace, or all.
+// named returns the app with exactly this name, or nil. A target alone could also match a namespace, or all apps.
 func (s *site) named(name string, detailed bool) *ipc.App {
 	if apps, _ := s.Apps.Apps([]string{name}, detailed); len(apps) == 1 && apps[0].Name == name {
 		return &apps[0]

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// Most of the connections stay free for views.
+	// mostStreams leaves most of the page's connections free for views.
 	mostStreams = 24
-	// A client that takes longer for one line is cut off.
+	// lineTimeout disconnects a client that takes longer to accept one line.
 	lineTimeout = 30 * time.Second
 )
 
-// stream is an answer of JSON lines that may last any time.
+// stream is a response of JSON lines that may stay open for any time.
 type stream struct {
 	encoder *json.Encoder
 	conn    *http.ResponseController

@@ -8,7 +8,7 @@ import (
 	"gpm/ipc"
 )
 
-// tone is how much something asks for attention, the most first. Its name is a class in the style sheet.
+// tone says how urgent a state is, most urgent first. Its String is a class in the style sheet.
 type tone int
 
 const (
@@ -33,7 +33,7 @@ func toneOf(status ipc.Status) tone {
 	return idle
 }
 
-// summary is an app at a glance. It has no more of the ipc.App than may be sent.
+// summary is an app at a glance. It copies only the fields of ipc.App that are safe to send to the browser.
 type summary struct {
 	Name, State         string
 	Tone                tone
@@ -44,7 +44,7 @@ type summary struct {
 	usage
 }
 
-// usage is the load of some processes, and whether it says anything.
+// usage is the load of some processes. Runs is set if any of them runs, and Counted if any has its requests counted.
 type usage struct {
 	history.Load
 	Runs, Counted bool
@@ -58,7 +58,7 @@ func usageOf(processes []ipc.Instance) usage {
 	}
 }
 
-// Failing is the percentage of the requests.
+// Failing returns the percentage of the requests that fail.
 func (u usage) Failing() float32 {
 	if u.Rate == 0 {
 		return 0
@@ -81,12 +81,14 @@ func summarize(app *ipc.App, secrets *secrets, now time.Time) summary {
 	}
 	up := map[int]bool{}
 	for _, i := range app.Instances {
-		if s.NextRun = i.NextRun; i.Status == ipc.Online {
+		s.NextRun = i.NextRun
+		if i.Status == ipc.Online {
 			up[i.Index] = true
 		}
 	}
 	s.Up = len(up)
-	if s.State, s.Tone = stateOf(app, s.Up); len(s.Troubles) > 0 {
+	s.State, s.Tone = stateOf(app, s.Up)
+	if len(s.Troubles) > 0 {
 		s.Tone = min(s.Tone, warn)
 	}
 	return s
@@ -97,7 +99,8 @@ func stateOf(app *ipc.App, up int) (string, tone) {
 	has := func(status ipc.Status) bool {
 		return slices.ContainsFunc(history.Processes(app), func(i ipc.Instance) bool { return i.Status == status })
 	}
-	switch down := has(ipc.Errored) || has(ipc.Waiting); {
+	down := has(ipc.Errored) || has(ipc.Waiting)
+	switch {
 	case has(ipc.Unhealthy):
 		return "unhealthy", bad
 	case down && up == 0:

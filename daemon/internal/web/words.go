@@ -10,11 +10,11 @@ import (
 	"gpm/ipc"
 )
 
-// nothing stands where there is no figure.
+// nothing is shown in place of a missing figure.
 const nothing = "–"
 
-// wording is what the templates may call.
-func wording() template.FuncMap {
+// templateFuncs returns the functions that the templates may call.
+func templateFuncs() template.FuncMap {
 	return template.FuncMap{
 		"figure": figure, "perSecond": perSecond, "milliseconds": milliseconds, "percent": percent, "size": size,
 		"plural": plural, "age": age, "when": when, "tone": toneOf,
@@ -27,11 +27,12 @@ func wording() template.FuncMap {
 	}
 }
 
-// figure has two or three digits that matter.
+// figure formats a number with two or three significant digits.
 func figure(x float32) string {
 	unit, digits := "", 0
 	if x >= 10_000 {
-		x, unit = x/1000, "k"
+		x = x / 1000
+		unit = "k"
 	}
 	if x < 0.1 {
 		digits = 2

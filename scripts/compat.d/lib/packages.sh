@@ -1,4 +1,5 @@
-# Where a case gets its server. A from_ function puts the programs on PATH, and sets $version by its first package.
+# How a case installs its server.
+# Each from_ function puts the programs on PATH, and sets $version to the version of its first package.
 
 export npm_config_update_notifier=false
 
@@ -25,7 +26,7 @@ from_debian() {
   version=$(dpkg-query -W -f '${source:Upstream-Version}' "$1" | sed 's/[+~].*//')
 }
 
-# cached KEY COMMAND... sets $prefix to the key's folder in the cache, where the command has succeeded once.
+# cached KEY COMMAND... sets $prefix to the key's folder in the cache. It runs the command there only once.
 cached() {
   prefix=$cache/${1//[^[:alnum:].]/-}
   shift

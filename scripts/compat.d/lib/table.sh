@@ -10,7 +10,7 @@ table_row() {
   echo "${row//$PORT/\$PORT}"
 }
 
-# put_row puts the row on its input in the place of the case's old one.
+# put_row replaces the case's row in the table with the row on standard input.
 put_row() {
   {
     grep -v '^| \[' "$table"

@@ -48,7 +48,7 @@ lay_out_releases() {
 
 fail() { fault=$1 && return 1; }
 
-# answers_from RELEASE asks often enough to reach both instances, and never asks twice.
+# answers_from RELEASE sends enough requests to reach both instances, and retries none of them.
 answers_from() {
   local answer
   for _ in {1..10}; do
@@ -118,7 +118,8 @@ trial() {
   gpm kill --silent >/dev/null
 }
 
-# Two instances that start at once may both get past a lock. Then it is a reload that fails, and that must lose nothing.
+# Two instances that start at once may both get past the server's own lock.
+# The later reload then fails, and must still lose no request.
 refused_with_remedy() {
   [[ $fault == "$refusal" || $fault == 'the reload'* && $lost == 0 ]] &&
     [ ${#remedy[@]} != 0 ] && grep -qF -e "${remedy[-1]}" complaints log

@@ -93,5 +93,5 @@ load_until_shutdown() {
     "${load[@]}" -addr "127.0.0.1:$1" -during 'systemd-notify --ready; until [ -e /run/load.end ]; do sleep 0.5; done'
 }
 
-# shutdown_drained demands a refusal, which shows that the load has outlasted the apps.
+# shutdown_drained requires a refused connection, which proves that the load ran until after the apps had stopped.
 shutdown_drained() { judge '.errors | keys == ["connection refused"]' <"$state/load"; }

@@ -21,7 +21,8 @@ build_image() {
   mkdir "$tree/vm"
   echo vm >"$tree/etc/hostname"
   echo '127.0.0.1 localhost vm' >"$tree/etc/hosts"
-  echo fs.inotify.max_user_watches=524288 >"$tree/etc/sysctl.d/watches.conf" # The default follows the memory.
+  # The default depends on the machine's memory.
+  echo fs.inotify.max_user_watches=524288 >"$tree/etc/sysctl.d/watches.conf"
   chroot "$tree" useradd --create-home --shell /bin/bash deploy
   echo 'deploy ALL=(ALL) NOPASSWD: ALL' >"$tree/etc/sudoers.d/deploy"
   cat >"$tree/etc/systemd/system/scenarios.service" <<'END'

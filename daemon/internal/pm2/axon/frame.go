@@ -19,18 +19,19 @@ const (
 	longestFrame = 4 << 20
 )
 
-// ErrTooLong comes with the frame, whose arguments that had no room are nil.
-var ErrTooLong = fmt.Errorf("a frame is over %s", ipc.Size(longestFrame))
+// errTooLong is returned together with the frame. The arguments that did not fit are nil.
+var errTooLong = fmt.Errorf("a frame is over %s", ipc.Size(longestFrame))
 
-// Frame is its arguments, each with its prefix.
+// Frame is a list of arguments, each with its prefix.
 type Frame [][]byte
 
-// Read takes memory only for bytes that have come.
+// Read reads one frame. It allocates only for bytes that have arrived, so a false length costs no memory.
 func Read(from io.Reader) (frame Frame, tooLong error) {
 	var head [4]byte
 	if _, err := io.ReadFull(from, head[:1]); err != nil {
 		return nil, err
-	} else if head[0]>>4 != version {
+	}
+	if head[0]>>4 != version {
 		return nil, errors.New("it is not a frame of PM2's protocol")
 	}
 	room := int64(longestFrame)
@@ -42,7 +43,8 @@ func Read(from io.Reader) (frame Frame, tooLong error) {
 		var argument bytes.Buffer
 		var to io.Writer = &argument
 		if size > room {
-			to, tooLong = io.Discard, ErrTooLong
+			to = io.Discard
+			tooLong = errTooLong
 		} else {
 			room -= size
 		}
@@ -54,7 +56,7 @@ func Read(from io.Reader) (frame Frame, tooLong error) {
 	return frame, tooLong
 }
 
-// Bytes takes up to 15 arguments.
+// Bytes encodes a frame, which may have up to 15 arguments.
 func (f Frame) Bytes() []byte {
 	data := []byte{version<<4 | byte(len(f))}
 	for _, argument := range f {
@@ -63,12 +65,12 @@ func (f Frame) Bytes() []byte {
 	return data
 }
 
-// String makes an argument of a text.
+// String encodes a text as an argument.
 func String(text string) []byte { return []byte("s:" + text) }
 
-// JSON makes one of a value that JSON can hold.
+// JSON encodes a value as an argument. The value must be one that encoding/json accepts.
 func JSON(value any) []byte {
-	data, _ := json.Marshal(value) // Otherwise the peer gets no JSON, and says so.
+	data, _ := json.Marshal(value) // After an error the argument is empty, and the peer reports that.
 	return append([]byte("j:"), data...)
 }
 
@@ -77,7 +79,8 @@ func Decode(argument []byte, to any) error {
 	data, isJSON := bytes.CutPrefix(argument, []byte("j:"))
 	if !isJSON {
 		return errors.New("it is not JSON")
-	} else if err := ipc.CheckJSON(data); err != nil {
+	}
+	if err := ipc.CheckJSON(data); err != nil {
 		return err
 	}
 	return json.Unmarshal(data, to)

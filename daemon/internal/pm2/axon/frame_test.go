@@ -9,7 +9,7 @@ import (
 func TestAFrameOverTheLimitKeepsItsIDAndTheNextFrame(t *testing.T) {
 	half, id := make([]byte, longestFrame/2+1), String("7:0")
 	in := bytes.NewReader(append(Frame{half, half, id}.Bytes(), Frame{id}.Bytes()...))
-	if frame, err := Read(in); !errors.Is(err, ErrTooLong) || frame[1] != nil || !bytes.Equal(frame[2], id) {
+	if frame, err := Read(in); !errors.Is(err, errTooLong) || frame[1] != nil || !bytes.Equal(frame[2], id) {
 		t.Error(len(frame), err)
 	}
 	if frame, err := Read(in); err != nil || !bytes.Equal(frame[0], id) {

@@ -1,4 +1,4 @@
-// The cursor that reads all charts at one time, and the switch between the hour and the day.
+// The cursor that shows the values of all charts at one time, and the switch between the hour and the day.
 import { all, clock, on, one } from './dom.mjs';
 import { refresh } from './view.mjs';
 
@@ -22,7 +22,7 @@ function point(x) {
 }
 
 /**
- * Gives a point's time, and what has happened near it: a mark is too thin to hit.
+ * Returns a point's time and the text of the nearest marks, as a mark is too thin to point at exactly.
  * @param {number} x
  * @param {HTMLElement} plots
  */

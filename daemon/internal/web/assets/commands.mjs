@@ -1,4 +1,4 @@
-// The buttons: each asks first, and then shows its command's progress in a card of its own.
+// The buttons. Each asks for confirmation, and then shows its command's progress in a card.
 import { app, ask, batches, Refusal } from './daemon.mjs';
 import { all, copyOf, element, on, one } from './dom.mjs';
 import { refresh } from './view.mjs';
@@ -9,12 +9,13 @@ const dialog = one('#question');
 const count = one('[name=count]', dialog);
 
 on('click', '[data-verb]', (button) => {
-  // These are copied, as the next view may change the button.
+  // Copy the button's data now, as the next view may change the button.
   const { verb = '', revision, ask: question = '', explain = '', count: now, harm } = button.dataset;
   const label = button.textContent;
   one('h2', dialog).textContent = question;
   one('p', dialog).textContent = explain;
-  one('label', dialog).hidden = count.disabled = !now;
+  count.disabled = !now;
+  one('label', dialog).hidden = !now;
   count.value = now ?? '';
   Object.assign(one('#confirm'), { textContent: label, className: harm === undefined ? 'primary' : 'harmful' });
   one('form', dialog).onsubmit = () => {
@@ -39,7 +40,7 @@ async function run(title, form) {
   one('h2', card).textContent = title;
   const steps = one('ol', card);
   /** @type {(text: string, kind: string) => void} */
-  const say = (text, kind) => {
+  const addStep = (text, kind) => {
     steps.append(element('li', kind, text));
     // A failure's output may be long, and its cause comes first.
     steps.scrollTop = steps.querySelector('.error') ? one('.error', steps).offsetTop : steps.scrollHeight;
@@ -50,17 +51,17 @@ async function run(title, form) {
     refresh();
     for await (const batch of batches(response)) {
       for (const step of batch) {
-        if (step.text) say(step.text, step.kind ?? '');
+        if (step.text) addStep(step.text, step.kind ?? '');
         outcome = step.outcome ?? outcome;
       }
     }
   } catch (error) {
     if (error instanceof Refusal) {
       outcome = 'failed';
-      say(error.message, 'error');
+      addStep(error.message, 'error');
     }
   }
-  if (outcome === 'unknown') say('The connection was lost. The command may go on; History has its outcome.', 'warning');
+  if (outcome === 'unknown') addStep('The connection was lost. The command may go on; History has its outcome.', 'warning');
   card.className = `command ${{ done: 'good', failed: 'bad' }[outcome] ?? 'warn'}`;
   one('.state', card).textContent = outcome;
   refresh();

@@ -1,4 +1,4 @@
-// Requests to the daemon. Each has the cookie, and the key that only this origin's storage holds.
+// Requests to the daemon. Each carries the cookie, and the key from this origin's localStorage.
 
 const address = new URL(location.href);
 const issued = document.querySelector('meta[name=key]')?.getAttribute('content');
@@ -40,7 +40,10 @@ export async function ask(route, options) {
  */
 export async function* batches(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = '', chunk; (chunk = await reader?.read()) && !chunk.done;) {
+  let rest = '';
+  while (reader) {
+    const chunk = await reader.read();
+    if (chunk.done) return;
     const lines = (rest + chunk.value).split('\n');
     rest = lines.pop() ?? '';
     yield lines.map((line) => JSON.parse(line));

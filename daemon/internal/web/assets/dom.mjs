@@ -1,4 +1,4 @@
-// Small helpers for the document. Text goes into it as text, never as markup.
+// Small helpers for the document. They insert strings as text, never as markup.
 
 /**
  * Finds an element that the templates are known to have.

@@ -1,4 +1,4 @@
-// Follows an app's log while the page is visible, and goes on from its last line after a break.
+// Follows an app's log while the page is visible. After a break, it resumes from the last line received.
 import { app, ask, batches, Refusal } from './daemon.mjs';
 import { clock, element, on, one } from './dom.mjs';
 
@@ -12,7 +12,7 @@ const terminalCodes = /\x1b\[[0-9;?]*[a-zA-Z]/g;
 
 /** @type {AbortController | undefined} */
 let following;
-/** @type {Line[]} Those that wait to be drawn, or for the reader to scroll down again. */
+/** @type {Line[]} Lines not yet drawn. They wait while the user has scrolled up. */
 let waiting = [];
 let after = '';
 let drawing = 0;
@@ -24,9 +24,14 @@ const valueOf = (selector) => /** @type {HTMLInputElement} */ (one(selector)).va
 async function follow() {
   const box = one('#lines');
   if (following || !box || document.hidden) return;
-  if (!box.hasChildNodes()) [after, waiting] = ['', []];
-  const own = following = new AbortController();
-  const [filter, stream] = [valueOf('#filter'), valueOf('#stream')];
+  if (!box.hasChildNodes()) {
+    after = '';
+    waiting = [];
+  }
+  const own = new AbortController();
+  following = own;
+  const filter = valueOf('#filter');
+  const stream = valueOf('#stream');
   const state = one('#log-state');
   try {
     const response = await ask(`logs?${new URLSearchParams({ app, filter, stream, after })}`, { signal: own.signal });
@@ -34,9 +39,12 @@ async function follow() {
     state.hidden = box.hasChildNodes();
     for await (const lines of batches(response)) take(lines);
   } catch (error) {
-    if (error instanceof Refusal) [state.textContent, state.hidden] = [error.message, false];
+    if (error instanceof Refusal) {
+      state.textContent = error.message;
+      state.hidden = false;
+    }
   }
-  if (following === own) following = undefined; // The next view begins again.
+  if (following === own) following = undefined; // The next view starts to follow again.
 }
 
 function unfollow() {
@@ -51,7 +59,7 @@ function take(lines) {
   drawing ||= setTimeout(draw, drawingPause);
 }
 
-/** Holds still while the reader has scrolled up. */
+/** Draws the waiting lines, unless the user has scrolled up. */
 function draw() {
   drawing = 0;
   const box = one('#lines');
@@ -82,9 +90,11 @@ on('click', '#follow', () => {
   one('#lines').focus();
 });
 
-document.addEventListener('scroll', (event) => event.target === one('#lines') && take([]), true);
+document.addEventListener('scroll', (event) => {
+  if (event.target === one('#lines')) take([]);
+}, true);
 document.addEventListener('view', () => one('#lines') ? follow() : unfollow());
-// A browser has six connections for all its tabs.
+// A browser allows six connections to a host for all its tabs, so a hidden tab gives up its stream.
 document.addEventListener('visibilitychange', unfollow);
 // A connection that the network has lost would otherwise stay silent for ever.
 document.addEventListener('disconnected', unfollow);

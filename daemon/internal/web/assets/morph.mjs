@@ -1,10 +1,10 @@
-// Changes only what differs, so that focus, selection, scrolling and open details outlast each new view.
+// Updates the document in place, so that focus, selection, scrolling and open details survive each new view.
 
 /** @param {Node} node */
 const keyOf = (node) => `${node.nodeName} ${node instanceof Element ? node.getAttribute('data-key') : ''}`;
 
 /**
- * Gives old the children of next. Those with a data-key are matched by it, and the rest by their order.
+ * Makes the children of old equal to those of next. Children are matched by data-key, or else by their order.
  * @param {Element} old
  * @param {Element} next
  */
@@ -18,7 +18,7 @@ export function morph(old, next) {
   for (const unused of [...spare.values()].flat()) unused.remove();
   let place = old.firstChild;
   for (const child of children) {
-    // To move an element is to lose its focus and scrolling, so the blank text between elements gives way.
+    // A moved element loses its focus and scroll position. So skip blank text nodes, and leave elements where they are.
     while (child instanceof Element && place instanceof Text) place = place.nextSibling;
     if (child === place) place = child.nextSibling;
     else old.insertBefore(child, place);
@@ -35,7 +35,7 @@ function update(old, next) {
   } else if (!old.hasAttribute('data-own') && !old.isEqualNode(next)) {
     for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
       const value = next.getAttribute(name);
-      if (name === 'open' || value === old.getAttribute(name)) continue; // The reader opens and closes.
+      if (name === 'open' || value === old.getAttribute(name)) continue; // The user controls "open".
       if (value === null) old.removeAttribute(name);
       else old.setAttribute(name, value);
     }

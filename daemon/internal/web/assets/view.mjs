@@ -4,18 +4,18 @@ import { all, clock, copyOf, one } from './dom.mjs';
 import { morph } from './morph.mjs';
 
 const interval = 2000;
-const patience = 8000;
+const requestTimeout = 8000;
 
 let timer = 0;
-let latest = 0; // the number of the last request, as an earlier one may be answered later
-let heard = 0;
+let latest = 0; // numbers the requests, so that a late answer to an earlier one is ignored
+let lastUpdate = 0; // when the last view arrived
 
-/** Asks for the view now, and from then on. The document gets the event `view` or `disconnected` after each. */
+/** Fetches the view now, and then periodically. After each fetch, the document gets `view` or `disconnected`. */
 export async function refresh() {
   clearTimeout(timer);
   const number = ++latest;
   try {
-    const html = await (await ask(`view${location.search}`, { signal: AbortSignal.timeout(patience) })).text();
+    const html = await (await ask(`view${location.search}`, { signal: AbortSignal.timeout(requestTimeout) })).text();
     if (number === latest) show(new DOMParser().parseFromString(html, 'text/html').body);
   } catch (error) {
     if (number === latest) fail(error);
@@ -25,7 +25,7 @@ export async function refresh() {
 
 /** @param {HTMLElement} next */
 function show(next) {
-  // After an update, this script may not fit the view.
+  // After gpm is updated, this script may not match the new view, so load the page again.
   if (one('.version') && one('.version').textContent !== one('.version', next).textContent) return location.reload();
   for (const time of all('time', next)) {
     const at = time.getAttribute('datetime') ?? '';
@@ -34,7 +34,7 @@ function show(next) {
   }
   morph(one('#view'), next);
   document.title = `${one('main').dataset.title} · gpm`;
-  heard = Date.now();
+  lastUpdate = Date.now();
   warn('');
   document.dispatchEvent(new Event('view'));
 }
@@ -49,17 +49,19 @@ function fail(error) {
     return warn('');
   }
   const cause = error instanceof Refusal ? error.message : 'gpm does not answer.';
-  warn(`Disconnected: ${cause} ${heard ? `This is how things were at ${clock(heard)}. ` : ''}Trying again…`);
+  warn(`Disconnected: ${cause} ${lastUpdate ? `This is how things were at ${clock(lastUpdate)}. ` : ''}Trying again…`);
   document.title = 'Disconnected · gpm';
 }
 
 /** @param {string} text */
 function warn(text) {
   const banner = one('#connection');
-  if (banner.textContent !== text) banner.textContent = text; // A screen reader reads each change.
+  if (banner.textContent !== text) banner.textContent = text; // A screen reader announces every change.
   banner.hidden = !text;
   document.body.classList.toggle('disconnected', !banner.hidden);
   for (const button of all('[data-verb]')) button.toggleAttribute('disabled', !banner.hidden);
 }
 
-document.addEventListener('visibilitychange', () => document.hidden || refresh());
+document.addEventListener('visibilitychange', () => {
+  if (!document.hidden) refresh();
+});

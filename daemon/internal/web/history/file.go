@@ -17,12 +17,14 @@ import (
 
 const fileVersion = 1
 
-// file is a line of JSON that names the columns, and then rows of points, with a column for each app.
-// So a sample is two writes, however many apps there are. Only a change in the set of apps rewrites it.
+// file stores the charts.
+// It has a line of JSON that names the columns, and then rows of points, with a column for each app.
+// A sample takes two writes, however many apps there are.
+// The file is rewritten only when the set of apps changes.
 type file struct {
 	path    string
 	columns []column
-	start   int // of the rows; 0 while there is no file
+	start   int // the offset of the first row; 0 while there is no file
 }
 
 type header struct {
@@ -35,13 +37,14 @@ type column struct {
 	Created int64  `json:"created"`
 }
 
-// read returns an empty map with any error.
+// read loads the file. With an error, it returns an empty map that is ready for use.
 func (f *file) read() (map[string]*rings, error) {
 	apps := map[string]*rings{}
 	data, err := os.ReadFile(f.path)
 	if errors.Is(err, os.ErrNotExist) {
 		return apps, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return apps, err
 	}
 	var head header
@@ -54,7 +57,8 @@ func (f *file) read() (map[string]*rings, error) {
 	case len(body) != rows*len(head.Apps)*binary.Size(Point{}):
 		return apps, errors.New("its size does not fit its apps")
 	}
-	f.columns, f.start = head.Apps, len(line)+1
+	f.columns = head.Apps
+	f.start = len(line) + 1
 	for _, c := range f.columns {
 		apps[c.Name] = &rings{created: c.Created}
 	}
@@ -84,7 +88,7 @@ func (f *file) appendRow(to []byte, apps map[string]*rings, row int) []byte {
 	return to
 }
 
-// writeRows does not sync: the kernel has the rows even if the daemon is killed.
+// writeRows updates the changed rows in place. It does not sync, as the kernel keeps the rows if the daemon is killed.
 func (f *file) writeRows(apps map[string]*rings, changed iter.Seq[int]) error {
 	out, err := os.OpenFile(f.path, os.O_WRONLY, 0)
 	if err != nil {
@@ -103,9 +107,10 @@ func (f *file) rewrite(apps map[string]*rings) error {
 	for _, name := range slices.Sorted(maps.Keys(apps)) {
 		f.columns = append(f.columns, column{name, apps[name].created})
 	}
-	data, _ := json.Marshal(header{fileVersion, f.columns}) // It has only text and numbers.
+	data, _ := json.Marshal(header{fileVersion, f.columns}) // Strings and numbers always encode.
 	data = append(data, '\n')
-	f.start, data = len(data), slices.Grow(data, rows*len(apps)*binary.Size(Point{}))
+	f.start = len(data)
+	data = slices.Grow(data, rows*len(apps)*binary.Size(Point{}))
 	for row := range rows {
 		data = f.appendRow(data, apps, row)
 	}

@@ -10,23 +10,23 @@ import (
 	"gpm/ipc"
 )
 
-// History is safe for concurrent use.
+// History holds the charts' points for all apps. It is safe for concurrent use.
 type History struct {
 	mu      sync.Mutex
 	apps    map[string]*rings
 	file    file
-	changed map[int]bool // the rows that the file lacks
+	changed map[int]bool // the rows that are not yet saved
 	failing bool
 }
 
-// rings are those of one app.
+// rings holds one app's ring buffers, for the hour and for the day.
 type rings struct {
-	created int64 // tells it from a deleted app of the same name; 0 until its first sample
+	created int64 // tells the app from a deleted one of the same name; 0 until the first sample
 	points  [rows]Point
 	counted tally // at the last sample
 }
 
-// Open begins anew if the file cannot be read, as the apps matter more than their charts.
+// Open loads the history. If the file cannot be read, it logs the error and starts empty, so the page still works.
 func Open(path string) *History {
 	h := &History{file: file{path: path}, changed: map[int]bool{}}
 	var err error
@@ -36,21 +36,23 @@ func Open(path string) *History {
 	return h
 }
 
-// Points has one for each step of the span that ends now, oldest first. One without Samples is a gap.
+// Points returns a point for each step of the span that ends now, oldest first. A point without Samples is a gap.
 func (h *History) Points(app string, span Span, now time.Time) []Point {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	points, known := make([]Point, span.length()), h.apps[app]
+	points := make([]Point, span.length())
+	known := h.apps[app]
 	for i := range points {
 		step := span.stepAt(now) - uint32(len(points)-1-i)
-		if points[i].Step = step; known != nil && known.points[span.row(step)].Step == step {
+		points[i].Step = step
+		if known != nil && known.points[span.row(step)].Step == step {
 			points[i] = known.points[span.row(step)]
 		}
 	}
 	return points
 }
 
-// sample takes all the apps that there are, and forgets the rest.
+// sample records the load of the apps. The list must be complete, as the history of every other app is dropped.
 func (h *History) sample(now time.Time, apps []ipc.App) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -63,13 +65,15 @@ func (h *History) sample(now time.Time, apps []ipc.App) {
 		r := h.ringsOf(app.Name)
 		load := r.counted.advance(app, now)
 		h.update(r, now, func(p *Point) { p.add(load) })
-		r.created, listed[app.Name] = app.Created.UnixNano(), true
+		r.created = app.Created.UnixNano()
+		listed[app.Name] = true
 	}
 	maps.DeleteFunc(h.apps, func(name string, _ *rings) bool { return !listed[name] })
 	h.save()
 }
 
-// mark leaves a new app to the next sample, so that starting many does not rewrite the file for each.
+// mark records deploys and crashes.
+// A new app is saved only at the next sample, so that starting many apps does not rewrite the file for each.
 func (h *History) mark(events []ipc.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -102,7 +106,7 @@ func (h *History) update(r *rings, at time.Time, change func(*Point)) {
 	}
 }
 
-// save logs the first of a run of failures. The charts go on from memory meanwhile.
+// save writes the changes. It logs only the first of several failures in a row. The charts go on from memory.
 func (h *History) save() {
 	var err error
 	if h.file.fits(h.apps) && !h.failing {

@@ -9,7 +9,8 @@ import (
 
 // Point is one step of an app's history. Its fields, in this order, are the format on disk.
 type Point struct {
-	// Step counts steps since 1970, and so tells a point from what an earlier turn of the ring has left.
+	// Step is the number of steps since 1970.
+	// It tells a current point from one that an earlier turn of the ring has left.
 	Step uint32
 	// Load has the peak of P99 and Memory, and the mean of the rest.
 	Load
@@ -21,7 +22,9 @@ func (p *Point) add(sample Load) {
 	n := float32(p.Samples)
 	mean := func(old, next float32) float32 { return (old*n + next) / (n + 1) }
 	p.addLatency(sample, p.Rate*n)
-	p.Rate, p.Errors, p.CPU = mean(p.Rate, sample.Rate), mean(p.Errors, sample.Errors), mean(p.CPU, sample.CPU)
+	p.Rate = mean(p.Rate, sample.Rate)
+	p.Errors = mean(p.Errors, sample.Errors)
+	p.CPU = mean(p.CPU, sample.CPU)
 	p.Memory = max(p.Memory, sample.Memory)
 	count(&p.Samples)
 }
@@ -58,7 +61,7 @@ const (
 	rows              = hourRows + dayRows
 )
 
-// Step is the time that one point stands for. That of the hour is also the window of ipc.Requests.
+// Step returns the time that one point stands for. The hour's step equals the window of ipc.Requests.
 func (s Span) Step() time.Duration { return [...]time.Duration{10 * time.Second, 5 * time.Minute}[s] }
 
 // Start is when a point's step began.
