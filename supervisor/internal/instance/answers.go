@@ -115,7 +115,10 @@ func (s *sockets) answerListen(conn *channel.Conn, m channel.Message) {
 	s.promised[lease.Inode] = conn
 	files := []int{fd}
 	if m.Type == channel.Reserve {
-		s.ports.AskMode(lease.Address, os.FileMode(m.Mode).Perm())
+		if err := s.ports.AskMode(lease.Address, os.FileMode(m.Mode).Perm()); err != nil {
+			answer.Socket = 0
+			answer.Error = unix.ErrnoName(errnoOf(err))
+		}
 		fds.Close(fd)
 		files = nil
 	}

@@ -28,7 +28,7 @@ type ports interface {
 	Copy(owner string, inode uint64) (port.Lease, int, error)
 	Listening(owner string, inode uint64, taker port.Taker)
 	Release(owner string, ended func(port.Lease) bool)
-	AskMode(addr.Address, os.FileMode)
+	AskMode(addr.Address, os.FileMode) error
 	Dial(ctx context.Context, owner string, address addr.Address) (net.Conn, error)
 }
 

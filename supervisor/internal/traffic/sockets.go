@@ -17,7 +17,7 @@ func (s Sockets) Steer(plan Plan) {
 	steered := port.Plan{
 		Serving: make([]string, plan.Slots), Percent: plan.CanaryPercent(),
 		Reloading: plan.Deploying || plan.Resting, Stopped: plan.Stopped,
-		Knock: plan.Wake, Held: plan.Held,
+		Wake: plan.Wake, Held: plan.Held,
 		Sticky: plan.Sticky,
 	}
 	for _, target := range plan.Targets {

@@ -23,7 +23,7 @@ type aim struct {
 }
 
 // ownAddress is where this machine reaches the group. For a wildcard it is an
-// unusual loopback address, since a listener on 127.0.0.1 would shadow that one.
+// unusual loopback address, since a listener on 127.0.0.1 would take the connections to 127.0.0.1.
 func (g *group) ownAddress() netip.Addr {
 	ip := g.address.TCP.Addr().Unmap()
 	anyIPv4 := addr.Address{TCP: netip.AddrPortFrom(netip.IPv4Unspecified(), g.address.TCP.Port())}
@@ -36,7 +36,7 @@ func (g *group) ownAddress() netip.Addr {
 	return netip.AddrFrom4([4]byte{127, 'g', 'p', 'm'})
 }
 
-// connect starts a connection from ip to the socket at index. Unaim must follow.
+// connect starts a connection from ip to the socket at index. A call of unaim must follow.
 func (g *group) connect(ip netip.Addr, index int) (aim, error) {
 	source := addr.Address{TCP: netip.AddrPortFrom(ip, 0)}
 	fd, err := fds.Socket(family(source))
@@ -63,20 +63,24 @@ func (g *group) connect(ip netip.Addr, index int) (aim, error) {
 func (g *group) unaim(a aim) {
 	g.aims = slices.DeleteFunc(g.aims, func(other aim) bool { return other == a })
 	if len(g.sockets) > 0 {
-		report(g.attach())
+		_ = g.attach() // The program keeps a failure, and the watcher tries again.
 	}
 }
 
-// established waits for an aimed connection, without the lock, and takes over its descriptor.
-func (g *group) established(ctx context.Context, a aim) (net.Conn, error) {
+// awaitConnected waits for an aimed connection, without the lock, and takes over its descriptor.
+func (g *group) awaitConnected(ctx context.Context, a aim) (net.Conn, error) {
 	file := os.NewFile(uintptr(a.fd), "aimed")
 	defer file.Close()
 	defer func() {
 		g.set.mu.Lock()
 		defer g.set.mu.Unlock()
 		g.unaim(a)
+		if g.program.failure != nil {
+			g.set.wakeWatcher()
+		}
 	}()
-	defer context.AfterFunc(ctx, func() { _ = file.SetDeadline(time.Now()) })()
+	stop := context.AfterFunc(ctx, func() { _ = file.SetDeadline(time.Now()) })
+	defer stop()
 
 	raw, err := file.SyscallConn()
 	if err != nil {

@@ -16,3 +16,6 @@ func (Backlog) Pause() {}
 
 // Holds reports whether a connection is known to wait for its accept.
 func (Backlog) Holds(net.Conn) bool { return false }
+
+// Accepted is not known on macOS.
+func Accepted(net.Conn) bool { return false }

@@ -1,6 +1,10 @@
 package port
 
-import "gpm/supervisor/internal/sockets/addr"
+import (
+	"errors"
+
+	"gpm/supervisor/internal/sockets/addr"
+)
 
 // Waiting counts the connections that owners have yet to accept.
 func (s *Set) Waiting(owners []string) (waiting int) {
@@ -17,17 +21,22 @@ func (s *Set) Waiting(owners []string) (waiting int) {
 }
 
 // Open counts the connections on the owners' addresses, but for those from Dial.
+// An address whose connections cannot be listed counts as having one, so that a busy app is not taken for idle.
 func (s *Set) Open(owners []string) (open int) {
 	s.mu.Lock()
 	own := map[addr.Address]int{}
 	for g := range s.leasesOf(owners...) {
-		own[g.address] = len(g.meant)
+		own[g.address] = len(g.dialled)
 	}
 	s.mu.Unlock()
 	for address, dialled := range own {
-		all, err := established(address)
-		report(err)
-		open += max(all-dialled, 0)
+		inodes, err := accepted(address)
+		if err != nil {
+			logError(err)
+			open++
+			continue
+		}
+		open += max(len(inodes)-dialled, 0)
 	}
 	return open
 }
@@ -37,18 +46,20 @@ func (s *Set) Visited(owners []string) (visited bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for g, held := range s.leasesOf(owners...) {
-		if len(g.meant) == 0 {
+		if len(g.dialled) == 0 {
 			held.noteVisit()
-			err = held.setWire()
+			err = errors.Join(err, held.setWire())
 		}
-		visited, held.visited = visited || held.visited, false
+		visited = visited || held.visited
+		held.visited = false
 	}
 	return visited, err
 }
 
 func (s *socket) noteVisit() {
 	if s.wire != nil && s.wire.Tripped() {
-		s.visited, s.wire = true, nil
+		s.visited = true
+		s.wire = nil
 	}
 }
 
@@ -59,9 +70,9 @@ func (s *socket) setWire() (err error) {
 	return err
 }
 
-// excuse keeps a connection of gpm's own from counting as a visit, if the socket has a wire.
-// What it returns must be called, with the lock, once that has been accepted.
-func (s *socket) excuse() (accepted func()) {
+// suspendTripwire keeps a connection of gpm's own from counting as a visit.
+// The caller must call resume, with the lock, once that connection has been accepted.
+func (s *socket) suspendTripwire() (resume func()) {
 	if s.wire == nil {
 		return func() {}
 	}
@@ -70,7 +81,7 @@ func (s *socket) excuse() (accepted func()) {
 	s.wire = nil
 	return func() {
 		if s.Role == leased {
-			_ = s.setWire() // Visited tries again, and reports it.
+			_ = s.setWire() // Visited tries again, and reports the error.
 		}
 	}
 }

@@ -35,6 +35,9 @@ type tcpSocket struct {
 	info []byte
 }
 
+// accepted reports whether a process holds the socket. A connection gets its inode from accept().
+func (s tcpSocket) accepted() bool { return s.inode != 0 }
+
 func openDiag() (int, error) {
 	return unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 }
@@ -62,7 +65,7 @@ func diagRequest(family int, flags uint16, states uint32, port uint16) []byte {
 	return request
 }
 
-// dump lists the TCP sockets of a family that are in one of the states, on one port or (0) all.
+// dump lists the TCP sockets of a family that are in one of the states, on a port. Port 0 means every port.
 func dump(family int, states uint32, port uint16, each func(tcpSocket)) error {
 	return send(diagRequest(family, unix.NLM_F_DUMP, states, port), each)
 }
@@ -95,7 +98,7 @@ const longestReply = 32 << 10
 
 var replies = sync.Pool{New: func() any { return new([longestReply]byte) }}
 
-// socketSize is that of struct inet_diag_msg.
+// socketSize is the size of struct inet_diag_msg.
 const socketSize = 72
 
 // parseReply reads one datagram of a dump, and reports whether it was the last.

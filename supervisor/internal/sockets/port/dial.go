@@ -24,7 +24,7 @@ func (s *Set) Dial(ctx context.Context, owner string, address addr.Address) (net
 			s.mu.Unlock()
 			return dialByPair(taker, held.inode)
 		default:
-			held.excuse() // Visited sets the wire again.
+			held.suspendTripwire() // Visited sets the wire again.
 		}
 	}
 	s.mu.Unlock()
@@ -32,47 +32,49 @@ func (s *Set) Dial(ctx context.Context, owner string, address addr.Address) (net
 	return new(net.Dialer).DialContext(ctx, network, target)
 }
 
-// dial lets go of the lock.
+// dial connects to one socket of the group. The caller holds the lock, and dial releases it.
 func (g *group) dial(ctx context.Context, to *socket) (net.Conn, error) {
-	accepted := to.excuse()
+	resumeTripwire := to.suspendTripwire()
 	aimed, err := g.connect(g.ownAddress(), to.Index)
 	if err != nil {
-		accepted()
+		resumeTripwire()
 		g.set.mu.Unlock()
 		return nil, err
-	} else if g.meant == nil {
-		g.meant = map[netip.AddrPort]*socket{}
 	}
-	g.meant[aimed.from] = to
+	if g.dialled == nil {
+		g.dialled = map[netip.AddrPort]*socket{}
+	}
+	g.dialled[aimed.from] = to
 	g.set.mu.Unlock()
 	forget := sync.OnceFunc(func() {
 		g.set.mu.Lock()
 		defer g.set.mu.Unlock()
-		delete(g.meant, aimed.from)
-		accepted()
+		delete(g.dialled, aimed.from)
+		resumeTripwire()
 	})
-	conn, err := g.established(ctx, aimed)
+	conn, err := g.awaitConnected(ctx, aimed)
 	if tcp, is := conn.(*net.TCPConn); is {
-		return meantConn{tcp, forget}, nil
+		return dialledConn{tcp, forget}, nil
 	}
 	forget()
 	return nil, err
 }
 
-type meantConn struct {
+// dialledConn is a connection from Dial, which the group knows of until it is closed.
+type dialledConn struct {
 	*net.TCPConn
 	forget func()
 }
 
-func (c meantConn) Close() error {
+func (c dialledConn) Close() error {
 	c.forget()
 	return c.TCPConn.Close()
 }
 
-// giveBack is for a connection from Dial that was in a queue which has been rescued.
-// A sibling must not answer it: a health check would pass for an instance that is stuck.
+// giveBack returns a connection from Dial to its owner, after the owner's queue has been rescued.
+// A sibling must not answer the connection: a health check would pass for an instance that is stuck.
 func (g *group) giveBack(conn client, to *socket) {
-	g.set.letGo(conn.key)
+	g.set.unstore(conn.key)
 	taker := to.taker
 	if to.Role != leased || taker == nil {
 		reset(conn.fd)

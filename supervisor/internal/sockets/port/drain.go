@@ -17,9 +17,9 @@ const (
 // handshakes follows the connections that chose a socket at their SYN and have not
 // reached its queue. The kernel does not say whose they are, so all of the port's count.
 type handshakes struct {
-	since   time.Time       // when the socket stopped being chosen; zero once they are over
-	next    time.Time       // of the next look
-	pending map[uint64]bool // nil before the first
+	since   time.Time       // when the socket stopped being chosen; zero once the handshakes are over
+	next    time.Time       // when to ask the kernel again
+	pending map[uint64]bool // by cookie; nil until the kernel has first answered
 }
 
 func (h *handshakes) restart() {
@@ -46,7 +46,7 @@ func (h *handshakes) over(address addr.Address, now time.Time) bool {
 }
 
 // Expecting reports whether a connection has yet to reach the owner. Handshakes
-// count only if patient; one that completes after the owner has gone is rescued.
+// count only if patient is set. A handshake that completes after the owner has gone is rescued.
 func (s *Set) Expecting(owner string, patient bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -6,29 +6,29 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
-// HandOver keeps every lock, so that nothing moves again, and leaves its relays in the store for the next one.
-// They are not there for longer, as a daemon's death in the middle of a move would have bytes sent twice.
+// HandOver leaves the set's relays in the store for the next daemon. It keeps every lock, so that nothing moves again.
+// Relays are stored only now, as a daemon's death in the middle of a copy would have bytes sent twice.
 func (s *Set) HandOver() {
 	s.mu.Lock()
 	for r := range s.relays {
-		if r.splice == nil { // Its connection is still in hand.
+		if r.splice == nil { // The relay's client is still in hand.
 			continue
 		}
 		r.moving.Lock()
-		s.letGo(r.inHand)
+		s.unstore(r.inHand)
 		ofClient := record{Role: relayed, Server: s.newKey(), Answered: r.answered.Load()}
-		control(r.server, func(fd int) { report(s.note(ofClient.Server, record{Role: relayed}, fd)) })
-		control(r.client, func(fd int) { report(s.note(s.newKey(), ofClient, fd)) })
+		control(r.server, func(fd int) { logError(s.storeRecord(ofClient.Server, record{Role: relayed}, fd)) })
+		control(r.client, func(fd int) { logError(s.storeRecord(s.newKey(), ofClient, fd)) })
 	}
 }
 
-// resumeRelays goes on with those that the last set has handed over.
+// resumeRelays goes on with the relays that the last daemon has handed over.
 func (s *Set) resumeRelays() {
 	ends := map[string]*socket{}
 	s.strays = slices.DeleteFunc(s.strays, func(stray *socket) bool {
 		if stray.Role == relayed {
 			ends[stray.key] = stray
-			s.letGo(stray.key)
+			s.unstore(stray.key)
 		}
 		return stray.Role == relayed
 	})
@@ -36,7 +36,7 @@ func (s *Set) resumeRelays() {
 		if toServer := ends[toClient.Server]; toServer != nil {
 			delete(ends, key)
 			delete(ends, toServer.key)
-			report(s.resumeRelay(toClient, toServer))
+			logError(s.resumeRelay(toClient, toServer))
 		}
 	}
 	for _, alone := range ends {

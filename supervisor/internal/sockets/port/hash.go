@@ -17,10 +17,11 @@ func hash(client netip.Addr) (sum uint32) {
 	return scramble(sum)
 }
 
-// scramble of a hash chooses the side, so that this says nothing of the instance on that side.
+// scramble mixes a hash. A second scramble chooses between canary and old instances,
+// so that the side of a client says nothing of its instance on that side.
 func scramble(sum uint32) uint32 { return sum * hashFactor >> 16 }
 
-// mostPlaces bounds the program, which has four instructions for each.
+// mostPlaces bounds the program, which has four instructions for each instance.
 const mostPlaces = 64
 
 // place is which of n instances a hash belongs to. Up to mostPlaces the hashing is consistent:
@@ -30,14 +31,14 @@ func place(sum uint32, n int) int {
 		return int(sum % uint32(n))
 	}
 	for i := n - 1; i > 0; i-- {
-		if factor, below := stake(i); sum*factor < below {
+		if factor, below := placeTest(i); sum*factor < below {
 			return i
 		}
 	}
 	return 0
 }
 
-// stake is the test that one hash in i+1 passes.
-func stake(i int) (factor, below uint32) {
+// placeTest returns a test, hash*factor < below, that one hash in i+1 passes.
+func placeTest(i int) (factor, below uint32) {
 	return crc32.ChecksumIEEE([]byte{byte(i)})*hashFactor | 1, uint32(1 << 32 / uint64(i+1))
 }

@@ -9,8 +9,8 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// InFlight counts those of some connections that seem to have a request in flight.
-// The kernel says only when each side last wrote. A connection that it does not list in that way counts.
+// InFlight counts how many of the connections seem to have a request in flight.
+// The kernel says only when each side last wrote. A connection that it does not list counts as busy.
 func InFlight(addresses []addr.Address, connections []uint64) int {
 	idle := map[uint64]bool{}
 	for _, a := range addresses {
@@ -24,8 +24,8 @@ func InFlight(addresses []addr.Address, connections []uint64) int {
 	return len(slices.DeleteFunc(slices.Clone(connections), func(inode uint64) bool { return idle[inode] }))
 }
 
-// hasRequest holds while a client waits for an answer, sends a long request, or gets a long answer.
-// It does not hold for a quick exchange of requests and answers, which could go on for ever.
+// hasRequest is true while a client waits for an answer, sends a long request, or gets a long answer.
+// It is false for a quick exchange of requests and answers, which could go on for ever.
 func (s tcpSocket) hasRequest() bool {
 	const pauseMS = 2000
 	var info unix.TCPInfo

@@ -8,7 +8,7 @@ import (
 )
 
 // ChmodSocket changes the mode of a socket's file, and of nothing else.
-// An app's user may have put a link in its place, which a root daemon must not follow.
+// An app's user may have put a link in the file's place, which a root daemon must not follow.
 func ChmodSocket(path string, mode os.FileMode) error {
 	file, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
-// LowPortRemedy follows the kernel's refusal of such a port.
+// LowPortRemedy is the advice for when the kernel refuses a port below 1024.
 const LowPortRemedy = "a port below 1024 takes a right, which `gpm startup --low-ports` grants; or choose a higher port"
 
 // opening spans the check that an address is free and the taking of it, for every app.
@@ -22,11 +22,10 @@ var opening sync.Mutex
 func (s *Set) open(address addr.Address, user *syscall.Credential) (*group, error) {
 	opening.Lock()
 	defer opening.Unlock()
-	g := &group{set: s, address: address, unserved: s.downSince}
+	g := &group{set: s, address: address, file: newSocketFile(address, user), unserved: s.downSince}
 	var err error
-	if address.Path != "" {
-		g.user = user
-		g.onPath(removeStale)
+	if g.file != nil {
+		logError(g.file.removeStale()) // If a file stays, the bind fails.
 	} else if !g.shared() {
 		err = s.checkFree(address)
 	}
@@ -41,14 +40,15 @@ func (s *Set) open(address addr.Address, user *syscall.Credential) (*group, erro
 	return g, nil
 }
 
-// listenFirst binds again if an instance that starts has removed the socket's file before that had its second link.
+// listenFirst opens the catch-all socket.
+// It binds again if a starting instance has removed a Unix socket's file before the file had its second link.
 func (g *group) listenFirst() error {
 	const tries = 10
 	for range tries {
-		if err := g.listen(catchAll); err != nil || g.address.Path == "" {
+		if err := g.listen(catchAll); err != nil || g.file == nil {
 			return err
 		}
-		if g.keepPath(); Loss(g.address) == nil {
+		if g.file.restore() == nil && Loss(g.address) == nil {
 			return nil
 		}
 		g.remove(g.catchAll())

@@ -2,10 +2,12 @@ package port
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/netip"
 	"sync"
+	"syscall"
 
 	"gpm/supervisor/internal/sockets/addr"
 	"gpm/supervisor/internal/sockets/fds"
@@ -48,20 +50,25 @@ func (p *Private) Take(owner string) (uint16, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.claims == nil {
-		p.next, p.claims = rand.N(privatePorts), map[string]io.Closer{}
+		p.next = rand.N(privatePorts)
+		p.claims = map[string]io.Closer{}
 	}
 	for range privatePorts {
 		p.next++
 		number := uint16(firstPrivate + p.next%privatePorts)
-		// The claim comes first, as even the test could be in its holder's way.
-		if held, err := claim(number); err != nil {
+		// The claim comes first, as IsFree binds the port for a moment, which could be in another daemon's way.
+		held, err := claim(number)
+		if errors.Is(err, syscall.EADDRINUSE) {
 			continue
-		} else if !IsFree(number) {
-			held.Close()
-		} else {
+		}
+		if err != nil {
+			return 0, fmt.Errorf("cannot claim a port for $PORT: %w", err)
+		}
+		if IsFree(number) {
 			p.claims[owner] = held
 			return number, nil
 		}
+		held.Close()
 	}
 	return 0, errors.New("no port from 61000 up is free for $PORT")
 }

@@ -60,7 +60,7 @@ func ProbeSteering() error {
 	})
 }
 
-// ProbeSurvey looks for a listener of its own in the kernel's list.
+// ProbeSurvey opens a listener, and looks for it in the kernel's list.
 func ProbeSurvey() error {
 	return withGroup(func(g *group) error {
 		all, err := listeners()
@@ -74,14 +74,15 @@ func ProbeSurvey() error {
 	})
 }
 
-// surveyable stays set, as the kernel's answer then does.
+// surveyable is set once the kernel has listed its sockets. It will then always do so.
 var surveyable atomic.Bool
 
-// Unsurveyable is nil unless Linux refuses to list sockets.
+// Unsurveyable returns an error if Linux refuses to list sockets.
 func Unsurveyable() error {
 	if !canSteer || surveyable.Load() {
 		return nil
-	} else if _, err := listeners(); err != nil {
+	}
+	if _, err := listeners(); err != nil {
 		return withoutSurvey(err)
 	}
 	surveyable.Store(true)

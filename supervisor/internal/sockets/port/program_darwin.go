@@ -10,6 +10,5 @@ import (
 const canSteer = false
 
 func attachProgram(int, routing) error                            { return errors.ErrUnsupported }
-func setMuted(int, bool) error                                    { return errors.ErrUnsupported }
 func listeners() (map[uint64]struct{ local addr.Address }, error) { return nil, errors.ErrUnsupported }
 func halfOpen(addr.Address) (map[uint64]bool, error)              { return nil, errors.ErrUnsupported }

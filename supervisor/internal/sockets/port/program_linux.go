@@ -71,8 +71,8 @@ func byVersion(v4, v6 code) code {
 	}, v4, code{{Code: jump, K: uint32(len(v6))}}, v6)
 }
 
-// ownSourcePort loads the source port if the packet is from the address that it
-// is to, and otherwise 0, so that an outside client on an aimed port is not aimed.
+// ownSourcePort loads the source port if the packet's source and destination addresses are equal.
+// Otherwise it loads 0, so that an outside client on an aimed port is not aimed.
 func ownSourcePort() code {
 	fromItself := func(source, words uint32, loadPort code) code {
 		then := slices.Concat(loadPort, code{{Code: jump, K: 1}})
@@ -109,14 +109,14 @@ func scrambled() code {
 	return code{{Code: compute | unix.BPF_MUL, K: hashFactor}, {Code: compute | unix.BPF_RSH, K: 16}}
 }
 
-// lookUp returns the index that place chooses for A.
+// lookUp returns the index that [place] chooses for the value in register A. A random value needs only a remainder.
 func (r routing) lookUp(indexes []int) code {
 	if !r.sticky || len(indexes) > mostPlaces {
 		return byRemainder(indexes)
 	}
 	program := code{{Code: copyToX}}
 	for i := len(indexes) - 1; i > 0; i-- {
-		factor, below := stake(i)
+		factor, below := placeTest(i)
 		program = append(program, code{
 			{Code: copyFromX},
 			{Code: compute | unix.BPF_MUL, K: factor},

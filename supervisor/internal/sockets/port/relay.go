@@ -24,7 +24,7 @@ const (
 
 // relay carries a connection to an owner that cannot be handed one.
 type relay struct {
-	*splice        // nil until it has connected
+	*splice        // nil until the relay has connected
 	inHand  string // the key under which the store has the client until then
 }
 
@@ -35,7 +35,7 @@ func (g *group) lacksRelays() bool {
 }
 
 // endIdleRelays makes room for the clients of an address.
-func (s *Set) endIdleRelays(now time.Time, crowded addr.Address) {
+func (s *Set) endIdleRelays(now time.Time, address addr.Address) {
 	for r := range s.relays {
 		if r.splice == nil {
 			continue
@@ -45,10 +45,10 @@ func (s *Set) endIdleRelays(now time.Time, crowded addr.Address) {
 			continue
 		}
 		shutdown(r.client, unix.SHUT_RD) // The server may still finish what it is sending.
-		if now.Sub(s.toldOfRelays) > time.Minute {
-			s.toldOfRelays = now
+		if now.Sub(s.crowded) > time.Minute {
+			s.crowded = now
 			log.Printf("ports: the app on %s has all the relays that it may, so its idle ones are ended; "+
-				"raise the limit on open files, or use --proxy", crowded)
+				"raise the limit on open files, or use --proxy", address)
 		}
 	}
 }
@@ -63,18 +63,19 @@ func (g *group) relay(conn client, from netip.Addr, index int, connected func())
 		} else {
 			reset(conn.fd)
 		}
-		report(err)
-		if connected(); err == nil {
+		logError(err)
+		connected()
+		if err == nil {
 			r.run()
 		}
 	}()
 }
 
-// join takes over the client's descriptor.
+// join waits for the connection to the owner, and splices the client to it. It takes over the client's descriptor.
 func (g *group) join(r *relay, conn int, aimed aim) error {
 	ctx, cancel := context.WithTimeout(context.Background(), relayTimeout)
 	defer cancel()
-	server, err := g.established(ctx, aimed)
+	server, err := g.awaitConnected(ctx, aimed)
 	if err != nil {
 		reset(conn)
 		return err
@@ -97,8 +98,10 @@ func (s *Set) newRelay(inHand string) *relay {
 }
 
 func (s *Set) endRelay(r *relay) {
-	defer s.change()()
-	if delete(s.relays, r); r.splice != nil {
+	s.mu.Lock()
+	defer s.steerAndUnlock()
+	delete(s.relays, r)
+	if r.splice != nil {
 		r.client.Close()
 		r.server.Close()
 	}

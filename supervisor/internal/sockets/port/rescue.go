@@ -18,9 +18,9 @@ const (
 
 var errSilent = errors.New("the owner does not answer")
 
-// heir is the group whose instances can serve this one's connections. It is
-// another when a newcomer's address shadows the wildcard that its predecessor serves.
-func (g *group) heir() *group {
+// receiver returns the group whose instances can serve this group's connections, or nil.
+// It is another group when a newcomer's address shadows the wildcard that its predecessor serves.
+func (g *group) receiver() *group {
 	if len(g.open) > 0 {
 		return g
 	}
@@ -34,8 +34,8 @@ func (g *group) heir() *group {
 
 // rescue passes on the connections that nobody would otherwise accept soon.
 func (g *group) rescue(now time.Time) {
-	heir := g.heir()
-	if heir == nil {
+	receiver := g.receiver()
+	if receiver == nil {
 		return
 	}
 	for _, s := range g.sockets {
@@ -53,17 +53,18 @@ func (g *group) rescue(now time.Time) {
 			g.waiting = append(g.waiting, conn)
 		}
 	}
-	// A relay would end at this daemon's crash, so an owner gets time to attach to it.
+	// A relay would end at this daemon's crash, so an owner that can take connections gets time to reconnect.
 	reattaches := func(s *socket) bool { return s.Takes && s.taker == nil && now.Sub(s.adopted) < reattachTime }
-	if slices.ContainsFunc(heir.open, reattaches) {
+	if slices.ContainsFunc(receiver.open, reattaches) {
 		return
 	}
-	for ; len(g.waiting) > 0 && g.passing < mostPassing; g.waiting = g.waiting[1:] {
-		if heir.lacksRelays() {
+	for len(g.waiting) > 0 && g.passing < mostPassing {
+		if receiver.lacksRelays() {
 			g.set.endIdleRelays(now, g.address)
 			return
 		}
-		g.pass(g.waiting[0], heir)
+		g.pass(g.waiting[0], receiver)
+		g.waiting = g.waiting[1:]
 	}
 }
 
@@ -87,33 +88,35 @@ func (g *group) ping(s *socket) <-chan struct{} {
 		s.pinged = make(chan struct{})
 		go func(taker Taker) {
 			_ = taker.Ping() // An owner that has died is released by its supervisor.
-			defer g.set.change()()
+			g.set.mu.Lock()
+			defer g.set.steerAndUnlock()
 			close(s.pinged)
-			s.pinged, s.stalled = nil, false
+			s.pinged = nil
+			s.stalled = false
 		}(s.taker)
 	}
 	return s.pinged
 }
 
 // pass hands the connection itself to an owner that can take it, and relays it to any other.
-func (g *group) pass(conn client, heir *group) {
+func (g *group) pass(conn client, receiver *group) {
 	peer := endpoint(unix.Getpeername(conn.fd))
 	if !peer.IsValid() { // The client has gone.
-		g.set.letGo(conn.key)
+		g.set.unstore(conn.key)
 		fds.Close(conn.fd)
 		return
 	}
-	_ = setMuted(conn.fd, false) // It may come from a muted listener. One that has broken is found out next.
-	if to := g.meant[peer]; to != nil {
+	if to := g.dialled[peer]; to != nil {
 		g.giveBack(conn, to)
 		return
 	}
-	target := heir.pick(peer.Addr())
+	target := receiver.pick(&g.set.plan, peer.Addr())
 	taker := target.taker
 	g.passing++
 	target.incoming++
 	passed := func(err error) {
-		defer g.set.change()()
+		g.set.mu.Lock()
+		defer g.set.steerAndUnlock()
 		g.passing--
 		target.incoming--
 		if errors.Is(err, errSilent) {
@@ -123,25 +126,29 @@ func (g *group) pass(conn client, heir *group) {
 		}
 		if err != nil && len(g.sockets) > 0 {
 			g.waiting = append(g.waiting, conn)
-		} else if g.set.letGo(conn.key); err != nil {
+			return
+		}
+		g.set.unstore(conn.key)
+		if err != nil {
 			reset(conn.fd)
 		}
 	}
 	if taker != nil {
-		answered := heir.ping(target)
+		answered := receiver.ping(target)
 		go func() { passed(hand(conn.fd, taker, target.inode, answered)) }()
 		return
 	}
 
-	// From the address that the client dialled, so that a stranger is not taken for a local client.
+	// The relay connects from the address that the client dialled, so that a stranger is not taken for a local client.
 	from := endpoint(unix.Getsockname(conn.fd)).Addr()
-	if heir != g {
-		from = heir.ownAddress()
+	if receiver != g {
+		from = receiver.ownAddress()
 	}
-	heir.relay(conn, from, target.Index, func() { passed(nil) })
+	receiver.relay(conn, from, target.Index, func() { passed(nil) })
 }
 
-// hand waits for a sign of life first: an empty queue does not show one, and a descriptor cannot be taken back.
+// hand gives a connection to an owner, once the owner has answered a ping.
+// An empty queue does not show that the owner is alive, and a descriptor cannot be taken back.
 func hand(conn int, taker Taker, listener uint64, answered <-chan struct{}) error {
 	select {
 	case <-answered:

@@ -29,7 +29,7 @@ type Store interface {
 	Delete(key string) error
 }
 
-// Taker is an owner that can be handed a connection. Its methods wait for its answer.
+// Taker is an owner that can be handed a connection. Each method waits for the owner's answer.
 type Taker interface {
 	Take(listener uint64, conn int) error
 	Ping() error
@@ -48,20 +48,20 @@ type Plan struct {
 	Stopped bool
 	// Sticky keeps each client address on one instance.
 	Sticky bool
-	// Knock is set while the app sleeps. It is called when a client comes, and must not wait.
-	Knock func(reason string)
-	// Held lists the addresses that are to be open meanwhile.
+	// Wake is set while the app sleeps. It is called when a client comes, and must not wait.
+	Wake func(reason string)
+	// Held lists the addresses that are to be open while the app sleeps.
 	Held []addr.Address
 }
 
 func (p *Plan) equals(other *Plan) bool {
 	return slices.Equal(p.Serving, other.Serving) && slices.Equal(p.Canary, other.Canary) &&
 		p.Percent == other.Percent &&
-		(p.Knock == nil) == (other.Knock == nil) && slices.Equal(p.Held, other.Held) &&
+		(p.Wake == nil) == (other.Wake == nil) && slices.Equal(p.Held, other.Held) &&
 		p.Reloading == other.Reloading && p.Stopped == other.Stopped && p.Sticky == other.Sticky
 }
 
-// settled reports that every instance serves, so a port that none uses is not needed.
+// settled reports that every instance serves, so a port that no instance uses is not needed.
 func (p *Plan) settled() bool { return !p.Reloading && !slices.Contains(p.Serving, "") }
 
 // Lease is a socket that an owner holds.
@@ -72,28 +72,30 @@ type Lease struct {
 	Listening bool
 	Takes     bool // its owner can be handed a connection, and told to drain
 	Shared    bool // with every other owner, so gpm cannot steer it
-	Alone     bool // no other is leased on its address; only Set.Lease says so
+	Alone     bool // it is the only lease on its address; only Set.Lease fills this in
 }
 
 // Set is the ports of one app. It is safe for concurrent use.
 type Set struct {
-	// Lost hears of a Unix socket that no client can reach. It must not wait.
+	// Lost is called for a Unix socket that no client can reach. It must not wait.
 	Lost func(error)
 
 	store  Store
 	prefix string
 	stuck  func(owner string)
 
-	mu           sync.Mutex
-	groups       []*group
-	strays       []*socket // connections that an earlier set was passing on
-	relays       map[*relay]bool
-	toldOfRelays time.Time // when it was last logged that they are too few
-	plan         Plan
-	planned      bool
-	knocked      bool      // under this plan
-	downSince    time.Time // zero while an instance serves or a reload runs
-	watcher      *watcher  // nil while there is no group
+	mu        sync.Mutex
+	groups    []*group
+	strays    []*socket // connections that the last daemon was passing on
+	relays    map[*relay]bool
+	crowded   time.Time // when a shortage of relays was last logged
+	plan      Plan
+	planned   bool
+	wakeSent  bool      // under this plan
+	downSince time.Time // zero while an instance serves or a reload runs
+	changed   time.Time // when the plan, a lease or a connection in hand last changed
+	poller    *poller   // nil while no watcher runs
+	unwatched error     // why there is no watcher for adopted groups
 }
 
 // NewSet returns an empty set, whose keys in store begin with prefix. It calls
@@ -114,12 +116,13 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 	}
 	g := s.find(adopted.Address)
 	if g == nil {
-		g = &group{set: s, address: adopted.Address, served: true, mayBeMuted: true}
+		g = &group{set: s, address: adopted.Address, served: true}
 		s.groups = append(s.groups, g)
 	}
 	adopted.handshakes.restart()
 	if adopted.Role == catchAll {
-		g.sockets, g.user = slices.Insert(g.sockets, 0, adopted), adopted.User
+		g.sockets = slices.Insert(g.sockets, 0, adopted)
+		g.file = newSocketFile(adopted.Address, adopted.User)
 	} else {
 		g.sockets = append(g.sockets, adopted)
 	}
@@ -130,7 +133,8 @@ func (s *Set) Adopt(key string, data []byte, fd int) error {
 // caller must close. An error wraps the errno that bind() would have given.
 // A Unix socket's file is made with the rights of user.
 func (s *Set) Lease(owner string, pid int, address addr.Address, user *syscall.Credential) (Lease, int, error) {
-	defer s.change()()
+	s.mu.Lock()
+	defer s.steerAndUnlock()
 	g := s.find(address)
 	var err error
 	if g == nil {
@@ -144,9 +148,13 @@ func (s *Set) Lease(owner string, pid int, address addr.Address, user *syscall.C
 		return Lease{}, -1, fmt.Errorf("cannot listen on %s: %w", address, err)
 	}
 	fd, err := fds.Dup(given.fd)
+	if err != nil {
+		g.release(given)
+		return Lease{}, -1, fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
 	lease := g.describe(given)
-	lease.Alone = g.count(leased) == 1
-	return lease, fd, err
+	lease.Alone = g.sockets.count(leased) == 1
+	return lease, fd, nil
 }
 
 // Copy returns another descriptor for a lease, which the caller must close.
@@ -162,10 +170,11 @@ func (s *Set) Copy(owner string, inode uint64) (Lease, int, error) {
 	return Lease{}, -1, syscall.EBADF
 }
 
-// Listening notes that the owner accepts on a lease. A taker, if any, stands for the owner.
+// Listening notes that the owner accepts on a lease. The taker is nil unless the owner can be handed connections.
 func (s *Set) Listening(owner string, inode uint64, taker Taker) {
-	defer s.change()()
-	for g, held := range s.leasesOf(owner) {
+	s.mu.Lock()
+	defer s.steerAndUnlock()
+	for _, held := range s.leasesOf(owner) {
 		if held.inode != inode {
 			continue
 		}
@@ -174,14 +183,15 @@ func (s *Set) Listening(owner string, inode uint64, taker Taker) {
 		}
 		if !held.Listening {
 			held.Listening, held.Takes = true, taker != nil
-			report(g.save(held))
+			s.saveOrRetry(held)
 		}
 	}
 }
 
-// Release ends those of the owner's leases that ended reports, which it must no longer hold.
+// Release ends each of the owner's leases for which ended is true. The owner must have closed those sockets.
 func (s *Set) Release(owner string, ended func(Lease) bool) {
-	defer s.change()()
+	s.mu.Lock()
+	defer s.steerAndUnlock()
 	for g, held := range s.leasesOf(owner) {
 		if ended(g.describe(held)) {
 			g.release(held)
@@ -195,14 +205,14 @@ func (s *Set) Leases() map[string][]Lease {
 	defer s.mu.Unlock()
 	leases := map[string][]Lease{}
 	for _, g := range s.groups {
-		for held := range g.all(leased) {
+		for held := range g.sockets.all(leased) {
 			leases[held.Owner] = append(leases[held.Owner], g.describe(held))
 		}
 	}
 	return leases
 }
 
-// Addresses lists those that the set holds.
+// Addresses lists the addresses that the set holds.
 func (s *Set) Addresses() (addresses []addr.Address) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -222,15 +232,17 @@ func (s *Set) LeasesOf(owner string) (leases []Lease) {
 	return leases
 }
 
-// Steer applies a plan. New connections follow it by the time it returns.
+// Steer applies a plan. When Steer returns, new connections follow the plan, or [Set.SteeringFailure] says why not.
 func (s *Set) Steer(plan Plan) {
 	s.mu.Lock()
-	same := s.planned && s.plan.equals(&plan)
-	if s.mu.Unlock(); same {
+	if s.planned && s.plan.equals(&plan) && s.unwatched == nil {
+		s.mu.Unlock()
 		return
 	}
-	defer s.change()()
-	s.plan, s.planned, s.knocked = plan, true, false
+	defer s.steerAndUnlock()
+	s.plan = plan
+	s.planned = true
+	s.wakeSent = false
 	s.resumeRelays()
 	s.resumePassing()
 	anyServes := len(plan.Canary) > 0 ||
@@ -240,40 +252,36 @@ func (s *Set) Steer(plan Plan) {
 	} else if s.downSince.IsZero() {
 		s.downSince = time.Now()
 	}
-	s.hold()
+	s.holdPorts()
 }
 
-// CloseUnused closes each port that nobody holds. They are free when it returns.
+// CloseUnused closes each port that nobody holds. The ports are free when CloseUnused returns.
 func (s *Set) CloseUnused() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, g := range slices.Clone(s.groups) {
-		if g.count(leased) == 0 {
+		if g.sockets.count(leased) == 0 {
 			g.close()
 		}
 	}
-	// The kernel keeps a socket bound while a poll() has it.
-	if w := s.watcher; w != nil {
-		w.wake()
-		for looks := w.looks; w.looks == looks; {
-			w.looked.Wait()
-		}
-	}
+	s.wakeWatcher()
 }
 
-// change locks the set. What it returns steers, has the watcher look, and unlocks.
-func (s *Set) change() func() {
-	s.mu.Lock()
-	return func() {
-		defer s.mu.Unlock()
-		if !s.planned { // An adopted group goes on as the kernel has it.
-			return
-		}
-		for _, g := range s.groups {
-			g.steer(time.Now())
-		}
-		s.watch()
+// steerAndUnlock ends every change to the set.
+func (s *Set) steerAndUnlock() {
+	defer s.mu.Unlock()
+	s.changed = time.Now()
+	if !s.planned { // An adopted group goes on as the kernel has it.
+		return
 	}
+	for _, g := range s.groups {
+		g.steer(s.changed)
+	}
+	s.unwatched = nil
+	if len(s.groups) > 0 {
+		s.unwatched = s.startWatcher()
+	}
+	s.wakeWatcher()
 }
 
 func (s *Set) find(address addr.Address) *group {
@@ -288,8 +296,8 @@ func (s *Set) find(address addr.Address) *group {
 func (s *Set) leasesOf(owners ...string) iter.Seq2[*group, *socket] {
 	return func(yield func(*group, *socket) bool) {
 		for _, g := range s.groups {
-			var owned []*socket // apart from the group, which the caller may change
-			for held := range g.all(leased) {
+			var owned []*socket // a copy, as the caller may change the group
+			for held := range g.sockets.all(leased) {
 				if slices.Contains(owners, held.Owner) {
 					owned = append(owned, held)
 				}
@@ -303,8 +311,8 @@ func (s *Set) leasesOf(owners ...string) iter.Seq2[*group, *socket] {
 	}
 }
 
-// report logs a failure that has no caller to go to.
-func report(err error) {
+// logError logs a failure that has no caller to go to.
+func logError(err error) {
 	if err != nil {
 		log.Printf("ports: %v", err)
 	}

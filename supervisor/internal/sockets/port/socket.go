@@ -1,11 +1,12 @@
 package port
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -31,7 +32,7 @@ const (
 	inHand role = "connection"
 	// A connection is parked while gpm waits for its client's next request.
 	parked role = "parked"
-	// Both ends of a relay are stored from one daemon's hand-over until the next one's start.
+	// Both ends of a relay are stored from one daemon's hand-over until the next daemon's start.
 	relayed role = "relayed"
 )
 
@@ -45,10 +46,10 @@ type record struct {
 	Listening bool                `json:"Listening,omitempty"`
 	Takes     bool                `json:"Takes,omitempty"` // its owner can be handed a connection
 	User      *syscall.Credential `json:"User,omitempty"`
-	Mode      os.FileMode         `json:"Mode,omitempty"`     // what the app last asked of a catch-all socket's file
+	Mode      os.FileMode         `json:"Mode,omitempty"`     // the mode last asked for a Unix socket's file
 	Until     time.Time           `json:"Until,omitzero"`     // when a parked connection is closed
 	Server    string              `json:"Server,omitempty"`   // the key of a relayed client's other end
-	Answered  *time.Time          `json:"Answered,omitempty"` // when that has spoken, if it has last
+	Answered  *time.Time          `json:"Answered,omitempty"` // when the server last wrote; nil if the client has since
 }
 
 type socket struct {
@@ -57,18 +58,55 @@ type socket struct {
 	fd    int
 	inode uint64
 
-	served     bool // it has been a target
-	steered    bool
-	handshakes handshakes
-	taker      Taker         // nil unless the owner can be handed a connection
-	incoming   int           // connections that gpm is passing to the owner
-	queued     time.Time     // since when every look has found a connection waiting
-	stalled    bool          // until the owner answers a ping
-	pinged     chan struct{} // closed when the owner answers; nil if no ping is out
-	adopted    time.Time
-	questioned time.Time // when the owner was last reported stuck
-	wire       *tripwire
-	visited    bool
+	unsaved       bool // the keeper has an outdated record
+	served        bool // the socket has been a target
+	steered       bool // the socket is a target of the program that the kernel has
+	handshakes    handshakes
+	taker         Taker         // nil unless the owner can be handed a connection
+	incoming      int           // connections that gpm is passing to the owner
+	queued        time.Time     // since when every look has found a connection waiting
+	stalled       bool          // set until the owner answers a ping
+	pinged        chan struct{} // closed when the owner answers; nil if no ping is out
+	adopted       time.Time
+	reportedStuck time.Time
+	wire          *tripwire
+	visited       bool // a client has come since the last call of Visited
+}
+
+func (s *socket) queuedFor(now time.Time) time.Duration {
+	if s.queued.IsZero() {
+		return 0
+	}
+	return now.Sub(s.queued)
+}
+
+// socketList is the sockets of a group. The catch-all socket is the first, and the others are in no order.
+type socketList []*socket
+
+func (l socketList) all(roles ...role) iter.Seq[*socket] {
+	return func(yield func(*socket) bool) {
+		for _, s := range l {
+			if slices.Contains(roles, s.Role) && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (l socketList) count(roles ...role) (n int) {
+	for range l.all(roles...) {
+		n++
+	}
+	return n
+}
+
+// sizeNeeded is the size of a group in which every socket in use could leave, and only spares would move.
+func (l socketList) sizeNeeded() int {
+	highest := 0
+	for s := range l.all(leased, orphan) {
+		highest = max(highest, s.Index)
+	}
+	return highest + 1 + l.count(leased, orphan)
 }
 
 func inodeOf(fd int) uint64 {
@@ -82,7 +120,7 @@ func (s *Set) newKey() string { return fmt.Sprintf("%s%016x", s.prefix, rand.Uin
 // keep takes over fd, and has the keeper hold it too.
 func (g *group) keep(fd int, r record) (*socket, error) {
 	s := &socket{record: r, key: g.set.newKey(), fd: fd, inode: inodeOf(fd)}
-	if err := g.save(s, fd); err != nil {
+	if err := g.set.save(s, fd); err != nil {
 		fds.Close(fd)
 		return nil, err
 	}
@@ -90,12 +128,26 @@ func (g *group) keep(fd int, r record) (*socket, error) {
 	return s, nil
 }
 
-func (g *group) save(s *socket, files ...int) error {
-	data, err := json.Marshal(s.record)
-	if err != nil {
-		return err
+func (s *Set) save(held *socket, files ...int) error {
+	return s.storeRecord(held.key, held.record, files...)
+}
+
+// saveOrRetry stores the record of a change that has happened already. If that fails, the watcher tries again.
+func (s *Set) saveOrRetry(held *socket) {
+	err := s.save(held)
+	if err != nil && !held.unsaved {
+		logError(err)
+		s.wakeWatcher()
 	}
-	return g.set.store.Put(s.key, data, files...)
+	held.unsaved = err != nil
+}
+
+func setFlag(fd, level, option int, on bool) error {
+	value := 0
+	if on {
+		value = 1
+	}
+	return unix.SetsockoptInt(fd, level, option, value)
 }
 
 func bind(address addr.Address, reusePort bool) (int, error) {
@@ -107,14 +159,13 @@ func bind(address addr.Address, reusePort bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	flag := map[bool]int{true: 1}
 	if address.Path == "" && !address.UDP { // With either option, strangers could bind a UDP port too.
 		err = errors.Join(
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, flag[reusePort]))
+			setFlag(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, true),
+			setFlag(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, reusePort))
 	}
 	if err == nil && family(address) == unix.AF_INET6 {
-		err = unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, flag[address.V6Only])
+		err = setFlag(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, address.V6Only)
 	}
 	if err == nil {
 		err = unix.Bind(fd, sockaddr(address))
@@ -128,8 +179,12 @@ func bind(address addr.Address, reusePort bool) (int, error) {
 
 // listen adds a socket to the tail of the group.
 func (g *group) listen(as role) error {
+	var user *syscall.Credential
+	if g.file != nil {
+		user = g.file.user
+	}
 	var fd int
-	err := account.Do(g.user, func() (err error) {
+	err := account.Do(user, func() (err error) {
 		fd, err = bind(g.address, !g.shared())
 		return err
 	})
@@ -144,7 +199,7 @@ func (g *group) listen(as role) error {
 		fds.Close(fd)
 		return err
 	}
-	_, err = g.keep(fd, record{Address: g.address, Role: as, User: g.user})
+	_, err = g.keep(fd, record{Address: g.address, Role: as, User: user})
 	return err
 }
 
@@ -155,5 +210,6 @@ func reset(conn int) {
 }
 
 func abortOnClose(conn int) {
-	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // Or else it ends with a FIN.
+	// If this fails, the connection ends with a FIN.
+	_ = unix.SetsockoptLinger(conn, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 }

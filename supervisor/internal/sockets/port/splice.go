@@ -18,13 +18,13 @@ type end interface {
 	io.Closer
 }
 
-// control does nothing for one that is closed.
+// control calls use with the descriptor of a socket, unless the socket is closed.
 func control(socket end, use func(fd int)) {
 	raw, _ := socket.SyscallConn() // It fails only for a nil connection.
 	_ = raw.Control(func(fd uintptr) { use(int(fd)) })
 }
 
-// shutdown fails only for one that has broken, which its reader finds.
+// shutdown ignores an error: the socket has then broken, which its reader finds out.
 func shutdown(socket end, how int) { control(socket, func(fd int) { _ = unix.Shutdown(fd, how) }) }
 
 // splice copies between a client and a server. A byte leaves one socket only when the other has it,
@@ -63,7 +63,8 @@ func (s *splice) forward(to, from end, heard func()) {
 		case errors.Is(err, unix.ECONNRESET): // A stream that was cut must not look whole.
 			control(to, abortOnClose)
 		case err == nil:
-			if heard(); s.move(out, in) == nil {
+			heard()
+			if s.move(out, in) == nil {
 				continue
 			}
 		}
@@ -72,11 +73,12 @@ func (s *splice) forward(to, from end, heard func()) {
 	}
 }
 
-// awaitByte takes nothing. It returns io.EOF at the end of the stream.
+// awaitByte waits until a socket has data, and reads none of it. It returns io.EOF at the end of the stream.
 func awaitByte(from syscall.RawConn) (err error) {
 	closed := from.Read(func(fd uintptr) bool {
 		var n int
-		if n, _, err = unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK); n == 0 && err == nil {
+		n, _, err = unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
+		if n == 0 && err == nil {
 			err = io.EOF
 		}
 		return !errors.Is(err, unix.EAGAIN)
@@ -88,7 +90,7 @@ const largestMove = 32 << 10
 
 var moves = sync.Pool{New: func() any { return new([largestMove]byte) }}
 
-// move goes through memory, as splice(2) would take two more descriptors for each direction.
+// move copies one buffer's worth. It goes through memory, as splice(2) would take two more descriptors for each direction.
 func (s *splice) move(to, from syscall.RawConn) (err error) {
 	step := func(out, in int) error {
 		buffer, _ := moves.Get().(*[largestMove]byte)

@@ -1,19 +1,20 @@
 package port
 
 import (
+	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/netip"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// routing is what a group's program does.
+// routing is what a group's BPF program does.
 type routing struct {
 	indexes []int // a connection goes to one of these sockets
-	sticky  bool  // chosen by the client's address, and not at random
-	aims    []aim
-	canary  []int // but so many percent go to one of these
+	sticky  bool  // the client's address chooses the socket, which is otherwise random
+	aims    []aim // gpm's own connections, each for one socket
+	canary  []int // percent of the connections go to one of these sockets instead
 	percent int
 }
 
@@ -22,92 +23,73 @@ func (r routing) equals(other routing) bool {
 		r.percent == other.percent && slices.Equal(r.canary, other.canary)
 }
 
+// program is the state of a group's BPF program in the kernel.
+type program struct {
+	attached routing
+	// failure is why the last attach failed, or nil. The kernel then still follows the routing before it.
+	failure error
+}
+
+// attach replaces the program of the group that a listener belongs to, unless the routing is the same.
+func (p *program) attach(listener *socket, wanted routing) error {
+	p.failure = nil
+	if wanted.equals(p.attached) {
+		return nil
+	}
+	switch err := attachProgram(listener.fd, wanted); {
+	case err == nil:
+		p.attached = wanted
+	case errors.Is(err, unix.ENOMEM):
+		p.failure = fmt.Errorf("cannot steer the connections of %s: %w; free some memory, or raise net.core.optmem_max",
+			listener.Address, err)
+	default:
+		p.failure = fmt.Errorf("cannot steer the connections of %s: %w", listener.Address, err)
+	}
+	return p.failure
+}
+
 // steer brings the program in line with the plan and the queues.
 func (g *group) steer(now time.Time) {
 	plan := &g.set.plan
-	listening := map[string][]*socket{}
-	for s := range g.all(leased) {
-		if s.Listening {
-			listening[s.Owner] = append(listening[s.Owner], s)
-		}
+	chosen := chooseTargets(plan, g.sockets, now)
+	// The port is muted while the old targets still stand, as a client that reached the catch-all socket would be reset.
+	if plan.Stopped && len(chosen.open) == 0 && len(g.open) > 0 && !g.shared() {
+		g.mute()
 	}
-	g.targets = g.targets[:0]
-	choose := func(owners []string) []*socket {
-		first := len(g.targets)
-		for _, owner := range owners {
-			if g.targets = append(g.targets, listening[owner]...); listening[owner] == nil {
-				g.targets = append(g.targets, nil)
-			}
-		}
-		chosen := g.targets[first:]
-		if !plan.Sticky {
-			return keepingUp(chosen, now)
-		}
-		// Until a further instance serves, its clients stay where they are.
-		for n := len(chosen); n > 0 && n <= mostPlaces && chosen[n-1] == nil; n-- {
-			chosen = chosen[:n-1]
-		}
-		return withStandIns(chosen)
-	}
-	g.open, g.canary = choose(plan.Serving), choose(plan.Canary)
-	if len(g.canary) > 0 && (len(g.open) == 0 || plan.Percent == 100) {
-		g.open, g.canary = g.canary, nil
-	}
+	g.targets = chosen
 
 	switch {
 	case len(g.open) > 0:
-		g.served, g.unserved = true, time.Time{}
+		g.served = true
+		g.unserved = time.Time{}
 	case plan.Reloading:
 		g.unserved = time.Time{}
 	case g.unserved.IsZero():
 		g.unserved = now
 	}
 	if !g.shared() {
-		if len(g.open) == 0 && plan.Stopped { // Whoever reached the catch-all socket first would be reset.
-			g.mute(true)
-		}
-		report(g.attach())
+		g.applyTargets()
+	}
+}
+
+// applyTargets attaches the program. If the kernel refuses, the old targets keep their traffic,
+// [Set.SteeringFailure] says why, and the watcher tries again.
+func (g *group) applyTargets() {
+	failedBefore := g.program.failure != nil
+	err := g.attach()
+	if err == nil {
 		g.noteSteered()
+	} else if !failedBefore {
+		logError(err)
 	}
 }
 
-// keepingUp returns the targets with the least sign of delay.
-func keepingUp(targets []*socket, now time.Time) []*socket {
-	var prompt, lagging, stalled []*socket
-	for _, s := range targets {
-		switch {
-		case s == nil:
-		case s.stalled || s.queuedFor(now) >= stallTime:
-			stalled = append(stalled, s)
-		case s.queuedFor(now) >= lagTime:
-			lagging = append(lagging, s)
-		default:
-			prompt = append(prompt, s)
-		}
+// fallback is the socket that gets new connections while no instance serves.
+func (g *group) fallback() *socket {
+	if g.sink != nil {
+		return g.sink
 	}
-	if len(prompt) > 0 {
-		return prompt
-	}
-	if len(lagging) > 0 {
-		return lagging
-	}
-	return stalled
-}
-
-// withStandIns fills each gap with the next target, so that only the missing instance's clients move.
-func withStandIns(targets []*socket) []*socket {
-	first := slices.IndexFunc(targets, func(s *socket) bool { return s != nil })
-	if first < 0 {
-		return nil
-	}
-	filled, next := slices.Clone(targets), targets[first]
-	for i, s := range slices.Backward(targets) {
-		if s != nil {
-			next = s
-		}
-		filled[i] = next
-	}
-	return filled
+	return g.catchAll()
 }
 
 func (g *group) attach() error {
@@ -116,46 +98,41 @@ func (g *group) attach() error {
 		wanted.indexes = append(wanted.indexes, s.Index)
 	}
 	for _, s := range g.canary {
-		wanted.canary, wanted.percent = append(wanted.canary, s.Index), g.set.plan.Percent
+		wanted.canary = append(wanted.canary, s.Index)
+		wanted.percent = g.set.plan.Percent
 	}
 	if len(g.open) == 0 {
-		wanted.indexes = []int{g.catchAll().Index}
+		wanted.indexes = []int{g.fallback().Index}
 	}
 	if !wanted.sticky {
 		slices.Sort(wanted.indexes) // Runs of indexes make a short program.
 	}
-	if wanted.equals(g.program) {
-		return nil
-	}
-	if err := attachProgram(g.catchAll().fd, wanted); err != nil {
-		return fmt.Errorf("cannot steer %s: %w", g.address, err)
-	}
-	g.program = wanted
-	return nil
+	return g.program.attach(g.catchAll(), wanted)
 }
 
 // noteSteered starts the wait for the handshakes of each socket that has stopped being a target.
 func (g *group) noteSteered() {
-	targeted := map[*socket]bool{g.catchAll(): len(g.open) == 0}
-	for _, s := range g.targets {
+	targeted := map[*socket]bool{g.fallback(): len(g.open) == 0}
+	for _, s := range g.planned {
 		targeted[s] = true
 	}
 	for _, s := range g.sockets {
 		if s.steered && !targeted[s] {
 			s.handshakes.restart()
 		}
-		s.steered, s.served = targeted[s], s.served || targeted[s]
+		s.steered = targeted[s]
+		s.served = s.served || s.steered
 	}
 }
 
-// pick chooses for a client as the program would.
-func (g *group) pick(client netip.Addr) *socket {
-	if !g.set.plan.Sticky {
-		return g.open[rand.N(len(g.open))]
+// SteeringFailure returns an error while new connections do not follow the plan.
+func (s *Set) SteeringFailure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range s.groups {
+		if g.program.failure != nil {
+			return g.program.failure
+		}
 	}
-	side, sum := g.open, hash(client)
-	if len(g.canary) > 0 && int(scramble(sum)%100) < g.set.plan.Percent {
-		side = g.canary
-	}
-	return side[place(sum, len(side))]
+	return s.unwatched
 }

@@ -1,7 +1,6 @@
 package port
 
 import (
-	stdnet "net"
 	"net/netip"
 	"slices"
 	"time"
@@ -40,9 +39,6 @@ func UnixListeners([]proc.Process) []addr.Address { return nil }
 
 // UDPServers is not known on macOS.
 func UDPServers([]proc.Process) []addr.Address { return nil }
-
-// Accepted is not known on macOS.
-func Accepted(stdnet.Conn) bool { return false }
 
 func ephemeralRange() (first, last uint16) { return 49152, 65535 }
 
@@ -85,14 +81,15 @@ func wasRead(int) bool { return true }
 // QueuedOn is not known on macOS.
 func (*Survey) QueuedOn(uint16) int { return 0 }
 
-func established(a addr.Address) (n int, _ error) {
+// accepted identifies the connections on a port by the ports of their clients.
+func accepted(a addr.Address) (ids []uint64, _ error) {
 	all, err := net.Connections("tcp")
 	for _, socket := range all {
 		if socket.Status == "ESTABLISHED" && socket.Laddr.Port == uint32(a.TCP.Port()) {
-			n++
+			ids = append(ids, uint64(socket.Raddr.Port))
 		}
 	}
-	return n, err
+	return ids, err
 }
 
 // queueLength is never called on macOS, where every socket is shared.

@@ -3,7 +3,6 @@ package port
 import (
 	"encoding/binary"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -18,7 +17,7 @@ import (
 )
 
 // Survey tells which sockets a process tree holds. It asks the kernel for each
-// list once, so it serves for one moment and any number of trees.
+// list once, so one survey is good for one moment and any number of trees.
 type Survey struct {
 	listeners map[uint64]tcpSocket
 	mark      uint64
@@ -36,7 +35,8 @@ func (s *Survey) Mark() uint64 {
 	return s.mark
 }
 
-// Listening lists the TCP addresses on which the tree listens. If it has none to show, it may hide its descriptors.
+// Listening lists the TCP addresses on which the tree listens.
+// hidden is set if none was found, and gpm may not read the descriptors of some process.
 func (s *Survey) Listening(tree []proc.Process) (addresses []addr.Address, hidden bool) {
 	s.Mark()
 	held, err := proc.Sockets(tree)
@@ -98,7 +98,7 @@ func UDPServers(tree []proc.Process) (addresses []addr.Address) {
 	return addresses
 }
 
-// parseProcAddress reads one of /proc/net, which prints a host as words of 32 bits in the machine's byte order.
+// parseProcAddress reads an address from /proc/net, which prints the IP as words of 32 bits in the machine's byte order.
 func parseProcAddress(text string) netip.AddrPort {
 	host, port, _ := strings.Cut(text, ":")
 	var ip []byte
@@ -111,23 +111,11 @@ func parseProcAddress(text string) netip.AddrPort {
 	return netip.AddrPortFrom(address, uint16(number))
 }
 
-// Accepted reports whether the server on this machine has taken a connection out of its queue.
-func Accepted(client net.Conn) (accepted bool) {
-	from, _ := netip.ParseAddrPort(client.LocalAddr().String()) // What is not TCP matches nothing.
-	to, _ := netip.ParseAddrPort(client.RemoteAddr().String())
-	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
-		_ = dump(family, stateEstablished|stateCloseWait, to.Port(), func(s tcpSocket) { // The caller asks again.
-			accepted = accepted || s.inode != 0 && s.peer == from
-		})
-	}
-	return accepted
-}
-
 // ephemeralRange holds the ports that the kernel chooses from.
 var ephemeralRange = sync.OnceValues(func() (first, last uint16) {
 	first, last = 32768, 60999
 	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
-	_, _ = fmt.Sscan(string(text), &first, &last) // Or else the default stands.
+	_, _ = fmt.Sscan(string(text), &first, &last) // If this fails, the default stands.
 	return first, last
 })
 
@@ -183,12 +171,15 @@ func (s *Survey) Connections(tree []proc.Process, addresses []addr.Address) ([]u
 	return slices.Compact(open), nil
 }
 
+// accepted lists the inodes of the connections on an address that a process has accepted and still holds.
 func accepted(a addr.Address) (inodes []uint64, err error) {
 	if a.UDP {
 		return nil, nil
-	} else if a.Path == "" {
+	}
+	if a.Path == "" {
+		ip := a.TCP.Addr().Unmap() // Another app may have the same port on another address.
 		err = dump(family(a), stateEstablished|stateCloseWait|stateFinWait1, a.TCP.Port(), func(s tcpSocket) {
-			if s.inode != 0 { // A connection gets its inode from accept().
+			if s.accepted() && (ip.IsUnspecified() || ip == s.local.TCP.Addr().Unmap()) {
 				inodes = append(inodes, s.inode)
 			}
 		})
@@ -216,7 +207,7 @@ func Unheld(tree []proc.Process) func(Lease) bool {
 // wasRead reports whether any process has taken bytes from a TCP connection, or written to it.
 func wasRead(conn int) bool {
 	info, err := unix.GetsockoptTCPInfo(conn, unix.IPPROTO_TCP, unix.TCP_INFO)
-	unread, _ := unix.IoctlGetInt(conn, unix.SIOCINQ) // It fails only where the other has.
+	unread, _ := unix.IoctlGetInt(conn, unix.SIOCINQ) // It fails only if TCP_INFO has failed too.
 	// A FIN counts as a byte that was received.
 	return err != nil || info.Bytes_sent > 0 || info.Bytes_received > uint64(unread)+1
 }
@@ -232,22 +223,7 @@ func (s *Survey) QueuedOn(number uint16) (queued int) {
 	return queued
 }
 
-// established counts the clients of a listener. Another app may have the same port on another address.
-func established(a addr.Address) (n int, err error) {
-	if a.Path != "" || a.UDP {
-		inodes, err := accepted(a)
-		return len(inodes), err
-	}
-	ip := a.TCP.Addr().Unmap()
-	err = dump(family(a), stateEstablished|stateCloseWait, a.TCP.Port(), func(s tcpSocket) {
-		if s.inode != 0 && (ip.IsUnspecified() || ip == s.local.TCP.Addr().Unmap()) {
-			n++
-		}
-	})
-	return n, err
-}
-
-// queueLength is what TCP_INFO has in tcpi_unacked for a listener.
+// queueLength counts the connections that wait on a listener. TCP_INFO has that number in tcpi_unacked.
 func queueLength(listener int) int {
 	info, err := unix.GetsockoptTCPInfo(listener, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {

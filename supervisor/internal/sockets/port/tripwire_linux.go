@@ -29,7 +29,11 @@ type event struct {
 	_    [3]uint64
 }
 
-// tripwire is set on one socket, which it keeps open until it is tripped or removed.
+// tripwire tells whether a socket has been readable, however briefly.
+// It keeps the socket open until it is tripped or removed.
+//
+// poll() and epoll look again before they return, so they miss a connection that another process has accepted
+// meanwhile. An AIO poll completes in the wake-up itself, and needs no thread to wait.
 type tripwire struct {
 	request request
 	tripped bool
@@ -64,7 +68,7 @@ func setTripwire(socket int) (*tripwire, error) {
 	return w, nil
 }
 
-// Tripped stays true once it is.
+// Tripped reports whether the socket has been readable since the wire was set.
 func (w *tripwire) Tripped() bool {
 	ring.Lock()
 	defer ring.Unlock()
@@ -72,14 +76,15 @@ func (w *tripwire) Tripped() bool {
 	return w.tripped
 }
 
-// Remove lets go of the socket. It takes nil too.
+// Remove lets go of the socket. The wire may be nil.
 func (w *tripwire) Remove() {
 	if w != nil && !w.Tripped() {
-		// It reports EINPROGRESS, or that the wire has just been tripped.
+		// The error is EINPROGRESS, or says that the wire has just been tripped.
 		_, _, _ = unix.Syscall(unix.SYS_IO_CANCEL, ring.context, uintptr(unsafe.Pointer(&w.request)), 0)
 	}
 }
 
+// reap marks the wires that the kernel has tripped. The caller holds the lock of ring.
 func reap() {
 	var events [64]event
 	var noWait unix.Timespec

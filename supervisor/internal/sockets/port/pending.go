@@ -12,17 +12,21 @@ type client struct {
 	key string
 }
 
-func (g *group) take(from *socket) (conn client, err error) {
+// take accepts a connection through the store, so that the daemon's death cannot lose it.
+func (g *group) take(from *socket) (client, error) {
 	data, err := json.Marshal(record{Address: g.address, Role: inHand})
-	if conn.key = g.set.newKey(); err == nil {
-		conn.fd, err = g.set.store.Accept(from.key, conn.key, data)
+	if err != nil {
+		return client{}, err
 	}
-	return conn, err
+	key := g.set.newKey()
+	fd, err := g.set.store.Accept(from.key, key, data)
+	return client{fd, key}, err
 }
 
-func (s *Set) letGo(key string) {
+// unstore has the store close its copy of a connection, if it has one.
+func (s *Set) unstore(key string) {
 	if key != "" {
-		report(s.store.Delete(key))
+		logError(s.store.Delete(key))
 	}
 }
 
@@ -37,15 +41,15 @@ func (s *Set) resumePassing() {
 		case g != nil && !wasRead(conn.fd):
 			g.waiting = append(g.waiting, conn)
 		default:
-			s.letGo(conn.key)
+			s.unstore(conn.key)
 			fds.Close(conn.fd)
 		}
 	}
 	s.strays = nil
 }
 
-// note stores a connection's record, and with files the connection itself.
-func (s *Set) note(key string, r record, files ...int) error {
+// storeRecord stores a socket's record, and with files the socket itself.
+func (s *Set) storeRecord(key string, r record, files ...int) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
