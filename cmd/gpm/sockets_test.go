@@ -94,6 +94,31 @@ func TestAnAppThatIsNotAtFullStrengthIsNotPolled(t *testing.T) {
 	}
 }
 
+// The limit on a socket's options is lowered once the newcomer has its socket, so only the move of the traffic fails.
+func TestAReloadFailsIfItsTrafficCannotMove(t *testing.T) {
+	b := nodeBox(t)
+	b.write("web.js", `const fs = require('fs');
+		require('http').createServer((q, s) => s.end(process.pid + '\n')).listen(3000, () => {
+			if (fs.existsSync('starve')) fs.writeFileSync('/proc/sys/net/core/optmem_max', '1');
+			process.send('ready');
+		});`)
+	if !strings.Contains(b.isolated("ls /proc/sys/net/core"), "optmem_max") {
+		t.Skip("before Linux 6.8, a network namespace has no optmem_max of its own")
+	}
+	output := b.isolated(`
+		ask() { curl -sS --noproxy '*' 127.0.0.1:3000; }
+		gpm -s start web.js -i 1 --wait-ready --accept-check=false --min-uptime 0
+		old=$(ask)
+		touch starve
+		gpm reload web 2>&1 || echo "exit $?"
+		[ "$(ask)" = "$old" ] && echo the old instance serves
+		rm starve
+		echo 131072 >/proc/sys/net/core/optmem_max
+		gpm -s reload web
+		[ "$(ask)" != "$old" ] && echo a newcomer serves`, "curl")
+	b.has(output, "exit 1", "cannot steer the connections of", "optmem_max", "the old instance serves", "a newcomer serves")
+}
+
 func TestAPortThatIsStoppingLetsNoClientIn(t *testing.T) {
 	need(t, "python3")
 	b := newBox(t)

@@ -39,6 +39,7 @@ type committer struct {
 	config      *rundir.Config
 	hub         *hub.Hub
 	steer       func(traffic.Plan)
+	steerError  func() error // nil while new connections follow the last plan
 	forgetFiles func(revision int)
 	publish     func(ipc.Event)
 	logError    func(error)
@@ -188,6 +189,9 @@ func (c *committer) tell(n events.Notice, callers []task.Caller) {
 func (c *committer) finish(err error, callers []task.Caller) {
 	if len(callers) == 0 {
 		return
+	}
+	if failure := c.steerError(); err == nil && failure != nil {
+		err = fmt.Errorf("that is done, but the traffic has not moved, and gpm keeps trying to move it: %w", failure)
 	}
 	err = c.secrets.maskError(err)
 	c.disk.Sync(func(unsaved error) {

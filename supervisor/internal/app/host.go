@@ -65,6 +65,8 @@ func (h *host) Unsave() error {
 	return h.Read(func() error { return wait(h.app.committer.disk.Remove) })
 }
 
+func (h *host) AwaitSteering() error { return h.Read(h.app.ports.SteeringFailure) }
+
 func (h *host) ClosePorts() error {
 	return h.briefly(func(ctx context.Context) error {
 		h.app.balancer.CloseUnused(ctx)

@@ -144,6 +144,7 @@ func (d *Daemon) newCommitter(a *App, config *rundir.Config, inKeeper store.Reco
 		config:      config,
 		hub:         a.hub,
 		steer:       a.balancer.Steer,
+		steerError:  a.ports.SteeringFailure,
 		forgetFiles: a.group.ForgetFiles,
 		publish:     d.bus.Publish,
 		logError:    a.spawner.LogError,

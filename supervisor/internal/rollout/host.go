@@ -28,6 +28,8 @@ type Host interface {
 	Throttle() error
 	// Inspect brings the findings of processes up to date.
 	Inspect(model.Processes) error
+	// AwaitSteering returns once new connections follow the state as it is now, or else says why they do not.
+	AwaitSteering() error
 	// ClosePorts returns once the addresses that no process uses are free.
 	ClosePorts() error
 	// OpenPorts returns once clients can reach a revision that is asleep, or it has been roused.

@@ -312,7 +312,19 @@ func (w *world) check() {
 	for index, was := range w.served {
 		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count ||
 			w.app.Resting() || was.model.Revision.ChangedFrom != 0 && was.model.Cause == model.RolloutFailed
+		isSick := func(p *model.Process) bool { return p.Index == index && p.Serving() && p.Unhealthy }
+		excused = excused || w.app.Processes.Any(isSick) // A newcomer may fall sick as it is promoted.
 		must(serving[index] != nil || excused || was.exited, "capacity has fallen at index %d", index)
+	}
+	// A newcomer on trial may be discarded, so the capacity to keep is that of its predecessor.
+	for index, p := range serving {
+		if !p.model.Trial {
+			continue
+		}
+		delete(serving, index)
+		if old := w.served[index]; old != nil && old.model.Serving() {
+			serving[index] = old
+		}
 	}
 	w.served, w.disrupted = serving, false
 	if r := w.app.Revision(); w.scheduler.Idle() && !w.app.Deleted() {

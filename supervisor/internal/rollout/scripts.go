@@ -100,6 +100,7 @@ func sideBySide(r *rollout, batch slots, proof time.Duration) {
 	newcomers := r.launch(batch)
 	r.prove(newcomers, proof)
 	r.check(newcomers)
+	r.admit(newcomers) // The old instances drain only once the traffic has moved.
 	r.promote(newcomers)
 }
 

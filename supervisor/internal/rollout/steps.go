@@ -122,6 +122,7 @@ func (r *rollout) admit(newcomers processes) {
 	for _, p := range newcomers {
 		r.app.Admit(p)
 	}
+	r.try(r.runner.host.AwaitSteering)
 }
 
 // promote puts the newcomers in the place of their predecessors.

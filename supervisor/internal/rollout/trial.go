@@ -203,6 +203,7 @@ func (r *rollout) steer(percent int) {
 		r.app.Guard.Steer(percent)
 		r.judge.Steer(percent)
 	}
+	r.try(r.runner.host.AwaitSteering)
 }
 
 // closeTrial says in which part of it the newcomers have failed, if they have.
