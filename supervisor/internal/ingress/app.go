@@ -147,9 +147,6 @@ func (a *App) Open(ctx context.Context, r *revision.Revision) error {
 }
 
 func (a *App) open(ctx context.Context, address addr.Address, r *revision.Revision) error {
-	if err := a.await(ctx, func() bool { return true }); err != nil {
-		return err
-	}
 	var opening *proxymodel.Opening
 	a.change(func() { opening = a.state.Open(address, r) })
 	if err := a.await(ctx, func() bool { return opening.Done }); err != nil {

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
 	"gpm/supervisor/internal/ingress/proxymodel"
 	"gpm/supervisor/internal/traffic"
@@ -13,20 +14,23 @@ func proxyPlan(plan traffic.Plan) proxymodel.Plan {
 		Deploying: plan.Deploying, Paused: plan.Paused, Resting: plan.Resting, Asleep: plan.Wake != nil,
 	}
 	for _, target := range plan.Targets {
-		if len(target.Proxies) == 0 {
+		if !isProxied(target) {
 			part.ServesDirectly = part.ServesDirectly || target.Weight > 0
 			continue
 		}
 		part.Targets = append(part.Targets, proxymodel.Target{
 			Backend: channel.Backend{
-				Serial: target.Serial, Index: target.Index, Address: target.Backend, HTTP2: target.HTTP2,
+				Serial: target.Serial, Index: target.Index,
+				Address: target.Backend, HTTP2: target.Revision.Spec.ProxyHTTP2,
 			},
-			Addresses: target.Proxies,
-			Role:      roleOf(target),
+			Revision: target.Revision,
+			Role:     roleOf(target),
 		})
 	}
 	return part
 }
+
+func isProxied(target traffic.Target) bool { return target.Revision.Sharing() == ipc.Proxy }
 
 func roleOf(target traffic.Target) proxymodel.Role {
 	switch {

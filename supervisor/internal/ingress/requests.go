@@ -21,7 +21,7 @@ func (a *App) Drain(ctx context.Context, leaver traffic.Leaver) (open int) {
 func (a *App) drainProxies(ctx context.Context, key string) {
 	targets := a.lastPlan().Targets
 	i := slices.IndexFunc(targets, func(t traffic.Target) bool { return t.Key == key })
-	if i < 0 || len(targets[i].Proxies) == 0 {
+	if i < 0 || !isProxied(targets[i]) {
 		return
 	}
 	serial := targets[i].Serial

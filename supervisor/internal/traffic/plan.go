@@ -61,12 +61,10 @@ type Target struct {
 	// A target with no weight that is not Draining stands by for the clients that the canary cannot serve.
 	Weight           int
 	Canary, Draining bool
-	// Proxies lists the addresses of the proxies in front of the target, if any.
-	// An address that redirects is among them, as its clients are still served while an app turns TLS on.
-	Proxies []addr.Address
+	// Revision is nil for a proxy.
+	Revision *revision.Revision
 	// Backend is the address at which a proxy reaches the target.
 	Backend string
-	HTTP2   bool
 }
 
 // PlanOf derives the plan from an app's state. It does no I/O.
@@ -92,7 +90,7 @@ func PlanOf(a *model.App, key store.Key, wake func(reason string)) Plan {
 		plan.Targets = append(plan.Targets, Target{
 			Key: key.Process(p.Serial), Serial: p.Serial, Index: p.Index,
 			Weight: p.Weight, Canary: p.Canary, Draining: p.Draining,
-			Proxies: p.Revision.ProxyAddresses(), Backend: p.Backend, HTTP2: p.Revision.Spec.ProxyHTTP2,
+			Revision: p.Revision, Backend: p.Backend,
 		})
 	}
 	for _, p := range a.Processes.Where((*model.Process).Live) {

@@ -75,7 +75,7 @@ func (p *Process) SpawnFailed(err error) {
 
 // Attached reports a new connection from the proxy. The identity is nil if the proxy has given none.
 func (p *Process) Attached(identity *channel.Proxy) {
-	if p.phase >= exited {
+	if p.phase == killed || p.phase >= exited {
 		return
 	}
 	p.listener.changed = true

@@ -86,10 +86,11 @@ func (l *listener) setSocket(state socketState, owner *App) {
 
 // reconcile brings the proxies in line with the routes, and the socket in line with the proxies.
 func (l *listener) reconcile() {
-	l.changed = false
 	if l.isRestoring() {
 		return
 	}
+	l.reserveOpenings()
+	l.changed = false
 	clock := model.Clock{Now: l.table.Clock.Now}
 	hasKeys := l.hasKeys(&clock)
 	for _, p := range l.processes {

@@ -14,21 +14,30 @@ type Opening struct {
 	Err  error
 
 	app *App
+	// unreserved is the revision whose hosts the next step must reserve, or nil once that is done.
+	unreserved *revision.Revision
 }
 
-// Open starts a proxy on one of a revision's addresses, unless one runs, and keeps the revision's hosts from other apps.
-// The app must not be restoring.
+// Open starts a proxy on one of a revision's addresses, unless one runs. It keeps the revision's hosts from other apps.
 func (a *App) Open(address addr.Address, r *revision.Revision) *Opening {
-	if a.plan.Needs[address] == nil {
-		return &Opening{Done: true}
-	}
 	l := a.table.listenerOn(address)
-	if err := l.reserve(a, r); err != nil {
-		return &Opening{Done: true, Err: err}
-	}
-	opening := &Opening{app: a}
+	opening := &Opening{app: a, unreserved: r}
 	l.openings = append(l.openings, opening)
 	return opening
+}
+
+// reserveOpenings is part of a step, so that a new daemon knows every app's hosts before it gives any away.
+func (l *listener) reserveOpenings() {
+	l.openings = slices.DeleteFunc(l.openings, func(o *Opening) bool {
+		if o.app.plan.Needs[l.address] == nil {
+			o.Done = true
+		} else if o.unreserved != nil {
+			o.Err = l.reserve(o.app, o.unreserved)
+			o.Done = o.Err != nil
+			o.unreserved = nil
+		}
+		return o.Done
+	})
 }
 
 // answerOpenings ends the openings that have nothing left to wait for.

@@ -30,9 +30,8 @@ type Plan struct {
 // Target is an instance behind a proxy.
 type Target struct {
 	channel.Backend
-	// Addresses are those of the proxies in front of the instance.
-	Addresses []addr.Address
-	Role      Role
+	Revision *revision.Revision
+	Role     Role
 }
 
 // Role says which requests a target gets.
@@ -50,7 +49,10 @@ const (
 	Leaving
 )
 
-func (t Target) isBehind(address addr.Address) bool { return slices.Contains(t.Addresses, address) }
+// isBehind holds for an address that redirects too, as its clients are still served while an app turns TLS on.
+func (t Target) isBehind(address addr.Address) bool {
+	return address == t.Revision.Proxy || address == t.Revision.Routing.Redirect
+}
 
 func (p *Plan) target(serial int) (_ Target, found bool) {
 	i := slices.IndexFunc(p.Targets, func(t Target) bool { return t.Serial == serial })
@@ -60,13 +62,17 @@ func (p *Plan) target(serial int) (_ Target, found bool) {
 	return p.Targets[i], true
 }
 
-// addresses lists where the app has or may have a route. An address may be listed twice.
+// addresses lists where the app has or may have a route.
 func (p *Plan) addresses() (all []addr.Address) {
 	if p.Current != nil {
 		all = p.Current.ProxyAddresses()
 	}
-	byText := func(a, b addr.Address) int { return cmp.Compare(a.String(), b.String()) }
-	return append(all, slices.SortedFunc(maps.Keys(p.Needs), byText)...)
+	for _, target := range p.Targets {
+		all = append(all, target.Revision.ProxyAddresses()...)
+	}
+	all = slices.AppendSeq(all, maps.Keys(p.Needs))
+	slices.SortFunc(all, func(a, b addr.Address) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.Compact(all)
 }
 
 // Keys are an app's secrets for TLS.

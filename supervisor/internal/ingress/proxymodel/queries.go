@@ -32,8 +32,8 @@ func (a *App) IsPublished() bool {
 
 // MayUse reports whether a proxy has a request on a target that is leaving, or may still send the target one.
 func (a *App) MayUse(serial int) bool {
-	target, _ := a.plan.target(serial) // A target that has gone is behind no address.
-	return slices.ContainsFunc(a.processes(), func(p *Process) bool {
+	target, found := a.plan.target(serial)
+	return found && slices.ContainsFunc(a.processes(), func(p *Process) bool {
 		if !target.isBehind(p.Address) || !p.isRunning() {
 			return false
 		}

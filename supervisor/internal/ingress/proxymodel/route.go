@@ -68,11 +68,14 @@ func (l *listener) followPlan(app *App) {
 	}
 
 	needed := plan.Needs[l.address]
-	hasTargets := slices.ContainsFunc(plan.Targets, func(t Target) bool { return t.isBehind(l.address) })
+	firstTarget := slices.IndexFunc(plan.Targets, func(t Target) bool { return t.isBehind(l.address) })
+	hasTargets := firstTarget >= 0
 	switch {
 	case needed != nil && l.clash(app, needed) == nil:
 		r.settings = needed
-		if r.isActive() || hasTargets || plan.Resting || l.wasActiveBefore(app) {
+		// An app that is yet to be restored may have the same hosts, so a deploy must wait for Open.
+		mustWait := plan.Deploying && l.isRestoring() && !slices.Contains(l.restoring, app)
+		if r.isActive() || !mustWait && (hasTargets || plan.Resting || l.wasActiveBefore(app)) {
 			r.state = routeActive
 		} else {
 			r.state = routePlanned
@@ -80,7 +83,8 @@ func (l *listener) followPlan(app *App) {
 	case needed == nil && plan.Current != nil && slices.Contains(plan.Current.ProxyAddresses(), l.address):
 		r.settings = plan.Current
 		r.state = routeStopped
-	case needed == nil && hasTargets && !isNew:
+	case hasTargets: // The proxy must go on reporting the requests that these instances still have.
+		r.settings = plan.Targets[firstTarget].Revision
 		r.state = routeStopped
 	default:
 		l.routes = slices.DeleteFunc(l.routes, func(other *route) bool { return other == r })
@@ -103,11 +107,11 @@ func (l *listener) reserve(app *App, next *revision.Revision) error {
 	if err := l.clash(app, next); err != nil {
 		return err
 	}
+	if err := l.clash(app, app.plan.Needs[l.address]); err != nil {
+		return err
+	}
 	l.followPlan(app)
 	r := l.routeOf(app)
-	if r == nil {
-		return l.clash(app, app.plan.Needs[l.address])
-	}
 	r.reserved = next
 	r.state = routeActive
 	return nil
