@@ -37,7 +37,8 @@ func TestARangeOfInstancesIsTwoNumbersInJSON(t *testing.T) {
 		if err == nil {
 			err = json.Unmarshal(got, &again)
 		}
-		if got, _ = json.Marshal(again); err != nil {
+		got, _ = json.Marshal(again)
+		if err != nil {
 			got = []byte(err.Error())
 		}
 		if !strings.Contains(string(got), want) {

@@ -127,7 +127,8 @@ func parseCount(word string) (*Count, error) {
 	}
 	number, err := strconv.Atoi(word)
 	if err != nil || number > MaxInstances || number < -MaxInstances {
-		return nil, fmt.Errorf("%q is not a number of instances; use max, a range such as 2..8, or a whole number up to %d",
+		return nil, fmt.Errorf("%q is not a number of instances; "+
+			"use max, a range such as 2..8, or a whole number up to %d",
 			word, MaxInstances)
 	}
 	return new(Count(number)), nil

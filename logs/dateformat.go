@@ -40,7 +40,8 @@ func cutToken(format string, t time.Time) (text, rest string) {
 		if !found {
 			continue
 		}
-		switch text := t.Format(token[1]); token[0] {
+		text := t.Format(token[1])
+		switch token[0] {
 		case "d":
 			return strconv.Itoa(int(t.Weekday())), rest
 		case "H":

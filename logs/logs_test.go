@@ -52,7 +52,8 @@ func captureAs(t *testing.T, log *Log, output Output) (*Capture, [2]*os.File) {
 			t.Fatal(err)
 		}
 		_ = syscall.SetNonblock(ends[0], true)
-		readers[i], writers[i] = ends[0], os.NewFile(uintptr(ends[1]), "pipe")
+		readers[i] = ends[0]
+		writers[i] = os.NewFile(uintptr(ends[1]), "pipe")
 		t.Cleanup(func() { writers[i].Close() })
 	}
 	return log.Capture(output, readers[0], readers[1]), writers
@@ -82,7 +83,8 @@ func TestLinesSurviveAnyChunking(t *testing.T) {
 
 		var read []byte
 		for _, line := range last(t, store, 1000, "app") {
-			if read = append(read, line.Text...); !line.Partial {
+			read = append(read, line.Text...)
+			if !line.Partial {
 				read = append(read, '\n')
 			}
 		}
@@ -93,7 +95,8 @@ func TestLinesSurviveAnyChunking(t *testing.T) {
 }
 
 func TestHistoryIsMergedByTime(t *testing.T) {
-	store, random := NewStore(t.TempDir(), ipc.FileStem), rand.New(rand.NewPCG(1, 0))
+	store := NewStore(t.TempDir(), ipc.FileStem)
+	random := rand.New(rand.NewPCG(1, 0))
 	apps := []string{"a", "b/../c", "d e"}
 	logs := []*Log{store.Open(apps[0]), store.Open(apps[1]), store.Open(apps[2])}
 	var written []string
@@ -140,7 +143,8 @@ func TestRotationKeepsTheNewestLinesWhole(t *testing.T) {
 }
 
 func TestAnyGunzipReadsACompressedArchive(t *testing.T) {
-	path, text := t.TempDir()+"/archive", bytes.Repeat([]byte("0123456789\n"), memberSize/4)
+	path := t.TempDir() + "/archive"
+	text := bytes.Repeat([]byte("0123456789\n"), memberSize/4)
 	if err := errors.Join(os.WriteFile(path, text, 0o600), compress(path)); err != nil {
 		t.Fatal(err)
 	}

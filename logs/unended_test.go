@@ -38,7 +38,11 @@ func TestOutputWithoutANewline(t *testing.T) {
 	}
 	var pieces []string
 	for _, line := range last(t, store, 100, "app") {
-		pieces = append(pieces, string(line.Text)+map[bool]string{true: "+"}[line.Partial])
+		piece := string(line.Text)
+		if line.Partial {
+			piece += "+"
+		}
+		pieces = append(pieces, piece)
 	}
 	if !slices.Equal(pieces, []string{"whole", "caf+", "é", "next+", "other", " one+", ""}) {
 		t.Errorf("the log has %q", pieces)

@@ -35,8 +35,8 @@ func convertCron(line string) (converted any, warning string) {
 	}
 	const star = 1 << 63
 	if last := len(fields) - 1; last >= 4 && times.DowOrDom && (times.Dom|times.Dow)&star == 0 {
-		changes = append(changes, fmt.Sprintf("both day fields must match, where cron takes either; write &%s to say so",
-			fields[last]))
+		const bothDays = "both day fields must match, where cron takes either; write &%s to say so"
+		changes = append(changes, fmt.Sprintf(bothDays, fields[last]))
 		fields[last] = "&" + fields[last]
 		parsed, _ = launch.ParseCron(strings.Join(fields, " "))
 	}

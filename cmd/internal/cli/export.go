@@ -59,7 +59,9 @@ What does not carry over is listed on standard error. It starts nothing.`,
 	return cmd
 }
 
-func convertForKubernetes(ui *console, ch *fileFlags, name string, options kubernetes.Options) (*kubernetes.Export, error) {
+func convertForKubernetes(
+	ui *console, ch *fileFlags, name string, options kubernetes.Options,
+) (*kubernetes.Export, error) {
 	if !ecosystem.Is(name) {
 		return nil, fmt.Errorf("%s is not an ecosystem file; `gpm init` writes one", name)
 	}

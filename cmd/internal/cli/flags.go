@@ -201,7 +201,8 @@ func addStopOptions(cmd *cobra.Command, settings ipc.Settings) *settingFlags {
 }
 
 func (f *settingFlags) add(key ipc.Key) {
-	switch flag := f.flags.VarPF(setting{f, key, false}, kebab(key.Name), key.Short, key.Help); key.Kind {
+	flag := f.flags.VarPF(setting{f, key, false}, kebab(key.Name), key.Short, key.Help)
+	switch key.Kind {
 	case "bool":
 		opposite := f.flags.VarPF(setting{f, key, true}, "no-"+flag.Name, "", "do not "+key.Help)
 		flag.NoOptDefVal = "true"
@@ -244,7 +245,8 @@ func addWaitDrained(cmd *cobra.Command, command *ipc.Command) {
 func addDeployFlags(cmd *cobra.Command, verb ipc.Verb, command *ipc.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&command.KeepRelease, "keep-release", false, "stay in the release that runs, wherever its link leads")
-	flags.BoolVar(&command.Redeploy, "redeploy", false, "take a release although it has failed or been rolled back from")
+	flags.BoolVar(&command.Redeploy, "redeploy", false,
+		"take a release although it has failed or been rolled back from")
 	cmd.MarkFlagsMutuallyExclusive("keep-release", "redeploy")
 	flags.BoolVar(&command.WithDeps, "with-deps", false,
 		"first run the one-off jobs that it depends on, if they have a new release")

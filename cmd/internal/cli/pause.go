@@ -14,5 +14,8 @@ func pauseVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command 
 }
 
 func resumeVerb(ui *console, api *connection, runner *verbRunner) *cobra.Command {
-	return targetsVerb(ui, api, runner, ipc.Resume, &cobra.Command{Use: "TARGET...", Short: "Let the requests of a paused app through"})
+	return targetsVerb(ui, api, runner, ipc.Resume, &cobra.Command{
+		Use:   "TARGET...",
+		Short: "Let the requests of a paused app through",
+	})
 }

@@ -58,8 +58,9 @@ func openInspector(ctx context.Context, api *connection, instance ipc.Instance) 
 		Grep: "^(" + inspectorOpen + "|" + inspectorFailed + ")", Since: instance.Started,
 	}
 	// Node prints the address only at the first signal, so look for an earlier line.
-	if message, _ := firstLine(ctx, api, query); strings.HasPrefix(message, inspectorOpen) && isListening(instance, message) {
-		return strings.TrimPrefix(message, inspectorOpen), nil
+	earlier, _ := firstLine(ctx, api, query)
+	if url, open := strings.CutPrefix(earlier, inspectorOpen); open && isListening(instance, earlier) {
+		return url, nil
 	}
 	query.Since = time.Now()
 	query.Follow = true
@@ -79,7 +80,8 @@ func openInspector(ctx context.Context, api *connection, instance ipc.Instance) 
 	case open:
 		return url, nil
 	case message != "":
-		return "", fmt.Errorf("%s; reload the instance that has that port, or give --inspect-port=0 in node_args", message)
+		return "", fmt.Errorf("%s; reload the instance that has that port, or give --inspect-port=0 in node_args",
+			message)
 	case err == nil || ctx.Err() != nil:
 		return "", fmt.Errorf("%s has not said that its inspector is open; if it handles SIGUSR1 itself, "+
 			"give --inspect in node_args", instance.Name)

@@ -32,7 +32,9 @@ func callVerb(ui *console, api *connection) *cobra.Command {
 // deliverer is Send or Call.
 type deliverer func(*ipc.Client, context.Context, ipc.Message) ([]ipc.Delivery, error)
 
-func messageVerb(ui *console, api *connection, message *ipc.Message, deliver deliverer, cmd *cobra.Command) *cobra.Command {
+func messageVerb(
+	ui *console, api *connection, message *ipc.Message, deliver deliverer, cmd *cobra.Command,
+) *cobra.Command {
 	cmd.Args = takes(2, 2)
 	cmd.ValidArgsFunction = api.completeApps
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

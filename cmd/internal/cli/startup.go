@@ -159,7 +159,8 @@ func unstartupVerb(ui *console) *cobra.Command {
 			if err := unit.Remove(); err != nil {
 				return err
 			}
-			outcome = "disabled and removed %s; apps that run go on until `gpm kill`, and may lose max_memory and max_cpu\n"
+			outcome = "disabled and removed %s; " +
+				"apps that run go on until `gpm kill`, and may lose max_memory and max_cpu\n"
 		}
 		report := object{"ok": true, "unit": unit.Name(), "path": unit.Path(), "removed": found}
 		return ui.show(report, func() { ui.out.Printf(outcome, unit.Path()) })

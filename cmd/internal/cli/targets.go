@@ -19,7 +19,9 @@ func (api *connection) targets(ctx context.Context, args []string) ([]string, er
 	return api.chosenTargets(ctx, args, &fileFlags{})
 }
 
-func (api *connection) chosenTargets(ctx context.Context, args []string, selected *fileFlags) (targets []string, _ error) {
+func (api *connection) chosenTargets(
+	ctx context.Context, args []string, selected *fileFlags,
+) (targets []string, _ error) {
 	var files []string
 	for _, arg := range args {
 		switch {
@@ -77,7 +79,9 @@ func (api *connection) matches(ctx context.Context, target string) bool {
 	return !isUnknownTarget(err)
 }
 
-func (api *connection) completeApps(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+func (api *connection) completeApps(
+	cmd *cobra.Command, _ []string, _ string,
+) (names []string, _ cobra.ShellCompDirective) {
 	if api.findHome() == nil {
 		apps, _ := api.apps(cmd.Context()) // A shell has nowhere to show an error.
 		for _, app := range apps {

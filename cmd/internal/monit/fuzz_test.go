@@ -18,7 +18,8 @@ func FuzzKeys(f *testing.F) {
 			key, err := readKey(reader)
 			if err != nil {
 				break
-			} else if !strings.HasPrefix(rest, key) || len(key) > 1 && key[0] != escape {
+			}
+			if !strings.HasPrefix(rest, key) || len(key) > 1 && key[0] != escape {
 				t.Fatalf("%q begins with the key %q", rest, key)
 			}
 			rest = rest[len(key):]
@@ -31,7 +32,8 @@ func FuzzKeys(f *testing.F) {
 			return
 		}
 		keys := make(chan string, len(input)+1)
-		if readKeys(strings.NewReader(pasteBegins+input+pasteEnds+"q"), keys); len(keys) != 1 || <-keys != "q" {
+		readKeys(strings.NewReader(pasteBegins+input+pasteEnds+"q"), keys)
+		if len(keys) != 1 || <-keys != "q" {
 			t.Errorf("the paste %q is taken for keys", input)
 		}
 	})

@@ -16,7 +16,8 @@ func (s Screen) History(app ipc.App) {
 	for _, a := range app.History {
 		rows = append(rows, []string{
 			strconv.Itoa(a.Revision), a.Time.Local().Format(time.DateTime), string(a.Outcome), printable(a.Cause),
-			printable(a.Release), cmp.Or(printable(a.Code.ShortCommit()), "-"), cmp.Or(printable(a.Code.Checksum()), "-"),
+			printable(a.Release),
+			cmp.Or(printable(a.Code.ShortCommit()), "-"), cmp.Or(printable(a.Code.Checksum()), "-"),
 		})
 		if a.Revision == app.Revision && a.Outcome == ipc.Deployed {
 			current = len(rows) - 1

@@ -64,7 +64,8 @@ func (l logFeed) Line(line logs.Line) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.publish("log:"+line.Stream, line.Time, object{"data": text, "process": l.briefProcess(line.App, line.Instance)})
+	process := l.briefProcess(line.App, line.Instance)
+	return l.publish("log:"+line.Stream, line.Time, object{"data": text, "process": process})
 }
 
 // message publishes a child's message. If the message has a type and data, the type is the topic.

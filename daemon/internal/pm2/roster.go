@@ -80,7 +80,8 @@ func (r *roster) remove(m *member, pid int) {
 func (r *roster) refresh(events ...ipc.Event) {
 	targets := map[string]bool{}
 	for _, e := range events {
-		if !slices.Contains([]ipc.EventType{ipc.EventSpawn, ipc.EventOnline, ipc.EventExit, ipc.EventCrashLoop}, e.Type) {
+		changing := []ipc.EventType{ipc.EventSpawn, ipc.EventOnline, ipc.EventExit, ipc.EventCrashLoop}
+		if !slices.Contains(changing, e.Type) {
 			continue
 		}
 		if ids := r.apps.IDs(e.App); e.Instance != nil && *e.Instance >= 0 && *e.Instance < len(ids) {

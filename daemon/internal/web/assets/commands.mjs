@@ -61,7 +61,9 @@ async function run(title, form) {
       addStep(error.message, 'error');
     }
   }
-  if (outcome === 'unknown') addStep('The connection was lost. The command may go on; History has its outcome.', 'warning');
+  if (outcome === 'unknown') {
+    addStep('The connection was lost. The command may go on; History has its outcome.', 'warning');
+  }
   card.className = `command ${{ done: 'good', failed: 'bad' }[outcome] ?? 'warn'}`;
   one('.state', card).textContent = outcome;
   refresh();

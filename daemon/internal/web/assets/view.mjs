@@ -49,7 +49,8 @@ function fail(error) {
     return warn('');
   }
   const cause = error instanceof Refusal ? error.message : 'gpm does not answer.';
-  warn(`Disconnected: ${cause} ${lastUpdate ? `This is how things were at ${clock(lastUpdate)}. ` : ''}Trying again…`);
+  const age = lastUpdate ? `This is how things were at ${clock(lastUpdate)}. ` : '';
+  warn(`Disconnected: ${cause} ${age}Trying again…`);
   document.title = 'Disconnected · gpm';
 }
 
