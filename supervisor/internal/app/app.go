@@ -1,7 +1,7 @@
 // Package app is the goroutine of one app. It has no policy.
 //
 // Each pass takes a batch of events, steps the commands, and hands the result on as a commit.
-// It never waits: the committer stores the state in the keeper and only then acts on it,
+// A pass never waits. The committer stores the state in the keeper, and only then acts on the state,
 // so that a new daemon can go on from any moment.
 package app
 
@@ -56,13 +56,14 @@ type App struct {
 	governor  governor
 	steps     []func() // for the committer, once this pass is stored
 	reading   int      // commands that wait for a moment's I/O
-	underway  []func() // called once none does
+	underway  []func() // called once no command waits for such I/O
 }
 
 func (a *App) pass(batch func()) {
 	a.state.Clock = model.Clock{Now: time.Now()}
 	batch()
-	if a.scheduler.Step(); a.scheduler.Idle() && a.watcher.tend(a.state) {
+	a.scheduler.Step()
+	if a.scheduler.Idle() && a.watcher.tend(a.state) {
 		a.refresh()
 	}
 	a.govern()
@@ -76,7 +77,7 @@ func (a *App) commit() commit {
 	c := commit{
 		record: store.RecordOf(a.state),
 		saved:  a.state.Saved(),
-		plan:   traffic.PlanOf(a.state, a.key, a.knock),
+		plan:   traffic.PlanOf(a.state, a.key, a.requestWake),
 		view:   a.look(),
 	}
 	for _, share := range a.state.Shares() {
@@ -95,13 +96,14 @@ func (a *App) commit() commit {
 	if a.state.Processes.Any(func(p *model.Process) bool { return p.Root.PID == 0 }) {
 		return c
 	}
-	if a.starting.follow(a.state); a.reading == 0 {
+	a.starting.follow(a.state)
+	if a.reading == 0 {
 		c.results, a.underway = append(c.results, a.underway...), nil
 	}
 	return c
 }
 
-// stepFor returns what the committer must do for an effect. That reads nothing of the state.
+// stepFor returns what the committer must do for an effect. The step reads nothing of the app's state.
 func (a *App) stepFor(output rollout.Output) func() {
 	switch e := output.Effect.(type) {
 	case events.Notice:
@@ -140,7 +142,7 @@ func (a *App) stepFor(output rollout.Output) func() {
 	return nil
 }
 
-// readCode waits for the disk.
+// readCode tells the model which code a revision's folder has now. It waits for the disk.
 func (a *App) readCode(r *revision.Revision) {
 	code := release.Read(r.Layout)
 	a.actor.Post(func() { a.state.CodeRead(r, code) })
@@ -168,12 +170,12 @@ func (a *App) newInstance(p *model.Process) *instance.Instance {
 	return a.instances[p]
 }
 
-// tell is for any goroutine.
+// tell passes a notice to the model, from any goroutine.
 func (a *App) tell(n events.Notice) { a.actor.Post(func() { a.state.Tell(n) }) }
 
 func (a *App) crashed(incident ipc.Incident) { a.actor.Post(func() { a.state.ProxyCrashed(incident) }) }
 
-// change runs work on the state, and returns once that is stored and acted on.
+// change runs work on the state, and returns once the change is stored and acted on.
 func (a *App) change(work func()) {
 	done := make(chan struct{})
 	a.actor.Post(func() {

@@ -15,7 +15,7 @@ import (
 // Wake has the app make a pass.
 func (a *App) Wake() { a.actor.Wake() }
 
-// Submit queues a command, and returns the task that will answer.
+// Submit queues a command. It returns the task that will answer, which may be an equal task that waits already.
 func (a *App) Submit(t *task.Task, throttle Throttle, script rollout.Script) (answering *task.Task) {
 	h := &host{app: a, task: t, throttle: throttle}
 	a.actor.Call(func() {
@@ -28,14 +28,14 @@ func (a *App) Submit(t *task.Task, throttle Throttle, script rollout.Script) (an
 }
 
 // AwaitUnderway returns once the commands so far have ended, or wait for something that takes time.
-// What they have done by then is on disk.
+// What the commands have done by then is on disk.
 func (a *App) AwaitUnderway() {
 	_ = wait(func(then func(error)) { // A command reports a failure to save.
 		a.actor.Post(func() { a.underway = append(a.underway, func() { a.committer.disk.Sync(then) }) })
 	})
 }
 
-// Decide promotes or aborts its trial.
+// Decide promotes or aborts the app's trial.
 func (a *App) Decide(verb ipc.Verb, caller task.Caller) {
 	a.actor.Call(func() { a.scheduler.Decide(verb, caller) })
 }
@@ -55,7 +55,7 @@ func (a *App) Saved() (saved model.Saved, exists bool) {
 // KeepSaved leaves the saved app as it is now, whatever happens next.
 func (a *App) KeepSaved() {
 	a.change(func() {})
-	_ = wait(a.committer.disk.Sync) // It has been logged.
+	_ = wait(a.committer.disk.Sync) // A failure has been logged.
 	a.committer.disk.Close()
 }
 
@@ -66,7 +66,7 @@ func (a *App) Suspend() {
 	a.group.Freeze()
 }
 
-// HandOver follows the suspension of all apps, as one may wait for another's ports until then.
+// HandOver follows the suspension of all apps, as one app may wait for another app's ports until then.
 func (a *App) HandOver() { a.ports.HandOver() }
 
 // The verbs below wait for nothing, so they need no place among the commands.
@@ -112,7 +112,7 @@ func (a *App) Signal(ids []int, signal ipc.Signal, toServer bool, caller task.Ca
 	return err
 }
 
-// Configure changes the config, even in the middle of a reload. It reports whether that has a new version.
+// Configure changes the config, even in the middle of a reload. It reports whether the config has a new version.
 func (a *App) Configure(change ipc.ConfigChange) (changed bool, err error) {
 	a.configuring.Lock()
 	defer a.configuring.Unlock()
@@ -120,15 +120,18 @@ func (a *App) Configure(change ipc.ConfigChange) (changed bool, err error) {
 	version := proposed.Config.Version
 	if !exists {
 		return false, rollout.ErrDeleted
-	} else if proposed.Configuration, err = proposed.With(change); err != nil {
+	}
+	if proposed.Configuration, err = proposed.With(change); err != nil {
 		return false, err
 	}
-	if changed = proposed.Config.Version != version; changed {
+	changed = proposed.Config.Version != version
+	if changed {
 		if err := wait(func(then func(error)) { a.committer.disk.Try(proposed, then) }); err != nil {
 			return false, fmt.Errorf("nothing has changed, as it could not be saved: %w", err)
 		}
 	}
-	if a.change(func() { err = a.state.Configure(change) }); err == nil && changed {
+	a.change(func() { err = a.state.Configure(change) })
+	if err == nil && changed {
 		a.committer.actor.Call(func() { err = a.committer.configFailure })
 	}
 	return changed, err

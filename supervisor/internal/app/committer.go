@@ -26,13 +26,13 @@ type commit struct {
 	record  store.Record
 	saved   model.Saved
 	plan    traffic.Plan
-	workers []*instance.Instance // those that take jobs
+	workers []*instance.Instance // the instances that take calls
 	view    *View
-	// results follow the steps, and tell callers.
+	// The steps act on the world. The results follow the steps, and answer the callers.
 	steps, results []func()
 }
 
-// committer stores an app's state, and then makes the world follow it. It has a goroutine of its own.
+// committer stores an app's state, and then makes the world follow that state. It has an actor of its own.
 type committer struct {
 	name        string
 	log         *logs.Log
@@ -58,7 +58,7 @@ type committer struct {
 	clients       clientWatch
 }
 
-// post merges a commit into any that still waits: only the last state counts, but every step does.
+// post merges a commit into an earlier commit that still waits: only the last state counts, but every step does.
 func (c *committer) post(next commit) {
 	c.actor.Post(func() {
 		if last := c.pending; last != nil {
@@ -101,7 +101,8 @@ func (c *committer) apply(next *commit) {
 
 func (c *committer) store(next *commit) {
 	changed, err := c.keeper.Put(next.record)
-	if c.logError(err); changed || c.applied == nil {
+	c.logError(err)
+	if changed || c.applied == nil {
 		c.disk.Set(next.saved)
 	}
 }
@@ -159,10 +160,12 @@ func (c *committer) current() *revision.Revision {
 	return nil
 }
 
-// tell is for any goroutine. Only the log gets the notice unmasked.
+// tell sends a notice to the log, the callers, the event bus and the alerts, as far as the notice is for each.
+// It is for any goroutine. Only the log gets the notice with its secrets unmasked.
 func (c *committer) tell(n events.Notice, callers []task.Caller) {
 	n.Time, n.App = time.Now(), c.name
-	if index := logs.NoInstance; n.Log && c.current() != nil {
+	if n.Log && c.current() != nil {
+		index := logs.NoInstance
 		if n.Instance != nil {
 			index = *n.Instance
 		}
@@ -185,7 +188,7 @@ func (c *committer) tell(n events.Notice, callers []task.Caller) {
 	}
 }
 
-// finish gives callers a result once its state is on disk.
+// finish gives callers a command's result, once the state that the command has left is on disk.
 func (c *committer) finish(err error, callers []task.Caller) {
 	if len(callers) == 0 {
 		return
@@ -204,7 +207,7 @@ func (c *committer) finish(err error, callers []task.Caller) {
 	})
 }
 
-// wait turns a call that ends in a callback into one that waits.
+// wait turns a call that ends in a callback into a call that waits.
 func wait(call func(then func(error))) error {
 	ended := make(chan error, 1)
 	call(func(err error) { ended <- err })

@@ -44,5 +44,5 @@ func (a *App) govern() {
 	}(g.gauge)
 }
 
-// knock is for any goroutine.
-func (a *App) knock(reason string) { a.actor.Post(func() { a.state.Wake(reason) }) }
+// requestWake has a sleeping app start an instance. It is for any goroutine.
+func (a *App) requestWake(reason string) { a.actor.Post(func() { a.state.Wake(reason) }) }

@@ -23,10 +23,11 @@ type host struct {
 	app      *App
 	task     *task.Task
 	throttle Throttle
-	release  func() // of its place in the throttle, if it has had one
+	release  func() // gives up the task's place in the throttle; nil if it has had no place
 }
 
-// aside suspends the task for work that blocks. That begins once the state is stored, and must not touch it.
+// aside suspends the task for work that blocks. The work begins once the state is stored.
+// It runs on a goroutine of its own, and must not touch the state.
 func (h *host) aside(work func(context.Context) error) error {
 	return h.task.Aside(func(done func(error)) func() {
 		ctx, cancel := context.WithCancel(context.Background())
@@ -40,7 +41,7 @@ func (h *host) aside(work func(context.Context) error) error {
 	})
 }
 
-// briefly is the same for work that is over in a moment.
+// briefly is aside for work that is over in a moment, so that AwaitUnderway waits for the work.
 func (h *host) briefly(work func(context.Context) error) error {
 	h.app.reading++
 	defer func() { h.app.reading-- }()
@@ -83,7 +84,7 @@ func (h *host) OpenPorts(r *revision.Revision) error {
 	})
 }
 
-// spawned returns the instances of those that have been, and have not gone.
+// spawned returns the instances of the processes that have been spawned, and have not gone.
 func (h *host) spawned(processes model.Processes) (instances []*instance.Instance) {
 	for _, p := range processes {
 		if p.Root.PID != 0 && !p.Gone() {
@@ -116,13 +117,14 @@ func (h *host) IsDependency() bool { return h.app.neighbours.DependsOn(h.app.Nam
 
 func (h *host) Watch(r *revision.Revision) error {
 	if files := h.app.watcher.files; files != nil && !h.task.Background {
-		files.Reset() // The operator's reload is about to read them.
+		files.Reset() // The operator's reload is about to read the files that have changed.
 	}
 	return h.awaitWatch(r)
 }
 
 func (h *host) awaitWatch(r *revision.Revision) error {
-	if h.app.watcher.follow(r); h.app.watcher.files == nil {
+	h.app.watcher.follow(r)
+	if h.app.watcher.files == nil {
 		return nil
 	}
 	ready := h.app.watcher.files.Ready()
@@ -153,7 +155,8 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 		}
 		return err
 	})
-	if h.leaveThrottle(); err != nil {
+	h.leaveThrottle()
+	if err != nil {
 		for _, line := range output {
 			h.app.state.Tell(events.Note("build: %s", line))
 		}

@@ -50,7 +50,7 @@ func (d *Daemon) Restore(entries Entries, ids *model.IDs) (_ *App, resume func()
 	if err := adoptSockets(a.ports, held); err != nil {
 		return nil, nil, err
 	}
-	a.balancer.BeginRestore(traffic.PlanOf(state, a.key, a.knock), held.Proxies)
+	a.balancer.BeginRestore(traffic.PlanOf(state, a.key, a.requestWake), held.Proxies)
 	return a, func() {
 		a.actor.Call(func() { // The app's first pass must find all of its processes.
 			for _, p := range state.Processes {

@@ -64,7 +64,7 @@ func (a *App) Profile(
 	return of, err
 }
 
-// toProfile also returns the number of those among which it has chosen.
+// toProfile chooses the busiest instance that the query allows. It also returns the number of candidates.
 func (v *View) toProfile(query ipc.ProfileQuery, measured []ipc.Instance) (row, int, error) {
 	var candidates []row
 	for _, r := range v.rows {
@@ -73,7 +73,7 @@ func (v *View) toProfile(query ipc.ProfileQuery, measured []ipc.Instance) (row, 
 		case r.process == nil:
 		case r.process.Profiling():
 			return row{}, 0, instance.ErrProfiling
-		case n < 0, query.Heap && r.Status == ipc.Launching: // It would miss listen_timeout.
+		case n < 0, query.Heap && r.Status == ipc.Launching: // A snapshot would make it miss listen_timeout.
 		case query.PID == 0 && r.occupant || query.PID != 0 && r.process.Has(query.PID):
 			r.Instance = measured[n]
 			candidates = append(candidates, r)

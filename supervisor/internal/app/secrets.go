@@ -14,13 +14,13 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// The log may still quote a revision or a config that is no longer on record. So many of them stay known.
+// The log may still quote a revision or a config that is no longer on record, so this many of those stay known.
 const mostFormerSecrets = 16
 
 // lazySet looks for secrets only when there is a text to mask, and then not on the app's goroutine.
 type lazySet func() secret.Set
 
-// secrets are those of an app's revisions and config.
+// secrets knows the secret values in an app's revisions and config.
 type secrets struct {
 	latest atomic.Pointer[func() *secret.Masker]
 
@@ -31,13 +31,13 @@ type secrets struct {
 	former        []lazySet
 }
 
-// masker is for any goroutine.
+// masker returns the masker for the latest secrets. It is for any goroutine.
 func (s *secrets) masker() *secret.Masker { return (*s.latest.Load())() }
 
 // Masker knows the secrets of the app's config and of each revision on record, even a rejected one.
 func (a *App) Masker() *secret.Masker { return a.committer.secrets.masker() }
 
-// follow comes before anything of a pass is told or spawned.
+// follow takes in new revisions and a new config. It must run before anything of a pass is told or spawned.
 func (s *secrets) follow(state *model.App) {
 	sameConfig := s.config != nil && s.configVersion == state.Config.Version
 	if sameConfig && s.hasExactly(state.Revisions) {
@@ -52,7 +52,8 @@ func (s *secrets) follow(state *model.App) {
 	gone := s.revisions
 	s.revisions = map[*revision.Revision]lazySet{}
 	for _, r := range state.Revisions {
-		if s.revisions[r] = gone[r]; gone[r] == nil {
+		s.revisions[r] = gone[r]
+		if gone[r] == nil {
 			s.revisions[r] = secretsOfRevision(r)
 		}
 		delete(gone, r)

@@ -10,14 +10,14 @@ import (
 	"gpm/supervisor/internal/process/proc"
 )
 
-// A start that takes longer than this holds up no other.
+// A start that takes longer than longestStart no longer holds up another start.
 const longestStart = 2 * time.Second
 
 // Throttle bounds how many of a command's apps build or start at once, so that each is ready in about its usual time.
 // Nil is no bound.
 type Throttle chan struct{}
 
-// ThrottleFor returns one for a command on so many apps.
+// ThrottleFor returns the throttle for a command on a number of apps.
 func ThrottleFor(apps int) Throttle {
 	if most := max(2*proc.CPUs(), 4); apps > most {
 		return make(Throttle, most)
@@ -25,7 +25,7 @@ func ThrottleFor(apps int) Throttle {
 	return nil
 }
 
-// Throttle lets another app start as soon as this one's newcomers have stopped computing, ready or not.
+// Throttle lets another app start as soon as this app's new processes have stopped computing, ready or not.
 func (h *host) Throttle() error {
 	if err := h.enterThrottle(); err != nil || h.throttle == nil {
 		return err
@@ -37,11 +37,11 @@ func (h *host) Throttle() error {
 
 // starting is an app's place in a throttle.
 type starting struct {
-	serial  int // of the last process before
+	serial  int // of the last process before this start
 	release func()
 }
 
-// follow is for when every process has been spawned.
+// follow gives up the place once the new processes are at rest. It is called when every process has been spawned.
 func (s *starting) follow(state *model.App) {
 	if s.release == nil || state.Serial == s.serial {
 		return
@@ -61,7 +61,8 @@ func releaseAtRest(pids []int, release func()) {
 	defer release()
 	deadline := time.Now().Add(longestStart)
 	for pause := 100 * time.Microsecond; slices.ContainsFunc(pids, proc.Busy); pause = min(2*pause, longestPause) {
-		if time.Sleep(pause); time.Now().After(deadline) {
+		time.Sleep(pause)
+		if time.Now().After(deadline) {
 			return
 		}
 	}
@@ -71,7 +72,7 @@ func (h *host) enterThrottle() error {
 	if h.throttle == nil {
 		return nil
 	}
-	h.leaveThrottle() // It must not wait while it has a place.
+	h.leaveThrottle() // A task that waited while it had a place could block itself.
 	return h.aside(func(ctx context.Context) error {
 		select {
 		case h.throttle <- struct{}{}:

@@ -27,8 +27,8 @@ type watcher struct {
 	revision *revision.Revision
 }
 
-// tend is for when no command runs, so that changes during one gather for one more reload.
-// It reports whether that is due.
+// tend takes in the changed files, and reports whether a reload is due.
+// It is called only while no command runs, so that all changes during a command lead to one more reload.
 func (w *watcher) tend(state *model.App) bool {
 	if !state.Watched() {
 		w.follow(nil)
@@ -56,13 +56,14 @@ func (a *App) refresh() {
 	a.scheduler.Step()
 }
 
-// AwaitWatch returns once no change to its files can be missed, or at the time given.
+// AwaitWatch returns once no change to the app's files can be missed, or at the time given.
 func (a *App) AwaitWatch(by time.Time) {
 	if len(a.View().Revision.Spec.Watch) == 0 {
 		return
 	}
 	var files *watch.Watcher
-	if a.actor.Call(func() { files = a.watcher.files }); files != nil {
+	a.actor.Call(func() { files = a.watcher.files })
+	if files != nil {
 		select {
 		case <-files.Ready():
 		case <-time.After(time.Until(by)):
@@ -71,7 +72,7 @@ func (a *App) AwaitWatch(by time.Time) {
 }
 
 // follow watches a revision's files, or none.
-// A watch stays for as long as its rules do, as it knows what builds and the app write.
+// A watch stays for as long as its rules do, as the watch has learnt which files the builds and the app write.
 func (w *watcher) follow(r *revision.Revision) {
 	if r == w.revision {
 		return
@@ -84,18 +85,20 @@ func (w *watcher) follow(r *revision.Revision) {
 	}
 	if w.files != nil {
 		held := w.files.Rules()
-		if held.Script = rules.Script; reflect.DeepEqual(held, rules) {
+		held.Script = rules.Script
+		if reflect.DeepEqual(held, rules) {
 			return
 		}
 		w.files.Stop()
 	}
-	if w.files = nil; len(rules.Paths) > 0 {
+	w.files = nil
+	if len(rules.Paths) > 0 {
 		w.files = watch.Start(rules, w.listener(r.Spec.Name))
 	}
 }
 
 // listener has a watch ignore the files of every app, as apps that share a folder would reload each other.
-// Another app's may be this one's input, if the watch names it or it is not named like a log or a pid file.
+// Another app's file counts as an input if the watch names the file, or if its name ends in neither .log nor .pid.
 func (w *watcher) listener(app string) watch.Listener {
 	return watch.Listener{
 		Wake: w.wake,

@@ -16,7 +16,7 @@ func (a *App) crashStep(e model.Crashed) func() {
 	return func() { a.committer.crashes.Add(crash) }
 }
 
-// Why tells of every crash that its View shows.
+// Why returns the app's crashes and changes. It includes every crash that the latest view shows.
 func (a *App) Why() (ipc.Story, error) {
 	var changes []ipc.Change
 	a.change(func() { changes = a.state.Changes() })

@@ -7,13 +7,13 @@ import (
 	"gpm/supervisor/internal/store/saved"
 )
 
-// Common reads the hooks for all apps. That is done at each alert, so a change needs no word to the daemon.
+// Common reads the hooks for all apps. They are read at each alert, so the daemon need not be told of a change.
 func Common(home string) (hooks ipc.Hooks, _ error) {
 	err := saved.Hooks(home).Read(func(content []byte) error { return json.Unmarshal(content, &hooks) })
 	return hooks, err
 }
 
-// SetCommon keeps no earlier copy, which would hold a secret that has been taken back.
+// SetCommon stores the hooks for all apps. It keeps no earlier copy, which would hold a secret that has been taken back.
 func SetCommon(home string, hooks ipc.Hooks) error {
 	file := saved.Hooks(home)
 	if err := file.Write(hooks); err != nil {

@@ -26,12 +26,12 @@ type Spawner interface {
 type Hook struct {
 	Revision *revision.Revision
 	Line     string
-	Env      ipc.Env // over the revision's
+	Env      ipc.Env // takes precedence over the revision's variables
 	Input    []byte
 }
 
-// Run returns its last lines. Nothing that it starts outlasts it.
-// The keeper runs it, so that a daemon which dies meanwhile leaves nothing unknown behind.
+// Run runs the command, and returns its last lines. No process that the command starts outlasts the command.
+// The keeper is its parent, so that a daemon which dies meanwhile leaves nothing unknown behind.
 func (h Hook) Run(ctx context.Context, spawner Spawner) ([]string, error) {
 	pipe, err := fds.Pipe()
 	if err != nil {
@@ -40,14 +40,15 @@ func (h Hook) Run(ctx context.Context, spawner Spawner) ([]string, error) {
 	output := os.NewFile(uintptr(pipe[0]), "output")
 	defer output.Close()
 	process, err := h.spawn(spawner, pipe[1])
-	if fds.Close(pipe[1]); err != nil {
+	fds.Close(pipe[1])
+	if err != nil {
 		return nil, err
 	}
 	var last tail
 	read := make(chan struct{})
 	go func() {
 		defer close(read)
-		_, _ = io.Copy(&last, output) // It ends with the writers, or at the deadline.
+		_, _ = io.Copy(&last, output) // The copy ends with the writers, or at the deadline.
 	}()
 
 	select {

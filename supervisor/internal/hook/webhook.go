@@ -23,7 +23,7 @@ const (
 )
 
 func newAlert(event ipc.Event, skipped int) ipc.Alert {
-	host, _ := os.Hostname() // The line stands without it.
+	host, _ := os.Hostname() // The alert is useful without a host name.
 	text := event.App + " on " + host + ": " + strings.ReplaceAll(string(event.Type), "_", " ") + ": " + event.Message
 	if event.Error != "" && (event.Exit == nil || event.Error != event.Exit.String()) {
 		text += ": " + event.Error
@@ -65,7 +65,8 @@ func retry(try func() (mayPass bool, _ error)) error {
 	}
 }
 
-// post returns no error that has the URL in it. It follows no redirect, which would turn it into a GET.
+// post sends an alert once. Its errors leave out the URL, which is a secret.
+// It follows no redirect, which would turn the POST into a GET.
 func post(ctx context.Context, address string, alert ipc.Alert) (mayPass bool, _ error) {
 	client := http.Client{
 		Timeout:       postTimeout,

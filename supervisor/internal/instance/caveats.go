@@ -56,13 +56,14 @@ func (c caveats) list() []string {
 	return slices.DeleteFunc(all, func(caveat string) bool { return caveat == "" })
 }
 
-// unwatched is about a launcher or a shell that has turned out to run something else, or to keep the preload out.
+// unwatched reports whether log_blocked_loop has no effect,
+// as a launcher or a shell has turned out to run something other than Node, or to keep the preload out.
 func (c caveats) unwatched() bool {
 	r := c.launch.Revision
 	if r.Spec.LogBlockedLoop == 0 || !r.Preloads() || c.found.Node != "" {
 		return false
 	}
-	// A preload would have told of its port.
+	// If the process had the preload, the preload would have reported the process's port.
 	if c.launch.NoPreload || len(c.fixed()) > 0 && !r.Activated() {
 		return true
 	}
@@ -71,9 +72,10 @@ func (c caveats) unwatched() bool {
 }
 
 func (c caveats) sleep() string {
-	if !c.launch.Revision.MaySleep() || c.launch.Woken && len(c.fixed()) > 0 { // It has slept, and a client may wait.
+	if !c.launch.Revision.MaySleep() || c.launch.Woken && len(c.fixed()) > 0 { // A client may be waiting, so this look is skipped.
 		return ""
-	} else if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {
+	}
+	if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {
 		return caveat
 	}
 	return "gpm has seen no fixed port yet; without one, it sleeps only if it listens for messages, and only `gpm map` wakes it"
@@ -100,7 +102,7 @@ func (c caveats) droppedPorts() string {
 		", so clients are refused there; if that is a fault, `gpm rollback` undoes it"
 }
 
-// unusedPort is about a port key that binds the app to nothing, as a PM2 file's does.
+// unusedPort warns of a port key that only sets $PORT, as in a PM2 file, if the process does not listen there.
 func (c caveats) unusedPort() string {
 	r := c.launch.Revision
 	number := r.PortAt(c.launch.Index)
@@ -116,9 +118,11 @@ func (c caveats) unsharedPorts() string {
 	binds := "it binds " + events.Join(own) + " itself, so "
 	if len(own) == 0 || r.IsJob() {
 		return ""
-	} else if err := handoff.Forbidden(); err != nil && c.launch.Handoff {
+	}
+	if err := handoff.Forbidden(); err != nil && c.launch.Handoff {
 		return binds + "a reload fails: " + err.Error()
-	} else if r.Spec.Clustered() {
+	}
+	if r.Spec.Clustered() {
 		return binds + "a second process cannot, and a reload fails; " +
 			"use `gpm restart --redeploy`, or `--exec-mode fork`, which stops the old process first"
 	}
@@ -131,7 +135,7 @@ func (c caveats) unsharedPorts() string {
 	return gap + proxyRemedy + ", and so does `-i 1`, which is safe only if two of it may run at once on the same data"
 }
 
-// unsharedPaths are those of a program that serves on Unix sockets alone, as handoff shares only TCP.
+// unsharedPaths lists the Unix sockets of a program that has no port. Handoff shares only TCP sockets.
 func (c caveats) unsharedPaths() []addr.Address {
 	if !c.launch.Handoff || c.any() {
 		return nil
@@ -153,7 +157,7 @@ func (c caveats) ownPaths() string {
 		events.Join(paths), result, shell.Quote(paths[0].String()))
 }
 
-// cuts is about connections that gpm cannot ask the program to end.
+// cuts warns of keep-alive connections that gpm cannot ask the program to end.
 func (c caveats) cuts() string {
 	r := c.launch.Revision
 	unreachable := func(lease port.Lease) bool { return lease.Listening && !lease.Takes }

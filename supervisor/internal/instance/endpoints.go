@@ -19,7 +19,8 @@ type endpoints struct {
 	leases  []port.Lease
 	bound   []addr.Address // on sockets of its own
 	private uint16         // its $PORT behind a proxy
-	// hidden is set if it has said that it listens. A process with capabilities hides its descriptors.
+	// hidden is set if the process has said that it listens. gpm may be unable to see where,
+	// as a process with capabilities hides its descriptors.
 	hidden bool
 }
 
@@ -38,13 +39,13 @@ func (e endpoints) all() []addr.Address {
 
 func (e endpoints) any() bool { return e.hidden || len(e.all()) > 0 }
 
-// fixed leaves out the ports that the kernel may have chosen, as the next run gets others.
+// fixed lists the addresses without the ports that the kernel may have chosen, as the next run gets others.
 func (e endpoints) fixed() []addr.Address {
 	return slices.DeleteFunc(e.all(), func(address addr.Address) bool {
 		switch number := address.TCP.Port(); {
 		case !slices.Contains(e.bound, address) || slices.Contains(e.launch.Expected.Addresses, address):
 			return false
-		case e.private != 0 && port.IsPrivate(number): // Any but $PORT itself is made from that.
+		case e.private != 0 && port.IsPrivate(number): // A private port other than $PORT is derived from $PORT.
 			return number != e.private
 		default:
 			return port.IsEphemeral(number) && !readiness.InputsOf(e.launch.Revision).Name(address, e.launch.Index)
@@ -52,7 +53,7 @@ func (e endpoints) fixed() []addr.Address {
 	})
 }
 
-// own are the fixed ones that the process has bound without gpm.
+// own lists the fixed addresses that the process has bound without gpm.
 func (e endpoints) own() []addr.Address {
 	return slices.DeleteFunc(e.fixed(), func(address addr.Address) bool {
 		return !slices.Contains(e.bound, address) || address.TCP.Port() == e.private
@@ -81,7 +82,7 @@ func onPort(number uint16) func(addr.Address) bool {
 	return func(address addr.Address) bool { return address.Path == "" && address.TCP.Port() == number }
 }
 
-// judge compares where it listens with where it should.
+// judge compares where the process listens with where it should listen.
 func (e endpoints) judge() readiness.Verdict { return e.launch.Expected.Judge(e.public(e.all())) }
 
 // checked is the address for a health check: the port that the check or $PORT names, or else the lowest.
@@ -111,7 +112,7 @@ func (e endpoints) lacking() string {
 	return "it listens on no port, and must on " + e.judge().Lacks()
 }
 
-// remedy is for a process that has failed, if that was for want of an address.
+// remedy returns "; " and what to do about a process that has failed for want of an address, or else "".
 func (e endpoints) remedy() string {
 	const slow = "; raise listen_timeout if it is slow"
 	const onPurpose = slow + "; if its ports have changed on purpose, "

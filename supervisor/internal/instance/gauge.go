@@ -31,10 +31,10 @@ type work struct {
 	requests  int
 }
 
-// NewGauge is for at least one instance.
+// NewGauge returns a gauge for one or more instances.
 func NewGauge(instances []*Instance) *Gauge { return &Gauge{instances: instances} }
 
-// Covers reports whether it measures these.
+// Covers reports whether the gauge measures exactly these instances.
 func (g *Gauge) Covers(instances []*Instance) bool {
 	return g != nil && slices.Equal(g.instances, instances)
 }
@@ -53,7 +53,9 @@ func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 	load, now := g.clients(needs), []work{}
 	for n, i := range g.instances {
 		done, memory := i.work(g.table)
-		if now, load.Memory = append(now, done), max(load.Memory, memory); g.last == nil {
+		now = append(now, done)
+		load.Memory = max(load.Memory, memory)
+		if g.last == nil {
 			continue
 		}
 		span := began.Sub(g.taken).Seconds()
@@ -67,13 +69,14 @@ func (g *Gauge) Read(needs autoscale.Needs) (_ autoscale.Load, known bool) {
 		cores, memory := proc.Spare()
 		load.Room = &autoscale.Room{Cores: cores, Memory: ipc.Size(memory)}
 	}
-	known, g.last, g.taken = g.last != nil, now, began
+	known = g.last != nil
+	g.last, g.taken = now, began
 	return load, known
 }
 
 func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
 	for _, known := range table.Tree(i.child.Root) {
-		if member, lives := proc.Find(known.PID); lives { // The table has the times of its scan.
+		if member, lives := proc.Find(known.PID); lives { // The table's own CPU times are as old as its scan.
 			done.cpu += member.CPUTime()
 			memory += ipc.Size(member.Memory())
 		}
@@ -82,7 +85,7 @@ func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
 	return done, memory
 }
 
-// clients fills in the connections and the jobs.
+// clients returns the load of connections and of calls.
 func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	first := g.instances[0]
 	group, jobs := first.group, first.group.needs.Hub.Jobs()
@@ -91,18 +94,21 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	var e endpoints
 	for _, i := range g.instances {
 		i.actor.Call(func() { e, load.Eager = i.sockets.endpoints(), i.run.found.Node != "" })
-		if keys = append(keys, i.run.key); e.private != 0 {
+		keys = append(keys, i.run.key)
+		if e.private != 0 {
 			load.Connections += survey.QueuedOn(e.private)
 		}
 	}
-	if needs.InHand { // The proxy has those in hand that wait behind it.
+	if needs.InHand { // The proxy's count includes the connections that are queued on the private ports.
 		ctx, cancel := context.WithTimeout(context.Background(), autoscale.Interval)
 		defer cancel()
 		load.InHand = max(group.needs.Balancer.InHand(ctx, keys)-load.Connections, 0)
 	}
 	load.Connections += group.needs.Ports.Waiting(keys)
-	load.Jobs, load.InHand = jobs.Waiting, load.InHand+jobs.InHand
-	load.Used, g.lastJob = jobs.Serial != g.lastJob, jobs.Serial
+	load.Jobs = jobs.Waiting
+	load.InHand += jobs.InHand
+	load.Used = jobs.Serial != g.lastJob
+	g.lastJob = jobs.Serial
 	if len(keys) == 1 && first.run.launch.Revision.MaySleep() {
 		load.Used = g.visited(first) || load.Used
 	}

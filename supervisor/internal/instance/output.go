@@ -13,7 +13,7 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Rotation is that of an app's log.
+// Rotation returns the rules by which an app's log is rotated.
 func Rotation(spec *ipc.Spec) logs.Rotation {
 	size := cmp.Or(int64(spec.LogMaxSize), logs.DefaultRotation.MaxSize)
 	return logs.Rotation{MaxSize: size, Retain: spec.LogRetain, Compress: spec.LogCompress}
@@ -44,10 +44,11 @@ func (g *Group) Output(r *revision.Revision, id, index int) logs.Output {
 			c.Path, c.As = g.needs.Logs.CopyPath(r.Spec.Name+file.suffix), nil
 		case file.path == "":
 			continue
-		case spec.LogMaxSize == 0: // PM2 keeps them whole, and so something else rotates them.
+		case spec.LogMaxSize == 0: // PM2 does not rotate such files, so another tool probably does.
 			c.Rotation = logs.Rotation{}
 		}
-		if c.Path = r.Locate(c.Path); !mergesLogs(spec) && filepath.Ext(c.Path) == ".log" {
+		c.Path = r.Locate(c.Path)
+		if !mergesLogs(spec) && filepath.Ext(c.Path) == ".log" {
 			c.Path = strings.TrimSuffix(c.Path, ".log") + "-" + strconv.Itoa(id) + ".log"
 		}
 		output.Copies = append(output.Copies, c)

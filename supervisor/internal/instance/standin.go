@@ -7,9 +7,9 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// Behind the proxy, a program whose port is fixed in its code gets a socket on its $PORT in the place of that one.
+// Behind the proxy, a program whose port is fixed in its code gets a socket on its $PORT instead: a stand-in.
 
-// standIn returns where the process listens in the place of an address, if that is not to be its own.
+// standIn returns the address on which the process is to listen, and whether that replaces the address it asked for.
 func (s *sockets) standIn(asked addr.Address) (_ addr.Address, replaced bool) {
 	r, number := s.launch.Revision, asked.TCP.Port()
 	fixed := []uint16{s.launch.StandIn, uint16(r.Spec.Port), r.Proxy.TCP.Port()}

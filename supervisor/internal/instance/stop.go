@@ -80,7 +80,7 @@ type stop struct {
 
 // run returns once the tree has gone, but for the scripts that are spared.
 func (s *stop) run() {
-	ties := s.child.Ties()
+	shared := s.child.SharedFiles()
 	relay := kill.Relay{Sending: noteFirstSignal(s.report)}
 	ladder := kill.Ladder{
 		Find: s.child.Remains, Follow: relay.Follow, Deadline: s.deadline, Exited: s.child.Exited,
@@ -95,8 +95,8 @@ func (s *stop) run() {
 	}
 	ladder.Run()
 	<-s.child.Exited
-	if ties != nil {
-		ties.Cut(s.output)
+	if shared != nil {
+		shared.Detach(s.output)
 		s.noteSparedScripts()
 	}
 }

@@ -15,12 +15,13 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// examine finds out what tells a launcher from a server. A process on its own needs no look.
+// examine gathers the facts that tell a launcher from a server. A tree of one process needs none of them.
 func examine(tree []proc.Process, leases []port.Lease, survey *port.Survey) (examined launcher.Tree) {
 	isFixed := func(address addr.Address) bool { return !port.IsEphemeral(address.TCP.Port()) }
 	for _, member := range tree {
 		p := launcher.Process{PID: member.PID, Parent: member.Parent}
-		if alone := []proc.Process{member}; len(tree) > 1 {
+		if len(tree) > 1 {
+			alone := []proc.Process{member}
 			listening, _ := survey.Listening(alone)
 			p.Listens = len(leaseHolders(alone, leases)) > 0 || slices.ContainsFunc(listening, isFixed)
 			p.Args, p.Inherits = member.Args(), member.Inherits()

@@ -1,4 +1,4 @@
-// Package health holds the probes that tell whether one instance works.
+// Package health holds the checks that tell whether one instance works.
 package health
 
 import (
@@ -20,7 +20,7 @@ import (
 // Dial connects to the instance.
 type Dial func(context.Context) (net.Conn, error)
 
-// longestAnswer is as much as a probe reads, headers included.
+// longestAnswer is as much as a check reads, headers included.
 const longestAnswer = 64 << 10
 
 // Get passes if the instance answers a request with a status below 400.
@@ -56,7 +56,7 @@ func Get(ctx context.Context, dial Dial, url string) error {
 	return nil
 }
 
-// Accepts passes once the instance has accepted an empty connection. It returns what that was greeted in.
+// Accepts passes once the instance has accepted an empty connection. It returns the protocol of any greeting.
 func Accepts(ctx context.Context, dial Dial) (greeting Protocol, _ error) {
 	talk := func(conn net.Conn) (err error) {
 		greeting, err = awaitAccept(conn)
@@ -76,10 +76,10 @@ type halfCloser interface{ CloseWrite() error }
 // awaitAccept asks the kernel only about a server that neither speaks nor closes.
 func awaitAccept(conn net.Conn) (Protocol, error) {
 	if half, can := conn.(halfCloser); can && conn.LocalAddr().Network() == "tcp" {
-		_ = half.CloseWrite() // If it has been reset, so is the read.
+		_ = half.CloseWrite() // If the connection has been reset, the read says so.
 	}
 	for greeting := make([]byte, recognized); ; {
-		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If it is closed, the read says so.
+		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If the connection is closed, the read says so.
 		switch n, err := conn.Read(greeting); {
 		case err == nil || errors.Is(err, io.EOF):
 			return recognize(greeting[:n]), nil
@@ -95,7 +95,8 @@ func converse(ctx context.Context, dial Dial, talk func(net.Conn) error) error {
 	conn, err := dial(ctx)
 	if err == nil {
 		defer conn.Close()
-		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		defer stop()
 		err = talk(conn)
 	}
 	if err != nil && ctx.Err() != nil {

@@ -22,7 +22,7 @@ const (
 	other Protocol = "another protocol"
 )
 
-// recognized is as many bytes as tell the protocols apart.
+// recognized is the number of bytes that tell the protocols apart.
 const recognized = 4
 
 // recognize takes a server's first bytes: a status line, a SETTINGS frame, or an alert.
@@ -47,15 +47,15 @@ var openings = map[Protocol]string{
 }
 
 // Speaks returns what a server turns out to speak when it is spoken to in the wanted protocol.
-// One that hangs up is taken to speak what was suspected, and one that is silent has shown nothing.
-// In HTTP/1 that takes a request, which only a suspect gets.
+// A server that hangs up is taken to speak the suspected protocol, and a silent server has shown nothing.
+// In HTTP/1 the test takes a real request, so it is made only if another protocol is suspected.
 func Speaks(ctx context.Context, dial Dial, wanted, suspected Protocol) (speaks Protocol, _ error) {
 	if wanted == HTTP1 && (suspected == "" || suspected == HTTP1) {
 		return "", nil
 	}
 	err := converse(ctx, dial, func(conn net.Conn) error {
-		_ = conn.SetDeadline(time.Now().Add(3 * time.Second)) // If it is closed, the read says so.
-		_, _ = io.WriteString(conn, openings[wanted])         // So it does if this fails.
+		_ = conn.SetDeadline(time.Now().Add(3 * time.Second)) // If the connection is closed, the read says so.
+		_, _ = io.WriteString(conn, openings[wanted])         // The read also shows a failure of this write.
 		first := make([]byte, recognized)
 		switch _, err := io.ReadFull(conn, first); {
 		case err == nil:

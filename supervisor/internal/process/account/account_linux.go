@@ -14,7 +14,7 @@ import (
 // Supported reports whether apps can run as other users here.
 const Supported = true
 
-// Do has work touch files as the user, or as the daemon itself if that is nil.
+// Do runs work with a user's rights to files, or with the daemon's own if the user is nil.
 // These ids belong to one thread, so they do not hold for a goroutine that work starts.
 func Do(user *syscall.Credential, work func() error) error {
 	if user == nil {
@@ -41,7 +41,8 @@ func become(uid, gid int, groups []int) error {
 	if err := unix.Setgroups(groups); err != nil {
 		return err
 	}
-	_, _ = unix.Setfsgid(gid), unix.Setfsuid(uid) // They report no failure.
+	_ = unix.Setfsgid(gid) // Neither call reports a failure, so the result is read back.
+	_ = unix.Setfsuid(uid)
 	if now, _ := unix.SetfsuidRetUid(-1); now != uid {
 		return unix.EPERM
 	}

@@ -151,7 +151,8 @@ func TestAKillForMemoryIsToldFromAnyOther(t *testing.T) {
 		dir, exit := t.TempDir(), ipc.Exit{Code: c.code}
 		events := fmt.Sprintf("max 9\noom %d\noom_kill %d\n", c.oom, c.kills)
 		lay(t, dir, map[string]string{"memory.max": c.limit + "\n", "memory.events": events})
-		if Group(dir).Explain(&exit); !strings.HasSuffix(exit.String(), c.want) {
+		Group(dir).Explain(&exit)
+		if !strings.HasSuffix(exit.String(), c.want) {
 			t.Errorf("%+v: it %s", c, exit)
 		}
 	}

@@ -54,7 +54,8 @@ func locate(mount, membership string) place {
 			p.path = strings.TrimSuffix(own, "\n")
 		}
 	}
-	if p.settled = path.Base(p.path) == leafName; p.settled {
+	p.settled = path.Base(p.path) == leafName
+	if p.settled {
 		p.path = path.Dir(p.path)
 	}
 	return p
@@ -71,7 +72,7 @@ func (p place) underUserManager() bool { return strings.Contains(p.path, "/user@
 
 // delegation is what gpm may do in its place.
 type delegation struct {
-	// lack is why it may do nothing, "; " and a remedy.
+	// lack is set if gpm may do nothing. Its text is the cause, "; " and a remedy.
 	lack        error
 	controllers []string
 	ofUser      bool
@@ -121,7 +122,7 @@ func forgetDelegation() {
 	own.delegation = nil
 }
 
-// examine writes nothing.
+// examine finds out what gpm may do in the place. It writes nothing.
 func (p place) examine() delegation {
 	switch delegated, err := p.isDelegated(); {
 	case runtime.GOOS != "linux":

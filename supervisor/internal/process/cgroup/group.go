@@ -12,12 +12,12 @@ import (
 	"gpm/ipc"
 )
 
-// Group is the folder of a cgroup. The empty one is none, and its methods do nothing.
+// Group is the folder of a cgroup. The empty Group stands for no cgroup, and its methods do nothing.
 type Group string
 
 func (g Group) create(settings []setting) error {
 	err := os.Mkdir(string(g), 0o755)
-	if errors.Is(err, os.ErrExist) { // Its counts are of an earlier process.
+	if errors.Is(err, os.ErrExist) { // The cgroup has the counts of an earlier process.
 		if err = g.Remove(); err == nil {
 			err = os.Mkdir(string(g), 0o755)
 		}
@@ -42,16 +42,16 @@ func (g Group) read(file string) string { return contents(path.Join(string(g), f
 
 func (g Group) own() (pids []int) {
 	for field := range strings.FieldsSeq(g.read("cgroup.procs")) {
-		if pid, _ := strconv.Atoi(field); pid > 0 { // One outside the pid namespace is 0.
+		if pid, _ := strconv.Atoi(field); pid > 0 { // A process outside the pid namespace is listed as 0.
 			pids = append(pids, pid)
 		}
 	}
 	return pids
 }
 
-// children are those that an app has made for itself.
+// children lists the cgroups that an app has made below its own.
 func (g Group) children() (all []Group) {
-	entries, _ := os.ReadDir(string(g)) // One that has gone has none.
+	entries, _ := os.ReadDir(string(g)) // A cgroup that has gone has no children.
 	for _, entry := range entries {
 		if entry.IsDir() {
 			all = append(all, Group(path.Join(string(g), entry.Name())))
@@ -60,7 +60,7 @@ func (g Group) children() (all []Group) {
 	return all
 }
 
-// Members lists the processes in it and below it.
+// Members lists the processes in the cgroup and below it.
 func (g Group) Members() []int {
 	if g == "" {
 		return nil
@@ -72,7 +72,7 @@ func (g Group) Members() []int {
 	return pids
 }
 
-// Kill sends SIGKILL to all in it. From Linux 5.14, that reaches any user's, and no fork outruns it.
+// Kill sends SIGKILL to every member. From Linux 5.14, that reaches the processes of any user, and no fork escapes.
 func (g Group) Kill() {
 	if g == "" || g.write("cgroup.kill", "1") == nil {
 		return
@@ -82,7 +82,7 @@ func (g Group) Kill() {
 	}
 }
 
-// Remove kills what is left in it, and removes it.
+// Remove kills the members that are left, and removes the cgroup.
 func (g Group) Remove() error {
 	if g == "" {
 		return nil
@@ -100,7 +100,7 @@ func (g Group) remove() error {
 	err := syscall.Rmdir(string(g))
 	if errors.Is(err, syscall.EBUSY) {
 		for _, child := range g.children() {
-			_ = child.remove() // Its parent's removal tells.
+			_ = child.remove() // The parent's removal shows a failure.
 		}
 		err = syscall.Rmdir(string(g))
 	}
@@ -110,7 +110,7 @@ func (g Group) remove() error {
 	return &os.PathError{Op: "remove", Path: string(g), Err: err}
 }
 
-// Explain notes in an exit that the kernel has caused it for memory, if it has.
+// Explain marks an exit as out of memory, if the kernel has killed the process for that.
 func (g Group) Explain(exit *ipc.Exit) {
 	if g == "" || exit.Code == 0 {
 		return
@@ -120,7 +120,8 @@ func (g Group) Explain(exit *ipc.Exit) {
 		name, count, _ := strings.Cut(strings.TrimSpace(line), " ")
 		happened[name] = count != "0"
 	}
-	// Only under a limit do all die together. Without one, the process may have outlived the kill of a child.
+	// Only under a limit does the kernel kill all members together. Without a limit,
+	// the process may have outlived the kill of a child.
 	limit, _ := strconv.ParseUint(strings.TrimSpace(g.read("memory.max")), 10, 64)
 	exit.OutOfMemory = happened["oom_kill"] && (limit > 0 || exit.Code == 128+int(syscall.SIGKILL))
 	if exit.OutOfMemory && happened["oom"] {

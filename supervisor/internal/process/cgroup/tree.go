@@ -27,7 +27,7 @@ type Tree struct {
 	logOnce sync.Once
 }
 
-// Open touches no cgroup.
+// Open returns the tree of a home. It makes and changes no cgroup.
 func Open(home string) *Tree {
 	prefix := fmt.Sprintf("gpm-%08x-", crc32.ChecksumIEEE([]byte(home)))
 	return &Tree{place: ownPlace(), delegation: ownDelegation, prefix: prefix}
@@ -37,8 +37,9 @@ func (t *Tree) named(key string) Group {
 	return Group(path.Join(t.place.dir(), t.prefix+strings.ReplaceAll(key, "/", "-")))
 }
 
-// Create makes the cgroup for an instance, if it is to have one: in gpm's own unit each does, and
-// elsewhere, where other programs may share the place, only one with a limit. [Caveats] tells of a lack.
+// Create makes the cgroup for an instance. In gpm's own unit, every instance gets a cgroup.
+// Elsewhere other programs may share the place, so only an instance with a limit gets one.
+// If gpm may make no cgroup, Create returns none, and [Caveats] says why.
 func (t *Tree) Create(key string, spec *ipc.Spec) (Group, error) {
 	if !hasLimits(spec) && spec.Nice == 0 && !t.place.isOwnUnit() {
 		return "", nil
@@ -90,7 +91,7 @@ func (d delegation) settings(spec *ipc.Spec, countsSwap bool) (all []setting) {
 	if spec.MaxCPU > 0 && d.has("cpu") {
 		all = append(all, setting{"cpu.max", fmt.Sprintf("%.0f %d", float64(spec.MaxCPU)*period, period)})
 	}
-	if spec.Nice != 0 && d.has("cpu") { // A process's own counts only among those of its cgroup.
+	if spec.Nice != 0 && d.has("cpu") { // A process's own nice value counts only among those of its cgroup.
 		all = append(all, setting{"cpu.weight.nice", strconv.Itoa(int(spec.Nice))})
 	}
 	return all
@@ -113,7 +114,7 @@ func (t *Tree) settle(d delegation) (err error) {
 			wanted = append(wanted, "+"+controller)
 		}
 	}
-	for range 10 { // One may fork before it has moved.
+	for range 10 { // A process may fork before it has moved.
 		for _, pid := range top.own() {
 			if err := leaf.write("cgroup.procs", strconv.Itoa(pid)); err != nil && !errors.Is(err, syscall.ESRCH) {
 				return err
@@ -135,7 +136,7 @@ func (t *Tree) Find(key string) Group {
 	return ""
 }
 
-// Sweep removes the empty cgroups that belong to none of the keys, and returns those with processes,
+// Sweep removes the empty cgroups that belong to none of the keys, and returns the cgroups with processes,
 // which a killed keeper has left. No call of Create may overlap it.
 func (t *Tree) Sweep(keys []string) (inhabited []Group) {
 	if !t.place.settled {

@@ -14,7 +14,7 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// activate gives a child its sockets as systemd does: from descriptor 3 up, in the order declared.
+// activate gives a child its sockets in the way of systemd: from descriptor 3 up, in the order declared.
 func (s *Spawner) activate(owner string, declared []revision.Socket, launch *Launch) error {
 	var names []string
 	for _, socket := range declared {
@@ -22,8 +22,9 @@ func (s *Spawner) activate(owner string, declared []revision.Socket, launch *Lau
 		if err != nil {
 			return fmt.Errorf("%w%s", err, listenRemedy(err, socket.Address))
 		}
-		launch.Command.Files, names = append(launch.Command.Files, fd), append(names, socket.Name)
-		// A socket blocks unless its program says otherwise, and a sibling may have done so for a shared one.
+		launch.Command.Files = append(launch.Command.Files, fd)
+		names = append(names, socket.Name)
+		// A program expects a blocking socket. A socket that a sibling uses must keep the mode that the sibling has set.
 		if !lease.Shared || lease.Alone {
 			err = unix.SetNonblock(fd, false)
 		}
@@ -48,7 +49,7 @@ func listenRemedy(err error, address addr.Address) string {
 	case errors.Is(err, unix.EACCES) && address.Path != "":
 		return "; choose a folder that gpm's user may write"
 	case errors.Is(err, unix.EACCES):
-		return "" // Lease has given one.
+		return "" // Lease has added a remedy.
 	}
 	return "; check the address"
 }

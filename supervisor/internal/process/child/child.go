@@ -64,18 +64,18 @@ type Spec struct {
 	Revision *revision.Revision
 	Output   logs.Output
 	Events
-	// Serve has each connection to its channel, on a goroutine of its own, until that ends.
+	// Serve is called for each connection to the child's channel, on a goroutine that ends with the connection.
 	Serve func(*channel.Conn)
-	// Notified is called for each READY=1, if it has a NOTIFY_SOCKET.
+	// Notified is called for each READY=1. If it is nil, the child gets no NOTIFY_SOCKET.
 	Notified func()
 }
 
-// Launch is what only its spawn needs.
+// Launch is what a spawn needs, and an adoption does not.
 type Launch struct {
 	Command keeper.Command
 	Env     ipc.Env
 	Record  []byte
-	// Lease gives it each socket that its revision declares.
+	// Lease gives the child each socket that its revision declares.
 	Lease func(addr.Address) (port.Lease, int, error)
 }
 
@@ -88,7 +88,7 @@ type Child struct {
 	sockets *sockets
 }
 
-// The files of a child's entry. The last is optional.
+// These are the indexes of the files in a child's entry. notifyFile is optional.
 const (
 	outFile = iota
 	errFile
@@ -96,7 +96,7 @@ const (
 	notifyFile
 )
 
-// Spawn starts a child, and notes that in the log before any of its output.
+// Spawn starts a child, and notes the start in the log before any of the child's output.
 func (s *Spawner) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 	entry := keeper.Entry{Key: s.key.Process(spec.Serial), Record: launch.Record}
 	var process *Process
@@ -113,7 +113,7 @@ func (s *Spawner) Spawn(spec Spec, launch Launch, what string) (*Child, error) {
 		return nil, err
 	}
 	s.log.Note(spec.Output.Instance, Started(what, process.Root.PID))
-	confine.WeighSession(process.Root.PID, launch.Command.Limits.Nice, func(err error) {
+	confine.SetSessionNice(process.Root.PID, launch.Command.Limits.Nice, func(err error) {
 		const alone = "nice counts only among this instance's own processes (%v); " +
 			"set the sysctl kernel.sched_autogroup_enabled to 0"
 		s.log.Note(spec.Output.Instance, fmt.Sprintf(alone, err))
@@ -153,9 +153,11 @@ func (s *Spawner) equip(spec Spec, entry *keeper.Entry, launch *Launch) (err err
 		entry.Files, command.Files = append(entry.Files, ends[0]), append(command.Files, ends[1])
 	}
 	files, err := s.socketsOf(spec).open(launch.Env, spec.Notified != nil)
-	if entry.Files = append(entry.Files, files...); err != nil {
+	entry.Files = append(entry.Files, files...)
+	if err != nil {
 		return equipError(err, spec)
-	} else if spec.Revision.Activated() {
+	}
+	if spec.Revision.Activated() {
 		return s.activate(entry.Key, spec.Revision.Sockets, launch)
 	}
 	return nil
@@ -184,7 +186,7 @@ func (s *Spawner) attach(spec Spec, process *Process, entry keeper.Entry) *Child
 	return c
 }
 
-// Lease is that of the port set, with an error that names the app which has the port, or the right that it takes.
+// Lease gets a socket from the port set. Its error names the app that has the port, or the right that is missing.
 func (s *Spawner) Lease(owner string, pid int, at addr.Address, user *syscall.Credential) (port.Lease, int, error) {
 	lease, fd, err := s.ports.Lease(owner, pid, at, user)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -217,7 +219,7 @@ func (s *Spawner) LogError(err error) {
 	}
 }
 
-// Leases lists the sockets that it has from gpm.
+// Leases lists the sockets that the child has from gpm.
 func (c *Child) Leases() []port.Lease { return c.spawner.ports.LeasesOf(c.Key) }
 
 // Listening notes that the child listens on one of its leased sockets.

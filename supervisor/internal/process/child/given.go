@@ -21,8 +21,9 @@ func markGiven(r *revision.Revision, environment []string) []string {
 }
 
 func gives(r *revision.Revision, name, value string) bool {
-	switch inherited, wasInherited := r.Shell[name]; name {
-	case "PATH", "HOME", "USER", "LOGNAME": // No command can do without these.
+	inherited, wasInherited := r.Shell[name]
+	switch name {
+	case "PATH", "HOME", "USER", "LOGNAME": // Every command needs these variables.
 		return false
 	case "NODE_OPTIONS":
 		return preload.Without(value) != preload.Without(inherited)

@@ -31,10 +31,10 @@ func removeCgroup(group cgroup.Group) {
 	}
 }
 
-// Remains is its tree, and whatever in its cgroup has shed every mark of that.
-// It moves the spared scripts out of the cgroup, whose end would kill them.
+// Remains lists the process's tree, and any other process in its cgroup, which has lost every mark of the tree.
+// It moves the spared scripts out of the cgroup, as the cgroup's removal would kill them.
 func (p *Process) Remains() ([]proc.Process, error) {
-	members := p.cgroup.Members() // First, so that none counts as a stray for being younger than the scan.
+	members := p.cgroup.Members() // These are read first, so that no process is missing from the scan for being new.
 	tree, err := p.parent.scanner.Tree(p.Root)
 	for _, pid := range members {
 		if !slices.ContainsFunc(tree, func(member proc.Process) bool { return member.PID == pid }) {
@@ -54,5 +54,5 @@ func (p *Process) Remains() ([]proc.Process, error) {
 	return tree, err
 }
 
-// KillCgroup kills all in its cgroup in one step, if it has one.
+// KillCgroup kills every process in the cgroup in one step. It does nothing if there is no cgroup.
 func (p *Process) KillCgroup() { p.cgroup.Kill() }

@@ -41,7 +41,7 @@ func NewParent(client *keeper.Client, scanner *proc.Scanner, dir *rundir.Dir, cg
 	return &Parent{keeper: client, scanner: scanner, dir: dir, cgroups: cgroups}
 }
 
-// Process is an entry of the keeper's with a process.
+// Process is a process that the keeper runs.
 type Process struct {
 	Key     string
 	Root    proc.Root
@@ -54,18 +54,18 @@ type Process struct {
 	parent *Parent
 	events Events
 	cgroup cgroup.Group
-	// spawned is set once Root is, for those who find the process in the parent's list.
+	// spawned is set once Root is set. Whoever finds the process in the parent's list must check it.
 	spawned atomic.Bool
 	scripts scripts
 }
 
-// Events hears of a process. Either may be nil, and neither may wait.
+// Events has the callbacks for one process. Either may be nil, and neither may wait.
 type Events struct {
 	Exited func()
 	Called func(handoff.Call)
 }
 
-// spawn runs a command for a revision. The files stay the caller's.
+// spawn runs a command for a revision. The caller must close the command's files.
 func (p *Parent) spawn(entry *keeper.Entry, r *revision.Revision, command keeper.Command, on Events) (*Process, error) {
 	command.Dir, command.User = r.Cwd, r.Credential()
 	command.Env = markGiven(r, command.Env)
@@ -106,7 +106,7 @@ func (p *Parent) find(key string) *Process {
 	return process
 }
 
-// Exited is one of the keeper's events.
+// Exited passes the keeper's report of an exit to the process's owner.
 func (p *Parent) Exited(key string, exit keeper.Exit) {
 	process := p.find(key)
 	if process == nil {
@@ -114,7 +114,8 @@ func (p *Parent) Exited(key string, exit keeper.Exit) {
 	}
 	process.Exit = ipc.Exit{Time: exit.Time, Code: exit.Status.ExitStatus()}
 	process.Peak = ipc.Size(exit.Peak)
-	if signal := exit.Status.Signal(); exit.Status.Signaled() {
+	if exit.Status.Signaled() {
+		signal := exit.Status.Signal()
 		process.Exit.Code, process.Exit.Signal = 128+int(signal), ipc.Signal(signal)
 	}
 	if exit.Unknown {
@@ -127,7 +128,7 @@ func (p *Parent) Exited(key string, exit keeper.Exit) {
 	close(process.Exited)
 }
 
-// Called is another.
+// Called passes an intercepted bind(), listen() or connect() to the process's owner.
 func (p *Parent) Called(key string, call handoff.Call) {
 	if process := p.find(key); process != nil && process.events.Called != nil {
 		process.events.Called(call)
@@ -135,7 +136,7 @@ func (p *Parent) Called(key string, call handoff.Call) {
 }
 
 // KillAll ends the keeper's last children: hooks, scripts that earlier stops have spared,
-// and orphans that have shed every mark of their instance. It spares the script that has asked for it, if any.
+// and orphans that have shed every mark of their instance. It spares the script that is asking, if there is one.
 func (p *Parent) KillAll(asking *Script) {
 	kill.Ladder{Find: func() ([]proc.Process, error) {
 		table, err := p.scanner.Scan()
@@ -154,7 +155,7 @@ func (p *Parent) KillAll(asking *Script) {
 	}
 }
 
-// Tree finds all that has come from the process, but for the scripts that are spared.
+// Tree lists the process and its descendants, but for the scripts that are spared.
 func (p *Process) Tree() ([]proc.Process, error) {
 	whole, err := p.parent.scanner.Tree(p.Root)
 	_, tree := p.split(whole)
@@ -175,7 +176,7 @@ func (p *Process) Answer(call handoff.Call, answer handoff.Answer, files ...int)
 // Inspector reads the tree's processes through the keeper, which as their ancestor has the right to.
 func (p *Process) Inspector() handlers.Inspector { return p.parent.keeper.Inspect }
 
-// Kill ends its tree at once, and releases it.
+// Kill ends the process's tree at once, and releases the process.
 func (p *Process) Kill() {
 	if p.Root.PID != 0 {
 		kill.Ladder{Find: p.Tree}.Run()
@@ -183,7 +184,7 @@ func (p *Process) Kill() {
 	p.Release()
 }
 
-// Release has the keeper forget it.
+// Release removes the process's cgroup, and has the keeper forget the process.
 func (p *Process) Release() {
 	if p != nil {
 		removeCgroup(p.cgroup)
@@ -192,7 +193,7 @@ func (p *Process) Release() {
 	}
 }
 
-// EnvList is the form that a command takes.
+// EnvList returns the variables as sorted NAME=value strings.
 func EnvList(env ipc.Env) (list []string) {
 	list = slices.AppendSeq(make([]string, 0, len(env)), maps.Keys(env))
 	slices.Sort(list)

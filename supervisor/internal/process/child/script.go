@@ -10,7 +10,7 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// Script is a caller of gpm that an app has started, with the processes that lead to it and their jobs.
+// Script is a caller of gpm that an app has started, with the processes that lead to the caller and their children.
 // An app may start a script to deploy that same app, so the script outlasts a stop that its own command causes.
 type Script struct {
 	// First is the process with which the script begins.
@@ -28,7 +28,7 @@ func (s *Script) split(processes []proc.Process) (members, rest []proc.Process) 
 	return s.branch.Split(processes)
 }
 
-// scripts are those of one process's tree.
+// scripts are the scripts in one process's tree.
 type scripts struct {
 	mu      sync.Mutex
 	leaving bool      // the tree is being drained or stopped
@@ -94,7 +94,8 @@ func (s *Spawner) SpareCallers(key string) {
 	scripts.mu.Lock()
 	defer scripts.mu.Unlock()
 	scripts.spared = append(scripts.spared, scripts.calling...)
-	scripts.leaving, scripts.calling = true, nil
+	scripts.calling = nil
+	scripts.leaving = true
 }
 
 // Spared lists the scripts that have been taken out of the tree.
@@ -167,7 +168,7 @@ func scriptFrom(first proc.Process, appSessions []int, orphans []proc.Process) *
 	return script
 }
 
-// binders finds the oldest holder of each address that the tree listens on. Any other has inherited its socket.
+// binders finds the oldest holder of each address that the tree listens on. A younger holder has inherited the socket.
 func binders(tree []proc.Process) map[int]bool {
 	var survey port.Survey
 	oldest := map[addr.Address]proc.Process{}

@@ -21,7 +21,7 @@ import (
 // mostConnections bounds what one child's processes can make the daemon hold.
 const mostConnections = 512
 
-// sockets are those on which a child speaks. Each child has its own, so the daemon knows who speaks.
+// sockets are a child's channel and its NOTIFY_SOCKET. Each child has its own, so the daemon knows who speaks.
 type sockets struct {
 	dir                     *rundir.Dir
 	user                    *revision.Account
@@ -35,13 +35,14 @@ type sockets struct {
 	closed bool
 }
 
-// open returns the descriptors that it has made, also with an error, and adds their variables.
+// open makes the sockets, and adds their variables to env. Even with an error, it returns the descriptors made so far.
 func (s *sockets) open(env ipc.Env, notifies bool) (files []int, _ error) {
 	bind := func(fd int, err error, variable, path string) error {
 		if err != nil {
 			return err
 		}
-		files, env[variable] = append(files, fd), s.dir.Dialable(path)
+		files = append(files, fd)
+		env[variable] = s.dir.Dialable(path)
 		return s.dir.Bind(s.user, fd, path)
 	}
 	fd, err := fds.Socket(unix.AF_UNIX)
@@ -101,7 +102,8 @@ func (s *sockets) serveNotify(fd int, notified func()) (err error) {
 			n, err := s.notify.Read(message)
 			if errors.Is(err, net.ErrClosed) {
 				return
-			} else if notified != nil && slices.Contains(strings.Split(string(message[:n]), "\n"), "READY=1") {
+			}
+			if notified != nil && slices.Contains(strings.Split(string(message[:n]), "\n"), "READY=1") {
 				notified()
 			}
 		}
@@ -122,5 +124,6 @@ func (s *sockets) close() {
 	for conn := range s.conns {
 		conn.Finish()
 	}
-	_, _ = os.Remove(s.channelPath), os.Remove(s.notifyPath) // What stays goes at the next shutdown.
+	_ = os.Remove(s.channelPath) // A file that stays is removed at the next shutdown.
+	_ = os.Remove(s.notifyPath)
 }

@@ -16,8 +16,8 @@ import (
 	"gpm/supervisor/internal/sockets/port"
 )
 
-// Ties are what the spared scripts share with the app that is about to stop.
-type Ties struct {
+// SharedFiles are the streams and sockets that the spared scripts share with an app that is about to stop.
+type SharedFiles struct {
 	child     *Child
 	streams   []stream
 	listeners []int // copies of the app's own listening sockets, which a script has inherited
@@ -31,25 +31,25 @@ type stream struct {
 	logged bool
 }
 
-// Ties must be called while the app still runs, as its ends of a script's streams close with it.
+// SharedFiles must be called while the app still runs, as the app's ends of a script's streams close at its exit.
 // It returns nil if no script is spared.
-func (c *Child) Ties() *Ties {
+func (c *Child) SharedFiles() *SharedFiles {
 	if len(c.Spared()) == 0 {
 		return nil
 	}
-	whole, _ := c.parent.scanner.Tree(c.Root) // Without a table, no tie is known.
+	whole, _ := c.parent.scanner.Tree(c.Root) // Without a process table, no file is known to be shared.
 	spared, app := c.split(whole)
 	ofApp, ofScript := holdings(app), holdings(spared)
-	ties, seen := &Ties{child: c}, map[string]bool{}
+	shared, seen := &SharedFiles{child: c}, map[string]bool{}
 	for _, p := range spared {
 		for _, file := range p.Files() {
 			if file.Writes && !seen[file.Target] {
 				seen[file.Target] = true
-				ties.add(holding{p, file}, ofApp, ofScript)
+				shared.add(holding{p, file}, ofApp, ofScript)
 			}
 		}
 	}
-	return ties
+	return shared
 }
 
 type holding struct {
@@ -70,7 +70,7 @@ func holdings(tree []proc.Process) map[string]holding {
 	return byTarget
 }
 
-func (t *Ties) add(file holding, ofApp, ofScript map[string]holding) {
+func (t *SharedFiles) add(file holding, ofApp, ofScript map[string]holding) {
 	borrow := t.child.parent.keeper.Borrow
 	otherEnd := file.OtherEnd()
 	appsEnd, appHasOtherEnd := ofApp[otherEnd]
@@ -101,11 +101,11 @@ func (t *Ties) add(file holding, ofApp, ofScript map[string]holding) {
 	}
 }
 
-func (t *Ties) isLeased(inode uint64) bool {
+func (t *SharedFiles) isLeased(inode uint64) bool {
 	return slices.ContainsFunc(t.child.Leases(), func(lease port.Lease) bool { return lease.Inode == inode })
 }
 
-func (t *Ties) addListener(fd int) {
+func (t *SharedFiles) addListener(fd int) {
 	if listens, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN); listens == 0 {
 		fds.Close(fd)
 		return
@@ -113,8 +113,8 @@ func (t *Ties) addListener(fd int) {
 	t.listeners = append(t.listeners, fd)
 }
 
-// Cut is for when the app has gone. It frees the app's ports, and sends the scripts' output to the app's log.
-func (t *Ties) Cut(output logs.Output) {
+// Detach is called once the app has gone. It frees the app's ports, and sends the scripts' output to the app's log.
+func (t *SharedFiles) Detach(output logs.Output) {
 	for _, fd := range t.listeners {
 		// The socket stays bound while the script holds it, but it no longer keeps a successor from binding.
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
@@ -130,7 +130,7 @@ func (t *Ties) Cut(output logs.Output) {
 	}
 }
 
-func (t *Ties) capture(s stream, output logs.Output) error {
+func (t *SharedFiles) capture(s stream, output logs.Output) error {
 	unused, err := fds.Pipe() // A capture takes two streams.
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (t *Ties) capture(s stream, output logs.Output) error {
 		fds.Close(unused[0])
 		return err
 	}
-	_ = unix.SetNonblock(fd, true) // It is open.
+	_ = unix.SetNonblock(fd, true) // It cannot fail for an open descriptor.
 	if s.stderr {
 		t.child.spawner.log.Capture(output, unused[0], fd)
 	} else {
@@ -150,7 +150,7 @@ func (t *Ties) capture(s stream, output logs.Output) error {
 	return nil
 }
 
-// heldStreams are those that spared scripts may still write to.
+// heldStreams are the streams that spared scripts may still write to.
 type heldStreams struct {
 	mu   sync.Mutex
 	open []int
@@ -182,7 +182,7 @@ func (p *Parent) LeaveStreams() {
 	}
 	err := p.keeper.Spawn(&keeper.Entry{Key: key}, keeper.Sink(os.Args[0], p.streams.open))
 	if err == nil {
-		err = p.keeper.Delete(key) // It ends with the scripts, and no later daemon need know of it.
+		err = p.keeper.Delete(key) // The reader ends with the scripts, and no later daemon need know of it.
 	}
 	if err != nil {
 		log.Printf("daemon: nothing will read the output of a script that outlasts this daemon: %v", err)

@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// Limits are those of one process, which its descendants inherit. Each may be zero.
+// Limits are the limits of one process, which its descendants inherit. A zero field sets no limit.
 type Limits struct {
 	Cgroup string `json:"Cgroup,omitempty"` // its folder
 	// Throttled is set if the cgroup may stall a process, and with it a parent that waits for the exec.
@@ -21,7 +21,7 @@ type Limits struct {
 	OpenFiles int  `json:"OpenFiles,omitempty"`
 }
 
-// NeedStage reports whether they take more than a fork into the cgroup.
+// NeedStage reports whether the limits need the exec stage, as a fork into the cgroup is not enough.
 func (l Limits) NeedStage() bool { return l.Throttled || l.Nice != 0 || l.OpenFiles != 0 }
 
 // Stage is gpm, run between a fork and the program. It begins as the keeper's user,
@@ -48,7 +48,7 @@ func (s Stage) Encode(args, env []string) (stageArgs, stageEnv []string) {
 func Run(args []string) error {
 	var s Stage
 	if len(args) < 2 || json.Unmarshal([]byte(args[0]), &s) != nil {
-		return errors.New("only the keeper runs the launcher")
+		return errors.New("only the keeper runs the exec stage")
 	}
 	runtime.LockOSThread() // Linux has a nice value for each thread, and exec keeps this thread alone.
 	env := os.Environ()
@@ -57,7 +57,8 @@ func Run(args []string) error {
 	}
 	if err := s.apply(); err != nil {
 		return err
-	} else if err := become(s.User); err != nil {
+	}
+	if err := become(s.User); err != nil {
 		return fmt.Errorf("cannot become user %d: %w", s.User.Uid, err)
 	}
 	err := os.Chdir(s.Dir)
@@ -67,7 +68,7 @@ func Run(args []string) error {
 	return fmt.Errorf("cannot run %s: %w%s", s.Path, err, Remedy(err, s.Dir, s.User))
 }
 
-// apply goes on where gpm has less right than when it was given the limits, as after a reboot. [Check] tells of that.
+// apply sets the limits. It skips a limit to which gpm has lost the right, as after a reboot. [Check] reports that.
 func (l Limits) apply() error {
 	if l.Cgroup != "" {
 		if err := os.WriteFile(l.Cgroup+"/cgroup.procs", []byte("0"), 0); err != nil {
@@ -77,7 +78,7 @@ func (l Limits) apply() error {
 	if l.Nice != 0 {
 		goOnWithout("nice", setNice(l.Nice))
 	}
-	// The hard limit too, as Node, Go and Java raise the soft one to that.
+	// The hard limit is set too, as Node, Go and Java raise the soft limit to the hard limit.
 	if count := uint64(l.OpenFiles); count != 0 {
 		if err := setOpenFiles(syscall.Rlimit{Cur: count, Max: count}); err != nil {
 			goOnWithout("max_open_files", err)

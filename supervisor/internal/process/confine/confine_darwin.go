@@ -8,5 +8,5 @@ func Into(string, *syscall.SysProcAttr) (done func(), _ error) { return func() {
 // Expendable does nothing, as macOS has no score by which it kills for memory.
 func Expendable() (done func()) { return func() {} }
 
-// WeighSession has nothing to do.
-func WeighSession(int, int, func(error)) {}
+// SetSessionNice does nothing, as macOS does not schedule by session.
+func SetSessionNice(int, int, func(error)) {}

@@ -30,7 +30,8 @@ var ownScore = sync.OnceValue(func() int {
 	return fd
 })
 
-// Expendable has the kernel, for lack of memory, kill all that the caller forks until done before the caller.
+// Expendable raises the OOM score of every process that the caller forks until done is called.
+// When memory runs out, the kernel then kills those processes before the caller.
 // Any user may raise its own score, and lower it as far again.
 func Expendable() (done func()) {
 	text := make([]byte, 8)
@@ -49,12 +50,12 @@ func setScore(score int) {
 	}
 }
 
-// weighing is held by the session whose turn it is.
-var weighing sync.Mutex
+// autogroupTurn is held by the session whose turn it is.
+var autogroupTurn sync.Mutex
 
-// WeighSession is for a kernel that shares the CPU among sessions first, as it does where no cgroup has that job.
-// That takes one change in 100 ms from ordinary users, so this does not wait.
-func WeighSession(pid, nice int, failed func(error)) {
+// SetSessionNice sets the nice value of a process's session. Without a cgroup's cpu controller, the kernel
+// shares the CPU among sessions first. It allows an ordinary user one change in 100 ms, so this call does not wait.
+func SetSessionNice(pid, nice int, failed func(error)) {
 	if nice == 0 {
 		return
 	}
@@ -63,7 +64,7 @@ func WeighSession(pid, nice int, failed func(error)) {
 	if string(enabled) != "1\n" || slices.Contains(strings.Fields(string(controllers)), "cpu") {
 		return
 	}
-	file, err := os.OpenFile("/proc/"+strconv.Itoa(pid)+"/autogroup", os.O_WRONLY, 0) // It stays this process's.
+	file, err := os.OpenFile("/proc/"+strconv.Itoa(pid)+"/autogroup", os.O_WRONLY, 0) // A reused pid cannot get this.
 	go func() {
 		if err == nil {
 			defer file.Close()
@@ -76,8 +77,8 @@ func WeighSession(pid, nice int, failed func(error)) {
 }
 
 func writeInTurn(file *os.File, text string) (err error) {
-	weighing.Lock()
-	defer weighing.Unlock()
+	autogroupTurn.Lock()
+	defer autogroupTurn.Unlock()
 	for range 100 {
 		if _, err = file.WriteString(text); !errors.Is(err, syscall.EAGAIN) {
 			break

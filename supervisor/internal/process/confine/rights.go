@@ -9,7 +9,7 @@ import (
 	"gpm/ipc"
 )
 
-// trying spans a change of this process's own limits.
+// trying is held during a change of this process's own limits.
 var trying sync.Mutex
 
 // Check tries whether this process, and so its keeper, has the right to an app's limits. Its error is an *ipc.KeyError.
@@ -21,20 +21,22 @@ func Check(spec *ipc.Spec) error {
 	defer trying.Unlock()
 	if err := tryNice(int(spec.Nice)); err != nil {
 		return &ipc.KeyError{Key: "nice", Err: err}
-	} else if err := tryOpenFiles(uint64(spec.MaxOpenFiles)); err != nil {
+	}
+	if err := tryOpenFiles(uint64(spec.MaxOpenFiles)); err != nil {
 		return &ipc.KeyError{Key: "max_open_files", Err: err}
 	}
 	return nil
 }
 
-// tryNice tries only a step down, from which the way back needs no right.
+// tryNice tries only a lower value. A higher value needs no right, and could not be undone without one.
 func tryNice(nice int) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	own := ownNice()
 	if nice == 0 || nice >= own {
 		return nil
-	} else if err := setNice(nice); err != nil {
+	}
+	if err := setNice(nice); err != nil {
 		return err
 	}
 	return setNice(own)
@@ -60,7 +62,8 @@ func tryOpenFiles(count uint64) error {
 	own := ownOpenFiles()
 	if count <= own.Max {
 		return nil
-	} else if err := setOpenFiles(syscall.Rlimit{Cur: own.Cur, Max: count}); err != nil {
+	}
+	if err := setOpenFiles(syscall.Rlimit{Cur: own.Cur, Max: count}); err != nil {
 		return err
 	}
 	return setOpenFiles(own)

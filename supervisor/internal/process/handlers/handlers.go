@@ -9,7 +9,7 @@ import (
 	"gpm/supervisor/internal/process/stopsignal"
 )
 
-// Inspector is proc.Inspect, or a way to have a process with the right to do so call it.
+// Inspector is proc.Inspect, or a function that has a process with the right to inspect call proc.Inspect.
 type Inspector func(pid int) (proc.Inspection, error)
 
 // Of returns the handling of each process, by pid.

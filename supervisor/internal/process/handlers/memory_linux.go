@@ -45,7 +45,7 @@ func (t target) runtimeHandlers(program string) (handled stopsignal.Set, known b
 		return 0, false
 	}
 	if section := file.Section(".noptrbss"); section != nil {
-		// Go's linker sorts variables by size, and the one that is wanted is small.
+		// Go's linker sorts variables by size, and runtime.sig is small.
 		const searched = 1 << 20
 		return goHandlers(t.load(file, section.Addr, min(section.Size, searched)))
 	}
@@ -58,7 +58,7 @@ func (t target) runtimeHandlers(program string) (handled stopsignal.Set, known b
 	return 0, false
 }
 
-// variable reads one that the binary exports, or returns nothing.
+// variable reads a variable that the binary exports, or returns nothing.
 func (t target) variable(file *elf.File, name string) []byte {
 	const largest = 64 << 10
 	symbols, _ := file.DynamicSymbols() // A static binary has none.

@@ -14,7 +14,7 @@ type Process struct {
 	PID, Parent int
 	Args        []string
 	Listens     bool
-	// Inherits is set if it writes to its parent's standard output, and has no message channel to it.
+	// Inherits is set if the process writes to its parent's standard output, and has no message channel to the parent.
 	Inherits bool
 }
 
@@ -42,7 +42,7 @@ func (p Process) program() string {
 func (p Process) isNode() bool { return p.program() == "node" || p.program() == "nodejs" }
 
 func (p Process) isKnown() bool {
-	if p.program() == "bun" { // It runs a file itself.
+	if p.program() == "bun" { // Bun runs a file itself, and launches only a package's script.
 		return !slices.ContainsFunc(p.Args[1:], func(arg string) bool { return filepath.Ext(arg) != "" })
 	} else if !p.isNode() {
 		return slices.Contains(known, p.program())

@@ -8,9 +8,9 @@ var clients = []string{"gpm", "pm2", "curl"}
 // Ancestor is one of the processes that lead to a caller of gpm.
 type Ancestor struct {
 	Process
-	// Binds is set if it is the first process of its tree to hold one of the sockets that the tree listens on.
+	// Binds is set if the process is the first process of its tree to hold one of the sockets that the tree listens on.
 	Binds bool
-	// Forked is set if it has executed no program since its fork.
+	// Forked is set if the process has executed no program since its fork.
 	Forked bool
 }
 

@@ -22,7 +22,7 @@ type Config struct {
 	users  []*revision.Account
 }
 
-// Config writes nothing yet.
+// Config returns the $GPM_CONFIG of an app. It writes no file yet.
 func (d *Dir) Config(app store.Key, values ipc.Values) *Config {
 	return &Config{dir: d, app: app, values: values, users: []*revision.Account{nil}}
 }
@@ -87,7 +87,7 @@ func (c *Config) write(user *revision.Account) error {
 	return nil
 }
 
-// Remove deletes them all.
+// Remove deletes the file of every user.
 func (c *Config) Remove() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,17 +16,18 @@ import (
 
 const pm2Folder = "pm2"
 
-// PM2Home is the folder of PM2's sockets, by a name that leaves room for theirs.
+// PM2Home is the folder of PM2's sockets, by a path that is short enough for a socket's name to follow.
 func (d *Dir) PM2Home() string {
 	return filepath.Dir(d.Dialable(filepath.Join(d.Home, pm2Folder, "interactor.sock")))
 }
 
-// ListenForPM2 opens one of those. It is the owner's alone, as the home is.
+// ListenForPM2 opens a socket in PM2Home. Only the home's owner may connect to it.
 func (d *Dir) ListenForPM2(name string) (fd int, err error) {
 	folder := filepath.Join(d.Home, pm2Folder)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return -1, err
-	} else if fd, err = fds.Socket(unix.AF_UNIX); err != nil {
+	}
+	if fd, err = fds.Socket(unix.AF_UNIX); err != nil {
 		return -1, err
 	}
 	err = ipc.WithShortPath(folder, func(short string) error {
@@ -35,7 +36,7 @@ func (d *Dir) ListenForPM2(name string) (fd int, err error) {
 			other.Close()
 			log.Printf("daemon: a PM2 was started in %s while gpm did not run; it loses %s, so end it", folder, name)
 		}
-		_ = os.Remove(path) // If it stays, the bind says so.
+		_ = os.Remove(path) // If the file stays, the bind fails.
 		return cmp.Or(unix.Bind(fd, &unix.SockaddrUnix{Name: path}), os.Chmod(path, 0o600))
 	})
 	if err = errors.Join(err, unix.Listen(fd, unix.SOMAXCONN), unix.SetNonblock(fd, true)); err != nil {

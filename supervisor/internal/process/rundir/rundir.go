@@ -24,7 +24,7 @@ const (
 	guestFolder = "/run/gpm"
 )
 
-// Dir is that of one home. A nil user is the daemon's own.
+// Dir is the run folder of one home. In its methods, a nil user means the daemon's own user.
 type Dir struct {
 	Home      string
 	KeeperPID int
@@ -69,7 +69,8 @@ func (d *Dir) Bind(user *revision.Account, fd int, path string) error {
 	}
 	if user == nil && bind(filepath.Dir(path)) == nil {
 		return nil
-	} else if err := d.make(user); err != nil {
+	}
+	if err := d.make(user); err != nil {
 		return err
 	}
 	_ = os.Remove(path) // A daemon that died before its spawn has left it.
@@ -96,7 +97,7 @@ func grant(path string, user *revision.Account) error {
 	return errors.Join(os.Chmod(path, 0o600), os.Chown(path, int(user.Uid), int(user.Gid)))
 }
 
-// InstallPreload returns the script's path.
+// InstallPreload writes the preload where a user can read it, and returns the script's path.
 func (d *Dir) InstallPreload(user *revision.Account) (string, error) {
 	d.installing.Lock()
 	defer d.installing.Unlock()
@@ -106,7 +107,7 @@ func (d *Dir) InstallPreload(user *revision.Account) (string, error) {
 	return preload.Install(d.root(user))
 }
 
-// Clear is for when nothing runs.
+// Clear empties the folder. It must be called only while no child runs.
 // For saved apps it keeps the files that a start would have to write, as the disk may be full by then.
 func (d *Dir) Clear(hasSaved bool) (err error) {
 	if os.Geteuid() == 0 {

@@ -14,7 +14,7 @@ import (
 type Snapshot struct {
 	Table  *proc.Table
 	Survey port.Survey
-	// Detailed asks for exits, warnings and totals, and Connections for their number, which is costly.
+	// Detailed asks for exits, warnings and totals. Connections asks for the number of connections, which is costly.
 	Detailed, Connections bool
 
 	meter *Meter
@@ -30,7 +30,7 @@ func (m *Meter) Snapshot(scanner *proc.Scanner, detailed bool) *Snapshot {
 	return &Snapshot{Table: table, Detailed: detailed, Connections: detailed, meter: m}
 }
 
-// CPU is in percent.
+// CPU returns a tree's recent use of the processor, in percent of one core.
 func (c *Snapshot) CPU(root proc.Root, started time.Time) float64 {
 	return c.meter.percent(root, started, c.Table.Tree(root))
 }
@@ -41,7 +41,8 @@ func (c *Snapshot) Measure(row *ipc.Instance, root proc.Root, addresses []addr.A
 	for _, member := range tree {
 		row.Memory += ipc.Size(member.Memory())
 	}
-	if row.CPU = c.CPU(root, row.Started); !c.Connections || len(addresses) == 0 {
+	row.CPU = c.CPU(root, row.Started)
+	if !c.Connections || len(addresses) == 0 {
 		return
 	}
 	if open, err := c.Survey.Connections(tree, addresses); err == nil {
