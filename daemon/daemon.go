@@ -74,7 +74,7 @@ func runDaemon([]string) error {
 		Apps:        apps,
 		Logs:        store,
 		OwnLog:      own,
-		CheckBinary: probe,
+		CheckBinary: checkSuccessor,
 	})
 	server := &http.Server{
 		Handler:           freeMemoryWhenQuiet(routes),

@@ -26,21 +26,24 @@ const (
 	lockPoll     = 2 * time.Millisecond
 )
 
-// Ensure starts a daemon in home unless one runs. When it returns, the control socket takes connections.
+// Ensure starts a daemon in home unless a daemon runs there. When Ensure returns, the control socket takes connections.
 func Ensure(home string) error {
 	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPoll) {
 		conn, err := ipc.Dial(home)
 		if err == nil {
 			return conn.Close()
-		} else if !errors.Is(err, ipc.ErrNoDaemon) {
+		}
+		if !errors.Is(err, ipc.ErrNoDaemon) {
 			return err
 		}
 		if err := makeHome(home); err != nil {
 			return err
 		}
-		if lock, err := tryLock(home); err != nil {
+		lock, err := tryLock(home)
+		if err != nil {
 			return err
-		} else if lock != nil {
+		}
+		if lock != nil {
 			defer lock.Close()
 			_, err = startKeeper(home, lock, false)
 			return err
@@ -50,7 +53,7 @@ func Ensure(home string) error {
 		filepath.Join(home, lockName))
 }
 
-// Recover starts a daemon if the last keeper was killed, as its apps then run with nobody in charge.
+// Recover starts a daemon if the last keeper and daemon were both killed, as their apps then run unsupervised.
 func Recover(home string) error {
 	if Abandoned(home) {
 		return Ensure(home)
@@ -58,7 +61,7 @@ func Recover(home string) error {
 	return nil
 }
 
-// Abandoned reports whether Recover would.
+// Abandoned reports whether the last keeper and daemon in home were both killed.
 func Abandoned(home string) bool {
 	conn, err := ipc.Dial(home)
 	if err == nil {
@@ -70,7 +73,7 @@ func Abandoned(home string) bool {
 // AwaitExit returns when a keeper that was told to quit has done so.
 func AwaitExit(home string, keeperPID int) error {
 	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(lockPoll) {
-		// A keeper that nobody reaps keeps its pid, and a successor takes the lock.
+		// Both signs are needed: a keeper that nobody reaps keeps its pid, and a later keeper may take the lock.
 		if lock, err := tryLock(home); lock != nil || err != nil || unix.Kill(keeperPID, 0) != nil {
 			lock.Close()
 			return nil
@@ -87,7 +90,8 @@ func makeHome(home string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("cannot make gpm's home: %w; set GPM_HOME to a folder that you may write", err)
-	} else if err := fitForHome(home, &stat); err != nil {
+	}
+	if err := fitForHome(home, &stat); err != nil {
 		return err
 	}
 	return os.Chmod(home, 0o700)
@@ -104,7 +108,7 @@ func fitForHome(home string, stat *unix.Stat_t) error {
 	return nil
 }
 
-// tryLock returns nil if a keeper, or a command that is starting one, has the home.
+// tryLock returns nil if the lock is held: by a keeper and its daemon, or by a command that is starting a keeper.
 func tryLock(home string) (*os.File, error) {
 	lock, err := os.OpenFile(filepath.Join(home, lockName), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -155,7 +159,7 @@ func startKeeper(home string, lock *os.File, foreground bool) (pid int, _ error)
 func listen(home string) (control *os.File, err error) {
 	err = ipc.WithShortPath(home, func(dir string) error {
 		path := filepath.Join(dir, ipc.SocketName)
-		_ = os.Remove(path) // A keeper that was killed has left it.
+		_ = os.Remove(path) // A killed keeper leaves its socket behind.
 		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 		if err != nil {
 			return err
@@ -170,9 +174,9 @@ func listen(home string) (control *os.File, err error) {
 	return control, err
 }
 
-// hideInheritedFiles keeps the daemon from holding a pipe or a lock of the caller's for ever.
+// hideInheritedFiles keeps the daemon from holding the caller's pipes and locks for ever.
 func hideInheritedFiles() {
-	open, _ := os.ReadDir("/dev/fd") // Linux and macOS have it.
+	open, _ := os.ReadDir("/dev/fd") // Linux and macOS both have this folder.
 	for _, entry := range open {
 		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
 			unix.CloseOnExec(fd)

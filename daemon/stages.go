@@ -15,10 +15,10 @@ import (
 	"gpm/supervisor"
 )
 
-// Version is gpm's version. A release stamps it in.
+// Version is gpm's version. A release sets it with a linker flag.
 var Version = "dev"
 
-// gpm runs itself with one of these as its first argument.
+// gpm runs itself with one of these first arguments.
 const (
 	keeperArg    = "__keeper"
 	daemonArg    = "__daemon"
@@ -26,7 +26,7 @@ const (
 	anchorArg    = "__anchor"
 )
 
-// Stage returns the part of gpm that arg asks for, or nil if it is for the CLI.
+// Stage returns the part of gpm that arg asks for, or nil if arg is for the CLI.
 func Stage(arg string) func(args []string) error {
 	switch arg {
 	case keeperArg:
@@ -36,12 +36,12 @@ func Stage(arg string) func(args []string) error {
 	case anchorArg:
 		return runAnchor
 	case successorArg:
-		return answerProbe
+		return answerAsSuccessor
 	}
 	return supervisor.Stage(arg)
 }
 
-// logToHome is for the keeper and the daemon, whose working directory is the home.
+// logToHome sends package log's output to gpm.log. The working directory must be the home.
 func logToHome() *logs.Own {
 	own := logs.OpenOwn(logName)
 	log.SetFlags(log.LstdFlags | log.Lmicroseconds | log.LUTC)

@@ -16,14 +16,14 @@ import (
 	"gpm/supervisor"
 )
 
-const probePatience = 5 * time.Second
+const successorPatience = 5 * time.Second
 
-// probe finds a binary that cannot succeed this one, before this daemon has given anything up.
-func probe(ctx context.Context, binary string) error {
+// checkSuccessor refuses a binary that cannot take over, before this daemon has given anything up.
+func checkSuccessor(ctx context.Context, binary string) error {
 	if !filepath.IsAbs(binary) {
 		return fmt.Errorf("%q is not the absolute path of a binary", binary)
 	}
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	ctx, cancel := context.WithTimeout(ctx, successorPatience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, successorArg, strconv.Itoa(supervisor.KeeperProtocol))
 	cmd.WaitDelay = time.Second
@@ -34,19 +34,20 @@ func probe(ctx context.Context, binary string) error {
 			binary, cmp.Or(errors.Unwrap(err), err))
 	case err != nil:
 		return fmt.Errorf("%s cannot take over: it said %.200q (%w)", binary, answer, err)
-	case answer != probeAnswer:
+	case answer != successorAnswer:
 		return fmt.Errorf("%s cannot take over: it said %.200q; give the path of a gpm binary", binary, answer)
 	}
 	return nil
 }
 
-const probeAnswer = "ready to take over"
+const successorAnswer = "ready to take over"
 
-func answerProbe(args []string) error {
+// answerAsSuccessor is the other side of checkSuccessor.
+func answerAsSuccessor(args []string) error {
 	if len(args) != 1 || args[0] != strconv.Itoa(supervisor.KeeperProtocol) {
 		return fmt.Errorf("version %s cannot succeed that keeper; use `gpm kill`, and then `gpm resurrect`", Version)
 	}
-	_, err := fmt.Println(probeAnswer)
+	_, err := fmt.Println(successorAnswer)
 	return err
 }
 

@@ -39,14 +39,14 @@ type Options struct {
 	// Keeper says how to start another keeper, if this one is killed.
 	Keeper KeeperSetup
 	Logs   *logs.Store
-	// Ephemeral leaves the saved list alone, for a run whose apps are declared anew each time.
+	// Ephemeral leaves the saved list alone. It is for a run whose apps are declared anew each time.
 	Ephemeral bool
 }
 
 // HasSaved reports whether a daemon in home would have apps to list.
 func HasSaved(home string) bool { return len(saved.Apps(home)) > 0 }
 
-// Adopt takes over all that the keeper holds, which at first is nothing, and lists the saved apps beside it.
+// Adopt takes over everything that the keeper holds, and adds the saved apps. A new keeper holds nothing.
 func Adopt(options Options) (*Supervisor, error) {
 	client, entries, err := keeper.Connect(options.Link, options.Keeper)
 	if err != nil {
@@ -64,7 +64,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	s.Ended, s.end = context.WithCancelCause(context.Background())
 	saved.Sweep(dir.Home)
 	entries = s.pm2.adopt(entries)
-	left := leftByKeeper(dir, entries) // before anything is spawned
+	left := leftByKeeper(dir, entries) // This must be read before anything is spawned.
 	abandoned := cgroups.Sweep(keysOf(entries))
 	apps, unowned := store.Sort(entries)
 	resume, err := s.fleet.Restore(apps)
@@ -83,7 +83,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	for _, entry := range unowned {
 		parent.Adopt(entry, child.Events{}).Kill()
 	}
-	if len(apps) == 0 { // What is there is from a keeper that has gone.
+	if len(apps) == 0 { // Any file in the folder is from an earlier keeper.
 		if err := s.clearRunDir(); err != nil {
 			return nil, err
 		}
@@ -93,7 +93,7 @@ func Adopt(options Options) (*Supervisor, error) {
 	return s, nil
 }
 
-// keeperEvents holds back what the keeper says until every process has its owner.
+// keeperEvents holds back the keeper's events until every process has been adopted.
 type keeperEvents struct {
 	*Supervisor
 	queue *actor.Actor
@@ -152,9 +152,10 @@ func (s *Supervisor) shutDown(asking *child.Script, report func(ipc.Progress)) e
 	return ErrShutDown
 }
 
-// Update waits until no command is under way, and ends this daemon in favour of one from binary.
+// Update waits until no command is under way, and ends this daemon in favour of a daemon from binary.
 func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
-	deadline, told := time.Now().Add(longestUpdateWait), map[string]bool{}
+	deadline := time.Now().Add(longestUpdateWait)
+	told := map[string]bool{}
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		switch busy, err := s.fleet.CloseIfIdle(func() error { return s.keeper.Update(binary) }); {
 		case err != nil:
@@ -175,8 +176,8 @@ func (s *Supervisor) Update(binary string, report func(ipc.Progress)) error {
 // KeeperPID is the pid of the keeper that has started this daemon.
 func (s *Supervisor) KeeperPID() int { return s.keeper.KeeperPID }
 
-// FailedUpdate says why this daemon runs in place of one from another binary, if it does.
+// FailedUpdate says why the last update went back to this binary. It is empty if the update did not.
 func (s *Supervisor) FailedUpdate() string { return s.keeper.FailedUpdate }
 
-// Suspend stops every app for good, at a moment when the keeper has all that it knows.
+// Suspend ends this daemon's work on the apps, at a moment when the keeper has all their state. The apps run on.
 func (s *Supervisor) Suspend() { s.fleet.Suspend() }

@@ -12,8 +12,8 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
-// pm2Key is the keeper's entry for the sockets of PM2's library. No app's key begins so.
-// They outlast a daemon there, since the library starts a PM2 wherever nothing answers.
+// pm2Key is the keeper's entry for the sockets of PM2's library. No app's key begins with a hyphen.
+// The sockets must outlast a daemon, because the library starts a PM2 whenever nothing answers.
 const pm2Key = "-pm2/sockets"
 
 type pm2Sockets struct {
@@ -29,16 +29,16 @@ func (s *Supervisor) PM2Sockets() (rpc, pub *os.File, _ error) {
 	return os.NewFile(uintptr(s.pm2.files[0]), "rpc.sock"), os.NewFile(uintptr(s.pm2.files[1]), "pub.sock"), nil
 }
 
-// PM2Home is the folder of those sockets.
+// PM2Home is the folder of the sockets for PM2's library.
 func (s *Supervisor) PM2Home() string { return s.dir.PM2Home() }
 
-// Awake describes the apps that are more than saved.
+// Awake describes every app that is not dormant. A dormant app is saved, and no command has dealt with it yet.
 func (s *Supervisor) Awake() []ipc.App { return s.fleet.Awake() }
 
-// IsDormant reports whether an app has the name that is only saved.
+// IsDormant reports whether the app with this name is dormant.
 func (s *Supervisor) IsDormant(name string) bool { return s.fleet.IsDormant(name) }
 
-// IDs lists those of an app's instances by index, or none if no app has the name.
+// IDs lists the ids of an app's instances, by index. It returns nil if no app has the name.
 func (s *Supervisor) IDs(name string) []int {
 	if a, err := s.fleet.One(name); err == nil && a.Name == name {
 		return slices.Clone(a.View().IDs)
@@ -46,7 +46,7 @@ func (s *Supervisor) IDs(name string) []int {
 	return nil
 }
 
-// adopt returns the other entries.
+// adopt takes the sockets' entry out of the list, and returns the other entries.
 func (p *pm2Sockets) adopt(entries []keeper.Entry) []keeper.Entry {
 	return slices.DeleteFunc(entries, func(entry keeper.Entry) bool {
 		if entry.Key == pm2Key {
@@ -56,14 +56,15 @@ func (p *pm2Sockets) adopt(entries []keeper.Entry) []keeper.Entry {
 	})
 }
 
-// open comes before any app is spawned. The apps run even if it fails, as on a full disk.
+// open must run before any app is spawned. The apps run even if open fails, as it does on a full disk.
 func (p *pm2Sockets) open(dir *rundir.Dir, client *keeper.Client) {
 	if p.files != nil {
 		return
 	}
 	for _, name := range []string{"rpc.sock", "pub.sock"} {
 		fd, err := dir.ListenForPM2(name)
-		if p.err = errors.Join(p.err, err); err == nil {
+		p.err = errors.Join(p.err, err)
+		if err == nil {
 			p.files = append(p.files, fd)
 		}
 	}

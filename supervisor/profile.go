@@ -7,7 +7,7 @@ import (
 )
 
 // Profile passes each step and each piece of a profile to send, on the caller's goroutine.
-// An error before the first of them means that nothing has been done.
+// An error before the first call of send means that nothing has been done.
 func (s *Supervisor) Profile(
 	ctx context.Context, query ipc.ProfileQuery, send func(ipc.ProfileLine) error,
 ) (ipc.Profiled, error) {

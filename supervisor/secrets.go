@@ -7,7 +7,8 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// Masker knows the secrets of the app with that name. It is nil for a deleted app, and then goes by form alone.
+// Masker returns a masker for the secrets of the app with this name.
+// For a deleted app it returns nil. A nil masker hides only the text that looks like a secret.
 func (s *Supervisor) Masker(name string) *secret.Masker {
 	if a := s.fleet.Named(name); a != nil {
 		return a.Masker()
@@ -15,7 +16,7 @@ func (s *Supervisor) Masker(name string) *secret.Masker {
 	return nil
 }
 
-// maskerOf knows the secrets that a command brings, which no app has yet.
+// maskerOf returns a masker for the secrets in a command, which no app has yet.
 func maskerOf(command *ipc.Command) *secret.Masker {
 	set := secret.Set{}
 	for i := range command.Apps {
@@ -30,7 +31,7 @@ func maskerOf(command *ipc.Command) *secret.Masker {
 	return secret.NewMasker(set)
 }
 
-// maskRefusal is for an error that may quote a setting.
+// maskRefusal masks an error that may quote a setting.
 func (s *Supervisor) maskRefusal(err error, brought *secret.Masker) error {
 	if refusal, known := errors.AsType[*ipc.Error](err); known {
 		return brought.Failure(s.Masker(refusal.App).Failure(refusal))
@@ -43,6 +44,7 @@ func (s *Supervisor) maskPlans(plans []ipc.Plan, brought *secret.Masker) {
 	for i := range plans {
 		plan := &plans[i]
 		known := s.Masker(plan.App)
-		plan.Changes, plan.Warnings = brought.Each(known.Each(plan.Changes)), brought.Each(known.Each(plan.Warnings))
+		plan.Changes = brought.Each(known.Each(plan.Changes))
+		plan.Warnings = brought.Each(known.Each(plan.Warnings))
 	}
 }

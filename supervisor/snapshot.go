@@ -5,5 +5,5 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// ClearSnapshot empties the snapshot of a home. A daemon reads it only to resurrect, so one may be running.
+// ClearSnapshot empties the snapshot of a home. A daemon may be running: it reads the snapshot only to resurrect.
 func ClearSnapshot(home string) error { return store.WriteSnapshot(home, []model.Saved{}) }

@@ -84,16 +84,16 @@ func (s *Supervisor) Apps(targets []string, connections bool) ([]ipc.App, error)
 	return s.fleet.Apps(targets, connections)
 }
 
-// Overview describes every app as Apps does with connections, but for their number.
+// Overview describes every app in full, but leaves out the number of connections.
 func (s *Supervisor) Overview() []ipc.App { return s.fleet.Overview() }
 
-// Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
+// Indexes resolves targets to app names, each with the indexes of the instances named. Nil means all.
 func (s *Supervisor) Indexes(targets []string) (map[string][]int, error) {
 	return s.fleet.Indexes(targets)
 }
 
 // Events passes on what happens to the targets until ctx ends.
-// Its first batch is empty, and says that none will be missed from now on.
+// The first batch is empty. No event after that batch is missed.
 func (s *Supervisor) Events(ctx context.Context, targets []string, each func([]ipc.Event) error) error {
 	return s.fleet.Events(ctx, targets, each)
 }
@@ -112,23 +112,20 @@ func (s *Supervisor) Configure(ctx context.Context, change ipc.ConfigChange) (*i
 	return s.fleet.Configure(ctx, change)
 }
 
-// Send delivers a value as it is. An error means that no instance has got it.
+// Send delivers a message unchanged. An error means that no instance has got the message.
 func (s *Supervisor) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
 	return s.fleet.Send(ctx, message)
 }
 
-// Call asks each instance, and waits for their replies. An error means that none was asked.
+// Call asks each instance, and waits for their replies. An error means that no instance was asked.
 func (s *Supervisor) Call(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
 	return s.fleet.Call(ctx, message)
 }
 
-// JobResults receives the results of a map.
-type JobResults = hub.Results
-
-// Pool finds the app that a map is for. What it returns runs the jobs.
-func (s *Supervisor) Pool(query ipc.MapQuery) (func(context.Context, io.Reader, JobResults) error, error) {
+// Pool finds the app that a map is for. The returned function runs the map's calls.
+func (s *Supervisor) Pool(query ipc.MapQuery) (func(context.Context, io.Reader, hub.Results) error, error) {
 	a, err := s.fleet.One(query.Target)
-	return func(ctx context.Context, jobs io.Reader, to JobResults) error {
-		return a.Hub().Map(ctx, query, jobs, to)
+	return func(ctx context.Context, calls io.Reader, to hub.Results) error {
+		return a.Hub().Map(ctx, query, calls, to)
 	}, err
 }

@@ -17,13 +17,14 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// Abandoned reports whether a keeper has run in home since the machine started, and not quit.
-// Whether it still runs is the caller's to know.
+// Abandoned reports whether a keeper has run in home since the machine started, and has not quit.
+// The caller must know that neither a keeper nor a daemon still runs.
 func Abandoned(home string) bool {
 	return slices.ContainsFunc(keeper.ReadLedger(home), keeper.LedgerLine.OfThisBoot)
 }
 
-// leftByKeeper lists the ledger's lines that are not this keeper's, which has replaced any that had the same pid.
+// leftByKeeper lists the ledger's lines of processes that this keeper does not hold.
+// Where a held process has the pid of an old line, the keeper has overwritten that line.
 func leftByKeeper(dir *rundir.Dir, held []keeper.Entry) []keeper.LedgerLine {
 	own := map[int]bool{dir.KeeperPID: true}
 	for _, entry := range held {
@@ -51,7 +52,8 @@ func orphanedTags(entries []keeper.Entry) map[uint64]bool {
 	return tags
 }
 
-// stopSurvivors ends what a killed keeper has left, which nobody can adopt. It reports whether there was such a keeper.
+// stopSurvivors stops the processes that are left when the keeper and the daemon were both killed.
+// Nobody can adopt those processes, as their pipes and sockets have closed. It reports whether both were killed.
 func (s *Supervisor) stopSurvivors(lines []keeper.LedgerLine, groups []cgroup.Group) (killed bool) {
 	orphans := new(proc.Scanner)
 	var stops sync.WaitGroup
@@ -69,18 +71,19 @@ func (s *Supervisor) stopSurvivors(lines []keeper.LedgerLine, groups []cgroup.Gr
 	for _, line := range lines {
 		keeper.StrikeFromLedger(s.dir.Home, line.PID)
 	}
-	if killed = slices.ContainsFunc(lines, keeper.LedgerLine.OfThisBoot); killed {
-		log.Print("daemon: the last keeper was killed; its apps are stopped, and start again")
+	killed = slices.ContainsFunc(lines, keeper.LedgerLine.OfThisBoot)
+	if killed {
+		log.Print("daemon: the last keeper was killed with its daemon; their apps are stopped, and start again")
 	}
 	return killed
 }
 
 func stopTree(scanner *proc.Scanner, line keeper.LedgerLine, spec ipc.Spec) {
 	root := line.Root
-	if !line.Lives() { // Its pid may be a stranger's, but its descendants have its tag.
+	if !line.Lives() { // The pid may belong to another process by now. The descendants still have the tag.
 		root.PID = -1
 	}
-	// gpm descends from a survivor if that ran the command which has started it.
+	// If a survivor ran the command that has started gpm, then gpm is part of the survivor's tree.
 	spared := func(p proc.Process) bool { return p.Zombie || p.PID == os.Getpid() || p.PID == os.Getppid() }
 	var relay kill.Relay
 	ladder := kill.Ladder{

@@ -15,7 +15,7 @@ import (
 )
 
 // Trigger runs an action of tx2 or @pm2/io in the instances that have it, and waits for their replies.
-// An error means that none has got it.
+// An error means that no instance has got the action.
 func (s *Supervisor) Trigger(ctx context.Context, t ipc.Trigger) (deliveries []ipc.Delivery, _ error) {
 	ids, err := s.WithAction(t.Targets, t.Action)
 	if err != nil {
@@ -60,17 +60,18 @@ func takeReply(deliveries []ipc.Delivery, event *ipc.Event, action string) {
 	}
 	if json.Unmarshal(event.Data, &reply) != nil || reply.Type != ipc.CustomReply || reply.Data.Action != action {
 		return
-	} else if reply.Data.Return == nil {
+	}
+	if reply.Data.Return == nil {
 		reply.Data.Return = json.RawMessage("null")
 	}
 	for i, d := range deliveries {
-		if d.PID == event.PID { // It may have been too busy to say that it had read the message.
+		if d.PID == event.PID { // A busy instance may reply without having confirmed the message.
 			deliveries[i].Way, deliveries[i].Data, deliveries[i].Error = ipc.ByChannel, reply.Data.Return, nil
 		}
 	}
 }
 
-// WithAction returns the ids of the targets' instances that have an action, or else an error.
+// WithAction returns the ids of the targets' instances that have an action. It fails if there are none.
 func (s *Supervisor) WithAction(targets []string, action string) (ids []string, _ error) {
 	if len(targets) == 0 {
 		return nil, errors.New("no app was named; give a name, an id or all")
@@ -80,7 +81,8 @@ func (s *Supervisor) WithAction(targets []string, action string) (ids []string, 
 	for _, app := range apps {
 		for _, instance := range app.Totals() {
 			names := cmp.Or(instance.Custom, new(ipc.Custom)).ActionNames()
-			if others = append(others, names...); slices.Contains(names, action) {
+			others = append(others, names...)
+			if slices.Contains(names, action) {
 				ids = append(ids, strconv.Itoa(instance.ID))
 			}
 		}

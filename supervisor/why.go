@@ -12,18 +12,19 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// Why tells what has gone wrong with one app. The name of a deleted one stands for the crashes that it has left.
+// Why tells what has gone wrong with one app. For a deleted app, it tells the crashes that are on record.
 func (s *Supervisor) Why(target string) (ipc.Story, error) {
 	a, err := s.fleet.One(target)
 	if err == nil {
 		return a.Why()
-	} else if story, _ := crashes.Read(s.dir.Home, target); len(story.Crashes) > 0 {
+	}
+	if story, _ := crashes.Read(s.dir.Home, target); len(story.Crashes) > 0 {
 		return new(secret.Masker).Story(story), nil
 	}
 	return ipc.Story{}, err
 }
 
-// Why is for when no daemon runs in home. It takes an app's name.
+// Why tells the crashes of the app with this name, when no daemon runs in home.
 func Why(home, name string) (ipc.Story, error) {
 	story, err := crashes.Read(home, name)
 	if err == nil && len(story.Crashes) == 0 && !slices.Contains(saved.Apps(home), saved.OfApp(home, name)) {
@@ -32,10 +33,10 @@ func Why(home, name string) (ipc.Story, error) {
 	return new(secret.Masker).Story(story), err
 }
 
-// Hooks returns those that are told of every app in home.
+// Hooks returns the hooks that apply to every app in home.
 func Hooks(home string) (ipc.Hooks, error) { return hook.Common(home) }
 
-// SetHooks replaces them, whether or not a daemon runs.
+// SetHooks replaces the hooks that apply to every app, whether or not a daemon runs.
 func SetHooks(home string, hooks ipc.Hooks) error {
 	if err := hooks.Validate(); err != nil {
 		return fmt.Errorf("webhook: %w", err)
@@ -43,5 +44,5 @@ func SetHooks(home string, hooks ipc.Hooks) error {
 	return hook.SetCommon(home, hooks)
 }
 
-// TestWebhook posts one alert.
+// TestWebhook posts a test alert to the URL.
 func TestWebhook(ctx context.Context, url string) error { return hook.Test(ctx, url) }

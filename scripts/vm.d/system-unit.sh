@@ -8,7 +8,7 @@ main() {
   check "the unit does not take that daemon over" lossless 3000 "! sudo systemctl start $unit"
   quietly gpm kill
   check "start brings the saved apps back" eval "sudo systemctl start $unit && answers 3000"
-  check "the keeper is the main process" test "$(systemctl show -P MainPID "$unit")" = "$(keeper_pid)"
+  check "the anchor is the main process" says __anchor ps -o args= -p "$(systemctl show -P MainPID "$unit")"
   check "the unit's cgroup is the user's" test -O "/sys/fs/cgroup/system.slice/$unit/cgroup.subtree_control"
   check "doctor finds nothing" gpm doctor
 
@@ -24,9 +24,15 @@ main() {
   check "it ends cleanly, and leaves no process" ended
   sudo systemctl start "$unit"
 
-  before=$(gpm pid web | head -n 1)
-  kill -KILL "$(keeper_pid)"
-  check "systemd ends the apps of a killed keeper" eventually not kill -0 "$before"
+  before=$(systemctl show -P InvocationID "$unit")
+  check "a killed keeper loses nothing" lossless 3000 "kill -KILL $(keeper_pid) && sleep 5 && sudo systemctl reload $unit"
+  check "and the unit goes on" test "$(systemctl show -P InvocationID "$unit")" = "$before"
+
+  local daemon keeper
+  before=$(gpm pid web | head -n 1) daemon=$(gpm ping --json | jq .daemon_pid) keeper=$(keeper_pid)
+  kill -STOP "$daemon"
+  kill -KILL "$keeper" "$daemon"
+  check "systemd ends the apps when both are killed" eventually not kill -0 "$before"
   check "and starts them again" eventually eval "systemctl is-active $unit && answers 3000"
   quietly gpm kill
   check "gpm kill ends the unit" eventually ended

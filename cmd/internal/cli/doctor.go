@@ -45,7 +45,7 @@ func runChecks(ctx context.Context, api *connection) (findings []view.Finding) {
 		}
 		findings = append(findings, finding)
 	}
-	for _, probe := range supervisor.Probes() {
+	for _, probe := range supervisor.MachineChecks() {
 		check(probe.Name, probe.Try)
 	}
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
@@ -53,11 +53,11 @@ func runChecks(ctx context.Context, api *connection) (findings []view.Finding) {
 	info, unreached := api.client.Ping(ctx)
 	self := os.Getpid() // Without a daemon, this process stands in for one that this shell would start.
 	check("descriptors", func() (string, error) { return checkDescriptors(ctx, api) })
-	check("home", func() (string, error) { return daemon.ProbeHome(api.home) })
+	check("home", func() (string, error) { return daemon.CheckHome(api.home) })
 	check("daemon", func() (string, error) { return checkDaemon(ctx, api, info, unreached) })
 	check("logout", func() (string, error) { return logout(cmp.Or(info.KeeperPID, self)) })
 	apps, _ := api.apps(ctx) // The "daemon" check reports a daemon that does not answer.
-	check("limits", func() (string, error) { return supervisor.ProbeLimits(cmp.Or(info.DaemonPID, self), apps) })
+	check("limits", func() (string, error) { return supervisor.CheckLimits(cmp.Or(info.DaemonPID, self), apps) })
 	summary, remedy := systemd.Check(api.home, apps)
 	return append(findings, view.Finding{Check: "boot", OK: remedy == "", Summary: summary, Remedy: remedy})
 }

@@ -21,7 +21,7 @@ func Claim(keeperPID int) error {
 }
 
 // Stopping reports whether the caller is the ExecStop of one of gpm's units.
-// systemd also runs that once the keeper has ended by itself, when the home may have another.
+// systemd also runs ExecStop after the keeper has quit, and by then the home may have another keeper.
 func Stopping() bool { return os.Getenv("SERVICE_RESULT") != "" && ownUnit() != "" }
 
 // Starting reports whether the caller is the ExecStart of one of gpm's units.
@@ -30,7 +30,7 @@ func Starting() bool {
 	return os.Getenv("NOTIFY_SOCKET") != "" && os.Getenv("GPM_CHANNEL") == "" && ownUnit() != ""
 }
 
-// ownUnit is the unit of gpm's in which the caller runs, if there is one.
+// ownUnit returns the gpm unit in which the caller runs, or an empty string.
 func ownUnit() string {
 	groups, _ := cgroupsOf(os.Getpid()) // Without cgroups, there is no unit.
 	return unitIn(groups)
@@ -46,7 +46,8 @@ func cgroupsOf(pid int) (string, error) {
 	return string(groups), err
 }
 
-// unitIn also finds a unit further up: gpm makes cgroups below it, and systemd runs ExecStop in one named .control.
+// unitIn finds a gpm unit anywhere in a cgroup's path.
+// gpm makes cgroups below the unit's cgroup, and systemd runs ExecStop in a child cgroup named .control.
 func unitIn(groups string) string {
 	if unit := regexp.MustCompile(`/(gpm-[\w.-]*\.service)[/\n]`).FindStringSubmatch(groups); unit != nil {
 		return unit[1]

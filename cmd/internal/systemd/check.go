@@ -57,7 +57,7 @@ func Check(home string, apps []ipc.App) (summary, remedy string) {
 	return u.Name() + " starts the apps at boot", ""
 }
 
-// installed is this user's unit for home: the system's, if that has a file.
+// installed returns this user's unit for home: the system unit if that has a file, and otherwise the user unit.
 func installed(home string) (Unit, error) {
 	account, err := user.Current()
 	u := Unit{Account: account, Home: home, Binary: Binary(), TimeZone: os.Getenv("TZ")}
@@ -67,12 +67,12 @@ func installed(home string) (Unit, error) {
 	return u, err
 }
 
-// Fault keeps gpm from outliving a logout, a shutdown or a reboot as it should.
+// Fault is a setting that keeps gpm from outliving a logout, a shutdown or a reboot as it should.
 type Fault struct{ Summary, Remedy string }
 
 func (f Fault) String() string { return f.Summary + "; " + f.Remedy }
 
-// Faults lists those that lie outside the unit's file.
+// Faults lists the faults that lie outside the unit's file.
 func (u Unit) Faults() (faults []Fault) {
 	if u.OfUser && !exists(filepath.Join("/var/lib/systemd/linger", u.Account.Username)) {
 		faults = append(faults, Fault{
@@ -103,7 +103,7 @@ func (u Unit) Faults() (faults []Fault) {
 	return faults
 }
 
-// keeperPID is 0 if no daemon answers.
+// keeperPID returns 0 if no daemon answers.
 func (u Unit) keeperPID() int {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
@@ -111,10 +111,10 @@ func (u Unit) keeperPID() int {
 	return info.KeeperPID
 }
 
-// Binary is the path by which gpm was called. Its links are kept, as an upgrade may move them,
-// but for npm's, and one named pm2, which PM2 itself may come to replace.
+// Binary returns the path by which gpm was called. Links stay unresolved, as an upgrade may point them elsewhere.
+// The exceptions are npm's links, and a link named pm2, which an install of PM2 may replace.
 func Binary() string {
-	self, _ := os.Executable() // Linux and macOS tell it.
+	self, _ := os.Executable() // This works on Linux and macOS.
 	called, err := exec.LookPath(os.Args[0])
 	if err != nil || npm.Holds(self) {
 		return self
@@ -122,14 +122,15 @@ func Binary() string {
 	called, _ = filepath.Abs(called)
 	if filepath.Base(called) != "pm2" {
 		return called
-	} else if beside := filepath.Join(filepath.Dir(called), "gpm"); sameFile(beside, self) {
+	}
+	if beside := filepath.Join(filepath.Dir(called), "gpm"); sameFile(beside, self) {
 		return beside
 	}
 	return self
 }
 
 func sameFile(a, b string) bool {
-	first, _ := os.Stat(a) // One that is missing is the same as none.
+	first, _ := os.Stat(a) // A missing file is the same as no other file.
 	second, _ := os.Stat(b)
 	return os.SameFile(first, second)
 }

@@ -14,7 +14,8 @@ func (u Unit) Command(verb string) string {
 	command := variables + shell.Quote(u.Binary) + " " + verb
 	if u.OfUser {
 		return command + " --user"
-	} else if variables != "" {
+	}
+	if variables != "" {
 		command = "env " + command
 	}
 	return "sudo " + command + " -u " + shell.Quote(u.Account.Username)

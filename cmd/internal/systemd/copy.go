@@ -22,7 +22,7 @@ func (u Unit) Program() string {
 	return u.Binary
 }
 
-// RenewCopy replaces the home's copy, if it has one that differs from the binary.
+// RenewCopy replaces the home's copy, if there is a copy and it differs from the binary.
 func RenewCopy(home, binary string) error {
 	var stat syscall.Stat_t
 	if syscall.Stat(CopyIn(home), &stat) != nil || sameBytes(CopyIn(home), binary) {
@@ -31,12 +31,12 @@ func RenewCopy(home, binary string) error {
 	return writeCopy(home, binary, &syscall.Credential{Uid: stat.Uid, Gid: stat.Gid})
 }
 
-// copyScript puts its input in the place of $1/gpm, whole and on the disk, and only if that runs there.
+// copyScript replaces $1/gpm with its input, atomically and synced, but only if the new file runs.
 const copyScript = `umask 077; mkdir -p "$1"; new=$1/.gpm.$$; trap 'rm -f "$new"' EXIT
 dd of="$new" bs=65536 conv=fsync 2>/dev/null || { echo "the write has failed"; exit 1; }
 chmod 700 "$new"; "$new" --version >/dev/null; mv -f "$new" "$1/gpm"`
 
-// writeCopy works as the home's owner, so that root follows no link of theirs.
+// writeCopy works as the home's owner, so that root follows no link which the owner has made.
 func writeCopy(home, binary string, owner *syscall.Credential) error {
 	source, err := os.Open(binary)
 	if err != nil {
@@ -44,7 +44,9 @@ func writeCopy(home, binary string, owner *syscall.Credential) error {
 	}
 	defer source.Close()
 	write := exec.Command("/bin/sh", "-ec", copyScript, "sh", filepath.Dir(CopyIn(home)))
-	write.Stdin, write.Dir, write.Env = source, "/", []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
+	write.Stdin = source
+	write.Dir = "/"
+	write.Env = []string{"PATH=/usr/bin:/bin:/run/current-system/sw/bin"}
 	if int(owner.Uid) != os.Geteuid() {
 		write.SysProcAttr = &syscall.SysProcAttr{Credential: owner}
 	}
@@ -58,6 +60,6 @@ func writeCopy(home, binary string, owner *syscall.Credential) error {
 
 func sameBytes(a, b string) bool {
 	first, err := os.ReadFile(a)
-	second, _ := os.ReadFile(b) // It then differs.
+	second, _ := os.ReadFile(b) // A file that cannot be read counts as different.
 	return err == nil && bytes.Equal(first, second)
 }

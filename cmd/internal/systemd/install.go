@@ -37,9 +37,10 @@ func (u Unit) Install() error {
 	if err := u.write(text); err != nil {
 		return err
 	}
-	if err = u.systemctl("enable", u.Name()); err == nil { // That also has systemd read the file.
+	if err = u.systemctl("enable", u.Name()); err == nil { // enable also makes systemd read the file.
 		return nil
-	} else if before == "" {
+	}
+	if before == "" {
 		return errors.Join(err, os.Remove(u.Path()))
 	}
 	return errors.Join(err, u.write(before))
@@ -72,12 +73,13 @@ func (u Unit) Sibling() Unit {
 	return u
 }
 
-// unedited returns the file's text, which is empty if there is none.
+// unedited returns the file's text, or an empty string if there is no file. It fails if the file was edited.
 func (u Unit) unedited() (string, error) {
 	data, err := os.ReadFile(u.Path())
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	if first, body, _ := strings.Cut(string(data), "\n"); first != heading(body) {
@@ -95,7 +97,7 @@ func (u Unit) write(text string) error {
 	return renameio.WriteFile(u.Path(), []byte(text), 0o644, renameio.IgnoreUmask())
 }
 
-// rehearse finds now what would otherwise fail at the next boot, and makes the copy of gpm if the unit needs one.
+// rehearse finds now what would otherwise fail at the next boot, and makes the copy of gpm if the unit needs it.
 func (u Unit) rehearse() error {
 	var home syscall.Stat_t
 	if syscall.Stat(u.Home, &home) == nil && home.Uid != number(u.Account.Uid) {
@@ -109,11 +111,13 @@ func (u Unit) rehearse() error {
 	}
 	if u.Program() != u.Binary {
 		return writeCopy(u.Home, u.Binary, credential)
-	} else if int(credential.Uid) == os.Geteuid() {
+	}
+	if int(credential.Uid) == os.Geteuid() {
 		return nil
 	}
 	trial := exec.Command(u.Binary, "--version")
-	trial.Env, trial.SysProcAttr = []string{}, &syscall.SysProcAttr{Credential: credential}
+	trial.Env = []string{}
+	trial.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
 	if err := trial.Run(); err != nil {
 		return fmt.Errorf("%s cannot run gpm (%w); copy it to /usr/local/bin, and run that copy",
 			u.Account.Username, err)
@@ -122,21 +126,23 @@ func (u Unit) rehearse() error {
 }
 
 func number(id string) uint32 {
-	parsed, _ := strconv.ParseUint(id, 10, 32) // On Unix, an id is one.
+	parsed, _ := strconv.ParseUint(id, 10, 32) // On Unix, every id is a number.
 	return uint32(parsed)
 }
 
 func (u Unit) systemctl(args ...string) error {
 	var remedy string
 	if u.OfUser {
-		args, remedy = append([]string{"--user"}, args...), "; --user needs a login of that user's, not su or sudo"
+		args = append([]string{"--user"}, args...)
+		remedy = "; --user needs a login of that user's, not su or sudo"
 	}
 	output, err := exec.Command("systemctl", args...).CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf(
 			"there is no systemctl on PATH; without systemd, have the machine run `%s resurrect` as %s at boot",
 			shell.Quote(u.Program()), u.Account.Username)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("systemctl %s: %w: %s%s", strings.Join(args, " "), err, bytes.TrimSpace(output), remedy)
 	}
 	return nil

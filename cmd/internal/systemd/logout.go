@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// InLogin reports whether a process belongs to a session of logind's. Neither setsid nor lingering gets it out.
+// InLogin reports whether a process belongs to a session of logind's. Neither setsid nor lingering changes that.
 func InLogin(pid int) bool {
 	groups, _ := cgroupsOf(pid) // Without cgroups, there is no session.
 	return regexp.MustCompile(`/session-\w+\.scope[/\n]`).MatchString(groups)
 }
 
-// Logout is nil unless logind will end a process of this user's, along with the login that has started it.
+// Logout returns a fault if logind will kill this process at the end of the login that has started the process.
 func Logout(pid int) *Fault {
 	if !InLogin(pid) {
 		return nil

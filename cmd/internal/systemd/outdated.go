@@ -14,7 +14,7 @@ var additions = []struct{ key, loss string }{
 	{"Delegate", "max_memory and max_cpu are not enforced"},
 }
 
-// Outdated is nil unless an earlier version has written this user's unit for home.
+// Outdated returns a fault if an earlier version has written this user's unit for home.
 func Outdated(home string) *Fault {
 	if u, err := installed(home); err == nil && u.Exists() {
 		return u.outdated()
@@ -38,17 +38,17 @@ func (u Unit) outdated() *Fault {
 	}
 }
 
-// sets also looks in the drop-ins, where an operator may have added the key.
+// sets reports whether the unit has a key, either in its file or in an operator's drop-in.
 func (u Unit) sets(key string) bool {
 	files := []string{u.Path()}
-	dropIns, _ := os.ReadDir(u.Path() + ".d") // Without the folder, there are none.
+	dropIns, _ := os.ReadDir(u.Path() + ".d") // Without the folder, there are no drop-ins.
 	for _, dropIn := range dropIns {
 		if filepath.Ext(dropIn.Name()) == ".conf" {
 			files = append(files, filepath.Join(u.Path()+".d", dropIn.Name()))
 		}
 	}
 	return slices.ContainsFunc(files, func(path string) bool {
-		data, _ := os.ReadFile(path) // What cannot be read shows nothing.
+		data, _ := os.ReadFile(path) // A file that cannot be read sets nothing.
 		return regexp.MustCompile(`(?m)^` + key + ` *= *\S`).Match(data)
 	})
 }

@@ -9,16 +9,17 @@ import (
 const (
 	// stopDrain is the supervisor's longest drain in a stop.
 	stopDrain = 5 * time.Second
-	// leastStopTimeout costs nothing: a stop ends when the apps have gone.
+	// leastStopTimeout can be generous, because a stop ends as soon as the apps have gone.
 	leastStopTimeout = 5 * time.Minute
 )
 
-// StopTimeout outlasts a stop of the apps, with room for those that are added later.
+// StopTimeout returns enough time to stop the apps, with room for apps that are added later.
 func StopTimeout(apps []ipc.App) time.Duration {
 	return max(leastStopTimeout, 2*longestStop(apps).Round(time.Second))
 }
 
-// longestStop is that of the slowest chain of depends_on, as apps stop side by side but after their dependents.
+// longestStop returns the time to stop the slowest chain of depends_on.
+// Apps stop in parallel, but each app stops after its dependents.
 func longestStop(apps []ipc.App) (longest time.Duration) {
 	specs, chains := map[string]ipc.Spec{}, map[string]time.Duration{}
 	for _, app := range apps {

@@ -19,7 +19,7 @@ import (
 type Unit struct {
 	Account *user.User
 	Home    string
-	// OfUser puts it under the account's own systemd, and not the system's.
+	// OfUser puts the unit under the account's own systemd, and not the system's.
 	OfUser bool
 
 	Binary      string
@@ -29,8 +29,8 @@ type Unit struct {
 	LowPorts bool
 }
 
-// Name differs for each account and home: only one with a checksum has a second dot.
-// It is never gpm.service, which on Debian is a mouse daemon.
+// Name differs for each account and home: only a name with a checksum has a second dot.
+// The name is never gpm.service, which on Debian is a mouse daemon.
 func (u Unit) Name() string {
 	name := strings.Map(func(r rune) rune {
 		if r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-') {
@@ -119,7 +119,8 @@ func (u Unit) Text() (string, error) {
 	if u.LowPorts && u.OfUser {
 		return "", errors.New("a user's systemd has no right to low ports that it could grant; leave out --user, " +
 			"or open them to all users with the sysctl net.ipv4.ip_unprivileged_port_start=80")
-	} else if u.LowPorts {
+	}
+	if u.LowPorts {
 		identity += "AmbientCapabilities=" + lowPorts + "\n"
 	}
 	body := fmt.Sprintf(layout, literal(u.Home), literal(u.Account.Username), order, identity, quote(u.Program()),
@@ -135,7 +136,7 @@ func (u Unit) login() string {
 	return u.Account.Username
 }
 
-// heading tells a file that is as gpm wrote it from one that holds somebody's work.
+// heading is the file's first line. Its checksum shows whether somebody has edited the file.
 func heading(body string) string {
 	return "# Written by `gpm startup` (" + checksum(body) + "). Make changes with `systemctl edit`, not here."
 }

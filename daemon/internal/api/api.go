@@ -30,7 +30,8 @@ type api struct{ Options }
 
 // New returns the routes, and opens the listeners that the home remembers.
 func New(options Options) http.Handler {
-	a, mux := &api{options}, http.NewServeMux()
+	a := &api{options}
+	mux := http.NewServeMux()
 	a.handle(mux, "GET /v1/ping", a.ping)
 	a.handle(mux, "GET /v1/apps", a.listApps)
 	a.handle(mux, "GET /v1/instances", a.listInstances)
@@ -44,7 +45,7 @@ func New(options Options) http.Handler {
 	a.handle(mux, "POST /v1/trigger", exchange(a, a.Apps.Trigger))
 	a.handle(mux, "POST /v1/check", a.check)
 	a.handle(mux, "POST /v1/profile", a.profile)
-	a.handle(mux, "POST /v1/map", a.runJobs)
+	a.handle(mux, "POST /v1/map", a.runMap)
 	a.addMetrics(mux)
 	a.addWeb(mux)
 	for _, info := range ipc.Verbs() {
@@ -54,14 +55,14 @@ func New(options Options) http.Handler {
 	return mux
 }
 
-// route may return an error only before it has written.
+// route handles one path. It may return an error only if it has written nothing yet.
 type route func(http.ResponseWriter, *http.Request) error
 
 func (a *api) handle(mux *http.ServeMux, pattern string, serve route) {
 	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set(ipc.VersionHeader, a.Version)
-		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // A target that was dropped would mean all.
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // To drop a bad target would select all apps.
 			refuse(w, fmt.Errorf("cannot read the query: %w; escape each value, and send at most 10000", err))
 		} else if err := serve(w, r); err != nil {
 			refuse(w, err)
@@ -98,7 +99,7 @@ func (a *api) noRoute(_ http.ResponseWriter, r *http.Request) error {
 	return &ipc.Error{Message: message, Unknown: r.URL.Path}
 }
 
-// answer returns nil, as a client that has gone cannot be told so.
+// answer writes a JSON body. It always returns nil, as the write fails only if the client has gone.
 func answer(w http.ResponseWriter, body any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -126,7 +127,9 @@ func (a *api) listApps(w http.ResponseWriter, r *http.Request) error {
 		masker.Troubles(&apps[i])
 		if query.Get("env") != "true" {
 			masker.CommandLines(&apps[i])
-			apps[i].Env, apps[i].Spec.Env, apps[i].Spec.Config = mask(apps[i].Env), mask(apps[i].Spec.Env), nil
+			apps[i].Env = mask(apps[i].Env)
+			apps[i].Spec.Env = mask(apps[i].Spec.Env)
+			apps[i].Spec.Config = nil
 			if apps[i].Spec.Webhook != "" {
 				apps[i].Spec.Webhook = ipc.Masked
 			}

@@ -25,7 +25,7 @@ func newLines(w http.ResponseWriter) lines {
 
 func (l lines) Result(result ipc.JobResult) error { return l.Encode(result) }
 
-// endStream cuts an answer off if another daemon will follow this one, so that its client asks again.
+// endStream cuts an answer off if another daemon will follow this one, so that the client asks again.
 func (a *api) endStream() {
 	if cause := context.Cause(a.Apps.Ended); cause != nil && !errors.Is(cause, supervisor.ErrShutDown) {
 		panic(http.ErrAbortHandler)

@@ -50,13 +50,13 @@ func (a *api) readLogs(w http.ResponseWriter, r *http.Request) error {
 	lines := newLines(w)
 	reader := logReader{func(line ipc.LogLine) error { return lines.Encode(line) }, lines.Flush}
 	if a.Logs.Read(r.Context(), selection, reader) != nil {
-		panic(http.ErrAbortHandler) // The client must not take this for the end.
+		panic(http.ErrAbortHandler) // The client must not take a failed read for the end of the log.
 	}
 	a.endStream()
 	return nil
 }
 
-// flushLogs without a target empties every log in the home: those of deleted apps, and gpm's own too.
+// flushLogs empties the targets' logs. With no target it also empties gpm's own log, and the logs of deleted apps.
 func (a *api) flushLogs(w http.ResponseWriter, command *ipc.Command) error {
 	if len(command.Targets) == 0 {
 		if err := errors.Join(a.OwnLog.Flush(), flushAll(a.Logs)); err != nil {
@@ -84,7 +84,7 @@ func (a *api) reopenLogs(w http.ResponseWriter) error {
 	return answer(w, ipc.Progress{Result: &ipc.Result{OK: true, Instances: []ipc.Instance{}}})
 }
 
-// ReadLogs does what the daemon of home would, for when none runs. It does not follow.
+// ReadLogs reads the logs in home when no daemon runs. It does not wait for new lines.
 func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ipc.LogLine) error) error {
 	store := logs.NewStore(home, ipc.FileStem)
 	query.Follow = false
@@ -108,7 +108,7 @@ func ReadLogs(ctx context.Context, home string, query ipc.LogQuery, each func(ip
 	return store.Read(ctx, selection, logReader{each, func() error { return nil }})
 }
 
-// selectLines lets the name of a deleted app stand for the log that it left.
+// selectLines resolves a query. The name of a deleted app selects the log that the app has left.
 func selectLines(
 	store *logs.Store, query ipc.LogQuery, resolve func([]string) (map[string][]int, error),
 ) (logs.Query, error) {
@@ -125,11 +125,13 @@ func selectLines(
 		found, err := resolve([]string{target})
 		if err != nil && !slices.Contains(store.Apps(), target) {
 			return logs.Query{}, err
-		} else if err != nil {
+		}
+		if err != nil {
 			found = map[string][]int{target: nil}
 		}
 		for app, some := range found {
-			whole[app], indexes[app] = whole[app] || some == nil, append(indexes[app], some...)
+			whole[app] = whole[app] || some == nil
+			indexes[app] = append(indexes[app], some...)
 		}
 	}
 	all := slices.Contains(targets, "all")

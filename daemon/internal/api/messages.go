@@ -13,7 +13,7 @@ import (
 
 const mostConcurrency = 1024
 
-// exchange is a route with one body each way.
+// exchange makes a route that reads one JSON body and answers with another.
 func exchange[In, Out any](a *api, do func(context.Context, In) (Out, error)) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var in In
@@ -64,9 +64,10 @@ func number(values url.Values, name string, usual, least, most int) (int, error)
 	return n, nil
 }
 
-func (a *api) runJobs(w http.ResponseWriter, r *http.Request) error {
-	lines, values := newLines(w), r.URL.Query()
-	w.Header().Set("Connection", "close") // Jobs may be left unread.
+func (a *api) runMap(w http.ResponseWriter, r *http.Request) error {
+	lines := newLines(w)
+	values := r.URL.Query()
+	w.Header().Set("Connection", "close") // Part of the body may be left unread.
 	query := ipc.MapQuery{Target: values.Get("target")}
 	var faults [4]error
 	faults[0] = lines.EnableFullDuplex()

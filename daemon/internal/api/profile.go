@@ -8,7 +8,7 @@ import (
 	"gpm/ipc"
 )
 
-// profilePatience bounds the wait for a client that does not read, as a process stands still behind its snapshot.
+// profilePatience bounds the wait for a client that does not read, as the process is paused during a snapshot.
 const profilePatience = 10 * time.Second
 
 func (a *api) profile(w http.ResponseWriter, r *http.Request) error {

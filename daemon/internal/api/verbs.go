@@ -20,7 +20,7 @@ const (
 	commandTimeout = 10 * time.Second
 )
 
-// run is the route of a verb. The supervisor carries out all but those about the daemon's own files.
+// run is the route of a verb. The supervisor carries out every verb that is not about the daemon's own files.
 func (a *api) run(verb ipc.Verb) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var command ipc.Command
@@ -52,7 +52,7 @@ func (a *api) check(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, plans)
 }
 
-// update answers before this daemon exits. The next one's ping tells how it went.
+// update answers before this daemon exits. The next daemon's ping tells whether the update has worked.
 func (a *api) update(ctx context.Context, w http.ResponseWriter, binary string) error {
 	if err := a.CheckBinary(ctx, binary); err != nil {
 		return fmt.Errorf("%w; version %s carries on", err, a.Version)
@@ -92,9 +92,11 @@ func (a *api) decode(w http.ResponseWriter, r *http.Request, body any) error {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, longestCommand))
 	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return fmt.Errorf("the command is over %s; send fewer apps at a time", ipc.Size(longestCommand))
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("the whole command did not arrive within %s; send it again", commandTimeout)
-	} else if err == nil {
+	}
+	if err == nil {
 		_ = conn.SetReadDeadline(time.Time{}) // The answer may take any time.
 		err = parseBody(data, body)
 	}

@@ -10,7 +10,7 @@ import (
 // That address passes through whatever wraps the connection, and reaches an HTTP handler in Request.RemoteAddr.
 func Identify(listener net.Listener) net.Listener { return identifying{listener} }
 
-// PID reads such an address. It returns 0 if the caller is not known.
+// PID reads the remote address of a connection from Identify. It returns 0 if the caller is not known.
 func PID(remoteAddress string) int {
 	pid, _ := strconv.Atoi(remoteAddress)
 	return pid

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ParseAddress reads [HOST:]PORT. Unlike an app's, a bare port is on loopback.
+// ParseAddress reads [HOST:]PORT. A bare port means loopback, which it does not for an app.
 func ParseAddress(text string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	switch {

@@ -29,7 +29,7 @@ const (
 
 // Service is what a listener serves. Its settings, of type S, are remembered with the address.
 type Service[S any] struct {
-	// Verb is the one with the flag --listen, and names the file. Noun is for errors.
+	// Verb is the command that has the flag --listen. It also names the file. Noun names the service in errors.
 	Verb, Noun string
 	// MostClients keeps whoever reaches the port from using up the descriptors that the apps need.
 	MostClients int
@@ -37,11 +37,11 @@ type Service[S any] struct {
 	Handler     func(S) http.Handler
 }
 
-// State is what a listener has been told.
+// State is a listener's address and settings.
 type State[S any] struct {
 	Address  string `json:"address"` // empty for nowhere
 	Settings S      `json:"settings,omitzero"`
-	// Error is why nothing is served there.
+	// Error says why nothing is served at the address.
 	Error string `json:"-"`
 }
 
@@ -54,14 +54,14 @@ type saved[S any] struct {
 type Listener[S any] struct {
 	service Service[S]
 	path    string
-	unknown *unknown.Keys // of the file
+	unknown *unknown.Keys // the file's keys that this version does not know
 
 	mu    sync.Mutex
 	state State[S]
-	close func() // of the server, or of the wait to bind again
+	close func() // ends the server, or the wait to bind again
 }
 
-// Open serves where an earlier daemon was told to, if anywhere.
+// Open serves at the address that the home remembers, if there is such an address.
 func Open[S any](home string, service Service[S]) *Listener[S] {
 	l := &Listener[S]{service: service, path: filepath.Join(home, service.Verb+".json"), close: func() {}}
 	l.mu.Lock()
@@ -106,14 +106,15 @@ func (l *Listener[S]) save(state State[S]) error {
 	return nil
 }
 
-// State is the latest.
+// State returns the present state.
 func (l *Listener[S]) State() State[S] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state
 }
 
-// Move ends every connection, so that none goes on under the old settings. It changes nothing else if it fails.
+// Move serves at another address, or with other settings. It closes every connection, even if it fails.
+// After a failure, the old address and settings still hold.
 func (l *Listener[S]) Move(address string, settings S) (err error) {
 	to := State[S]{Settings: settings}
 	if address != "" {
@@ -140,7 +141,8 @@ func (l *Listener[S]) Move(address string, settings S) (err error) {
 // keepListening keeps trying, since at boot an interface may get its address after gpm has started.
 func (l *Listener[S]) keepListening(state State[S]) {
 	err := l.listen(state)
-	if l.setState(state, err); err == nil {
+	l.setState(state, err)
+	if err == nil {
 		return
 	}
 	wanted := true
@@ -156,7 +158,8 @@ func (l *Listener[S]) keepListening(state State[S]) {
 
 // setState logs each failure once.
 func (l *Listener[S]) setState(state State[S], err error) {
-	if state.Error = ""; err != nil {
+	state.Error = ""
+	if err != nil {
 		state.Error = err.Error()
 	}
 	if err != nil && state.Error != l.state.Error {
@@ -167,7 +170,8 @@ func (l *Listener[S]) setState(state State[S], err error) {
 
 // listen closes the old listener first, as the two addresses may overlap.
 func (l *Listener[S]) listen(state State[S]) error {
-	if l.close(); state.Address == "" {
+	l.close()
+	if state.Address == "" {
 		return nil
 	}
 	socket, err := net.Listen("tcp", state.Address)
@@ -184,9 +188,10 @@ func (l *Listener[S]) listen(state State[S]) error {
 		DisableGeneralOptionsHandler: true,
 	}
 	server.SetKeepAlivesEnabled(l.service.KeepAlive)
-	go func() { _ = server.Serve(netutil.LimitListener(socket, l.service.MostClients)) }() // It ends when it is closed.
+	// Serve returns only when the socket is closed.
+	go func() { _ = server.Serve(netutil.LimitListener(socket, l.service.MostClients)) }()
 	l.close = func() {
-		socket.Close() // The server may not know of it yet.
+		socket.Close() // Serve may not have begun yet.
 		server.Close()
 	}
 	return nil

@@ -51,7 +51,7 @@ answers() { curl -fsS --max-time 20 "http://127.0.0.1:$1/"; }
 # doctor CHECK prints its verdict, summary and remedy.
 doctor() { gpm doctor --json | jq -r --arg check "$1" '.[] | select(.check == $check) | "\(.ok) \(.summary); \(.remedy)"'; }
 
-nothing_runs() { not pgrep -af '__keeper|__daemon|goplain'; }
+nothing_runs() { not pgrep -af '__keeper|__daemon|__anchor|goplain'; }
 
 keeper_pid() { gpm ping --json | jq .keeper_pid; }
 

@@ -5,10 +5,10 @@ import (
 	"sync"
 )
 
-// fewestPerCore is the least number of pieces that repays the waking of a thread.
+// fewestPerCore is the least number of pieces for which it pays to wake another thread.
 const fewestPerCore = 16
 
-// Split calls work once on each core, for its share of the pieces from 0 to n, and waits for all.
+// Split calls work once on each core, for its share of the pieces from 0 to n, and waits for every call.
 func Split(n int, work func(from, to int)) {
 	var others sync.WaitGroup
 	shares := max(min(runtime.GOMAXPROCS(0), runtime.NumCPU(), n/fewestPerCore), 1)

@@ -2,7 +2,8 @@ package actor
 
 import "sync"
 
-// Shared is safe for concurrent use. Its runs do not overlap.
+// Shared lets the callers that ask at the same time share one run of some work. Runs do not overlap.
+// It is safe for concurrent use.
 type Shared[T any] struct {
 	mu      sync.Mutex
 	next    func() (T, error)

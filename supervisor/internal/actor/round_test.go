@@ -28,7 +28,8 @@ func TestARunSeesAllThatCameBeforeTheCall(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); runs.Load() == callers {
+	all.Wait()
+	if runs.Load() == callers {
 		t.Error("no run was shared")
 	}
 }

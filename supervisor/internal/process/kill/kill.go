@@ -1,4 +1,4 @@
-// Package kill ends a tree of processes: it asks, waits, kills, and looks again until none is left.
+// Package kill ends a tree of processes: it asks them to exit, waits, kills, and scans until no process is left.
 package kill
 
 import (
@@ -12,26 +12,26 @@ import (
 // A process that outlasts SIGKILL for this long is stuck in the kernel.
 const stuckAfter = 5 * time.Second
 
-// Ladder is one such ending. All but Find may be left out.
+// Ladder is the escalation for one tree. Every field but Find is optional.
 type Ladder struct {
-	// Find lists what is left.
+	// Find lists the processes that are left.
 	Find func() ([]proc.Process, error)
-	// Ask is called for the first look, and Follow for each later one until the deadline.
+	// Ask is called after the first scan. Follow is called after each later scan, until the deadline.
 	Ask, Follow func([]proc.Process)
 	Deadline    time.Time
 	// Killing is called before the first SIGKILL.
 	Killing func(survivor proc.Process)
-	// Stuck is called if that does not help, and the ladder goes on. Without it, the ladder gives up.
+	// Stuck is called if SIGKILL does not help, and the ladder then goes on. If Stuck is nil, the ladder gives up.
 	Stuck func(survivor proc.Process)
-	// Exited is closed when another look is worth making at once.
+	// Exited is closed when another scan is worth making at once.
 	Exited <-chan struct{}
 }
 
-// Signal returns an Ask that sends a signal to all.
+// Signal returns an Ask that sends a signal to every process.
 func Signal(signal syscall.Signal) func([]proc.Process) {
 	return func(tree []proc.Process) {
 		for _, member := range tree {
-			_ = syscall.Kill(member.PID, signal) // Whatever stays is in the next look.
+			_ = syscall.Kill(member.PID, signal) // The next scan finds any process that stays.
 		}
 	}
 }
@@ -41,6 +41,7 @@ func (l Ladder) Run() bool {
 	if l.Deadline.IsZero() {
 		l.Deadline = time.Now()
 	}
+	killAll := Signal(syscall.SIGKILL)
 	stuck := false
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
 		tree, err := l.Find()
@@ -62,14 +63,16 @@ func (l Ladder) Run() bool {
 				l.Killing(tree[0])
 				l.Killing = nil
 			}
-			if Signal(syscall.SIGKILL)(tree); overdue > stuckAfter && !stuck {
+			killAll(tree)
+			if overdue > stuckAfter && !stuck {
 				stuck = true
 				l.Stuck(tree[0])
 			}
 		}
 		select {
 		case <-l.Exited:
-			l.Exited, pause = nil, time.Millisecond
+			l.Exited = nil
+			pause = time.Millisecond
 		case <-time.After(pause):
 		}
 	}

@@ -10,23 +10,24 @@ import (
 
 // Relay carries out a plan of signals, so that each process gets its signal once.
 type Relay struct {
-	// Sending hears of each signal just before it is sent. It may be nil.
+	// Sending is called just before each signal. It may be nil.
 	Sending func(stopsignal.Step)
 
 	waiting []stopsignal.Step
 }
 
-// Begin sends the signals that wait for nothing. It is for a ladder's Ask.
+// Begin sends the signals that wait for nothing. Call it from a ladder's Ask.
 func (r *Relay) Begin(plan []stopsignal.Step, tree []proc.Process) {
 	r.waiting = plan
 	r.Follow(tree)
 }
 
-// Follow sends the signals whose turn has come. It is a ladder's Follow.
+// Follow sends the signals whose turn has come. Use it as a ladder's Follow.
 func (r *Relay) Follow(tree []proc.Process) {
 	present, living := map[int]bool{}, map[int]bool{}
 	for _, p := range tree {
-		present[p.PID], living[p.PID] = true, !p.Zombie
+		present[p.PID] = true
+		living[p.PID] = !p.Zombie
 	}
 	var later []stopsignal.Step
 	for _, step := range r.waiting {
@@ -38,7 +39,7 @@ func (r *Relay) Follow(tree []proc.Process) {
 			if r.Sending != nil {
 				r.Sending(step)
 			}
-			_ = syscall.Kill(step.PID, step.Signal) // It may have exited.
+			_ = syscall.Kill(step.PID, step.Signal) // The process may have exited.
 		}
 	}
 	r.waiting = later

@@ -6,7 +6,8 @@ import (
 	"syscall"
 )
 
-// OwnBinary names the file that this process runs, even once that is replaced. It is empty without /proc.
+// OwnBinary names the file that this process runs, even after the file has been replaced.
+// It returns an empty string without /proc.
 func OwnBinary() string {
 	info, err := os.Stat("/proc/self/exe")
 	if err != nil {

@@ -2,7 +2,7 @@ package proc
 
 import "slices"
 
-// Session is that of the process, or its process group where sessions are not listed.
+// Session returns the process's session, or its process group on a system that lists no sessions.
 func (p Process) Session() int { return p.family }
 
 // Forked reports whether the process has executed no program since its fork.
@@ -21,16 +21,17 @@ func ancestry(pid, ancestor int) (line []Process) {
 		if !lives {
 			break
 		}
-		line, pid = append(line, p), p.Parent
+		line = append(line, p)
+		pid = p.Parent
 	}
 	slices.Reverse(line)
 	return line
 }
 
-// Branch is some processes and all that they start. It remembers its members, so that one whose parent exits stays.
+// Branch is some processes and all their descendants. A member stays a member when its parent exits.
 // The zero value is empty. It is not safe for concurrent use.
 type Branch struct {
-	started  map[int]uint64 // by pid, which may be another's later
+	started  map[int]uint64 // each member's start time, as its pid may be reused
 	sessions map[int]bool
 }
 

@@ -18,7 +18,7 @@ const ownCgroups, cgroupMount = "/proc/self/cgroup", "/sys/fs/cgroup"
 // CPUs counts the processors that affinity and the cgroup quota allow.
 func CPUs() int { return min(runtime.NumCPU(), quota(ownCgroups, cgroupMount)) }
 
-// quota returns the tightest CPU quota, rounded up, of the process's cgroup and those above it.
+// quota returns the tightest CPU quota, rounded up, of the process's cgroup and the cgroups above it.
 func quota(membership, mount string) int {
 	cpus := math.MaxInt
 	for dir := range cgroups(membership, mount, "cpu") {
@@ -29,7 +29,7 @@ func quota(membership, mount string) int {
 	return cpus
 }
 
-// cgroups lists the folders of the process's cgroup and those above it, in both versions.
+// cgroups lists the folders of the process's cgroup and of the cgroups above it, in versions 1 and 2.
 func cgroups(membership, mount, controller string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for line := range strings.Lines(contents(membership)) {
@@ -46,9 +46,11 @@ func cgroups(membership, mount, controller string) iter.Seq[string] {
 	}
 }
 
-// quotaOf is in cores, and not above 0 if there is none. Version 2 has the first file, and version 1 the other two.
+// quotaOf returns a cgroup's quota in cores, or at most 0 if it has no quota.
+// Version 2 has the file cpu.max, and version 1 has the other two files.
 func quotaOf(dir string) float64 {
-	limit := strings.Fields(contents(dir+"/cpu.max") + contents(dir+"/cpu.cfs_quota_us") + contents(dir+"/cpu.cfs_period_us"))
+	version1 := contents(dir+"/cpu.cfs_quota_us") + contents(dir+"/cpu.cfs_period_us")
+	limit := strings.Fields(contents(dir+"/cpu.max") + version1)
 	if len(limit) != 2 || number(limit[1]) <= 0 {
 		return 0
 	}
@@ -92,13 +94,13 @@ func statistic(path, name string) float64 {
 	return 0
 }
 
-// number is 0 for a word such as max.
+// number returns 0 for a word such as max.
 func number(text string) float64 {
 	value, _ := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	return value
 }
 
-// contents is empty for a file that cannot be read.
+// contents returns an empty string for a file that cannot be read.
 func contents(path string) string {
 	data, _ := os.ReadFile(path)
 	return string(data)

@@ -14,7 +14,7 @@ type File struct {
 	Writes bool
 }
 
-// IsPipe holds only for a pipe with no name.
+// IsPipe reports whether the file is an anonymous pipe.
 func (f File) IsPipe() bool { return strings.HasPrefix(f.Target, "pipe:[") }
 
 // Socket returns the inode of a socket, and 0 for any other file.
@@ -27,7 +27,7 @@ func (f File) Socket() uint64 {
 	return inode
 }
 
-// File has no target if the descriptor is not open.
+// File describes one descriptor. The Target is empty if the descriptor is not open.
 func (p Process) File(fd int) File {
 	const ownerWrites = 0o200
 	link := "/proc/" + strconv.Itoa(p.PID) + "/fd/" + strconv.Itoa(fd)
@@ -36,7 +36,8 @@ func (p Process) File(fd int) File {
 	return File{FD: fd, Target: target, Writes: err == nil && info.Mode()&ownerWrites != 0}
 }
 
-// Files lists the descriptors of a process. It is empty for one that has gone or hides them, and without /proc.
+// Files lists the descriptors of a process.
+// The list is empty if the process has gone or hides its descriptors, and without /proc.
 func (p Process) Files() (files []File) {
 	links, _ := os.ReadDir("/proc/" + strconv.Itoa(p.PID) + "/fd")
 	for _, link := range links {

@@ -9,7 +9,7 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 )
 
-// Args is empty for a process that has gone.
+// Args returns the command line, which is empty if the process has gone.
 func (p Process) Args() []string {
 	args, _ := (&process.Process{Pid: int32(p.PID)}).CmdlineSlice()
 	return args
@@ -18,7 +18,7 @@ func (p Process) Args() []string {
 // Inherits reports whether a process writes to its parent's standard output, and is no child of Node's fork().
 func (p Process) Inherits() bool {
 	own, err := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/fd/1")
-	parents, _ := os.Readlink("/proc/" + strconv.Itoa(p.Parent) + "/fd/1") // What cannot be read differs.
+	parents, _ := os.Readlink("/proc/" + strconv.Itoa(p.Parent) + "/fd/1") // A link that cannot be read counts as different.
 	variables, _ := (&process.Process{Pid: int32(p.PID)}).Environ()
 	forked := slices.ContainsFunc(variables, func(variable string) bool {
 		return strings.HasPrefix(variable, "NODE_CHANNEL_FD=")

@@ -12,7 +12,8 @@ import (
 func (f File) OtherEnd() string {
 	if f.IsPipe() {
 		return f.Target
-	} else if inode := f.Socket(); inode != 0 {
+	}
+	if inode := f.Socket(); inode != 0 {
 		if peer := unixPeer(uint32(inode)); peer != 0 {
 			return fmt.Sprintf("socket:[%d]", peer)
 		}

@@ -32,5 +32,5 @@ func Sockets(tree []Process) (map[uint64]bool, error) {
 	return inodes, failure
 }
 
-// exiting tells a process whose descriptors are closed from one that hides them.
+// exiting reports whether a process is exiting, which is another reason why its descriptors cannot be read.
 func exiting(p Process) bool { return p.Memory() == 0 }

@@ -9,13 +9,16 @@ import (
 )
 
 // Spare watches for a moment, and returns the idle cores and the bytes that a further process could have.
-// What cannot be read is no limit.
+// A limit that cannot be read is ignored.
 func Spare() (cores float64, memory uint64) {
 	const moment = 400 * time.Millisecond
-	before, began := cpuLeft(), time.Now()
+	before := cpuLeft()
+	began := time.Now()
 	time.Sleep(moment)
-	after, span := cpuLeft(), time.Since(began).Seconds()
-	cores, memory = math.Inf(1), cgroupMemoryLeft()
+	after := cpuLeft()
+	span := time.Since(began).Seconds()
+	cores = math.Inf(1)
+	memory = cgroupMemoryLeft()
 	for limit, was := range before {
 		cores = min(cores, after[limit].cores+(after[limit].seconds-was.seconds)/span)
 	}
@@ -25,10 +28,10 @@ func Spare() (cores float64, memory uint64) {
 	return cores, memory
 }
 
-// allowance leaves so many cores, plus the rate at which its seconds grow.
+// allowance is one reading of a CPU limit. The idle cores are its cores plus the rate at which its seconds grow.
 type allowance struct{ cores, seconds float64 }
 
-// cpuLeft has one for the processors that affinity allows, and one for each cgroup with a quota.
+// cpuLeft returns an allowance for the processors that affinity allows, and another for each cgroup with a quota.
 func cpuLeft() map[string]allowance {
 	left := cgroupCPULeft()
 	times, _ := cpu.Times(true)

@@ -29,19 +29,19 @@ func list() ([]Process, error) {
 	return processes, err
 }
 
-// Busy reports whether a process has a processor, or waits for one.
+// Busy reports whether a process has a processor, or waits for a processor.
 func Busy(pid int) bool {
-	status, _ := (&process.Process{Pid: int32(pid)}).Status() // One that has gone is not.
+	status, _ := (&process.Process{Pid: int32(pid)}).Status() // A process that has gone is not busy.
 	return slices.Contains(status, process.Running)
 }
 
-// Boot differs after each start of the machine.
+// Boot returns an id that differs after each start of the machine.
 func Boot() string {
-	id, _ := unix.Sysctl("kern.bootsessionuuid") // Without it, Birth still has the start time.
+	id, _ := unix.Sysctl("kern.bootsessionuuid") // Without the id, Birth still has the start time.
 	return id
 }
 
-// Birth tells a process from any other that has had its pid. It begins with Boot.
+// Birth returns a text that differs between all processes that have had this pid. The text begins with Boot.
 func Birth(pid int) string {
 	row, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

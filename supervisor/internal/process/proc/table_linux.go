@@ -53,15 +53,15 @@ func readStats(pids []string) ([]Process, []error) {
 	return found, faults
 }
 
-// sessionless finds the kernel's threads, which on most servers outnumber the processes, at a fraction of the cost
-// of their stat. All that the keeper starts is in a session.
+// sessionless recognizes a kernel thread, far more cheaply than a read of its stat would.
+// On most servers, kernel threads outnumber the processes. Every process that the keeper starts is in a session.
 func sessionless(name string) bool {
 	pid, _ := strconv.Atoi(name)
 	session, err := unix.Getsid(pid)
 	return err == nil && session == 0
 }
 
-// entries and read take half the system calls that package os does, which counts for a thousand processes.
+// entries and read take half the system calls that package os does, which matters for a thousand processes.
 func entries(dir string) (names []string, _ error) {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -105,7 +105,8 @@ func parseStat(line []byte) (Process, error) {
 	p.PID, _ = strconv.Atoi(string(bytes.TrimSpace(line[:open])))
 	number := 2 // as proc_pid_stat(5) counts
 	for field := range bytes.FieldsSeq(line[shut+1:]) {
-		switch number++; number {
+		number++
+		switch number {
 		case 3:
 			p.busy = field[0] == 'R' || field[0] == 'D'
 			p.Zombie = field[0] == 'Z'
@@ -133,20 +134,20 @@ func parseStat(line []byte) (Process, error) {
 	return Process{}, unix.ESRCH
 }
 
-// Busy reports whether a process has a processor, or waits for one or for the disk.
+// Busy reports whether a process has a processor, or waits for a processor or for the disk.
 func Busy(pid int) bool {
-	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone is not.
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // A process that has gone is not busy.
 	return p.busy
 }
 
-// Boot differs after each start of the machine.
+// Boot returns an id that differs after each start of the machine.
 var Boot = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, Birth still has the start time.
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without the id, Birth still has the start time.
 	return string(bytes.TrimSpace(id))
 })
 
-// Birth tells a process from any other that has had its pid. It begins with Boot.
+// Birth returns a text that differs between all processes that have had this pid. The text begins with Boot.
 func Birth(pid int) string {
-	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // One that has gone has no start time.
+	p, _ := readStat(strconv.Itoa(pid), make([]byte, 1024)) // A process that has gone has no start time.
 	return Boot() + "+" + strconv.FormatUint(p.started, 10)
 }

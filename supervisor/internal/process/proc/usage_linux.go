@@ -31,11 +31,12 @@ func (p Process) NearFileLimit() (limit uint64, near bool) {
 	if _, err := fmt.Sscan(string(line), &limit); err != nil {
 		return 0, false
 	}
-	dir, many := "/proc/"+strconv.Itoa(p.PID)+"/fd/", int(limit*9/10)
-	// The kernel gives out the lowest free number, so one look spares most processes the count.
+	dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
+	many := int(limit * 9 / 10)
+	// The kernel gives out the lowest free number, so for most processes one lookup makes the count needless.
 	if _, err := os.Lstat(dir + strconv.Itoa(many-1)); err != nil {
 		return limit, false
 	}
-	open, _ := entries(dir) // One that has gone has none.
+	open, _ := entries(dir) // A process that has gone has no descriptors.
 	return limit, len(open) >= many
 }

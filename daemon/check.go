@@ -11,11 +11,12 @@ import (
 	"gpm/ipc"
 )
 
-// With less, one rotation of the logs may fill the disk.
+// With less free space, one rotation of the logs may fill the disk.
 const leastFreeSpace = 100 << 20
 
-// ProbeHome does what a daemon's start does, in a passing folder in home, or where home would be made.
-func ProbeHome(home string) (summary string, err error) {
+// CheckHome tries the steps of a daemon's start in a temporary folder.
+// That folder is in home, or in the place where home would be made.
+func CheckHome(home string) (summary string, err error) {
 	place := home
 	for _, err := os.Stat(place); errors.Is(err, os.ErrNotExist); _, err = os.Stat(place) {
 		place = filepath.Dir(place)
