@@ -11,7 +11,7 @@ import (
 	"gpm/supervisor/internal/rollout/task"
 )
 
-// Pause has the proxy hold new requests. What it returns waits until those in flight have ended.
+// Pause has the proxy hold new requests. wait returns once the requests in flight have ended.
 func (a *App) Pause(caller task.Caller) (wait func() error) {
 	r := a.View().Revision
 	if !r.Observer().RoutesRequests() {
@@ -24,13 +24,14 @@ func (a *App) Pause(caller task.Caller) (wait func() error) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(r.Spec.DrainTimeout)+time.Second)
 		defer cancel()
 		resume := "`gpm resume " + shell.Quote(a.Name) + "`"
-		switch active, heard := a.balancer.AwaitPaused(ctx); {
-		case !heard:
+		inFlight, confirmed := a.balancer.AwaitPaused(ctx)
+		switch {
+		case !confirmed:
 			return fmt.Errorf("a proxy has not confirmed the pause, and may be an earlier release's; "+
 				"try again when `gpm describe` lists only one, or run %s", resume)
-		case active > 0:
+		case inFlight > 0:
 			return fmt.Errorf("it is paused, but still has %s in flight after drain_timeout; "+
-				"`gpm restart` ends them, and %s ends the pause", events.Plural(active, "request"), resume)
+				"`gpm restart` ends them, and %s ends the pause", events.Plural(inFlight, "request"), resume)
 		case !a.View().Paused:
 			return errors.New("it has been resumed meanwhile")
 		}

@@ -44,7 +44,8 @@ func (r *runner) hear(conn *channel.Conn, m channel.Message) {
 func (r *runner) appNamed(name string) *App { return r.manager.apps[r.process.AppNamed(name)] }
 
 func (r *runner) attach(conn *channel.Conn, identity *channel.Proxy) {
-	if identity != nil { // A connection that has waited for the proxy is handed over, and so keeps its client's address.
+	// A connection that has waited for the proxy is handed over, and so keeps its client's address.
+	if identity != nil {
 		for _, lease := range r.child.Leases() {
 			r.child.Listening(lease.Inode, conn)
 		}

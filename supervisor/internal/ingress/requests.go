@@ -40,7 +40,8 @@ func (a *App) AwaitUnused(ctx context.Context, key string) {
 	a.sockets.AwaitUnused(ctx, key)
 }
 
-// AwaitPaused returns once the proxies hold the app's new requests and none is in flight, or else at the deadline of ctx.
+// AwaitPaused returns once the proxies hold the app's new requests and none is in flight,
+// or else at the deadline of ctx.
 // The number of requests in flight is valid only if every proxy has confirmed the pause.
 func (a *App) AwaitPaused(ctx context.Context) (inFlight int, confirmed bool) {
 	_ = a.await(ctx, func() bool { // The results say how far the pause has come.

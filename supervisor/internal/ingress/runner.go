@@ -65,7 +65,8 @@ func (r *runner) spec() child.Spec {
 // spawn starts the proxy as the daemon's user, with its channel in the home. The proxy becomes the account by itself.
 func (r *runner) spawn(account *revision.Account) {
 	r.queue.Post(func() {
-		spawner, spec := r.owner.spawner, r.spec()
+		spawner := r.owner.spawner
+		spec := r.spec()
 		if account != nil {
 			spec.Revision.Args = append(spec.Revision.Args, fmt.Sprintf("%d:%d", account.Uid, account.Gid))
 		}

@@ -30,7 +30,8 @@ func DrainMessage(deadline time.Time) channel.Message {
 	return channel.Message{Type: channel.Drain, GraceMS: max(grace(deadline).Milliseconds(), 1)}
 }
 
-// Drain waits for the handshakes that chose the process, then for its queues, then for the connections that it holds.
+// Drain waits for the handshakes that chose a process, then for its queues, then for its connections.
+// At the deadline of ctx, Drain returns the number of connections that are still open.
 func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 	deadline, _ := ctx.Deadline()
 	patientUntil := time.Now().Add(grace(deadline))
@@ -48,11 +49,14 @@ func (s Sockets) Drain(ctx context.Context, leaver Leaver) (open int) {
 	for quiet, pause := 0, time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		expecting := s.Ports.Expecting(leaver.Key, time.Now().Before(patientUntil))
 		var err error
-		if open, err = c.count(); open > 0 || expecting || err != nil {
+		open, err = c.count()
+		if open > 0 || expecting || err != nil {
 			quiet = 0
-		} else if quiet++; quiet == 2 || len(c.leased)+len(c.bound) == 0 {
-			return 0
 		} else {
+			quiet++
+			if quiet == 2 || len(c.leased)+len(c.bound) == 0 {
+				return 0
+			}
 			pause = time.Millisecond
 		}
 		select {
@@ -76,7 +80,8 @@ type clients struct {
 	leaver        Leaver
 	leased, bound []addr.Address
 	looked        bool
-	// gpm cannot keep connections from a socket that is not its own, so there only those open at first count.
+	// first has the inodes of the connections that were open at the first look, on the addresses in bound.
+	// gpm cannot keep new connections from a socket that is not gpm's, so it does not wait for later connections.
 	first []uint64
 }
 
@@ -96,7 +101,8 @@ func (c *clients) count() (int, error) {
 		return 0, err
 	}
 	if !c.looked {
-		c.looked, c.first = true, own
+		c.looked = true
+		c.first = own
 	}
 	c.first = slices.DeleteFunc(c.first, func(inode uint64) bool {
 		_, open := slices.BinarySearch(own, inode)

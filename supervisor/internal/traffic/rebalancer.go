@@ -11,14 +11,14 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// rebalancePause lets the clients that were shed come back, and be counted, before more are.
+// rebalancePause lets the clients that were shed come back, and be counted, before more are shed.
 const rebalancePause = 200 * time.Millisecond
 
-// Rebalancer has the Node instances with more than their share of keep-alive connections shed some.
+// Rebalancer evens out keep-alive connections: a Node instance with more than its share is told to shed some.
 // It acts only when a count changes. It is safe for concurrent use.
 type Rebalancer struct {
 	mu      sync.Mutex
-	owners  []string // those that get new connections
+	owners  []string // the keys of the processes that get new connections
 	loads   map[*channel.Conn]*load
 	pending bool
 }
@@ -39,7 +39,7 @@ func (b *Rebalancer) among(owners []string) {
 	b.owners = owners
 }
 
-// Note takes the count of one of an owner's processes.
+// Note takes the number of keep-alive connections that one of an owner's processes has.
 func (b *Rebalancer) Note(owner string, conn *channel.Conn, count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -49,13 +49,14 @@ func (b *Rebalancer) Note(owner string, conn *channel.Conn, count int) {
 	if b.loads[conn] == nil {
 		b.loads[conn] = &load{owner: owner}
 	}
-	if b.loads[conn].has = count; !b.pending && len(b.loads) > 1 {
+	b.loads[conn].has = count
+	if !b.pending && len(b.loads) > 1 {
 		b.pending = true
 		time.AfterFunc(rebalancePause, b.rebalance)
 	}
 }
 
-// Forget is for a connection that has ended.
+// Forget drops the count of a process whose channel has closed.
 func (b *Rebalancer) Forget(conn *channel.Conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -80,7 +81,8 @@ func (b *Rebalancer) rebalance() {
 		}
 		if excess > 0 || l.shed > 0 {
 			l.shed = excess
-			_ = conn.Send(channel.Message{Type: channel.Shed, Count: excess}) // One that has hung up is dropped soon.
+			// A process that has hung up is forgotten soon.
+			_ = conn.Send(channel.Message{Type: channel.Shed, Count: excess})
 		}
 	}
 }

@@ -29,10 +29,10 @@ import (
 
 const longestOrder = time.Minute
 
-// makingAccount keeps two apps from each making the key.
+// makingAccount keeps two apps from each making the ACME account's key.
 var makingAccount sync.Mutex
 
-// folderOf differs for each authority, so a staging certificate never passes for a real one.
+// folderOf differs for each authority, so a staging certificate is never mistaken for a real certificate.
 func (s *Set) folderOf(source *Source) string {
 	return filepath.Join(folderIn(s.Home), url.PathEscape(strings.TrimPrefix(source.Directory, "https://")))
 }
@@ -41,7 +41,8 @@ func (s *Set) pathOf(source *Source, host string) string {
 	return filepath.Join(s.folderOf(source), host+".pem")
 }
 
-// loadOrdered reads the certificates that authorities have issued. It keeps what it has for a file that is unfit.
+// loadOrdered reads the certificates that authorities have issued.
+// If a file is unusable, the certificate in memory stays.
 func (s *Set) loadOrdered(source *Source) {
 	for _, path := range s.pathsOf(source) {
 		s.loadStored(path)
@@ -54,14 +55,14 @@ func (s *Set) loadStored(path string) {
 	}
 }
 
-// orders has a turn for each certificate's path, as several apps may have one host.
+// orders has a lock for each certificate's path, as several apps may have one host.
 var orders sync.Map
 
-// obtain orders a certificate in the place of an old one, if any, unless another order has stored one meanwhile.
+// obtain orders a certificate to replace old, unless another order has stored a newer certificate meanwhile.
 func (s *Set) obtain(ctx context.Context, need Need, host string, old certificate) error {
 	path := s.pathOf(need.Source, host)
-	found, _ := orders.LoadOrStore(path, new(turn))
-	lock, _ := found.(*turn)
+	found, _ := orders.LoadOrStore(path, new(contextLock))
+	lock, _ := found.(*contextLock)
 	if err := lock.take(ctx); err != nil {
 		return err
 	}
@@ -98,9 +99,10 @@ func (s *Set) order(ctx context.Context, need Need, host string) error {
 		return err
 	}
 	pair := encode(key, chain)
-	if _, err := tls.X509KeyPair(pair, pair); err != nil { // It may have been ordered with another key.
+	if _, err := tls.X509KeyPair(pair, pair); err != nil { // The order may have been finalized with another key.
 		return err
-	} else if err := renameio.WriteFile(s.pathOf(source, host), pair, 0o600); err != nil {
+	}
+	if err := renameio.WriteFile(s.pathOf(source, host), pair, 0o600); err != nil {
 		return err
 	}
 	s.loadStored(s.pathOf(source, host))
@@ -191,12 +193,16 @@ func (s *Set) authorize(ctx context.Context, client *acme.Client, source *Source
 	if err != nil || authorization.Status == acme.StatusValid {
 		return err
 	}
-	kind := map[bool]string{true: "http-01", false: "tls-alpn-01"}[source.OverHTTP]
+	kind := "tls-alpn-01"
+	if source.OverHTTP {
+		kind = "http-01"
+	}
 	i := slices.IndexFunc(authorization.Challenges, func(c *acme.Challenge) bool { return c.Type == kind })
 	if i < 0 {
 		return fmt.Errorf("the authority offers no %s challenge", kind)
 	}
-	challenge, proof := authorization.Challenges[i], channel.Challenge{For: authorization.Identifier.Value}
+	challenge := authorization.Challenges[i]
+	proof := channel.Challenge{For: authorization.Identifier.Value}
 	if source.OverHTTP {
 		proof.For = client.HTTP01ChallengePath(challenge.Token)
 		proof.Answer, err = client.HTTP01ChallengeResponse(challenge.Token)
@@ -208,15 +214,15 @@ func (s *Set) authorize(ctx context.Context, client *acme.Client, source *Source
 	if err != nil {
 		return err
 	}
-	s.pose(at, proof)
-	defer s.withdraw(at)
+	s.addChallenge(at, proof)
+	defer s.removeChallenge(at)
 	if _, err = client.Accept(ctx, challenge); err == nil {
 		_, err = client.WaitAuthorization(ctx, at)
 	}
 	return err
 }
 
-func (s *Set) pose(at string, proof channel.Challenge) {
+func (s *Set) addChallenge(at string, proof channel.Challenge) {
 	s.mu.Lock()
 	if s.challenges == nil {
 		s.challenges = map[string]channel.Challenge{}
@@ -226,7 +232,7 @@ func (s *Set) pose(at string, proof channel.Challenge) {
 	s.Publish()
 }
 
-func (s *Set) withdraw(at string) {
+func (s *Set) removeChallenge(at string) {
 	s.mu.Lock()
 	delete(s.challenges, at)
 	s.mu.Unlock()
@@ -234,7 +240,7 @@ func (s *Set) withdraw(at string) {
 }
 
 func newKey() crypto.Signer {
-	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // That reader never fails.
+	key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // rand.Reader never fails.
 	return key
 }
 

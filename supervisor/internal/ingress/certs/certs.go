@@ -1,6 +1,7 @@
 // Package certs has the certificates of one app: from the user's files, or from an authority by ACME.
 //
-// A certificate that cannot be renewed or read again never keeps an app from starting: the app keeps the one it has.
+// A certificate that cannot be renewed or read again never keeps an app from starting:
+// the app keeps the certificate that it has.
 package certs
 
 import (
@@ -28,7 +29,7 @@ const largestFile ipc.Size = 1 << 20
 // Source says where certificates come from.
 type Source = revision.TLS
 
-// NeedOf is what a revision needs for TLS.
+// NeedOf returns what a revision needs for TLS.
 func NeedOf(r *revision.Revision) Need {
 	return Need{Source: r.Routing.TLS, Names: r.Routing.Hosts, User: r.Credential()}
 }
@@ -69,7 +70,7 @@ func read(user *syscall.Credential, paths ...string) (certificate, error) {
 
 func folderIn(home string) string { return filepath.Join(home, "certs") }
 
-// Set is safe for concurrent use.
+// Set has the certificates and the open challenges of one app. It is safe for concurrent use.
 type Set struct {
 	Home, App string
 	// Publish returns once the proxies have what Get and Challenges return.
@@ -81,10 +82,10 @@ type Set struct {
 	followed *Source
 	unfollow context.CancelFunc
 
-	loadingOwn sync.Mutex // spans the reading of the user's files, and each change to their copies
-	renewing   turn       // spans each renewal that is on schedule
-	ordering   turn       // spans the orders for hosts that have no certificate
-	failure    failure    // of those orders
+	loadingOwn sync.Mutex  // spans the reading of the user's files, and each change to their copies
+	renewing   contextLock // spans each renewal that is on schedule
+	ordering   contextLock // spans the orders for hosts that have no certificate
+	failure    failure     // the last failure of an order for a first certificate
 
 	mu         sync.Mutex
 	byPath     map[string]certificate
@@ -93,7 +94,7 @@ type Set struct {
 	warned     warnings
 }
 
-// pathsOf has the path by which each of a source's certificates is known.
+// pathsOf returns the path by which each of a source's certificates is known.
 func (s *Set) pathsOf(source *Source) (paths []string) {
 	if source.CertFile != "" {
 		return []string{source.CertFile}
@@ -129,10 +130,11 @@ func (s *Set) Get(source *Source) (all []string) {
 	return all
 }
 
-// Lacks reports whether the set has no certificate for one of a source's hosts, not even an expired one.
+// Lacks reports whether the set has no certificate for one of a source's hosts.
+// An expired certificate counts as a certificate.
 func (s *Set) Lacks(source *Source) bool { return len(s.Get(source)) < len(s.pathsOf(source)) }
 
-// Challenges lists those that wait for the authority, always in the same order.
+// Challenges lists the challenges that wait for the authority, always in the same order.
 func (s *Set) Challenges() (all []channel.Challenge) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,32 +13,33 @@ const (
 	orderPause = 15 * time.Minute
 	// A start waits this long for the renewal of an expired certificate, counted from the first try.
 	// The short wait applies if the app has another host that it could serve meanwhile.
-	shortWait, longWait = 5 * time.Second, 15 * time.Second
+	shortWait = 5 * time.Second
+	longWait  = 15 * time.Second
 )
 
 // Start describes the start of an instance.
 type Start struct {
 	Need
-	// Deployed is the source of the app's last revision that deployed, if that has TLS.
+	// Deployed is the source of the app's last revision that deployed, if that revision has TLS.
 	Deployed *Source
-	// Reload is set if this is a reload, and old instances go on serving if it fails.
+	// Reload is set if this is a reload, and old instances go on serving if the reload fails.
 	Reload bool
 }
 
-// failure is that of an order for a host that has no certificate.
+// failure records a failed order for a host that has no certificate.
 type failure struct {
 	of  *Source
 	at  time.Time
 	err error
 }
 
-// warnings are those that a revision has been given.
+// warnings records the warnings that a revision has been given.
 type warnings struct {
 	of    *Source
 	given []string
 }
 
-// Ensure reads the certificates anew, and orders those that are missing or expired.
+// Ensure reads the certificates anew, and orders the certificates that are missing or expired.
 // It fails only for a host that has never had a certificate, or for a reload that brings an unfit tls_cert.
 // It returns each warning once for a revision.
 func (s *Set) Ensure(ctx context.Context, start Start) (warnings []string, err error) {

@@ -40,12 +40,13 @@ func copyPath(home, app string, source *Source) string {
 
 func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-// loadOwn reads the user's files anew. If they are unfit, it keeps the last good certificate, and says why.
+// loadOwn reads the user's files anew.
+// If the files are unusable, the last good certificate stays, and the error says why.
 func (s *Set) loadOwn(need Need) error {
 	s.loadingOwn.Lock()
 	defer s.loadingOwn.Unlock()
 	path := copyPath(s.Home, s.App, need.Source)
-	copied, _ := read(nil, path) // There is none before the first start.
+	copied, _ := read(nil, path) // There is no copy before the first start.
 	if s.find(need.CertFile).leaf == nil {
 		s.hold(need.CertFile, copied)
 	}
@@ -64,7 +65,7 @@ func (s *Set) loadOwn(need Need) error {
 	return err
 }
 
-// checkSuccessor fails if clients that accept the old certificate would refuse the next.
+// checkSuccessor fails if clients that accept the old certificate would refuse the next certificate.
 func checkSuccessor(old, next certificate, hosts []string) error {
 	switch {
 	case !old.isValid():
@@ -91,11 +92,11 @@ func writeCopy(path string, c certificate) error {
 	return os.Rename(path+".new", path)
 }
 
-// removeOtherCopies leaves the app only the copy that it needs, if any.
+// removeOtherCopies leaves the app only the copy that its present revision needs, if any.
 func (s *Set) removeOtherCopies(need Need) {
 	s.loadingOwn.Lock()
 	defer s.loadingOwn.Unlock()
-	entries, _ := os.ReadDir(copyFolder(s.Home)) // Without the folder, there are none.
+	entries, _ := os.ReadDir(copyFolder(s.Home)) // Without the folder, there is no copy.
 	for _, entry := range entries {
 		path := filepath.Join(copyFolder(s.Home), entry.Name())
 		isNeeded := need.hasOwnFiles() && path == copyPath(s.Home, s.App, need.Source)

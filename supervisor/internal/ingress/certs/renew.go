@@ -18,7 +18,7 @@ type overdue struct {
 	ended    chan struct{}
 }
 
-// Follow reads the certificates of a revision and keeps them renewed, until it is called for another.
+// Follow reads the certificates of a revision and keeps them renewed, until Follow is called for another revision.
 func (s *Set) Follow(need Need) {
 	if need.Source == s.followed {
 		return
@@ -41,7 +41,8 @@ func (s *Set) Follow(need Need) {
 	}
 }
 
-// keepRenewed begins when two thirds of a certificate's life have passed, and tries at least 15 times before its end.
+// keepRenewed begins to renew when two thirds of a certificate's life have passed.
+// It tries at least 15 times before the certificate expires.
 func (s *Set) keepRenewed(ctx context.Context, need Need, host string) {
 	const firstLook = time.Second
 	path := s.pathOf(need.Source, host)
@@ -51,14 +52,15 @@ func (s *Set) keepRenewed(ctx context.Context, need Need, host string) {
 			return
 		case <-time.After(min(wait, 6*time.Hour)): // The clock may jump, and the machine may sleep.
 		}
-		held, pause := s.find(path), lapsedPause
+		held := s.find(path)
+		pause := lapsedPause
 		if held.leaf != nil {
 			life := held.leaf.NotAfter.Sub(held.leaf.NotBefore)
 			wait, pause = time.Until(held.leaf.NotAfter.Add(-life/3)), max(life/50, firstLook)
 			if wait > 0 {
 				continue
 			}
-		} else if !s.isOverdue(path) { // The first order is a start's job.
+		} else if !s.isOverdue(path) { // The start of an instance places the first order.
 			wait = min(2*wait, time.Minute)
 			continue
 		}
@@ -83,7 +85,9 @@ func (s *Set) renewNow(need Need, host string) overdue {
 	o := s.markOverdue(path)
 	if o.triedFor != need.Source || time.Since(o.triedAt) > orderPause {
 		ended := make(chan struct{})
-		o.triedFor, o.triedAt, o.ended = need.Source, time.Now(), ended
+		o.triedFor = need.Source
+		o.triedAt = time.Now()
+		o.ended = ended
 		go func() {
 			defer close(ended)
 			s.renew(context.Background(), need, host, held)
@@ -92,7 +96,7 @@ func (s *Set) renewNow(need Need, host string) overdue {
 	return *o
 }
 
-// renew replaces a certificate, and reports how that has gone.
+// renew replaces a certificate, and reports how the renewal has gone.
 func (s *Set) renew(ctx context.Context, need Need, host string, old certificate) {
 	path := s.pathOf(need.Source, host)
 	s.mu.Lock()
@@ -111,7 +115,7 @@ func (s *Set) renew(ctx context.Context, need Need, host string, old certificate
 	}
 }
 
-// markOverdue needs the lock.
+// markOverdue notes that a renewal has begun. The caller must hold s.mu.
 func (s *Set) markOverdue(path string) *overdue {
 	if s.overdue == nil {
 		s.overdue = map[string]*overdue{}

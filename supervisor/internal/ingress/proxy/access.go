@@ -7,10 +7,11 @@ import (
 
 const requestID = "X-Request-Id"
 
-// identify gives the request an id, unless a trusted proxy has.
+// identify gives the request an id, unless a trusted proxy has given one.
 func (e *exchange) identify() {
 	const longestID = 128
-	if e.id = e.request.Header.Get(requestID); e.id == "" || len(e.id) > longestID || !e.trusted {
+	e.id = e.request.Header.Get(requestID)
+	if e.id == "" || len(e.id) > longestID || !e.trusted {
 		e.id = rand.Text()
 	}
 	e.request.Header.Set(requestID, e.id)
@@ -20,7 +21,9 @@ func (e *exchange) identify() {
 func (e *exchange) logAccess() {
 	const format = "access id=%+q client=%s host=%+.256q method=%+.32q target=%+.2048q protocol=%s " +
 		"status=%d bytes=%d ms=%.1f instance=%s referer=%+.512q agent=%+.512q"
-	r, instance, client := e.request, "-", "-"
+	r := e.request
+	instance := "-"
+	client := "-"
 	if e.backend != nil {
 		instance = e.backend.label
 	}
@@ -28,6 +31,6 @@ func (e *exchange) logAccess() {
 		client = e.client.WithZone("").String()
 	}
 	took := float64(time.Since(e.began)) / float64(time.Millisecond)
-	e.site.journal.printf(format, e.id, client, r.Host, r.Method, r.RequestURI, r.Proto,
+	e.app.appLog.printf(format, e.id, client, r.Host, r.Method, r.RequestURI, r.Proto,
 		e.answered, e.call.Relayed(), took, instance, r.Referer(), r.UserAgent())
 }

@@ -9,16 +9,18 @@ import (
 
 const lotSuffix = "_lot"
 
-// affinity is where a client belongs: one cookie keeps it on its instance, and a second on its side of a canary.
+// affinity is where a client belongs: one cookie keeps the client on its instance,
+// and a second cookie keeps the client on its side of a canary.
 type affinity struct {
 	label  string // of the backend that the cookie names
-	lot    int    // from 0 to 99; the canary gets those below its percentage
-	hasLot bool   // from a cookie
-	hash   uint64 // of its address, if that decides
+	lot    int    // from 0 to 99; the canary gets the lots below its percentage
+	hasLot bool   // the lot has come from a cookie
+	hash   uint64 // of the client's address, if the address picks the instance
 }
 
 func (e *exchange) findAffinity() affinity {
-	r, a := e.request, affinity{lot: rand.N(100)}
+	r := e.request
+	a := affinity{lot: rand.N(100)}
 	if e.ByAddress && e.client.IsValid() {
 		a.hash = mix(uint64(crc32.ChecksumIEEE(e.client.AsSlice())) + 1)
 		a.lot = int(a.hash % 100)
@@ -31,7 +33,8 @@ func (e *exchange) findAffinity() affinity {
 	}
 	if cookie, err := r.Cookie(e.Cookie + lotSuffix); err == nil {
 		if lot, err := strconv.ParseUint(cookie.Value, 10, 8); err == nil && lot < 100 {
-			a.lot, a.hasLot = int(lot), true
+			a.lot = int(lot)
+			a.hasLot = true
 		}
 	}
 	return a
@@ -53,7 +56,8 @@ func (e *exchange) setCookies(header http.Header) {
 	}
 }
 
-// prefers goes by rendezvous hashing where the address decides, so that only the clients of an index that goes move.
+// prefers reports whether b suits the client better than other. Where the address decides, it uses rendezvous hashing:
+// when an instance goes, only the clients of that instance move.
 func (a *affinity) prefers(b, other *backend) bool {
 	if a.hash == 0 {
 		return b.inFlight < other.inFlight
@@ -61,7 +65,7 @@ func (a *affinity) prefers(b, other *backend) bool {
 	return mix(a.hash+uint64(b.Index)) > mix(a.hash+uint64(other.Index))
 }
 
-// mix is the finaliser of SplitMix64. It is the same in every process.
+// mix is the finaliser of SplitMix64. It has no seed, so every proxy picks the same instance.
 func mix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb

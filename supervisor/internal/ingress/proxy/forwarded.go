@@ -9,16 +9,20 @@ import (
 	"gpm/supervisor/internal/ingress/proxy/internal/hop"
 )
 
-// setForwarded tells the app who asks, and for what. It keeps what an earlier proxy has said only if that is trusted.
+// setForwarded tells the app who asks, and for what.
+// It keeps the peer's forwarding headers only if the peer is trusted.
 func (e *exchange) setForwarded() {
-	r, header := e.request, e.request.Header
+	r := e.request
+	header := e.request.Header
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
 	onUnixSocket := err != nil
-	if e.trusted = onUnixSocket || e.trusts(peer.Addr()); !e.trusted {
+	e.trusted = onUnixSocket || e.trusts(peer.Addr())
+	if !e.trusted {
 		maps.DeleteFunc(header, hop.IsForwarding)
 	}
 	chain := header["X-Forwarded-For"]
-	if e.client = peer.Addr().Unmap(); e.trusted && chain != nil {
+	e.client = peer.Addr().Unmap()
+	if e.trusted && chain != nil {
 		e.followChain(strings.Join(chain, ","))
 	}
 	if !onUnixSocket {
@@ -38,7 +42,8 @@ func (e *exchange) trusts(address netip.Addr) bool {
 	return slices.ContainsFunc(e.Trusted, func(network netip.Prefix) bool { return network.Contains(address.Unmap()) })
 }
 
-// followChain takes for the client the last address that is no trusted proxy's. What is before that is its own word.
+// followChain finds the client: the last address in X-Forwarded-For that is not a trusted proxy's.
+// The client may have made up any earlier address.
 func (e *exchange) followChain(chain string) {
 	for _, item := range slices.Backward(strings.Split(chain, ",")) {
 		address, err := netip.ParseAddr(strings.TrimSpace(item))
@@ -47,7 +52,8 @@ func (e *exchange) followChain(chain string) {
 		} else if err != nil {
 			return
 		}
-		if e.client = address.Unmap(); !e.trusts(address) {
+		e.client = address.Unmap()
+		if !e.trusts(address) {
 			return
 		}
 	}

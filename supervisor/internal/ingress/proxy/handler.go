@@ -26,19 +26,19 @@ type exchange struct {
 	began   time.Time
 	id      string
 	client  netip.Addr
-	trusted bool // its peer is
+	trusted bool // the peer is a trusted proxy
 	affinity
 	refused  []*backend
-	repeated bool // after the canary has failed it
+	repeated bool // the request is being sent again, after the canary has failed it
 	paused   time.Duration
 	answered int // the status that the client got
 
-	// These are of the last try.
+	// These describe the last try.
 	backend         *backend
 	onCanary, drawn bool
 	sent            time.Time
 	status          int
-	farewell        farewell
+	closeFrame      closeFrame
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -55,11 +55,13 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if proof, asked := routes.challenges[r.URL.Path]; asked && strings.HasPrefix(r.URL.Path, "/") {
 		e.refuse(http.StatusOK, plainText, proof)
 		return
-	} else if e.route == nil {
+	}
+	if e.route == nil {
 		e.turnAway(p.replaced.Load())
 		return
 	}
-	if e.setForwarded(); e.AccessLog {
+	e.setForwarded()
+	if e.AccessLog {
 		e.identify()
 		defer e.logAccess()
 	}
@@ -68,46 +70,51 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	e.affinity = e.findAffinity()
-	defer e.site.pool.tally.count(e)
+	defer e.app.pool.tally.count(e)
 	if err := e.send(); err != nil {
 		e.fail(w, err)
 		return
 	}
 	header := e.call.Header()
-	if e.setCookies(header); e.id != "" {
+	e.setCookies(header)
+	if e.id != "" {
 		header.Set(requestID, e.id)
 	}
-	if announceDrain(); e.call.Tunnels() { // It may have begun during the wait.
+	announceDrain() // The drain may have begun during the wait.
+	if e.call.Tunnels() {
 		header.Del("Connection")
-		e.site.pool.tunnel(e)
+		e.app.pool.tunnel(e)
 	}
 	e.relay()
 }
 
 // finish comes last, as a request is in flight until both bodies, or its tunnel, have ended.
 func (e *exchange) finish() {
-	if e.call.Close(); e.route != nil {
-		e.site.pool.release(e)
+	e.call.Close()
+	if e.route != nil {
+		e.app.pool.release(e)
 	}
 }
 
-// send tries another backend only when one did not take the request, or when a canary has failed a safe one.
+// send tries another backend only if a backend did not take the request, or if a canary has failed a safe request.
 func (e *exchange) send() error {
-	for pool := e.site.pool; ; pool.release(e) {
+	for pool := e.app.pool; ; pool.release(e) {
 		if err := pool.acquire(e); err != nil {
 			return err
 		}
 		e.sent = time.Now()
 		answered := pool.tally.await(e)
-		status, err := e.call.Send(&e.backend.host)
-		if answered(); err == nil && !e.backend.known.Load() {
+		status, err := e.call.Send(&e.backend.server)
+		answered()
+		if err == nil && !e.backend.known.Load() {
 			e.backend.known.Store(true)
 		}
 		mayRepeat := e.onCanary && !e.repeated && e.call.IsSafe() && pool.hasFallback()
 		if mayRepeat && err == nil {
 			err = e.call.ReadAhead(longestHeld)
 		}
-		if e.status = status; err != nil {
+		e.status = status
+		if err != nil {
 			e.status = requests.Broken
 		}
 		switch {
@@ -123,13 +130,14 @@ func (e *exchange) send() error {
 }
 
 func (e *exchange) relay() {
-	if e.answered = e.status; e.call.Relay() == nil {
+	e.answered = e.status
+	if e.call.Relay() == nil {
 		return
 	}
 	if e.request.Context().Err() == nil { // A server may break off for a client that has gone.
 		e.status = requests.Broken
 	}
-	panic(http.ErrAbortHandler) // The client must not take the body for whole.
+	panic(http.ErrAbortHandler) // The client must not mistake the body for complete.
 }
 
 func (e *exchange) refuse(status int, kind, text string) {
@@ -149,9 +157,10 @@ func (e *exchange) turnAway(replaced bool) {
 	}
 }
 
-// redirect keeps the method and the body of a request that has them.
+// redirect sends the client to HTTPS. For any method but GET and HEAD, the status keeps the method and the body.
 func (e *exchange) redirect(w http.ResponseWriter) {
-	r, status := e.request, http.StatusPermanentRedirect
+	r := e.request
+	status := http.StatusPermanentRedirect
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		status = http.StatusMovedPermanently
 	}
@@ -174,15 +183,16 @@ func (e *exchange) fail(w http.ResponseWriter, err error) {
 		status, text = http.StatusBadRequest, err.Error()
 		e.status = status
 	}
-	if pause := e.site.pool.settings().Pause; pause != nil && status == http.StatusServiceUnavailable {
-		if w.Header().Set("Retry-After", "10"); pause.Page != "" {
+	if pause := e.app.pool.settings().Pause; pause != nil && status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "10")
+		if pause.Page != "" {
 			e.refuse(status, "text/html; charset=utf-8", pause.Page)
 			return
 		}
 	} else if r := e.request; r.Context().Err() == nil && !e.Stopped { // A client that has gone is no fault.
-		e.site.journal.printf("proxy: %d for %.32s %+.2048q: %+.512q", status, r.Method, r.URL.Path, err.Error())
+		e.app.appLog.printf("proxy: %d for %.32s %+.2048q: %+.512q", status, r.Method, r.URL.Path, err.Error())
 		if b := e.backend; status == http.StatusBadGateway && b != nil && b.known.CompareAndSwap(false, true) {
-			e.site.journal.printf("proxy: that instance has never answered; it must speak HTTP/1 without TLS, " +
+			e.app.appLog.printf("proxy: that instance has never answered; it must speak HTTP/1 without TLS, " +
 				"or with proxy_http2, HTTP/2 without TLS")
 		}
 	}

@@ -21,20 +21,23 @@ var (
 	errCrowded   = errors.New("too many requests are waiting")
 )
 
-// acquire waits for a backend that has not refused the exchange. Release must follow.
+// acquire waits for a backend that has not refused the exchange. A call of release must follow.
 func (p *pool) acquire(e *exchange) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
-		left, refusal := p.routing.Hold+e.paused-time.Since(e.began), errNoBackend
+		left := p.routing.Hold + e.paused - time.Since(e.began)
+		refusal := errNoBackend
 		if pause := p.routing.Pause; pause != nil {
-			left, refusal = pause.Hold-time.Since(e.began), errPaused
-		} else if e.backend = p.choose(e); e.backend != nil {
+			left = pause.Hold - time.Since(e.began)
+			refusal = errPaused
+		} else if chosen := p.choose(e); chosen != nil {
+			e.backend = chosen
 			e.backend.inFlight++
 			p.active++
 			return nil
-		} else if p.routing.Asleep && p.knocked != p.routing {
-			p.knocked = p.routing
+		} else if p.routing.Asleep && p.wokenUnder != p.routing {
+			p.wokenUnder = p.routing
 			p.tell(channel.Message{Type: channel.Knock})
 		}
 		switch {
@@ -43,7 +46,8 @@ func (p *pool) acquire(e *exchange) error {
 		case p.held == mostHeld:
 			return errCrowded
 		case len(e.refused) > 0:
-			left, e.refused = min(left, retryPause), nil
+			left = min(left, retryPause)
+			e.refused = nil
 		}
 		if err := p.hold(e, left); err != nil {
 			return err
@@ -51,13 +55,15 @@ func (p *pool) acquire(e *exchange) error {
 	}
 }
 
-// hold lets go of the lock until the routes change, or the client's side ends.
+// hold unlocks the pool until the routes change, the client hangs up, or the time has passed.
 func (p *pool) hold(e *exchange, longest time.Duration) error {
 	hungUp := e.request.Context().Done()
 	if e.request.Context().Err() != nil && !hop.HasGone(e.request) {
 		hungUp = nil
 	}
-	changed, paused, since := p.changed, p.routing.Pause != nil, time.Now()
+	changed := p.changed
+	paused := p.routing.Pause != nil
+	since := time.Now()
 	p.held++
 	p.mu.Unlock()
 	select {
@@ -66,7 +72,8 @@ func (p *pool) hold(e *exchange, longest time.Duration) error {
 	case <-hungUp:
 	}
 	p.mu.Lock()
-	if p.held--; paused {
+	p.held--
+	if paused {
 		e.paused += time.Since(since)
 	}
 	if hop.HasGone(e.request) {
@@ -75,7 +82,8 @@ func (p *pool) hold(e *exchange, longest time.Duration) error {
 	return nil
 }
 
-func (p *pool) wake() {
+// signalChange makes every held request look at the routes again.
+func (p *pool) signalChange() {
 	close(p.changed)
 	p.changed = make(chan struct{})
 }

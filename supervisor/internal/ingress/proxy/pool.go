@@ -13,33 +13,33 @@ import (
 
 type backend struct {
 	channel.Backend
-	label string // in the cookie; it is the index, so it outlasts a reload
-	host  hop.Host
-	known atomic.Bool // it has answered, or the log has said that it never has
+	label  string // the sticky cookie's value: the instance's index, which outlasts a reload
+	server hop.Server
+	known  atomic.Bool // the backend has answered, or the log has said that it never has
 
 	// These are under the pool's lock.
 	inFlight int
 	canary   bool
 }
 
-// pool is the backends, and the requests that each has in flight.
+// pool has the backends of one app, and counts the requests that each backend has in flight.
 type pool struct {
 	tell  func(channel.Message)
 	tally *tally
 
-	mu       sync.Mutex
-	version  int
-	routing  *channel.Routing
-	knocked  *channel.Routing // the last under which it has
-	current  []*backend
-	former   []*backend    // each still has a request
-	changed  chan struct{} // closed at each change
-	rotation int
-	active   int // requests on any backend
-	held     int
-	tunnels  map[*exchange]bool
-	drainBy  time.Time // of the whole proxy
-	closing  bool      // no backend will come
+	mu         sync.Mutex
+	version    int
+	routing    *channel.Routing
+	wokenUnder *channel.Routing // the last routing under which the daemon was asked to wake the app
+	current    []*backend
+	former     []*backend    // no longer in the routing, but still with a request
+	changed    chan struct{} // closed at each change
+	rotation   int
+	active     int // requests on any backend
+	held       int
+	tunnels    map[*exchange]bool
+	drainBy    time.Time // the end of the whole proxy's drain
+	closing    bool      // no backend will come
 }
 
 func newPool(tell func(channel.Message)) *pool {
@@ -56,12 +56,16 @@ func (p *pool) route(version int, routing *channel.Routing) {
 	for _, b := range slices.Concat(p.current, p.former) {
 		known[b.Backend] = b
 	}
-	p.version, p.routing, p.current, p.former = version, routing, nil, nil
+	p.version = version
+	p.routing = routing
+	p.current = nil
+	p.former = nil
 	for _, wanted := range routing.Backends {
 		b := known[wanted]
-		if delete(known, wanted); b == nil {
+		delete(known, wanted)
+		if b == nil {
 			b = &backend{Backend: wanted, label: strconv.Itoa(wanted.Index)}
-			b.host.Address, b.host.HTTP2 = wanted.Address, wanted.HTTP2
+			b.server.Address, b.server.HTTP2 = wanted.Address, wanted.HTTP2
 		}
 		b.canary = slices.Contains(routing.Canary, b.Serial)
 		p.current = append(p.current, b)
@@ -76,25 +80,26 @@ func (p *pool) route(version int, routing *channel.Routing) {
 func (p *pool) drain(by time.Time, replaced bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drainBy, p.closing = by, !replaced
+	p.drainBy = by
+	p.closing = !replaced
 	p.follow()
 }
 
 // follow brings the held requests and the tunnels in line with a change.
 func (p *pool) follow() {
-	p.wake()
+	p.signalChange()
 	for e := range p.tunnels {
-		p.planFarewell(e)
+		p.planCloseFrame(e)
 	}
 }
 
-// report lets go of the former backends that have finished, and names the rest to the daemon.
+// report drops the former backends that have finished, and names the others to the daemon.
 func (p *pool) report() {
-	p.tally.flush() // A backend that is let go is soon forgotten.
+	p.tally.flush() // The daemon soon forgets a finished backend, so its counts must arrive first.
 	routed := channel.Message{Type: channel.Routed, Version: p.version, Count: p.active}
 	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
 		if b.inFlight == 0 {
-			b.host.CloseIdle()
+			b.server.CloseIdle()
 		} else {
 			routed.Busy = append(routed.Busy, b.Serial)
 		}
@@ -103,7 +108,7 @@ func (p *pool) report() {
 	p.tell(routed)
 }
 
-// count hands in all that the daemon may ask about the app's load.
+// count sends the daemon the finished requests, and then the number of open requests and tunnels.
 func (p *pool) count() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -117,7 +122,7 @@ func (p *pool) settings() *channel.Routing {
 	return p.routing
 }
 
-// choose takes the side that the exchange has drawn, unless nobody is left there.
+// choose takes the side that the exchange has drawn, unless no backend is left on that side.
 func (p *pool) choose(e *exchange) *backend {
 	p.rotation++
 	canary := e.lot < p.routing.Percent && !e.repeated
@@ -126,12 +131,13 @@ func (p *pool) choose(e *exchange) *backend {
 		chosen = p.chooseAmong(e, !canary)
 	}
 	if chosen != nil {
-		e.onCanary, e.drawn = chosen.canary, p.routing.Percent > 0 && p.routing.Percent < 100 && !e.repeated
+		e.onCanary = chosen.canary
+		e.drawn = p.routing.Percent > 0 && p.routing.Percent < 100 && !e.repeated
 	}
 	return chosen
 }
 
-// chooseAmong takes the client's own instance, or else the least busy, of equals each in rotation.
+// chooseAmong takes the client's own instance, or else the least busy backend. Equally busy backends take turns.
 func (p *pool) chooseAmong(e *exchange, canary bool) (least *backend) {
 	for i := range p.current {
 		switch b := p.current[(p.rotation+i)%len(p.current)]; {
@@ -162,18 +168,20 @@ func (p *pool) release(e *exchange) {
 	e.backend = nil
 	if p.tunnels[e] {
 		delete(p.tunnels, e)
-		e.farewell.stop()
+		e.closeFrame.stop()
 	} else {
 		p.endRequest()
 	}
-	if b.inFlight--; b.inFlight == 0 && slices.Contains(p.former, b) {
+	b.inFlight--
+	if b.inFlight == 0 && slices.Contains(p.former, b) {
 		p.report()
 	}
 }
 
-// endRequest tells the daemon how far a pause has come.
+// endRequest counts a request out. During a pause, it tells the daemon how many requests are left.
 func (p *pool) endRequest() {
-	if p.active--; p.routing.Pause != nil {
+	p.active--
+	if p.routing.Pause != nil {
 		p.report()
 	}
 }

@@ -24,26 +24,28 @@ const Arg = "__proxy"
 
 const (
 	redialPause = 20 * time.Millisecond
-	// The collector takes this for live, so a small heap is not collected all the time. It is never touched.
+	// The ballast counts as live memory, so the collector does not run all the time on a small heap.
+	// Nothing touches the ballast, so it takes no physical memory.
 	ballastSize = 8 << 20
 )
 
 type proxy struct {
-	door     *door
+	listener *listener
 	router   atomic.Pointer[router]
 	daemon   atomic.Pointer[channel.Conn]
 	draining atomic.Bool
-	replaced atomic.Bool // by another proxy, so its apps go on
+	replaced atomic.Bool // another proxy has taken over, so the apps go on
 
-	// These belong to the goroutine that obeys.
-	sites   map[string]*site
+	// These belong to the goroutine that reads the daemon's messages.
+	apps    map[string]*app
 	serving bool
 }
 
-// Run returns only if it fails. Its arguments are the address, for ps, and the UID:GID that root is to become, if any.
+// Run returns only if the proxy cannot start. The first argument is the address, for ps to show.
+// The second, if any, is the UID:GID that a proxy started as root must become.
 func Run(args []string) error {
 	const activated = 3
-	listener, err := fds.Listener(activated)
+	socket, err := fds.Listener(activated)
 	if err != nil {
 		return errors.New("only the keeper runs the proxy")
 	}
@@ -56,9 +58,9 @@ func Run(args []string) error {
 	log.SetFlags(0)
 	log.SetPrefix("proxy: ")
 	defer runtime.KeepAlive(make([]byte, ballastSize))
-	p := &proxy{sites: map[string]*site{}}
+	p := &proxy{apps: map[string]*app{}}
 	p.router.Store(newRouter(nil))
-	p.door = newDoor(listener, p, &p.router)
+	p.listener = newListener(socket, p, &p.router)
 	self := channel.Proxy{Binary: proc.OwnBinary(), UID: uint32(os.Geteuid())}
 	for ; ; time.Sleep(redialPause) {
 		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: channelPath})
@@ -66,10 +68,12 @@ func Run(args []string) error {
 			continue
 		}
 		conn := channel.NewConn(socket)
-		conn.Takes, self.Apps = true, slices.Sorted(maps.Keys(p.sites))
+		conn.Takes = true
+		self.Apps = slices.Sorted(maps.Keys(p.apps))
 		attached := conn.Send(channel.Message{Type: channel.Attached, Proxy: &self})
-		if p.daemon.Store(conn); errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
-			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever has ended it, the loop dials again.
+		p.daemon.Store(conn)
+		if errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
+			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever ends the connection, the loop dials again.
 		}
 	}
 }
@@ -78,44 +82,46 @@ func (p *proxy) obey(m channel.Message) {
 	switch {
 	case m.Type == channel.Routes:
 		p.route(m)
-	case m.Type == channel.Count && p.sites[m.App] != nil:
-		p.sites[m.App].pool.count()
+	case m.Type == channel.Count && p.apps[m.App] != nil:
+		p.apps[m.App].pool.count()
 	case m.Type == channel.Connection:
 		if conn, err := fds.Conn(m.File); err == nil {
-			go p.door.admit(conn)
+			go p.listener.admit(conn)
 		}
 	case m.Type == channel.Serve && !p.serving:
 		p.serving = true
-		go p.door.serve()
+		go p.listener.serve()
 	case m.Type == channel.Drain:
 		p.drain(time.Duration(m.GraceMS)*time.Millisecond, m.Replaced)
 	}
 }
 
 func (p *proxy) route(m channel.Message) {
-	s := p.sites[m.App]
-	if s == nil {
-		s = newSite(func(told channel.Message) error {
+	a := p.apps[m.App]
+	if a == nil {
+		a = newApp(func(told channel.Message) error {
 			told.App = m.App
 			return p.daemon.Load().Send(told)
 		})
 	}
-	if p.sites[m.App] = s; m.Routing == nil {
-		delete(p.sites, m.App)
+	p.apps[m.App] = a
+	if m.Routing == nil {
+		delete(p.apps, m.App)
 		m.Routing = new(channel.Routing)
 	}
-	s.configure(m.Routing)
-	p.router.Store(newRouter(p.sites))
-	s.pool.route(m.Version, m.Routing) // It confirms, so it comes last.
+	a.configure(m.Routing)
+	p.router.Store(newRouter(p.apps))
+	a.pool.route(m.Version, m.Routing) // This call confirms the version to the daemon, so it comes last.
 }
 
-// drain begins with a grace, which is a fifth of its time.
+// drain ends the connections. The grace is the first fifth of the time that the drain may take.
 func (p *proxy) drain(grace time.Duration, replaced bool) {
 	p.replaced.Store(replaced)
 	p.draining.Store(true)
-	// Closing an idle connection races with its next request, so each is first given time to be told in an answer.
-	time.AfterFunc(grace, p.door.endKeepAlives)
-	for _, s := range p.sites {
-		s.pool.drain(time.Now().Add(5*grace), replaced)
+	// Closing an idle connection races with its next request, so during the grace
+	// a client is asked to close only by a header of its next answer.
+	time.AfterFunc(grace, p.listener.endKeepAlives)
+	for _, a := range p.apps {
+		a.pool.drain(time.Now().Add(5*grace), replaced)
 	}
 }

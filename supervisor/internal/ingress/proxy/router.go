@@ -20,11 +20,19 @@ var errNoCertificate = errors.New("no app has a certificate for that name")
 // route is an app as it was configured at one moment.
 type route struct {
 	*channel.Routing
-	site         *site
+	app          *app
 	certificates []tls.Certificate
 }
 
-// router finds the app for a request. It never changes.
+// rank puts a stopped app behind a running app that has the same host and prefix.
+func (r *route) rank() int {
+	if r.Stopped {
+		return 1
+	}
+	return 0
+}
+
+// router finds the app for a request. A router never changes; new routes make a new router.
 type router struct {
 	byHost     map[string][]route // by pattern, or "" for any host; the longest prefix first
 	challenges map[string]string
@@ -32,10 +40,10 @@ type router struct {
 	fallback   *tls.Certificate // for a client that names no host
 }
 
-func newRouter(sites map[string]*site) *router {
+func newRouter(apps map[string]*app) *router {
 	r := &router{byHost: map[string][]route{}, challenges: map[string]string{}}
-	for _, name := range slices.Sorted(maps.Keys(sites)) {
-		each := sites[name].route
+	for _, name := range slices.Sorted(maps.Keys(apps)) {
+		each := apps[name].route
 		for _, host := range each.Hosts {
 			r.byHost[host] = append(r.byHost[host], each)
 		}
@@ -50,10 +58,9 @@ func newRouter(sites map[string]*site) *router {
 		}
 	}
 	r.secure = r.fallback != nil || len(r.challenges) > 0
-	yields := map[bool]int{true: 1}
 	for _, routes := range r.byHost {
 		slices.SortStableFunc(routes, func(a, b route) int {
-			return cmp.Or(len(b.Prefix)-len(a.Prefix), yields[a.Stopped]-yields[b.Stopped])
+			return cmp.Or(len(b.Prefix)-len(a.Prefix), a.rank()-b.rank())
 		})
 	}
 	return r
@@ -72,7 +79,8 @@ func (r *router) candidates(host string) iter.Seq[*route] {
 			if pattern == "" {
 				return
 			}
-			if _, rest, _ = strings.Cut(rest, "."); rest == "" {
+			_, rest, _ = strings.Cut(rest, ".")
+			if rest == "" {
 				pattern = ""
 			} else {
 				pattern = "*." + rest
@@ -81,7 +89,7 @@ func (r *router) candidates(host string) iter.Seq[*route] {
 	}
 }
 
-// find goes by the path as the app will understand it: decoded, and without dot segments.
+// find matches the path as the app will understand it: decoded, and without dot segments.
 func (r *router) find(request *http.Request) *route {
 	host := ""
 	if len(r.byHost) > 1 || r.byHost[""] == nil {
@@ -112,13 +120,15 @@ func (r *router) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	var nearest *tls.Certificate
 	for each := range r.candidates(host) {
 		for i := range each.certificates {
-			if nearest = cmp.Or(nearest, &each.certificates[i]); each.certificates[i].Leaf.VerifyHostname(host) == nil {
+			nearest = cmp.Or(nearest, &each.certificates[i])
+			if each.certificates[i].Leaf.VerifyHostname(host) == nil {
 				return &each.certificates[i], nil
 			}
 		}
 	}
-	// With the wrong one, a client that accepts it still gets its 404.
-	if nearest = cmp.Or(nearest, r.fallback); nearest == nil {
+	// No certificate fits. A client that accepts a wrong certificate can still get an answer, such as a 404.
+	nearest = cmp.Or(nearest, r.fallback)
+	if nearest == nil {
 		return nil, errNoCertificate
 	}
 	return nearest, nil

@@ -9,10 +9,10 @@ import (
 	"gpm/supervisor/internal/channel/requests"
 )
 
-// Counts wait this long for others to join them. A canary's failure waits for none.
+// Counts are collected for this long before they are sent. A canary's failure is sent at once.
 const reportPause, trialPause = 250 * time.Millisecond, 25 * time.Millisecond
 
-// tally counts requests, and reports them in batches. No timer runs while there are none.
+// tally counts requests, and reports them in batches. No timer runs while there is nothing to report.
 type tally struct {
 	tell func(channel.Message)
 
@@ -25,7 +25,7 @@ type source struct {
 	drawn  bool
 }
 
-// of needs the lock.
+// of returns the report to which a source's requests are added. The caller must hold the lock.
 func (t *tally) of(from source, inTrial bool) *requests.Report {
 	if t.reports == nil {
 		t.reports = map[source]*requests.Report{}
@@ -50,21 +50,23 @@ func (e *exchange) source() source {
 
 // count adds the last try of an exchange.
 func (t *tally) count(e *exchange) {
-	failed, took := requests.Failed(e.status), time.Since(cmp.Or(e.sent, e.began))
+	failed := requests.Failed(e.status)
+	took := time.Since(cmp.Or(e.sent, e.began))
 	if failed && e.onCanary {
 		defer t.flush()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	report := t.of(e.source(), e.Percent > 0)
-	if report.Count(e.status, took); failed {
-		client, _ := e.client.MarshalText() // On a Unix socket, there is none.
+	report.Count(e.status, took)
+	if failed {
+		client, _ := e.client.MarshalText() // A client on a Unix socket has no address.
 		route := e.request.Method + " " + e.request.URL.EscapedPath()
 		report.Name(requests.Failure{Route: route, Status: e.status, Client: string(client), Count: 1})
 	}
 }
 
-// await counts a try as overdue during a trial, unless what it returns is called in time.
+// await counts a try as overdue during a trial, unless answered is called in time.
 func (t *tally) await(e *exchange) (answered func() bool) {
 	if e.Percent == 0 {
 		return func() bool { return true }
@@ -77,7 +79,7 @@ func (t *tally) await(e *exchange) (answered func() bool) {
 	}).Stop
 }
 
-// flush tells under the lock, so that all counts have been sent when it returns.
+// flush sends under the lock, so that all counts have been sent when any call of flush returns.
 func (t *tally) flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -85,7 +87,8 @@ func (t *tally) flush() {
 	for _, report := range t.reports {
 		m.Reports = append(m.Reports, *report)
 	}
-	if t.reports = nil; m.Reports != nil {
+	t.reports = nil
+	if m.Reports != nil {
 		t.tell(m)
 	}
 }

@@ -224,7 +224,8 @@ func (a *fakeApp) beginRestore(w *world) {
 	owned := where(w.proxies, func(p *fakeProxy) bool { return p.owner == a })
 	plan := a.plan()
 	at := where(addresses, func(address addr.Address) bool {
-		return plan.Needs[address] != nil || slices.ContainsFunc(owned, func(p *fakeProxy) bool { return p.address == address })
+		isThere := func(p *fakeProxy) bool { return p.address == address }
+		return plan.Needs[address] != nil || slices.ContainsFunc(owned, isThere)
 	})
 	a.state.BeginRestore(at)
 	w.later(func() {

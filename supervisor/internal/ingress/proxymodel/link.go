@@ -82,7 +82,8 @@ func (p *Process) sendRoutes() {
 	if p.link == nil {
 		return
 	}
-	l, sent := p.listener, p.link.routes
+	l := p.listener
+	sent := p.link.routes
 	for _, name := range slices.Sorted(maps.Keys(sent)) {
 		if l.routeNamed(name) == nil {
 			p.sendRoute(name, nil)

@@ -15,7 +15,8 @@ const defaultPauseTimeout = 30 * time.Second
 
 // routingFor returns all that one proxy must know of the route.
 func (r *route) routingFor(p *Process) *channel.Routing {
-	settings, spec := r.settings, &r.settings.Spec
+	settings := r.settings
+	spec := &r.settings.Spec
 	routing := &channel.Routing{
 		Hosts: settings.Routing.Hosts, Prefix: settings.Routing.Prefix,
 		Trusted: settings.Trusted, AccessLog: spec.AccessLog,

@@ -372,7 +372,8 @@ func (w *world) obey(p *fakeProxy, message Effect) {
 
 func (p *fakeProxy) hasBackend(app string, serial int) bool {
 	routing := p.routes[app]
-	return routing != nil && slices.ContainsFunc(routing.Backends, func(b channel.Backend) bool { return b.Serial == serial })
+	isAsked := func(b channel.Backend) bool { return b.Serial == serial }
+	return routing != nil && slices.ContainsFunc(routing.Backends, isAsked)
 }
 
 func (w *world) reportRoute(p *fakeProxy, app string) {

@@ -18,7 +18,7 @@ type file struct {
 	info fs.FileInfo
 }
 
-// published returns the path within the folder that a name leads to, unless that is not to be published.
+// published returns the path within the folder that a name leads to, if that path may be published.
 func (s *site) published(name string) (string, error) {
 	target, err := filepath.EvalSymlinks(filepath.Join(s.folder, name))
 	if err != nil {
@@ -33,13 +33,13 @@ func (s *site) published(name string) (string, error) {
 }
 
 // open fails with fs.ErrNotExist for all that is not to be published.
-// It opens the folder anew each time, as a build may have replaced that.
+// It opens the folder anew each time, as a build may have replaced the folder.
 func (s *site) open(name string) (*file, error) {
 	inside, err := s.published(name)
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(s.folder) // It holds even if a link has changed since.
+	root, err := os.OpenRoot(s.folder) // No path escapes the root, even if a link has changed since the check.
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (s *site) open(name string) (*file, error) {
 	return &file{opened, name, info}, nil
 }
 
-// tag takes in the real path, as two releases may have files of one size and time.
+// tag returns the ETag. The tag includes the real path, as two releases may have files of one size and time.
 func (f *file) tag() string {
 	sum := sha256.Sum256(fmt.Append(nil, f.Name(), f.info.Size(), f.info.ModTime().UnixNano()))
 	return fmt.Sprintf(`"%x"`, sum[:12])

@@ -12,7 +12,7 @@ import (
 	"gpm/ipc/fileserver"
 )
 
-// listFolder answers for a folder that has no page of its own, and reports whether it has.
+// listFolder answers for a folder that has no page of its own, and reports whether it has answered.
 func (s *site) listFolder(w http.ResponseWriter, r *http.Request, name string) bool {
 	page := path.Join(name, index)
 	if name == "/" {
@@ -31,7 +31,7 @@ func (s *site) listFolder(w http.ResponseWriter, r *http.Request, name string) b
 	return isFolder
 }
 
-// entries names what the site would serve from the folder at a clean path. That of a folder ends in a slash.
+// entries names what the site would serve from the folder at a clean path. A folder's name ends in a slash.
 func (s *site) entries(name string) (names []string, isFolder bool) {
 	inside, err := s.published(name)
 	if err != nil || fileserver.Hidden(name) {

@@ -9,7 +9,7 @@ import (
 // PrivateVar lists the absolute paths of the files and folders that are never served, one on each line.
 const PrivateVar = "GPM_SERVE_PRIVATE"
 
-// privateIn returns those of the listed paths that are in a folder, as paths within it.
+// privateIn returns the listed paths that are in a folder, as paths within the folder.
 func privateIn(folder, list string) (paths []string) {
 	for path := range strings.SplitSeq(list, "\n") {
 		// The first form holds for a file that is missing now, and the second for a link.
@@ -24,7 +24,7 @@ func privateIn(folder, list string) (paths []string) {
 	return paths
 }
 
-// isPrivate takes a real path within the site's folder.
+// isPrivate reports whether a real path within the site's folder must never be served.
 func (s *site) isPrivate(inside string) bool {
 	covers := func(private string) bool { return strings.HasPrefix(inside+"/", private+"/") }
 	return slices.ContainsFunc(s.private, covers)

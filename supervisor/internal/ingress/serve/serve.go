@@ -15,7 +15,7 @@ import (
 const Arg = "__serve"
 
 // Run takes the real path of a folder, and returns only if it fails.
-// All else comes in variables, where ps does not show it.
+// The other settings come in environment variables, which ps does not show.
 func Run(args []string) error {
 	port := os.Getenv("PORT")
 	if len(args) != 1 || port == "" {
@@ -36,6 +36,6 @@ func Run(args []string) error {
 		return err
 	}
 	fmt.Println("serving", s.folder)
-	// It has no idle timeout, which would race with the proxy's next request.
+	// The server has no idle timeout, which would race with the proxy's next request.
 	return (&http.Server{Handler: s, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }

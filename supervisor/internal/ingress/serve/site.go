@@ -24,7 +24,7 @@ type site struct {
 	homepage string
 	spa      bool
 	listing  bool
-	login    []byte // nil if it is open to all
+	login    []byte // nil if the site is open to all
 }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -32,7 +32,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Authentication service", charset="UTF-8"`)
 		http.Error(w, "401 Unauthorized", http.StatusUnauthorized)
 		return
-	} else if r.Method != http.MethodGet && r.Method != http.MethodHead {
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(w, "405 Method Not Allowed", http.StatusMethodNotAllowed)
 		return
@@ -47,7 +48,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(err, fs.ErrNotExist) {
 		s.notFound(w)
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		log.Print(err)
 		http.Error(w, "500 Internal Server Error", http.StatusInternalServerError)
 		return

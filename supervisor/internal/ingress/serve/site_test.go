@@ -48,7 +48,8 @@ func expect(t *testing.T, s *site, target string, status int, body string, heade
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
-	if s.ServeHTTP(w, r); w.Code != status || strings.TrimSpace(w.Body.String()) != body {
+	s.ServeHTTP(w, r)
+	if w.Code != status || strings.TrimSpace(w.Body.String()) != body {
 		t.Errorf("%s %q: got %d %q, want %d %q", target, headers, w.Code, w.Body, status, body)
 	}
 	return w.Header()
@@ -98,7 +99,8 @@ func TestBasicAuth(t *testing.T) {
 	expect(t, s, "/none", 401, "401 Unauthorized")
 	expect(t, testSite(t, variables{fileserver.AuthVar: "false", fileserver.UsernameVar: "a"}), "/", 200, "index.html")
 	for _, env := range []variables{
-		{fileserver.AuthVar: "true"}, {fileserver.UsernameVar: "a"}, {fileserver.PasswordVar: "b"}, {fileserver.UsernameVar: "a:", fileserver.PasswordVar: "b"},
+		{fileserver.AuthVar: "true"}, {fileserver.UsernameVar: "a"}, {fileserver.PasswordVar: "b"},
+		{fileserver.UsernameVar: "a:", fileserver.PasswordVar: "b"},
 	} {
 		if fileserver.Check(env) == nil {
 			t.Errorf("%v is accepted", env)

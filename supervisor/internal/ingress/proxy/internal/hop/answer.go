@@ -17,7 +17,7 @@ type buffer [32 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// Header is that of the answer, for the caller to add to before Relay.
+// Header returns the answer's header. The caller may add fields before Relay.
 func (c *Call) Header() http.Header {
 	header := c.w.Header()
 	copyEndToEnd(header, c.response.Header)
@@ -55,7 +55,8 @@ func (c *Call) Relay() error {
 		if _, gone := c.w.Write(buffer[:n]); gone != nil {
 			return nil //nolint:nilerr // A client that has gone is no fault.
 		}
-		if c.whole = errors.Is(err, io.EOF); err != nil && !c.whole {
+		c.whole = errors.Is(err, io.EOF)
+		if err != nil && !c.whole {
 			c.w.Flush()
 			return err
 		}
@@ -69,7 +70,7 @@ func (c *Call) Relay() error {
 func (c *Call) writeHeader() {
 	header := c.w.Header()
 	if header["Content-Type"] == nil && c.r.ProtoMajor > 1 {
-		header["Content-Type"] = nil // or net/http would guess one
+		header["Content-Type"] = nil // Otherwise net/http would guess a type.
 	}
 	if c.upload != nil && c.isSending() {
 		c.upload.endsWithin(uploadGrace)
@@ -84,7 +85,8 @@ func (c *Call) writeHeader() {
 	}
 }
 
-// endAnswer lets the client see that the answer is whole, if it can, while the handler goes on.
+// endAnswer finishes the answer while the handler goes on.
+// It reports whether the client can see that the answer is whole.
 func (c *Call) endAnswer() bool {
 	if c.r.ProtoMajor == 1 {
 		c.w.End()

@@ -1,5 +1,6 @@
 // Package hop passes a request that net/http has parsed to a server, and the answer back.
-// Over HTTP/1.1, but for a request's body, it all happens on the caller's goroutine. It repeats nothing.
+// Over HTTP/1.1, only a request's body is sent by another goroutine than the caller's.
+// The package never repeats a request that a server has seen.
 package hop
 
 import (
@@ -14,13 +15,13 @@ import (
 	"time"
 )
 
-// continueTimeout is the wait for a server's 100 Continue, which an old one never sends.
+// continueTimeout is the wait for a server's 100 Continue, which an old server never sends.
 const continueTimeout = time.Second
 
 var (
-	// ErrNotTaken means that the server has not seen the request, which may go to another.
+	// ErrNotTaken means that the server has not seen the request, so the request may go to another server.
 	ErrNotTaken = errors.New("the instance did not take the request")
-	// ErrBadBody is the client's fault.
+	// ErrBadBody means that the client has sent a broken body.
 	ErrBadBody = errors.New("the request's body is malformed or cut short")
 
 	errUnaskedUpgrade = errors.New("the answer switches protocols, which the request did not ask for")
@@ -32,9 +33,9 @@ type Call struct {
 	r        *http.Request
 	upgrades bool
 	withheld bool // The client waits for 100 Continue.
-	resent   bool // after a reset
+	resent   bool // the request has been given back once after a reset
 
-	host     *Host
+	server   *Server
 	link     *link
 	upload   *upload
 	unwatch  func() bool
@@ -47,7 +48,8 @@ type Call struct {
 // New strips the request of its hop-by-hop headers, so the caller adds its own afterwards. Close must follow.
 func New(w http.ResponseWriter, r *http.Request) *Call {
 	c := &Call{r: r, upgrades: stripRequest(r)}
-	if c.w, _ = w.(writer); c.w == nil {
+	c.w, _ = w.(writer)
+	if c.w == nil {
 		c.w = streamWriter{w}
 	}
 	c.withheld = c.hasBody() && r.Header.Get("Expect") != ""
@@ -57,10 +59,11 @@ func New(w http.ResponseWriter, r *http.Request) *Call {
 // Relayed counts the bytes of the answer's body.
 func (c *Call) Relayed() int64 { return c.relayed }
 
-// Refuse answers in the server's place. An HTTP/1 connection ends with a failure.
+// Refuse answers in the server's place. A status of 500 or more also ends an HTTP/1 connection.
 func (c *Call) Refuse(status int, kind, text string) {
 	header := c.w.Header()
-	if header.Set("Content-Type", kind); c.r.ProtoMajor == 1 && status >= 500 {
+	header.Set("Content-Type", kind)
+	if c.r.ProtoMajor == 1 && status >= 500 {
 		header.Set("Connection", "close")
 	}
 	header.Set("Content-Length", strconv.Itoa(len(text)))
@@ -77,17 +80,21 @@ func (c *Call) IsSafe() bool {
 }
 
 // Send returns with the status of the final answer, having passed on any 1xx before it.
-// It may be called again after ErrNotTaken, or for a safe request.
-func (c *Call) Send(host *Host) (status int, err error) {
-	if c.hangUp(); host.HTTP2 {
-		return c.sendStream(host)
+// Send may be called again after ErrNotTaken, or for a safe request.
+func (c *Call) Send(server *Server) (status int, err error) {
+	c.hangUp()
+	if server.HTTP2 {
+		return c.sendStream(server)
 	}
-	for c.host, err = host, errStale; errors.Is(err, errStale); err = c.link.ask(c.sendHead) {
+	c.server = server
+	for err = errStale; errors.Is(err, errStale); err = c.link.ask(c.sendHead) {
 		c.hangUp()
-		if c.link, err = host.take(); err != nil {
+		if c.link, err = server.take(); err != nil {
 			return 0, err
-		} else if !c.link.isReused() && !c.IsSafe() {
-			if host.queue.await(c.link, c.r); HasGone(c.r) {
+		}
+		if !c.link.isReused() && !c.IsSafe() {
+			server.queue.await(c.link, c.r)
+			if HasGone(c.r) {
 				return 0, context.Canceled
 			}
 		}
@@ -101,7 +108,7 @@ func (c *Call) Send(host *Host) (status int, err error) {
 	return c.response.StatusCode, nil
 }
 
-// sendHead reports whether nothing is left to do until the server speaks.
+// sendHead sends the request's head, and reports whether nothing is left to do until the server speaks.
 func (c *Call) sendHead() (waits bool, _ error) {
 	writeHead(c.link.out, c.r)
 	if err := c.link.out.Flush(); err != nil {
@@ -140,7 +147,8 @@ func (c *Call) awaitAnswer() (err error) {
 			return err
 		}
 		if c.response, err = readResponse(c.link.in, c.r); err != nil {
-			return errors.New(err.Error()) // Part of an answer has come, so no cause may pass for an unread request.
+			// The server has read the request, so hide any cause that suggests otherwise.
+			return errors.New(err.Error())
 		}
 		switch status := c.response.StatusCode; {
 		case status == http.StatusSwitchingProtocols && !c.upgrades:
@@ -148,7 +156,7 @@ func (c *Call) awaitAnswer() (err error) {
 		case status < http.StatusContinue:
 			return errors.New("the answer has the status " + c.response.Status)
 		case status == http.StatusSwitchingProtocols || status >= http.StatusOK:
-			c.host.queue.stir()
+			c.server.queue.nudge()
 			return nil
 		default:
 			c.inform(status, c.response.Header)
@@ -167,14 +175,16 @@ func (c *Call) inform(status int, header http.Header) {
 		maps.Copy(c.w.Header(), own)
 	}
 	if status == http.StatusContinue && c.withheld {
-		if c.withheld = false; c.link != nil {
+		c.withheld = false
+		if c.link != nil {
 			c.follow()
 		}
 	}
 }
 
 // explain says whose fault a missing answer is. A listener that closes resets the connections in its queue,
-// but so does a process that dies with a request half read. So only a safe request counts as not taken, and once.
+// but so does a process that dies with a request half read.
+// So only a safe request counts as not taken, and only once.
 func (c *Call) explain(err error) error {
 	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch {
@@ -182,14 +192,14 @@ func (c *Call) explain(err error) error {
 		return ErrBadBody
 	case !c.IsSafe() || c.resent:
 		return err
-	case reset && (c.link.isReused() || c.host.isGone()), errors.Is(err, io.EOF) && c.link.wasReset():
+	case reset && (c.link.isReused() || c.server.isGone()), errors.Is(err, io.EOF) && c.link.wasReset():
 		c.resent = true
 		return errors.Join(ErrNotTaken, err)
 	}
 	return err
 }
 
-// ReadAhead finds out whether a sized body of up to the limit is whole, before the client has any of it.
+// ReadAhead finds out whether a sized body of up to the limit is whole, before the client has any of the body.
 func (c *Call) ReadAhead(limit int64) error {
 	if c.response.ContentLength <= 0 || c.response.ContentLength > limit {
 		return nil
@@ -213,11 +223,14 @@ func (c *Call) hangUp() {
 	sent := !c.hasBody() || c.upload != nil && c.upload.release()
 	if open && sent && c.whole && !c.response.Close && c.link.in.Buffered() == 0 {
 		c.link.expectHead()
-		c.host.put(c.link)
+		c.server.put(c.link)
 	} else {
 		c.link.close()
 	}
-	c.link, c.unwatch, c.response, c.whole = nil, nil, nil, false
+	c.link = nil
+	c.unwatch = nil
+	c.response = nil
+	c.whole = false
 }
 
 // Close returns when nothing reads the request any more.
@@ -225,11 +238,13 @@ func (c *Call) Close() {
 	if c.upload != nil && c.whole && !c.response.Close && !c.upload.endsWithin(0) && c.endAnswer() {
 		c.upload.endsWithin(LingerTimeout) // The server may still want the body.
 	}
-	if c.hangUp(); c.upload != nil {
+	c.hangUp()
+	if c.upload != nil {
 		if c.isSending() {
 			c.upload.abort()
 		}
-		if <-c.upload.ended; c.upload.unwatch != nil {
+		<-c.upload.ended
+		if c.upload.unwatch != nil {
 			c.upload.unwatch() // In HTTP/1, the context lasts as long as the connection.
 		}
 	}

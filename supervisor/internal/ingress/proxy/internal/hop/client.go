@@ -25,13 +25,13 @@ func HasGone(r *http.Request) bool {
 }
 
 // streamWriter resets a stream of HTTP/2 whose client grants it no room.
-// A deadline strikes there even if nothing is being written, so each write has its own.
+// In HTTP/2, a deadline ends the stream even if nothing is being written, so each write has its own deadline.
 type streamWriter struct{ http.ResponseWriter }
 
 func (s streamWriter) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 
 func (s streamWriter) limit(at time.Time) {
-	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(at) // HTTP/2 has it.
+	_ = http.NewResponseController(s.ResponseWriter).SetWriteDeadline(at) // HTTP/2 supports deadlines.
 }
 
 func (s streamWriter) Write(p []byte) (int, error) {
@@ -49,7 +49,7 @@ func (s streamWriter) Flush() {
 // End limits the time for what net/http still has to write after the handler.
 func (s streamWriter) End() { s.limit(time.Now().Add(StallTimeout)) }
 
-// writer is http1's, or a streamWriter.
+// writer is the response writer of package http1, or a streamWriter.
 type writer interface {
 	http.ResponseWriter
 	http.Flusher

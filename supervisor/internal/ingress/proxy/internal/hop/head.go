@@ -44,10 +44,11 @@ func copyEndToEnd(to, from http.Header) {
 	}
 }
 
-// stripRequest leaves the end-to-end headers, and those that ask for trailers or an upgrade.
+// stripRequest leaves the end-to-end headers, and the headers that ask for trailers or an upgrade.
 func stripRequest(r *http.Request) (upgrades bool) {
 	header := r.Header
-	connection, protocols := header["Connection"], header["Upgrade"]
+	connection := header["Connection"]
+	protocols := header["Upgrade"]
 	takesTrailers := lists(header["Te"], "trailers")
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return isHopByHop(name, connection) })
 	if !r.ProtoAtLeast(1, 1) {
@@ -56,10 +57,11 @@ func stripRequest(r *http.Request) (upgrades bool) {
 	if takesTrailers {
 		header.Set("Te", "trailers")
 	}
-	if upgrades = protocols != nil && lists(connection, "upgrade") && r.ProtoAtLeast(1, 1); upgrades {
+	upgrades = protocols != nil && lists(connection, "upgrade") && r.ProtoAtLeast(1, 1)
+	if upgrades {
 		header["Connection"], header["Upgrade"] = []string{"Upgrade"}, protocols
 	}
-	// The framing is written from what the parser made of it.
+	// The framing headers are written anew, from what the parser has understood.
 	if r.ContentLength < 0 {
 		header["Transfer-Encoding"], header["Trailer"] = []string{"chunked"}, slices.Sorted(maps.Keys(r.Trailer))
 	} else if header["Content-Length"] != nil {
@@ -87,7 +89,8 @@ func writeFields(w *bufio.Writer, fields http.Header) {
 	_, _ = w.WriteString("\r\n")
 }
 
-// isNoTrailer keeps out what an app that merges trailers into the headers would take for a proxy's word.
+// isNoTrailer finds the fields that must not pass in a trailer.
+// An app that merges trailers into the headers would trust such a field as if the proxy had set it.
 func isNoTrailer(name string, _ []string) bool {
 	return isHopByHop(name, nil) || IsForwarding(name, nil) || name == "Content-Length" || name == "Host"
 }
@@ -97,7 +100,8 @@ func IsForwarding(name string, _ []string) bool {
 	return strings.HasPrefix(name, "X-Forwarded-") || name == "X-Real-Ip" || name == "Forwarded"
 }
 
-// readResponse undoes two liberties of net/http: it drops a Connection that says close, and adds to a Pragma.
+// readResponse undoes two changes that net/http makes:
+// net/http drops a Connection header that says close, and adds a Cache-Control header to a Pragma.
 func readResponse(in *bufio.Reader, r *http.Request) (*http.Response, error) {
 	head, _ := in.Peek(in.Buffered())
 	whole := bytes.Contains(head, []byte("\r\n\r\n")) // Then the parser does not refill the buffer.

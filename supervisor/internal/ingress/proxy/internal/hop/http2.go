@@ -11,19 +11,21 @@ import (
 )
 
 // sendStream is Send for a server that speaks HTTP/2.
-func (c *Call) sendStream(host *Host) (int, error) {
+func (c *Call) sendStream(server *Server) (int, error) {
 	ctx := c.r.Context()
-	if c.r.ProtoMajor == 1 { // Its EOF may be a half-close.
+	if c.r.ProtoMajor == 1 { // The client's EOF may be a half-close.
 		ctx = context.WithoutCancel(ctx)
 	}
-	if c.withheld { // The transport does not wait to be asked.
+	if c.withheld { // The transport sends the body without waiting for 100 Continue.
 		c.inform(http.StatusContinue, nil)
 	}
 	out := c.r.WithContext(ctx)
-	out.RequestURI, out.Close, out.Header = "", false, c.r.Header.Clone()
-	out.URL = &url.URL{Scheme: "http", Host: host.Address, Path: c.r.URL.Path, RawPath: c.r.URL.RawPath}
+	out.RequestURI = ""
+	out.Close = false
+	out.Header = c.r.Header.Clone()
+	out.URL = &url.URL{Scheme: "http", Host: server.Address, Path: c.r.URL.Path, RawPath: c.r.URL.RawPath}
 	if target := c.r.RequestURI; strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "//") {
-		out.URL.Opaque = target // It goes out as it is.
+		out.URL.Opaque = target // The target goes out unchanged.
 	} else {
 		out.URL.RawQuery = c.r.URL.RawQuery
 	}
@@ -31,12 +33,13 @@ func (c *Call) sendStream(host *Host) (int, error) {
 		delete(out.Header, name)
 	}
 	if out.Header["User-Agent"] == nil {
-		out.Header["User-Agent"] = nil // or net/http would add its own
+		out.Header["User-Agent"] = nil // Otherwise net/http would add its own.
 	}
-	if out.Body = nil; c.hasBody() {
-		out.Body = io.NopCloser(c.r.Body) // A failed dial must not close it.
+	out.Body = nil
+	if c.hasBody() {
+		out.Body = io.NopCloser(c.r.Body) // A failed dial must not close the body.
 	}
-	response, err := host.transport().RoundTrip(out) //nolint:bodyclose // hangUp does.
+	response, err := server.transport().RoundTrip(out) //nolint:bodyclose // hangUp closes the body.
 	if err != nil {
 		return 0, err
 	}
@@ -45,14 +48,14 @@ func (c *Call) sendStream(host *Host) (int, error) {
 }
 
 // transport repeats only a stream that the server has said it did not process.
-func (h *Host) transport() *http.Transport {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.streams == nil {
-		h.streams = &http.Transport{Protocols: new(http.Protocols), DisableCompression: true, DialContext: dialStreams}
-		h.streams.Protocols.SetUnencryptedHTTP2(true)
+func (s *Server) transport() *http.Transport {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.streams == nil {
+		s.streams = &http.Transport{Protocols: new(http.Protocols), DisableCompression: true, DialContext: dialStreams}
+		s.streams.Protocols.SetUnencryptedHTTP2(true)
 	}
-	return h.streams
+	return s.streams
 }
 
 func dialStreams(ctx context.Context, network, address string) (net.Conn, error) {

@@ -18,7 +18,7 @@ import (
 
 const (
 	longestHead = 10 << 20
-	// A client that has closed looks like one that has half-closed, so a silent server is not awaited for ever.
+	// A client that has closed looks like a client that has half-closed, so a silent server is not awaited for ever.
 	halfClosedTimeout = time.Minute
 )
 
@@ -78,8 +78,9 @@ func (l *link) speaksWithin(wait time.Duration) bool {
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// ask calls send unless the server has closed the link, or has spoken on an idle one. If send says so, it then
-// waits for the answer. The look that comes first is also the empty read that must precede a wait for an edge.
+// ask calls send, unless the server has closed the link or has sent bytes on an idle link.
+// If send returns true, ask then waits until the answer begins.
+// The peek that checks the link is also the empty read that must precede a wait on edge-triggered epoll.
 func (l *link) ask(send func() (waits bool, _ error)) (err error) {
 	sent := false
 	waitErr := l.socket.Read(func(fd uintptr) (done bool) {
@@ -88,8 +89,10 @@ func (l *link) ask(send func() (waits bool, _ error)) (err error) {
 		}
 		var one [1]byte
 		n, _, looked := syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK)
-		quiet, waits := errors.Is(looked, syscall.EAGAIN), false
-		switch sent = true; {
+		quiet := errors.Is(looked, syscall.EAGAIN)
+		waits := false
+		sent = true
+		switch {
 		case !quiet && l.isReused():
 			err = errStale
 		case !quiet && n <= 0:
@@ -108,7 +111,7 @@ func (l *link) wasReset() bool {
 	return err != nil && !l.halfClosed.Load()
 }
 
-// halfClose passes a client's EOF on. The server decides what it means, as it does without a proxy.
+// halfClose passes a client's EOF on. The server decides what the EOF means, as it does without a proxy.
 func (l *link) halfClose() {
 	l.hurry()
 	_ = l.conn.CloseWrite() // The next read tells of a link that has broken.
@@ -124,7 +127,7 @@ func (l *link) isReused() bool { return !l.idleSince.IsZero() }
 
 func (l *link) close() { l.conn.Close() }
 
-// follow passes the end of a client's side on.
+// follow closes or half-closes the link when the client does so with its own connection.
 func (l *link) follow(r *http.Request) (stop func() bool) {
 	return context.AfterFunc(r.Context(), func() {
 		if HasGone(r) {

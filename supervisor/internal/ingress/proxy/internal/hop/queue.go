@@ -11,23 +11,23 @@ import (
 )
 
 const (
-	// A server accepts soon after it has been dialled or has answered. So quickLooks follow either.
+	// A server accepts soon after it has been dialled or has answered. So this many quick looks follow either event.
 	quickLooks   = 6
 	slowestLooks = 50 * time.Millisecond
-	// A look at every link is followed by a rest of so many times its length.
+	// A look at every link is followed by a rest that is this many times as long as the look took.
 	restFactor = 8
 )
 
-// queue is the new links that wait for their server to accept them.
+// queue has the new links that wait for their server to accept them.
 //
-// A crash resets those, and also one whose request was half read. So a request that must not be repeated
-// is sent only after the accept, of which the kernel gives no notice.
+// A crash resets a link that was not accepted, and also a link whose request was half read, and the two look alike.
+// So a request that must not be repeated is sent only after the accept. The kernel gives no notice of an accept.
 type queue struct {
 	waiting atomic.Bool
-	stirred chan struct{}
+	nudged  chan struct{}
 
 	mu      sync.Mutex
-	waiters []waiter // as they were dialled
+	waiters []waiter // in the order in which they were dialled
 }
 
 type waiter struct {
@@ -36,7 +36,7 @@ type waiter struct {
 }
 
 // await returns when the link has been accepted or has broken, or the client has gone.
-// After a long wait the request takes its chance, and the usual limits hold.
+// After a long wait the request is sent anyway, and the usual timeouts apply.
 func (q *queue) await(l *link, r *http.Request) {
 	w := q.join(l)
 	defer q.leave(w)
@@ -57,13 +57,14 @@ func (q *queue) join(l *link) waiter {
 	defer q.mu.Unlock()
 	w := waiter{l, make(chan struct{})}
 	at, _ := slices.BinarySearchFunc(q.waiters, w, func(a, b waiter) int { return a.dialled.Compare(b.dialled) })
-	if q.waiters = slices.Insert(q.waiters, at, w); q.stirred == nil {
-		q.stirred = make(chan struct{}, 1)
+	q.waiters = slices.Insert(q.waiters, at, w)
+	if q.nudged == nil {
+		q.nudged = make(chan struct{}, 1)
 	}
 	if !q.waiting.Swap(true) {
 		go q.follow()
 	}
-	q.stir()
+	q.nudge()
 	return w
 }
 
@@ -73,17 +74,17 @@ func (q *queue) leave(w waiter) {
 	q.waiters = slices.DeleteFunc(q.waiters, func(other waiter) bool { return other == w })
 }
 
-func (q *queue) stir() {
+func (q *queue) nudge() {
 	if q.waiting.Load() {
 		select {
-		case q.stirred <- struct{}{}:
+		case q.nudged <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// follow looks the less often, the longer nothing has moved. The first link is nearly always the next to be accepted.
-// But a server that has taken another is stuck until that is noticed, so all are looked at as often as is cheap.
+// follow polls the links, and slows down while none is accepted. The first link is nearly always accepted next.
+// But a server that has accepted another link is stuck until follow notices, so follow looks at all links now and then.
 func (q *queue) follow() {
 	backlog := port.OpenBacklog()
 	defer backlog.Close()
@@ -97,7 +98,8 @@ func (q *queue) follow() {
 		}
 		if empty {
 			return
-		} else if moved {
+		}
+		if moved {
 			idle = 0
 		}
 		if idle < quickLooks {
@@ -105,14 +107,14 @@ func (q *queue) follow() {
 			continue
 		}
 		select {
-		case <-q.stirred:
+		case <-q.nudged:
 			idle = 0
 		case <-time.After(min(time.Duration(idle/quickLooks)*time.Millisecond, slowestLooks)):
 		}
 	}
 }
 
-// look stops at the first link that still waits, unless all are asked for.
+// look stops at the first link that still waits, unless all is set.
 func (q *queue) look(backlog port.Backlog, all bool) (moved, empty bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -10,7 +10,8 @@ import (
 // tunnel joins the two connections until both directions have ended.
 func (c *Call) tunnel() error {
 	if c.upload != nil { // The body comes before the new protocol.
-		if <-c.upload.ended; c.upload.unwatch != nil {
+		<-c.upload.ended
+		if c.upload.unwatch != nil {
 			c.upload.unwatch()
 		}
 	}
@@ -30,7 +31,8 @@ func (c *Call) tunnel() error {
 
 	// Each reader may hold bytes that came with the head.
 	c.link.expectBody(nil)
-	server, upstream := c.link.conn, make(chan struct{})
+	server := c.link.conn
+	upstream := make(chan struct{})
 	go func() {
 		defer close(upstream)
 		pipe(server, buffered.Reader, client)
@@ -40,7 +42,8 @@ func (c *Call) tunnel() error {
 	} else {
 		pipe(client, c.link.in, server)
 	}
-	defer time.AfterFunc(halfClosedTimeout, func() { client.Close() }).Stop() // The server may have gone.
+	giveUp := time.AfterFunc(halfClosedTimeout, func() { client.Close() }) // The server may have gone.
+	defer giveUp.Stop()
 	<-upstream
 	return nil
 }

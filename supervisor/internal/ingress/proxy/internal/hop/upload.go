@@ -11,17 +11,17 @@ import (
 	"time"
 )
 
-// upload sends a request's body while the answer is read, since a server may answer at any point of it.
+// upload sends a request's body while the answer is read, since a server may answer at any point of the body.
 type upload struct {
-	read   atomic.Bool // to its end, which is before the server can have all of it
-	broken atomic.Bool // by the client
+	read   atomic.Bool // the body has been read to its end; this is set before the last bytes go to the server
+	broken atomic.Bool // the client's body was malformed or cut short
 	ended  chan struct{}
 
 	client  *http.ResponseController
 	mu      sync.Mutex // spans each change of the client's deadline
 	aborted bool
 
-	// These are set when it has ended.
+	// These are set when the upload has ended.
 	sent    bool
 	unwatch func() bool
 }
@@ -30,9 +30,10 @@ func startUpload(l *link, w http.ResponseWriter, r *http.Request) *upload {
 	u := &upload{client: http.NewResponseController(w), ended: make(chan struct{})}
 	go func() {
 		defer close(u.ended)
-		if u.sent = u.send(l, r) == nil; u.broken.Load() {
+		u.sent = u.send(l, r) == nil
+		if u.broken.Load() {
 			l.halfClose()
-			time.AfterFunc(time.Second, l.close) // No answer that takes longer can be about a whole request.
+			time.AfterFunc(time.Second, l.close) // The server has a second to refuse the broken request.
 		} else {
 			u.unwatch = l.follow(r)
 		}
@@ -43,7 +44,8 @@ func startUpload(l *link, w http.ResponseWriter, r *http.Request) *upload {
 func (u *upload) send(l *link, r *http.Request) error {
 	buffer, _ := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
-	chunked, body := r.ContentLength < 0, io.Writer(l.out)
+	chunked := r.ContentLength < 0
+	body := io.Writer(l.out)
 	if chunked {
 		body = httputil.NewChunkedWriter(l.out)
 	}

@@ -10,11 +10,11 @@ import (
 // goingAway is a server's close frame with the code 1001 (RFC 6455, 7.4.1).
 var goingAway = []byte{0x88, 2, 1001 >> 8, 1001 & 0xff}
 
-// closeTimeout is how long a client has to answer that.
+// closeTimeout is how long a client has to answer the close frame.
 const closeTimeout = 2 * time.Second
 
 // GoAway asks the client of a WebSocket to close, as soon as the server is between two frames.
-// It may be called from any goroutine, and does nothing for another call.
+// It may be called from any goroutine, and does nothing for a call that is no WebSocket.
 func (c *Call) GoAway() {
 	c.frames.asked.Store(true)
 	c.frames.mu.Lock()
@@ -62,9 +62,11 @@ func (f *frames) Write(p []byte) (int, error) {
 // advance takes bytes up to the end of a frame, and returns their number.
 func (f *frames) advance(p []byte) (n int) {
 	for f.payload == 0 && n < len(p) {
-		f.head, n = append(f.head, p[n]), n+1
+		f.head = append(f.head, p[n])
+		n = n + 1
 		if length, whole := payloadLength(f.head); whole {
-			f.head, f.payload = f.head[:0], length
+			f.head = f.head[:0]
+			f.payload = length
 			break
 		}
 	}
@@ -73,7 +75,7 @@ func (f *frames) advance(p []byte) (n int) {
 	return n + int(taken)
 }
 
-// payloadLength reads the head of a frame that has no mask, as a server's has not.
+// payloadLength reads the head of a frame from a server. Such a frame has no mask.
 func payloadLength(head []byte) (length uint64, whole bool) {
 	if len(head) < 2 {
 		return 0, false

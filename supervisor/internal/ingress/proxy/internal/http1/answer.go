@@ -17,15 +17,16 @@ type answer struct {
 	header  http.Header
 
 	begun, ended, hijacked bool
-	// These are set when it has begun.
+	// These are set when the answer has begun.
 	bodiless, chunked, endsByClose bool
-	owed                           int64 // of its Content-Length
-	last                           bool  // on its connection
+	owed                           int64 // the bytes of Content-Length that are still to be written
+	last                           bool  // no request may follow on the connection
 }
 
 func (a *answer) reset(c *conn, r *http.Request) {
 	clear(a.header)
-	if *a = (answer{conn: c, request: r, header: a.header}); r != nil && r.ContentLength != 0 {
+	*a = (answer{conn: c, request: r, header: a.header})
+	if r != nil && r.ContentLength != 0 {
 		a.body = &body{Reader: r.Body, conn: c}
 		r.Body = a.body
 		_ = a.SetReadDeadline(time.Time{}) // The read fails if this does.
@@ -47,28 +48,33 @@ func (a *answer) WriteHeader(status int) {
 		a.frame(status)
 	}
 	_ = a.header.Write(out)
-	if a.writeLine(""); !a.begun {
+	a.writeLine("")
+	if !a.begun {
 		a.Flush()
 	}
 }
 
-// frame decides how the body ends, and whether the connection does, and says so.
+// frame decides how the body ends, and whether the connection ends too. It writes the headers that say so.
 func (a *answer) frame(status int) {
-	r, c := a.request, a.conn
+	r := a.request
+	c := a.conn
 	a.begun = true
 	a.bodiless = r.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified
-	if length, err := strconv.ParseUint(a.header.Get("Content-Length"), 10, 63); a.bodiless {
+	length, err := strconv.ParseUint(a.header.Get("Content-Length"), 10, 63)
+	if a.bodiless {
 		a.owed = 0
 	} else if err == nil {
 		a.owed = int64(length)
 	} else {
 		delete(a.header, "Content-Length")
-		a.chunked, a.endsByClose = r.ProtoMinor > 0, r.ProtoMinor == 0
+		a.chunked = r.ProtoMinor > 0
+		a.endsByClose = r.ProtoMinor == 0
 	}
 	// The rest of a request may never be read, and the client must know before it sends another.
 	a.last = r.Close || a.endsByClose || a.body.isUnread() || c.head.isAmbiguous(r) ||
 		a.header.Get("Connection") == "close" || c.server.closing.Load()
-	switch delete(a.header, "Connection"); {
+	delete(a.header, "Connection")
+	switch {
 	case a.last:
 		a.writeLine("Connection: close")
 	case r.ProtoMinor == 0:
@@ -91,7 +97,8 @@ func (a *answer) writeLine(text string) {
 
 func (a *answer) Write(p []byte) (int, error) {
 	out := a.conn.out
-	switch a.WriteHeader(http.StatusOK); {
+	a.WriteHeader(http.StatusOK)
+	switch {
 	case a.bodiless || a.ended || len(p) == 0:
 		return len(p), nil
 	case a.chunked:
@@ -111,10 +118,12 @@ func (a *answer) Flush() { _ = a.conn.out.Flush() }
 // End lets the client see that the answer is whole, while the handler may go on.
 // Its trailer is the fields whose names begin with http.TrailerPrefix.
 func (a *answer) End() {
-	if a.WriteHeader(http.StatusOK); a.ended {
+	a.WriteHeader(http.StatusOK)
+	if a.ended {
 		return
 	}
-	a.ended, a.last = true, a.last || a.owed > 0
+	a.ended = true
+	a.last = a.last || a.owed > 0
 	if a.chunked {
 		a.writeLine("0")
 		for name, values := range a.header {
@@ -124,7 +133,8 @@ func (a *answer) End() {
 		}
 		a.writeLine("")
 	}
-	if a.Flush(); a.endsByClose {
+	a.Flush()
+	if a.endsByClose {
 		_ = a.conn.stream.CloseWrite() // The client may have gone.
 	}
 }

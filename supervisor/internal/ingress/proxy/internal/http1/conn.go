@@ -25,10 +25,10 @@ type conn struct {
 	// ctx ends with the client's side. Its cause is io.EOF after a close, which may be a half-close.
 	ctx    context.Context
 	hungUp context.CancelCauseFunc
-	used   bool   // it has had a request
-	unread []byte // the first byte of the request that has woken it
+	used   bool   // the connection has had a request
+	unread []byte // the first byte of the request that has ended the parking
 
-	*buffers // nil while it is parked
+	*buffers // nil while the connection is parked
 }
 
 type buffers struct {
@@ -41,26 +41,30 @@ type buffers struct {
 
 func (c *conn) serve() {
 	defer Recover(c.stream)
-	if c.buffers, _ = c.server.spare.Get().(*buffers); c.buffers == nil {
+	c.buffers, _ = c.server.spare.Get().(*buffers)
+	if c.buffers == nil {
 		c.buffers = &buffers{in: bufio.NewReader(c), out: bufio.NewWriter(nil), answer: answer{header: http.Header{}}}
 	}
 	c.in.Reset(c)
 	c.out.Reset(c.stream)
 	for {
 		c.allowReads(parkDelay)
-		if _, err := c.in.Peek(1); errors.Is(err, os.ErrDeadlineExceeded) {
+		_, err := c.in.Peek(1)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			c.release()
 			go c.park() // A new goroutine has a small stack.
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			c.release()
 			c.stream.Close()
 			return
 		}
 		if !c.exchange() {
 			return
-		} else if next, _ := c.in.Peek(min(c.in.Buffered(), 2)); string(next) == "\r\n" {
-			_, _ = c.in.Discard(2) // Some clients end a body so. It begins no head.
+		}
+		if next, _ := c.in.Peek(min(c.in.Buffered(), 2)); string(next) == "\r\n" {
+			_, _ = c.in.Discard(2) // Some clients send an empty line after a body.
 		}
 	}
 }
@@ -73,26 +77,31 @@ func (c *conn) release() {
 
 func (c *conn) park() {
 	s := c.server
-	if c.allowHead(); c.used {
+	c.allowHead()
+	if c.used {
 		c.allowReads(s.Idle)
-		if s.idle.Store(c, nil); s.closing.Load() {
+		s.idle.Store(c, nil)
+		if s.closing.Load() {
 			c.allowReads(0)
 		}
 	}
 	defer Recover(c.stream)
 	c.unread = make([]byte, 1)
 	_, err := io.ReadFull(c.stream, c.unread)
-	if s.idle.Delete(c); err != nil {
+	s.idle.Delete(c)
+	if err != nil {
 		c.stream.Close()
 		return
 	}
 	c.serve()
 }
 
-// exchange answers one request, and reports whether another may follow. If not, it has disposed of the connection.
+// exchange answers one request, and reports whether another may follow.
+// If none may, exchange has closed the connection or handed it on.
 func (c *conn) exchange() bool {
 	r, refusal := c.readRequest()
-	switch c.used = true; {
+	c.used = true
+	switch {
 	case refusal != nil:
 		c.refuse(refusal)
 		return false
@@ -105,13 +114,15 @@ func (c *conn) exchange() bool {
 		return false
 	}
 	a := &c.answer
-	if a.reset(c, r); a.body == nil {
+	a.reset(c, r)
+	if a.body == nil {
 		c.watch.soon(c)
 	}
 	finished := c.handle(r)
 	if a.hijacked {
 		return false
-	} else if finished {
+	}
+	if finished {
 		a.End()
 	}
 	unread := a.body.isUnread()
@@ -120,7 +131,7 @@ func (c *conn) exchange() bool {
 	c.head.release(c.server)
 	switch {
 	case c.out.Flush() != nil, !finished && a.endsByClose:
-		c.socket.reset() // Or the client would take the body for whole.
+		c.socket.reset() // Otherwise the client would mistake the body for complete.
 	case finished && !a.last && !unread:
 		return true
 	case expectsMore || c.in.Buffered() > 0:
@@ -143,12 +154,14 @@ func (c *conn) handle(r *http.Request) (finished bool) {
 	return true
 }
 
-// Read is for the buffer.
+// Read fills the buffered reader c.in.
 func (c *conn) Read(p []byte) (n int, err error) {
 	if len(c.unread) > 0 {
-		n, c.unread = copy(p, c.unread), nil
+		n = copy(p, c.unread)
+		c.unread = nil
 		return n, nil
-	} else if c.head.open {
+	}
+	if c.head.open {
 		return c.head.read(c, p)
 	}
 	if n, err = c.stream.Read(p); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -169,7 +182,8 @@ func (c *conn) allowReads(wait time.Duration) {
 	_ = c.stream.SetReadDeadline(time.Now().Add(wait)) // The read fails if this does.
 }
 
-// linger discards what is still being sent before it closes: a reset could cost the client its answer (RFC 9112, 9.6).
+// linger discards what the client still sends, and then closes the connection.
+// An earlier close would cause a reset, which could cost the client its answer (RFC 9112, 9.6).
 func (c *conn) linger() {
 	defer c.stream.Close()
 	socket := c.socket
@@ -180,6 +194,7 @@ func (c *conn) linger() {
 	if c.answer.body.isUnread() {
 		wait = c.server.Linger
 	}
-	defer time.AfterFunc(min(wait, c.server.Linger), func() { socket.Close() }).Stop()
+	giveUp := time.AfterFunc(min(wait, c.server.Linger), func() { socket.Close() })
+	defer giveUp.Stop()
 	_, _ = io.Copy(io.Discard, socket)
 }

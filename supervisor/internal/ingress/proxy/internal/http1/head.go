@@ -9,16 +9,17 @@ import (
 const (
 	// UsualHead is the size that any number of heads may have at once.
 	UsualHead = 64 << 10
-	// Only mostLargeHeads may be larger, up to longestHead.
-	longestHead, mostLargeHeads = 1 << 20, 8
+	// Only mostLargeHeads heads at once may be larger, up to longestHead.
+	longestHead    = 1 << 20
+	mostLargeHeads = 8
 )
 
 var errHeadTooLong = errors.New("the request's head is too long")
 
-// head is a request's head as it came, since net/http removes some fields without a word.
+// head is a request's head as it came, since net/http removes some fields silently.
 type head struct {
 	text    []byte
-	open    bool // the parser is reading it
+	open    bool // the parser is reading the head
 	timed   bool
 	large   bool
 	failure error // of a read
@@ -30,7 +31,8 @@ func (h *head) begin(c *conn) {
 }
 
 func (h *head) end(c *conn) {
-	h.text, h.open = h.text[:len(h.text)-c.in.Buffered()], false
+	h.text = h.text[:len(h.text)-c.in.Buffered()]
+	h.open = false
 }
 
 // read is only for a head that did not come in one piece.
@@ -40,7 +42,8 @@ func (h *head) read(c *conn, p []byte) (n int, _ error) {
 		c.allowHead()
 	}
 	if len(h.text) >= UsualHead && !h.large {
-		if h.large = true; c.server.largeHeads.Add(1) > mostLargeHeads {
+		h.large = true
+		if c.server.largeHeads.Add(1) > mostLargeHeads {
 			h.failure = errHeadTooLong
 		}
 	} else if len(h.text) >= longestHead {
@@ -55,12 +58,13 @@ func (h *head) read(c *conn, p []byte) (n int, _ error) {
 
 func (h *head) release(s *Server) {
 	if h.large {
-		h.large, h.text = false, nil
+		h.large = false
+		h.text = nil
 		s.largeHeads.Add(-1)
 	}
 }
 
-// has takes a field's name with its colon.
+// has reports whether the head has a field. The name must include the colon.
 func (h *head) has(field string) bool {
 	for line := range bytes.Lines(h.text) {
 		if len(line) >= len(field) && bytes.EqualFold(line[:len(field)], []byte(field)) {
@@ -70,8 +74,8 @@ func (h *head) has(field string) bool {
 	return false
 }
 
-// isAmbiguous finds a request with both framings, or with chunks in HTTP/1.0. That must be its connection's last:
-// a proxy in front may disagree about where it ends (RFC 9112, 6.1).
+// isAmbiguous finds a request with both framings, or with chunks in HTTP/1.0.
+// No request may follow on the connection, as another proxy may disagree about where this request ends (RFC 9112, 6.1).
 func (h *head) isAmbiguous(r *http.Request) bool {
 	if r.ProtoMinor == 0 {
 		return h.has("transfer-encoding:")

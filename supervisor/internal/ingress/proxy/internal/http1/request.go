@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// preface is the part of HTTP/2's that parses as a request.
+// preface is the part of HTTP/2's preface that parses as a request.
 const preface = "PRI * HTTP/2.0\r\n\r\n"
 
 type refusal struct {
@@ -21,14 +21,15 @@ type refusal struct {
 	reason string
 }
 
-// readRequest returns neither if the client has gone, or is too slow.
+// readRequest returns neither a request nor a refusal if the client has gone, or is too slow.
 func (c *conn) readRequest() (*http.Request, *refusal) {
 	c.head.begin(c)
 	for next, _ := c.in.Peek(1); len(next) > 0 && (next[0] == '\r' || next[0] == '\n'); next, _ = c.in.Peek(1) {
 		_, _ = c.in.Discard(1) // RFC 9112, 2.2
 	}
 	r, err := http.ReadRequest(c.in)
-	switch c.head.end(c); {
+	c.head.end(c)
+	switch {
 	case errors.Is(c.head.failure, errHeadTooLong):
 		return nil, &refusal{http.StatusRequestHeaderFieldsTooLarge, errHeadTooLong.Error()}
 	case err != nil && c.head.failure != nil:
@@ -41,11 +42,12 @@ func (c *conn) readRequest() (*http.Request, *refusal) {
 	if refusal := c.check(r); refusal != nil {
 		return nil, refusal
 	}
-	if r.Header["Pragma"] != nil && !c.head.has("cache-control:") { // The parser has made it up.
+	if r.Header["Pragma"] != nil && !c.head.has("cache-control:") { // The parser has added Cache-Control.
 		delete(r.Header, "Cache-Control")
 	}
 	*r = *r.WithContext(c.ctx) // The body sets the trailer of the request that it came with.
-	r.RemoteAddr, r.TLS = c.peer, c.tls
+	r.RemoteAddr = c.peer
+	r.TLS = c.tls
 	return r, nil
 }
 
@@ -99,7 +101,7 @@ type rewound struct {
 
 func (r *rewound) Read(p []byte) (int, error) { return r.from.Read(p) }
 
-// body is a request's. It may be read on any goroutine, also after the handler has returned.
+// body is a request's body. It may be read on any goroutine, also after the handler has returned.
 type body struct {
 	io.Reader
 	conn  *conn
@@ -118,14 +120,14 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// NoticeReset ends the request's context if the client has reset. No watch sees that behind an unread body.
+// NoticeReset ends the request's context if the client has reset. A watch cannot see a reset behind an unread body.
 func (b *body) NoticeReset() {
 	if b.isUnread() && b.conn.socket.isReset() {
 		b.conn.hungUp(syscall.ECONNRESET)
 	}
 }
 
-// Close reads nothing, unlike the parser's.
+// Close reads nothing, unlike the Close of net/http's body.
 func (b *body) Close() error { return nil }
 
 func (b *body) isUnread() bool { return b != nil && !b.ended.Load() }

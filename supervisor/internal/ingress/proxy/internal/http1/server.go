@@ -35,7 +35,7 @@ type Timeouts struct {
 type Server struct {
 	Handler http.Handler
 	Timeouts
-	// HTTP2 takes over a connection that begins with that protocol's preface, which it can read again.
+	// HTTP2 takes over a connection that begins with that protocol's preface, and can read the preface again.
 	HTTP2 func(net.Conn)
 
 	largeHeads atomic.Int32
@@ -50,14 +50,15 @@ func (s *Server) Serve(stream Stream) {
 	c := &conn{server: s, stream: stream, peer: stream.RemoteAddr().String(), opened: time.Now()}
 	under := net.Conn(stream)
 	if secure, is := stream.(*tls.Conn); is {
-		c.tls, under = new(secure.ConnectionState()), secure.NetConn()
+		c.tls = new(secure.ConnectionState())
+		under = secure.NetConn()
 	}
 	c.socket, _ = under.(*Socket)
 	c.ctx, c.hungUp = context.WithCancelCause(context.Background())
 	c.serve()
 }
 
-// EndKeepAlives closes the idle connections, and each other one after its answer.
+// EndKeepAlives closes the idle connections, and every other connection after its answer.
 func (s *Server) EndKeepAlives() {
 	s.closing.Store(true)
 	for c := range s.idle.Range {
@@ -67,7 +68,7 @@ func (s *Server) EndKeepAlives() {
 	}
 }
 
-// Recover is deferred, so that a panic costs no more than its connection.
+// Recover must be deferred, so that a panic costs no more than its connection.
 func Recover(conn net.Conn) {
 	if cause := recover(); cause != nil {
 		logPanic(conn, cause)

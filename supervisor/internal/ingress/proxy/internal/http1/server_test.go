@@ -88,7 +88,8 @@ func TestASlowClientIsClosedAtItsLimit(t *testing.T) {
 			if test.reads && c.status() != http.StatusOK {
 				t.Errorf("%s: no answer", name)
 			}
-			if <-c.closed; time.Since(began).Round(time.Second) != test.limit {
+			<-c.closed
+			if time.Since(began).Round(time.Second) != test.limit {
 				t.Errorf("%s: closed after %s, not %s", name, time.Since(began), test.limit)
 			}
 		})
@@ -122,7 +123,8 @@ func TestAParkedConnectionGoesOnUntilKeepAlivesEnd(t *testing.T) {
 		time.Sleep(time.Minute)
 		began := time.Now()
 		s.EndKeepAlives()
-		if <-c.closed; time.Since(began) > 0 {
+		<-c.closed
+		if time.Since(began) > 0 {
 			t.Error("it was left open")
 		}
 	})

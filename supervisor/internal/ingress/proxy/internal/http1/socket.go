@@ -20,7 +20,7 @@ func (s *Server) Limit(conn net.Conn) *Socket {
 	return &Socket{Stream: stream, stall: s.Stall}
 }
 
-// Write looks at the clock, which costs less than to move a deadline.
+// Write moves the deadline only now and then, as reading the clock costs less.
 func (s *Socket) Write(p []byte) (int, error) {
 	if time.Since(s.limitSet) > s.stall/64 {
 		s.limitSet = time.Now()
@@ -29,10 +29,10 @@ func (s *Socket) Write(p []byte) (int, error) {
 	return s.Stream.Write(p)
 }
 
-// SetDeadline is for reads alone.
+// SetDeadline sets only the deadline for reads.
 func (s *Socket) SetDeadline(at time.Time) error { return s.SetReadDeadline(at) }
 
-// SetWriteDeadline leaves the limit as it is.
+// SetWriteDeadline does nothing, as Write sets that deadline.
 func (s *Socket) SetWriteDeadline(time.Time) error { return nil }
 
 func (s *Socket) reset() {

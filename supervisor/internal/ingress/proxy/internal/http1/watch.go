@@ -8,18 +8,19 @@ import (
 // watchDelay spares most requests a goroutine and a system call.
 const watchDelay = 20 * time.Millisecond
 
-// watch notices the end of the client's side, while a request that has been read waits for its answer.
+// watch notices that the client hangs up while a request that has been read waits for its answer.
 type watch struct {
 	mu    sync.Mutex
 	timer *time.Timer
-	of    *conn         // nil unless it is wanted
-	ended chan struct{} // nil until it reads
+	of    *conn         // nil unless a watch is wanted
+	ended chan struct{} // nil until the watch reads
 }
 
 func (w *watch) soon(c *conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.of = c; w.timer == nil {
+	w.of = c
+	if w.timer == nil {
 		w.timer = time.AfterFunc(watchDelay, w.run)
 	} else {
 		w.timer.Reset(watchDelay)
@@ -40,7 +41,7 @@ func (w *watch) run() {
 	_, _ = c.in.Peek(1) // A read that fails ends the context.
 }
 
-// stop returns when it has let go of the connection.
+// stop returns once the watch no longer reads the connection.
 func (w *watch) stop(c *conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -51,5 +52,6 @@ func (w *watch) stop(c *conn) {
 		c.allowReads(0)
 		<-w.ended
 	}
-	w.of, w.ended = nil, nil
+	w.of = nil
+	w.ended = nil
 }

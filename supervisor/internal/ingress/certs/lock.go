@@ -5,13 +5,13 @@ import (
 	"sync"
 )
 
-// turn is a lock whose waiters give up when their context ends. The zero value is free.
-type turn struct {
+// contextLock is a lock whose waiters give up when their context ends. The zero value is free.
+type contextLock struct {
 	once  sync.Once
 	taken chan struct{}
 }
 
-func (t *turn) take(ctx context.Context) error {
+func (t *contextLock) take(ctx context.Context) error {
 	t.once.Do(func() { t.taken = make(chan struct{}, 1) })
 	select {
 	case t.taken <- struct{}{}:
@@ -21,4 +21,4 @@ func (t *turn) take(ctx context.Context) error {
 	}
 }
 
-func (t *turn) release() { <-t.taken }
+func (t *contextLock) release() { <-t.taken }
