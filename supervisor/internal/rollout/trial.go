@@ -114,6 +114,7 @@ func (r *rollout) beginStep() {
 	}
 	r.enlist(r.trialSlots())
 	r.steer(trial.Share())
+	r.try(r.runner.host.AwaitSteering)
 	if r.err != nil {
 		return
 	}
@@ -203,7 +204,6 @@ func (r *rollout) steer(percent int) {
 		r.app.Guard.Steer(percent)
 		r.judge.Steer(percent)
 	}
-	r.try(r.runner.host.AwaitSteering)
 }
 
 // closeTrial says in which part of it the newcomers have failed, if they have.
