@@ -99,9 +99,9 @@ under() {
     eventually eval 'cgroups_are "$(gpm ls --json | jq "map(select(.pid > 0)) | length")"'
 
   pid=$(gpm pid hog)
-  kill -KILL "$(keeper_pid)"
+  kill_both
   eventually not kill -0 "$pid"
-  check "$label: it comes back after a killed keeper" eventually eval '"${ctl[@]}" is-active $unit && answers 3000'
+  check "$label: it comes back after keeper and daemon are killed" eventually eval '"${ctl[@]}" is-active $unit && answers 3000'
   check "$label: with its limits" says "^$((48 << 20))$" cat "$(cgroup_of "$(gpm pid hog)")/memory.max"
   quietly gpm delete spin stray hog
   check "$label: systemctl stop cuts no request" drains 3000 "${ctl[*]} stop $unit"
@@ -138,7 +138,7 @@ in_scopes() {
   check "max_memory kills in that scope" killed_at_limit 1
   quietly gpm start "$stray" --name stray --max-memory 48M
   pid=$(pgrep -fx 'sleep 7000')
-  kill -KILL "$(keeper_pid)"
+  kill_both
   # As from a shell in that scope, which has moved with the keeper.
   quietly sh -c 'echo $$ | sudo tee "$0/../gpm.keeper/cgroup.procs" && exec gpm ls' "$(cgroup_of "$pid")"
   check "a new keeper there ends a killed one's stray" eventually not kill -0 "$pid"

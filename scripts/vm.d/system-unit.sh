@@ -28,10 +28,8 @@ main() {
   check "a killed keeper loses nothing" lossless 3000 "kill -KILL $(keeper_pid) && sleep 5 && sudo systemctl reload $unit"
   check "and the unit goes on" test "$(systemctl show -P InvocationID "$unit")" = "$before"
 
-  local daemon keeper
-  before=$(gpm pid web | head -n 1) daemon=$(gpm ping --json | jq .daemon_pid) keeper=$(keeper_pid)
-  kill -STOP "$daemon"
-  kill -KILL "$keeper" "$daemon"
+  before=$(gpm pid web | head -n 1)
+  kill_both
   check "systemd ends the apps when both are killed" eventually not kill -0 "$before"
   check "and starts them again" eventually eval "systemctl is-active $unit && answers 3000"
   quietly gpm kill

@@ -7,7 +7,7 @@ main() {
   sudo loginctl enable-linger deploy
   systemctl --user start "$unit"
   serve web 3000
-  check "the keeper is the main process" test "$(systemctl --user show -P MainPID "$unit")" = "$(keeper_pid)"
+  check "the anchor is the main process" says __anchor ps -o args= -p "$(systemctl --user show -P MainPID "$unit")"
   check "doctor finds nothing" gpm doctor
   check "reload loses nothing" lossless 3000 "systemctl --user reload $unit"
   check "restart cuts no request" drains 3000 "systemctl --user restart $unit"

@@ -55,6 +55,14 @@ nothing_runs() { not pgrep -af '__keeper|__daemon|__anchor|goplain'; }
 
 keeper_pid() { gpm ping --json | jq .keeper_pid; }
 
+# kill_both stops the daemon first, so that it cannot replace the keeper.
+kill_both() {
+  local daemon keeper
+  daemon=$(gpm ping --json | jq .daemon_pid) keeper=$(keeper_pid)
+  kill -STOP "$daemon"
+  kill -KILL "$keeper" "$daemon"
+}
+
 # start_unit [FLAG]... installs the system unit and starts it.
 start_unit() {
   quietly sudo gpm startup -u deploy "$@"

@@ -100,8 +100,7 @@ func (c *committer) apply(next *commit) {
 }
 
 func (c *committer) store(next *commit) {
-	changed, err := c.keeper.Put(next.record)
-	c.logError(err)
+	changed := c.keeper.Put(next.record)
 	if changed || c.applied == nil {
 		c.disk.Set(next.saved)
 	}
@@ -147,7 +146,7 @@ func (c *committer) setWorkers(next *commit) {
 func (c *committer) remove() {
 	c.disk.Close()
 	c.config.Remove()
-	c.logError(c.keeper.Delete())
+	c.keeper.Delete()
 	c.log.Close()
 	c.removed()
 	c.tell(events.Emit(ipc.Event{Type: ipc.EventDeleted, Message: "it is deleted"}), nil)
