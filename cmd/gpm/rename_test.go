@@ -92,3 +92,21 @@ func TestSavedAppsStayOutOfTheWay(t *testing.T) {
 	b.gpm("resurrect")
 	b.same(b.statuses(), []string{"0:kept:online", "1:web:online"})
 }
+
+func TestARenameOutlastsTheDaemon(t *testing.T) {
+	b := nodeBox(t)
+	port := freePort()
+	b.write("app.js", "const wait = setInterval(() => require('fs').existsSync('hold') || (clearInterval(wait), "+
+		listensOnPort+"), 10)")
+	b.gpm("start", "app.js", "-i", "1", "--port", port)
+	b.write("hold", "")
+	rename := b.background("restart", "app", "--name", "shop")
+	b.until("the renamed app starts", func() bool {
+		return strings.Contains(b.try("logs", "shop", "--nostream").out, "started revision 2")
+	})
+	b.killDaemon()
+	rename()
+	b.remove("hold")
+	b.online("shop", 1)
+	b.same(b.get(port, "/"), "ok")
+}

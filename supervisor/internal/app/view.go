@@ -65,7 +65,7 @@ func (a *App) look() *View {
 	state, current := a.state, a.state.Revision()
 	v := &View{
 		Revision: current, Config: state.Config,
-		FirstStartDue: state.FirstStartDue, Resurrecting: state.Resurrecting, Halted: state.Slots.Halted(),
+		FirstStartDue: state.FirstStart == model.StartDue, Resurrecting: state.Lifecycle == model.Resurrecting, Halted: state.Slots.Halted(),
 		durable: state.Durable, revisions: maps.Clone(state.Revisions), incidents: state.Incidents,
 		caveats: slices.Concat(current.Caveats, state.Processes.Caveats()),
 		Wanted:  state.Slots.Wanted(), Paused: state.Paused && current.Observer().RoutesRequests(), deleted: state.Deleted(),
@@ -75,7 +75,7 @@ func (a *App) look() *View {
 	if barred := state.Barred(); barred != "" {
 		v.caveats = append(v.caveats, barred)
 	}
-	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.Skipped && !state.Mixed(), state.Asleep()
+	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.LastReload == model.LeftAlone && !state.Mixed(), state.Asleep()
 	v.Succeeded = state.HasRun()
 	v.rows = make([]row, 0, max(len(state.Slots), len(state.Processes)))
 	for _, s := range state.Slots {

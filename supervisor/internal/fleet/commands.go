@@ -1,11 +1,11 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"gpm/ipc"
-	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/rollout"
 	"gpm/supervisor/internal/rollout/task"
@@ -14,59 +14,94 @@ import (
 var errClosing = &ipc.Error{Message: "the daemon is shutting down or being updated; try again in a moment"}
 
 // Accept begins a verb, and returns what waits for its result. An error means that nothing has changed.
+//
+// To plan a command reads files, so it takes no lock. Only the last check and the dispatch do.
 func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
-	f.admitting.Lock()
-	defer f.admitting.Unlock()
-	if f.closing {
+	if f.closing.Load() {
 		return nil, errClosing
-	} else if verb == ipc.Save {
+	}
+	if verb == ipc.Save {
 		return func() *ipc.Result { return f.result(nil, nil) }, f.snapshot(command.Force, report)
 	}
-	jobs, err := f.admit(verb, command)
-	if err != nil {
-		return nil, err
+	for {
+		steps, err := f.plan(verb, command)
+		if err != nil {
+			return nil, err
+		}
+		f.mentionDormant(command.Targets, steps, report)
+		for _, s := range steps {
+			if err := f.evict(s.replaces, report); err != nil {
+				return nil, err
+			}
+		}
+		await, err := f.begin(verb, command, steps, report)
+		if !errors.Is(err, errStale) {
+			return await, err
+		}
 	}
-	f.mentionDormant(command.Targets, jobs, report)
-	for _, j := range jobs {
-		if err := f.evict(j.replaces, report); err != nil {
+}
+
+// errStale means that another command has added, deleted or renamed an app since the plan was made.
+var errStale = errors.New("the plan is out of date")
+
+// begin gives each step its place in its app's queue, so that all apps take commands in the same order.
+func (f *Fleet) begin(
+	verb ipc.Verb, command *ipc.Command, steps []*step, report func(ipc.Progress),
+) (func() *ipc.Result, error) {
+	f.dispatching.Lock()
+	defer f.dispatching.Unlock()
+	if f.closing.Load() {
+		return nil, errClosing
+	}
+	if slices.ContainsFunc(steps, f.isStale) {
+		return nil, errStale
+	}
+	if verb == ipc.Start || verb == ipc.Restart || verb == ipc.Reload {
+		if err := f.checkRoutes(steps); err != nil {
 			return nil, err
 		}
 	}
-	var failures []*ipc.Error
-	for _, fault := range f.damage {
-		if verb == ipc.Resurrect {
-			failures = append(failures, &ipc.Error{Message: fault.Error()})
-		} else {
-			report(ipc.Progress{App: "gpm", Warning: true, Message: fault.Error()})
-		}
+	failures := f.damage.report(verb, report)
+	if isRename(steps) {
+		return f.rename(steps[0], command, report), nil
 	}
-	f.damage = nil
-	if len(jobs) == 1 && jobs[0].renames != "" {
-		return f.rename(jobs[0], command, report), nil
-	}
-	var interrupts ipc.Verb
 	if verb == ipc.Stop || verb == ipc.Delete {
-		interrupts = verb
-		stopInOrder(jobs)
+		stopInOrder(steps)
 	}
-	f.dispatch(jobs, interrupts, report)
+	f.dispatch(steps, verb, report)
 	return func() *ipc.Result {
-		failures = append(failures, failuresOf(jobs, !command.NoWait)...)
-		for i := 0; command.WaitDrained && !command.NoWait && i < len(jobs); i++ {
-			if err := jobs[i].app.AwaitDrained(); err != nil {
-				failures = append(failures, events.Failure(jobs[i].name(), err))
-			}
+		runDirect(steps, verb, report)
+		failures = append(failures, awaitAsAsked(steps, command)...)
+		if command.WaitDrained && !command.NoWait {
+			failures = append(failures, awaitDrained(steps)...)
 		}
-		return f.result(jobs, failures)
+		return f.result(steps, failures)
 	}, nil
 }
 
-func (f *Fleet) result(jobs []*job, failures []*ipc.Error) *ipc.Result {
+func (f *Fleet) isStale(s *step) bool {
+	isTaken := func(name string) bool { return f.apps.named(name) != nil || f.renaming.has(name) }
+	if s.app == nil {
+		return isTaken(s.Name)
+	}
+	return f.apps.named(s.Name) != s.app || s.newName != "" && (isTaken(s.newName) || f.renaming.has(s.Name))
+}
+
+func awaitDrained(steps []*step) (failures []*ipc.Error) {
+	for _, s := range steps {
+		if err := s.app.AwaitDrained(); err != nil {
+			failures = append(failures, events.Failure(s.Name, err))
+		}
+	}
+	return failures
+}
+
+func (f *Fleet) result(steps []*step, failures []*ipc.Error) *ipc.Result {
 	result := &ipc.Result{OK: len(failures) == 0, Errors: failures, Instances: []ipc.Instance{}}
 	var concerned []match
-	for _, j := range jobs {
-		if f.apps.named(j.app.Name) == j.app {
-			concerned = append(concerned, match{app: j.app})
+	for _, s := range steps {
+		if f.apps.named(s.app.Name) == s.app {
+			concerned = append(concerned, match{app: s.app})
 		}
 	}
 	for _, described := range f.describe(concerned, false) {
@@ -75,68 +110,85 @@ func (f *Fleet) result(jobs []*job, failures []*ipc.Error) *ipc.Result {
 	return result
 }
 
-// admit checks the whole command before any app is touched. Each script checks again when it runs.
-func (f *Fleet) admit(verb ipc.Verb, command *ipc.Command) (jobs []*job, _ error) {
+// plan checks the whole command before any app is touched. Each script checks again when it runs.
+func (f *Fleet) plan(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
 	switch verb {
 	case ipc.Start, ipc.Restart, ipc.Reload:
-		jobs, err := f.deployments(verb, command)
-		if err == nil && len(jobs) == 1 && jobs[0].renames != "" { // Its heir waits for the dependencies.
-			return jobs, nil
-		} else if err == nil {
-			jobs, err = f.withDependencies(jobs, deployment{verb: verb, command: command, apps: &f.apps}.imply)
-		}
-		if err == nil {
-			err = f.checkRoutes(jobs)
-		}
-		if err == nil && command.Atomic {
-			makeAtomic(jobs)
-		}
-		return jobs, err
+		return f.planDeploy(verb, command)
 	case ipc.Rollback:
 		return f.rollbacks(command)
 	case ipc.Resurrect:
 		f.addFromSnapshot()
 		return f.resurrections(), nil
 	}
+	return f.planOnTargets(verb, command)
+}
+
+func (f *Fleet) planDeploy(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
+	steps, err := f.deployments(verb, command)
+	if err != nil || isRename(steps) { // The renamed app waits for its dependencies later.
+		return steps, err
+	}
+	steps, err = f.withDependencies(steps, deployment{verb: verb, command: command, apps: &f.apps}.imply)
+	if err != nil {
+		return nil, err
+	}
+	if command.Atomic {
+		makeAtomic(steps)
+	}
+	return steps, f.checkRoutes(steps)
+}
+
+// planOnTargets is for the verbs that deploy nothing.
+func (f *Fleet) planOnTargets(verb ipc.Verb, command *ipc.Command) (steps []*step, _ error) {
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
 	}
-	stopOptions, choose := only(command.Changes, stopOptionKeys...), slices.Clone[[]*app.App]
+	stopOptions := only(command.Changes, stopOptionKeys...)
 	if err := new(ipc.Spec).Apply(stopOptions); err != nil {
 		return nil, err
-	} else if verb == ipc.Stop || verb == ipc.Scale {
-		choose = awake
 	}
-	matches, err := f.matchSome(command.Targets, choose)
-	hasNoTrial := func(m match) bool { return m.app.View().Trial == nil }
-	tried := slices.DeleteFunc(slices.Clone(matches), hasNoTrial)
-	if len(tried) > 0 && (verb == ipc.Promote || verb == ipc.Abort) {
-		matches = tried
-	}
+	matches, err := f.targetsOf(verb, command.Targets)
 	for _, m := range matches {
-		j := jobFor(m.app, nil)
-		switch jobs = append(jobs, j); verb {
+		s := stepFor(m.app, nil)
+		steps = append(steps, s)
+		switch verb {
 		case ipc.Stop:
-			j.script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Stop(m.Target) })
+			s.Script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Stop(m.Target) })
 		case ipc.Delete:
-			j.script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Delete(m.Target) })
+			s.Script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Delete(m.Target) })
 		case ipc.Scale:
-			j.script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
-		case ipc.Promote, ipc.Abort:
-			j.decision = verb
+			s.Script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
+		case ipc.Promote, ipc.Abort: // The trial's own command carries these out.
 		case ipc.Pause:
-			j.begin = m.app.Pause
+			s.direct = func(c task.Caller) error {
+				wait := m.app.Pause(c)
+				return wait()
+			}
 		case ipc.Resume:
-			j.direct = m.app.Resume
+			s.direct = m.app.Resume
 		case ipc.Reset:
-			j.direct = func(c task.Caller) error { return m.app.Reset(m.ids(), c) }
+			s.direct = func(c task.Caller) error { return m.app.Reset(m.ids(), c) }
 		case ipc.SendSignal:
-			j.direct = func(c task.Caller) error { return m.app.Signal(m.ids(), command.Signal, command.Server, c) }
+			s.direct = func(c task.Caller) error { return m.app.Signal(m.ids(), command.Signal, command.Server, c) }
 		case ipc.Flush:
-			j.direct = m.app.Flush
+			s.direct = m.app.Flush
 		default:
 			return nil, &ipc.Error{Message: fmt.Sprintf("there is no verb %q", verb)}
 		}
 	}
-	return jobs, err
+	return steps, err
+}
+
+// targetsOf leaves out the apps that a verb has no meaning for, unless no other app is left.
+func (f *Fleet) targetsOf(verb ipc.Verb, targets []string) ([]match, error) {
+	if verb == ipc.Stop || verb == ipc.Scale {
+		return f.matchSome(targets, awake)
+	}
+	matches, err := f.match(targets)
+	onTrial := slices.DeleteFunc(slices.Clone(matches), func(m match) bool { return m.app.View().Trial == nil })
+	if len(onTrial) > 0 && (verb == ipc.Promote || verb == ipc.Abort) {
+		return onTrial, err
+	}
+	return matches, err
 }

@@ -16,53 +16,51 @@ import (
 
 // Check says what a reload would change, and changes nothing.
 func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
-	f.admitting.Lock()
-	defer f.admitting.Unlock()
-	jobs, err := f.deployments(ipc.Reload, command)
+	steps, err := f.deployments(ipc.Reload, command)
 	if err == nil {
-		_, err = f.withDependencies(jobs, implied)
+		_, err = f.withDependencies(steps, implied)
 	}
 	if err == nil {
-		err = f.checkRoutes(jobs)
+		err = f.checkRoutes(steps)
 	}
 	if err != nil {
 		return nil, err
 	}
 	plans := []ipc.Plan{}
-	for _, j := range jobs {
-		plan := ipc.Plan{App: j.name(), Added: j.app == nil, Changes: []string{}}
-		plan.Warnings = slices.Concat(j.next.Caveats, resolve.Unenforced(j.next))
-		if j.app != nil {
-			plan.Changes = j.app.View().Revision.Changes(j.next)
+	for _, s := range steps {
+		plan := ipc.Plan{App: s.Name, Added: s.app == nil, Changes: []string{}}
+		plan.Warnings = slices.Concat(s.next.Caveats, resolve.Unenforced(s.next))
+		if s.app != nil {
+			plan.Changes = s.app.View().Revision.Changes(s.next)
 		}
 		plans = append(plans, plan)
 	}
 	return plans, nil
 }
 
-func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*job, error) {
+func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
 	if len(command.Targets)+len(command.Apps) == 0 {
 		return nil, errNoTarget
 	}
 	command, once := splitGuard(verb, command)
 	d := deployment{verb: verb, command: command, once: once, apps: &f.apps}
-	jobs, err := f.declareAll(d)
+	steps, err := f.declareAll(d)
 	if err != nil || len(command.Targets) == 0 {
-		return jobs, err
+		return steps, err
 	}
 	matches, err := f.matchSome(command.Targets, awake)
 	d.several = len(matches) > 1
 	for _, m := range matches {
-		j, err := f.onTarget(d, m)
+		s, err := f.onTarget(d, m)
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
 		}
-		jobs = append(jobs, j)
+		steps = append(steps, s)
 	}
-	return jobs, err
+	return steps, err
 }
 
-func (f *Fleet) onTarget(d deployment, m match) (_ *job, err error) {
+func (f *Fleet) onTarget(d deployment, m match) (_ *step, err error) {
 	next := m.app.View().Revision
 	name, renames := newName(d.command)
 	if renames = renames && name != m.app.Name; renames {
@@ -83,17 +81,17 @@ func (f *Fleet) onTarget(d deployment, m match) (_ *job, err error) {
 	if err != nil {
 		return nil, err
 	}
-	j := d.job(m, next)
+	s := d.step(m, next)
 	if renames {
-		j.renames, j.replaces = name, f.apps.named(name)
+		s.newName, s.replaces = name, f.apps.named(name)
 	}
-	return j, nil
+	return s, nil
 }
 
-// declareAll has a job for each app that a command declares.
-func (f *Fleet) declareAll(d deployment) ([]*job, error) {
+// declareAll has a step for each app that a command declares.
+func (f *Fleet) declareAll(d deployment) ([]*step, error) {
 	apps, taken := d.command.Apps, map[string]bool{}
-	sources, jobs, faults := make([]revision.Source, len(apps)), make([]*job, len(apps)), make([]error, len(apps))
+	sources, steps, faults := make([]revision.Source, len(apps)), make([]*step, len(apps)), make([]error, len(apps))
 	for i := range apps {
 		sources[i], faults[i] = f.sourceOf(d, apps[i], taken)
 	}
@@ -101,7 +99,7 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 		for i := from; i < to; i++ {
 			own := d
 			if own.declared = &apps[i]; faults[i] == nil {
-				jobs[i], faults[i] = f.declare(own, sources[i])
+				steps[i], faults[i] = f.declare(own, sources[i])
 			}
 		}
 	})
@@ -110,7 +108,7 @@ func (f *Fleet) declareAll(d deployment) ([]*job, error) {
 			return nil, events.Failure(apps[i].Spec.Name, fault)
 		}
 	}
-	return jobs, nil
+	return steps, nil
 }
 
 // sourceOf applies the command's settings, and gives the app a name that is not taken.
@@ -128,21 +126,21 @@ func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[strin
 	}
 	if name = source.Spec.Name; taken[name] {
 		return source, errors.New("two apps have this name; give each its own")
-	} else if f.renaming[name] {
+	} else if f.renaming.has(name) {
 		return source, errRenaming
 	}
 	taken[name] = true
 	return source, nil
 }
 
-func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
+func (f *Fleet) declare(d deployment, source revision.Source) (*step, error) {
 	existing := f.apps.named(source.Spec.Name)
 	if existing == nil || d.verb == ipc.Start && isDormant(existing) {
 		first, err := resolve.Source(source)
 		if err == nil && (existing == nil || !sameApp(existing.View().Revision, first, source.File)) {
-			j := d.job(match{}, first)
-			j.replaces = existing
-			return j, d.refuseNewInRejected(first)
+			s := d.step(match{}, first)
+			s.replaces = existing
+			return s, d.refuseNewInRejected(first)
 		} else if existing == nil {
 			return nil, err
 		}
@@ -154,31 +152,37 @@ func (f *Fleet) declare(d deployment, source revision.Source) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.job(match{app: existing}, next), nil
+	return d.step(match{app: existing}, next), nil
 }
 
-func (d deployment) job(m match, next *revision.Revision) *job {
+func (d deployment) step(m match, next *revision.Revision) *step {
 	request := rollout.Request{
-		Verb: d.verb, Target: m.Target, AcceptPorts: d.command.AcceptPorts,
-		Added:       m.app == nil,
-		Declared:    d.declared != nil,
-		Named:       slices.Contains(d.command.Targets, next.Spec.Name),
-		Changes:     d.changes(),
-		SetsCount:   d.fromFile() || d.changesKey("instances"),
-		CountsAlone: d.changesKey("instances") && !d.changesKey("exec_mode"),
-		SetsEnv:     d.command.Environment != nil,
-		WaitDrained: d.command.WaitDrained,
-		OnlyChanged: d.command.OnlyChanged,
-		Once:        d.once,
+		Verb: d.verb, Target: m.Target, Cause: d.cause(m), Sets: d.sets(),
+		Flags: rollout.Flags{
+			AcceptPorts: d.command.AcceptPorts, WaitDrained: d.command.WaitDrained, OnlyChanged: d.command.OnlyChanged,
+			Guard: d.once,
+		},
 	}
-	j := &job{app: m.app, next: next}
+	s := newStep(m.app, next, nil)
 	if d.verb == ipc.Reload {
-		j.key = []any{request, d.inputs()}
+		s.mergeKey = []any{request, d.inputs()}
 	}
 	request.Resolve, request.Rejected = d.resolve, d.rejected()
-	j.script = func(r *rollout.Runner) error { return r.Deploy(request) }
+	s.Script = func(r *rollout.Runner) error { return r.Deploy(request) }
 	if d.verb == ipc.Restart {
-		j.script = rollout.WithStopOptions(only(d.command.Changes, stopOptionKeys...), j.script)
+		s.Script = rollout.WithStopOptions(only(d.command.Changes, stopOptionKeys...), s.Script)
 	}
-	return j
+	return s
+}
+
+func (d deployment) cause(m match) rollout.Cause {
+	switch {
+	case m.app == nil:
+		return rollout.Added
+	case d.declared != nil:
+		return rollout.Declared
+	case slices.Contains(d.command.Targets, m.app.Name):
+		return rollout.Named
+	}
+	return rollout.Matched
 }

@@ -32,7 +32,7 @@ func (f *Fleet) Awake() []ipc.App {
 // inUse reports whether an app has the name that is more than saved.
 func (f *Fleet) inUse(name string) bool {
 	a := f.apps.named(name)
-	return a != nil && !isDormant(a) || f.renaming[name]
+	return a != nil && !isDormant(a) || f.renaming.has(name)
 }
 
 // awake leaves out the dormant apps, unless all are.
@@ -46,17 +46,17 @@ func awake(apps []*app.App) []*app.App {
 }
 
 // mentionDormant names the apps that a command's targets have passed over.
-func (f *Fleet) mentionDormant(targets []string, jobs []*job, report func(ipc.Progress)) {
+func (f *Fleet) mentionDormant(targets []string, steps []*step, report func(ipc.Progress)) {
 	if len(targets) == 0 {
 		return
 	}
-	hasJob := map[*app.App]bool{}
-	for _, j := range jobs {
-		hasJob[j.app], hasJob[j.replaces] = true, true
+	hasStep := map[*app.App]bool{}
+	for _, s := range steps {
+		hasStep[s.app], hasStep[s.replaces] = true, true
 	}
 	matches, _ := f.match(targets) // They have been admitted.
 	for _, m := range matches {
-		if !hasJob[m.app] && isDormant(m.app) {
+		if !hasStep[m.app] && isDormant(m.app) {
 			report(ipc.Progress{App: m.app.Name, Message: "left alone, as it is only saved; `gpm resurrect` starts it"})
 		}
 	}
@@ -67,9 +67,17 @@ func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
 	if a == nil {
 		return nil
 	}
-	deletion := []*job{jobFor(a, func(r *rollout.Runner) error { return r.Delete(rollout.Target{}) })}
-	f.dispatch(deletion, "", func(ipc.Progress) {})
-	if failures := failuresOf(deletion, true); failures != nil {
+	deletion := []*step{stepFor(a, func(r *rollout.Runner) error { return r.Delete(rollout.Target{}) })}
+	f.dispatching.Lock()
+	isStillDormant := isDormant(a) // Another command may have dealt with the app since the plan was made.
+	if isStillDormant {
+		f.dispatch(deletion, ipc.Delete, func(ipc.Progress) {})
+	}
+	f.dispatching.Unlock()
+	if !isStillDormant {
+		return nil
+	}
+	if failures := awaitFailures(deletion); failures != nil {
 		return failures[0]
 	}
 	script := secret.Set{}

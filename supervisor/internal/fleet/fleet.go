@@ -4,17 +4,13 @@
 package fleet
 
 import (
-	"cmp"
-	"log"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/app"
 	"gpm/supervisor/internal/model"
-	"gpm/supervisor/internal/sockets/addr"
 )
 
 // Fleet is safe for concurrent use. The zero value has no app, and can only Check.
@@ -23,15 +19,19 @@ type Fleet struct {
 	apps   registry
 	ids    model.IDs
 
-	admitting sync.Mutex // spans the checking of a command and its place in every app's queue
-	closing   bool
-	renaming  map[string]bool // both names of each rename that is under way
-	damage    []error         // in the saved files, and not yet reported
+	// dispatching gives the commands their order. Nothing that waits for I/O runs under it.
+	dispatching sync.Mutex
+	// closing is set once the daemon takes no further command.
+	closing  atomic.Bool
+	renaming reservedNames
+	damage   damage
+	// saving keeps two snapshots from being written at once.
+	saving sync.Mutex
 }
 
 // New returns an empty fleet.
 func New(needs app.Needs) *Fleet {
-	f := &Fleet{renaming: map[string]bool{}}
+	f := new(Fleet)
 	f.daemon = app.NewDaemon(needs, &f.apps)
 	return f
 }
@@ -42,16 +42,6 @@ func (f *Fleet) add(state *model.App) *app.App {
 	a := f.daemon.New(state)
 	f.apps.add(a)
 	return a
-}
-
-// noteDamage keeps faults in the saved files for the next command to report.
-func (f *Fleet) noteDamage(faults ...error) {
-	for _, fault := range faults {
-		if fault != nil {
-			log.Print(fault)
-			f.damage = append(f.damage, fault)
-		}
-	}
 }
 
 // Apps describes those that the targets match, or all of them.
@@ -69,60 +59,4 @@ func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
 		}
 	})
 	return apps
-}
-
-// registry has the apps by name.
-type registry struct {
-	mu     sync.Mutex
-	byName map[string]*app.App
-}
-
-func (r *registry) add(a *app.App) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byName == nil {
-		r.byName = map[string]*app.App{}
-	}
-	r.byName[a.Name] = a
-}
-
-func (r *registry) Remove(name string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byName, name)
-}
-
-func (r *registry) named(name string) *app.App {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.byName[name]
-}
-
-// all lists the apps in the order in which they were added.
-func (r *registry) all() []*app.App {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Values(r.byName), func(a, b *app.App) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
-	})
-}
-
-func (r *registry) DependsOn(name string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, a := range r.byName {
-		if slices.Contains(a.View().Revision.Spec.DependsOn, name) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *registry) Holder(address addr.Address, except string) string {
-	for _, a := range r.all() {
-		if a.Name != except && a.Holds(address) {
-			return a.Name
-		}
-	}
-	return ""
 }

@@ -63,16 +63,16 @@ func (f *Fleet) Load() {
 	if f.daemon.Ephemeral() {
 		return
 	}
-	var heirs []*model.Saved
-	f.noteDamage(store.Load(f.home(), held, func(saved *model.Saved) {
+	var renamed []*model.Saved
+	f.damage.note(store.Load(f.home(), held, func(saved *model.Saved) {
 		if saved.Formerly == "" {
 			f.addDormant(saved)
 		} else {
-			heirs = append(heirs, saved)
+			renamed = append(renamed, saved)
 		}
 	})...)
-	for _, heir := range heirs {
-		f.resumeRename(heir)
+	for _, saved := range renamed {
+		f.resumeRename(saved)
 	}
 }
 
@@ -86,8 +86,10 @@ func (f *Fleet) addFromSnapshot() {
 	if f.daemon.Ephemeral() {
 		return
 	}
-	f.noteDamage(store.LoadSnapshot(f.home(), func(saved *model.Saved) {
-		if !f.renaming[saved.Name()] && !f.hasRenamed(saved) {
+	f.damage.note(store.LoadSnapshot(f.home(), func(saved *model.Saved) {
+		f.dispatching.Lock()
+		defer f.dispatching.Unlock()
+		if !f.renaming.has(saved.Name()) && !f.hasRenamed(saved) {
 			f.addDormant(saved)
 		}
 	}))
@@ -105,23 +107,24 @@ func (f *Fleet) SpecOf(key store.Key) ipc.Spec {
 
 // ResumeStarts takes up the first starts and the resurrect that the last daemon had accepted, and not begun.
 func (f *Fleet) ResumeStarts(resurrect bool) {
-	f.admitting.Lock()
-	defer f.admitting.Unlock()
-	var owed []*job
+	f.dispatching.Lock()
+	defer f.dispatching.Unlock()
+	var owed []*step
 	for _, a := range f.apps.all() {
 		v := a.View()
-		if resurrect = resurrect || v.Resurrecting; v.FirstStartDue && !v.Halted {
-			owed = append(owed, jobFor(a, func(r *rollout.Runner) error { return r.Deploy(r.PlainStart()) }))
+		resurrect = resurrect || v.Resurrecting
+		if v.FirstStartDue && !v.Halted {
+			owed = append(owed, stepFor(a, func(r *rollout.Runner) error { return r.Deploy(r.PlainStart()) }))
 		}
 	}
 	unheard := func(ipc.Progress) {}
 	if resurrect {
-		f.dispatch(f.resurrections(), "", unheard)
+		f.dispatch(f.resurrections(), ipc.Resurrect, unheard)
 	}
-	if jobs, err := f.withDependencies(owed, implied); err != nil {
+	if steps, err := f.withDependencies(owed, implied); err != nil {
 		log.Print(err)
 	} else {
-		f.dispatch(jobs, "", unheard)
+		f.dispatch(steps, ipc.Start, unheard)
 	}
 }
 
@@ -130,6 +133,8 @@ func (f *Fleet) snapshot(force bool, report func(ipc.Progress)) error {
 	if f.daemon.Ephemeral() {
 		return errors.New("`gpm runtime` saves nothing; its apps are those of its command line")
 	}
+	f.saving.Lock()
+	defer f.saving.Unlock()
 	apps := []model.Saved{}
 	for _, a := range f.apps.all() {
 		if saved, exists := a.Saved(); exists {
@@ -148,17 +153,17 @@ func (f *Fleet) snapshot(force bool, report func(ipc.Progress)) error {
 
 // StopAll takes no further command, and leaves the saved list as it was.
 func (f *Fleet) StopAll(report func(ipc.Progress)) {
-	f.admitting.Lock()
-	f.closing = true
-	var jobs []*job
+	f.dispatching.Lock()
+	f.closing.Store(true)
+	f.dispatching.Unlock()
+	var steps []*step
 	for _, a := range f.apps.all() {
 		a.KeepSaved() // before any stops, as one app's interrupted start would hold its dependents back
-		jobs = append(jobs, jobFor(a, (*rollout.Runner).Close))
+		steps = append(steps, stepFor(a, (*rollout.Runner).Close))
 	}
-	stopInOrder(jobs)
-	f.dispatch(jobs, ipc.Kill, report)
-	f.admitting.Unlock()
-	for _, failure := range failuresOf(jobs, true) {
+	stopInOrder(steps)
+	f.dispatch(steps, ipc.Kill, report)
+	for _, failure := range awaitFailures(steps) {
 		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
 	}
 	f.finishTelling()
@@ -175,12 +180,23 @@ func (f *Fleet) finishTelling() {
 
 // CloseIfIdle names an app that has a command under way. If none has, and last succeeds, it takes no further command.
 func (f *Fleet) CloseIfIdle(last func() error) (busy string, _ error) {
-	f.admitting.Lock()
-	defer f.admitting.Unlock()
-	if f.closing {
+	if busy, err := f.closeIfIdle(); busy != "" || err != nil {
+		return busy, err
+	}
+	err := last()
+	if err != nil {
+		f.closing.Store(false)
+	}
+	return "", err
+}
+
+func (f *Fleet) closeIfIdle() (busy string, _ error) {
+	f.dispatching.Lock()
+	defer f.dispatching.Unlock()
+	if f.closing.Load() {
 		return "", errClosing
 	}
-	for name := range f.renaming {
+	if name := f.renaming.any(); name != "" {
 		return name, nil
 	}
 	for _, a := range f.apps.all() {
@@ -188,9 +204,8 @@ func (f *Fleet) CloseIfIdle(last func() error) (busy string, _ error) {
 			return a.Name, nil
 		}
 	}
-	err := last()
-	f.closing = err == nil
-	return "", err
+	f.closing.Store(true)
+	return "", nil
 }
 
 // Suspend stops every app for good, at a moment when the keeper has all that it knows.

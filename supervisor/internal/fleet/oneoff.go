@@ -6,6 +6,7 @@ import (
 	"gpm/ipc"
 	"gpm/ipc/shell"
 	"gpm/supervisor/internal/app"
+	"gpm/supervisor/internal/fleet/sequence"
 	"gpm/supervisor/internal/rollout"
 )
 
@@ -36,9 +37,9 @@ func (d deployment) hasNewRelease(a *app.App) bool {
 	return !next.SameRelease(deploys.Current) && !staysOut
 }
 
-func finishedJob(a *app.App) *job {
+func finishedJob(a *app.App) *step {
 	why := "this one-off job has run; `gpm restart " + shell.Quote(a.Name) + "` runs it again"
-	j := jobFor(a, rollout.LeaveAlone(why))
-	j.implied = true
-	return j
+	s := stepFor(a, rollout.LeaveAlone(why))
+	s.Role = sequence.Dependency
+	return s
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"sync"
 	"time"
 
 	"gpm/ipc"
@@ -15,8 +16,26 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// A rename stops the app, saves its heir, ends the app, moves its files, and starts the heir.
-// A new daemon undoes one whose app still exists, and completes any other.
+// A rename stops the app, saves the renamed app, deletes the old one, moves its files, and starts the renamed app.
+// A new daemon undoes a rename whose old app still exists, and completes any other.
+
+// reservedNames has both names of each rename that is under way. It is safe for concurrent use.
+type reservedNames struct{ names sync.Map }
+
+func (r *reservedNames) has(name string) bool {
+	_, has := r.names.Load(name)
+	return has
+}
+
+// any returns one of the names, or nothing.
+func (r *reservedNames) any() string {
+	for name := range r.names.Range {
+		return fmt.Sprint(name)
+	}
+	return ""
+}
+
+func isRename(steps []*step) bool { return len(steps) == 1 && steps[0].newName != "" }
 
 // newName returns the name that a command gives to its targets, if it gives one.
 func newName(command *ipc.Command) (name string, given bool) {
@@ -37,7 +56,7 @@ func (f *Fleet) checkRename(d deployment, m match, name string) error {
 		return errors.New("a rename stops the app; use `gpm restart` with --name")
 	case d.several || len(d.command.Apps) > 0:
 		return errors.New("a name is one app's; give one app, or no --name")
-	case f.renaming[m.app.Name]:
+	case f.renaming.has(m.app.Name):
 		return errRenaming
 	case f.inUse(name):
 		return fmt.Errorf("the name %q is in use; choose another, or delete that app first", name)
@@ -50,66 +69,77 @@ func (f *Fleet) checkRename(d deployment, m match, name string) error {
 
 var errRenaming = errors.New("a rename to or from this name is under way; try again when it has ended")
 
-// rename begins one in place of a restart, and returns what waits for its result.
-func (f *Fleet) rename(restart *job, command *ipc.Command, report func(ipc.Progress)) func() *ipc.Result {
-	from, to := restart.app.Name, restart.renames
-	f.renaming[from], f.renaming[to] = true, true
-	var heir *rollout.Heir
+// rename takes the place of a restart, and returns what waits for its result.
+func (f *Fleet) rename(restart *step, command *ipc.Command, report func(ipc.Progress)) func() *ipc.Result {
+	f.renaming.names.Store(restart.Name, nil)
+	f.renaming.names.Store(restart.newName, nil)
+	var renamed *rollout.Renamed
 	stopOptions := only(command.Changes, stopOptionKeys...)
-	ending := jobFor(restart.app, rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) (err error) {
-		heir, err = r.Bequeath(to, f.saveHeir)
+	ending := stepFor(restart.app, rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) (err error) {
+		renamed, err = r.Rename(restart.newName, f.saveRenamed)
 		return err
 	}))
-	f.dispatch([]*job{ending}, "", report)
+	f.dispatch([]*step{ending}, ipc.Restart, report)
 	result := make(chan *ipc.Result, 1)
 	go func() {
-		<-ending.ended
-		jobs, err := f.succeed(ending, heir, restart, report)
+		<-ending.Ended()
+		f.moveRecords(ending, renamed, restart.newName, report)
+		steps, err := f.startRenamed(ending, renamed, restart, report)
 		if err != nil {
-			result <- f.result([]*job{ending}, []*ipc.Error{events.Failure(from, err)})
+			result <- f.result([]*step{ending}, []*ipc.Error{events.Failure(restart.Name, err)})
 		} else {
-			result <- f.result(jobs, failuresOf(jobs, !command.NoWait))
+			result <- f.result(steps, awaitAsAsked(steps, command))
 		}
 	}()
 	return func() *ipc.Result { return <-result }
 }
 
-func (f *Fleet) saveHeir(heir model.Saved) error {
+func (f *Fleet) saveRenamed(renamed model.Saved) error {
 	if f.daemon.Ephemeral() {
 		return nil
 	}
-	return store.Write(f.home(), heir)
+	return store.Write(f.home(), renamed)
 }
 
-// succeed adds the heir of an app whose part has ended, and has it do the restart.
-func (f *Fleet) succeed(ending *job, heir *rollout.Heir, restart *job, report func(ipc.Progress)) ([]*job, error) {
-	f.admitting.Lock()
-	defer f.admitting.Unlock()
-	from, to := ending.app.Name, restart.renames
-	delete(f.renaming, from)
-	delete(f.renaming, to)
-	if heir == nil {
+// moveRecords gives the old app's log and crashes to the new name. If the rename has failed, it removes the new file.
+func (f *Fleet) moveRecords(ending *step, renamed *rollout.Renamed, to string, report func(ipc.Progress)) {
+	if renamed == nil {
 		if !f.daemon.Ephemeral() {
-			f.noteDamage(store.Remove(f.home(), to))
+			f.damage.note(store.Remove(f.home(), to))
 		}
-		return nil, ending.failure
-	} else if f.closing {
-		return nil, errClosing
+		return
 	}
 	ending.app.FinishTelling(time.Now())
-	if err := f.moveFiles(from, to); err != nil {
+	if err := f.moveFiles(ending.Name, to); err != nil {
 		report(ipc.Progress{App: to, Warning: true, Message: err.Error()})
 	}
-	if file := heir.Revision().File; file != "" {
-		message := fmt.Sprintf("%s still calls it %s; change that, or the file will add the app again", file, from)
+	if file := renamed.Revision().File; file != "" {
+		message := fmt.Sprintf("%s still calls it %s; change that, or the file will add the app again", file, ending.Name)
 		report(ipc.Progress{App: to, Warning: true, Message: message})
 	}
-	jobs := []*job{jobFor(f.add(heir.App), heir.Succeed(restart.script))}
-	if ordered, err := f.withDependencies(jobs, implied); err == nil { // One that has gone must not keep it down.
-		jobs = ordered
+}
+
+// startRenamed adds the renamed app, and has that app do the restart.
+func (f *Fleet) startRenamed(
+	ending *step, renamed *rollout.Renamed, restart *step, report func(ipc.Progress),
+) ([]*step, error) {
+	f.dispatching.Lock()
+	defer f.dispatching.Unlock()
+	f.renaming.names.Delete(restart.Name)
+	f.renaming.names.Delete(restart.newName)
+	if renamed == nil {
+		return nil, ending.Failure()
 	}
-	f.dispatch(jobs, "", report)
-	return jobs, nil
+	if f.closing.Load() {
+		return nil, errClosing
+	}
+	steps := []*step{stepFor(f.add(renamed.App), renamed.FirstScript(restart.Script))}
+	// A dependency that has gone must not keep the app down.
+	if ordered, err := f.withDependencies(steps, implied); err == nil {
+		steps = ordered
+	}
+	f.dispatch(steps, ipc.Restart, report)
+	return steps, nil
 }
 
 func (f *Fleet) moveFiles(from, to string) error {
@@ -119,28 +149,25 @@ func (f *Fleet) moveFiles(from, to string) error {
 	return nil
 }
 
-// resumeRename takes an heir that no daemon has added. It comes after every other saved app.
-func (f *Fleet) resumeRename(heir *model.Saved) {
-	former := f.apps.named(heir.Formerly)
-	if former != nil && former.Created.Equal(heir.Created) {
-		log.Printf("%s: it keeps its name, as the rename to %s was cut short", former.Name, heir.Name())
-		f.noteDamage(store.Remove(f.home(), heir.Name()))
+// resumeRename takes a renamed app that is saved, and that no daemon has added. It comes after every other saved app.
+func (f *Fleet) resumeRename(saved *model.Saved) {
+	former := f.apps.named(saved.Formerly)
+	if former != nil && former.Created.Equal(saved.Created) {
+		log.Printf("%s: it keeps its name, as the rename to %s was cut short", former.Name, saved.Name())
+		f.damage.note(store.Remove(f.home(), saved.Name()))
 		return
-	} else if former == nil {
-		f.noteDamage(f.moveFiles(heir.Formerly, heir.Name()))
 	}
-	state := heir.Dormant(&f.ids)
+	if former == nil {
+		f.damage.note(f.moveFiles(saved.Formerly, saved.Name()))
+	}
+	state := saved.Dormant(&f.ids)
 	state.OweStart()
 	f.add(state).Wake()
 }
 
-// hasRenamed reports whether an app of the snapshot goes by another name now.
+// hasRenamed reports whether an app of the snapshot goes by another name now. A rename keeps the creation time and the ids.
 func (f *Fleet) hasRenamed(old *model.Saved) bool {
 	return slices.ContainsFunc(f.apps.all(), func(a *app.App) bool {
-		if !a.Created.Equal(old.Created) {
-			return false
-		}
-		now, _ := a.Saved()
-		return now.Renamed
+		return a.Created.Equal(old.Created) && slices.Contains(a.View().IDs, old.Slots[0].ID)
 	})
 }

@@ -26,8 +26,8 @@ type rollback struct {
 	to *revision.Revision
 }
 
-// rollbacks has a job for each target. Apps that share their releases end up in one release, or none of them moves.
-func (f *Fleet) rollbacks(command *ipc.Command) (jobs []*job, _ error) {
+// rollbacks has a step for each target. Apps that share their releases end up in one release, or none of them moves.
+func (f *Fleet) rollbacks(command *ipc.Command) (steps []*step, _ error) {
 	parts, err := f.rollbackParts(command)
 	if err != nil {
 		return nil, err
@@ -45,9 +45,9 @@ func (f *Fleet) rollbacks(command *ipc.Command) (jobs []*job, _ error) {
 			"so there is nothing of it to undo; to go back further, name a release's folder or commit"}
 	}
 	for _, part := range parts {
-		jobs = append(jobs, part.job(command, len(parts) > 1))
+		steps = append(steps, part.step(command, len(parts) > 1))
 	}
-	return jobs, nil
+	return steps, nil
 }
 
 func (f *Fleet) rollbackParts(command *ipc.Command) (parts []*rollback, _ error) {
@@ -198,7 +198,7 @@ func (p *rollback) destination() *revision.Revision {
 	if p.to != nil || p.view.Skipped {
 		return p.to
 	}
-	earlier, _ := p.view.Deploys.Earlier(0) // Its own job reports that.
+	earlier, _ := p.view.Deploys.Earlier(0) // Its own step reports that.
 	return earlier
 }
 
@@ -209,11 +209,15 @@ func (p *rollback) moves() bool {
 	return p.to != p.view.Revision || p.view.Deploys.Mixed
 }
 
-func (p *rollback) job(command *ipc.Command, several bool) *job {
+func (p *rollback) step(command *ipc.Command, several bool) *step {
 	if several && p.to != nil && !p.moves() {
-		return jobFor(p.app, rollout.LeaveAlone("it runs "+p.to.Folder()+" already"))
+		return stepFor(p.app, rollout.LeaveAlone("it runs "+p.to.Folder()+" already"))
 	}
-	request := rollout.Request{Verb: ipc.Rollback, Revision: command.Revision, AcceptPorts: command.AcceptPorts, Several: several}
+	request := rollout.Request{Verb: ipc.Rollback, Revision: command.Revision}
+	request.AcceptPorts = command.AcceptPorts
+	if several {
+		request.Cause = rollout.Grouped
+	}
 	if p.to != nil {
 		request.Revision = p.to.Number
 	}
@@ -229,7 +233,7 @@ func (p *rollback) job(command *ipc.Command, several bool) *job {
 		}
 		return next, err
 	}
-	return jobFor(p.app, func(r *rollout.Runner) error { return r.Deploy(request) })
+	return stepFor(p.app, func(r *rollout.Runner) error { return r.Deploy(request) })
 }
 
 func stillThere(old *revision.Revision) error {

@@ -9,28 +9,28 @@ import (
 
 // checkRoutes refuses hosts that another app has, before any app is added.
 // Two that each want a whole address meet when the second starts, as on any port.
-func (f *Fleet) checkRoutes(jobs []*job) error {
-	sharesNone := func(j *job) bool { return j.next == nil || !j.next.SharesProxy() }
-	proxied := slices.DeleteFunc(slices.Clone(jobs), sharesNone)
+func (f *Fleet) checkRoutes(steps []*step) error {
+	sharesNone := func(s *step) bool { return s.next == nil || !s.next.SharesProxy() }
+	proxied := slices.DeleteFunc(slices.Clone(steps), sharesNone)
 	if len(proxied) == 0 {
 		return nil
 	}
 	var others []*revision.Revision
 	for _, a := range f.apps.all() {
-		if v := a.View(); v.Wanted && !slices.ContainsFunc(jobs, func(j *job) bool { return j.app == a }) {
+		if v := a.View(); v.Wanted && !slices.ContainsFunc(steps, func(s *step) bool { return s.app == a }) {
 			others = append(others, v.Revision)
 		}
 	}
-	for _, j := range proxied {
-		if !j.next.Spec.Autostart {
+	for _, s := range proxied {
+		if !s.next.Spec.Autostart {
 			continue
 		}
 		for _, other := range others {
-			if err := j.next.Clash(other); err != nil {
-				return events.Failure(j.name(), err)
+			if err := s.next.Clash(other); err != nil {
+				return events.Failure(s.Name, err)
 			}
 		}
-		others = append(others, j.next)
+		others = append(others, s.next)
 	}
 	return nil
 }

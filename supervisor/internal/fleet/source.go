@@ -11,6 +11,7 @@ import (
 	"gpm/ipc/launch"
 	"gpm/supervisor/internal/revision"
 	"gpm/supervisor/internal/revision/resolve"
+	"gpm/supervisor/internal/rollout"
 )
 
 // deployment is a start, restart or reload, as far as it says what the next revision is made from.
@@ -48,7 +49,24 @@ func (d deployment) changes() bool {
 	return d.declared != nil || len(d.command.Changes) > 0 || d.command.UpdateEnv || d.command.Environment != nil
 }
 
-func (d deployment) changesKey(name string) bool { return len(only(d.command.Changes, name)) > 0 }
+// sets names what the command sets, in an order that is the same for equal commands.
+func (d deployment) sets() (names []string) {
+	for spelled := range d.command.Changes {
+		key, _ := ipc.FindKey(spelled)
+		names = append(names, cmp.Or(key.Name, spelled))
+	}
+	slices.Sort(names)
+	if d.fromFile() {
+		names = append(names, rollout.SetsAllKeys)
+	}
+	if d.command.Environment != nil {
+		names = append(names, rollout.SetsEnvironment)
+	}
+	if d.command.UpdateEnv {
+		names = append(names, rollout.SetsShell)
+	}
+	return names
+}
 
 // stopOptionKeys also hold for the processes that a stop, a delete or a restart ends, as they do in PM2's restart.
 var stopOptionKeys = []string{"shutdown_with_message", "kill_timeout", "treekill"}

@@ -11,7 +11,7 @@ import (
 // Each drain and stop goes on.
 func (a *App) Adopt(ids *IDs) {
 	a.ids = ids
-	a.Unshelve()
+	a.CancelRename()
 	goesOn := a.Guard.IsHeld() && a.Revisions[a.Guard.Revision] != nil && a.Processes.Any((*Process).isCanary)
 	for _, s := range a.Slots {
 		ids.claim(s.ID)
@@ -39,6 +39,9 @@ func (a *App) Adopt(ids *IDs) {
 		return
 	}
 	a.abandonAttempt(daemonRestarted)
-	a.FirstStartDue = a.FirstStartDue && a.Serial == 0 // Once it has had a process, the restart policy is in charge.
+	// Once a slot is wanted, the restart policy is in charge. A renamed app wants none until its start has passed.
+	if a.Serial > 0 && (!a.Proven || a.Slots.Wanted()) {
+		a.EndFirstStart()
+	}
 	a.end(daemonRestarted)
 }

@@ -3,6 +3,7 @@
 // It is plain data: it does no I/O, reads no clock and starts no goroutine. What happens to a process
 // comes in as an [Event], and what must be done about it goes out as an [Effect]. Other packages read
 // the fields, and change them only through methods. The JSON names are the stored format.
+// Package store has that of the states in states.go.
 package model
 
 import (
@@ -28,15 +29,12 @@ type App struct {
 	// Overdue is when the lack of a success was last told.
 	Overdue time.Time `json:"Overdue,omitzero"`
 	// Unread names the watched files that have changed, until a reload has read them.
-	Unread string `json:"Unread,omitempty"`
-	// Resurrecting is set while a resurrect has yet to come to the app.
-	Resurrecting bool           `json:"Waking,omitempty"`
-	Incidents    []ipc.Incident `json:"Incidents,omitempty"`
+	Unread    string         `json:"Unread,omitempty"`
+	Lifecycle Lifecycle      `json:"-"`
+	Incidents []ipc.Incident `json:"Incidents,omitempty"`
 	// Paused has the proxy hold its requests.
 	Paused bool   `json:"Paused,omitempty"`
 	Guard  *Guard `json:"Guard,omitempty"`
-	// Shelved is set while it is stopped for a rename.
-	Shelved bool `json:"Shelved,omitempty"`
 
 	Clock Clock `json:"-"`
 	Outbox
@@ -45,7 +43,6 @@ type App struct {
 	incoming    *revision.Revision // while a rollout runs
 	stopOptions ipc.Settings       // while a command runs that says how to stop
 	reading     codeReading
-	deleted     bool
 }
 
 // Durable is the part that is on disk too. Its maps and slices are replaced and never changed, as copies share them.
@@ -63,19 +60,12 @@ type Durable struct {
 	Reloads map[ipc.Outcome]int `json:"Reloads,omitempty"`
 	// Rejections is nil only in an app that was stored before gpm kept them.
 	Rejections Rejections `json:"Rejections"`
-	// Begun is set once it has been told to start, which autostart may put off.
-	Begun bool `json:"Begun"`
-	// FirstStartDue is set while its first start has been accepted, and has not ended.
-	FirstStartDue bool `json:"Owed,omitempty"`
+	FirstStart FirstStart `json:"-"`
 	// Count is how many of the Slots are committed. Any more belong to a rollout.
-	Count int `json:"Count"`
-	// Scaled is set if scale has chosen Count, which then outlasts a reload.
-	Scaled bool `json:"Scaled"`
-	// Skipped is set if the last reload has left it as it was: nothing had changed, or it failed.
-	Skipped   bool            `json:"Skipped,omitempty"`
-	Fallbacks fallback.Search `json:"Fallbacks,omitzero"`
-	// Renamed is set if a snapshot may have it under another name. Created then tells that it is the same.
-	Renamed bool `json:"Renamed,omitempty"`
+	Count       int             `json:"Count"`
+	CountSource CountSource     `json:"-"`
+	LastReload  ReloadEffect    `json:"-"`
+	Fallbacks   fallback.Search `json:"Fallbacks,omitzero"`
 	Configuration
 	// Configured is when an operator last changed the config, and LastSuccess when a job last exited 0.
 	Configured  time.Time `json:"Configured,omitzero"`
@@ -90,7 +80,9 @@ func New(first *revision.Revision, ids *IDs, now time.Time) *App {
 	a := &App{Revisions: map[int]*revision.Revision{1: first}, ids: ids}
 	a.Created, a.Config.Data, a.Rejections = now, ipc.Values{}, Rejections{}
 	a.Current, a.Latest, a.Count = 1, 1, first.Count
-	a.Begun, a.FirstStartDue = first.Spec.Autostart, first.Spec.Autostart
+	if first.Spec.Autostart {
+		a.FirstStart = StartDue
+	}
 	a.Grow(a.Count)
 	a.commitConfig()
 	return a
@@ -103,7 +95,7 @@ func (a *App) Revision() *revision.Revision { return a.Revisions[a.Current] }
 func (a *App) Name() string { return a.Revision().Spec.Name }
 
 // Deleted reports whether the app has ended.
-func (a *App) Deleted() bool { return a.deleted }
+func (a *App) Deleted() bool { return a.Lifecycle == Deleted }
 
 // Reconcile does what follows from the state alone. It ends each pass.
 func (a *App) Reconcile() {

@@ -99,7 +99,7 @@ func (a *App) Built(unbuilt, built *revision.Revision) {
 // Conclude sets the outcome of the last attempt, which counts as a reload unless it added the app.
 func (a *App) Conclude(err error, added bool) {
 	a.conclude(err)
-	a.Skipped = false
+	a.LastReload = Changed
 	if !added {
 		counts := map[ipc.Outcome]int{}
 		maps.Copy(counts, a.Reloads)

@@ -11,7 +11,10 @@ import (
 
 // TakeCharge notes that the whole app is to run, with its files as they are now.
 func (a *App) TakeCharge() {
-	a.Begun, a.Unread = true, ""
+	a.Unread = ""
+	if a.FirstStart == StartNotAsked {
+		a.FirstStart = StartOver
+	}
 	for _, s := range a.Slots {
 		s.Halted, s.Dormant = false, nil
 	}
@@ -19,7 +22,8 @@ func (a *App) TakeCharge() {
 
 // Halt stops the instances with these ids, or for nil all that runs, and returns the processes that go.
 func (a *App) Halt(ids []int) (leaving Processes) {
-	a.FirstStartDue, a.Resurrecting = false, false
+	a.EndFirstStart()
+	a.EndResurrect()
 	slots := a.Slots.With(ids)
 	for _, s := range slots {
 		s.Wanted, s.Halted, s.Errored = false, true, false
@@ -37,11 +41,11 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 // SetStopOptions has processes stopped by these settings, over their own, until it is called with nil.
 func (a *App) SetStopOptions(settings ipc.Settings) { a.stopOptions = settings }
 
-// SetScaled says whether Count outlasts a reload.
-func (a *App) SetScaled(scaled bool) { a.Scaled = scaled }
+// SetCountSource says who has chosen Count.
+func (a *App) SetCountSource(source CountSource) { a.CountSource = source }
 
-// SetSkipped says whether the last reload has left the app alone.
-func (a *App) SetSkipped(skipped bool) { a.Skipped = skipped }
+// SetLastReload says what the last reload did.
+func (a *App) SetLastReload(effect ReloadEffect) { a.LastReload = effect }
 
 // SetPaused says whether the proxy holds the app's requests.
 func (a *App) SetPaused(paused bool) { a.Paused = paused }
@@ -50,17 +54,21 @@ func (a *App) SetPaused(paused bool) { a.Paused = paused }
 func (a *App) Touch() { a.Changed = a.Clock.Now }
 
 // EndFirstStart ends the first start, however it has gone.
-func (a *App) EndFirstStart() { a.FirstStartDue = false }
+func (a *App) EndFirstStart() {
+	if a.FirstStart == StartDue {
+		a.FirstStart = StartOver
+	}
+}
 
 // Delete ends an app that has no process left.
 func (a *App) Delete() {
 	a.ids.release(a.Slots)
-	a.Slots, a.Count, a.deleted = nil, 0, true
+	a.Slots, a.Count, a.Lifecycle = nil, 0, Deleted
 }
 
 // Watched reports whether changes to the app's files reload it.
 func (a *App) Watched() bool {
-	return len(a.Revision().Spec.Watch) > 0 && a.Begun && !a.Slots.Halted()
+	return len(a.Revision().Spec.Watch) > 0 && a.FirstStart != StartNotAsked && !a.Slots.Halted()
 }
 
 // SetUnread names the files that have changed, or none once they have been read.

@@ -2,10 +2,10 @@ package model
 
 import "gpm/supervisor/internal/revision"
 
-// An app's name is the key to all that it has, so a rename ends the app, and an heir goes on in its place.
+// An app's name is the key to all that the app has. So a rename ends the app, and a new app goes on in its place.
 
-// Shelve stops the app, which stays saved as it ran, and returns the processes that go.
-func (a *App) Shelve() Processes {
+// BeginRename stops the app, which stays saved as it ran. It returns the processes that go.
+func (a *App) BeginRename() Processes {
 	saved := a.Saved()
 	for _, s := range a.Slots {
 		s.vacated = s.Occupied()
@@ -14,16 +14,16 @@ func (a *App) Shelve() Processes {
 	for index := range saved.Slots {
 		a.Slots[index].Dormant = &saved.Slots[index]
 	}
-	a.Shelved = true
+	a.Lifecycle = Renaming
 	return leaving
 }
 
-// Unshelve has a shelved app go on as it was.
-func (a *App) Unshelve() {
-	if !a.Shelved {
+// CancelRename has an app that was stopped for a rename go on as it was.
+func (a *App) CancelRename() {
+	if a.Lifecycle != Renaming {
 		return
 	}
-	a.Shelved = false
+	a.Lifecycle = Listed
 	for _, s := range a.Slots {
 		s.vacated = false
 	}
@@ -32,26 +32,26 @@ func (a *App) Unshelve() {
 	}
 }
 
-// Heir returns a shelved app under another name, with its ids, history and counters. Its first start is due.
-func (a *App) Heir(name string) *App {
-	heir := &App{Durable: a.Durable, Revisions: map[int]*revision.Revision{}, Incidents: a.Incidents, ids: a.ids}
+// Renamed returns the app under another name, with its ids, history and counters. The new app's first start is due.
+func (a *App) Renamed(name string) *App {
+	renamed := &App{Durable: a.Durable, Revisions: map[int]*revision.Revision{}, Incidents: a.Incidents, ids: a.ids}
 	for number, r := range a.Revisions {
-		heir.Revisions[number] = r.Named(name)
+		renamed.Revisions[number] = r.Named(name)
 	}
 	for _, s := range a.Slots {
 		same := *s
-		same.Processes, heir.Slots = nil, append(heir.Slots, &same)
+		same.Processes = nil
+		renamed.Slots = append(renamed.Slots, &same)
 	}
-	heir.Renamed = true
-	heir.OweStart()
-	return heir
+	renamed.OweStart()
+	return renamed
 }
 
-// OweStart has any daemon start the app.
+// OweStart has this daemon or any later one start the app.
 func (a *App) OweStart() {
-	a.FirstStartDue = true
+	a.FirstStart = StartDue
 	a.TakeCharge()
 }
 
-// Abdicate ends a shelved app, and leaves its ids to its heir.
-func (a *App) Abdicate() { a.Slots, a.Count, a.deleted = nil, 0, true }
+// FinishRename deletes the old app. The renamed app keeps the ids.
+func (a *App) FinishRename() { a.Slots, a.Count, a.Lifecycle = nil, 0, Deleted }

@@ -41,7 +41,7 @@ func (a *App) Saved() Saved {
 	}
 	for _, s := range a.Slots[:a.Count] {
 		kept := savedSlot{ID: s.ID, Halted: s.Halted, Errored: s.Errored, Listens: s.Listens, Served: s.Served}
-		kept.Wanted = (s.Wanted || a.FirstStartDue && !s.Halted) && !r.IsJob()
+		kept.Wanted = (s.Wanted || a.FirstStart == StartDue && !s.Halted) && !r.IsJob()
 		if kept.Sleeps = s.Sleep == asleep; s.Dormant != nil {
 			kept = *s.Dormant
 		} else if s.Succeeded(r) && r.Cron() == "" {
@@ -89,12 +89,20 @@ func (s *Saved) Dormant(ids *IDs) *App {
 
 // BeginResurrect reports whether a resurrect has anything to do. A new daemon takes that up until EndResurrect.
 func (a *App) BeginResurrect() bool {
-	a.Resurrecting = a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil })
-	return a.Resurrecting
+	if !a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil }) {
+		a.EndResurrect()
+		return false
+	}
+	a.Lifecycle = Resurrecting
+	return true
 }
 
 // EndResurrect follows BeginResurrect.
-func (a *App) EndResurrect() { a.Resurrecting = false }
+func (a *App) EndResurrect() {
+	if a.Lifecycle == Resurrecting {
+		a.Lifecycle = Listed
+	}
+}
 
 // SavedToRun reports whether a resurrect would have it run, or sleep.
 func (s *Slot) SavedToRun() bool { return s.Dormant != nil && s.Dormant.Wanted }

@@ -11,7 +11,7 @@ import (
 // A run is stored as due before it begins, so no daemon repeats it.
 func (a *App) KeepTime(busy bool) (due Slots) {
 	r := a.Revision()
-	if r.Cron() == "" || a.Slots.Halted() || r.IsJob() && (!a.Begun || !a.Proven) {
+	if r.Cron() == "" || a.Slots.Halted() || r.IsJob() && (a.FirstStart == StartNotAsked || !a.Proven) {
 		a.NextRun = time.Time{}
 		return nil
 	}

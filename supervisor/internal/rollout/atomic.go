@@ -42,7 +42,7 @@ func (r *Runner) Atomically(transaction Transaction, added bool, deploy Script) 
 		failure.Message += "; and it cannot go back: " + events.Failure("", undone).Message
 	}
 	failure.Outcome = r.app.Outcome()
-	r.app.SetSkipped(true)
+	r.app.SetLastReload(model.LeftAlone)
 	return &failure
 }
 
@@ -54,7 +54,7 @@ func (r *Runner) vote() {
 // voteAndWatch is for an app that has no standbys. It still fails if it crashes before the others are ready.
 func (r *Runner) voteAndWatch() error {
 	fresh := r.app.Processes.Where(func(p *model.Process) bool {
-		return p.Serving() && p.Revision.Spec.Autorestart && !p.Revision.IsJob() && !r.app.Skipped
+		return p.Serving() && p.Revision.Spec.Autorestart && !p.Revision.IsJob() && r.app.LastReload == model.Changed
 	})
 	r.vote()
 	err := r.Await(func() bool { return r.transactionEnded() || fresh.Any((*model.Process).Failed) })
@@ -88,7 +88,7 @@ func (r *Runner) undo(before *revision.Revision, added, ran bool) error {
 		return nil
 	}
 	same := func(old *revision.Revision) (*revision.Revision, error) { return old, nil }
-	err := r.rollBack(&Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Several: true}, model.Failed)
+	err := r.rollBack(&Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Cause: Grouped}, model.Failed)
 	if err == nil && !ran && r.app.Slots.Wanted() {
 		return r.Stop(Target{})
 	}

@@ -21,7 +21,7 @@ type Rejected struct {
 // choose returns the revision that a request deploys.
 func (r *Runner) choose(q *Request) (*revision.Revision, error) {
 	switch {
-	case q.Added:
+	case q.Cause == Added:
 		return r.app.Revision(), nil
 	case q.Verb == ipc.Rollback:
 		return r.chooseEarlier(q)

@@ -16,7 +16,7 @@ const inspectInterval = 100 * time.Millisecond
 // HoldBack is for an app whose dependency has failed.
 // One that has never started is left as a stopped one, which no watch, schedule or reboot starts.
 func (r *Runner) HoldBack(dependency *ipc.Error) error {
-	if r.app.FirstStartDue { // No command may be there to hear it.
+	if r.app.FirstStart == model.StartDue { // No command may be there to hear it.
 		const held = "not started, because it depends on %s, which failed: %s"
 		r.app.Tell(events.Note(held, dependency.App, dependency.Message))
 		r.app.Halt(nil)

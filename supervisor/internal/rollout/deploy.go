@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -13,74 +12,19 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// ErrSettingsOfInstance refuses a change to less than a whole app.
-var ErrSettingsOfInstance = errors.New("settings belong to the whole app; give its name in place of an instance's id")
-
-// Request is what a start, restart, reload or rollback asks of one app.
-type Request struct {
-	Verb   ipc.Verb
-	Target Target
-	// Resolve makes the revision to deploy from the current one, or in a rollback from the earlier one.
-	Resolve func(*revision.Revision) (*revision.Revision, error)
-	// Rejected says what becomes of a release that has been rejected. It is nil if the operator insists.
-	Rejected *Rejected
-	// Revision is where a rollback goes.
-	Revision int
-	// Files names the watched files that are its cause, if no operator is.
-	Files string
-
-	Added       bool // the app is new
-	Declared    bool // by a script or a file, and not as a target
-	Named       bool // as a target, by its own name
-	Changes     bool // it brings settings or variables
-	SetsCount   bool
-	CountsAlone bool // a flag sets the count, and none the mode
-	SetsEnv     bool
-	AcceptPorts bool
-	WaitDrained bool
-	OnlyChanged bool
-	Several     bool // apps are rolled back together
-	// Once has the keys of a guard that hold for this reload alone.
-	Once ipc.Settings
-}
-
-// PlainStart is `gpm start APP`.
-func (r *Runner) PlainStart() Request {
-	files := r.host.Files()
-	return Request{
-		Verb:    ipc.Start,
-		Resolve: func(last *revision.Revision) (*revision.Revision, error) { return files.Resolve(last.Source) },
-		Rejected: &Rejected{
-			Stay: func(last, _ *revision.Revision) (*revision.Revision, error) { return files.ResolveAgain(last) },
-		},
-	}
-}
-
-func (q *Request) script() script {
-	switch {
-	case q.Files != "":
-		return refresh
-	case q.Verb == ipc.Restart:
-		return restart
-	case q.Verb == ipc.Rollback:
-		return rollback
-	}
-	return reload
-}
-
 // Deploy carries out a request.
 func (r *Runner) Deploy(q Request) error {
 	defer r.app.EndFirstStart()
 	named, whole := q.Target.among(r.app.Slots)
 	same := r.again(named)
 	same.acceptPorts = q.AcceptPorts
-	isJob, onlyStarts := r.app.Revision().IsJob(), q.Verb == ipc.Start && !q.Changes
+	isJob, onlyStarts := r.app.Revision().IsJob(), q.Verb == ipc.Start && !q.changes()
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", events.Join(q.Target.IDs))
-	case !whole && (q.Changes || len(q.Once) > 0 || q.Verb == ipc.Rollback):
+	case !whole && (q.changes() || len(q.Guard) > 0 || q.Verb == ipc.Rollback):
 		return ErrSettingsOfInstance
-	case isJob && q.Verb != ipc.Start && !q.Changes && !q.Named && named.Halted():
+	case isJob && q.Verb != ipc.Start && !q.changes() && q.Cause != Named && named.Halted():
 		r.app.Tell(events.Say("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
 	case isJob && onlyStarts && !r.app.NextRun.IsZero():
 		r.app.Tell(events.Say("already scheduled"))
@@ -90,8 +34,8 @@ func (r *Runner) Deploy(q Request) error {
 		return same.run(restart)
 	case !whole:
 		return same.run(renew)
-	case q.Several && q.Revision == 0 && r.app.Skipped && !r.app.Mixed():
-		r.app.SetSkipped(false)
+	case q.Cause == Grouped && q.Revision == 0 && r.app.LastReload == model.LeftAlone && !r.app.Mixed():
+		r.app.SetLastReload(model.Changed)
 		r.app.Tell(events.Say("left alone, as it was by the last reload"))
 	case q.Verb == ipc.Rollback:
 		return r.rollBack(&q, model.RolledBack)
@@ -119,19 +63,24 @@ func (r *Runner) attempt(q *Request) error {
 		return err
 	}
 	spec := next.Spec
-	if err := spec.Apply(q.Once); err != nil {
+	if err := spec.Apply(q.Guard); err != nil {
 		return err
 	} else if err := r.checkCanary(q, &spec); err != nil {
 		return err
-	} else if q.OnlyChanged && !q.Added && r.hasDeployed(next) {
-		r.app.SetSkipped(true)
+	} else if q.OnlyChanged && q.Cause != Added && r.hasDeployed(next) {
+		r.app.SetLastReload(model.LeftAlone)
 		r.app.Tell(events.Say("skipped, as its release and settings are the same"))
 		return nil
 	}
-	withdraw := r.app.Attempt(next, cmp.Or(q.Files, string(q.Verb)))
-	if q.Files == "" {
+	cause := string(q.Verb)
+	if q.Cause == Watched {
+		cause = r.app.Unread
+	}
+	withdraw := r.app.Attempt(next, cause)
+	if q.byOperator() {
 		if err := r.save(); err != nil && r.task.Cancelled() == nil {
-			if withdraw(); q.Added {
+			withdraw()
+			if q.Cause == Added {
 				r.app.Delete()
 			}
 			return err
@@ -139,21 +88,24 @@ func (r *Runner) attempt(q *Request) error {
 	}
 	all := r.again(nil)
 	all.next, all.acceptPorts, all.err = next, q.AcceptPorts, r.task.Cancelled()
-	if q.Files == "" && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
+	if q.byOperator() && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
 		all.rules = model.RulesOf(&spec)
 	}
-	all.count = countFor(r.app, next, q.SetsCount)
+	all.count = countFor(r.app, next, q.setsCount())
 	r.app.Grow(all.count)
 	err = all.deploy(q)
 	r.noteWrittenFiles(all.next)
-	if r.app.Conclude(err, q.Added); err == nil && q.SetsCount {
-		r.app.SetScaled(false)
+	r.app.Conclude(err, q.Cause == Added)
+	if err == nil && q.setsCount() {
+		r.app.SetCountSource(model.CountFromSpec)
 	}
-	r.app.SetSkipped(err != nil && q.Verb == ipc.Reload && q.Files == "")
-	if q.Files == "" && r.task.Cancelled() == nil {
+	if err != nil && q.Verb == ipc.Reload && q.byOperator() {
+		r.app.SetLastReload(model.LeftAlone)
+	}
+	if q.byOperator() && r.task.Cancelled() == nil {
 		r.mentionStaleRelease(q, next, err)
 	}
-	if err == nil && q.Files == "" {
+	if err == nil && q.byOperator() {
 		return all.checkReachable()
 	}
 	return err
@@ -172,7 +124,7 @@ func (r *rollout) checkReachable() error {
 // checkCanary refuses the flags that would not do what they say.
 func (r *Runner) checkCanary(q *Request, spec *ipc.Spec) error {
 	var given ipc.Spec
-	_ = given.Apply(q.Once) // They have been applied to spec.
+	_ = given.Apply(q.Guard) // They have been applied to spec.
 	switch held := len(spec.Canary) > 0 && spec.CanaryTime == 0; {
 	case held && r.transaction != nil:
 		return errors.New("--atomic cannot wait for `gpm promote`; give --canary-time")
@@ -210,19 +162,22 @@ func (r *rollout) deploy(q *Request) error {
 		return r.abandon()
 	}
 	r.explain(q)
-	if q.Declared && !r.next.Spec.Autostart && !r.app.Slots.Wanted() {
-		done := map[bool]string{true: "added", false: "updated"}[q.Added]
+	if q.declares() && !r.next.Spec.Autostart && !r.app.Slots.Wanted() {
+		done := "updated"
+		if q.Cause == Added {
+			done = "added"
+		}
 		r.app.Tell(events.Say("%s, and not started (autostart is off)", done))
 		r.commit()
 		return nil
 	}
-	if q.Several && !r.next.IsJob() && !r.serves() && r.app.Slots[0].RunsOnce(r.next) {
+	if q.Cause == Grouped && !r.next.IsJob() && !r.serves() && r.app.Slots[0].RunsOnce(r.next) {
 		const notRun = "back at revision %d, which is not run: what a one-off job has done stays done"
 		r.app.Tell(events.Say(notRun, r.next.Number))
 		r.commit()
 		return nil
 	}
-	if q.Files == "" {
+	if q.byOperator() {
 		r.app.TakeCharge()
 	}
 	r.try(func() error { return r.runner.host.Watch(r.next) })
@@ -233,7 +188,7 @@ func (r *rollout) deploy(q *Request) error {
 	case r.err != nil:
 		return r.abandonUnbuilt()
 	case r.next.IsJob():
-		return r.schedule(q.Verb == ipc.Restart && q.Named)
+		return r.schedule(q.Verb == ipc.Restart && q.Cause == Named)
 	}
 	r.app.Tell(r.headline(q.Verb))
 	r.slots = r.app.Slots[:r.count].Unhalted()

@@ -138,7 +138,7 @@ func countFor(a *model.App, next *revision.Revision, setsCount bool) int {
 	switch {
 	case next.Ranged() && a.Slots.Any((*model.Slot).Serves):
 		return min(max(a.Count, next.Count), next.Most)
-	case a.Scaled && !setsCount && !next.IsJob() && !next.Ranged():
+	case a.CountSource == model.CountFromScale && !setsCount && !next.IsJob() && !next.Ranged():
 		return a.Count
 	}
 	return next.Count

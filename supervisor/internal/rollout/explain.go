@@ -22,15 +22,15 @@ func (r *rollout) explain(q *Request) {
 		}
 	}
 	r.try(func() error { return r.runner.warnOfUnenforced(next) })
-	if name := next.Environment; q.SetsEnv && name != "" && next.Spec.Environments[name] == nil {
+	if name := next.Environment; q.sets(SetsEnvironment) && name != "" && next.Spec.Environments[name] == nil {
 		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
 	}
-	if q.CountsAlone && !next.Spec.Clustered() && !next.IsJob() {
+	if q.sets("instances") && !q.sets("exec_mode") && !next.Spec.Clustered() && !next.IsJob() {
 		const forked = "its exec_mode is fork, so -i shares no port, and a reload stops each instance first; " +
 			"add --exec-mode cluster, or -x to keep it so"
 		r.app.Tell(events.Say(forked).AsWarning())
 	}
-	if q.Declared && r.app.Scaled && r.count != r.app.Count {
+	if q.declares() && r.app.CountSource == model.CountFromScale && r.count != r.app.Count {
 		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
 		r.app.Tell(events.Warn(undone, r.app.Count, events.Plural(r.count, "instance")))
 	}

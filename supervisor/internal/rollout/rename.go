@@ -8,46 +8,52 @@ import (
 	"gpm/supervisor/internal/model"
 )
 
-// Heir is an app under its new name, of which nothing runs yet.
-type Heir struct {
+// Renamed is an app under its new name, of which nothing runs yet.
+type Renamed struct {
 	*model.App
-	formerly string
-	ran      bool
+	formerName string
+	// ran is set if the app was running under its former name.
+	ran bool
 }
 
-// Bequeath stops the app and ends it, once save has put its heir on disk. After an error it goes on as it was.
-func (r *Runner) Bequeath(name string, save func(model.Saved) error) (*Heir, error) {
+// Rename stops the app, has save put the renamed app on disk, and deletes the old app.
+// After an error, the old app goes on as it was.
+func (r *Runner) Rename(name string, save func(model.Saved) error) (*Renamed, error) {
 	if r.app.Paused {
 		return nil, errors.New("a rename would drop the requests that it holds; `gpm resume` it first")
-	} else if err := r.save(); err != nil {
+	}
+	if err := r.save(); err != nil {
 		return nil, err
 	}
 	ran := r.app.Slots.Wanted()
-	defer r.app.Unshelve()
-	if err := r.awaitGone(r.app.Shelve()); err != nil {
-		return nil, err
-	} else if err := r.host.ClosePorts(); err != nil {
+	defer r.app.CancelRename()
+	if err := r.awaitGone(r.app.BeginRename()); err != nil {
 		return nil, err
 	}
-	heir := r.app.Heir(name)
-	saved := heir.Saved()
+	if err := r.host.ClosePorts(); err != nil {
+		return nil, err
+	}
+	renamed := r.app.Renamed(name)
+	saved := renamed.Saved()
 	saved.Formerly = r.app.Name()
 	if err := r.host.Read(func() error { return save(saved) }); err != nil {
 		return nil, fmt.Errorf("it keeps its name: %w", err)
 	}
-	if err := r.host.Unsave(); err != nil && r.task.Cancelled() == nil { // Cancelled or not, the file has gone.
+	// The old file is removed even if the command is cancelled meanwhile, so the rename goes on then.
+	if err := r.host.Unsave(); err != nil && r.task.Cancelled() == nil {
 		return nil, fmt.Errorf("it keeps its name: %w", err)
 	}
-	r.app.Abdicate()
-	return &Heir{heir, saved.Formerly, ran}, nil
+	r.app.FinishRename()
+	return &Renamed{renamed, saved.Formerly, ran}, nil
 }
 
-// Succeed is an heir's first script. As after any restart that fails, the revision that ran comes back.
-func (h *Heir) Succeed(restart Script) Script {
+// FirstScript wraps the restart that the renamed app begins with.
+// As after any restart that fails, the revision that ran before comes back.
+func (app *Renamed) FirstScript(restart Script) Script {
 	return func(r *Runner) error {
-		r.app.Tell(events.Announce("renamed from %s", h.formerly))
+		r.app.Tell(events.Announce("renamed from %s", app.formerName))
 		err := restart(r)
-		if err != nil && h.ran && !r.app.Revision().IsJob() {
+		if err != nil && app.ran && !r.app.Revision().IsJob() {
 			for _, s := range r.app.Slots.Unhalted() {
 				s.Want()
 			}

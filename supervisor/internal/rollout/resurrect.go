@@ -18,10 +18,10 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	defer r.app.EndResurrect()
 	if failed, err := awaitDependencies(); err != nil {
 		return err
-	} else if failed != nil && r.app.FirstStartDue {
+	} else if failed != nil && r.app.FirstStart == model.StartDue {
 		return r.HoldBack(failed)
 	}
-	if !r.app.FirstStartDue && r.app.Slots.Any((*model.Slot).SavedToRun) {
+	if r.app.FirstStart != model.StartDue && r.app.Slots.Any((*model.Slot).SavedToRun) {
 		if err := r.warnOfUnenforced(r.app.Revision()); err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 		return err
 	}
 	woken := r.app.Slots.Revive()
-	if r.app.FirstStartDue {
+	if r.app.FirstStart == model.StartDue {
 		return r.Deploy(r.PlainStart())
 	} else if r.app.Asleep() {
 		woken = r.sleepOn()

@@ -95,7 +95,7 @@ func (r *Runner) renew(slots slots, cause model.Cause) error {
 func (r *Runner) Refresh() error {
 	files, latest := r.app.Unread, r.app.Latest
 	r.app.Tell(events.Announce("%s", files))
-	err := r.Deploy(Request{Verb: ipc.Reload, Files: files, Resolve: r.host.Files().ResolveAgain})
+	err := r.Deploy(Request{Verb: ipc.Reload, Cause: Watched, Resolve: r.host.Files().ResolveAgain})
 	if r.task.Cancelled() != nil {
 		return err
 	}

@@ -98,16 +98,19 @@ func scaling(from, to int) string {
 }
 
 func (r *Runner) resize(count int) error {
-	lasting := !r.app.Revision().Ranged()
+	source := model.CountFromScale
+	if r.app.Revision().Ranged() {
+		source = model.CountFromSpec
+	}
 	if count <= r.app.Count || !r.app.Slots.Wanted() {
 		r.app.Grow(count)
-		r.app.SetScaled(lasting)
+		r.app.SetCountSource(source)
 		r.lingerFor(r.app.Commit(r.app.Revision(), count))
 		return nil
 	}
 	err := r.growing(count).run(start)
 	if r.app.Count == count {
-		r.app.SetScaled(lasting)
+		r.app.SetCountSource(source)
 	}
 	return err
 }

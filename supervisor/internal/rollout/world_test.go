@@ -97,7 +97,7 @@ func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), files: map[string]ipc.Code{}}
 	w.ledger = ledger{accepted: map[int]bool{}, aborted: map[int]bool{}, served: map[int]*process{}}
 	w.run(model.New(w.release(pick(w, ipc.Cluster, ipc.Cluster, ipc.Fork)), new(model.IDs), w.now))
-	w.deploy(rollout.Request{Verb: ipc.Start, Added: true, Declared: true, Changes: true}, nil)
+	w.deploy(rollout.Request{Verb: ipc.Start, Cause: rollout.Added}, nil)
 	return w
 }
 

@@ -102,7 +102,7 @@ func (d *Disk) write() error {
 func (d *Disk) put(state *model.Saved) error {
 	brief := *state
 	brief.Revisions = nil
-	content := encode(brief)
+	content := encode(savedRecordOf(&brief))
 	if bytes.Equal(content, d.written) {
 		return nil
 	}

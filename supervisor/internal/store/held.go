@@ -66,6 +66,8 @@ func Open(entries []keeper.Entry) (*Held, error) {
 		return nil, fmt.Errorf(later, record.Format)
 	}
 	record.Unknown = unknown.Find(own.Record, record)
+	record.durableStates.restore(&record.Durable)
+	record.storedLifecycle.restore(record.App)
 	migrateTrial(record.Guard)
 	listed := map[int]processRecord{}
 	for _, p := range record.Processes {

@@ -17,6 +17,8 @@ const format = 1
 type appRecord struct {
 	Format int `json:"Format"`
 	*model.App
+	durableStates
+	storedLifecycle
 	Processes []processRecord `json:"Processes"`
 }
 
@@ -36,6 +38,7 @@ type Record struct {
 // RecordOf does no I/O.
 func RecordOf(a *model.App) Record {
 	record := appRecord{Format: format, App: a}
+	record.durableStates, record.storedLifecycle = durableStatesOf(&a.Durable), storedLifecycleOf(a)
 	for _, p := range a.Processes {
 		record.Processes = append(record.Processes, processRecord{Process: p})
 	}

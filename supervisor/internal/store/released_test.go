@@ -15,6 +15,7 @@ import (
 // migratedAway is the text of a released revision that is meant to go. migrate_test.go has what takes its place.
 var migratedAway = []string{
 	`,"kill_signal":"SIGINT"`, `,"kill_timeout":"5s"`, `,"Stdin":"open"`, `,"ChecksAccept":true`, `,"Consistent":true`,
+	`,"Renamed":true`,
 }
 
 // These two forget unknown keys, so a released key that is kept but no longer understood counts as lost.
@@ -47,7 +48,7 @@ func (u *understoodApp) MarshalJSON() ([]byte, error) {
 }
 
 func TestReleasedRecordsOpenWhole(t *testing.T) {
-	fixture.OpensWhole[appRecord](t, "../../testdata/keeper-*/apps.jsonl")
+	fixture.OpensWhole[appRecord](t, "../../testdata/keeper-*/apps.jsonl", migratedAway...)
 	fixture.OpensWhole[processRecord](t, "../../testdata/keeper-*/processes.jsonl")
 	fixture.OpensWhole[understoodRevision](t, "../../testdata/keeper-*/revisions.jsonl", migratedAway...)
 }

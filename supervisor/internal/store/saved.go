@@ -12,11 +12,12 @@ import (
 // savedRecord is an app as it is stored in its file and in the snapshot.
 type savedRecord struct {
 	*model.Saved
+	durableStates
 	Revisions map[int]json.RawMessage `json:"Revisions"`
 }
 
 func savedRecordOf(app *model.Saved) savedRecord {
-	record := savedRecord{app, map[int]json.RawMessage{}}
+	record := savedRecord{app, durableStatesOf(&app.Durable), map[int]json.RawMessage{}}
 	for number, r := range app.Revisions {
 		record.Revisions[number] = encodeRevision(scrubbed(r, app.Revisions[app.Current]))
 	}
@@ -36,6 +37,7 @@ func parse(content []byte) (*model.Saved, error) {
 	if err := json.Unmarshal(content, &record); err != nil {
 		return nil, err
 	}
+	record.restore(&app.Durable)
 	app.Unknown = unknown.Find(content, record)
 	for number, data := range record.Revisions {
 		r, err := decodeRevision(data)
