@@ -3,6 +3,7 @@ package model
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -90,6 +91,9 @@ func (c Configuration) reverted() (Configuration, error) {
 
 // Configure makes an operator's change.
 func (a *App) Configure(change ipc.ConfigChange) error {
+	if a.Lifecycle == Renaming { // The renamed app may have been saved already, and would lack the change.
+		return errors.New("it is being renamed; try again under its new name")
+	}
 	version := a.Config.Version
 	err := a.setConfig(a.With(change))
 	if a.Config.Version != version {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -26,27 +27,44 @@ var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")
 
 // Each seed is one order of commands, exits, timeouts and daemon restarts. The promises are in check and its like.
 func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
-	var reloads, restarts, merges, resizes, upkeeps int
+	var all tally
 	for seed := range *sequences {
-		w := newWorld(seed)
+		w := newWorld(rand.New(rand.NewPCG(seed, 0)), "web")
 		if broken := w.play(); broken != nil {
-			var story strings.Builder
-			for _, line := range w.trace {
-				fmt.Fprintln(&story, line())
-			}
-			t.Fatalf("seed %d: %v\n%s", seed, broken, &story)
+			t.Fatalf("seed %d: %v\n%s", seed, broken, w.story())
 		}
-		reloads, restarts, merges = reloads+w.reloads, restarts+w.restarts, merges+w.merges
-		resizes, upkeeps = resizes+w.resizes, upkeeps+w.upkeepsInTrial
+		all.add(w.tally)
 	}
-	t.Logf("%d reloads succeeded, %d merged, the load changed %d counts, and the daemon restarted %d times",
-		reloads, merges, resizes, restarts)
-	if upkeeps < int(*sequences/1000) {
-		t.Errorf("only %d instances were replaced or added during a trial", upkeeps)
+	t.Logf("%+v", all)
+	common := min(all.reloads, all.restarts, all.merges, all.resizes)
+	rare := min(all.upkeepsInTrial, all.renames, all.resurrections, all.scheduledRuns)
+	if common < int(*sequences/20) || rare < int(*sequences/1000) {
+		t.Errorf("the sequences are too tame: %+v", all)
 	}
-	if least := int(*sequences / 20); min(reloads, restarts, merges, resizes) < least {
-		t.Errorf("the sequences are too tame: each of those should be at least %d", least)
+}
+
+func (w *world) story() string {
+	var story strings.Builder
+	for _, line := range w.trace {
+		fmt.Fprintln(&story, line())
 	}
+	return story.String()
+}
+
+// tally counts what the sequences have brought about.
+type tally struct {
+	reloads, restarts, merges, resizes, upkeepsInTrial, renames, resurrections, scheduledRuns int
+}
+
+func (t *tally) add(more tally) {
+	t.reloads += more.reloads
+	t.restarts += more.restarts
+	t.merges += more.merges
+	t.resizes += more.resizes
+	t.upkeepsInTrial += more.upkeepsInTrial
+	t.renames += more.renames
+	t.resurrections += more.resurrections
+	t.scheduledRuns += more.scheduledRuns
 }
 
 // ledger is the test's own account, to hold the model against.
@@ -62,7 +80,10 @@ type ledger struct {
 	set        string // the operator's value, until another revision is current
 	setUnder   int
 
-	reloads, restarts, merges, resizes, upkeepsInTrial int
+	amongOthers bool // its commands are those of several apps
+	renamed     bool // and the restart under the new name has yet to end
+
+	tally
 }
 
 type command struct {
@@ -95,21 +116,37 @@ func (w *world) play() (broken any) {
 		for events := 1 + w.IntN(4); events > 0; events-- {
 			w.happen()
 		}
-		if w.pass(); w.app.Deleted() {
+		w.pass()
+		if w.app.Deleted() {
 			break
-		} else if w.oneIn(60) {
+		}
+		if w.oneIn(60) {
 			w.restarts++
 			w.restartDaemon()
-			w.pass()
+		} else if w.oneIn(200) {
+			w.resurrect()
 		}
+		w.pass()
 	}
 	w.calmDown()
 	return nil
 }
 
+func (w *world) resurrect() {
+	wanted := w.reboot()
+	w.submit("resurrect", new(task.Task), true, func(r *rollout.Runner) error {
+		serial := w.app.Serial
+		err := r.Resurrect(func() (*ipc.Error, error) { return nil, nil })
+		started := w.app.Serial > serial || w.app.Resting() || w.app.Revision().IsJob()
+		must(err != nil || wanted == 0 || started, "a resurrect has started nothing")
+		w.resurrections++
+		return err
+	})
+}
+
 func (w *world) happen() {
 	switch chance := w.IntN(100); {
-	case chance < 6:
+	case chance < 6 && !w.amongOthers:
 		w.command()
 	case chance < 10 && w.app.Guard != nil:
 		w.tryGuard()
@@ -184,7 +221,7 @@ func (w *world) command() {
 		target = rollout.Target{IDs: []int{pick(w, w.app.Slots...).ID}, All: len(w.app.Slots) == 1}
 	}
 	switch verb := pick(w, "reload", "reload", "reload", "reload", "restart", "start", "rollback", "scale", "scale",
-		"stop", "delete", "config"); ipc.Verb(verb) {
+		"stop", "delete", "config", "rename"); ipc.Verb(verb) {
 	case ipc.Reload:
 		for range pick(w, 1, 1, 3) {
 			w.deploy(rollout.Request{Verb: ipc.Reload, Target: target}, fmt.Sprint(target))
@@ -202,16 +239,22 @@ func (w *world) command() {
 			must(!target.Partial() || !w.app.Deleted(), "deleting one instance has deleted the app")
 			return err
 		})
+	case "rename":
+		w.rename()
 	case "config":
-		w.set, w.setUnder = `"mine"`, w.app.Current
 		w.note("config set")
-		must(w.app.Configure(ipc.ConfigChange{Set: ipc.Values{"level": []byte(w.set)}}) == nil, "a config is refused")
+		if w.app.Configure(ipc.ConfigChange{Set: ipc.Values{"level": []byte(`"mine"`)}}) == nil {
+			w.set, w.setUnder = `"mine"`, w.app.Current
+		} else {
+			must(w.app.Lifecycle == model.Renaming, "a config is refused")
+		}
 	default:
 		w.deploy(rollout.Request{Verb: ipc.Verb(verb), Target: target}, nil)
 	}
 }
 
-func (w *world) deploy(q rollout.Request, key any) {
+// resolving completes a request.
+func (w *world) resolving(q rollout.Request) rollout.Request {
 	q.Resolve = func(base *revision.Revision) (*revision.Revision, error) {
 		if q.Verb == ipc.Rollback {
 			return base, nil
@@ -225,6 +268,11 @@ func (w *world) deploy(q rollout.Request, key any) {
 			return current.WithCode(w.files[current.Cwd]), nil
 		}}
 	}
+	return q
+}
+
+func (w *world) deploy(q rollout.Request, key any) {
+	q = w.resolving(q)
 	w.submit(fmt.Sprint(q.Verb, q.Target), &task.Task{Key: key}, q.Verb == ipc.Restart, func(r *rollout.Runner) error {
 		err := r.Deploy(q)
 		if err == nil && q.Verb == ipc.Reload {
@@ -237,12 +285,12 @@ func (w *world) deploy(q rollout.Request, key any) {
 func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.Script) {
 	w.note("gpm %s", name)
 	answered, c, last := false, &command{key: t.Key}, w.last
-	t.Callers = []task.Caller{{Done: func(err error) {
+	t.Callers = append(t.Callers, task.Caller{Done: func(err error) {
 		w.note("  gpm %s: %v", name, err)
 		must(!answered, "a caller gets two results")
 		answered, w.waiting = true, w.waiting-1
 		c.started = true
-	}}}
+	}})
 	w.waiting++
 	c.task = w.scheduler.Submit(t, host{w, t}, func(r *rollout.Runner) error {
 		defer addStack()
@@ -279,7 +327,7 @@ func (w *world) noticed(n events.Notice) {
 }
 
 func (w *world) checkSpawn(p *model.Process) {
-	if !w.everOnline { // There is nothing better to run.
+	if !w.everOnline || w.app.Revision().IsJob() { // There is nothing better to run, or no run is needed to deploy.
 		w.accepted[w.app.Current] = true
 	}
 	settings := cmp.Or(p.Revision.ChangedFrom, p.Number)
@@ -287,6 +335,9 @@ func (w *world) checkSpawn(p *model.Process) {
 		must(!w.app.ServesDeployedCode(), "#%d starts from rejected code, beside the deployed code", p.Serial)
 	}
 	must(p.Trial || w.accepted[settings], "revision %d starts by itself, and has never deployed", p.Number)
+	if p.Revision.IsJob() {
+		w.scheduledRuns++
+	}
 	for _, other := range w.processes {
 		beside := other.model != p && other.model.ID == p.ID && !other.ended && other.model.Live()
 		must(!beside || p.Revision.Spec.Clustered() && other.model.Revision.Spec.Clustered(),
@@ -311,7 +362,8 @@ func (w *world) check() {
 		!w.app.Processes.Any(func(p *model.Process) bool { return !p.Revision.Spec.Clustered() })
 	for index, was := range w.served {
 		excused := w.disrupting > 0 || w.disrupted || was.sick || !overlaps || index >= w.app.Count ||
-			w.app.Resting() || was.model.Revision.ChangedFrom != 0 && was.model.Cause == model.RolloutFailed
+			w.app.Revision().IsJob() || w.app.Resting() ||
+			was.model.Revision.ChangedFrom != 0 && was.model.Cause == model.RolloutFailed
 		isSick := func(p *model.Process) bool { return p.Index == index && p.Serving() && p.Unhealthy }
 		excused = excused || w.app.Processes.Any(isSick) // A newcomer may fall sick as it is promoted.
 		must(serving[index] != nil || excused || was.exited, "capacity has fallen at index %d", index)

@@ -3,6 +3,7 @@ package rollout_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ import (
 // world is one app on a host that has no process, no disk and no clock. Whatever may happen next, chance chooses.
 type world struct {
 	*rand.Rand
+	name      string
+	dependsOn []string
 	now       time.Time
 	app       *model.App
 	scheduler *rollout.Scheduler
@@ -30,6 +33,7 @@ type world struct {
 	asides    []func() // the host's work that is under way
 	judge     *judge.Judge
 	files     map[string]ipc.Code // what each folder holds
+	next      func()              // what the fleet does after this pass
 	calm      bool                // nothing goes wrong by chance any more
 	trace     []func() string
 	ledger
@@ -66,11 +70,17 @@ func (w *world) release(mode ipc.Mode) *revision.Revision {
 	r := &revision.Revision{Count: 1 + w.IntN(3), Kind: "node", Args: []string{"node"}, Cwd: pick(w, "/a", "/b")}
 	r.Spec, r.Script = usual, pick(w, good, good, good, crashes, hangs)
 	r.Code, r.Layout.Root = w.overwrite(r.Cwd), r.Cwd
-	r.Spec.Name, r.Spec.ExecMode, r.Spec.MaxRestarts = "web", mode, pick(w, 0, 3)
+	r.Spec.Name, r.Spec.ExecMode, r.Spec.MaxRestarts = w.name, mode, pick(w, 0, 3)
+	r.Spec.DependsOn, r.Path = w.dependsOn, "node"
 	r.Spec.Parallel = pick(w, 0, 2, ipc.AllAtOnce)
 	r.Spec.Config = ipc.Values{"level": ipc.Quote(pick(w, "one", "two"))}
 	if w.oneIn(8) {
 		r.Spec.Build = "make"
+	}
+	if mode == ipc.Fork && w.oneIn(3) {
+		r.Spec.Schedule, r.Count = "* * * * *", 1
+	} else if w.oneIn(12) {
+		r.Spec.CronRestart = "* * * * *"
 	}
 	if mode == ipc.Cluster && w.oneIn(2) {
 		r.Spec.MinInstances, r.Spec.ScaleDownAfter = new(pick(w, 0, 0, 2)), ipc.Duration(time.Second)
@@ -93,8 +103,8 @@ func (w *world) overwrite(folder string) ipc.Code {
 	return w.files[folder]
 }
 
-func newWorld(seed uint64) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), files: map[string]ipc.Code{}}
+func newWorld(chance *rand.Rand, name string, dependsOn ...string) *world {
+	w := &world{Rand: chance, name: name, dependsOn: dependsOn, now: time.Unix(1e9, 0), files: map[string]ipc.Code{}}
 	w.ledger = ledger{accepted: map[int]bool{}, aborted: map[int]bool{}, served: map[int]*process{}}
 	w.run(model.New(w.release(pick(w, ipc.Cluster, ipc.Cluster, ipc.Fork)), new(model.IDs), w.now))
 	w.deploy(rollout.Request{Verb: ipc.Start, Cause: rollout.Added}, nil)
@@ -135,6 +145,11 @@ func (w *world) pass() {
 	}
 	w.check()
 	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return p.ended })
+	if next := w.next; next != nil {
+		w.next = nil
+		next()
+		w.pass()
+	}
 }
 
 func (w *world) find(wanted *model.Process) *process {
@@ -211,7 +226,7 @@ func (w *world) finishAside() bool {
 // restartDaemon keeps what the keeper does: the record, and the processes that have been spawned.
 func (w *world) restartDaemon() {
 	w.note("the daemon restarts")
-	record, key := store.RecordOf(w.app), store.KeyOf("web")
+	record, key := store.RecordOf(w.app), store.KeyOf(w.name)
 	entries := []keeper.Entry{{Key: string(key), Record: record.State}}
 	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return !p.spawned })
 	for _, p := range w.processes {
@@ -233,7 +248,67 @@ func (w *world) restartDaemon() {
 	w.run(held.App)
 	w.app.Adopt(new(model.IDs))
 	w.scheduler.Resume()
+	if w.app.FirstStart == model.StartDue && !w.app.Slots.Halted() {
+		w.submit("start, resumed", new(task.Task), true, func(r *rollout.Runner) error { return r.Deploy(r.PlainStart()) })
+	}
+	if w.renamed {
+		must(w.app.Slots.Wanted() || w.waiting > 0, "a rename and a new daemon have left the app stopped")
+	}
+	w.renamed = false
 }
+
+// reboot keeps what the disk does, and returns the number of instances that were to run.
+func (w *world) reboot() (wanted int) {
+	w.note("the machine reboots")
+	saved := w.app.Saved()
+	saved.Revisions = maps.Clone(saved.Revisions)
+	w.processes, w.asides, w.served = nil, nil, map[int]*process{}
+	w.waiting, w.last, w.disrupting, w.renamed = 0, nil, 0, false
+	w.run(saved.Dormant(new(model.IDs)))
+	must(w.app.Current == saved.Current, "a reboot has changed the revision")
+	return len(w.app.Slots.Where((*model.Slot).SavedToRun))
+}
+
+// rename has the world go on with the renamed app, as the fleet does.
+func (w *world) rename() {
+	name := w.name + "'"
+	var renamed *rollout.Renamed
+	w.submit("restart --name", new(task.Task), true, func(r *rollout.Runner) (err error) {
+		renamed, err = r.Rename(name, func(model.Saved) error { return nil })
+		if err == nil {
+			w.next = func() { w.continueAs(renamed) }
+		}
+		return err
+	})
+}
+
+func (w *world) continueAs(renamed *rollout.Renamed) {
+	must(len(w.processes) == 0, "a process has outlasted a rename")
+	w.renames++
+	w.name, w.last, w.renamed = renamed.Name(), nil, true
+	w.run(renamed.App)
+	restart := rollout.Request{Verb: ipc.Restart, Resolve: w.Files().ResolveAgain}
+	w.submit("restart, renamed", new(task.Task), true, renamed.FirstScript(func(r *rollout.Runner) error {
+		defer func() { w.renamed = false }()
+		return r.Deploy(restart)
+	}))
+}
+
+// Files returns the world itself, whose links never move.
+func (w *world) Files() rollout.Files { return w }
+
+func (w *world) Resolve(revision.Source) (*revision.Revision, error) {
+	return w.ResolveAgain(w.app.Revision())
+}
+
+func (w *world) ResolveAgain(r *revision.Revision) (*revision.Revision, error) {
+	again := r.WithCode(w.files[r.Cwd])
+	again.ChangedFrom = 0
+	return again, nil
+}
+
+func (w *world) LinkLeadsElsewhere(*revision.Revision) string { return "" }
+func (w *world) Unenforced(*revision.Revision) []string       { return nil }
 
 // host suspends its task until the world finishes the work.
 type host struct {
@@ -263,7 +338,7 @@ func (h host) Read(work func() error) error { return h.aside(work) }
 func (h host) ReadCode(r *revision.Revision) (ipc.Code, error) {
 	return h.world.files[r.Cwd], h.pause()
 }
-func (h host) Files() rollout.Files               { return nil }
+func (h host) Files() rollout.Files               { return h.world }
 func (h host) Save() error                        { return h.mayFail(40) }
 func (h host) Unsave() error                      { return h.mayFail(40) }
 func (h host) Watch(*revision.Revision) error     { return nil }
