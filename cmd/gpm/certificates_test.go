@@ -99,7 +99,7 @@ func TestAnExpiredHostKeepsNothingFromStarting(t *testing.T) {
 			}
 			b.issue(ca.folder+"/shop.example.pem", "shop.example", 24*time.Hour)
 			b.issue(ca.folder+"/old.example.pem", "old.example", -time.Minute)
-			b.tenant("web", port, append(ca.flags, "--hosts", "old.example,shop.example")...)
+			b.startProxied("web", port, append(ca.flags, "--hosts", "old.example,shop.example")...)
 			b.crash("web", 2)
 			for _, verb := range []string{"reload", "restart"} {
 				b.has(b.gpm(verb, "web"), "no valid certificate for old.example")
@@ -121,7 +121,7 @@ func TestAnOrderHoldsUpNoRestartAndNoStop(t *testing.T) {
 	b := nodeBox(t)
 	port, ca := freePort(), b.silentAuthority()
 	b.issue(ca.folder+"/shop.example.pem", "shop.example", 24*time.Hour)
-	b.tenant("web", port, append(ca.flags, "--hosts", "shop.example")...)
+	b.startProxied("web", port, append(ca.flags, "--hosts", "shop.example")...)
 	old := b.pids("web")[0]
 	reload := b.background("reload", "web", "--hosts", "shop.example,new.example")
 	b.until("the order has begun", func() bool { return ca.calls.Load() > 0 })
@@ -142,7 +142,7 @@ func TestAnAppStartsWithoutItsCertificateFiles(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.certify(1)
-	b.tenant("web", port, ownCertificate...)
+	b.startProxied("web", port, ownCertificate...)
 	b.remove("site.pem")
 	b.must(syscall.Mkfifo(b.dir+"/site.pem", 0o600))
 	b.has(b.refused("reload", "web"), "not a regular file")
@@ -165,7 +165,7 @@ func TestASleepingAppResurrectsOnlyWithACertificate(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.certify(1)
-	b.tenant("web", port, append(ownCertificate, "-i", "0..1", "--scale-down-after", "1s")...)
+	b.startProxied("web", port, append(ownCertificate, "-i", "0..1", "--scale-down-after", "1s")...)
 	b.settles("web", ipc.Sleeping)
 	b.remove("site.pem")
 	b.gpm("kill")
@@ -182,7 +182,7 @@ func TestAReloadNeverBringsAWorseCertificate(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.issue(b.dir+"/both.pem", "shop.example", time.Hour)
-	b.tenant("web", port, "--hosts", "shop.example", "--tls-cert", "both.pem", "--tls-key", "both.pem")
+	b.startProxied("web", port, "--hosts", "shop.example", "--tls-cert", "both.pem", "--tls-key", "both.pem")
 	served := b.certificateOf(port, "shop.example")
 	b.issue(b.dir+"/other.pem", "other.example", time.Hour)
 	b.has(b.refused("reload", "web", "--tls-cert", "other.pem", "--tls-key", "other.pem"),
@@ -199,7 +199,7 @@ func TestForkModeStopsNothingBeforeItHasItsCertificates(t *testing.T) {
 	ca.Close()
 	b.issue(ca.folder+"/shop.example.pem", "shop.example", 24*time.Hour)
 	b.certify(1)
-	start := []string{"start", "door.js", "--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}
+	start := []string{"start", "proxied.js", "--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}
 	b.gpm(slices.Concat(start, ca.flags, []string{"-n", "auto", "--hosts", "shop.example"})...)
 	b.gpm(slices.Concat(start, ownCertificate, []string{"-n", "own", "--hosts", "localhost"})...)
 	before := b.pids()
@@ -221,9 +221,9 @@ func TestTheProxysFilesMustBeSmallAndRegular(t *testing.T) {
 			"--tls-cert %[1]s --tls-key %[1]s", "--pause-page %s",
 			"--acme-ca %s --tls auto --hosts a.example --acme-directory https://127.0.0.1:" + freePort(),
 		} {
-			start := "start door.js --proxy 127.0.0.1:" + freePort() + " " + fmt.Sprintf(flags, file)
+			start := "start proxied.js --proxy 127.0.0.1:" + freePort() + " " + fmt.Sprintf(flags, file)
 			b.has(b.refused(strings.Fields(start)...), why)
-			b.try("delete", "door")
+			b.try("delete", "proxied")
 		}
 	}
 }

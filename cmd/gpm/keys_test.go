@@ -66,7 +66,7 @@ func TestTheProxyIsClosedToItsUser(t *testing.T) {
 	b := rootBox(t)
 	port := freePort()
 	b.certifyForRoot(1)
-	b.tenant("web", port, slices.Concat(ownCertificate, asGuest)...)
+	b.startProxied("web", port, slices.Concat(ownCertificate, asGuest)...)
 	b.proxyIsClosedTo(guest)
 
 	b.killDaemon()
@@ -75,7 +75,7 @@ func TestTheProxyIsClosedToItsUser(t *testing.T) {
 	b.same(b.certificateOf(port, "localhost").SerialNumber, 2)
 	b.proxyIsClosedTo(guest)
 
-	b.tenant("other", port, "--user", "nobody", "--hosts", "other.example")
+	b.startProxied("other", port, "--user", "nobody", "--hosts", "other.example")
 	b.proxyIsClosedTo(65534)
 	b.same(b.certificateOf(port, "localhost").SerialNumber, 2)
 }
@@ -90,7 +90,7 @@ func TestAnUpdateSendsNoKeyToAProxyThatItsUserCanReach(t *testing.T) {
 		b.certifyForRoot(1)
 		binary := filepath.Join(b.root, "gpm") // The user must be able to run it.
 		b.succeeds(need(t, "install"), "-m", "755", old.binary, binary)
-		b.succeeds(binary, slices.Concat([]string{"start", "door.js", "-n", "web", "--min-uptime", "100ms",
+		b.succeeds(binary, slices.Concat([]string{"start", "proxied.js", "-n", "web", "--min-uptime", "100ms",
 			"--proxy", "127.0.0.1:" + port}, ownCertificate, asGuest)...)
 		exposed := channelOf(b.describe("web").Proxies[0].PID)
 		client, _ := b.secure(port, "localhost") // It keeps the old proxy from ending.
@@ -116,7 +116,7 @@ func TestAnUpdateSendsNoKeyToAProxyThatItsUserCanReach(t *testing.T) {
 func TestRootReadsNoFileThatAUserHasChosen(t *testing.T) {
 	b := rootBox(t)
 	b.certifyForRoot(1)
-	start := slices.Concat([]string{"start", "door.js", "--proxy", "127.0.0.1:" + freePort()}, asGuest)
+	start := slices.Concat([]string{"start", "proxied.js", "--proxy", "127.0.0.1:" + freePort()}, asGuest)
 	b.plant("planted", "site.key")
 	b.has(b.refused(append(start, "--pause-page", "planted")...), "pause_page", "may not read it")
 	b.has(b.refused(append(start, "--tls-cert", "site.pem", "--tls-key", "planted")...), "owns the link")
@@ -156,7 +156,7 @@ func TestASiteServesNoneOfItsOwnSecrets(t *testing.T) {
 	for _, path := range []string{"app/site.key", "app/alias", "app/site.toml", "app/app/secrets.env", "home/gpm.log"} {
 		b.has(visit("/"+path), "404 Not Found")
 	}
-	b.has(visit("/app/door.js"), "200 ")
+	b.has(visit("/app/proxied.js"), "200 ")
 	b.lacks(visit("/app/"), "site.key")
 }
 

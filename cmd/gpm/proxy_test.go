@@ -136,12 +136,13 @@ func TestProxyChoosesTheLeastBusyAndRepeatsNothing(t *testing.T) {
 
 	_, _, events := b.raw(port, "GET /events HTTP/1.1\r\nHost: x\r\n\r\n")
 	busy := `"pid":` + field(b.line(events.Body), "data:") + ","
-	shunned := 0
+	avoided := 0
 	b.until("the busy instance is passed over", func() bool {
-		if shunned++; strings.Contains(b.get(port, "/"), busy) { // The last request may still count.
-			shunned = 0
+		avoided++
+		if strings.Contains(b.get(port, "/"), busy) { // The last request may still count.
+			avoided = 0
 		}
-		return shunned == 10
+		return avoided == 10
 	})
 }
 

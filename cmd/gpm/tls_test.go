@@ -59,7 +59,7 @@ func TestACertificateIsReadAnewAtAReload(t *testing.T) {
 	b.asOrdinaryUser()
 	port, plain := freePort(), freePort()
 	b.certify(1)
-	b.tenant("web", port, append(ownCertificate, "--redirect-http", "127.0.0.1:"+plain)...)
+	b.startProxied("web", port, append(ownCertificate, "--redirect-http", "127.0.0.1:"+plain)...)
 	kept, first := b.secure(port, "localhost")
 	b.certify(2)
 	b.gpm("reload", "web")
@@ -86,8 +86,8 @@ func TestThreeSitesOnOnePortAreReloadedUnderTLSLoad(t *testing.T) {
 	port := freePort()
 	b.certify(1)
 	b.write("public/index.html", "static")
-	b.tenant("shop", port, append(ownCertificate, "--hosts", "shop.test.localhost")...)
-	b.tenant("api", port, append(ownCertificate, "--hosts", "api.test.localhost")...)
+	b.startProxied("shop", port, append(ownCertificate, "--hosts", "shop.test.localhost")...)
+	b.startProxied("api", port, append(ownCertificate, "--hosts", "api.test.localhost")...)
 	b.gpm(append([]string{"serve", "public", "127.0.0.1:" + port, "-n", "docs", "--min-uptime", "100ms",
 		"--hosts", "docs.test.localhost"}, ownCertificate...)...)
 	for _, app := range []string{"shop", "api", "docs"} {
@@ -170,7 +170,7 @@ func TestCertificatesComeByACME(t *testing.T) {
 			if challenge == "http-01" {
 				flags = append(flags, "--redirect-http", "127.0.0.1:"+plain)
 			}
-			b.tenant("web", port, append(flags, "--hosts", "shop.example")...)
+			b.startProxied("web", port, append(flags, "--hosts", "shop.example")...)
 			first := b.certificateOf(port, "shop.example")
 			b.same([]any{first.DNSNames, strings.Contains(first.Issuer.String(), "Pebble")}, "[[shop.example] true]")
 			b.gpm("reload", "web", "--hosts", "shop.example,www.shop.example")
@@ -197,8 +197,8 @@ func TestAFailedRenewalKeepsTheCertificateAndAlerts(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	flags := b.pebble(freePort(), port, 6)
-	b.tenant("web", port, append(flags, "--hosts", "shop.example", "--on-event", "cat >event")...)
-	b.tenant("api", port, append(flags, "--hosts", "shop.example", "--path-prefix", "/api")...)
+	b.startProxied("web", port, append(flags, "--hosts", "shop.example", "--on-event", "cat >event")...)
+	b.startProxied("api", port, append(flags, "--hosts", "shop.example", "--path-prefix", "/api")...)
 	first := b.certificateOf(port, "shop.example")
 	b.until("it is renewed", func() bool { return !b.certificateOf(port, "shop.example").Equal(first) })
 	b.until("both apps have it", func() bool {
@@ -223,7 +223,7 @@ func TestTheDocumentedNginxLosesNothingInFront(t *testing.T) {
 		client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;`+
 		strings.NewReplacer("listen 443 ssl;", listen, ":3000", ":"+port).Replace(config)+"}")
 	b.certify(1)
-	b.tenant("web", port)
+	b.startProxied("web", port)
 	b.gpm("start", nginx, "--port", plain, "--", "-p", b.dir, "-e", "stderr", "-c", "nginx.conf")
 	b.lossless(b.load(plain, times(2, "gpm reload web"), "-keepalive", "-c", "8"), 0)
 	_, _, upgrade := b.raw(plain, fmt.Sprintf(openSocket, "x"))
@@ -238,7 +238,7 @@ func TestAnAppTurnsTLSOnAndItsOldPortRedirects(t *testing.T) {
 	b := nodeBox(t)
 	plain, port := freePort(), freePort()
 	b.certify(1)
-	b.tenant("web", plain)
+	b.startProxied("web", plain)
 	reload := fmt.Sprintf("gpm reload web --proxy 127.0.0.1:%s --redirect-http 127.0.0.1:%s %s",
 		port, plain, strings.Join(ownCertificate, " "))
 	tally := b.load(plain, reload, "-keepalive", "-c", "8", "-pause", "5ms")

@@ -179,7 +179,8 @@ func (b *box) playApp(serve func(*wireEnd, *wireMessage)) (direct, proxied strin
 func (b *box) cannedApp(answer string) (port string, seen func() *wireMessage) {
 	requests := make(chan *wireMessage, 64)
 	_, port = b.playApp(func(app *wireEnd, request *wireMessage) {
-		if requests <- app.body(request); app.err == nil {
+		requests <- app.body(request)
+		if app.err == nil {
 			app.send(answer)
 		}
 	})
@@ -280,7 +281,8 @@ func (d wireDice) step(id string) *wireStep {
 			framing, body = d.chunks(body)
 		}
 		header, s.body = header+framing, d.cut(body)
-		if s.expects = !s.old && d.oneIn(4); s.expects {
+		s.expects = !s.old && d.oneIn(4)
+		if s.expects {
 			header, s.refuses = header+"Expect: 100-continue\r\n", d.oneIn(3)
 		} else {
 			s.early = d.oneIn(8)
@@ -296,7 +298,8 @@ func (d wireDice) step(id string) *wireStep {
 		header += wireUpgrade
 		s.body = d.cut(d.content())
 	case s.old:
-		if version, s.last = "1.0", d.oneIn(2); !s.last {
+		version, s.last = "1.0", d.oneIn(2)
+		if !s.last {
 			header += "Connection: keep-alive\r\n"
 		}
 	case d.oneIn(10):
@@ -330,7 +333,8 @@ func (d wireDice) answer(s *wireStep) {
 	case kind == 0 && !s.early:
 		s.appCloses = true
 	case kind <= 3 && !s.early:
-		if framing, body = d.chunks(content); !s.isBodiless() {
+		framing, body = d.chunks(content)
+		if !s.isBodiless() {
 			s.oldAnswer = d.cut(head + "\r\n" + content)
 		}
 	case kind == 4:
@@ -390,7 +394,8 @@ func (s *wireStep) serve(app *wireEnd, request *wireMessage) {
 		if s.expects {
 			app.send("HTTP/1.1 100 Continue\r\n\r\n")
 		}
-		if app.body(request); s.halfCloses {
+		app.body(request)
+		if s.halfCloses {
 			request.body += app.rest()
 		}
 		app.send(answer...)
@@ -413,7 +418,8 @@ func (s *wireStep) request(client *wireEnd) {
 }
 
 func (s *wireStep) finish(client *wireEnd) {
-	if client.send(s.body...); s.halfCloses || s.upgrades {
+	client.send(s.body...)
+	if s.halfCloses || s.upgrades {
 		_ = client.CloseWrite() // The app would miss it.
 	}
 }
@@ -482,7 +488,8 @@ func converse(port string, seed uint64, script *sync.Map) (story []string) {
 			if i == batch-1 && (s.early || s.expects) {
 				sender.Wait()
 			}
-			if story = append(story, s.hear(client)...); story[len(story)-1] == "the conversation broke off" {
+			story = append(story, s.hear(client)...)
+			if story[len(story)-1] == "the conversation broke off" {
 				return story
 			}
 		}
@@ -685,7 +692,8 @@ func TestWireBrokenAnswerNeverLooksWhole(t *testing.T) {
 	})
 	for _, request := range []string{wireGet, "GET / HTTP/1.0\r\n\r\n"} {
 		client := b.talk(port, request)
-		if client.answer(); client.err == nil {
+		client.answer()
+		if client.err == nil {
 			b.Errorf("the answer to %q looks whole", request)
 		}
 	}
@@ -735,11 +743,13 @@ func TestWireUnsafeRequestIsNotRepeatedAfterAClose(t *testing.T) {
 	b := newBox(t)
 	var got atomic.Int32
 	_, port := b.playApp(func(app *wireEnd, request *wireMessage) {
-		if app.body(request); request.word(1) == "/" {
+		app.body(request)
+		if request.word(1) == "/" {
 			app.send(wireOK)
 			return
 		}
-		if got.Add(1); request.word(1) == "/reset" {
+		got.Add(1)
+		if request.word(1) == "/reset" {
 			_ = app.SetLinger(0) // Or else it is a plain close.
 		}
 		app.Close()
@@ -804,7 +814,8 @@ func TestWireMalformedChunksGet400(t *testing.T) {
 	b := newBox(t)
 	var whole atomic.Int32
 	_, port := b.playApp(func(app *wireEnd, request *wireMessage) {
-		if app.body(request); !errors.Is(app.err, io.EOF) {
+		app.body(request)
+		if !errors.Is(app.err, io.EOF) {
 			whole.Add(1)
 		}
 	})

@@ -38,7 +38,7 @@ func (l *appLog) printf(format string, args ...any) {
 		time.AfterFunc(logPause, l.flush)
 	}
 	l.lines = append(l.lines, line)
-	l.size = l.size + len(line)
+	l.size += len(line)
 }
 
 func (l *appLog) flush() {
@@ -54,11 +54,11 @@ func (l *appLog) flush() {
 			return
 		}
 		l.lines = l.lines[n:]
-		l.size = l.size - size
+		l.size -= size
 		if l.lost > 0 {
 			note := fmt.Sprintf("proxy: %d lines were lost, as the daemon did not take them", l.lost)
 			l.lines = append(l.lines, note)
-			l.size = l.size + len(note)
+			l.size += len(note)
 			l.lost = 0
 		}
 	}

@@ -63,7 +63,7 @@ func (f *frames) Write(p []byte) (int, error) {
 func (f *frames) advance(p []byte) (n int) {
 	for f.payload == 0 && n < len(p) {
 		f.head = append(f.head, p[n])
-		n = n + 1
+		n++
 		if length, whole := payloadLength(f.head); whole {
 			f.head = f.head[:0]
 			f.payload = length

@@ -17,10 +17,10 @@ import (
 	"gpm/ipc"
 )
 
-func (b *box) tenant(name, port string, flags ...string) {
+func (b *box) startProxied(name, port string, flags ...string) {
 	b.Helper()
 	b.write(name+".env", "APP="+name)
-	b.gpm(append([]string{"start", "door.js", "-n", name, "-i", "2", "--env-file", name + ".env",
+	b.gpm(append([]string{"start", "proxied.js", "-n", name, "-i", "2", "--env-file", name + ".env",
 		"--min-uptime", "100ms", "--proxy", "127.0.0.1:" + port}, flags...)...)
 }
 
@@ -39,9 +39,9 @@ const openSocket = "GET / HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade
 func TestAppsShareAnAddressByHostAndPath(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("shop", port, "--hosts", "Shop.Example:443,*.shop.example")
-	b.tenant("api", port, "--hosts", "shop.example", "--path-prefix", "/api/")
-	b.tenant("blog", port, "--hosts", "blog.shop.example")
+	b.startProxied("shop", port, "--hosts", "Shop.Example:443,*.shop.example")
+	b.startProxied("api", port, "--hosts", "shop.example", "--path-prefix", "/api/")
+	b.startProxied("blog", port, "--hosts", "blog.shop.example")
 	for asked, want := range map[string]string{
 		"shop.example /":             `"app":"shop"`,
 		"SHOP.example.:8080 /apiary": `"app":"shop"`,
@@ -55,7 +55,7 @@ func TestAppsShareAnAddressByHostAndPath(t *testing.T) {
 		host, path, _ := strings.Cut(asked, " ")
 		b.has(asked+b.visit(port, host, path), want)
 	}
-	b.has(b.refused("start", "door.js", "-n", "thief", "--proxy", "127.0.0.1:"+port, "--hosts", "SHOP.example"),
+	b.has(b.refused("start", "proxied.js", "-n", "thief", "--proxy", "127.0.0.1:"+port, "--hosts", "SHOP.example"),
 		"by the app shop", "shop.example")
 	b.lacks(b.gpm("ls"), "thief")
 	b.has(b.refused("reload", "blog", "--hosts", "*.shop.example"), "by the app shop")
@@ -72,11 +72,11 @@ func TestAppsShareAnAddressByHostAndPath(t *testing.T) {
 	b.same([]any{refuses(port), len(b.processes())}, "[true 2]")
 }
 
-func TestAFrontOutlivesTheAppThatOpenedIt(t *testing.T) {
+func TestAProxyOutlivesTheAppThatOpenedIt(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("first", port, "--hosts", "first.example")
-	b.tenant("rest", port)
+	b.startProxied("first", port, "--hosts", "first.example")
+	b.startProxied("rest", port)
 	socket, frames, _ := b.raw(port, fmt.Sprintf(openSocket, "x"))
 	killDaemon := func() string { return fmt.Sprint("kill -9 ", report[ipc.Info](b, "ping").DaemonPID) }
 	b.lossless(b.load(port, "gpm delete first && "+killDaemon()+" && gpm ls", "-keepalive", "-c", "8"), 0)
@@ -87,22 +87,22 @@ func TestAFrontOutlivesTheAppThatOpenedIt(t *testing.T) {
 	b.must(syscall.Kill(b.describe("rest").Proxies[0].PID, syscall.SIGKILL))
 	b.logged("SIGKILL")
 	b.has(b.visit(port, "x", "/"), `"app":"rest"`)
-	b.tenant("first", port, "--hosts", "first.example")
+	b.startProxied("first", port, "--hosts", "first.example")
 	b.lossless(b.load(port, killDaemon()+" && gpm reload all", "-keepalive", "-c", "8"), 0)
 	b.has(b.visit(port, "first.example", "/"), `"app":"first"`)
 	b.gpm("delete", "first", "rest")
 	b.until("the port is free", func() bool { return refuses(port) && len(b.processes()) == 2 })
 }
 
-func TestAFrontForSeveralUsersRunsAsNoneOfThem(t *testing.T) {
+func TestAProxyForSeveralUsersRunsAsNoneOfThem(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root")
 	}
 	b := nodeBox(t)
 	b.must(os.Chmod(b.root, 0o755))
 	port := freePort()
-	b.tenant("one", port, "--user", "61001")
-	b.tenant("two", port, "--user", "61002", "--hosts", "two.example")
+	b.startProxied("one", port, "--user", "61001")
+	b.startProxied("two", port, "--user", "61002", "--hosts", "two.example")
 	b.has(b.visit(port, "x", "/")+b.visit(port, "two.example", "/"), `"app":"one"`, `"app":"two"`)
 	b.until("one proxy is left", func() bool { return len(b.describe("one").Proxies) == 1 })
 	b.has(procFile(b.describe("one").Proxies[0].PID, "status"), "Uid:\t65534")
@@ -110,7 +110,7 @@ func TestAFrontForSeveralUsersRunsAsNoneOfThem(t *testing.T) {
 
 func TestTheProxyServesAPortThatIsFixedInTheCode(t *testing.T) {
 	t.Parallel()
-	programs := map[string]string{"node": "node door.js ", "go": "goplain ", "python3": "python3 plain.py "}
+	programs := map[string]string{"node": "node proxied.js ", "go": "goplain ", "python3": "python3 plain.py "}
 	for language, program := range programs {
 		for _, how := range []string{"same", "named", "guessed"} {
 			t.Run(language+" "+how, func(t *testing.T) {
@@ -158,8 +158,8 @@ func TestAPauseHoldsRequestsUntilResume(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
 	b.write("page.html", "<p>Back soon")
-	b.tenant("web", port, "--pause-page", "page.html", "--pause-timeout", "1h")
-	b.tenant("other", port, "--hosts", "other.example")
+	b.startProxied("web", port, "--pause-page", "page.html", "--pause-timeout", "1h")
+	b.startProxied("other", port, "--hosts", "other.example")
 	send := func(path string) net.Conn {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 		b.must(err)
@@ -207,7 +207,7 @@ func TestOnlyAProxiedAppCanPause(t *testing.T) {
 func TestTheAccessLogKeepsAClientsTextAsText(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("web", port, "--access-log")
+	b.startProxied("web", port, "--access-log")
 	_, _, response := b.raw(port, "GET /a%0Ab\" HTTP/1.1\r\nHost: x\r\nUser-Agent: \"\xc2\x9b status=1\t\r\n"+
 		"X-Forwarded-For: 198.51.100.1, 203.0.113.9\r\n\r\n")
 	id := response.Header.Get("X-Request-Id")
@@ -221,7 +221,7 @@ func TestTheAccessLogKeepsAClientsTextAsText(t *testing.T) {
 func TestStickyFollowsATrustedForwardedAddress(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("web", port, "--balance", "sticky", "--sticky-by", "address")
+	b.startProxied("web", port, "--balance", "sticky", "--sticky-by", "address")
 	indexes := func() (all string) {
 		for n := range 24 {
 			forwarded := fmt.Sprintf("X-Forwarded-For: 10.0.0.%d, 203.0.113.%d", len(b.pids())*n, n)
@@ -239,7 +239,7 @@ func TestStickyFollowsATrustedForwardedAddress(t *testing.T) {
 func TestAWebSocketGetsACloseFrameBetweenTwoFrames(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("web", port, "--drain-timeout", "2s")
+	b.startProxied("web", port, "--drain-timeout", "2s")
 	socket, frames, upgrade := b.raw(port, fmt.Sprintf(openSocket, "x"))
 	b.same(upgrade.StatusCode, http.StatusSwitchingProtocols)
 	long := "\x82\x7e\x01\x00" + strings.Repeat("x", 256)
@@ -252,8 +252,8 @@ func TestAWebSocketGetsACloseFrameBetweenTwoFrames(t *testing.T) {
 func TestAnUpdateMovesTheProxyAndLosesNothing(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("web", port)
-	b.tenant("other", port, "--hosts", "other.example")
+	b.startProxied("web", port)
+	b.startProxied("other", port, "--hosts", "other.example")
 	before := b.describe("web").Proxies[0].PID
 	b.lossless(b.load(port, "gpm update", "-keepalive", "-c", "8"), 0)
 	b.same(b.describe("web").Proxies[0].PID, before)
@@ -267,12 +267,35 @@ func TestAnUpdateMovesTheProxyAndLosesNothing(t *testing.T) {
 	b.has(b.visit(port, "other.example", "/"), `"app":"other"`)
 }
 
+func TestTheProxyOfAReleaseServesItsLastClientAfterAReload(t *testing.T) {
+	withEachRelease(t, func(t *testing.T, old *released) {
+		b := nodeBox(t)
+		port := old.serve(b, "web", ipc.Proxy)
+		const request = "GET / HTTP/1.1\r\nHost: x\r\n\r\n"
+		conn, answers, first := b.raw(port, request)
+		_, err := io.Copy(io.Discard, first.Body)
+		b.must(err)
+		oldProxy := b.describe("web").Proxies[0].PID
+
+		b.gpm("update")
+		b.env = append(b.env, "VERSION=v2")
+		b.gpm("reload", "web", "--update-env", "--wait-drained")
+		fmt.Fprint(conn, request)
+		last, err := http.ReadResponse(answers, nil)
+		b.must(err)
+		defer last.Body.Close()
+		body, _ := io.ReadAll(last.Body)
+		b.has(fmt.Sprint(last.StatusCode, string(body)), "200", "v2")
+		b.until("the old proxy has gone", func() bool { return !b.alive(oldProxy) })
+	})
+}
+
 func TestTheProxyRefusesWhatIsPastItsLimits(t *testing.T) {
 	const mostHeld, mostMemory = 10_000, 512 << 20
 	b := nodeBox(t)
 	b.succeeds(lean, "start", "sleep 600", "--no-autostart") // The race detector would take gigabytes.
 	port := freePort()
-	b.tenant("web", port, "--pause-timeout", "1h")
+	b.startProxied("web", port, "--pause-timeout", "1h")
 	proxy := b.describe("web").Proxies[0].PID
 	b.must(unix.Prlimit(proxy, unix.RLIMIT_DATA, &unix.Rlimit{Cur: mostMemory, Max: mostMemory}, nil))
 	b.has(b.visit(port, "x", "/", "Cookie: "+strings.Repeat("x", 1100<<10)), "431")
@@ -356,7 +379,7 @@ func TestTheLogSaysWhenAnInstanceSpeaksAnotherProtocol(t *testing.T) {
 	b.logged("has never answered")
 }
 
-func TestBadKeysForTheFrontAreRefused(t *testing.T) {
+func TestBadKeysForTheProxyAreRefused(t *testing.T) {
 	b := nodeBox(t)
 	b.writeCertificate()
 	for flags, want := range map[string]string{
@@ -366,12 +389,12 @@ func TestBadKeysForTheFrontAreRefused(t *testing.T) {
 		"--proxy 1 --tls auto":                            "give hosts",
 		"--proxy 1 --tls auto --hosts *.a.example":        "list the names",
 		"--proxy 1 --tls-cert cert.pem":                   "give both",
-		"--proxy 1 --tls-cert cert.pem --tls-key door.js": "as PEM files",
+		"--proxy 1 --tls-cert cert.pem --tls-key proxied.js": "as PEM files",
 		"--proxy 1 --redirect-http 2":                     "no HTTPS to go to",
 		"--proxy 1 --pause-page missing.html":             "small HTML page",
 		"--proxy 1 --sticky-by address":                   "balance = sticky",
 	} {
-		b.has(b.refused(append([]string{"start", "door.js"}, strings.Fields(flags)...)...), want)
+		b.has(b.refused(append([]string{"start", "proxied.js"}, strings.Fields(flags)...)...), want)
 	}
 }
 
@@ -388,8 +411,8 @@ func TestTwoHostsOfOneFolderAreTwoSites(t *testing.T) {
 func TestAnAppThatWaitsForAnAddressDoesNotGetItFromANewDaemon(t *testing.T) {
 	b := nodeBox(t)
 	port := freePort()
-	b.tenant("web", port)
-	b.has(b.refused("start", "door.js", "-n", "late", "--proxy", "127.0.0.1:"+port), "by the app web")
+	b.startProxied("web", port)
+	b.has(b.refused("start", "proxied.js", "-n", "late", "--proxy", "127.0.0.1:"+port), "by the app web")
 	for range 3 {
 		b.killDaemon()
 		b.online("web", 2)
