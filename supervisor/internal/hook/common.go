@@ -13,7 +13,8 @@ func Common(home string) (hooks ipc.Hooks, _ error) {
 	return hooks, err
 }
 
-// SetCommon stores the hooks for all apps. It keeps no earlier copy, which would hold a secret that has been taken back.
+// SetCommon stores the hooks for all apps.
+// It keeps no earlier copy, which would hold a secret that has been taken back.
 func SetCommon(home string, hooks ipc.Hooks) error {
 	file := saved.Hooks(home)
 	if err := file.Write(hooks); err != nil {

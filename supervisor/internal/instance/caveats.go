@@ -72,7 +72,8 @@ func (c caveats) unwatched() bool {
 }
 
 func (c caveats) sleep() string {
-	if !c.launch.Revision.MaySleep() || c.launch.Woken && len(c.fixed()) > 0 { // A client may be waiting, so this look is skipped.
+	// A process that has been woken is spared the look, as a client may be waiting for it.
+	if !c.launch.Revision.MaySleep() || c.launch.Woken && len(c.fixed()) > 0 {
 		return ""
 	}
 	if caveat := sleepless(c.endpoints, c.tree()); caveat != "" || len(c.fixed()) > 0 {

@@ -79,7 +79,7 @@ func awaitAccept(conn net.Conn) (Protocol, error) {
 		_ = half.CloseWrite() // If the connection has been reset, the read says so.
 	}
 	for greeting := make([]byte, recognized); ; {
-		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // If the connection is closed, the read says so.
+		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // The read shows any failure.
 		switch n, err := conn.Read(greeting); {
 		case err == nil || errors.Is(err, io.EOF):
 			return recognize(greeting[:n]), nil
