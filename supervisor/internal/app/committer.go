@@ -139,7 +139,7 @@ func (c *committer) setWorkers(next *commit) {
 		members = append(members, worker.Member())
 	}
 	patience := time.Duration(next.view.Revision.Spec.ListenTimeout)
-	c.hub.Employ(members, !next.plan.Stopped, patience, next.plan.Wake)
+	c.hub.SetWorkers(members, !next.plan.Stopped, patience, next.plan.Wake)
 }
 
 // remove ends an app that has no process left. Its log stays.

@@ -24,7 +24,7 @@ var (
 
 // Conn is one connection from a child. Sending never waits for the child.
 type Conn struct {
-	// Takes is set at a proxy's end, which is handed connections.
+	// Takes is set in the proxy's process, whose end of the channel is handed connections.
 	Takes bool
 
 	socket *net.UnixConn
@@ -33,10 +33,10 @@ type Conn struct {
 	mu      sync.Mutex
 	closed  bool
 	queue   []outgoing
-	queued  int    // bytes, those being written too
-	latest  []byte // waits for room in the queue
+	queued  int    // bytes in the queue or being written
+	latest  []byte // a line from PostLatest that waits for room in the queue
 	lastID  uint64
-	waiting map[uint64]chan error
+	waiting map[uint64]chan error // by the id of each message that has no ack yet
 }
 
 // NewConn takes over socket. Serve must follow.
@@ -44,8 +44,8 @@ func NewConn(socket *net.UnixConn) *Conn {
 	return &Conn{socket: socket, waiting: map[uint64]chan error{}}
 }
 
-// Serve passes on each line: to obey if it is Ready or of a reserved type, and otherwise to hear.
-// It returns when the child has hung up, or with ErrTooLong.
+// Serve reads the child's lines. It passes Ready and the reserved types to obey, and every other line to hear.
+// Serve returns when the child has hung up, or with ErrTooLong.
 func (c *Conn) Serve(obey func(Message), hear func(Envelope)) (err error) {
 	c.input.socket = c.socket
 	defer func() { fds.Close(c.input.files...) }()
@@ -89,15 +89,17 @@ func (c *Conn) dispatch(line []byte, obey func(Message), hear func(Envelope)) {
 	case m.Type == ack:
 		c.answer(m.ID, nil)
 	case m.Type == Idle:
-		if m.File = c.input.take(); m.File >= 0 {
+		m.File = c.input.take()
+		if m.File >= 0 {
 			obey(m)
 		}
 	case m.Type == Connection && c.Takes:
-		if m.File = c.input.take(); m.File >= 0 {
+		m.File = c.input.take()
+		if m.File >= 0 {
 			obey(m)
 		}
 		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
-	case m.Type == ping: // The proxy has this end of a Conn too.
+	case m.Type == ping: // The proxy uses a Conn for its own end too.
 		_ = c.Send(Message{Type: ack, ID: m.ID}) // If the peer has gone, the next read says so.
 	default:
 		obey(m)
@@ -110,14 +112,15 @@ func (c *Conn) Close() { c.socket.Close() }
 // Finish ends Serve once it has read what the child has sent.
 func (c *Conn) Finish() { _ = c.socket.CloseRead() }
 
-// Refuse tells the child that something it has sent did not arrive, or not at the instances with these indexes.
+// Refuse tells the child that a message of its own was not delivered.
+// If instances is not nil, only the instances with those indexes have missed the message.
 func (c *Conn) Refuse(why string, instances []int) {
 	line, _ := json.Marshal(struct { // Text and numbers always encode.
 		Type      string `json:"type"`
 		Error     string `json:"error"`
 		Instances []int  `json:"instances,omitempty"`
 	}{"undelivered", why, instances})
-	_ = c.Post(append(line, '\n')) // One that does not read cannot be told.
+	_ = c.Post(append(line, '\n')) // A child that does not read cannot be told.
 }
 
 // Ping waits until the child's event loop has turned.
@@ -136,7 +139,8 @@ func (c *Conn) ask(m Message, files ...int) error {
 	answered := make(chan error, 1)
 	c.mu.Lock()
 	c.lastID++
-	m.ID, c.waiting[c.lastID] = c.lastID, answered
+	m.ID = c.lastID
+	c.waiting[m.ID] = answered
 	c.mu.Unlock()
 	if err := c.Send(m, files...); err != nil {
 		c.answer(m.ID, err)
@@ -154,7 +158,7 @@ func (c *Conn) answer(id uint64, err error) {
 }
 
 // AwaitHeard reports whether each child has handled all that it was sent, or has hung up, before ctx ends.
-// What it had said by then has been handled too.
+// All that a child had sent before its answer has then been handled too.
 func AwaitHeard(ctx context.Context, conns []*Conn) bool {
 	heard := make(chan error, len(conns))
 	for _, conn := range conns {

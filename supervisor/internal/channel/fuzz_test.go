@@ -23,13 +23,15 @@ func FuzzLine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line []byte) {
 		c, effects := &Conn{queued: 1}, 0 // It seems to have a writer, so answers stay in the queue.
 		c.dispatch(line, func(m Message) {
-			if effects++; m.Type != Ready && !strings.HasPrefix(m.Type, Reserved) {
+			effects++
+			if m.Type != Ready && !strings.HasPrefix(m.Type, Reserved) {
 				t.Errorf("%q is obeyed", line)
 			}
 		}, func(e Envelope) {
 			event, err := json.Marshal(ipc.Event{Data: e.Line})
 			isJSON := json.Valid(event)
-			if effects++; err != nil || !isJSON || !utf8.Valid(event) ||
+			effects++
+			if err != nil || !isJSON || !utf8.Valid(event) ||
 				!bytes.Equal(e.Line, line) || strings.HasPrefix(e.Type, Reserved) {
 				t.Errorf("%.80q is passed on: %v", line, err)
 			}

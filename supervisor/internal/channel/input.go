@@ -7,14 +7,14 @@ import (
 )
 
 // A descriptor comes with the first byte of its line,
-// so only a line that is half read and the next can have one waiting.
+// so descriptors wait for two lines at most: a line that is half read, and the next.
 const mostWaitingFiles = 2
 
 // input reads a socket, and keeps the descriptors that come with the bytes.
 type input struct {
 	socket *net.UnixConn
 	files  []int
-	inLine bool // the last read has ended inside one
+	inLine bool // the last read has ended inside a line
 }
 
 func (in *input) Read(data []byte) (int, error) {

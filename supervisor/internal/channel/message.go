@@ -19,12 +19,12 @@ const (
 	Broadcast = "broadcast" // from the child, and to its siblings
 
 	Listen    = "gpm:listen"    // from the child: it wants a socket
-	Socket    = "gpm:socket"    // the answer, with the descriptor or an error
-	Listening = "gpm:listening" // from the child; without a socket, it has bound one itself
+	Socket    = "gpm:socket"    // the answer to Listen, with the descriptor or an error
+	Listening = "gpm:listening" // from the child; without a socket, the child has bound its own
 	Closed    = "gpm:closed"    // from the child
 	Attached  = "gpm:attached"  // from the child, first on every connection
-	Serve     = "gpm:serve"     // start to accept on shared sockets
-	Drain     = "gpm:drain"     // stop, and end keep-alive connections
+	Serve     = "gpm:serve"     // to the child: start to accept on shared sockets
+	Drain     = "gpm:drain"     // to the child: stop accepting, and end keep-alive connections
 
 	// The child waits for each of these with its event loop stopped, on a connection that carries nothing else.
 	Reserve = "gpm:reserve" // from the child: make a Unix socket's file; Socket answers, with no descriptor
@@ -33,13 +33,13 @@ const (
 	Idle = "gpm:idle" // from a child that drains: a connection between two requests, with its descriptor
 
 	KeptAlive = "gpm:kept-alive" // from the child: how many reused connections it has
-	Shed      = "gpm:shed"       // end so many of them
+	Shed      = "gpm:shed"       // to the child: end so many reused connections
 
 	Requests = "gpm:requests" // from the child: what it has answered
-	Count    = "gpm:count"    // how to count during a trial
-	Own      = "gpm:own"      // the next connection from that port is gpm's, and does not count
+	Count    = "gpm:count"    // to the child: how to count during a trial
+	Own      = "gpm:own"      // to the child: the next connection from this port is gpm's, and does not count
 
-	Profile = "gpm:profile" // with a socket, on which orders for the inspector follow
+	Profile = "gpm:profile" // to the child, with a socket on which orders for the inspector follow
 
 	Routes = "gpm:routes"  // to the proxy: where requests go
 	Routed = "gpm:routed"  // from the proxy: the version that it follows, and which former backends are still busy
@@ -65,7 +65,7 @@ type Message struct {
 	Socket  uint64 `json:"socket,omitempty,string"`
 	Shared  bool   `json:"shared,omitempty"`
 	Error   string `json:"error,omitempty"`
-	Node    string `json:"node,omitempty"` // its version
+	Node    string `json:"node,omitempty"` // with Attached: the version of Node
 	GraceMS int64  `json:"grace_ms,omitempty"`
 	Count   int    `json:"count,omitempty"`
 	Even    bool   `json:"even,omitempty"` // with Serve: report KeptAlive
@@ -75,21 +75,21 @@ type Message struct {
 	UDP    bool   `json:"udp,omitempty"`
 	Mode   uint32 `json:"mode,omitempty"`    // of a Unix socket's file
 	Last   bool   `json:"last,omitempty"`    // no later Probe would be refused
-	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay so
-	File   int    `json:"-"`                 // with Idle and Connection; whoever hears of it must close it
+	KeepMS int64  `json:"keep_ms,omitempty"` // for how long an Idle connection may stay idle
+	File   int    `json:"-"`                 // with Idle and Connection; the receiver must close it
 
-	Thread int `json:"thread,omitempty"` // with Attached: 0 for the main one of PID
+	Thread int `json:"thread,omitempty"` // with Attached: 0 for the main thread of PID
 
-	Counts  bool              `json:"counts,omitempty"` // with Attached: it sends Requests
+	Counts  bool              `json:"counts,omitempty"` // with Attached: the child sends Requests
 	Trial   requests.Mode     `json:"trial,omitempty"`
 	Reports []requests.Report `json:"reports,omitempty"`
 
-	// App is whom a proxy's message is about. An earlier release's proxy has one app, and names none.
+	// App names the app that a proxy's message is about. The first release's proxy has one app, and names none.
 	App      string   `json:"app,omitempty"`
 	Version  int      `json:"version,omitempty"`
 	Routing  *Routing `json:"routing,omitempty"`  // nil for an app that has left
 	Busy     []int    `json:"busy,omitempty"`     // serials
-	Replaced bool     `json:"replaced,omitempty"` // with Drain: another proxy takes its place
+	Replaced bool     `json:"replaced,omitempty"` // with Drain: another proxy takes this proxy's place
 	Lines    []string `json:"lines,omitempty"`
 	Proxy    *Proxy   `json:"proxy,omitempty"` // with Attached
 }
@@ -98,6 +98,6 @@ type Message struct {
 type Envelope struct {
 	Type                   string
 	ID, Data, Error, Topic json.RawMessage
-	// Line is valid only until the next is read.
+	// Line is valid only until the next line is read.
 	Line []byte `json:"-"`
 }

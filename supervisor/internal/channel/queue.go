@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// longestQueue is in bytes. gpm's own messages have as much again, so a flood of the app's cannot keep out a drain.
+	// longestQueue is in bytes. gpm's own messages may take as much again,
+	// so that a flood of the app's messages cannot keep out the order to drain.
 	longestQueue = 8 << 20
 	lineCost     = 64       // what a queued line takes beside its bytes
 	fileCost     = 64 << 10 // bounds the descriptors that wait
@@ -31,14 +32,15 @@ func (o outgoing) cost() int { return len(o.line) + lineCost + len(o.files)*file
 
 // Send queues a message of gpm's own, and takes over the descriptors that go with it.
 func (c *Conn) Send(m Message, files ...int) error {
-	line, _ := json.Marshal(m) // It holds nothing that does not encode.
+	line, _ := json.Marshal(m) // A Message holds nothing that does not encode.
 	return c.enqueue(outgoing{append(line, '\n'), files}, 2*longestQueue)
 }
 
 // Post queues a line of the app's, with its newline. The line must not change afterwards.
 func (c *Conn) Post(line []byte) error { return c.enqueue(outgoing{line: line}, longestQueue) }
 
-// PostLatest is for a line that makes the earlier ones of its kind needless. The last is never lost to a full queue.
+// PostLatest queues a line that supersedes every earlier line given to PostLatest.
+// The latest line is never lost to a full queue.
 func (c *Conn) PostLatest(line []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,27 +68,40 @@ func (c *Conn) add(o outgoing, limit int) (err error) {
 	if c.queued == 0 {
 		go c.write()
 	}
-	c.queue, c.queued = append(c.queue, o), c.queued+o.cost()
+	c.queue = append(c.queue, o)
+	c.queued += o.cost()
 	return nil
 }
 
-// write runs while the queue is not empty.
+// takeBatch empties the queue. The last batch, which cost written, has been sent by now.
+func (c *Conn) takeBatch(written int) []outgoing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	batch := c.queue
+	if c.latest != nil {
+		latest := outgoing{line: c.latest}
+		batch = append(batch, latest)
+		c.queued += latest.cost()
+	}
+	c.queue = nil
+	c.latest = nil
+	c.queued -= written
+	return batch
+}
+
+// write sends the queued lines, and returns when the queue is empty.
 func (c *Conn) write() {
 	for written := 0; ; {
-		c.mu.Lock()
-		batch := c.queue
-		if latest := (outgoing{line: c.latest}); c.latest != nil {
-			batch, c.queued = append(batch, latest), c.queued+latest.cost()
-		}
-		c.queue, c.latest, c.queued = nil, nil, c.queued-written
-		if c.mu.Unlock(); len(batch) == 0 {
+		batch := c.takeBatch(written)
+		if len(batch) == 0 {
 			return
 		}
 		var lines net.Buffers
 		var err error
 		written = 0
 		for _, o := range batch {
-			if written += o.cost(); len(o.files) == 0 {
+			written += o.cost()
+			if len(o.files) == 0 {
 				lines = append(lines, o.line)
 				continue
 			}
@@ -115,7 +130,7 @@ func (c *Conn) AwaitRead(ctx context.Context) error {
 		unread := c.queued
 		c.mu.Unlock()
 		err = raw.Control(func(fd uintptr) {
-			// macOS does not say, so there written counts as read.
+			// macOS does not report unread bytes, so there a written line counts as read.
 			buffered, _ := unix.IoctlGetInt(int(fd), unix.TIOCOUTQ)
 			unread += buffered
 		})

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Proxy is what one says of itself. An earlier release's says nothing.
+// Proxy is what a proxy says of itself when it attaches. The first release's proxy sends none.
 type Proxy struct {
-	Binary string   `json:"Binary"` // differs from file to file
+	Binary string   `json:"Binary"` // identifies the file that the proxy runs
 	UID    uint32   `json:"UID"`
-	Apps   []string `json:"Apps,omitempty"` // for which it has routes
+	Apps   []string `json:"Apps,omitempty"` // the apps for which the proxy has routes
 }
 
 // Routing is all that a proxy is told of one app.
@@ -21,21 +21,21 @@ type Routing struct {
 	// Leaving has the end of each former backend's drain, by serial.
 	Leaving map[int]time.Time `json:"Leaving,omitempty"`
 
-	// Cookie names the one that keeps a client on one instance, if any does.
+	// Cookie names the cookie that keeps a client on one instance. It is empty if there is none.
 	Cookie    string         `json:"Cookie"`
-	ByAddress bool           `json:"ByAddress,omitempty"` // the client's address does that
+	ByAddress bool           `json:"ByAddress,omitempty"` // the client's address chooses the instance
 	Trusted   []netip.Prefix `json:"Trusted"`             // the peers whose forwarding headers are kept
 	Hold      time.Duration  `json:"Hold"`                // how long a request waits for a backend
 	AccessLog bool           `json:"AccessLog,omitempty"`
 
-	Hosts  []string `json:"Hosts,omitempty"` // none for all
+	Hosts  []string `json:"Hosts,omitempty"` // empty for every host
 	Prefix string   `json:"Prefix,omitempty"`
-	// Stopped gives way to an app that runs, and has the same hosts and prefix.
+	// Stopped makes the route give way to that of a running app with the same hosts and prefix.
 	Stopped bool   `json:"Stopped,omitempty"`
-	Asleep  bool   `json:"Asleep,omitempty"` // a request must knock
+	Asleep  bool   `json:"Asleep,omitempty"` // a request must wake the app
 	Pause   *Pause `json:"Pause,omitempty"`
 	TLS     *TLS   `json:"TLS,omitempty"`
-	// Challenges are a certificate authority's. They may be for hosts that the app does not have yet.
+	// Challenges come from a certificate authority. They may be for hosts that the app does not have yet.
 	Challenges []Challenge `json:"Challenges,omitempty"`
 }
 
@@ -53,10 +53,10 @@ type Pause struct {
 	Page string        `json:"Page,omitempty"`
 }
 
-// TLS means that a request without it is redirected.
+// TLS is set for an app that serves HTTPS. A request without TLS is then redirected.
 type TLS struct {
-	Port uint16 `json:"Port"` // where to
-	// Certificates are each a key and its chain, as PEM. Without any, the proxy keeps those that it has.
+	Port uint16 `json:"Port"` // the port to redirect to
+	// Certificates are each a key and its chain, as PEM. Without any, the proxy keeps its present certificates.
 	Certificates []string `json:"Certificates,omitempty"`
 }
 

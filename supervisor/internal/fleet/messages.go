@@ -115,11 +115,11 @@ func (f *Fleet) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.Co
 		return result, nil
 	}
 	result.Deliveries = deliver(a.Recipients(nil), func(r *app.Recipient) error {
-		err := hub.ErrDeaf
+		err := hub.ErrNotListening
 		if r.Member != nil {
 			err = awaitRead(ctx, r.Member)
 		}
-		if !errors.Is(err, hub.ErrDeaf) {
+		if !errors.Is(err, hub.ErrNotListening) {
 			return err
 		} else if r.Way = ipc.ByFile; r.Signalled {
 			r.Way = ipc.BySignal

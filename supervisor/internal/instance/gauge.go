@@ -88,7 +88,7 @@ func (i *Instance) work(table *proc.Table) (done work, memory ipc.Size) {
 // clients returns the load of connections and of calls.
 func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 	first := g.instances[0]
-	group, jobs := first.group, first.group.needs.Hub.Jobs()
+	group, calls := first.group, first.group.needs.Hub.Calls()
 	var keys []string
 	var survey port.Survey
 	var e endpoints
@@ -105,17 +105,17 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 		load.InHand = max(group.needs.Balancer.InHand(ctx, keys)-load.Connections, 0)
 	}
 	load.Connections += group.needs.Ports.Waiting(keys)
-	load.Jobs = jobs.Waiting
-	load.InHand += jobs.InHand
-	load.Used = jobs.Serial != g.lastJob
-	g.lastJob = jobs.Serial
+	load.Jobs = calls.Waiting
+	load.InHand += calls.InHand
+	load.Used = calls.Serial != g.lastJob
+	g.lastJob = calls.Serial
 	if len(keys) == 1 && first.run.launch.Revision.MaySleep() {
 		load.Used = g.visited(first) || load.Used
 	}
 	if needs.Sleepless {
 		caveat := sleepless(e, g.table.Tree(first.child.Root))
 		g.warnOnce(caveat)
-		load.Sleepless = caveat != "" || len(e.fixed()) == 0 && !jobs.Welcome
+		load.Sleepless = caveat != "" || len(e.fixed()) == 0 && !calls.Welcome
 	}
 	return load
 }

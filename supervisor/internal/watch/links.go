@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Linux follows no more links in one path.
+// mostHops is the most links that Linux follows in one path.
 const mostHops = 40
 
 // target is where a path leads.
@@ -23,7 +23,7 @@ func (t target) isFolder() bool { return t.info != nil && t.info.IsDir() }
 // Resolve follows the links in an absolute path, which need not exist yet.
 func Resolve(path string) string { return follow(path).real }
 
-// follow differs from filepath.EvalSymlinks in that it tells the way, and takes a path that is not there.
+// follow resolves a path. Unlike filepath.EvalSymlinks, it lists the paths on the way, and takes a missing path.
 func follow(path string) target {
 	t := target{real: "/"}
 	firstLink, hops := "", 0
@@ -41,7 +41,8 @@ func follow(path string) target {
 		}
 		if err == nil && hops < mostHops {
 			hops++
-			t.real, rest = folder, text+"/"+rest
+			t.real = folder
+			rest = text + "/" + rest
 			if filepath.IsAbs(text) {
 				t.real = "/"
 			}

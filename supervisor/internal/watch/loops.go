@@ -11,8 +11,9 @@ import (
 	"time"
 )
 
-// A file is the app's own when it has followed this many reloads in a row, at once or after the same time.
-// People save code that fast too, so code whose content differs each time gets longer.
+// A file counts as the app's own output when it has changed after loopLength reloads in a row,
+// each time at once or after the same delay. People save code that fast too,
+// so code whose content differs each time needs codeLoopLength reloads.
 const (
 	loopLength, codeLoopLength = 3, 12
 	atOnce, sameTime           = time.Second, 250 * time.Millisecond
@@ -31,7 +32,7 @@ type loops struct {
 }
 
 type streak struct {
-	length, repeats int // repeats are those in a row with the same content
+	length, repeats int // repeats counts the changes in a row that left the same content
 	lag             time.Duration
 	content         uint32
 }
@@ -44,22 +45,26 @@ func (l *loops) find(changes map[string]change, script string) (found []string) 
 		if path == script {
 			continue
 		}
-		was, is := before[family(path)], streak{length: 1, repeats: 1, lag: max(c.at.Sub(l.reloaded), 0)}
+		was := before[family(path)]
+		is := streak{length: 1, repeats: 1, lag: max(c.at.Sub(l.reloaded), 0)}
 		isCode := slices.Contains(codeExtensions, filepath.Ext(path))
 		if isCode && len(changes) <= burstSize {
 			is.content = checksum(path)
 		}
 		if is.lag < atOnce || (is.lag-was.lag).Abs() < sameTime {
-			if is.length = was.length + 1; is.content == was.content && (!isCode || is.content != 0) {
+			is.length = was.length + 1
+			if is.content == was.content && (!isCode || is.content != 0) {
 				is.repeats = was.repeats + 1
 			}
 		}
-		if l.streaks[family(path)] = is; is.repeats >= loopLength || is.length >= codeLoopLength {
+		l.streaks[family(path)] = is
+		if is.repeats >= loopLength || is.length >= codeLoopLength {
 			if l.muted == nil {
 				l.muted = map[string]bool{}
 			}
 			if !l.mutes(path) {
-				l.muted[family(path)], found = true, append(found, path)
+				l.muted[family(path)] = true
+				found = append(found, path)
 			}
 		}
 	}

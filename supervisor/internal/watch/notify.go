@@ -20,16 +20,16 @@ const limitRemedy = "; raise it with sysctl, leave folders out with ignore_watch
 const scanDelay = 5 * time.Millisecond
 
 // notifier learns of changes from the kernel. The kernel has one watch for a folder, however many links lead to it,
-// so it is given real paths. Every other path here has its links kept.
+// so the kernel is given real paths. Every other path here has its links kept.
 type notifier struct {
 	watcher  *Watcher
 	filter   *filter
 	kernel   *fsnotify.Watcher
 	names    map[string][]string // by the real path of each watched folder
-	folders  map[string]bool     // those whose entries count
-	specials map[string]bool     // the event of a removal does not tell what has gone
+	folders  map[string]bool     // the folders whose entries count
+	specials map[string]bool     // sockets, pipes and devices, as the event of a removal does not tell a file's type
 	links    map[string]bool
-	linksVia map[string][]string // the links whose way leads over a real path
+	linksVia map[string][]string // for each real path, the links that are resolved through it
 	scanDue  <-chan time.Time    // nil while no link has changed
 	warned   bool
 }
@@ -47,7 +47,8 @@ func (w *Watcher) notify(ctx context.Context) {
 	defer kernel.Close()
 	n := &notifier{watcher: w, filter: w.filter, kernel: kernel, specials: map[string]bool{}}
 	n.scan(w.exists)
-	for close(w.ready); ; {
+	close(w.ready)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -65,15 +66,18 @@ func (w *Watcher) notify(ctx context.Context) {
 // scan watches all that the roots and their links now lead to, and nothing else.
 func (n *notifier) scan(found func(string)) {
 	before := n.names
-	n.names, n.linksVia = map[string][]string{}, map[string][]string{}
-	n.folders, n.links, n.scanDue = map[string]bool{}, map[string]bool{}, nil
+	n.names = map[string][]string{}
+	n.linksVia = map[string][]string{}
+	n.folders = map[string]bool{}
+	n.links = map[string]bool{}
+	n.scanDue = nil
 	tree := n.walker(found)
 	tree.link = func(path string, to target) {
 		found(path)
 		n.links[path] = true
 		for _, real := range to.via {
 			n.linksVia[real] = append(n.linksVia[real], path)
-			_ = n.watch(filepath.Dir(real)) // If it is not there, the folder above it tells when it comes.
+			_ = n.watch(filepath.Dir(real)) // If the folder is missing, its parent reports when it is made.
 		}
 	}
 	for _, r := range n.filter.roots {
@@ -82,7 +86,7 @@ func (n *notifier) scan(found func(string)) {
 	}
 	for real := range before {
 		if _, needed := n.names[real]; !needed {
-			_ = n.kernel.Remove(real) // It may have gone.
+			_ = n.kernel.Remove(real) // The folder may have gone.
 		}
 	}
 }
@@ -106,7 +110,7 @@ func (n *notifier) walker(found func(string)) *walker {
 	}}
 }
 
-// watchAbove watches the nearest folder above a root that is there.
+// watchAbove watches the nearest existing folder above a root.
 func (n *notifier) watchAbove(r root) {
 	above := filepath.Dir(r.path)
 	for r.path != n.filter.Folder && errors.Is(n.watch(Resolve(above), above), fs.ErrNotExist) {
@@ -183,9 +187,9 @@ func (n *notifier) dispatch(event fsnotify.Event) {
 	}
 }
 
-// unwatch is for a folder that was renamed, as its watches would go on under their old names.
+// unwatch ends the watches of a renamed folder, as they would go on under their old names.
 func (n *notifier) unwatch(moved string) {
-	_ = n.kernel.Remove(moved) // It may have gone.
+	_ = n.kernel.Remove(moved) // The folder may have gone.
 	for real := range n.names {
 		if within(real, moved) {
 			_ = n.kernel.Remove(real)
@@ -194,7 +198,7 @@ func (n *notifier) unwatch(moved string) {
 	}
 }
 
-// isEdit holds for touch, and not for chmod or a backup's reading.
+// isEdit is true for a write or a touch, and not for chmod or a backup's reading.
 func isEdit(event fsnotify.Event, info fs.FileInfo) bool {
 	return event.Op != fsnotify.Chmod || touched(info)
 }
@@ -207,7 +211,7 @@ func (n *notifier) handle(path string, event fsnotify.Event) {
 	wasFolder := n.folders[path]
 	if wasFolder && event.Has(fsnotify.Rename) {
 		maps.DeleteFunc(n.folders, func(folder string, _ bool) bool { return within(folder, path) })
-		if len(n.links) > 0 { // Some may have moved with it.
+		if len(n.links) > 0 { // Some links may have moved with the folder.
 			n.scanSoon()
 		}
 	} else if event.Has(fsnotify.Remove) {
@@ -243,7 +247,7 @@ func (n *notifier) handle(path string, event fsnotify.Event) {
 	}
 }
 
-// isSpecial reports whether an event is about a special file. Its info is nil if it has gone.
+// isSpecial reports whether an event is about a special file. info is nil if the file has gone.
 func (n *notifier) isSpecial(path string, info fs.FileInfo, event fsnotify.Event) bool {
 	if info != nil && special(info.Mode()) {
 		n.specials[path] = true

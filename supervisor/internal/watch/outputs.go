@@ -6,7 +6,7 @@ import "time"
 // as people save during builds too.
 const savedStreak = 4
 
-// outputs tells what a build writes from what is saved while it runs, which the kernel does not.
+// outputs tells a build's output apart from files that people save during the build. The kernel does not say who wrote.
 type outputs struct {
 	files    map[string]origin // nil if there is no build
 	building bool
@@ -15,7 +15,7 @@ type outputs struct {
 
 type origin struct {
 	saved, built bool
-	// It has changed in each of streak builds, up to the one numbered last.
+	// The file has changed in streak builds in a row, of which the latest has the number last.
 	last, streak int32
 }
 
@@ -25,12 +25,13 @@ func (o *outputs) exists(path string) {
 	}
 }
 
-// claims takes for output what changes during the first build, is new during a later one, or changes
-// during two in a row. So a doubt costs one more reload, and loses no save.
+// claims reports whether a changed file is a build's output: it changes during the first build, is new during a later
+// build, or changes during two builds in a row. So a doubt costs one more reload, and loses no save.
 func (o *outputs) claims(path string) bool {
 	if o.files == nil {
 		return false
-	} else if !o.building {
+	}
+	if !o.building {
 		o.files[path] = origin{saved: true}
 		return false
 	}
@@ -46,15 +47,16 @@ func (o *outputs) claims(path string) bool {
 	return file.built
 }
 
-// Building runs a build.
+// Building runs a build, and ignores the files that the build writes.
 func (w *Watcher) Building(build func()) {
 	<-w.ready
 	w.mu.Lock()
-	w.outputs.building, w.outputs.builds = true, w.outputs.builds+1
+	w.outputs.building = true
+	w.outputs.builds++
 	w.mu.Unlock()
 	build()
 	if w.filter.Poll == 0 {
-		time.Sleep(shortRest / 2) // Its last events are still on their way.
+		time.Sleep(shortRest / 2) // The build's last events are still on their way.
 	} else {
 		w.catchUp()
 	}

@@ -33,7 +33,8 @@ func (w *Watcher) poll(ctx context.Context) {
 		case caughtUp = <-w.looks:
 		case <-time.After(rest):
 		}
-		began, now := time.Now(), w.look(len(before))
+		began := time.Now()
+		now := w.look(len(before))
 		for path, is := range now {
 			if was, had := before[path]; !had || was != is {
 				w.changed(path)
@@ -43,7 +44,9 @@ func (w *Watcher) poll(ctx context.Context) {
 		for path := range before {
 			w.changed(path)
 		}
-		if before, rest = now, max(w.filter.Poll, 4*time.Since(began)); caughtUp != nil {
+		before = now
+		rest = max(w.filter.Poll, 4*time.Since(began))
+		if caughtUp != nil {
 			close(caughtUp)
 		}
 	}

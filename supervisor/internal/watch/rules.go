@@ -46,7 +46,7 @@ var (
 		"*~", ".*.sw?", ".*.swpx", "4913", ".#*", "#*#", "*.tmp", "*.tmp.*", "*___jb_*___", ".goutputstream-*",
 		"*.kate-swp", "*.crswap",
 		".DS_Store", "*.pyc",
-		// gpm's: a file before its rename, a Unix socket's second link, and profiles.
+		// gpm's own files: a file before its rename, a Unix socket's second link, and profiles.
 		".*" + strings.Repeat("[0-9]", 10), ".*.gpm", ".gpm-*", "*.cpuprofile", "*.heapsnapshot",
 	}
 )
@@ -96,7 +96,8 @@ func (r Rules) compile() (*filter, error) {
 			globs = strings.Split(item, ",")
 		}
 		for _, glob := range globs {
-			if glob = strings.TrimSuffix(glob, "/"); !strings.Contains(glob, "/") {
+			glob = strings.TrimSuffix(glob, "/")
+			if !strings.Contains(glob, "/") {
 				glob = "**/" + glob
 			}
 			if !doublestar.ValidatePattern(glob) {
@@ -117,7 +118,7 @@ func (f *filter) inHome(path string) bool {
 }
 
 // covers reports whether a path counts, given that its folder is watched.
-// What is named as a root escapes the usual exceptions.
+// A path that is named as a root counts even if the built-in exceptions would leave it out.
 func (f *filter) covers(path string, isFolder bool) bool {
 	if f.inHome(path) || f.ignores(path) {
 		return false
@@ -125,7 +126,8 @@ func (f *filter) covers(path string, isFolder bool) bool {
 	return slices.ContainsFunc(f.roots, func(r root) bool {
 		if path == r.path || !within(path, r.path) {
 			return path == r.path
-		} else if unwatched(path, isFolder) {
+		}
+		if unwatched(path, isFolder) {
 			return false
 		}
 		return isFolder || r.glob == "" ||
@@ -155,7 +157,8 @@ func unwatched(path string, isFolder bool) bool {
 	name := filepath.Base(path)
 	if slices.Contains(unwatchedFolders, name) {
 		return true
-	} else if !isFolder {
+	}
+	if !isFolder {
 		return slices.ContainsFunc(scratchFiles, func(glob string) bool {
 			return doublestar.MatchUnvalidated(glob, name)
 		})

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Files must rest this long, and longer in a burst of many, such as a checkout.
+	// Files must rest this long, and longer in a burst of many files, such as a checkout.
 	shortRest, longRest = 50 * time.Millisecond, 400 * time.Millisecond
 	burstSize           = 8
 	// A file that never rests holds a reload up for no longer than this.
@@ -22,9 +22,9 @@ const (
 
 // Listener hears from a Watcher, on any goroutine. No function may wait.
 type Listener struct {
-	Wake func() // Take has something
+	Wake func() // Take has changes to return
 	Warn func(string)
-	// Writes reports whether gpm itself writes a file, which is named if it is a root of the watch.
+	// Writes reports whether gpm itself writes a file. named is set if the file is a root of the watch.
 	Writes func(path string, named bool) bool
 }
 
@@ -52,7 +52,7 @@ type change struct {
 	created bool
 }
 
-// Start begins to watch in the background. With rules that fail Check, as stored ones may, it warns
+// Start begins to watch in the background. With rules that fail Check, as stored rules may, it warns
 // and watches nothing.
 func Start(rules Rules, listener Listener) *Watcher {
 	w := &Watcher{
@@ -81,7 +81,7 @@ func Start(rules Rules, listener Listener) *Watcher {
 	return w
 }
 
-// Rules returns those that it was started with.
+// Rules returns the rules that the watcher was started with.
 func (w *Watcher) Rules() Rules { return w.filter.Rules }
 
 // Ready is closed once no change can be missed.
@@ -126,9 +126,10 @@ func (w *Watcher) note(path string, created bool) {
 	w.timer.Reset(max(rest, w.filter.Delay))
 }
 
-// muted never holds for the script, though its name may be like one that loops.
+// muted reports whether a file is ignored as the app's own output. The script never is, whatever its name.
 func (w *Watcher) muted(path string) bool { return path != w.filter.Script && w.loops.mutes(path) }
 
+// settle ends a burst of changes.
 func (w *Watcher) settle() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -144,7 +145,7 @@ func (w *Watcher) settle() {
 	w.Wake()
 }
 
-// Take returns the files that have changed and come to rest, the first first.
+// Take returns the files that have changed and come to rest, in the order of their first change.
 // The caller must reload for them, and then call Reloaded.
 func (w *Watcher) Take() (paths []string) {
 	w.mu.Lock()
@@ -165,8 +166,9 @@ func (w *Watcher) Take() (paths []string) {
 	for i, path := range paths {
 		paths[i] = w.relative(path)
 	}
-	if w.settled = map[string]change{}; len(paths) > 0 {
-		clear(w.burst) // The reload is yet to read these.
+	w.settled = map[string]change{}
+	if len(paths) > 0 {
+		clear(w.burst) // The reload is yet to read the files that are still changing.
 	}
 	return paths
 }
@@ -178,11 +180,13 @@ func (w *Watcher) Reloaded() {
 	w.loops.reloaded = time.Now()
 }
 
-// Reset forgets every change so far, for an operator's reload that is about to read them.
+// Reset forgets every change so far, for an operator's reload that is about to read the files.
 func (w *Watcher) Reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.burst, w.settled, w.loops = map[string]change{}, map[string]change{}, loops{}
+	w.burst = map[string]change{}
+	w.settled = map[string]change{}
+	w.loops = loops{}
 }
 
 func (w *Watcher) relative(path string) string {

@@ -19,7 +19,7 @@ var errDied = errors.New("it ended before it had replied")
 // Answer has Data or an Error.
 type Answer struct {
 	Data, Error json.RawMessage
-	again       bool // another process may do better
+	again       bool // the process has died, so the call may go to another
 }
 
 // failed returns the answer for a failure that gpm has seen.
@@ -37,7 +37,8 @@ func CallData(value []byte) ([]byte, error) {
 	line, err := ipc.MessageLine(value)
 	if err != nil {
 		return nil, err
-	} else if len(line)-1+envelopeSize > ipc.MaxMessage {
+	}
+	if len(line)-1+envelopeSize > ipc.MaxMessage {
 		return nil, ipc.ErrTooLong
 	}
 	return line[:len(line)-1], nil
@@ -47,16 +48,17 @@ func CallData(value []byte) ([]byte, error) {
 func (m *Member) Call(ctx context.Context, data []byte, timeout time.Duration) Answer {
 	m.hub.mu.Lock()
 	c, err := m.begin(data)
-	if m.hub.mu.Unlock(); err != nil {
+	m.hub.mu.Unlock()
+	if err != nil {
 		return failed(err)
 	}
 	return c.await(ctx, timeout)
 }
 
-// begin asks only the first of a process's listeners, so that the work is done once.
+// begin sends a call. It asks only the first of a process's listeners, so that the work is done once.
 func (m *Member) begin(data []byte) (*call, error) {
 	if len(m.subscribers) == 0 {
-		return nil, ErrDeaf
+		return nil, ErrNotListening
 	}
 	m.hub.lastCall++
 	c := &call{member: m, id: m.hub.lastCall, conn: m.subscribers[0], answered: make(chan Answer, 1)}
@@ -67,7 +69,7 @@ func (m *Member) begin(data []byte) (*call, error) {
 	return c, nil
 }
 
-// await has no limit if timeout is zero.
+// await waits for the call's answer. A timeout of zero is no limit.
 func (c *call) await(ctx context.Context, timeout time.Duration) Answer {
 	var late <-chan time.Time
 	if timeout > 0 {
@@ -85,7 +87,7 @@ func (c *call) await(ctx context.Context, timeout time.Duration) Answer {
 	return <-c.answered
 }
 
-// settle reports whether the call was still open.
+// settle ends a call with an answer, and reports whether the call was still open.
 func (m *Member) settle(id int64, answer Answer) bool {
 	m.hub.mu.Lock()
 	defer m.hub.mu.Unlock()
@@ -99,15 +101,18 @@ func (m *Member) settle(id int64, answer Answer) bool {
 func (c *call) end(answer Answer) {
 	if answer.Error != nil && string(answer.Error) != "null" {
 		answer.Data = nil
-	} else if answer.Error = nil; answer.Data == nil {
-		answer.Data = json.RawMessage("null")
+	} else {
+		answer.Error = nil
+		if answer.Data == nil {
+			answer.Data = json.RawMessage("null")
+		}
 	}
 	delete(c.member.calls, c.id)
 	c.answered <- answer
 	c.member.hub.changed.Broadcast()
 }
 
-// HangUp fails the calls on a connection that has ended, for the cause if there is one.
+// HangUp fails the calls on a connection that has ended. The cause may be nil.
 func (m *Member) HangUp(conn *channel.Conn, cause error) {
 	m.Unsubscribe(conn)
 	answer := failed(errDied)
@@ -120,7 +125,7 @@ func (m *Member) HangUp(conn *channel.Conn, cause error) {
 	for _, c := range m.calls {
 		if c.conn == conn {
 			c.end(answer)
-			m.hub.lastJoin = time.Now() // Its replacement is on its way.
+			m.hub.lastJoin = time.Now() // The process's replacement is on its way.
 		}
 	}
 }
@@ -134,7 +139,8 @@ func (m *Member) Busy() bool {
 
 // AwaitIdle returns when the process has no call to answer, or ctx has ended.
 func (m *Member) AwaitIdle(ctx context.Context) {
-	defer context.AfterFunc(ctx, m.hub.wake)()
+	stop := context.AfterFunc(ctx, m.hub.wakeWaiters)
+	defer stop()
 	m.hub.mu.Lock()
 	defer m.hub.mu.Unlock()
 	for len(m.calls) > 0 && ctx.Err() == nil {
@@ -142,7 +148,7 @@ func (m *Member) AwaitIdle(ctx context.Context) {
 	}
 }
 
-func (h *Hub) wake() {
+func (h *Hub) wakeWaiters() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.changed.Broadcast()

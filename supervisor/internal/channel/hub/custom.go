@@ -9,16 +9,17 @@ import (
 	"gpm/ipc"
 )
 
-// These bound each of the metrics, the actions and the options of one process.
+// These limits apply separately to the metrics, the actions and the options of one process.
 const mostItems, longestName, longestItem = 256, 200, 4 << 10
 
-// Custom is safe for concurrent use. The zero value is empty.
+// Custom keeps the metrics and actions that a process reports through tx2 or @pm2/io.
+// It is safe for concurrent use. The zero value is empty.
 type Custom struct {
 	mu    sync.Mutex
 	known *ipc.Custom // replaced, and never changed
 }
 
-// Hear takes any message.
+// Hear notes a message from the process. It ignores a message of any other type.
 func (s *Custom) Hear(messageType string, data json.RawMessage) {
 	if !ipc.IsCustom(messageType) {
 		return
@@ -39,7 +40,9 @@ func (s *Custom) Hear(messageType string, data json.RawMessage) {
 		name := ipc.ActionName(data)
 		if name == "" || slices.Contains(next.ActionNames(), name) {
 			return
-		} else if whole = fits(len(next.Actions), name, data); whole {
+		}
+		whole = fits(len(next.Actions), name, data)
+		if whole {
 			next.Actions = append(slices.Clip(next.Actions), data)
 		}
 	}
@@ -47,7 +50,7 @@ func (s *Custom) Hear(messageType string, data json.RawMessage) {
 	s.known = &next
 }
 
-// Get returns nil until something has been heard.
+// Get returns what the process has reported, or nil if it has reported nothing.
 func (s *Custom) Get() *ipc.Custom {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -58,13 +61,16 @@ func fits(others int, name string, item json.RawMessage) bool {
 	return others < mostItems && len(name) <= longestName && len(item) <= longestItem
 }
 
+// merge returns old with the items of data added. whole is false if an item did not fit.
 func merge(old ipc.Values, data json.RawMessage) (merged ipc.Values, whole bool) {
 	var items map[string]json.RawMessage
-	_ = json.Unmarshal(data, &items) // What is no table has no items.
-	merged, whole = ipc.Values{}, true
+	_ = json.Unmarshal(data, &items) // Data that is not a JSON object has no items.
+	merged = ipc.Values{}
+	whole = true
 	maps.Copy(merged, old)
 	for _, name := range slices.Sorted(maps.Keys(items)) {
-		if delete(merged, name); fits(len(merged), name, items[name]) {
+		delete(merged, name)
+		if fits(len(merged), name, items[name]) {
 			merged[name] = items[name]
 		} else {
 			whole = false

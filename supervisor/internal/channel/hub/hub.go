@@ -1,4 +1,4 @@
-// Package hub carries an app's messages: config, broadcasts, calls and jobs.
+// Package hub carries an app's messages: config, broadcasts and calls.
 // It works apart from the app's goroutine, and never waits for a child while it holds its lock.
 package hub
 
@@ -15,10 +15,10 @@ import (
 	"gpm/supervisor/internal/channel"
 )
 
-// ErrDeaf means that a process has not asked for messages.
-var ErrDeaf = errors.New("it does not listen for messages; in Node, call process.on('message')")
+// ErrNotListening means that a process has not asked for messages.
+var ErrNotListening = errors.New("it does not listen for messages; in Node, call process.on('message')")
 
-// Hub is the processes of one app.
+// Hub connects the processes of one app.
 type Hub struct {
 	mu       sync.Mutex
 	changed  sync.Cond // a member may have become free
@@ -26,15 +26,15 @@ type Hub struct {
 	config   []byte
 	lastCall int64
 	rotation int
-	// unwritten is lines of log4js.
+	// unwritten has the lines of log4js that instance 0 has yet to get.
 	unwritten []byte
 
 	// These say whether a worker is worth waiting for.
 	wanted   bool
 	patience time.Duration
 	lastJoin time.Time
-	knock    func(reason string) // nil unless the app sleeps
-	// queued counts the maps whose next job waits for a worker to be free.
+	wakeApp  func(reason string) // nil unless the app sleeps
+	// queued counts the maps whose next call waits for a worker to be free.
 	queued int
 }
 
@@ -60,7 +60,8 @@ func (h *Hub) Join(index int, started time.Time) *Member {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m := &Member{hub: h, index: index, calls: map[int64]*call{}}
-	if h.members = append(h.members, m); started.After(h.lastJoin) {
+	h.members = append(h.members, m)
+	if started.After(h.lastJoin) {
 		h.lastJoin = started
 	}
 	return m
@@ -73,9 +74,9 @@ func (m *Member) Leave() {
 	m.hub.members = slices.DeleteFunc(m.hub.members, func(other *Member) bool { return other == m })
 }
 
-// Employ says which members take jobs, whether the app is meant to run, and how long an instance may take to start.
-// knock is set while the app sleeps, and is called for a job.
-func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration, knock func(reason string)) {
+// SetWorkers says which members take the calls of a map, whether the app is meant to run,
+// and how long an instance may take to start. wakeApp is set while the app sleeps, and is called when a call comes.
+func (h *Hub) SetWorkers(serving []*Member, wanted bool, patience time.Duration, wakeApp func(reason string)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, m := range h.members {
@@ -84,7 +85,9 @@ func (h *Hub) Employ(serving []*Member, wanted bool, patience time.Duration, kno
 	for _, m := range serving {
 		m.serving = true
 	}
-	h.wanted, h.patience, h.knock = wanted, patience, knock
+	h.wanted = wanted
+	h.patience = patience
+	h.wakeApp = wakeApp
 	h.changed.Broadcast()
 }
 
@@ -95,14 +98,15 @@ func (m *Member) Subscribe(conn *channel.Conn) {
 	if slices.Contains(m.subscribers, conn) {
 		return
 	}
-	if m.subscribers = append(m.subscribers, conn); m.hub.config != nil {
+	m.subscribers = append(m.subscribers, conn)
+	if m.hub.config != nil {
 		conn.PostLatest(m.hub.config)
 	}
 	m.hub.flushToWriter()
 	m.hub.changed.Broadcast()
 }
 
-// Unsubscribe ends that. Calls under way may still be answered.
+// Unsubscribe stops sending the app's messages on a connection. Calls under way may still be answered.
 func (m *Member) Unsubscribe(conn *channel.Conn) {
 	m.hub.mu.Lock()
 	defer m.hub.mu.Unlock()
@@ -127,7 +131,7 @@ func (m *Member) Hear(conn *channel.Conn, e channel.Envelope) bool {
 	return isLogLine
 }
 
-// broadcast queues for all under one lock, so that every instance sees the same order.
+// broadcast queues a line for every sibling under one lock, so that every instance sees the same order.
 func (m *Member) broadcast(from *channel.Conn, line []byte) {
 	m.hub.mu.Lock()
 	defer m.hub.mu.Unlock()
@@ -144,7 +148,7 @@ func (m *Member) broadcast(from *channel.Conn, line []byte) {
 
 func (m *Member) post(line []byte) (err error) {
 	if len(m.subscribers) == 0 {
-		return ErrDeaf
+		return ErrNotListening
 	}
 	for _, conn := range m.subscribers {
 		if failure := conn.Post(line); failure != nil {
@@ -165,8 +169,9 @@ func (m *Member) Post(line []byte) error {
 func (m *Member) AwaitRead(ctx context.Context) error {
 	m.hub.mu.Lock()
 	conns := slices.Clone(m.subscribers)
-	if m.hub.mu.Unlock(); len(conns) == 0 {
-		return ErrDeaf
+	m.hub.mu.Unlock()
+	if len(conns) == 0 {
+		return ErrNotListening
 	}
 	for _, conn := range conns {
 		if err := conn.AwaitRead(ctx); err != nil {
@@ -176,7 +181,7 @@ func (m *Member) AwaitRead(ctx context.Context) error {
 	return nil
 }
 
-// Configure sends a ConfigLine to all who listen, now or later.
+// Configure sends a ConfigLine to every process that listens, now or later.
 func (h *Hub) Configure(line []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -24,7 +24,7 @@ func (h *Hub) passToWriter(from *channel.Conn, line []byte) {
 	h.flushToWriter()
 }
 
-// flushToWriter takes the newest process at index 0 that listens. It needs the lock.
+// flushToWriter sends the waiting lines to the newest process at index 0 that listens. The caller holds the lock.
 func (h *Hub) flushToWriter() {
 	for _, m := range slices.Backward(h.members) {
 		if m.index == 0 && h.unwritten != nil && m.post(h.unwritten) == nil {

@@ -12,7 +12,7 @@ import (
 	"gpm/ipc"
 )
 
-// While one job is slow, the results of the next wait for it. These bound them, and then no more jobs begin.
+// While one call is slow, the results of later calls wait for it. At these limits, no further call begins.
 const (
 	mostWaiting      = 1 << 14
 	mostWaitingBytes = 32 << 20
@@ -21,19 +21,20 @@ const (
 // leastPatience covers the moment that a worker takes to reach a new daemon.
 const leastPatience = time.Second
 
-// Results receives those of a map. Flush says that no more are at hand for now.
+// Results receives the results of a map. Flush says that no further result is ready yet.
 type Results interface {
 	Result(ipc.JobResult) error
 	Flush() error
 }
 
-type job struct {
+// lineCall is the call for one line of a map's input.
+type lineCall struct {
 	line   int
 	answer Answer
 	done   chan struct{}
 }
 
-func (j *job) size() int { return len(j.answer.Data) + len(j.answer.Error) }
+func (item *lineCall) size() int { return len(item.answer.Data) + len(item.answer.Error) }
 
 // pool is one map under way.
 type pool struct {
@@ -48,31 +49,33 @@ type pool struct {
 func (h *Hub) Map(ctx context.Context, query ipc.MapQuery, input io.Reader, to Results) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, h.wake)
-	p, jobs := &pool{hub: h, MapQuery: query, ctx: ctx}, make(chan *job, mostWaiting)
+	context.AfterFunc(ctx, h.wakeWaiters)
+	p := &pool{hub: h, MapQuery: query, ctx: ctx}
+	calls := make(chan *lineCall, mostWaiting)
 	var unread error
 	go func() {
-		defer close(jobs)
-		unread = p.feed(input, jobs)
+		defer close(calls)
+		unread = p.feed(input, calls)
 	}()
 	for {
-		j, more, err := receive(ctx, jobs, to)
+		item, more, err := receive(ctx, calls, to)
 		if err != nil {
 			return err
-		} else if !more {
+		}
+		if !more {
 			return unread
 		}
-		if _, _, err = receive(ctx, j.done, to); err == nil {
-			err = to.Result(ipc.JobResult{Line: j.line, Data: j.answer.Data, Error: j.answer.Error})
+		if _, _, err = receive(ctx, item.done, to); err == nil {
+			err = to.Result(ipc.JobResult{Line: item.line, Data: item.answer.Data, Error: item.answer.Error})
 		}
 		if err != nil {
 			return err
 		}
-		p.hold(-j.size())
+		p.hold(-item.size())
 	}
 }
 
-// receive flushes before it waits.
+// receive takes the next value from a channel. It flushes the results before it waits.
 func receive[T any](ctx context.Context, from <-chan T, to Results) (item T, more bool, err error) {
 	select {
 	case item, more = <-from:
@@ -90,6 +93,7 @@ func receive[T any](ctx context.Context, from <-chan T, to Results) (item T, mor
 	}
 }
 
+// hold adds to the count of bytes in results that wait for their turn.
 func (p *pool) hold(bytes int) {
 	p.hub.mu.Lock()
 	defer p.hub.mu.Unlock()
@@ -99,24 +103,24 @@ func (p *pool) hold(bytes int) {
 	p.waiting += bytes
 }
 
-func (p *pool) feed(input io.Reader, jobs chan<- *job) error {
+func (p *pool) feed(input io.Reader, calls chan<- *lineCall) error {
 	lines := bufio.NewReaderSize(input, ipc.MaxMessage)
 	for number := 1; ; number++ {
-		data, fault, err := readJob(lines)
+		data, fault, err := readCall(lines)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return fmt.Errorf("cannot read line %d: %w", number, err)
 		}
 		if data != nil || fault != nil {
-			j := &job{line: number, done: make(chan struct{})}
+			item := &lineCall{line: number, done: make(chan struct{})}
 			if fault != nil {
-				p.finish(j, failed(fault))
+				p.finish(item, failed(fault))
 			} else if c, err := p.assign(data, true); err == nil {
-				go func() { p.finish(j, p.follow(c, data)) }()
+				go func() { p.finish(item, p.follow(c, data)) }()
 			} else {
 				return fmt.Errorf("line %d and those after it were not run: %w", number, err)
 			}
 			select {
-			case jobs <- j:
+			case calls <- item:
 			case <-p.ctx.Done():
 				return context.Cause(p.ctx)
 			}
@@ -127,8 +131,8 @@ func (p *pool) feed(input io.Reader, jobs chan<- *job) error {
 	}
 }
 
-// readJob returns neither data nor a fault for a blank line.
-func readJob(lines *bufio.Reader) (data []byte, fault, err error) {
+// readCall returns neither data nor a fault for a blank line.
+func readCall(lines *bufio.Reader) (data []byte, fault, err error) {
 	line, err := lines.ReadSlice('\n')
 	for errors.Is(err, bufio.ErrBufferFull) {
 		fault = ipc.ErrTooLong
@@ -140,19 +144,20 @@ func readJob(lines *bufio.Reader) (data []byte, fault, err error) {
 	return data, fault, err
 }
 
-func (p *pool) finish(j *job, answer Answer) {
-	j.answer = answer
-	p.hold(j.size())
-	close(j.done)
+func (p *pool) finish(item *lineCall, answer Answer) {
+	item.answer = answer
+	p.hold(item.size())
+	close(item.done)
 }
 
-// follow waits for a job's answer, and gives it to another worker if its own dies.
+// follow waits for a call's answer, and gives the call to another worker if its worker dies.
 func (p *pool) follow(c *call, data []byte) Answer {
 	for tries := 1; ; tries++ {
 		answer := c.await(p.ctx, time.Duration(p.Timeout))
 		if !answer.again {
 			return answer
-		} else if tries > p.Retries {
+		}
+		if tries > p.Retries {
 			return failed(fmt.Errorf("its worker failed on try %d, the last that --retries allows: %s",
 				tries, ipc.Unquote(answer.Error)))
 		}
@@ -163,8 +168,8 @@ func (p *pool) follow(c *call, data []byte) Answer {
 	}
 }
 
-// assign waits for a free worker.
-// A job that is tried again may be the one that all results wait for, so it does not wait for them.
+// assign waits for a free worker, and begins the call there.
+// Only a fresh call waits for held results to leave: a call that is tried again may be what they wait for.
 func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 	p.hub.mu.Lock()
 	defer p.hub.mu.Unlock()
@@ -179,8 +184,9 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 			emptySince = time.Time{}
 			p.awaitWorker(free == nil)
 			continue
-		} else if p.hub.knock != nil {
-			p.hub.knock("a job has come")
+		}
+		if p.hub.wakeApp != nil {
+			p.hub.wakeApp("a call has come")
 		}
 		if emptySince.IsZero() {
 			emptySince = time.Now()
@@ -189,11 +195,12 @@ func (p *pool) assign(data []byte, fresh bool) (*call, error) {
 		left := min(max(allowed, leastPatience), p.hub.patience) - time.Since(emptySince)
 		if !p.hub.wanted {
 			return nil, errors.New("the app does not run; `gpm start` starts it")
-		} else if left <= 0 {
+		}
+		if left <= 0 {
 			return nil, errors.New(
 				"no instance is online and listens for messages; in Node, call process.on('message')")
 		}
-		alarm := time.AfterFunc(left, p.hub.wake)
+		alarm := time.AfterFunc(left, p.hub.wakeWaiters)
 		p.hub.changed.Wait()
 		alarm.Stop()
 	}
@@ -208,34 +215,38 @@ func (p *pool) awaitWorker(allBusy bool) {
 	p.hub.changed.Wait()
 }
 
-// Jobs is how a hub's calls stand.
-type Jobs struct {
+// Calls describes the calls of a hub at one moment.
+type Calls struct {
 	Waiting, InHand int
-	// Serial differs from the last if any has begun since.
+	// Serial changes whenever a call begins.
 	Serial int64
-	// Welcome is set if a process listens for them.
+	// Welcome is set if any process listens for calls.
 	Welcome bool
 }
 
-// Jobs is for now.
-func (h *Hub) Jobs() Jobs {
+// Calls returns the current numbers of queued and running calls.
+func (h *Hub) Calls() Calls {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	jobs := Jobs{Waiting: h.queued, Serial: h.lastCall}
+	calls := Calls{Waiting: h.queued, Serial: h.lastCall}
 	for _, m := range h.members {
-		jobs.InHand, jobs.Welcome = jobs.InHand+len(m.calls), jobs.Welcome || len(m.subscribers) > 0
+		calls.InHand += len(m.calls)
+		calls.Welcome = calls.Welcome || len(m.subscribers) > 0
 	}
-	return jobs
+	return calls
 }
 
-// leastBusy returns the worker with the fewest jobs, if it has room for one more; ties go round robin.
+// leastBusy returns the worker with the fewest calls, if it has room for one more; ties go round robin.
 func (p *pool) leastBusy() (free *Member, hasWorkers bool) {
 	p.hub.rotation++
 	for i := range p.hub.members {
-		if m := p.hub.members[(p.hub.rotation+i)%len(p.hub.members)]; m.serving && len(m.subscribers) > 0 {
-			if hasWorkers = true; len(m.calls) < p.Concurrency && (free == nil || len(m.calls) < len(free.calls)) {
-				free = m
-			}
+		m := p.hub.members[(p.hub.rotation+i)%len(p.hub.members)]
+		if !m.serving || len(m.subscribers) == 0 {
+			continue
+		}
+		hasWorkers = true
+		if len(m.calls) < p.Concurrency && (free == nil || len(m.calls) < len(free.calls)) {
+			free = m
 		}
 	}
 	return free, hasWorkers

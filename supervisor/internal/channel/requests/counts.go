@@ -12,7 +12,7 @@ import (
 const Broken = 0
 
 // There are four buckets to each doubling of the duration, from a sixteenth of a millisecond up.
-// requests.cjs has the same.
+// requests.cjs has the same buckets.
 const (
 	buckets      = 96
 	perDoubling  = 4
@@ -21,15 +21,15 @@ const (
 	longestRoute = 120
 )
 
-// Counts are some requests. Their JSON is part of the child channel.
+// Counts sums up some requests. Its JSON is part of the child channel.
 type Counts struct {
-	// Classes counts the broken ones, and then those from 1xx to 5xx.
+	// Classes counts the broken requests, and then each class of status from 1xx to 5xx.
 	Classes   [6]int    `json:"classes"`
 	Durations histogram `json:"durations,omitzero"`
 	SumMS     float64   `json:"sum_ms,omitempty"`
-	// Failures names some of those that were broken or 5xx.
+	// Failures names some of the requests that were broken or 5xx.
 	Failures []Failure `json:"failures,omitempty"`
-	// Overdue counts those that have had no answer for [Patience]. That is watched only during a trial.
+	// Overdue counts the requests that have had no answer for [Patience]. That is watched only during a trial.
 	Overdue int `json:"overdue,omitempty"`
 }
 
@@ -44,7 +44,7 @@ type Failure struct {
 	Count  int    `json:"count"`
 }
 
-// Report is what one process has answered since the last.
+// Report is what one process has answered since its last report.
 type Report struct {
 	Counts
 	// Serial names the process, if the proxy reports.
@@ -63,7 +63,8 @@ type Loop struct {
 	BusyMS  float64 `json:"busy_ms,omitempty"`
 }
 
-// Mode is what a trial asks of a process. In each, it reports at once and ends a connection after a failure.
+// Mode is what a trial asks of a process.
+// In every mode, the process reports at once, and ends a connection after a failure.
 type Mode string
 
 // The modes.
@@ -71,7 +72,7 @@ const (
 	Watch Mode = "watch"
 	// Mix ends each connection soon, so that its client is drawn again.
 	Mix Mode = "mix"
-	// Leave ends each at its next answer.
+	// Leave ends each connection at its next answer.
 	Leave Mode = "leave"
 )
 
@@ -85,7 +86,7 @@ func (c *Counts) Count(status int, took time.Duration) {
 	c.SumMS += took.Seconds() * 1000
 }
 
-// Name notes how a request has failed, while there is room.
+// Name notes how a request has failed, unless the list of failures is full.
 func (c *Counts) Name(f Failure) {
 	f.Route = f.Route[:min(len(f.Route), longestRoute)]
 	f.Client = f.Client[:min(len(f.Client), longestRoute)]
@@ -99,7 +100,7 @@ func (c *Counts) Name(f Failure) {
 	}
 }
 
-// Add takes in other counts, and shares nothing with them.
+// Add adds other counts, and keeps no reference to them.
 func (c *Counts) Add(more *Counts) {
 	for class, n := range more.Classes {
 		c.Classes[class] += n
@@ -110,10 +111,11 @@ func (c *Counts) Add(more *Counts) {
 	for _, failure := range more.Failures {
 		c.Name(failure)
 	}
-	c.SumMS, c.Overdue = c.SumMS+more.SumMS, c.Overdue+more.Overdue
+	c.SumMS += more.SumMS
+	c.Overdue += more.Overdue
 }
 
-// sound is false for what no preload would send.
+// sound is false for counts that no preload would send.
 func (c *Counts) sound() bool {
 	const most = 1 << 30
 	unfit := func(n int) bool { return n < 0 || n > most }
@@ -121,7 +123,7 @@ func (c *Counts) sound() bool {
 		!unfit(c.Overdue) && c.SumMS >= 0 && c.SumMS < most*most
 }
 
-// Total counts all that have ended.
+// Total counts the requests that have ended.
 func (c *Counts) Total() (n int) {
 	for _, ofClass := range c.Classes {
 		n += ofClass
@@ -129,10 +131,10 @@ func (c *Counts) Total() (n int) {
 	return n
 }
 
-// Failed counts those that were broken or 5xx.
+// Failed counts the requests that were broken or 5xx.
 func (c *Counts) Failed() int { return c.Classes[Broken] + c.Classes[5] }
 
-// Over counts those that took at least so long, to the nearest bucket.
+// Over counts the requests that took at least so long, to the nearest bucket.
 func (c *Counts) Over(limit time.Duration) (n int) {
 	for _, count := range c.Durations[bucketOf(limit):] {
 		n += count
@@ -140,11 +142,12 @@ func (c *Counts) Over(limit time.Duration) (n int) {
 	return n
 }
 
-// Quantile is within a tenth of the truth. It is 0 without requests.
+// Quantile returns a duration that is within 10% of the true quantile. It returns 0 without requests.
 func (c *Counts) Quantile(q float64) time.Duration {
 	left := q * float64(c.Over(0))
 	for bucket, count := range c.Durations {
-		if left -= float64(count); count > 0 && left <= 0 {
+		left -= float64(count)
+		if count > 0 && left <= 0 {
 			return time.Duration(float64(firstBucket) * math.Exp2((float64(bucket)+0.5)/perDoubling))
 		}
 	}

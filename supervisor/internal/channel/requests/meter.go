@@ -18,7 +18,7 @@ const Window = 10 * time.Second
 type Meter struct {
 	mu        sync.Mutex
 	processes map[int]*process // by serial
-	totals    map[int]*Counts  // by index, whichever process filled it
+	totals    map[int]*Counts  // by index, over all the processes that have had it
 	observer  Observer
 }
 
@@ -29,9 +29,9 @@ type process struct {
 	index, revision int
 	since           time.Time
 	total, failed   int
-	busy            time.Duration // its event loop, in all
+	busy            time.Duration // the total time for which its event loop has been busy
 	inFlight        *int          // the sum of its preloads' latest counts
-	seconds         []second      // the last few in which it had requests
+	seconds         []second      // the seconds within the Window in which it had requests
 }
 
 type second struct {
@@ -40,7 +40,7 @@ type second struct {
 	loops []Loop
 }
 
-// Join adds a process, and Leave removes it.
+// Join adds a process. Leave must follow.
 func (m *Meter) Join(serial, index, revision int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -50,14 +50,14 @@ func (m *Meter) Join(serial, index, revision int) {
 	m.processes[serial] = &process{index: index, revision: revision, since: time.Now()}
 }
 
-// Leave keeps what the process has added to the totals.
+// Leave removes a process. Its requests stay in the totals.
 func (m *Meter) Leave(serial int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.processes, serial)
 }
 
-// Add takes a report. One of no known process counts for the proxy.
+// Add takes a report. A report that names no known process counts for the proxy.
 func (m *Meter) Add(report *Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -66,7 +66,8 @@ func (m *Meter) Add(report *Report) {
 	}
 	index, now := logs.NoInstance, time.Now()
 	if p := m.processes[report.Serial]; p != nil {
-		if index = p.index; m.observer != nil {
+		index = p.index
+		if m.observer != nil {
 			m.observer(p.revision, report)
 		}
 		p.add(report, now)
@@ -78,8 +79,10 @@ func (m *Meter) Add(report *Report) {
 }
 
 func (p *process) add(report *Report, now time.Time) {
-	p.total, p.failed = p.total+report.Total(), p.failed+report.Failed()
-	if p.expire(now); len(p.seconds) == 0 || now.Sub(p.seconds[len(p.seconds)-1].began) >= time.Second {
+	p.total += report.Total()
+	p.failed += report.Failed()
+	p.expire(now)
+	if len(p.seconds) == 0 || now.Sub(p.seconds[len(p.seconds)-1].began) >= time.Second {
 		p.seconds = append(p.seconds, second{began: now})
 	}
 	if report.Loop != nil {
@@ -90,7 +93,8 @@ func (p *process) add(report *Report, now time.Time) {
 	}
 	const mostLoops = 8
 	last := &p.seconds[len(p.seconds)-1]
-	if last.Add(&report.Counts); report.Loop != nil && len(last.loops) < mostLoops {
+	last.Add(&report.Counts)
+	if report.Loop != nil && len(last.loops) < mostLoops {
 		last.loops = append(last.loops, *report.Loop)
 	}
 }
@@ -113,7 +117,7 @@ func (m *Meter) Observe(observer Observer) (recent Counts) {
 	return recent
 }
 
-// Work is what one process has done since it joined: its requests, and the time that its event loop has spent on any.
+// Work returns how many requests a process has answered since it joined, and how long its event loop has been busy.
 func (m *Meter) Work(serial int) (requests int, busy time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -123,7 +127,7 @@ func (m *Meter) Work(serial int) (requests int, busy time.Duration) {
 	return 0, 0
 }
 
-// ForgetInFlight comes before the preloads of a process are asked for their requests in flight.
+// ForgetInFlight clears a process's count of requests in flight. Call it before the preloads are asked for theirs.
 func (m *Meter) ForgetInFlight(serial int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -132,7 +136,8 @@ func (m *Meter) ForgetInFlight(serial int) {
 	}
 }
 
-// InFlight is what they have answered since, if any has an HTTP server.
+// InFlight sums the requests in flight that a process's preloads have reported since ForgetInFlight.
+// The count is known only if one of the preloads has an HTTP server.
 func (m *Meter) InFlight(serial int) (count int, known bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -171,12 +176,13 @@ func summarize(loops []Loop) *ipc.EventLoop {
 	}
 	var use, delay float64
 	for _, loop := range loops {
-		use, delay = use+min(max(loop.Use, 0), 1), max(delay, min(loop.DelayMS, math.MaxInt32))
+		use += min(max(loop.Use, 0), 1)
+		delay = max(delay, min(loop.DelayMS, math.MaxInt32))
 	}
 	return &ipc.EventLoop{Use: round(use / float64(len(loops))), Delay: round(delay)}
 }
 
-// Totals are those since this daemon started.
+// Totals returns the requests of each index since this daemon started.
 func (m *Meter) Totals() (totals []ipc.RequestTotals) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

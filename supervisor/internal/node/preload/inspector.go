@@ -13,13 +13,15 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
+// inspectorPort is the default port of Node's debugger. That port serves no client of the app's,
+// so gpm must not take it for a sign that the app listens.
 const inspectorPort = 9229
 
 var inspectOption = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`--(?:inspect(?:-brk|-wait|-port)?|debug-port)\b(?:=(?:\S*:)?(\d+)(?:\s|$))?`)
 })
 
-// WithoutInspector drops that of any process in the tree of the instance at an index.
+// WithoutInspector drops the debuggers' addresses from those on which the tree of the instance at an index listens.
 func WithoutInspector(addresses []addr.Address, index int, tree []proc.Process) []addr.Address {
 	var pids []int
 	for _, member := range tree {
@@ -35,7 +37,7 @@ func IsInspector(address addr.Address, index int, pids ...int) bool {
 	}
 	return slices.ContainsFunc(pids, func(pid int) bool {
 		process := &gopsutil.Process{Pid: int32(pid)}
-		options, _ := process.Cmdline() // One that has gone has no debugger.
+		options, _ := process.Cmdline() // A process that has gone has no debugger.
 		variables, _ := process.Environ()
 		for _, variable := range variables {
 			if value, found := strings.CutPrefix(variable, "NODE_OPTIONS="); found {
@@ -47,7 +49,7 @@ func IsInspector(address addr.Address, index int, pids ...int) bool {
 				return true
 			}
 		}
-		// SIGUSR1 opens it too.
+		// SIGUSR1 opens the debugger too, with no option.
 		program, _ := process.Exe()
 		return fits(inspectorPort) && strings.HasSuffix(program, "/node")
 	})

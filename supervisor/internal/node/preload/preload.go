@@ -18,17 +18,18 @@ var files embed.FS
 
 const entry = "gpm-preload.cjs"
 
-// edition differs between versions of the script, as processes from before an update go on loading theirs.
+// edition names the script's folder. The name differs between versions of the script,
+// as processes from before an update go on loading their own version.
 var edition = sync.OnceValue(func() string { return editionOf(scripts()) })
 
 func scripts() fs.FS {
-	folder, _ := fs.Sub(files, "js") // It is in the binary.
+	folder, _ := fs.Sub(files, "js") // The folder is in the binary.
 	return folder
 }
 
 func editionOf(folder fs.FS) string {
 	sum := crc32.NewIEEE()
-	names, _ := fs.Glob(folder, "*") // What cannot be read changes the sum.
+	names, _ := fs.Glob(folder, "*") // A file that cannot be read changes the sum.
 	for _, name := range names {
 		text, _ := fs.ReadFile(folder, name)
 		sum.Write(text)
@@ -36,7 +37,8 @@ func editionOf(folder fs.FS) string {
 	return fmt.Sprintf("node-%08x", sum.Sum32())
 }
 
-// Install writes the script below root, unless it is there, and returns its path. Whoever can enter root can read it.
+// Install writes the script below root, unless it is there, and returns its path.
+// Every user who can enter root can read the script.
 func Install(root string) (script string, err error) {
 	dir := filepath.Join(root, edition())
 	if _, err := os.Stat(filepath.Join(dir, entry)); err != nil {
@@ -51,7 +53,7 @@ func Install(root string) (script string, err error) {
 			})
 		}
 		if err == nil {
-			_ = os.RemoveAll(dir) // If it stays, the rename says so.
+			_ = os.RemoveAll(dir) // If the folder stays, the rename fails.
 			err = os.Rename(staging, dir)
 		}
 		if err != nil {
@@ -61,17 +63,17 @@ func Install(root string) (script string, err error) {
 	return filepath.Join(dir, entry), nil
 }
 
-// IsInstalled reports whether a folder holds this version's script, whole. A power cut may have left it otherwise.
+// IsInstalled reports whether a folder holds this version's script, whole. A power cut may have truncated a file.
 func IsInstalled(dir string) bool {
 	return filepath.Base(dir) == edition() && editionOf(os.DirFS(dir)) == edition()
 }
 
-// Option loads a script through NODE_OPTIONS.
+// Option returns the part of NODE_OPTIONS that loads a script.
 func Option(script string) string {
 	return `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(script) + `"`
 }
 
-// Denied reports whether a process's last output is that of a Node whose permissions keep it from reading the script.
+// Denied reports whether a process's last output says that Node's permission model forbids reading the script.
 func Denied(output string) bool {
 	return strings.Contains(output, "FileSystemRead") && strings.Contains(output, edition())
 }

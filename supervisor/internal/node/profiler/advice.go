@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// tools are by the start of a program's name. The last is for any other.
+// tools lists profilers by the start of a program's name. The last entry is for any other program.
 var tools = []struct{ program, cpu, heap string }{
 	{"python", "`py-spy record --pid PID`", "`memray attach PID`"},
 	{"java", "`jcmd PID JFR.start duration=10s filename=app.jfr`", "`jcmd PID GC.heap_dump app.hprof`"},
@@ -18,7 +18,7 @@ var tools = []struct{ program, cpu, heap string }{
 	{"", "`perf record -g -p PID`, or for Go net/http/pprof", "`heaptrack -p PID`, or for Go net/http/pprof"},
 }
 
-// NotNode says what to use for a process of another runtime.
+// NotNode returns an error that names the tool to use for a process of another runtime.
 func NotNode(program string, pid int, heap bool) error {
 	n := 0
 	for !strings.HasPrefix(program, tools[n].program) {

@@ -1,7 +1,7 @@
 // Package profiler takes a CPU profile or a heap snapshot from the preload of a Node process.
 //
-// The two speak on a socket of their own, as profile.cjs describes. So a file has no limit, touches no
-// path, and holds up no other message, and the profiler stops when either end dies.
+// gpm and the preload speak on a socket of their own, as profile.cjs describes. So a profile has no limit on its size,
+// needs no file on the app's side, and holds up no other message. The profiler stops when either end dies.
 package profiler
 
 import (
@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// Patience is how long a process may take to heed a first word.
+	// Patience is how long a process may take to answer the first order.
 	Patience = 5 * time.Second
-	// LongestSnapshot is how long one may stand still before the first byte of its snapshot.
+	// LongestSnapshot is how long a process may stand still before the first byte of its snapshot.
 	LongestSnapshot = 15 * time.Minute
 
 	longestOrder = 20 * time.Second
@@ -33,7 +33,7 @@ const (
 // Session is for one profile or snapshot.
 type Session struct {
 	PID  int
-	Heap ipc.Size // in use, when it was opened
+	Heap ipc.Size // the size of the heap in use when the session was opened
 
 	socket net.Conn
 	input  *bufio.Reader
@@ -46,7 +46,7 @@ func Open(ctx context.Context, preload *channel.Conn, pid int) (*Session, error)
 		return nil, err
 	}
 	s := &Session{PID: pid}
-	// If it has hung up, the first read says so.
+	// If the process has hung up, the first read says so.
 	_ = preload.Send(channel.Message{Type: channel.Profile, Socket: 1}, ends[1])
 	if s.socket, err = fds.Conn(ends[0]); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (s *Session) CPU(ctx context.Context, span time.Duration, write func([]byte
 	if err := s.order(ctx, "start", 0, longestOrder); err != nil {
 		return err
 	}
-	// It says nothing meanwhile, so the read ends early only if it does.
+	// The process sends nothing while it is sampled, so the read ends early only if the process ends.
 	if _, err := s.read(ctx, '\n', span); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return s.explain(ctx, err, span)
 	}
@@ -91,7 +91,7 @@ func (s *Session) Snapshot(ctx context.Context, write func([]byte) error) error 
 }
 
 func (s *Session) order(ctx context.Context, name string, span, patience time.Duration) error {
-	_, _ = fmt.Fprintf(s.socket, `{"order":%q,"ms":%d}`+"\n", name, span.Milliseconds()) // The read has any failure.
+	_, _ = fmt.Fprintf(s.socket, `{"order":%q,"ms":%d}`+"\n", name, span.Milliseconds()) // The read reports any failure.
 	line, err := s.read(ctx, '\n', patience)
 	if err != nil {
 		return s.explain(ctx, err, patience)
@@ -110,28 +110,32 @@ func (s *Session) order(ctx context.Context, name string, span, patience time.Du
 func (s *Session) receive(ctx context.Context, patience time.Duration, write func([]byte) error) error {
 	for first := true; ; first = false {
 		piece, err := s.read(ctx, 0, patience)
-		if err == nil && first && len(piece) == 1 {
+		switch {
+		case err == nil && first && len(piece) == 1:
 			return fmt.Errorf("the inspector of pid %d has given nothing; update gpm, or use an earlier Node", s.PID)
-		} else if err == nil {
+		case err == nil:
 			return write(bytes.TrimSuffix(piece, []byte{0}))
-		} else if !errors.Is(err, bufio.ErrBufferFull) {
+		case !errors.Is(err, bufio.ErrBufferFull):
 			return s.explain(ctx, err, patience)
-		} else if err := write(piece); err != nil {
+		}
+		if err := write(piece); err != nil {
 			return err
 		}
 	}
 }
 
 func (s *Session) read(ctx context.Context, end byte, patience time.Duration) ([]byte, error) {
-	defer context.AfterFunc(ctx, s.Close)()
-	_ = s.socket.SetReadDeadline(time.Now().Add(patience)) // If it has closed, the read says so.
+	stop := context.AfterFunc(ctx, s.Close)
+	defer stop()
+	_ = s.socket.SetReadDeadline(time.Now().Add(patience)) // If the socket has closed, the read says so.
 	return s.input.ReadSlice(end)
 }
 
 func (s *Session) explain(ctx context.Context, err error, waited time.Duration) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("pid %d has not answered in %s, as its event loop is blocked; "+
 			"reload it with `--log-blocked-loop 1s` to have the stack logged when that happens", s.PID, waited)
 	}

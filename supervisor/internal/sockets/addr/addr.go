@@ -1,4 +1,4 @@
-// Package addr is where a socket listens. It opens no socket.
+// Package addr describes where a socket listens. It opens no socket.
 package addr
 
 import (
@@ -10,16 +10,16 @@ import (
 type Address struct {
 	TCP    netip.AddrPort `json:"TCP,omitzero"`
 	V6Only bool           `json:"V6Only,omitempty"`
-	UDP    bool           `json:"UDP,omitempty"` // the address in TCP is a UDP socket's
+	UDP    bool           `json:"UDP,omitempty"` // the field TCP then holds a UDP address
 	Path   string         `json:"Path,omitempty"`
 }
 
-// TCP drops v6Only where the kernel ignores it, so that equal addresses compare equal.
+// TCP returns a TCP address. It drops v6Only where the kernel ignores it, so that equal addresses compare equal.
 func TCP(address netip.AddrPort, v6Only bool) Address {
 	return Address{TCP: address, V6Only: v6Only && address.Addr() == netip.IPv6Unspecified()}
 }
 
-// LongestPath fits sun_path on every system.
+// LongestPath is the length of a Unix socket's path that fits sun_path on every system.
 const LongestPath = 103
 
 // Dialable returns the network and the address at which this machine reaches a listener.
@@ -50,25 +50,26 @@ func (a Address) String() string {
 // IsUDP reports whether the address takes datagrams.
 func (a Address) IsUDP() bool { return a.UDP }
 
-// SamePort reports whether two addresses differ in their host at most.
+// SamePort reports whether two addresses differ in nothing but their IP address.
 func (a Address) SamePort(b Address) bool {
 	return a.Path == b.Path && a.UDP == b.UDP && a.TCP.Port() == b.TCP.Port()
 }
 
-// HeardBy reports whether the listeners together hear all that one on a does.
+// HeardBy reports whether the listeners together get every connection that a listener on a would.
 func (a Address) HeardBy(listeners []Address) bool {
 	heard := func(part Address) bool {
 		return slices.ContainsFunc(listeners, func(listener Address) bool { return listener.Covers(part) })
 	}
 	v4, v6 := a, a
-	v4.TCP, v6.V6Only = netip.AddrPortFrom(netip.IPv4Unspecified(), a.TCP.Port()), true
+	v4.TCP = netip.AddrPortFrom(netip.IPv4Unspecified(), a.TCP.Port())
+	v6.V6Only = true
 	return heard(a) || a.DualStack() && heard(v4) && heard(v6)
 }
 
 // DualStack reports whether a listener on the address hears both IPv4 and IPv6.
 func (a Address) DualStack() bool { return a.TCP.Addr() == netip.IPv6Unspecified() && !a.V6Only }
 
-// Covers reports whether a listener on a would hear all that one on b does.
+// Covers reports whether a listener on a would get every connection that a listener on b would.
 func (a Address) Covers(b Address) bool {
 	mine, theirs := a.TCP.Addr().Unmap(), b.TCP.Addr().Unmap()
 	switch {
@@ -80,5 +81,5 @@ func (a Address) Covers(b Address) bool {
 	return mine == theirs || mine.IsUnspecified() && mine.Is4() == theirs.Is4()
 }
 
-// Overlaps reports whether a listener on one address would hear all that a listener on the other does.
+// Overlaps reports whether either address covers the other.
 func (a Address) Overlaps(b Address) bool { return a.Covers(b) || b.Covers(a) }

@@ -14,7 +14,7 @@ import (
 // Close closes each descriptor.
 func Close(fds ...int) {
 	for _, fd := range fds {
-		_ = unix.Close(fd) // It is released even if this fails.
+		_ = unix.Close(fd) // The descriptor is released even if this fails.
 	}
 }
 
@@ -39,6 +39,7 @@ func Accept(listener int) (int, error) {
 	})
 }
 
+// private opens a descriptor that does not block, and that no child inherits.
 func private(open func() (int, error)) (int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -69,7 +70,7 @@ func Pipe() ([2]int, error) {
 	})
 }
 
-// Feed returns the reading end of a pipe, which blocks, and yields data and then its end.
+// Feed returns the reading end of a blocking pipe. The pipe yields data, and then the end of the file.
 func Feed(data []byte) (int, error) {
 	ends, err := two(func() (ends [2]int, err error) {
 		err = unix.Pipe(ends[:])
@@ -81,11 +82,12 @@ func Feed(data []byte) (int, error) {
 	go func() {
 		writer := os.NewFile(uintptr(ends[1]), "input")
 		defer writer.Close()
-		_, _ = writer.Write(data) // The reader need not want it.
+		_, _ = writer.Write(data) // The reader may close its end without reading.
 	}()
 	return ends[0], nil
 }
 
+// two opens a pair of descriptors that no child inherits.
 func two(open func() ([2]int, error)) ([2]int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -147,12 +149,13 @@ func Receive(conn *net.UnixConn, data []byte) (n int, fds []int, err error) {
 // Limit is how many descriptors this process may have.
 var Limit = sync.OnceValue(func() int {
 	limit := unix.Rlimit{Cur: 1024}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // Or else the usual one stands.
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // If this fails, the usual limit stands.
 	return int(min(limit.Cur, 1<<20))
 })
 
 // MakeRoom grows the table of descriptors, in the background, to what a thousand apps need.
-// Linux doubles it on demand, and each time holds up all threads that open one for some 15 ms: 50 ms in a start of 100.
+// Linux doubles the table on demand, and each time holds up every thread that opens a file for some 15 ms.
+// That cost 50 ms in a start of 100 instances.
 func MakeRoom() {
 	go func() {
 		if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, min(Limit(), 8192)-1); err == nil {

@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Silence returns a pipe that yields nothing and never ends: it is its own writer, so it depends on no other process.
+// Silence returns a pipe that yields nothing and never ends.
+// The descriptor is also the pipe's writer, so it depends on no other process.
 func Silence() (int, error) {
 	folder, err := os.MkdirTemp("", "gpm")
 	if err != nil {

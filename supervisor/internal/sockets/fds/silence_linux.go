@@ -6,14 +6,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Silence returns a pipe that yields nothing and never ends: it is its own writer, so it depends on no other process.
+// Silence returns a pipe that yields nothing and never ends.
+// The descriptor is also the pipe's writer, so it depends on no other process.
 func Silence() (int, error) {
 	ends, err := Pipe()
 	if err != nil {
 		return -1, err
 	}
 	defer Close(ends[:]...)
-	// The app may open it again as /dev/stdin, also as another user.
+	// The app may open the pipe again as /dev/stdin, also as another user.
 	if err := unix.Fchmod(ends[0], 0o644); err != nil {
 		return -1, err
 	}

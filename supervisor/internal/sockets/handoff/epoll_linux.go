@@ -14,7 +14,7 @@ import (
 )
 
 // epoll follows an open file, not its number. So a program that polls its socket
-// before bind(), as Boost.Asio and Netty do, would never hear of gpm's.
+// before bind(), as Boost.Asio and Netty do, would never get an event of gpm's socket.
 
 // watch is a socket's entry in an epoll instance.
 type watch struct {
@@ -22,7 +22,7 @@ type watch struct {
 	data   uint64
 }
 
-// carryWatches adds socket wherever the caller's own is watched.
+// carryWatches adds gpm's socket to every epoll instance that watches the caller's own socket.
 func (l *Listener) carryWatches(call *Call, socket int) (err error) {
 	l.originals.eachEpoll(func(epoll int) {
 		if w, found := watchIn(fmt.Sprint("/proc/self/fdinfo/", epoll), call); found {
@@ -30,7 +30,7 @@ func (l *Listener) carryWatches(call *Call, socket int) (err error) {
 		}
 	})
 	dir := fmt.Sprintf("/proc/%d/", call.PID)
-	open, _ := os.ReadDir(dir + "fd") // The caller has gone then.
+	open, _ := os.ReadDir(dir + "fd") // It fails only if the caller has gone.
 	for _, entry := range open {
 		if kind, _ := os.Readlink(dir + "fd/" + entry.Name()); kind != "anon_inode:[eventpoll]" {
 			continue
@@ -40,7 +40,8 @@ func (l *Listener) carryWatches(call *Call, socket int) (err error) {
 			continue
 		}
 		number, _ := strconv.Atoi(entry.Name())
-		if epoll, refused := borrow(call.PID, number); refused == nil { // Or else it is among the originals.
+		// Where the kernel refuses to lend it, gpm has made the epoll instance, and has seen it among the originals.
+		if epoll, refused := borrow(call.PID, number); refused == nil {
 			err = cmp.Or(err, l.rewatch(epoll, socket, call.FD, w))
 			unix.Close(epoll)
 		}
@@ -49,7 +50,7 @@ func (l *Listener) carryWatches(call *Call, socket int) (err error) {
 }
 
 func watchIn(fdinfo string, call *Call) (w watch, found bool) {
-	text, _ := os.ReadFile(fdinfo) // One that has been closed watches nothing.
+	text, _ := os.ReadFile(fdinfo) // An epoll instance that has been closed watches nothing.
 	for line := range strings.Lines(string(text)) {
 		var fd, position int
 		var inode uint64
@@ -62,11 +63,13 @@ func watchIn(fdinfo string, call *Call) (w watch, found bool) {
 	return watch{}, false
 }
 
-// rewatch takes another process: the program will name the entry by the socket's number, which here is taken.
+// rewatch adds a socket to an epoll instance under the descriptor number that the program will use for it.
+// That takes a child process, as the number is in use in this process.
 func (l *Listener) rewatch(epoll, socket, number int, w watch) error {
 	const closed = ^uintptr(0)
 	files := slices.Repeat([]uintptr{closed}, max(number, 2)+2)
-	files[number], files[len(files)-1] = uintptr(socket), uintptr(epoll)
+	files[number] = uintptr(socket)
+	files[len(files)-1] = uintptr(epoll)
 	args := append(slices.Clone(l.stage), fmt.Sprint(len(files)-1, number, w.events, w.data))
 	pid, err := syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{Files: files})
 	if err != nil {

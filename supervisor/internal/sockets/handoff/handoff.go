@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// Call is a bind(), listen() or connect() on a TCP socket. Its thread waits for an Answer.
+// Call is a bind(), listen() or connect() on a TCP socket. The calling thread waits for an Answer.
 type Call struct {
 	ID      uint64         `json:"ID"`
 	PID     int            `json:"PID"`
@@ -34,7 +34,7 @@ type Answer struct {
 	Last bool `json:"Last,omitempty"`
 }
 
-// Stage is how a listener runs this program again, so that it calls Rewatch.
+// Stage is the command line with which a listener runs gpm again, so that gpm calls Rewatch.
 type Stage []string
 
 type option struct {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// inspect reads a call out of its process. It returns nil for one that is not gpm's business.
+// inspect reads a call out of its process. It returns nil for a call that gpm leaves to the kernel.
 func (l *Listener) inspect(n *notification) *Call {
 	call := &Call{ID: n.id, FD: int(int32(n.args[0]))}
 	dir := fmt.Sprintf("/proc/%d/", n.thread)
@@ -27,7 +27,8 @@ func (l *Listener) inspect(n *notification) *Call {
 	if original >= 0 {
 		defer unix.Close(original)
 	}
-	if call.Connects = n.syscall == unix.SYS_CONNECT; call.Connects && !l.connects.Load() {
+	call.Connects = n.syscall == unix.SYS_CONNECT
+	if call.Connects && !l.connects.Load() {
 		return nil
 	}
 
@@ -39,7 +40,8 @@ func (l *Listener) inspect(n *notification) *Call {
 	if protocol != "TCP" && protocol != "MPTCP" || !sharesNetwork(dir) {
 		return nil
 	}
-	call.Inode, call.PID = stat.Ino, field(dir+"status", "Tgid:", 10)
+	call.Inode = stat.Ino
+	call.PID = field(dir+"status", "Tgid:", 10)
 	if n.syscall == unix.SYS_LISTEN {
 		return call
 	}
@@ -47,7 +49,8 @@ func (l *Listener) inspect(n *notification) *Call {
 	call.Address = readAddress(dir, int64(n.args[1]), int(uint32(n.args[2])))
 	if call.Address.Port() == 0 || call.Address.Addr().Is6() != ipv6 {
 		return nil
-	} else if call.Connects {
+	}
+	if call.Connects {
 		return call
 	}
 	call.Flags = field(dir+"fdinfo/"+strconv.Itoa(call.FD), "flags:", 8)
@@ -113,11 +116,12 @@ var inherited = []option{
 	{Level: unix.SOL_TCP, Name: unix.TCP_FASTOPEN},
 }
 
-// readOptions reports whether gpm's socket can stand in for the caller's, which is socket unless that is -1.
+// readOptions notes the options of the caller's socket, and reports whether gpm's socket can stand in for it.
+// The argument is gpm's copy of the caller's socket, or -1 if gpm has none.
 func (c *Call) readOptions(socket int) bool {
 	if socket < 0 {
 		var err error
-		if socket, err = borrow(c.PID, c.FD); err != nil { // Nothing can tell, so they are the defaults.
+		if socket, err = borrow(c.PID, c.FD); err != nil { // The options cannot be read, so the defaults apply.
 			c.V6Only = field("/proc/sys/net/ipv6/bindv6only", "", 10) != 0
 			return true
 		}
@@ -129,10 +133,11 @@ func (c *Call) readOptions(socket int) bool {
 	for i, o := range c.Options {
 		c.Options[i].Value = value(socket, o.Level, o.Name)
 	}
-	// A socket that is tied to one interface must not be swapped for one that hears them all.
+	// A socket that is tied to one interface must not be swapped for a socket that listens on all interfaces.
 	return value(socket, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX) <= 0
 }
 
+// borrow returns a copy of another process's descriptor.
 func borrow(pid, fd int) (int, error) {
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
@@ -151,7 +156,7 @@ func canBorrow() bool {
 	return err == nil || errors.Is(err, unix.EBADF)
 }
 
-// value is -1 for an option that the socket lacks.
+// value reads an option. It returns -1 for an option that the socket lacks.
 func value(socket, level, name int) int {
 	number, err := unix.GetsockoptInt(socket, level, name)
 	if err != nil {
@@ -160,7 +165,8 @@ func value(socket, level, name int) int {
 	return number
 }
 
-// carryOver sets only what differs, as setting a buffer's size ends its auto-tuning.
+// carryOver sets the options on gpm's socket. It sets only those that differ,
+// as setting a buffer's size ends its auto-tuning.
 func carryOver(options []option, socket int) {
 	for _, o := range options {
 		if o.Value < 0 || o.Value == value(socket, o.Level, o.Name) {

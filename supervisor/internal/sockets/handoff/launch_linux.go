@@ -11,7 +11,8 @@ import (
 )
 
 // Install installs the filter, and sends its listener over the socket at
-// descriptor link. With connects, connect() stops too. The calling goroutine must then exec the program.
+// descriptor link. With connects set, the filter stops connect() too.
+// The calling goroutine must then exec the program.
 func Install(link int, connects bool) error {
 	runtime.LockOSThread() // The filter is this thread's, and exec keeps this thread alone.
 	listener, err := install(stopped(connects))
@@ -40,7 +41,8 @@ func stopped(connects bool) []uint32 {
 	calls := []uint32{unix.SYS_BIND, unix.SYS_LISTEN}
 	if !canBorrow() {
 		return slices.Concat(calls, []uint32{unix.SYS_CONNECT, unix.SYS_SOCKET}, epollCreators)
-	} else if connects {
+	}
+	if connects {
 		return append(calls, unix.SYS_CONNECT)
 	}
 	return calls

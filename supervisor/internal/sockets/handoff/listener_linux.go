@@ -32,7 +32,7 @@ type (
 	}
 )
 
-// Listener receives the calls of one process tree. Once it is closed, they fail with ENOSYS.
+// Listener receives the calls of one process tree. Once the listener is closed, the calls fail with ENOSYS.
 type Listener struct {
 	file  *os.File
 	fd    int
@@ -50,12 +50,16 @@ func NewListener(fd int, stage Stage, connects bool) *Listener {
 	return l
 }
 
-// FD is the descriptor, which stays the listener's.
+// FD returns the descriptor, which the listener still owns.
 func (l *Listener) FD() int { return l.fd }
 
-// Pause ends Serve, and any later one until it is undone. Calls wait in the kernel meanwhile.
+// Pause with true ends Serve, and every later Serve until Pause with false. Calls wait in the kernel meanwhile.
 func (l *Listener) Pause(paused bool) {
-	_ = l.file.SetReadDeadline(map[bool]time.Time{true: time.Now()}[paused]) // It fails only after Close.
+	var deadline time.Time
+	if paused {
+		deadline = time.Now()
+	}
+	_ = l.file.SetReadDeadline(deadline) // It fails only after Close.
 }
 
 // Close ends Serve.
@@ -109,7 +113,7 @@ func (l *Listener) receive() *Call {
 	return call
 }
 
-// Answer lets the caller go on. Unless socket is -1, it replaces the caller's own.
+// Answer lets the caller go on. Unless socket is -1, that socket replaces the caller's own.
 func (l *Listener) Answer(call *Call, answer Answer, socket int) {
 	if socket >= 0 {
 		answer.Done = true

@@ -14,10 +14,11 @@ import (
 	"gpm/supervisor/internal/sockets/fds"
 )
 
-// Where pidfd_getfd is forbidden, gpm can see into a descriptor only if it has made it.
-// So it makes the program's TCP sockets and epoll instances, and keeps the latest.
+// Where pidfd_getfd is forbidden, gpm can see into a descriptor only if gpm has made that descriptor.
+// So gpm makes the program's TCP sockets and epoll instances, and keeps the latest.
 const mostSockets, mostEpolls = 64, 256
 
+// originals are gpm's copies of the descriptors that it has made for a program.
 type originals struct {
 	mu sync.Mutex
 	// A socket is kept until its first bind, listen or connect, as a copy would keep its connection open.
@@ -30,7 +31,7 @@ type original struct {
 	inode uint64
 }
 
-// create answers a socket() or epoll_create(). Whatever goes wrong, the kernel does it instead.
+// create answers a socket() or epoll_create(). If anything goes wrong, the kernel carries the call out.
 func (l *Listener) create(n *notification) {
 	fd, closeOnExec := makeFor(n)
 	if fd < 0 {
@@ -49,7 +50,7 @@ func (l *Listener) create(n *notification) {
 	l.respond(response{id: n.id, value: int64(number)})
 }
 
-// makeFor returns -1 for a call that is not gpm's business.
+// makeFor makes the descriptor that a call asks for. It returns -1 for a call that gpm leaves to the kernel.
 func makeFor(n *notification) (fd, closeOnExec int) {
 	switch first := int(int32(n.args[0])); {
 	case n.syscall == unix.SYS_SOCKET:
@@ -60,11 +61,11 @@ func makeFor(n *notification) (fd, closeOnExec int) {
 	case n.syscall == unix.SYS_EPOLL_CREATE1 || first <= 0:
 		return -1, 0
 	}
-	fd, _ = unix.EpollCreate1(unix.EPOLL_CLOEXEC) // It is -1 then.
+	fd, _ = unix.EpollCreate1(unix.EPOLL_CLOEXEC) // On an error, fd is -1.
 	return fd, closeOnExec
 }
 
-// makeSocket makes it as the thread's user, whom firewalls and routing rules may ask for.
+// makeSocket makes a TCP socket as the thread's user, since firewalls and routing rules may go by a socket's user.
 func makeSocket(thread uint32, family, kind, protocol int) int {
 	isIP := family == unix.AF_INET || family == unix.AF_INET6
 	if !isIP || kind&^(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK) != unix.SOCK_STREAM {
@@ -80,7 +81,7 @@ func makeSocket(thread uint32, family, kind, protocol int) int {
 		user = &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}
 	}
 	fd := -1
-	_ = account.Do(user, func() (err error) { // It stays -1 then.
+	_ = account.Do(user, func() (err error) { // On an error, fd stays -1.
 		fd, err = unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol)
 		return err
 	})
@@ -96,7 +97,8 @@ func (o *originals) keep(fd int, socket bool) {
 	if socket {
 		kept, most = &o.sockets, mostSockets
 	}
-	if *kept = append(*kept, original{fd, stat.Ino}); len(*kept) > most {
+	*kept = append(*kept, original{fd, stat.Ino})
+	if len(*kept) > most {
 		fds.Close((*kept)[0].fd)
 		*kept = slices.Delete(*kept, 0, 1)
 	}

@@ -22,8 +22,8 @@ const (
 	probeTimeout = 10 * time.Second
 )
 
-// Probe hands a socket to a child, which is this program with arg, and must call Probed.
-// It takes a child, because the kernel always lets a process read its own memory.
+// Probe tests whether handoff works on this machine. It hands a socket to a child, which is gpm run with arg
+// and must call Probed. The test needs a child, because the kernel always lets a process read its own memory.
 func Probe(arg string) error {
 	if err := Forbidden(); err != nil {
 		return err
@@ -49,7 +49,7 @@ func Probe(arg string) error {
 	defer link.Close()
 	go func() {
 		unixLink, _ := link.(*net.UnixConn)
-		if _, files, _ := fds.Receive(unixLink, make([]byte, 1)); len(files) > 0 { // Or else the child says why not.
+		if _, files, _ := fds.Receive(unixLink, make([]byte, 1)); len(files) > 0 { // Otherwise the child reports why.
 			listener := NewListener(files[0], nil, false)
 			defer listener.Close()
 			listener.Serve(func(call *Call) { listener.Answer(call, Answer{}, socket) })
@@ -63,7 +63,8 @@ func Probe(arg string) error {
 	output, err := child.CombinedOutput()
 	if said, reported := strings.CutPrefix(strings.TrimSpace(string(output)), "gpm: "); reported {
 		return errors.New(said)
-	} else if err != nil {
+	}
+	if err != nil {
 		return unavailable("the trial failed with " + err.Error())
 	}
 	return nil

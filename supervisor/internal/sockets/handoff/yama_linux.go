@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Forbidden is nil unless Yama keeps gpm from reading an address out of its children. Their bind() then goes through.
+// Forbidden returns an error if Yama keeps gpm from reading an address out of its children's memory.
+// The kernel then carries out their bind() unchanged.
 func Forbidden() error {
 	scope := field("/proc/sys/kernel/yama/ptrace_scope", "", 10)
 	mayTrace := field("/proc/self/status", "CapEff:", 16)&(1<<unix.CAP_SYS_PTRACE) != 0

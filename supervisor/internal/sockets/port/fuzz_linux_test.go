@@ -28,7 +28,8 @@ func FuzzNetlinkReply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var sockets []tcpSocket
 		note := func(s tcpSocket) { sockets = append(sockets, s) }
-		if _, _ = parseReply(data, note); len(sockets)*socketSize > len(data) {
+		_, _ = parseReply(data, note)
+		if len(sockets)*socketSize > len(data) {
 			t.Errorf("%d bytes hold %d sockets", len(data), len(sockets))
 		}
 		known := make([]byte, socketSize)

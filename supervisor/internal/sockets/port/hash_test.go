@@ -13,7 +13,8 @@ func TestOneMoreInstanceTakesAnEqualPartAndMovesNobodyElse(t *testing.T) {
 		for i := range clients {
 			sum := hash(netip.AddrFrom4([4]byte{10, 1, byte(i >> 8), byte(i)}))
 			before, after := place(sum, n), place(sum, n+1)
-			if shares[after]++; after != before && after != n {
+			shares[after]++
+			if after != before && after != n {
 				t.Fatalf("a client moves from %d to %d when instance %d comes", before, after, n)
 			}
 		}

@@ -1,11 +1,11 @@
-// The thread that waits for the main one to miss its deadline. See blocked.cjs.
+// The thread that waits for the main thread to miss its deadline. See blocked.cjs.
 'use strict';
 
 const { Session } = require('node:inspector');
 const { workerData } = require('node:worker_threads');
 const { log, now } = require('./blocked.cjs');
 
-/** JavaScript heeds an interrupt well within this. */
+/** Running JavaScript takes an interrupt well within this time. */
 const NATIVE_MS = 1000;
 
 /** @type {{shared: BigInt64Array, limitMs: number, subject: string, hook: string}} */
@@ -13,7 +13,7 @@ const { shared, limitMs, subject, hook } = workerData;
 
 /**
  * Unlike the debugger's pause, this stops nothing, and an attached debugger sees nothing of it.
- * The session waits for no answer, as one that is open at the exit has Node wait for it.
+ * The session waits for no answer, as Node would not exit while a session is open.
  * @param {bigint} missed
  */
 function interrupt(missed) {

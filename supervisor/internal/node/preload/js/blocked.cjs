@@ -1,15 +1,15 @@
 // Logs where the event loop is blocked, and for how long. A timer keeps moving a deadline,
-// and when that passes, the thread in blocked-watch.cjs interrupts this one to have it log its own stack.
+// and when the deadline passes, the thread in blocked-watch.cjs interrupts this thread, which logs its own stack.
 'use strict';
 
 const { writeSync } = require('node:fs');
 const { setImmediate, setInterval } = require('node:timers');
 
-/** After a blockage has been logged, others are only counted for this long. */
+/** After a blockage has been logged, further blockages are only counted for this long. */
 const QUIET_MS = 10_000;
 const MOST_FRAMES = 30;
 const HOOK = 'gpm.logStack';
-/** The Node programs among those that launcher.go knows. */
+/** The launchers in launcher.go that are Node programs. */
 const NAMES = 'npm|npx|yarn|pnpm|corepack|tsx|cross-env|dotenv|dotenv-cli|dotenvx|env-cmd|nodemon|ts-node-dev|babel-node|' +
   'concurrently|npm-run-all|run-p|run-s';
 const LAUNCHER = new RegExp(`/(${NAMES})$|/node_modules/(${NAMES})/|/(yarn|pnpm)(-[\\d.]+)?\\.c?js$`);
@@ -27,13 +27,13 @@ function log(text) {
   }
 }
 
-/** @returns {string[]} the frames that were interrupted. None of the app's code runs for it. */
+/** @returns {string[]} the frames that were interrupted. Reading them runs none of the app's code. */
 function interruptedFrames() {
   const { prepareStackTrace, stackTraceLimit } = Error;
   Reflect.set(Error, 'stackTraceLimit', MOST_FRAMES + 3);
   Reflect.set(Error, 'prepareStackTrace', undefined);
   try {
-    return String(new Error().stack).split('\n').slice(4); // Past the head, this, the hook and the call of that.
+    return String(new Error().stack).split('\n').slice(4); // Skips the message and gpm's own three frames.
   } finally {
     Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
     Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
@@ -43,7 +43,7 @@ function interruptedFrames() {
 /** @param {number} limitMs @param {import('./channel.cjs').Channel} channel */
 function watch(limitMs, channel) {
   const stepMs = Math.ceil(Math.min(Math.max(limitMs / 4, 5), 250));
-  /** The deadline, or 0 for none, and the last one for which the stack has been logged. */
+  /** The deadline, or 0 for none, and the last deadline for which the stack has been logged. */
   const shared = new BigInt64Array(new SharedArrayBuffer(16));
   const subject = `the event loop of pid ${process.pid}`;
   let due = 0;
@@ -97,7 +97,7 @@ const giveUp = (error) => log(`log_blocked_loop logs no stack for pid ${process.
 /** @param {number} limitMs @param {import('./channel.cjs').Channel} channel */
 function logBlockedLoop(limitMs, channel) {
   if (!(limitMs > 0) || LAUNCHER.test(process.argv[1] ?? '')) return;
-  // Loading the app is no blockage, and a script that ends with that needs no thread.
+  // Loading the app is no blockage, and a script that ends once it has loaded needs no thread.
   setImmediate(() => {
     try {
       watch(limitMs, channel);

@@ -11,13 +11,13 @@ const { ipcPipe, threadId } = require('./internals.cjs');
  *   host?: string, port?: number}} Message */
 
 const REDIAL_MS = 20;
-/** Where Node's own process.send begins to return false. */
+/** The amount of unsent data at which Node's own process.send returns false. */
 const LONGEST_BACKLOG = 128 << 10;
 
 /**
- * Emits each of gpm's messages under its type, with its handle if it has one, and any other as 'message'.
+ * Emits each of gpm's messages under its type, with its handle if it has one. Emits any other line as 'message'.
  * Emits 'attach' on each new connection: a daemon that has restarted must be told everything again.
- * Emits 'acknowledging' before it answers a ping, for what gpm must have heard by then.
+ * Emits 'acknowledging' before it answers a ping, so that listeners can first send what gpm must know.
  * Emits 'gone' when there is no gpm to dial.
  * Emits 'blocking' with true before work of gpm's own holds up the event loop, and with false after it.
  */
@@ -32,7 +32,7 @@ class Channel extends EventEmitter {
   constructor(path) {
     super();
     this.path = path;
-    /** Whether the instance should take from the sockets that it shares with its siblings. */
+    /** Whether the instance should accept from the sockets that it shares with its siblings. */
     this.serving = false;
     this.setMaxListeners(0).on('gpm:serve', () => (this.serving = true)).on('gpm:drain', () => (this.serving = false));
   }
@@ -102,7 +102,7 @@ class Channel extends EventEmitter {
     const handles = [];
     let rest = '';
     return (bytes) => {
-      // A descriptor arrives with the first byte of its line, and one read brings at most one.
+      // A descriptor arrives with the first byte of its line, and one read brings at most one descriptor.
       if (pipe.pendingHandle) handles.push(pipe.pendingHandle);
       pipe.pendingHandle = null;
       const lines = decoder.write(bytes).split('\n');
@@ -116,7 +116,7 @@ class Channel extends EventEmitter {
           continue;
         }
         const handle = message.socket ? handles.shift() : undefined;
-        // Out of the read, so that an exception in the app cannot lose the lines that follow.
+        // The message is emitted after the read has returned, so that an exception in the app cannot lose the lines that follow.
         process.nextTick(() => {
           if (message.type === 'gpm:ping') this.emit('acknowledging');
           if (message.type !== 'gpm:socket' && message.id) this.send({ type: 'gpm:ack', id: message.id });

@@ -1,5 +1,5 @@
-// Ends keep-alive connections without losing a request: each is told in its next
-// response, and one that stays idle goes to gpm. Closing it would race with the client's next request.
+// Ends keep-alive connections without losing a request: each client is told in its next response.
+// A connection that stays idle goes to gpm, as closing it would race with the client's next request.
 'use strict';
 
 /** @typedef {import('node:http').ServerResponse} Response */
@@ -12,13 +12,14 @@ function drainHttp1(path, servers, graceMs) {
   async function endIdle() {
     for (const server of servers.all) {
       await require('./park.cjs').parkIdle(path, server);
-      // What is left has state in this process, as TLS has. One that has become idle meanwhile waits for the next round.
+      // The connections that are left have state in this process, such as that of TLS.
+    // A connection that has become idle meanwhile waits for the next round.
       if (!require('./internals.cjs').idleConnections(server).length) server.closeIdleConnections?.();
     }
     closeIdle.refresh();
   }
   const closeIdle = setTimeout(endIdle, graceMs).unref();
-  // A response whose head went out before the drain leaves its connection open, and that one gets the whole grace too.
+  // A response whose head went out before the drain leaves its connection open, which then gets the whole grace too.
   require('node:diagnostics_channel').subscribe('http.server.response.finish', (event) => {
     if (/** @type {{response: Response}} */ (event).response.shouldKeepAlive) closeIdle.refresh();
   });

@@ -1,5 +1,5 @@
 // Steering spreads new connections, but a keep-alive connection stays where it first
-// landed. So gpm is told how many this process has, and says how many to end.
+// landed. So gpm is told how many connections this process has, and says how many to end.
 'use strict';
 
 const REPORT_MS = 50;

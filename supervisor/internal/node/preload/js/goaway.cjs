@@ -21,7 +21,7 @@ const roundTrip = (session) => new Promise((resolve) => session.ping(resolve)).c
 
 /**
  * Keeps new streams from the app.
- * @param {Session} session @param {() => void} arrived @returns {() => void} hands them over
+ * @param {Session} session @param {() => void} arrived @returns {() => void} gives the held streams to the app
  */
 function holdStreams(session, arrived) {
   /** @type {import('node:events').EventEmitter} */
@@ -63,13 +63,13 @@ async function quiet(session) {
 
 /**
  * Sends the first of two GOAWAYs, after which streams that are on their way are still served. After any
- * session.goaway() nghttp2 ignores those, so the frame goes straight to the descriptor, which TLS rules out.
+ * session.goaway() nghttp2 ignores those streams, so the frame goes straight to the descriptor, which TLS rules out.
  * @param {Session} session @returns {boolean} whether it was sent
  */
 function giveNotice(session) {
   if (session.closed || session.destroyed || session.encrypted) return false;
   const handle = /** @type {{_handle?: {fd: number, writeQueueSize: number}}} */ (session.socket)._handle;
-  if (handle?.writeQueueSize !== 0) return false; // It would land inside another frame.
+  if (handle?.writeQueueSize !== 0) return false; // The frame would land inside another frame.
   try {
     if (require('node:fs').writeSync(handle.fd, NOTICE) < NOTICE.length) session.destroy();
     return true;

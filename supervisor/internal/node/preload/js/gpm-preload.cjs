@@ -4,7 +4,7 @@
 
 const path = process.env.GPM_CHANNEL;
 
-// The permission model forbids the internals that this needs.
+// The permission model forbids the internals that the preload needs.
 if (path && !process.versions.bun && !process.versions.deno && !process.permission) {
   const { Channel } = require('./channel.cjs');
   const channel = new Channel(path);
@@ -26,7 +26,7 @@ if (path && !process.versions.bun && !process.versions.deno && !process.permissi
   }
 
   if (isMainThread) {
-    // A process ignores this signal by default, so gpm can call one that has had no reason to connect.
+    // A process ignores this signal by default, so gpm can use it to ask any process to connect.
     process.on('SIGURG', () => channel.open());
     channel.on('gpm:profile', (_, handle) => handle && require('./profile.cjs').takeOrders(handle, channel, servers));
     const noteListeners = (/** @type {string | symbol} */ name, /** @type {Function[]} */ added) => {

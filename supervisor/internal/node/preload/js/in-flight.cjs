@@ -14,7 +14,7 @@ function hasRequest(socket) {
 
 /**
  * @param {import('./servers.cjs').Servers} servers
- * @returns {number | undefined} nothing unless every server speaks HTTP/1 alone
+ * @returns {number | undefined} undefined unless every server speaks HTTP/1 alone
  */
 function inFlight(servers) {
   const all = [...servers.all];

@@ -1,4 +1,4 @@
-// Gives instance N its inspector on the asked port + N, as soon as its predecessor has let go of that port.
+// Gives instance N its inspector on the requested port + N, as soon as its predecessor has let go of that port.
 // NODE_OPTIONS reaches launchers and helpers too, so they give way to the process that serves.
 'use strict';
 
@@ -8,7 +8,7 @@ const POLL_MS = 200;
 /** A process that may not be the app takes the port only after it has been free for this many polls. */
 const POLLS_TO_GIVE_WAY = 5;
 
-/** @param {string[]} options Node's, of which later ones win */
+/** @param {string[]} options Node's options; a later one overrides an earlier one */
 function parse(options) {
   const asked = { opens: false, waits: false, host: '127.0.0.1', anyPort: false };
   options.forEach((option, i) => {
@@ -27,7 +27,7 @@ function parse(options) {
 }
 
 /**
- * Asks by connecting, as inspector.open() prints each failure.
+ * Tests whether a port is free by connecting to it, as inspector.open() prints each failure.
  * @param {number} port @param {string} host @returns {Promise<boolean>}
  */
 function isFree(port, host) {
@@ -39,7 +39,7 @@ function isFree(port, host) {
   });
 }
 
-/** A launcher is known by a child that writes to the same output. @param {(change: number) => void} count */
+/** A process counts as a launcher while it has a child that writes to the same output. @param {(change: number) => void} count */
 function watchLaunches(count) {
   require('node:diagnostics_channel').subscribe('child_process', (event) => {
     const child = /** @type {{process: import('node:child_process').ChildProcess}} */ (event).process;

@@ -48,7 +48,7 @@ function binding(name) {
   }
 }
 
-/** @returns {Handle} a pipe that carries descriptors, and puts each that it receives in pendingHandle */
+/** @returns {Handle} a pipe that carries descriptors, and puts each received descriptor in pendingHandle */
 function ipcPipe() {
   const { Pipe, constants } = binding('pipe_wrap');
   return new Pipe(constants.IPC);
@@ -63,7 +63,7 @@ function dial(path) {
   return pipe;
 }
 
-/** @param {Handle} pipe @param {string} line @param {Handle} handle @param {() => void} done called once it has left, or failed to */
+/** @param {Handle} pipe @param {string} line @param {Handle} handle @param {() => void} done called once the write has ended, well or not */
 function sendHandle(pipe, line, handle, done) {
   const request = Object.assign(new (binding('stream_wrap').WriteWrap)(), { handle, oncomplete: done });
   if (/** @type {any} */ (pipe).writeUtf8String(request, line, handle) !== 0) done();
@@ -75,7 +75,7 @@ function parsersOf(server) {
   return key && /** @type {any} */ (server)[key];
 }
 
-/** @param {net.Server} server @returns {net.Socket[]} those that speak HTTP/1 */
+/** @param {net.Server} server @returns {net.Socket[]} the connections that speak HTTP/1 */
 const httpConnections = (server) => /** @type {any[]} */ (parsersOf(server)?.all() ?? []).flatMap((parser) => parser.socket ?? []);
 
 /**

@@ -18,7 +18,7 @@ function withConnectionClose(head) {
 }
 
 /**
- * @param {Response} target a response, or the prototype of all. A head that is built already stays as it is.
+ * @param {Response} target a response, or the prototype of all responses. A head that is built already stays as it is.
  * @param {() => boolean} wanted is asked once the status is known
  */
 function closeAfter(target, wanted = () => true) {

@@ -8,7 +8,7 @@ const { dial } = require('./internals.cjs');
 
 const PATIENCE_MS = 5000;
 
-/** @param {string} path @returns {(question: object) => Message | undefined} which has no answer if gpm is gone */
+/** @param {string} path @returns {(question: object) => Message | undefined} asks gpm, and returns undefined if gpm is gone */
 function directLine(path) {
   /** @type {import('./internals.cjs').Handle | undefined} */
   let pipe;
@@ -19,7 +19,7 @@ function directLine(path) {
     const nap = new Int32Array(new SharedArrayBuffer(4));
     for (let ms = 0.1; ; ms = Math.min(ms * 2, 20)) {
       try {
-        return JSON.parse(buffer.toString('utf8', 0, readSync(fd, buffer))); // So short a line comes whole.
+        return JSON.parse(buffer.toString('utf8', 0, readSync(fd, buffer))); // A line this short arrives in one read.
       } catch (error) {
         if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EAGAIN' || Date.now() > deadline) throw error;
         Atomics.wait(nap, 0, 0, ms);

@@ -27,7 +27,7 @@ function addressOf([address, port, family, , fd, options = 0]) {
   return { host: address || wildcard(), port, v6only: Boolean(options & flags.ipv6Only), reuse: Boolean(options & flags.reusePort) };
 }
 
-/** What its class suggests, if that is not plain HTTP/1. @param {Server} server @returns {string | undefined} */
+/** The protocol that a server's class suggests, unless it is plain HTTP/1. @param {Server} server @returns {string | undefined} */
 function protocolOf(server) {
   if ('setSecureContext' in server) return 'TLS';
   return 'updateSettings' in server ? 'HTTP/2' : undefined;
@@ -43,7 +43,7 @@ function holder(channel) {
 }
 
 /**
- * Stands in for a handle until gpm's arrives, so that address(), close() and unref() work straight after listen().
+ * Stands in for a handle until gpm's handle arrives, so that address(), close() and unref() work straight after listen().
  * @param {Address} address @returns {Handle}
  */
 function placeholder(address) {
@@ -102,7 +102,7 @@ function shareSockets(channel, ask) {
     if (pending.size === 1) askNext();
   };
 
-  /** One at a time, so that gpm hears of a socket that was closed meanwhile before its address is asked for again. */
+  /** Sends one request at a time, so that gpm hears of a closed socket before its address is asked for again. */
   function askNext() {
     const [first] = pending.values();
     if (first) channel.send(first.request);
@@ -113,8 +113,8 @@ function shareSockets(channel, ask) {
    * @param {Server} server @param {ListenArguments} args @param {Message} [refusal]
    */
   function bindItself(server, args, refusal) {
-    if (refusal?.error === 'EADDRINUSE') args[5] = (args[5] ?? 0) & ~flags.reusePort; // or it would join the other's group
-    // Behind the proxy, gpm names a private port for one that is fixed in the code.
+    if (refusal?.error === 'EADDRINUSE') args[5] = (args[5] ?? 0) & ~flags.reusePort; // or it would join the holder's group
+    // Behind the proxy, gpm names a private port in place of a port that is fixed in the code.
     if (refusal?.host && refusal.port) args.splice(0, 3, refusal.host, refusal.port, refusal.host.includes(':') ? 6 : 4);
     listen.apply(server, args);
     if (!server._handle || !refusal) return;

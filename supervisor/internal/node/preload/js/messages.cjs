@@ -119,7 +119,7 @@ class Control extends EventEmitter {
  * @param {Channel} channel @param {Control} control @returns {() => void} unsubscribes
  */
 function provideMessages(channel, control) {
-  /** @type {unknown[]} those that were on their way when the last listener left */
+  /** @type {unknown[]} the messages that were on their way when the last listener left */
   const waiting = [];
   /** @type {Fields} */
   let config = null;
@@ -142,7 +142,7 @@ function provideMessages(channel, control) {
   channel.on('attach', () => subscribed && channel.send({ type: 'gpm:subscribe' }));
   channel.on('message', (/** @type {Fields} */ message) => {
     if (message?.type === 'config' && typeof message.version === 'number') {
-      if (message.version === config?.version) return; // Each subscription begins with it.
+      if (message.version === config?.version) return; // Each subscription begins with the current config.
       config = message;
     }
     if (subscribed || message?.type !== 'undelivered') waiting.push(message);
@@ -153,7 +153,7 @@ function provideMessages(channel, control) {
     const missed = waiting.includes(config) ? null : config;
     subscribe(true);
     process.nextTick(() => {
-      // A loop of once() is one listener, which has had the config.
+      // A listener that renews itself with once() counts as one listener, and gets the config only once.
       if (missed && missed === config && emitter.rawListeners(name).includes(listener)) listener.call(process, missed);
       deliver();
     });

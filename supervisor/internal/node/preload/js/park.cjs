@@ -1,4 +1,5 @@
-// Gives idle keep-alive connections to gpm, which passes each to an instance that serves when its next request comes.
+// Gives idle keep-alive connections to gpm, which passes each connection to a serving instance
+// when the next request comes.
 'use strict';
 
 const { dial, idleConnections, sendHandle } = require('./internals.cjs');
@@ -8,8 +9,8 @@ const MARGIN_MS = 1000;
 const WITHOUT_TIMEOUT_MS = 3_600_000;
 
 /**
- * @param {string} path the channel's @param {import('./servers.cjs').Server} server
- * @returns {Promise<void>} settles when they have left
+ * @param {string} path the channel's socket @param {import('./servers.cjs').Server} server
+ * @returns {Promise<void>} settles when the connections have been sent
  */
 async function parkIdle(path, server) {
   const idle = idleConnections(server);

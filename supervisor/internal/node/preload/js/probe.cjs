@@ -1,11 +1,12 @@
-// A program that tests its port by connecting to it would reach its siblings. Until it listens, gpm says whether to refuse it.
+// A program that tests its port by connecting to it would reach its siblings.
+// Until the program listens, gpm says whether to refuse each such connection.
 'use strict';
 
 const { binding, errno } = require('./internals.cjs');
 
 const THIS_MACHINE = /^(127\.|0\.0\.0\.0$|::1?$|::ffff:127\.)/;
 
-/** @param {(question: object) => import('./channel.cjs').Message | undefined} ask @param {string} ownPath the channel's */
+/** @param {(question: object) => import('./channel.cjs').Message | undefined} ask @param {string} ownPath the channel's socket */
 function hideOwnPorts(ask, ownPath) {
   let asking = true;
 

@@ -1,6 +1,6 @@
 // Takes a CPU profile or a heap snapshot for gpm, which asks on a socket that carries nothing else.
 // Each order is a line of JSON, and so is its answer. A file follows its answer, and ends with a NUL.
-// When the socket closes, whoever has died, the profiler stops.
+// When the socket closes, the profiler stops.
 'use strict';
 
 const { writeSync } = require('node:fs');
@@ -43,7 +43,7 @@ async function shedClients(path, servers, ms) {
   }
 }
 
-/** @param {number} fd @returns {(text: string) => boolean} writes without the event loop, until that has failed once */
+/** @param {number} fd @returns {(text: string) => boolean} writes without the event loop, until a write has failed */
 function blockingWriter(fd) {
   const nap = new Int32Array(new SharedArrayBuffer(4));
   let open = true;
@@ -64,7 +64,7 @@ function blockingWriter(fd) {
 /** The file leaves in pieces, so it is never in memory. @param {Session} session @param {number} fd @param {Servers} servers */
 async function takeSnapshot(session, fd, servers) {
   const write = blockingWriter(fd);
-  if (!write('{}\n')) return; // The order has outlived its caller.
+  if (!write('{}\n')) return; // gpm no longer waits for this snapshot.
   session.on('HeapProfiler.addHeapSnapshotChunk', ({ params }) => write(params.chunk));
   try {
     await session.post('HeapProfiler.takeHeapSnapshot');
@@ -111,7 +111,7 @@ function takeOrders(handle, channel, servers) {
   socket.on('error', () => {}).on('data', async (line) => {
     channel.emit('blocking', true);
     try {
-      const { order, ms } = JSON.parse(String(line)); // So short a line comes whole.
+      const { order, ms } = JSON.parse(String(line)); // A line this short arrives in one read.
       await orders[order](ms);
     } catch (error) {
       answer({ error: String(error) });

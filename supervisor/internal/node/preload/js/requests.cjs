@@ -1,4 +1,4 @@
-// Counts the requests that the process answers, and tells gpm in batches. No timer runs while there are none.
+// Counts the requests that the process answers, and tells gpm in batches. No timer runs while there are no requests.
 // During a trial it also ends connections early, so that their clients are drawn between old and new again.
 'use strict';
 
@@ -19,14 +19,14 @@ const BUCKETS = 96;
 const TICK_MS = 25;
 const REPORT_MS = 250;
 const OVERDUE_MS = 3000;
-/** Following a request to its end costs more than all the rest. Of more than this in a report, a sample is timed. */
+/** Timing a request costs more than counting it. Beyond this many requests in a report, only a sample is timed. */
 const MOST_TIMED = 128;
 const MOST_FAILURES = 16;
 const MOST_OWN_PORTS = 256;
 /** While old and new are mixed, a connection ends after so many requests or milliseconds. */
 const MIXED = { requests: 16, ms: 200, sessionMs: 500 };
 
-/** @param {number} ms @returns {number} as in counts.go */
+/** @param {number} ms @returns {number} the histogram's bucket, as in counts.go */
 const bucketOf = (ms) => Math.min(Math.max(Math.floor(4 * Math.log2(ms * 16)), 0), BUCKETS - 1);
 
 /** @param {Uint32Array} counts */
@@ -38,13 +38,13 @@ const routeOf = (method, url) => `${method} ${String(url).split('?', 1)[0].slice
 class Tally {
   /** @type {(Counts | undefined)[]} of the requests that were not drawn, and of those that were */
   #counts = [undefined, undefined];
-  /** @type {Map<object, {began: number, drawn: boolean}>} those that have no answer yet, during a trial */
+  /** @type {Map<object, {began: number, drawn: boolean}>} the requests that have no answer yet, during a trial */
   waiting = new Map();
   /** Whether gpm is waiting for each report. */
   urgent = false;
   /** @type {NodeJS.Timeout | undefined} */
   #timer;
-  /** Counts what has been put off. */
+  /** Counts the responses whose counting has been put off. */
   catchUp = () => {};
   #flushing = false;
   #idle = true;
@@ -69,7 +69,7 @@ class Tally {
     return (this.#counts[drawn ? 1 : 0] = { classes: [0, 0, 0, 0, 0, 0], durations, sum_ms: 0, failures: [], overdue: 0 });
   }
 
-  /** @returns {number} for how many requests the next one stands if it is to be timed, or else 0 */
+  /** @returns {number} how many requests the next request stands for if it is to be timed, or else 0 */
   sample() {
     if (this.urgent) return 1;
     if (--this.#untimed > 0) return 0;
@@ -150,7 +150,8 @@ class Tally {
 }
 
 /**
- * What gpm has asked for. The mode is 'watch', 'mix' or 'leave' during a trial, and ownPorts are those of its checks.
+ * What gpm has asked for. The mode is 'watch', 'mix' or 'leave' during a trial, and ownPorts are the
+ * source ports of gpm's own checks.
  * @typedef {{mode: string, since: number, draining: boolean, ownPorts: Set<number | undefined>}} Orders
  */
 
@@ -158,7 +159,7 @@ class Tally {
 function countHttp1(tally, orders) {
   /** @type {WeakMap<Socket, Connection>} A property would change the sockets' shape, and slow Node's own code. */
   const connections = new WeakMap();
-  /** @type {Set<Connection>} those whose `last` response is counted at their next request, or at the next report */
+  /** @type {Set<Connection>} the connections whose `last` response is counted at their next request, or at the next report */
   const uncounted = new Set();
   const isDrawn = (/** @type {Connection} */ connection) => connection.drawn && orders.mode === 'mix';
 

@@ -6,7 +6,7 @@ const { serverPrototype } = require('./internals.cjs');
 
 /** @typedef {import('node:net').Server & {closeIdleConnections?: () => void, keepAliveTimeout?: number}} Server */
 
-/** Emits 'added' at a server's listen(), 'listening' with each that does, and 'session' with each HTTP/2 session. */
+/** Emits 'added' at a server's listen(), 'listening' with each server that listens, and 'session' with each HTTP/2 session. */
 class Servers extends EventEmitter {
   /** @type {Set<Server>} */
   all = new Set();

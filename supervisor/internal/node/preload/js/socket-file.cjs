@@ -1,4 +1,4 @@
-// The file of a Unix socket: which ones gpm shares, and what keeps a shared one in place.
+// Decides which Unix sockets gpm shares, and keeps the file of a shared socket in place.
 'use strict';
 
 const fs = require('node:fs');
@@ -10,7 +10,7 @@ function looksRandom(word) {
   return /\d{6}/.test(word) || (word.length >= 8 && runs.length >= 5);
 }
 
-/** As mkdtemp() leaves it: new, and this user's alone. @param {string} folder */
+/** Whether a folder is as mkdtemp() leaves it: new, and this user's alone. @param {string} folder */
 function isFresh(folder) {
   const stats = fs.statSync(folder, { throwIfNoEntry: false });
   const born = Date.now() - process.uptime() * 1000;

@@ -14,7 +14,7 @@ const shapeOf = (listener) => Function.prototype.toString.call(listener).replace
 
 /**
  * A library such as signal-exit listens for both signals, and must not hide the app's own listener.
- * So a listener counts only if the other signal has none like it.
+ * So a listener counts only if the other signal has no listener like it.
  * @param {Function[]} ofSigint @param {Function[]} ofSigterm
  */
 function prefersSigterm(ofSigint, ofSigterm) {
@@ -27,7 +27,7 @@ function prefersSigterm(ofSigint, ofSigterm) {
   return unpaired.length > 0;
 }
 
-/** @param {string} signal whose listeners change @param {Function[]} added those that are not yet listed */
+/** @param {string} signal whose listeners change @param {Function[]} added the listeners that are not yet listed */
 function update(signal, added) {
   const listenersOf = (/** @type {string} */ name) => emitter.listeners(name).concat(name === signal ? added : []);
   const wanted = prefersSigterm(listenersOf('SIGINT'), listenersOf('SIGTERM'));

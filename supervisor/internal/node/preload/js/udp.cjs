@@ -10,7 +10,7 @@ const { holder } = require('./listen.cjs');
 
 const IPV6_ONLY = 1;
 
-/** Its ids are apart from those of listen(). */
+/** The ids of these requests never clash with those of listen(). */
 let lastId = 2 ** 32;
 
 /** @param {Wanted} wanted @param {Done} done */
@@ -22,7 +22,7 @@ function bindItself({ address, port, addressType, fd, flags }, done) {
 }
 
 /**
- * All instances have the same socket, so one takes datagrams only while it serves. It may always send.
+ * All instances have the same socket, so an instance takes datagrams only while it serves. It may always send.
  * @param {Channel} channel @param {string} socket @param {any} handle
  */
 function receiveWhileServing(channel, socket, handle) {

@@ -6,7 +6,7 @@ const net = require('node:net');
 /** @typedef {import('./servers.cjs').Servers} Servers */
 /** @typedef {import('node:cluster').Worker & {state: string}} Worker */
 
-// After worker.disconnect(): how long an idle connection may stay, and how long any may.
+// After worker.disconnect(): how long an idle connection may stay, and how long any connection may.
 const GRACE_MS = 1000;
 const DRAIN_MS = 30_000;
 /** How long a worker may run on with neither a channel nor a server. */
@@ -18,7 +18,7 @@ const ONLY_IN_A_PRIMARY = [
 ];
 
 /**
- * Node's net must still see a primary, or it would ask one for its sockets.
+ * Node's net must still see a primary, or it would ask a primary for its sockets.
  * @param {() => unknown} getter
  */
 function askedByNode(getter) {
@@ -39,7 +39,7 @@ function askedByNode(getter) {
 }
 
 /**
- * A listener on the process asks gpm for messages, so there is one only while the worker has its own.
+ * A listener on the process asks gpm for messages, so the process has one only while the worker has a listener.
  * @param {Worker} worker @param {string} event
  */
 function relay(worker, event) {
@@ -56,7 +56,7 @@ function end() {
 }
 
 /**
- * For a worker that has disconnected. One that has neither listened nor asked to end is left alone.
+ * Ends a disconnected worker once it is idle. A worker that has neither listened nor asked to end is left alone.
  * @param {Worker} worker @param {Servers} servers
  */
 function endOnceIdle(worker, servers) {
