@@ -182,7 +182,7 @@ func TestImportRefusesAndLeavesNothing(t *testing.T) {
 		"apps.json": "item 1 has no name or no pm_exec_path",
 		"wrong":     `app "web": kill_timeout`,
 		"huge":      "is over 32M",
-		"examples":  "is a directory",
+		"examples":  "is a folder",
 		"absent":    "run `pm2 save`",
 	} {
 		b.has(b.refused("import", "pm2", dump), cause)
