@@ -43,7 +43,9 @@ func (s *server) command(u update, app *ipc.App) (ipc.Command, error) {
 	delete(changes, "cwd")
 
 	shell := launch.WithoutGiven(variables(u.Env)).With(own)
-	if len(shell) > 0 && !hasWholeShell(u.Env) { // A few variables are added to those that the app has.
+	// Add to the app's variables, and never replace them. The library has mixed the env of the first start,
+	// such as PORT, with its caller's shell, so a replacement would drop variables that the user has declared.
+	if len(shell) > 0 {
 		shell = inherited(app).With(shell)
 	}
 	maps.DeleteFunc(own, func(name, value string) bool {
@@ -89,9 +91,6 @@ func mayLeadTo(path string, others ...string) bool {
 		return strings.HasSuffix(filepath.Join("/", other), end)
 	})
 }
-
-// hasWholeShell reports whether the library has sent its caller's environment, as it does for updateEnv.
-func hasWholeShell(env object) bool { return env["PATH"] != nil }
 
 func inherited(app *ipc.App) ipc.Env {
 	env := ipc.Env{}
