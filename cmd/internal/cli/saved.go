@@ -97,7 +97,8 @@ func resurrectVerb(ui *console, api *connection, runner *verbRunner) *cobra.Comm
 				return runner.shutDown(cmd.Context(), true)
 			}
 			if err == nil && len(runner.affected) == 0 {
-				ui.progress(ipc.Progress{App: "gpm", Message: "no app is saved in " + api.home + "; `gpm start` adds one"})
+				message := "no app is saved in " + api.home + "; `gpm start` adds one"
+				ui.progress(ipc.Progress{App: "gpm", Message: message})
 			}
 			return cmp.Or(ready(), err)
 		},

@@ -53,7 +53,7 @@ func (s *session) trigger(command json.RawMessage) (any, error) {
 		command = ipc.Quote(c.Msg)
 	}
 	ids, err := s.apps.WithAction([]string{target}, c.Msg)
-	return promise{object{"process_count": len(ids), "success": true}, func() {
+	return earlyResult{object{"process_count": len(ids), "success": true}, func() {
 		if err := s.send(command, ids...); err != nil {
 			log.Printf("daemon: PM2's library could not trigger %.100q: %.500q", c.Msg, err.Error())
 		}

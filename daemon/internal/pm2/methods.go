@@ -13,18 +13,18 @@ import (
 
 type object = map[string]any
 
-// method takes the first argument of a call. No call that gpm answers needs another.
+// method carries out a call, given its first argument. No call that gpm supports needs a second argument.
 type method func(json.RawMessage) (any, error)
 
-// promise is a result that is sent before the work is done.
-type promise struct {
+// earlyResult is a result that is sent before the work is done. finish then does the work.
+type earlyResult struct {
 	result any
-	keep   func()
+	finish func()
 }
 
 func (s *session) methods() map[string]method {
-	// gpm watches by an app's settings, and tells the bus of each command by itself.
-	needless := func(json.RawMessage) (any, error) { return object{"success": true}, nil }
+	// These calls need no work: gpm watches files by an app's settings, and publishes each command on the bus itself.
+	noOp := func(json.RawMessage) (any, error) { return object{"success": true}, nil }
 	constant := func(value any) method { return func(json.RawMessage) (any, error) { return value, nil } }
 	return map[string]method{
 		"ping":           constant(object{"msg": "pong"}),
@@ -49,8 +49,8 @@ func (s *session) methods() map[string]method {
 		"reloadLogs": func(json.RawMessage) (any, error) { return object{}, s.logs.Reopen() },
 		"killMe":     func(json.RawMessage) (any, error) { return object{}, s.run(ipc.Kill, ipc.Command{}) },
 
-		"startWatch": needless, "stopWatch": needless, "toggleWatch": needless,
-		"notifyByProcessId": needless, "notifyKillPM2": needless,
+		"startWatch": noOp, "stopWatch": noOp, "toggleWatch": noOp,
+		"notifyByProcessId": noOp, "notifyKillPM2": noOp,
 	}
 }
 
@@ -81,8 +81,8 @@ func (s *session) run(verb ipc.Verb, command ipc.Command) error {
 	return err
 }
 
-// carryOut waits for a verb. Its error has the last lines of a process that has failed.
-// The protocol has no place for a warning, so the app's log has those.
+// carryOut runs a verb and waits for it. Its error includes the last lines of a process that has failed.
+// PM2's protocol cannot carry warnings, so they appear only in the app's log.
 func (s *session) carryOut(verb ipc.Verb, command ipc.Command) (*ipc.Result, error) {
 	progress, err := s.apps.Accept(s.caller, verb, &command)
 	if err != nil {
@@ -103,7 +103,7 @@ func (s *server) processes(target string) ([]pm2.Process, error) {
 
 func (s *server) process(of id) (any, error) {
 	list, err := s.processes(of.target())
-	if err != nil || len(list) == 0 { // It has been deleted since.
+	if err != nil || len(list) == 0 { // The instance has been deleted since.
 		return object{}, nil //nolint:nilerr // The call has succeeded.
 	}
 	return list[0], nil

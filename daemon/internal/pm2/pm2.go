@@ -143,9 +143,9 @@ func (s *session) answer(c *call, err error, reply func(object)) {
 	}
 	if err != nil {
 		reply(object{"error": err.Error()})
-	} else if p, isPromise := result.(promise); isPromise {
+	} else if p, isEarly := result.(earlyResult); isEarly {
 		reply(object{"args": []any{p.result}})
-		p.keep()
+		p.finish()
 	} else {
 		reply(object{"args": []any{result}})
 	}

@@ -15,15 +15,16 @@ const (
 	noSuchApp   = "There is no app of that name; it may have been deleted."
 )
 
-// step is a line of a command's progress. The last has Outcome set.
+// step is one line of a command's progress. The last step has Outcome set.
 type step struct {
 	Text    string `json:"text,omitempty"`
 	Kind    string `json:"kind,omitempty"`    // warning, error or output
 	Outcome string `json:"outcome,omitempty"` // done or failed
 }
 
-// act takes a form with verb, app, and count or revision. No setting can be given, so it runs nothing new.
-func (s *site) act(w http.ResponseWriter, r *http.Request) {
+// act runs the command of a button. The form has verb, app, and count or revision.
+// It accepts no setting, so the page cannot make an app run a new program.
+func (s *server) act(w http.ResponseWriter, r *http.Request) {
 	offered := []ipc.Verb{ipc.Start, ipc.Reload, ipc.Scale, ipc.Rollback, ipc.Promote, ipc.Abort, ipc.Stop}
 	r.Body = http.MaxBytesReader(w, r.Body, longestForm)
 	unread := r.ParseForm()
@@ -47,7 +48,7 @@ func (s *site) act(w http.ResponseWriter, r *http.Request) {
 			_ = to.send(step{Text: secrets.Mask(err.Error()), Kind: "error", Outcome: "failed"}) // It is the last step.
 			return
 		}
-		for to.Flush() == nil && r.Context().Err() == nil { // The command goes on if the client leaves.
+		for to.Flush() == nil && r.Context().Err() == nil { // The command continues without its client.
 			for _, next := range stepsOf(progress.Next(r.Context())) {
 				next.Text = secrets.Mask(next.Text)
 				if to.send(next) != nil || next.Outcome != "" {

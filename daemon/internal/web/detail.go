@@ -47,7 +47,7 @@ type side struct {
 	usage
 }
 
-func (s *site) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
+func (s *server) detail(f frame, app *ipc.App, day bool, now time.Time) detail {
 	secrets := s.secretsOf(app.Name)
 	span := history.Hour
 	if day {

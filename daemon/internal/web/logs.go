@@ -20,7 +20,7 @@ const (
 
 // followLogs streams an app's log.
 // Its query has app, filter, stream, and after, which is the time of the last line that the client has.
-func (s *site) followLogs(w http.ResponseWriter, r *http.Request) {
+func (s *server) followLogs(w http.ResponseWriter, r *http.Request) {
 	values := r.URL.Query()
 	app := s.named(values.Get("app"), false)
 	if app == nil {

@@ -22,7 +22,7 @@ type overviewRow struct {
 	Spark spark
 }
 
-func (s *site) overview(f frame, now time.Time) overview {
+func (s *server) overview(f frame, now time.Time) overview {
 	apps := s.Apps.Overview()
 	o := overview{frame: f}
 	var all []ipc.Instance

@@ -59,7 +59,7 @@ func Open(daemon Daemon) *Page {
 	p := &Page{daemon: daemon}
 	p.listener = listener.Open(daemon.Home, listener.Service[settings]{
 		Verb: "web", Noun: "the page", MostClients: mostClients, KeepAlive: true,
-		Handler: func(s settings) http.Handler { return newSite(daemon, s, p.record()) },
+		Handler: func(s settings) http.Handler { return newServer(daemon, s, p.record()) },
 	})
 	return p
 }

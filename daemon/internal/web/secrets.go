@@ -20,7 +20,7 @@ type secrets struct {
 // quotedCommand finds a hook's arguments in gpm's own texts.
 const quotedCommand = "(?s)(^building: [^ =]+)[ =].*|(`[^ =`]+)[ =].*(` exited with|` was ended by|`: )"
 
-func (s *site) secretsOf(name string) *secrets {
+func (s *server) secretsOf(name string) *secrets {
 	return &secrets{apps: s.Apps, name: name, masker: s.Apps.Masker(name), commands: s.commands}
 }
 

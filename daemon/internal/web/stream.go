@@ -20,7 +20,7 @@ type stream struct {
 }
 
 // streaming calls serve unless too many streams are open.
-func (s *site) streaming(w http.ResponseWriter, serve func(stream)) {
+func (s *server) streaming(w http.ResponseWriter, serve func(stream)) {
 	select {
 	case s.streams <- struct{}{}:
 		defer func() { <-s.streams }()

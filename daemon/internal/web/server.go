@@ -19,8 +19,8 @@ import (
 //go:embed assets templates
 var files embed.FS
 
-// site is the routes, under one set of settings.
-type site struct {
+// server serves the page's routes under one set of settings. A change of settings makes a new server.
+type server struct {
 	Daemon
 	guard
 	history   *history.History
@@ -29,8 +29,8 @@ type site struct {
 	streams   chan struct{}  // a semaphore: one item for each open stream
 }
 
-func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
-	s := &site{
+func newServer(daemon Daemon, with settings, h *history.History) http.Handler {
+	s := &server{
 		Daemon: daemon, guard: newGuard(with), history: h, streams: make(chan struct{}, mostStreams),
 		commands:  regexp.MustCompile(quotedCommand),
 		templates: template.Must(template.New("").Funcs(templateFuncs()).ParseFS(files, "templates/*.html")),
@@ -45,7 +45,7 @@ func newSite(daemon Daemon, with settings, h *history.History) http.Handler {
 }
 
 // shell serves the empty page. The page contains the key only if the request has the token.
-func (s *site) shell(w http.ResponseWriter, r *http.Request) {
+func (s *server) shell(w http.ResponseWriter, r *http.Request) {
 	s.render(w, r, "shell.html", s.signIn(w, r))
 }
 
@@ -55,7 +55,7 @@ type frame struct {
 	ReadOnly         bool
 }
 
-func (s *site) view(w http.ResponseWriter, r *http.Request) {
+func (s *server) view(w http.ResponseWriter, r *http.Request) {
 	machine, _ := os.Hostname() // Without a name, the header is just shorter.
 	f := frame{machine, s.Version, s.ReadOnly}
 	query := r.URL.Query()
@@ -72,14 +72,14 @@ func (s *site) view(w http.ResponseWriter, r *http.Request) {
 }
 
 // named returns the app with exactly this name, or nil. A target alone could also match a namespace, or all apps.
-func (s *site) named(name string, detailed bool) *ipc.App {
+func (s *server) named(name string, detailed bool) *ipc.App {
 	if apps, _ := s.Apps.Apps([]string{name}, detailed); len(apps) == 1 && apps[0].Name == name {
 		return &apps[0]
 	}
 	return nil
 }
 
-func (s *site) render(w http.ResponseWriter, r *http.Request, name string, data any) {
+func (s *server) render(w http.ResponseWriter, r *http.Request, name string, data any) {
 	var page bytes.Buffer
 	if err := s.templates.ExecuteTemplate(&page, name, data); err != nil {
 		log.Printf("daemon: cannot show the page: %v", err)
