@@ -38,7 +38,8 @@ type fakeApp struct {
 	// The rest is lost with the daemon.
 	state     *App
 	restoring bool
-	loading   bool
+	loading   bool // its certificates
+	loadBegan time.Time
 	openings  map[addr.Address]*Opening
 }
 
@@ -117,6 +118,13 @@ func (a *fakeApp) keys() Keys {
 		}
 	}
 	return keys
+}
+
+// lacksKeys reports whether a new proxy on the address would refuse TLS clients that the present proxy serves.
+func (w *world) lacksKeys(address addr.Address) bool {
+	return slices.ContainsFunc(w.apps, func(a *fakeApp) bool {
+		return a.runsOn(address) && a.loading && w.now.Sub(a.loadBegan) < keysPatience
+	})
 }
 
 func (a *fakeApp) steer() {
@@ -232,6 +240,7 @@ func (a *fakeApp) beginRestore(w *world) {
 		for _, p := range owned {
 			w.adopt(p)
 		}
+		a.loadBegan = w.now
 		a.steer()
 		w.later(func() {
 			a.restoring = false

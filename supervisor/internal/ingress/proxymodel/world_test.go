@@ -15,7 +15,6 @@ import (
 )
 
 // world plays the keeper, the kernel and the proxies, and checks each effect against the promises.
-// It uses only the model's exported names.
 type world struct {
 	random *rand.Rand
 	now    time.Time
@@ -200,6 +199,7 @@ func (w *world) spawn(e Spawn) {
 		"serial %d is in use", e.Process.Serial)
 	isAsked := slices.ContainsFunc(w.apps, func(a *fakeApp) bool { return a.isOpening(address) })
 	w.check(isAsked || !w.now.Before(w.failures[address].notBefore), "a proxy starts during its back-off")
+	w.check(!w.lacksKeys(address), "a proxy starts before the certificates are read")
 	if owner.deleted {
 		w.note("spawn for a deleted owner")
 	}
@@ -250,6 +250,8 @@ func (w *world) retire(p *fakeProxy, by time.Time) {
 	w.note("retire", p.serial)
 	w.check(p.retireBy.IsZero(), "proxy %d is retired twice", p.serial)
 	w.check(!w.isSteeredTo(p), "proxy %d retires while it gets new connections", p.serial)
+	isLast := !p.recordedRetired && len(w.running(p.address)) == 1
+	w.check(!isLast || !w.lacksKeys(p.address), "proxy %d retires before another can take its place", p.serial)
 	p.retireBy = by
 	w.later(func() {
 		p.recordedRetired = true
