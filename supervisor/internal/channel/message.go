@@ -41,12 +41,6 @@ const (
 
 	Profile = "gpm:profile" // to the child, with a socket on which orders for the inspector follow
 
-	Routes = "gpm:routes"  // to the proxy: where requests go
-	Routed = "gpm:routed"  // from the proxy: the version that it follows, and which former backends are still busy
-	InHand = "gpm:in-hand" // from the proxy, for a Count: how many requests and tunnels an app has
-	Knock  = "gpm:knock"   // from the proxy: a request waits for an app that sleeps
-	Log    = "gpm:log"     // from the proxy: lines for an app's log
-
 	Connection = "gpm:connection" // with a descriptor
 	ping       = "gpm:ping"
 	ack        = "gpm:ack" // from the child, for any message with an id
@@ -84,14 +78,7 @@ type Message struct {
 	Trial   requests.Mode     `json:"trial,omitempty"`
 	Reports []requests.Report `json:"reports,omitempty"`
 
-	// App names the app that a proxy's message is about. The first release's proxy has one app, and names none.
-	App      string   `json:"app,omitempty"`
-	Version  int      `json:"version,omitempty"`
-	Routing  *Routing `json:"routing,omitempty"`  // nil for an app that has left
-	Busy     []int    `json:"busy,omitempty"`     // serials
-	Replaced bool     `json:"replaced,omitempty"` // with Drain: another proxy takes this proxy's place
-	Lines    []string `json:"lines,omitempty"`
-	Proxy    *Proxy   `json:"proxy,omitempty"` // with Attached
+	ProxyFields
 }
 
 // Envelope is what gpm reads of any other line. Each part may be absent, or of any JSON type.

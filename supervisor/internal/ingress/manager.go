@@ -84,7 +84,8 @@ func (m *Manager) begin(effect proxymodel.Effect) {
 	case proxymodel.Release:
 		m.runners[e.Process].release()
 	case proxymodel.SendRoute:
-		message := channel.Message{Type: channel.Routes, App: e.App, Version: e.Version, Routing: e.Routing}
+		routes := channel.ProxyFields{App: e.App, Version: e.Version, Routing: e.Routing}
+		message := channel.Message{Type: channel.Routes, ProxyFields: routes}
 		m.runners[e.Process].send(message)
 	case proxymodel.SendServe:
 		m.runners[e.Process].send(channel.Message{Type: channel.Serve})

@@ -25,7 +25,7 @@ func (r *runner) hear(conn *channel.Conn, m channel.Message) {
 		r.manager.actor.Call(func() { r.process.Routed(m.Version, m.Busy, m.Count) })
 	case channel.InHand:
 		r.manager.actor.Call(func() { r.process.Counted(m.App, m.Count) })
-	case channel.Knock:
+	case channel.Wake:
 		r.manager.actor.Call(func() {
 			if app := r.appNamed(m.App); app != nil && app.plan.Wake != nil {
 				app.plan.Wake("a client has come")

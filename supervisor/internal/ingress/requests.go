@@ -60,7 +60,7 @@ func (a *App) Tally(ctx context.Context) {
 	a.manager.actor.Call(func() {
 		for _, process := range a.state.Serving() {
 			if r := a.manager.runners[process]; r.conn != nil {
-				r.send(channel.Message{Type: channel.Count, App: a.state.Name})
+				r.send(channel.Message{Type: channel.Count, ProxyFields: channel.ProxyFields{App: a.state.Name}})
 				asked = append(asked, r.conn)
 			}
 		}

@@ -20,7 +20,7 @@ func FuzzJob(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		lines := bufio.NewReaderSize(bytes.NewReader(input), 32)
 		for line := range bytes.Lines(input) {
-			data, fault, _ := readJob(lines)
+			data, fault, _ := readCall(lines)
 			call := fmt.Appendf(nil, `{"data":%s}`, data)
 			if data != nil && (!json.Valid(line) || !json.Valid(call) ||
 				!utf8.Valid(call) || bytes.ContainsAny(call, "\r\n")) {

@@ -11,8 +11,8 @@ import (
 	"gpm/logs"
 )
 
-// Window is the time over which rates and quantiles are taken.
-const Window = 10 * time.Second
+// window is the time over which rates and quantiles are taken.
+const window = 10 * time.Second
 
 // Meter has the requests of one app. It is safe for concurrent use.
 type Meter struct {
@@ -31,7 +31,7 @@ type process struct {
 	total, failed   int
 	busy            time.Duration // the total time for which its event loop has been busy
 	inFlight        *int          // the sum of its preloads' latest counts
-	seconds         []second      // the seconds within the Window in which it had requests
+	seconds         []second      // the seconds within the window in which it had requests
 }
 
 type second struct {
@@ -100,10 +100,10 @@ func (p *process) add(report *Report, now time.Time) {
 }
 
 func (p *process) expire(now time.Time) {
-	p.seconds = slices.DeleteFunc(p.seconds, func(s second) bool { return now.Sub(s.began) > Window })
+	p.seconds = slices.DeleteFunc(p.seconds, func(s second) bool { return now.Sub(s.began) > window })
 }
 
-// Observe replaces the observer, which may be nil. It returns what all processes have answered within the Window.
+// Observe replaces the observer, which may be nil. It returns what all processes have answered within the window.
 func (m *Meter) Observe(observer Observer) (recent Counts) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -162,7 +162,7 @@ func (m *Meter) Describe(serial int) (*ipc.Requests, *ipc.EventLoop) {
 		recent.Add(&p.seconds[i].Counts)
 		loops = append(loops, p.seconds[i].loops...)
 	}
-	span := max(min(now.Sub(p.since), Window), time.Second).Seconds()
+	span := max(min(now.Sub(p.since), window), time.Second).Seconds()
 	return &ipc.Requests{
 		Total: p.total, Errors: p.failed,
 		Rate: round(float64(recent.Total()) / span), ErrorRate: round(float64(recent.Failed()) / span),

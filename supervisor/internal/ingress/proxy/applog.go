@@ -49,7 +49,7 @@ func (l *appLog) flush() {
 		for ; n < len(l.lines) && size < batchSize; n++ {
 			size += len(l.lines[n])
 		}
-		if l.send(channel.Message{Type: channel.Log, Lines: l.lines[:n]}) != nil {
+		if l.send(channel.Message{Type: channel.Log, ProxyFields: channel.ProxyFields{Lines: l.lines[:n]}}) != nil {
 			time.AfterFunc(logPause, l.flush)
 			return
 		}

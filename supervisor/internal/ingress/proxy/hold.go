@@ -38,7 +38,7 @@ func (p *pool) acquire(e *exchange) error {
 			return nil
 		} else if p.routing.Asleep && p.wokenUnder != p.routing {
 			p.wokenUnder = p.routing
-			p.tell(channel.Message{Type: channel.Knock})
+			p.tell(channel.Message{Type: channel.Wake})
 		}
 		switch {
 		case left <= 0 || p.closing:

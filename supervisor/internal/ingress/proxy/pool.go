@@ -96,7 +96,7 @@ func (p *pool) follow() {
 // report drops the former backends that have finished, and names the others to the daemon.
 func (p *pool) report() {
 	p.tally.flush() // The daemon soon forgets a finished backend, so its counts must arrive first.
-	routed := channel.Message{Type: channel.Routed, Version: p.version, Count: p.active}
+	routed := channel.Message{Type: channel.Routed, Count: p.active, ProxyFields: channel.ProxyFields{Version: p.version}}
 	p.former = slices.DeleteFunc(p.former, func(b *backend) bool {
 		if b.inFlight == 0 {
 			b.server.CloseIdle()

@@ -70,7 +70,7 @@ func Run(args []string) error {
 		conn := channel.NewConn(socket)
 		conn.Takes = true
 		self.Apps = slices.Sorted(maps.Keys(p.apps))
-		attached := conn.Send(channel.Message{Type: channel.Attached, Proxy: &self})
+		attached := conn.Send(channel.Message{Type: channel.Attached, ProxyFields: channel.ProxyFields{Proxy: &self}})
 		p.daemon.Store(conn)
 		if errors.Join(attached, conn.Send(channel.Message{Type: channel.Ready})) == nil {
 			_ = conn.Serve(p.obey, func(channel.Envelope) {}) // Whatever ends the connection, the loop dials again.

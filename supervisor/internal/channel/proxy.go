@@ -5,6 +5,27 @@ import (
 	"time"
 )
 
+// The types of the messages that only a proxy sends or gets.
+const (
+	Routes = "gpm:routes"  // to the proxy: where requests go
+	Routed = "gpm:routed"  // from the proxy: the version that it follows, and which former backends are still busy
+	InHand = "gpm:in-hand" // from the proxy, for a Count: how many requests and tunnels an app has
+	Wake   = "gpm:knock"   // from the proxy: a request waits for an app that sleeps
+	Log    = "gpm:log"     // from the proxy: lines for an app's log
+)
+
+// ProxyFields are the fields of a [Message] that only a proxy sends or gets.
+type ProxyFields struct {
+	// App names the app that the message is about. The first release's proxy has one app, and names none.
+	App      string   `json:"app,omitempty"`
+	Version  int      `json:"version,omitempty"`
+	Routing  *Routing `json:"routing,omitempty"`  // nil for an app that has left
+	Busy     []int    `json:"busy,omitempty"`     // the serials of former backends that still have requests
+	Replaced bool     `json:"replaced,omitempty"` // with Drain: another proxy takes this proxy's place
+	Lines    []string `json:"lines,omitempty"`
+	Proxy    *Proxy   `json:"proxy,omitempty"` // with Attached
+}
+
 // Proxy is what a proxy says of itself when it attaches. The first release's proxy sends none.
 type Proxy struct {
 	Binary string   `json:"Binary"` // identifies the file that the proxy runs
