@@ -143,7 +143,7 @@ func ParseValues(value any) (Values, error) {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 		values[fmt.Sprint(key)] = json.RawMessage(text)
-		size = size + len(text)
+		size += len(text)
 	}
 	if size > MaxMessage {
 		return nil, errors.New(

@@ -73,8 +73,8 @@ func (a App) serviceTroubles(now time.Time) (troubles []string) {
 	var rate, failing float64
 	for _, i := range a.Instances {
 		if i.Requests != nil {
-			rate = rate + i.Requests.Rate
-			failing = failing + i.Requests.ErrorRate
+			rate += i.Requests.Rate
+			failing += i.Requests.ErrorRate
 		}
 	}
 	if failing > tolerated*rate {

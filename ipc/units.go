@@ -64,7 +64,7 @@ func (s Size) String() string {
 	amount := float64(s)
 	unit := "B"
 	for i := 0; amount >= 1000 && i < len(sizeUnits); i++ {
-		amount = amount / 1024
+		amount /= 1024
 		unit = sizeUnits[i : i+1]
 	}
 	return strings.TrimSuffix(strconv.FormatFloat(amount, 'f', 1, 64), ".0") + unit

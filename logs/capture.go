@@ -81,7 +81,7 @@ func (l *Log) Capture(output Output, out, err int) *Capture {
 func (c *Capture) open(p *pipe) {
 	store := c.log.store
 	c.pipes = append(c.pipes, p)
-p.keep =  !slices.Contains(c.output.Unkept, p.stream)
+	p.keep = !slices.Contains(c.output.Unkept, p.stream)
 	for _, wanted := range c.output.Copies {
 		if wanted.Stream != "" && wanted.Stream != p.stream {
 			continue

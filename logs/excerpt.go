@@ -30,7 +30,7 @@ func (x *excerpter) Line(line Line) error {
 	case x.query.Matches(line):
 		return x.match(e, line)
 	case e.afterLeft > 0:
-		e.afterLeft = e.afterLeft - 1
+		e.afterLeft--
 		line.Context = true
 		return x.Reader.Line(line)
 	case x.query.Before+x.query.After == 0:

@@ -87,8 +87,8 @@ func (h *history) ReadAt(to []byte, offset int64) (read int, _ error) {
 		}
 		left := h.ends[i] - offset
 		n, err := h.parts[i].ReadAt(to[read:read+int(min(left, int64(len(to)-read)))], h.parts[i].size-left)
-		read = read + n
-		offset = offset + int64(n)
+		read += n
+		offset += int64(n)
 		if err != nil {
 			return read, err
 		}

@@ -124,8 +124,8 @@ func (l *Log) recordLoss(f *file, lost []byte, err error) {
 	}
 	count := bytes.Count(lost, []byte{'\n'})
 	o.cause = err
-	o.lost = o.lost + count
-	l.lost = l.lost + count
+	o.lost += count
+	l.lost += count
 }
 
 // reportOutage writes a note to gpm's log, to the followers, and to the app's log if that can be written.

@@ -90,7 +90,7 @@ func (d *deployment) prepare(cmd *cobra.Command, args []string, gather gatherer)
 	changes := d.command.Changes
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		changes["args"] = args[dash:]
-args = args[:dash]
+		args = args[:dash]
 	}
 	args = d.settings.takeValues(args)
 	d.settings.combine()
@@ -132,7 +132,7 @@ func (d *deployment) addFile(ctx context.Context, name string) error {
 		d.ui.errs.Warning(warning)
 	}
 	d.files = append(d.files, file)
-d.command.Apps = append(d.command.Apps, file.Apps...)
+	d.command.Apps = append(d.command.Apps, file.Apps...)
 	return err
 }
 

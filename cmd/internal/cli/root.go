@@ -30,18 +30,18 @@ func Run() int {
 		ui.out, ui.errs = ui.out.Colourless(), ui.errs.Colourless()
 	}
 	output := &checkedWriter{Writer: ui.out.Writer}
-ui.out.Writer = output
-var root *cobra.Command
-if ui.dialect == asPM2Runtime {
-root = pm2RuntimeCommand(ui, api)
-} else {
-root = rootFor(ui, api, lister, runner, os.Args[1:])
-root.SetArgs(readAsPM2(ui, root, os.Args[1:]))
-}
-verb, err := root.ExecuteC()
-if err == nil && onlyPrints(verb) {
-err = output.Err()
-}
+	ui.out.Writer = output
+	var root *cobra.Command
+	if ui.dialect == asPM2Runtime {
+		root = pm2RuntimeCommand(ui, api)
+	} else {
+		root = rootFor(ui, api, lister, runner, os.Args[1:])
+		root.SetArgs(readAsPM2(ui, root, os.Args[1:]))
+	}
+	verb, err := root.ExecuteC()
+	if err == nil && onlyPrints(verb) {
+		err = output.Err()
+	}
 	if err == nil {
 		return 0
 	}

@@ -35,7 +35,7 @@ func quantity(size ipc.Size) string {
 	unit := ""
 	for _, next := range []string{"Ki", "Mi", "Gi"} {
 		if size%1024 == 0 {
-			size = size / 1024
+			size /= 1024
 			unit = next
 		}
 	}

@@ -83,8 +83,8 @@ func totals(rows []Trend) string {
 	var cpu float64
 	var memory ipc.Size
 	for _, row := range rows {
-		cpu = cpu + row.CPU
-		memory = memory + row.Memory
+		cpu += row.CPU
+		memory += row.Memory
 		if row.Status == ipc.Online {
 			online++
 		}

@@ -81,8 +81,8 @@ func (s Screen) fit(rows [][]string) {
 	steps := []struct{ column, least int }{{portsColumn, 11}, {nameColumn, 16}, {portsColumn, 6}, {nameColumn, 4}}
 	for _, step := range steps {
 		cut := max(min(excess, widths[step.column]-step.least), 0)
-		widths[step.column] = widths[step.column] - cut
-		excess = excess - cut
+		widths[step.column] -= cut
+		excess -= cut
 	}
 	for _, row := range rows {
 		row[portsColumn] = runewidth.Truncate(row[portsColumn], widths[portsColumn], "…")

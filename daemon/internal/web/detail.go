@@ -106,8 +106,8 @@ func sidesOf(app *ipc.App) []side {
 		s.usage = usageOf(own)
 		for _, i := range own {
 			if i.Requests != nil {
-				s.Answered = s.Answered + i.Requests.Total
-				s.Failed = s.Failed + i.Requests.Errors
+				s.Answered += i.Requests.Total
+				s.Failed += i.Requests.Errors
 			}
 		}
 		if s.Count > 0 { // Show figures per instance, as the two revisions have different numbers of instances.

@@ -31,7 +31,7 @@ func templateFuncs() template.FuncMap {
 func figure(x float32) string {
 	unit, digits := "", 0
 	if x >= 10_000 {
-		x = x / 1000
+		x /= 1000
 		unit = "k"
 	}
 	if x < 0.1 {
