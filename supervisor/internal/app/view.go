@@ -25,11 +25,11 @@ type View struct {
 	IDs      []int // by index
 	Trial    *ipc.Trial
 	Deploys  model.Deploys
-	// Succeeded is set for a one-off job that has.
+	// Succeeded is set for a one-off job that has run to a good end.
 	Succeeded bool
-	// Skipped is set if the last reload has left it as it was.
+	// Skipped is set if the last reload has left the app unchanged.
 	Skipped bool
-	// Wanted is set unless it is stopped or has failed for good.
+	// Wanted is set unless the app is stopped or has failed for good.
 	Wanted, Paused bool
 	// FirstStartDue is set while its first start has not ended, and Resurrecting while a resurrect has yet to come to it.
 	FirstStartDue, Resurrecting, Halted bool
@@ -58,7 +58,7 @@ type row struct {
 	stuckPID          int // a process of the tree that has outlasted SIGKILL
 }
 
-// View is the latest.
+// View returns the latest view.
 func (a *App) View() *View { return a.committer.view.Load() }
 
 func (a *App) look() *View {
@@ -79,14 +79,18 @@ func (a *App) look() *View {
 	v.Succeeded = state.HasRun()
 	v.rows = make([]row, 0, max(len(state.Slots), len(state.Processes)))
 	for _, s := range state.Slots {
-		if v.IDs = append(v.IDs, s.ID); len(s.Processes) == 0 {
+		v.IDs = append(v.IDs, s.ID)
+		if len(s.Processes) == 0 {
 			v.rows = append(v.rows, row{Instance: state.Describe(s), revision: current})
 		}
 	}
 	for _, p := range state.Processes {
 		r := row{Instance: state.DescribeProcess(p), revision: p.Revision}
 		if p.Root.PID != 0 {
-			r.process, r.key, r.root, r.found = a.instances[p], a.key.Process(p.Serial), proc.Root(p.Root), p.Findings
+			r.process = a.instances[p]
+			r.key = a.key.Process(p.Serial)
+			r.root = proc.Root(p.Root)
+			r.found = p.Findings
 			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
 			r.stuckPID = p.StuckPID
 			r.handoff = p.Handoff && p.Number == state.Current
@@ -101,7 +105,7 @@ func (a *App) look() *View {
 	return v
 }
 
-// rowsOf lists those of the instances with these ids, or of all for nil.
+// rowsOf lists the rows of the instances with these ids, or of all for nil.
 func (v *View) rowsOf(ids []int) []row {
 	isOther := func(r row) bool { return ids != nil && !slices.Contains(ids, r.ID) }
 	return slices.DeleteFunc(slices.Clone(v.rows), isOther)
@@ -163,7 +167,8 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 			each.process.Measure(&each.Instance, &each.found, leases[each.key], snapshot)
 		}
 		each.OutFile, each.ErrorFile, each.CombinedFile = a.group.LogFiles(each.revision, each.ID)
-		each.PIDFile, each.Paused = instance.PIDFile(each.revision, each.ID), v.Paused
+		each.PIDFile = instance.PIDFile(each.revision, each.ID)
+		each.Paused = v.Paused
 		described.Instances = append(described.Instances, each.Instance)
 	}
 	if ids == nil {
@@ -173,8 +178,10 @@ func (a *App) Describe(ids []int, snapshot *usage.Snapshot) ipc.App {
 		described.Proxies[i].Name, described.Proxies[i].Namespace = a.Name, r.Spec.Namespace
 	}
 	if snapshot.Detailed {
-		described.Exits, described.Warnings = v.incidents, slices.Concat(v.warnings(a.ports), resolve.Unenforced(v.Revision))
-		described.RequestTotals, described.Inherited = a.requests.Totals(), r.Inherited()
+		described.Exits = v.incidents
+		described.Warnings = slices.Concat(v.warnings(a.ports), resolve.Unenforced(v.Revision))
+		described.RequestTotals = a.requests.Totals()
+		described.Inherited = r.Inherited()
 	}
 	return described
 }

@@ -25,8 +25,9 @@ func (a *App) Why() (ipc.Story, error) {
 	return a.Masker().Story(story), err // An earlier release has stored its crashes unmasked.
 }
 
-// FinishTelling comes before the daemon's end. It stores the crashes, and gives the hooks until a deadline.
-func (a *App) FinishTelling(by time.Time) {
+// FlushAlerts comes before the end of the app or the daemon.
+// It stores the crashes, and gives the hooks until a deadline.
+func (a *App) FlushAlerts(by time.Time) {
 	a.committer.crashes.Sync()
 	for a.committer.alerts.Busy() && time.Now().Before(by) {
 		time.Sleep(10 * time.Millisecond)

@@ -166,15 +166,15 @@ func (f *Fleet) StopAll(report func(ipc.Progress)) {
 	for _, failure := range awaitFailures(steps) {
 		report(ipc.Progress{App: failure.App, Warning: true, Message: failure.Message})
 	}
-	f.finishTelling()
+	f.flushAlerts()
 }
 
-// finishTelling lets the alert of a last crash leave, as when that ends `gpm runtime`.
-func (f *Fleet) finishTelling() {
+// flushAlerts lets the alert of a last crash leave, as when that ends `gpm runtime`.
+func (f *Fleet) flushAlerts() {
 	const patience = 2 * time.Second
 	by := time.Now().Add(patience)
 	for _, a := range f.apps.all() {
-		a.FinishTelling(by)
+		a.FlushAlerts(by)
 	}
 }
 
@@ -210,7 +210,7 @@ func (f *Fleet) closeIfIdle() (busy string, _ error) {
 
 // Suspend stops every app for good, at a moment when the keeper has all that it knows.
 func (f *Fleet) Suspend() {
-	f.finishTelling()
+	f.flushAlerts()
 	for _, a := range f.apps.all() {
 		a.Suspend()
 	}

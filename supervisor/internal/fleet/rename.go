@@ -109,7 +109,7 @@ func (f *Fleet) moveRecords(ending *step, renamed *rollout.Renamed, to string, r
 		}
 		return
 	}
-	ending.app.FinishTelling(time.Now())
+	ending.app.FlushAlerts(time.Now())
 	if err := f.moveFiles(ending.Name, to); err != nil {
 		report(ipc.Progress{App: to, Warning: true, Message: err.Error()})
 	}
