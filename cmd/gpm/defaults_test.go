@@ -148,3 +148,14 @@ func TestWhatGpmGaveOneAppDoesNotPassToAnother(t *testing.T) {
 	b.has(env, "FROM_SHELL", "debug")
 	b.lacks(env, "hunter2", "PORT")
 }
+
+func TestAWorkersChildFinishesItsJob(t *testing.T) {
+	b := nodeBox(t)
+	b.write("job.sh", "echo >began; until [ -e asked ]; do sleep 0.05; done; echo >done")
+	b.write("worker.js", `process.on('SIGTERM', () => require('fs').writeFileSync('asked', ''));
+		require('child_process').execFile('sh', ['job.sh']);`)
+	b.gpm("start", "worker.js", "--min-uptime", "1ms")
+	b.until("the job has begun", func() bool { return b.read("began") != "" })
+	b.gpm("stop", "worker")
+	b.same(b.read("done"), "\n")
+}

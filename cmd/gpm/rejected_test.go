@@ -185,7 +185,7 @@ func TestARollbackOfOverwrittenCodeChangesNothing(t *testing.T) {
 	b.has(b.gpm("reload", "web", "--only-changed", "--wait-drained"), "code: commit "+first[:7])
 
 	before := b.pids()
-	b.has(b.refused("rollback", "web"), "nothing has changed", "checkout "+first, "gpm reload web")
+	b.has(b.refused("rollback", "web"), "nothing has changed", "reset --keep "+first, "gpm reload web")
 	b.has(b.refused("rollback", "web", first), "has been overwritten")
 	b.same([]any{b.pids(), len(b.outcomes())}, []any{before, 3})
 	git("checkout", first)
@@ -219,7 +219,7 @@ func TestRejectedCodeInPlaceNeverServesBesideTheOld(t *testing.T) {
 	b.must(syscall.Kill(b.pids()[1], syscall.SIGKILL))
 	b.logged("no further instance starts")
 	b.settles("web", ipc.Online, ipc.Waiting)
-	b.has(b.gpm("describe", "web"), "put the old code back")
+	b.has(b.gpm("describe", "web"), "put the old code and its build back")
 	b.same(b.version(port), "one")
 
 	b.overwrite("one", "")

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -46,7 +47,7 @@ func (i *Instance) RequirePort(addresses string) {
 func (s *startup) mayYetListen() bool {
 	r := s.launch.Revision
 	switch {
-	case s.found.Unproven && !s.olderThan(r.ProofTime()):
+	case s.found.Unproven && !s.olderThan(cmp.Or(s.launch.Proof, r.ProofTime())):
 		return true
 	case s.launch.Worker || r.IsJob() || r.Spec.WaitReady || r.Checked() || r.Activated() || r.Sharing() == ipc.Proxy:
 		return false
@@ -87,7 +88,7 @@ func (s *startup) isBooting() bool {
 	for _, member := range s.sockets.tree() {
 		cpu += member.CPUTime()
 		memory += member.Memory()
-		runnable = runnable || proc.Busy(member.PID)
+		runnable = runnable || proc.AnyThreadBusy(member.PID)
 	}
 	if memory > b.memory+leastGrowth {
 		b.memory, b.grewAt = memory, s.clock.Now

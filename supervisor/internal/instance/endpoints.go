@@ -117,6 +117,8 @@ func (e endpoints) remedy() string {
 	const slow = "; raise listen_timeout if it is slow"
 	const onPurpose = slow + "; if its ports have changed on purpose, "
 	switch v, expected := e.judge(), e.launch.Expected; {
+	case v.Complete() && e.any(): // The process has failed for another cause.
+		return ""
 	case v.MissingPort != 0 && len(v.Missing) == 0:
 		return slow + ", or correct --port"
 	case v.MissingPort != 0:

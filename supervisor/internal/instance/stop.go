@@ -82,6 +82,7 @@ type stop struct {
 func (s *stop) run() {
 	shared := s.child.SharedFiles()
 	relay := kill.Relay{Sending: noteFirstSignal(s.report)}
+	relay.Latest = s.deadline.Add(-time.Until(s.deadline) / 3)
 	ladder := kill.Ladder{
 		Find: s.child.Remains, Follow: relay.Follow, Deadline: s.deadline, Exited: s.child.Exited,
 		Ask: func(tree []proc.Process) { s.ask(&relay, tree) },

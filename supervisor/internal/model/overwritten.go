@@ -71,9 +71,12 @@ func (a *App) Barred() string {
 func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	current := a.Revision()
 	changed := current.WithCode(code)
+	if current.HasOwnFolder() && !a.isDoubted(changed) { // Other apps of the release may have built files there.
+		code.Sources = ""
+	}
 	if a.isBarred(changed) {
 		const barred = "no further instance starts while revision %d serves, as %s holds code that has not passed " +
-			"its deploy, %s; put the old code back, or mend it and run `gpm reload %s`"
+			"its deploy, %s; put the old code and its build back, or mend it and run `gpm reload %s`"
 		return nil, fmt.Errorf(barred, current.Number, current.Folder(), code, shell.Quote(a.Name()))
 	}
 	a.reading.barred = ""
@@ -97,10 +100,22 @@ func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	return changed, nil
 }
 
-// isBarred holds for code that is rejected or still on trial, while an instance with the deployed code serves.
-func (a *App) isBarred(r *revision.Revision) bool {
+// isBarred keeps doubtful code from starting while an instance with the deployed code serves.
+func (a *App) isBarred(r *revision.Revision) bool { return a.isDoubted(r) && a.ServesDeployedCode() }
+
+// isDoubted holds for code that is rejected, or still on trial.
+// After a failed deploy in place, it holds for all other code too: a checkout may be back while its build is not.
+func (a *App) isDoubted(r *revision.Revision) bool {
+	current := a.Revision()
+	if r.SameRelease(current) {
+		return false
+	}
 	onTrial := a.incoming != nil && r.SameRelease(a.incoming)
-	return !r.SameRelease(a.Revision()) && (onTrial || a.Rejections.of(r) != nil) && a.ServesDeployedCode()
+	last := a.History.Last()
+	failed := a.Revisions[last.Revision]
+	failedInPlace := last.Outcome == ipc.Failed && failed.Layout.Root == current.Layout.Root && !failed.SameRelease(current)
+	hasOtherFiles := r.Code.Checksum() != current.Code.Checksum() // A revert has a new commit, and the old files.
+	return onTrial || a.Rejections.of(r) != nil || failedInPlace && hasOtherFiles
 }
 
 // ServesDeployedCode reports whether a healthy instance runs the code of the current revision.

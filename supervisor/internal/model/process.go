@@ -28,6 +28,8 @@ type Demand struct {
 	Expected readiness.Expected `json:"Expected,omitzero"`
 	// Worker is set if the app is known to have no port, so that gpm need not wait to see one.
 	Worker bool `json:"Worker,omitempty"`
+	// Proof, unless zero, is how long a process without a port must stay up, in place of the revision's ProofTime.
+	Proof time.Duration `json:"Proof,omitempty"`
 	// LikeSiblings is set if it must listen as soon as a sibling does.
 	LikeSiblings bool `json:"LikeSiblings,omitempty"`
 }

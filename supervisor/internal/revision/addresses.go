@@ -30,10 +30,19 @@ func (r *Revision) isFromPM2File() bool {
 	return r.File != "" && !strings.EqualFold(filepath.Ext(r.File), ".toml")
 }
 
+// LaterProofTime is the ProofTime of a newcomer without a port, once another newcomer has passed.
+func (r *Revision) LaterProofTime() time.Duration {
+	const longestFromPM2 = 500 * time.Millisecond
+	if r.isFromPM2File() {
+		return min(r.ProofTime(), longestFromPM2)
+	}
+	return r.ProofTime()
+}
+
 // ProofTime is how long a newcomer must stay up before a command takes it for good.
 // To PM2, min_uptime only tells a crash loop apart, so its files often give minutes.
 func (r *Revision) ProofTime() time.Duration {
-	const longestFromPM2 = 7 * time.Second
+	const longestFromPM2 = 5 * time.Second
 	if r.isFromPM2File() {
 		return min(time.Duration(r.Spec.MinUptime), longestFromPM2)
 	}

@@ -2,6 +2,7 @@ package revision
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"gpm/ipc"
@@ -22,7 +23,7 @@ func (r *Revision) WithCode(code ipc.Code) *Revision {
 
 // CheckRestorable fails if the revision's code is no longer in its folder. found is the code that is there.
 func (r *Revision) CheckRestorable(found ipc.Code, current *Revision) error {
-	if r.Layout.Root != current.Layout.Root {
+	if r.Layout.Root != current.Layout.Root || r.HasOwnFolder() && r.SameRelease(current) {
 		found.Sources = "" // In a folder of its own, what else has changed is what the app has written.
 	}
 	if !r.Code.Differs(found) {
@@ -36,7 +37,7 @@ func (r *Revision) CheckRestorable(found ipc.Code, current *Revision) error {
 	if len(r.Layout.Links) > 0 {
 		restore = "point " + r.Layout.Links[0] + " back at the old release"
 	} else if r.Code.Commit != "" && r.Code.Commit != found.Commit && !r.Code.Compiled {
-		restore = fmt.Sprintf("run `git -C %s checkout %.12s`", sh.Quote(folder), r.Code.Commit)
+		restore = fmt.Sprintf("run `git -C %s reset --keep %.12s`", sh.Quote(folder), r.Code.Commit)
 	}
 	return fmt.Errorf("nothing has changed: the code of revision %d, %s, has been overwritten in %s. "+
 		"To get it back, %s, and then run `gpm reload %s`. "+
@@ -62,8 +63,11 @@ type Layout struct {
 // Behind a link, other source files may differ, as those are what the app has written.
 func (r *Revision) IsOverwrittenBy(next *Revision) bool {
 	found := next.Code
-	if r.Release.Path != "" {
+	if r.HasOwnFolder() {
 		found.Sources = ""
 	}
 	return slices.Equal(r.Layout.Entries, next.Layout.Entries) && r.Code.Differs(found)
 }
+
+// HasOwnFolder reports whether the release is reached through a link named current, and so is not deployed in place.
+func (r *Revision) HasOwnFolder() bool { return filepath.Base(r.Release.Path) == "current" }

@@ -27,9 +27,7 @@ func (r *Revision) Moves(next *Revision) (lines []string) {
 // ownEnv leaves out what differs from shell to shell.
 func (r *Revision) ownEnv() ipc.Env {
 	own := r.Env.With(nil)
-	for _, name := range []string{"PWD", "SHLVL", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "XDG_SESSION_ID"} {
-		delete(own, name)
-	}
+	maps.DeleteFunc(own, func(name, _ string) bool { return IsOfSession(name) })
 	return own
 }
 
@@ -111,4 +109,9 @@ func changedNames(what string, before, after ipc.Env) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s %s: %s", what, how, strings.Join(names[how], ", ")))
 	}
 	return lines
+}
+
+// IsOfSession reports whether a variable differs from one login to the next, and means nothing to an app.
+func IsOfSession(name string) bool {
+	return slices.Contains([]string{"PWD", "SHLVL", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "XDG_SESSION_ID"}, name)
 }

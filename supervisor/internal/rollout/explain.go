@@ -106,7 +106,7 @@ func (r *rollout) mentionFallback() {
 func (r *rollout) mentionOverwritten() {
 	if r.overwrote() && r.app.ServesDeployedCode() {
 		const overwritten = "%s still holds the code that has failed, so an instance that crashes cannot come back " +
-			"as revision %d; put the old code back, or mend the new"
+			"as revision %d, and a server that loads files later will run that code; put the old code back, or mend the new"
 		r.app.Tell(events.Warn(overwritten, r.next.Folder(), r.app.Current))
 	}
 }

@@ -53,7 +53,11 @@ func (r *rollout) launch(batch slots) (newcomers processes) {
 	for retries := 0; r.err == nil; retries++ {
 		newcomers = nil
 		for _, s := range batch {
-			newcomers = append(newcomers, r.app.Try(s, r.launched, r.demands[s]))
+			demand := r.demands[s]
+			if len(r.newcomers) > 0 {
+				demand.Proof = r.next.LaterProofTime()
+			}
+			newcomers = append(newcomers, r.app.Try(s, r.launched, demand))
 		}
 		r.newcomers = append(r.newcomers, newcomers...)
 		r.await(newcomers, isReady)

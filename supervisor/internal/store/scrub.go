@@ -8,13 +8,14 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// scrubbed returns a revision as it goes to disk. A secret from its shell stays off the disk once the current
-// revision's shell lacks it, as with the token of one CI job. The keeper still has the secret, for a rollback.
+// scrubbed returns a revision as it goes to disk. A variable from its shell stays off the disk once the current
+// revision's shell lacks that variable, as with the token of one CI job. So does the old value of a secret.
+// The keeper still has both, for a rollback.
 func scrubbed(r, current *revision.Revision) *revision.Revision {
 	clean := r
 	for name, value := range r.Shell {
 		now, isKept := current.Shell[name]
-		if now == value || slices.Contains(r.Repeated, name) || !isSecret(name, value) {
+		if now == value || slices.Contains(r.Repeated, name) || isKept && !isSecret(name, value) {
 			continue
 		}
 		if clean == r {
@@ -28,7 +29,7 @@ func scrubbed(r, current *revision.Revision) *revision.Revision {
 				delete(variables, name)
 			}
 		}
-		if _, has := clean.Env[name]; !has && r.Env[name] == value {
+		if _, has := clean.Env[name]; !has && r.Env[name] == value && !revision.IsOfSession(name) {
 			clean.Withheld = append(slices.Clip(clean.Withheld), name)
 			slices.Sort(clean.Withheld)
 		}

@@ -3,6 +3,7 @@ package kill
 import (
 	"slices"
 	"syscall"
+	"time"
 
 	"gpm/supervisor/internal/process/proc"
 	"gpm/supervisor/internal/process/stopsignal"
@@ -12,6 +13,8 @@ import (
 type Relay struct {
 	// Sending is called just before each signal. It may be nil.
 	Sending func(stopsignal.Step)
+	// Latest is when a process gets its signal although its parent is still at work.
+	Latest time.Time
 
 	waiting []stopsignal.Step
 }
@@ -33,7 +36,8 @@ func (r *Relay) Follow(tree []proc.Process) {
 	for _, step := range r.waiting {
 		switch {
 		case !present[step.PID]:
-		case slices.ContainsFunc(step.After, func(pid int) bool { return living[pid] }):
+		case slices.ContainsFunc(step.After, func(pid int) bool { return living[pid] }),
+			living[step.Parent] && time.Now().Before(r.Latest):
 			later = append(later, step)
 		default:
 			if r.Sending != nil {

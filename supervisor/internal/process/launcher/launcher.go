@@ -115,3 +115,6 @@ func (t Tree) Servers(root int) []int {
 	}
 	return servers
 }
+
+// IsShell reports whether the process is a POSIX shell.
+func (p Process) IsShell() bool { return slices.Contains(shells, p.program()) }

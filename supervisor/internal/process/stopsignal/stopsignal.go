@@ -37,6 +37,8 @@ type Step struct {
 	Signal syscall.Signal
 	// After lists the processes that must have gone before the signal is sent.
 	After []int
+	// Parent, unless 0, is a process that is finishing its work. The signal waits for it too, but not for all of kill_timeout.
+	Parent int
 	// Why is for the log. It is empty where the choice is obvious.
 	Why string
 }
@@ -66,6 +68,8 @@ func Choose(tree launcher.Tree, root int, handling map[int]Handling) []Step {
 			}
 		} else if handled := handling[p.PID].Handled; handled.Has(syscall.SIGTERM) && !handled.Has(syscall.SIGINT) {
 			steps[i].Signal, steps[i].Why = syscall.SIGTERM, "it has a handler for that signal"
+		} else if handling[p.PID].Program == "java" { // Its hooks run for both, and a handler of its own is nearly always for this.
+			steps[i].Signal = syscall.SIGTERM
 		}
 	}
 
@@ -74,11 +78,14 @@ func Choose(tree launcher.Tree, root int, handling map[int]Handling) []Step {
 	for i := range steps {
 		step := &steps[i]
 		h := handling[step.PID]
+		finisher := finisherOf(tree[i], tree, handling)
 		switch master, isWorker := masters[step.PID]; {
 		case isWorker: // The master stops its workers. A signal from gpm could cut their work short.
 			step.After, step.Why = append(step.After, master), ""
 		case step.PID != root && h.Ignored.Has(step.Signal) && !h.Ignored.Has(syscall.SIGTERM):
 			deaf = append(deaf, step)
+		case finisher != 0:
+			step.Parent = finisher
 		case len(step.After) == 0:
 			first = append(first, step.PID)
 		}

@@ -25,9 +25,11 @@ func Read(l revision.Layout) ipc.Code {
 	if len(l.Entries) == 0 && l.Root == "" {
 		return ipc.Code{}
 	}
+	scratch, _ := buffers.Get().(*buffer)
+	defer buffers.Put(scratch)
 	code, sum := ipc.Code{Compiled: l.Compiled}, sha256.New()
 	for _, path := range l.Entries {
-		addFile(sum, filepath.Base(path), path)
+		addFile(sum, filepath.Base(path), path, scratch)
 	}
 	for _, link := range l.Links {
 		target, _ := filepath.EvalSymlinks(link) // A link that leads nowhere differs too.
@@ -41,12 +43,15 @@ func Read(l revision.Layout) ipc.Code {
 		return code
 	}
 	for _, name := range lockFiles {
-		addFile(sum, name, filepath.Join(l.Root, name))
+		addFile(sum, name, filepath.Join(l.Root, name), scratch)
 	}
 	code.Entry = digest(sum)
 	if files, complete := sources(l.Root); complete {
 		for _, path := range files {
-			addFile(sum, path[len(l.Root):], path)
+			start := addFile(sum, path[len(l.Root):], path, scratch)
+			for _, imported := range importedJSON(start, filepath.Dir(path)) {
+				addFile(sum, "", imported, scratch)
+			}
 		}
 		code.Sources = digest(sum)
 	}
@@ -55,28 +60,34 @@ func Read(l revision.Layout) ipc.Code {
 
 func digest(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:8]) }
 
-// addFile adds nothing for a file that is missing, or that cannot be read.
-func addFile(sum hash.Hash, name, path string) {
-	file, err := os.OpenFile(path, readFlags, 0)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		fmt.Fprintf(sum, "%s\x00%d\x00%x\x00", name, info.Size(), checksum(file))
-	}
-}
-
 // longestRead bounds the time that one file takes. Past it, a change shows only in the file's size.
 const longestRead = 256 << 20
 
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+// buffer holds the start of a file, which is where a module has its imports.
+type buffer [32 << 10]byte
 
-// checksum uses CRC-32, which runs at the speed of memory. It has to notice accidents only.
-func checksum(file io.Reader) uint32 {
-	buffer, _ := buffers.Get().(*[32 << 10]byte)
-	defer buffers.Put(buffer)
-	sum := crc32.NewIEEE()
-	_, _ = io.CopyBuffer(sum, io.LimitReader(file, longestRead), buffer[:]) // A failed read gives another checksum.
-	return sum.Sum32()
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// addFile returns the start of the file, in the buffer. It adds nothing for a file that is missing or cannot be read.
+// It uses CRC-32, which runs at the speed of memory, and has to notice accidents only.
+func addFile(sum hash.Hash, name, path string, into *buffer) (start []byte) {
+	file, err := os.OpenFile(path, readFlags, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	start = into[:min(info.Size(), int64(len(into)))]
+	checksum := crc32.NewIEEE()
+	if _, err := io.ReadFull(file, start); err == nil {
+		checksum.Write(start)
+	}
+	if info.Size() > int64(len(start)) {
+		_, _ = io.Copy(checksum, io.LimitReader(file, longestRead)) // A failed read gives another checksum.
+	}
+	fmt.Fprintf(sum, "%s\x00%d\x00%x\x00", name, info.Size(), checksum.Sum32())
+	return start
 }

@@ -22,14 +22,14 @@ func TestOnlyCodeChangesTheFingerprint(t *testing.T) {
 	for path, isCode := range map[string]bool{
 		"dist/main.js": true, "lib/deep/cart.py": true, "package-lock.json": true, "package.json": true,
 		"app/templates/home.html": true, "lib/cache/store.js": true, ".next/BUILD_ID": true,
-		"storage/index.js": true,
-		"db.sqlite":        false, "state.json": false, "report.html": false, "ecosystem.config.js": false, ".env": false,
+		"storage/index.js": true, "prices.json": true,
+		"db.sqlite": false, "state.json": false, "report.html": false, "ecosystem.config.js": false, ".env": false,
 		"node_modules/a/index.js": false, "storage/views/compiled.php": false, "public/uploads/x.js": false,
 		".cache/x.js": false, "home/run/preload.cjs": false,
 	} {
 		root := t.TempDir()
 		write(t, root+"/package.json", "{}")
-		write(t, root+"/dist/main.js", "one")
+		write(t, root+"/dist/main.js", "require('../prices.json'); read('../state.json')")
 		layout := Locate(Command{Files: []string{root + "/dist/main.js"}, Cwd: "/"})
 		write(t, root+"/home/gpm.lock", "")
 		before := Read(layout)

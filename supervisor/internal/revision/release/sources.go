@@ -1,10 +1,13 @@
 package release
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -100,4 +103,23 @@ func isCode(path string) bool {
 	// An ecosystem file holds settings, which a revision records by itself.
 	isSettings := strings.HasPrefix(name, "ecosystem.") || strings.HasPrefix(name, "pm2.")
 	return IsSource(name) && !isSettings && !strings.HasPrefix(name, ".") || slices.Contains(manifests, name)
+}
+
+var jsonImport = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:require\(|import\(|from )\s*['"](\.[^'"\n]*\.json)['"]$`)
+})
+
+// importedJSON lists the JSON files that a module loads as code. Any other JSON file may be the app's data.
+func importedJSON(module []byte, folder string) (paths []string) {
+	const longestImport = 256
+	for end := 0; ; {
+		at := bytes.Index(module[end:], []byte(".json"))
+		if at < 0 {
+			return paths
+		}
+		end = min(end+at+len(".json'"), len(module))
+		if found := jsonImport().FindSubmatch(module[max(end-longestImport, 0):end]); found != nil {
+			paths = append(paths, filepath.Join(folder, string(found[1])))
+		}
+	}
 }

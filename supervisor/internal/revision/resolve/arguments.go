@@ -65,6 +65,10 @@ func (p *pinner) words(text string, escape func(string) string) string {
 
 // word returns a word as it is, unless it is a path through a link to code.
 func (p *pinner) word(word string, escape func(string) string) string {
+	if isShortOption := len(word) > 2 && word[0] == '-' && word[1] != '-' && strings.Contains(word, "/"); isShortOption {
+		p.previous = word[:2]
+		return word[:2] + p.word(word[2:], escape)
+	}
 	previous := p.previous
 	p.previous = word
 	path, rest := p.locate(word)
