@@ -96,6 +96,7 @@ const steps = {
     }
     await page.setViewportSize({ width: 1100, height: 700 });
     await gpm('delete', `z${hostile}`);
+    fs.rmSync('crash.js'); // A new source file would count as new code, and block the rollback of web.
     await open(`z${hostile}`);
     await see('h1', 'There is no app of that name');
   },
