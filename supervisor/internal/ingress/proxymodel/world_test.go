@@ -70,6 +70,8 @@ type connection struct {
 	drained  bool
 	// mayHurry is set if no app has run on the address at some moment of the drain.
 	mayHurry bool
+	// hadSuccessor is set if this daemon has found a newer proxy on the address.
+	hadSuccessor bool
 }
 
 func (w *world) check(holds bool, format string, args ...any) {
@@ -250,7 +252,7 @@ func (w *world) retire(p *fakeProxy, by time.Time) {
 	w.note("retire", p.serial)
 	w.check(p.retireBy.IsZero(), "proxy %d is retired twice", p.serial)
 	w.check(!w.isSteeredTo(p), "proxy %d retires while it gets new connections", p.serial)
-	isLast := !p.recordedRetired && len(w.running(p.address)) == 1
+	isLast := !p.recordedRetired && !p.hadSuccessor && len(w.running(p.address)) == 1
 	w.check(!isLast || !w.lacksKeys(p.address), "proxy %d retires before another can take its place", p.serial)
 	p.retireBy = by
 	w.later(func() {
@@ -429,6 +431,9 @@ func (w *world) restartDaemon() {
 
 func (w *world) adopt(p *fakeProxy) {
 	w.note("adopt", p.serial)
+	p.hadSuccessor = slices.ContainsFunc(w.proxies, func(other *fakeProxy) bool {
+		return other.address == p.address && other.serial < p.serial
+	})
 	if p.recordedRetired {
 		w.note("adopt a retired proxy")
 	}
