@@ -52,7 +52,7 @@ func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper
 
 func (k Key) hasProxy(entry keeper.Entry) bool {
 	var p processRecord
-	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.Fronts != addr.Address{}
+	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.ProxyAddress != addr.Address{}
 }
 
 // Open reads the entries of one app, as Sort has them.
@@ -111,8 +111,9 @@ func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) erro
 		return err
 	}
 	p := cmp.Or(listed[spawned.Serial], spawned)
-	if h.Entries[p.Serial] = entry; p.Fronts.TCP.IsValid() || p.Fronts.Path != "" {
-		h.Proxies = append(h.Proxies, Proxy{p.Serial, p.Fronts, !p.Live()})
+	h.Entries[p.Serial] = entry
+	if p.ProxyAddress != (addr.Address{}) {
+		h.Proxies = append(h.Proxies, Proxy{p.Serial, p.ProxyAddress, !p.Live()})
 		return nil
 	}
 	p.Root, p.Started, p.PrivatePort = model.Root(entry.Root), entry.Started, spawned.PrivatePort

@@ -22,10 +22,10 @@ type appRecord struct {
 	Processes []processRecord `json:"Processes"`
 }
 
-// processRecord is also that of a proxy, which has Fronts and no instance's index.
+// processRecord describes an instance, or a proxy if ProxyAddress is set.
 type processRecord struct {
 	*model.Process
-	Fronts addr.Address `json:"Fronts,omitzero"`
+	ProxyAddress addr.Address `json:"Fronts,omitzero"`
 }
 
 // Record is an app's state at one moment. It shares nothing that changes.
@@ -52,15 +52,15 @@ func LaunchRecord(launch model.Launch, privatePort uint16) []byte {
 	return encode(p)
 }
 
-// Proxy is what a new daemon needs to know of one.
+// Proxy is what a new daemon needs to know of a proxy's process.
 type Proxy struct {
-	// Serial is its own among the app's processes. Those of instances count up from 1, so new ones count down.
+	// Serial is unique among the app's processes. The serials of instances count up, so those of proxies count down.
 	Serial  int
 	Address addr.Address
 	Retired bool
 }
 
-// Record is stored with its process.
+// Record returns what the keeper stores with the proxy's process.
 func (p Proxy) Record() []byte {
 	process := model.Launch{Serial: p.Serial, ID: -1, Index: logs.NoInstance}.Starting()
 	if p.Retired {

@@ -61,11 +61,12 @@ func (a *answer) frame(status int) {
 	a.begun = true
 	a.bodiless = r.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified
 	length, err := strconv.ParseUint(a.header.Get("Content-Length"), 10, 63)
-	if a.bodiless {
+	switch {
+	case a.bodiless:
 		a.owed = 0
-	} else if err == nil {
+	case err == nil:
 		a.owed = int64(length)
-	} else {
+	default:
 		delete(a.header, "Content-Length")
 		a.chunked = r.ProtoMinor > 0
 		a.endsByClose = r.ProtoMinor == 0
