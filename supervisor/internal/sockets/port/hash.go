@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"net/netip"
 	"slices"
+	"sync"
 )
 
 // hashFactor is 2^32 over the golden ratio, which spreads neighbouring addresses.
@@ -30,15 +31,23 @@ func place(sum uint32, n int) int {
 	if n > mostPlaces {
 		return int(sum % uint32(n))
 	}
+	tests := placeTests()
 	for i := n - 1; i > 0; i-- {
-		if factor, below := placeTest(i); sum*factor < below {
+		if test := tests[i]; sum*test.factor < test.below {
 			return i
 		}
 	}
 	return 0
 }
 
-// placeTest returns a test, hash*factor < below, that one hash in i+1 passes.
-func placeTest(i int) (factor, below uint32) {
-	return crc32.ChecksumIEEE([]byte{byte(i)})*hashFactor | 1, uint32(1 << 32 / uint64(i+1))
-}
+// placeTest is passed by a hash if hash*factor < below.
+type placeTest struct{ factor, below uint32 }
+
+// placeTests has, at each index i, the test that one hash in i+1 passes.
+var placeTests = sync.OnceValue(func() []placeTest {
+	tests := make([]placeTest, mostPlaces)
+	for i := 1; i < mostPlaces; i++ {
+		tests[i] = placeTest{crc32.ChecksumIEEE([]byte{byte(i)})*hashFactor | 1, uint32(1 << 32 / uint64(i+1))}
+	}
+	return tests
+})

@@ -116,11 +116,11 @@ func (r routing) lookUp(indexes []int) code {
 	}
 	program := code{{Code: copyToX}}
 	for i := len(indexes) - 1; i > 0; i-- {
-		factor, below := placeTest(i)
+		test := placeTests()[i]
 		program = append(program, code{
 			{Code: copyFromX},
-			{Code: compute | unix.BPF_MUL, K: factor},
-			{Code: ifAtLeast, K: below, Jt: 1},
+			{Code: compute | unix.BPF_MUL, K: test.factor},
+			{Code: ifAtLeast, K: test.below, Jt: 1},
 			{Code: finishWith, K: uint32(indexes[i])},
 		}...)
 	}
