@@ -63,7 +63,7 @@ func TestStartAndRestartAreHeldToKnownPorts(t *testing.T) {
 	b.startWeb()
 	b.listening(2)
 	b.servesOn(main)
-	b.has(b.gpm("restart", "web"), "no longer listens on 127.0.0.1:"+metrics)
+	b.has(b.refused("restart", "web"), "no longer listens on 127.0.0.1:"+metrics, "--accept-ports")
 	b.has(b.gpm("describe", "web"), "no longer listens")
 	b.servesOn()
 	b.has(b.refused("restart", "web"), "127.0.0.1:"+main)
