@@ -82,7 +82,7 @@ func TestAKilledKeeperCostsNoRequest(t *testing.T) {
 				script += fmt.Sprintf("; while gpm pid web | grep -qxe %d -e %d; do sleep 0.1; done", before[0], before[1])
 			}
 			b.write("kills.sh", "set -e; "+script)
-			tally := b.load(port, "sh kills.sh", strings.Fields(c.load)...)
+			tally := b.load(port, "timeout 90 sh kills.sh", strings.Fields(c.load)...)
 			b.lossless(tally, 0)
 			if args[0] == "logging.js" {
 				b.until("every request is in the log", func() bool {
@@ -270,4 +270,17 @@ func selfSigned(b *box, host string) tls.Certificate {
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	b.must(err)
 	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: private}
+}
+
+func TestAnOrphanServesOnIfItsMoveFails(t *testing.T) {
+	b := nodeBox(t)
+	port := b.serve("node", "-i", "2")
+	before := b.pids()
+	b.write("plain.js", "throw new Error('broken on disk')")
+	b.write("kill.sh", killKeeper+"; until gpm logs --nostream | grep -q 'exited with code 1'; do sleep 0.1; done")
+	b.lossless(b.load(port, "timeout 90 sh kill.sh"), 0)
+	b.online("web", 2)
+	b.gpm("config", "set", "web", "colour", "green")
+	b.same(b.pids(), before)
+	b.same(strings.Count(b.logs(), "to move to the keeper"), 1)
 }

@@ -46,6 +46,9 @@ func (d *Daemon) Restore(entries Entries, ids *model.IDs) (_ *App, resume func()
 	state := held.App
 	state.Clock.Now = time.Now()
 	state.Adopt(ids)
+	for _, p := range state.Processes {
+		p.Orphaned = held.Entries[p.Serial].Orphan != nil
+	}
 	a := d.assemble(state, held.Record)
 	if err := adoptSockets(a.ports, held); err != nil {
 		return nil, nil, err

@@ -13,6 +13,7 @@ const (
 	CronRestart   Cause = "cron_restart"
 	IllHealth     Cause = "unhealthy"
 	OverMemory    Cause = "over max_memory_restart"
+	KeeperKilled  Cause = "its keeper was killed"
 	RolloutFailed Cause = "its rollout failed"
 
 	outOfMemory     Cause = "out of memory" // the kernel's, for which gpm only restarts
@@ -26,7 +27,7 @@ const (
 
 // routine reports whether such an end is no incident.
 func (c Cause) routine() bool {
-	return c == Replaced || c == Stopped || c == ScaledDown || c == idle || c == CronRestart
+	return c == Replaced || c == Stopped || c == ScaledDown || c == idle || c == CronRestart || c == KeeperKilled
 }
 
 // isFault reports whether gpm ends a process for something that the process has done.

@@ -76,6 +76,8 @@ type Process struct {
 	Failure  *ipc.Error `json:"-"`
 	Retry    string     `json:"-"` // why that deserves another try
 	StuckPID int        `json:"-"`
+	// Orphaned is set if the process has outlived its keeper, until gpm has tried to replace the process.
+	Orphaned bool `json:"-"`
 
 	slot       *Slot
 	counted    []addr.Address // where it listened when its slot last took note

@@ -131,6 +131,9 @@ func (s *Scheduler) Step() {
 	if s.hasRoom() {
 		s.begin(s.upkeep.next(s.app, due))
 	}
+	if s.Idle() {
+		s.begin(moveOrphans(s.app))
+	}
 	s.begin(s.resize())
 	s.runTasks()
 	s.app.Reconcile()

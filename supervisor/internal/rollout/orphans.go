@@ -1,0 +1,25 @@
+package rollout
+
+import (
+	"gpm/supervisor/internal/events"
+	"gpm/supervisor/internal/model"
+)
+
+// moveOrphans returns a reload of the instances that a killed keeper has left, or nil if none is to move.
+// A failed reload is not repeated, because the orphans go on serving.
+func moveOrphans(a *model.App) Script {
+	orphaned := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && s.OldServer().ShouldMove() })
+	if len(orphaned) == 0 || !a.Revision().Spec.Clustered() {
+		return nil
+	}
+	return func(r *Runner) error {
+		a.Tell(events.Note("reloading, to move to the keeper that has replaced a killed keeper"))
+		err := r.renew(orphaned, model.KeeperKilled)
+		if r.task.Cancelled() == nil {
+			for _, p := range orphaned.Processes() {
+				p.Orphaned = false
+			}
+		}
+		return err
+	}
+}
