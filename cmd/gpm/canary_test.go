@@ -88,7 +88,8 @@ func TestABadReleaseCostsAHandfulOfRequests(t *testing.T) {
 			before := b.pids()
 			b.ship("two", c.flaw)
 			tally := b.shop(port, "gpm reload web --canary 10% --canary-time 60s", "-method", c.method)
-			if t.Logf("%d failed", tally.Failed); tally.Failed > c.mostFailed || tally.CommandExit != 1 {
+			t.Logf("%d failed", tally.Failed)
+			if tally.Failed > c.mostFailed || tally.CommandExit != 1 {
 				t.Errorf("%d failed %v, exit %d:\n%s", tally.Failed, tally.Errors, tally.CommandExit, tally.output)
 			}
 			b.has(tally.output, append(c.evidence, "rejected at 10%", "current still leads to")...)
@@ -155,7 +156,8 @@ func TestACanaryWaitsForItsOperator(t *testing.T) {
 			hasShare := func(command string, least, most float64) {
 				b.Helper()
 				tally := b.shop(port, command)
-				if b.lossless(tally, 0); tally.part("two") < least || tally.part("two") > most {
+				b.lossless(tally, 0)
+				if tally.part("two") < least || tally.part("two") > most {
 					t.Errorf("the canary has %.1f%% of %d", tally.part("two"), tally.OK)
 				}
 			}
@@ -228,7 +230,8 @@ func TestProbationBringsTheOldInstancesBack(t *testing.T) {
 			b.env = append(b.env, fmt.Sprint("DAEMON=", report[ipc.Info](b, "ping").DaemonPID))
 			b.write("releases/one/server.js", c.flaw+strings.Replace(b.read("shop.js"), "'v1'", "'two'", 1))
 			tally := b.shop(port, "("+onProbation+c.then+") & gpm reload web --probation 60s")
-			if t.Logf("%d failed", tally.Failed); tally.Failed > c.mostFailed || tally.CommandExit != 1 {
+			t.Logf("%d failed", tally.Failed)
+			if tally.Failed > c.mostFailed || tally.CommandExit != 1 {
 				t.Errorf("%d failed %v, exit %d:\n%s", tally.Failed, tally.Errors, tally.CommandExit, tally.output)
 			}
 			b.has(tally.output, "on standby", c.cause)

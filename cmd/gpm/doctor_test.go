@@ -22,7 +22,8 @@ func (b *box) findings(o outcome) map[string]view.Finding {
 	}
 	byCheck, code := map[string]view.Finding{}, 0
 	for _, f := range list {
-		if byCheck[f.Check] = f; !f.OK {
+		byCheck[f.Check] = f
+		if !f.OK {
 			code = 1
 		}
 		if f.OK != (f.Remedy == "") {

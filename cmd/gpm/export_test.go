@@ -39,7 +39,8 @@ func dig(value any, path string) any {
 	for step := range strings.SplitSeq(path, ".") {
 		table, _ := value.(map[string]any)
 		list, _ := value.([]any)
-		if value = table[step]; list != nil {
+		value = table[step]
+		if list != nil {
 			index, _ := strconv.Atoi(step)
 			value = list[index]
 		}

@@ -257,7 +257,8 @@ func (b *box) binaryFor(args []string) string {
 func finish(cmd *exec.Cmd) outcome {
 	var out, errs strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		return outcome{err: err.Error(), code: -1}
 	}
 	return outcome{out.String(), errs.String(), cmd.ProcessState.ExitCode()}

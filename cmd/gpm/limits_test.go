@@ -111,7 +111,8 @@ func TestALimitThatIsNotEnforcedIsSaid(t *testing.T) {
 	b := newBox(t)
 	b.asOrdinaryUser()
 	before := b.doctor()["limits"]
-	if b.same(before.OK, true); !strings.Contains(before.Summary, "max_memory and max_cpu are not enforced") {
+	b.same(before.OK, true)
+	if !strings.Contains(before.Summary, "max_memory and max_cpu are not enforced") {
 		t.Skip("the tests run in a delegated cgroup")
 	}
 	const said = "max_memory is not enforced, as "

@@ -39,8 +39,12 @@ func TestEveryLineIsThereOnceAcrossRotations(t *testing.T) {
 			}
 			b.once("app", "seq 60000", "--log-max-size", "200k", "--log-retain", "100",
 				fmt.Sprint("--log-compress=", compress))
+			pattern := b.home + "/logs/app.log.*Z"
+			if compress {
+				pattern += ".gz"
+			}
 			b.until("it has rotated", func() bool {
-				archives, _ := filepath.Glob(b.home + "/logs/app.log.*Z" + map[bool]string{true: ".gz"}[compress])
+				archives, _ := filepath.Glob(pattern)
 				return len(archives) >= 10
 			})
 			b.same(b.gpm("logs", "--nostream", "--raw", "--lines", "-1") == counted(1, 60000), true)

@@ -91,7 +91,7 @@ func (b *box) refusal(route, body, cause string) {
 	}
 }
 
-// bystander starts an app. What it returns checks that neither it nor the daemon has changed.
+// bystander starts an app. The returned function checks that neither the app nor the daemon has changed.
 func (b *box) bystander() (unharmed func()) {
 	b.gpm("start", "sleep 1000", "--name", "app")
 	state := func() string {
@@ -108,7 +108,8 @@ func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repe
 
 func TestEveryRouteRefusesAMalformedBody(t *testing.T) {
 	b := newBox(t)
-	defer b.bystander()()
+	checkUnharmed := b.bystander()
+	defer checkUnharmed()
 	for route := range strings.FieldsSeq(`start restart reload rollback stop delete scale reset signal flush reloadLogs
 		save resurrect update kill check config send call metrics/listener`) {
 		for body, cause := range map[string]string{
@@ -130,7 +131,8 @@ func TestEveryRouteRefusesAMalformedBody(t *testing.T) {
 
 func TestRoutesRefuseWhatMakesNoSense(t *testing.T) {
 	b := newBox(t)
-	defer b.bystander()()
+	checkUnharmed := b.bystander()
+	defer checkUnharmed()
 	const valid = `"name":"new","script":"sleep 1000","cwd":"/"`
 	for _, c := range [][3]string{
 		{"start", `null`, "no target"},
@@ -199,7 +201,8 @@ func TestRoutesRefuseWhatMakesNoSense(t *testing.T) {
 
 func TestBrokenAndStalledClientsHoldUpNobody(t *testing.T) {
 	b := newBox(t)
-	defer b.bystander()()
+	checkUnharmed := b.bystander()
+	defer checkUnharmed()
 	b.wire(ipc.Dial(b.home))
 	b.wire(ipc.Dial(b.home)).say("POST /v1/stop HTTP/1.1\r\nHost:")
 	const head = "POST /v1/stop HTTP/1.1\r\nHost: gpm\r\nContent-Length: 99\r\n\r\n"
@@ -222,7 +225,8 @@ func TestBrokenAndStalledClientsHoldUpNobody(t *testing.T) {
 
 func TestMalformedLinesOfAChildHarmNothing(t *testing.T) {
 	b := newBox(t)
-	defer b.bystander()()
+	checkUnharmed := b.bystander()
+	defer checkUnharmed()
 	var path string
 	b.until("the app has its channel", func() bool {
 		path = field(strings.ReplaceAll(procFile(b.pids()[0], "environ"), "\x00", "\n"), "GPM_CHANNEL=")

@@ -92,7 +92,8 @@ func TestLongestNamesLeaveRoomForEverySuffix(t *testing.T) {
 
 func TestUnfitNamesAreRefused(t *testing.T) {
 	b := newBox(t)
-	defer b.bystander()()
+	checkUnharmed := b.bystander()
+	defer checkUnharmed()
 	for _, name := range []string{
 		"all", "0", "007", "-x", "/etc/x", "/x/", hostile, "a\tb", "a\xff", strings.Repeat("n", 81),
 		"x" + strings.Repeat("/", 79),

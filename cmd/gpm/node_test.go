@@ -199,7 +199,8 @@ func TestANodeWithCapabilitiesGetsThePreload(t *testing.T) {
 	user := b.user
 	b.user = nil
 	copied := finish(b.command("/bin/sh", "-c", `cp "$(command -v node)" node && `+setcap+` cap_net_raw=+ep node`))
-	if b.user = user; copied.code != 0 {
+	b.user = user
+	if copied.code != 0 {
 		t.Skip("it needs root, to give node a capability: ", copied)
 	}
 	port := b.serve("node", "-i", "2", "--interpreter", "./node")

@@ -106,7 +106,8 @@ func TestNodeBindsForItselfWhereGpmMayNot(t *testing.T) {
 	b.user = nil
 	copied := finish(b.command("/bin/sh", "-c",
 		fmt.Sprintf(`cp "$(command -v node)" node && %s cap_net_bind_service=+ep node`, setcap)))
-	if b.user = user; copied.code != 0 {
+	b.user = user
+	if copied.code != 0 {
 		t.Skip(copied)
 	}
 	port := 1023

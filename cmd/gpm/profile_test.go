@@ -142,11 +142,13 @@ func TestAnInstanceLeavesTheTrafficForItsSnapshotAndComesBack(t *testing.T) {
 		t.Run(way, func(t *testing.T) {
 			b, front := nodeBox(t), freePort()
 			flags := []string{"-i", "2", "--health-check", "/healthz", "--health-interval", "100ms"}
-			if flags = append(flags, "--health-timeout", "3s", "--health-failures", "1"); way == "proxy" {
+			flags = append(flags, "--health-timeout", "3s", "--health-failures", "1")
+			if way == "proxy" {
 				b.write("hot.js", strings.Replace(b.read("hot.js"), "process.argv[2]", "process.env.PORT", 1))
 				flags = append(flags, "--proxy", "127.0.0.1:"+front)
 			}
-			if port := b.startHot(flags...); way == "sockets" {
+			port := b.startHot(flags...)
+			if way == "sockets" {
 				front = port
 			}
 			pids := b.pids("web")

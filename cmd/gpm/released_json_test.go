@@ -127,7 +127,8 @@ func (f jsonFields) add(path string, value any) {
 			f.add(path+"[]", item)
 		}
 	}
-	if f[path] = true; value != nil {
+	f[path] = true
+	if value != nil {
 		f[fmt.Sprintf("%s (%T)", path, value)] = true
 	}
 }

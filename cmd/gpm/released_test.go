@@ -55,7 +55,8 @@ func releaseLines(t *testing.T) (lines []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(list)) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			lines = append(lines, line)
 		}
 	}

@@ -90,7 +90,8 @@ func TestClientsThatComeAsItFallsAsleepAreAnswered(t *testing.T) {
 					}
 				})
 			}
-			if clients.Wait(); b.Failed() {
+			clients.Wait()
+			if b.Failed() {
 				return
 			}
 		}

@@ -121,7 +121,8 @@ func TestManyAppsBuildSideBySideButNotAllAtOnce(t *testing.T) {
 	b.same(start().code, 0)
 	running := 0
 	for _, step := range strings.Fields(b.read("builds")) {
-		if running += map[string]int{"+": 1, "-": -1}[step]; running > max(2*runtime.NumCPU(), 4) {
+		running += map[string]int{"+": 1, "-": -1}[step]
+		if running > max(2*runtime.NumCPU(), 4) {
 			t.Fatalf("%d built at once", running)
 		}
 	}

@@ -58,7 +58,8 @@ func TestServeOutlivesItsBinary(t *testing.T) {
 			o = finish(b.command(program, args...))
 			return o.code != -1
 		})
-		if b.must(os.Remove(program)); o.code != 0 {
+		b.must(os.Remove(program))
+		if o.code != 0 {
 			b.Fatal(o)
 		}
 	}

@@ -171,7 +171,8 @@ func TestAStopServesOrRefusesEachClient(t *testing.T) {
 	for _, user := range []string{"own", "ordinary"} {
 		t.Run(user, func(t *testing.T) {
 			b := newBox(t)
-			if b.withoutRace(); user == "ordinary" {
+			b.withoutRace()
+			if user == "ordinary" {
 				b.asOrdinaryUser()
 			}
 			port := b.serve("go", "-i", "2")

@@ -64,7 +64,10 @@ func (b *box) signIn(flags ...string) session {
 // open posts the form, if there is one. headers are names and values that replace the page's own.
 func (s session) open(path, form string, headers ...string) *http.Response {
 	s.Helper()
-	method := map[bool]string{true: http.MethodGet, false: http.MethodPost}[form == ""]
+	method := http.MethodGet
+	if form != "" {
+		method = http.MethodPost
+	}
 	request, err := http.NewRequest(method, s.origin+path, strings.NewReader(form))
 	s.must(err)
 	own := []string{
