@@ -156,7 +156,7 @@ func (a *App) pidFileStep(p *model.Process, work func(*instance.Instance) error,
 	return func() {
 		a.committer.disk.Do(func() {
 			if err := work(i); err != nil {
-				a.committer.tell(events.Warn("cannot write pid_file: %v", err).About(index), callers)
+				a.committer.tell(events.Warning("cannot write pid_file: %v", err).About(index), callers)
 			}
 		})
 	}

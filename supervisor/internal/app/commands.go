@@ -42,7 +42,7 @@ func (a *App) Decide(verb ipc.Verb, caller task.Caller) {
 
 // Idle reports whether no command runs that a new daemon could not take up.
 func (a *App) Idle() (idle bool) {
-	a.actor.Call(func() { idle = a.scheduler.Idle() || a.state.Guard.IsHeld() })
+	a.actor.Call(func() { idle = a.scheduler.Idle() || a.state.Trial.IsHeld() })
 	return idle
 }
 
@@ -78,7 +78,7 @@ func (a *App) Reset(ids []int, caller task.Caller) error {
 			s.ResetCounters()
 		}
 	})
-	a.committer.tell(events.Say("counters reset"), []task.Caller{caller})
+	a.committer.tell(events.ToOperator("counters reset"), []task.Caller{caller})
 	return nil
 }
 
@@ -92,7 +92,7 @@ func (a *App) Flush(caller task.Caller) error {
 	if err := a.logs.Flush(a.Name, copies...); err != nil {
 		return err
 	}
-	a.committer.tell(events.Say("logs emptied"), []task.Caller{caller})
+	a.committer.tell(events.ToOperator("logs emptied"), []task.Caller{caller})
 	return nil
 }
 
@@ -103,7 +103,7 @@ func (a *App) Signal(ids []int, signal ipc.Signal, toServer bool, caller task.Ca
 		var pids []int
 		pids, err = r.process.Signal(signal, toServer)
 		for _, pid := range pids {
-			a.committer.tell(events.Say("sent %s to pid %d", signal, pid).About(r.Index), []task.Caller{caller})
+			a.committer.tell(events.ToOperator("sent %s to pid %d", signal, pid).About(r.Index), []task.Caller{caller})
 		}
 		if err != nil {
 			break

@@ -149,7 +149,7 @@ func (c *committer) remove() {
 	c.keeper.Delete()
 	c.log.Close()
 	c.removed()
-	c.tell(events.Emit(ipc.Event{Type: ipc.EventDeleted, Message: "it is deleted"}), nil)
+	c.tell(events.Event(ipc.Event{Type: ipc.EventDeleted, Message: "it is deleted"}), nil)
 }
 
 func (c *committer) current() *revision.Revision {

@@ -142,7 +142,7 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 		return nil, err
 	}
 	files, began := h.app.watcher.files, time.Now()
-	h.app.state.Tell(events.Announce("building: %s", unbuilt.Spec.Build))
+	h.app.state.Tell(events.ToBoth("building: %s", unbuilt.Spec.Build))
 	var output []string
 	err := h.aside(func(ctx context.Context) (err error) {
 		build := func() {
@@ -158,7 +158,7 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 	h.leaveThrottle()
 	if err != nil {
 		for _, line := range output {
-			h.app.state.Tell(events.Note("build: %s", line))
+			h.app.state.Tell(events.ToLog("build: %s", line))
 		}
 		return nil, &ipc.Error{App: h.app.Name, Message: "the build failed: " + err.Error(), Output: output}
 	}
@@ -171,6 +171,6 @@ func (h *host) Build(unbuilt *revision.Revision) (built *revision.Revision, _ er
 	if err != nil {
 		return nil, fmt.Errorf("after the build, %w", err)
 	}
-	h.app.state.Tell(events.Announce("built in %s", time.Since(began).Round(time.Millisecond)))
+	h.app.state.Tell(events.ToBoth("built in %s", time.Since(began).Round(time.Millisecond)))
 	return built, h.awaitWatch(built)
 }

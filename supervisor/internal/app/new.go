@@ -118,7 +118,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) *App {
 	a.watcher = watcher{home: d.Home(), writesFor: d.instances.WritesFor, wake: a.actor.Wake, tell: a.tell}
 
 	a.ports = port.NewSet(d.needs.Keeper, a.key.Ports(), func(owner string) { a.group.Stalled(owner) })
-	a.ports.Lost = func(loss error) { a.tell(events.Warn("%v", loss)) }
+	a.ports.Lost = func(loss error) { a.tell(events.Warning("%v", loss)) }
 	a.spawner = d.newSpawner(name, a.key, a.log, a.ports)
 
 	rebalancer := new(traffic.Rebalancer)

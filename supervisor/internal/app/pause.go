@@ -35,17 +35,17 @@ func (a *App) Pause(caller task.Caller) (wait func() error) {
 		case !a.View().Paused:
 			return errors.New("it has been resumed meanwhile")
 		}
-		a.committer.tell(events.Announce("paused: new requests wait for %s", resume), []task.Caller{caller})
+		a.committer.tell(events.ToBoth("paused: new requests wait for %s", resume), []task.Caller{caller})
 		return nil
 	}
 }
 
 // Resume lets the requests through.
 func (a *App) Resume(caller task.Caller) error {
-	notice := events.Say("not paused")
+	notice := events.ToOperator("not paused")
 	a.change(func() {
 		if a.state.Paused {
-			notice = events.Announce("resumed")
+			notice = events.ToBoth("resumed")
 		}
 		a.state.SetPaused(false)
 	})

@@ -57,7 +57,7 @@ func (a *App) Profile(
 	} else if listens {
 		warn("no other instance serves its addresses, so its clients wait in the queue until the snapshot is written")
 	}
-	a.tell(events.Note("pid %d stands still for a heap snapshot", p.PID).About(chosen.Index))
+	a.tell(events.ToLog("pid %d stands still for a heap snapshot", p.PID).About(chosen.Index))
 	if err = p.Snapshot(ctx, relieved, func() { a.change(func() {}) }, write); err == nil && relieved {
 		say("back in traffic")
 	}

@@ -75,7 +75,7 @@ func (a *App) look() *View {
 	if barred := state.Barred(); barred != "" {
 		v.caveats = append(v.caveats, barred)
 	}
-	v.Trial, v.Skipped, v.asleep = state.Guard.Describe(), state.LastReload == model.LeftAlone && !state.Mixed(), state.Asleep()
+	v.Trial, v.Skipped, v.asleep = state.Trial.Describe(), state.LastReload == model.LeftAlone && !state.Mixed(), state.Asleep()
 	v.Succeeded = state.HasRun()
 	v.rows = make([]row, 0, max(len(state.Slots), len(state.Processes)))
 	for _, s := range state.Slots {
@@ -91,7 +91,7 @@ func (a *App) look() *View {
 			r.key = a.key.Process(p.Serial)
 			r.root = proc.Root(p.Root)
 			r.found = p.Findings
-			r.occupant = p.Live() && p.Trial == state.Guard.OnProbation()
+			r.occupant = p.Live() && p.OnTrial == state.Trial.OnProbation()
 			r.stuckPID = p.StuckPID
 			r.handoff = p.Handoff && p.Number == state.Current
 		}

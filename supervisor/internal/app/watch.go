@@ -102,7 +102,7 @@ func (w *watcher) follow(r *revision.Revision) {
 func (w *watcher) listener(app string) watch.Listener {
 	return watch.Listener{
 		Wake: w.wake,
-		Warn: func(message string) { w.tell(events.Warn("%s", message)) },
+		Warn: func(message string) { w.tell(events.Warning("%s", message)) },
 		Writes: func(path string, named bool) bool {
 			file, apps := w.writesFor(path)
 			return slices.Contains(apps, app) || !named && slices.Contains([]string{".log", ".pid"}, filepath.Ext(file))

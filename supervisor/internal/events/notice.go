@@ -20,32 +20,32 @@ func text(format string, args []any) ipc.Event {
 	return ipc.Event{Message: fmt.Sprintf(format, args...)}
 }
 
-// Note is for the log.
-func Note(format string, args ...any) Notice {
+// ToLog is for the log.
+func ToLog(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Log: true}
 }
 
-// Say is for the operator.
-func Say(format string, args ...any) Notice {
+// ToOperator is for the operator.
+func ToOperator(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Progress: true}
 }
 
-// Announce is for both.
-func Announce(format string, args ...any) Notice {
+// ToBoth is for both.
+func ToBoth(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Log: true, Progress: true}
 }
 
-// Warn is for both, as a warning.
-func Warn(format string, args ...any) Notice {
-	return Announce(format, args...).AsWarning()
+// Warning is for both, as a warning.
+func Warning(format string, args ...any) Notice {
+	return ToBoth(format, args...).AsWarning()
 }
 
-// Emit is for the readers of events.
-func Emit(event ipc.Event) Notice { return Notice{Event: event} }
+// Event is for the readers of events.
+func Event(event ipc.Event) Notice { return Notice{Event: event} }
 
-// Record is for those and the log.
-func Record(kind ipc.EventType, format string, args ...any) Notice {
-	n := Note(format, args...)
+// LoggedEvent is for those and the log.
+func LoggedEvent(kind ipc.EventType, format string, args ...any) Notice {
+	n := ToLog(format, args...)
 	n.Type = kind
 	return n
 }

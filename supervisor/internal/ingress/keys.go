@@ -96,11 +96,11 @@ func (k *keys) publish() {
 
 func (k *keys) renewed(host string, err error) {
 	if err == nil {
-		k.app.report.Tell(events.Note("the certificate for %s is renewed", host))
+		k.app.report.Tell(events.ToLog("the certificate for %s is renewed", host))
 		return
 	}
 	const failed = "cannot renew the certificate for %s, so the old one stays, and gpm will try again: %v"
-	k.app.report.Tell(events.Record(ipc.EventRenewalFailed, failed, host, err))
+	k.app.report.Tell(events.LoggedEvent(ipc.EventRenewalFailed, failed, host, err))
 }
 
 // Certify follows Open. It returns once the proxies have a revision's certificates,

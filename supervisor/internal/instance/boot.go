@@ -105,7 +105,7 @@ func (s *startup) isBooting() bool {
 	s.clock.WakeAt(b.lookedAt.Add(busyWindow))
 	if !b.mentioned && s.olderThan(noticeableWait) {
 		b.mentioned = true
-		s.report(events.Say("waiting, as it has no port yet and is still busy"))
+		s.report(events.ToOperator("waiting, as it has no port yet and is still busy"))
 	}
 	return true
 }

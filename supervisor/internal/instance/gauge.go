@@ -132,7 +132,7 @@ func (g *Gauge) visited(i *Instance) bool {
 func (g *Gauge) warnOnce(caveat string) {
 	if caveat != "" && !slices.Contains(g.warned, caveat) {
 		g.warned = append(g.warned, caveat)
-		g.instances[0].run.report(events.Warn("%s", caveat))
+		g.instances[0].run.report(events.Warning("%s", caveat))
 	}
 }
 

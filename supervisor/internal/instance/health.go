@@ -82,7 +82,7 @@ func (c *healthChecks) finish(err error) {
 
 func (c *healthChecks) noteSuccess() {
 	if c.found.Unhealthy {
-		c.report(events.Note("pid %d is healthy again", c.pid))
+		c.report(events.ToLog("pid %d is healthy again", c.pid))
 	}
 	c.failures = 0
 	c.found.Sickness = ""
@@ -99,12 +99,12 @@ func (c *healthChecks) noteFailure(err error) {
 		c.next = c.clock.Now.Add(min(backOff, longestRecheck, time.Duration(spec.HealthInterval)))
 		if c.failures == failuresBeforeWarning {
 			const failing = "its health check fails, and has until listen_timeout (%s) to pass: %v"
-			c.report(events.Warn(failing, spec.ListenTimeout, err))
+			c.report(events.Warning(failing, spec.ListenTimeout, err))
 		}
 		c.sockets.survey() // The port to check may have opened since.
 	case c.failures >= spec.HealthFailures && !c.found.Unhealthy:
 		c.found.Unhealthy = true
 		failures := events.Plural(c.failures, "failed check")
-		c.report(events.Record(ipc.EventUnhealthy, "pid %d is unhealthy after %s in a row: %v", c.pid, failures, err))
+		c.report(events.LoggedEvent(ipc.EventUnhealthy, "pid %d is unhealthy after %s in a row: %v", c.pid, failures, err))
 	}
 }

@@ -142,7 +142,7 @@ func (s *startup) summarize() {
 	for _, address := range e.all() {
 		if !slices.Contains(s.announced, address) {
 			s.announced = append(s.announced, address)
-			s.report(events.Emit(ipc.Event{Type: ipc.EventListening, Message: "listens on " + address.String()}))
+			s.report(events.Event(ipc.Event{Type: ipc.EventListening, Message: "listens on " + address.String()}))
 		}
 	}
 }
@@ -196,7 +196,7 @@ func (s *startup) mentionWait() {
 	if !s.mentioned && !s.found.Verdict.Complete() && s.olderThan(noticeableWait) {
 		s.mentioned = true
 		limit := s.launch.Revision.Spec.ListenTimeout
-		s.report(events.Say("waiting for it to listen on %s; listen_timeout is %s", s.found.Verdict.Lacks(), limit))
+		s.report(events.ToOperator("waiting for it to listen on %s; listen_timeout is %s", s.found.Verdict.Lacks(), limit))
 	}
 }
 

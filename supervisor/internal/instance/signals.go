@@ -55,7 +55,7 @@ func noteFirstSignal(report func(model.Event)) func(stopsignal.Step) {
 	var once sync.Once
 	return func(step stopsignal.Step) {
 		if step.Why != "" {
-			once.Do(func() { report(events.Note("sent %s to pid %d: %s", ipc.Signal(step.Signal), step.PID, step.Why)) })
+			once.Do(func() { report(events.ToLog("sent %s to pid %d: %s", ipc.Signal(step.Signal), step.PID, step.Why)) })
 		}
 	}
 }

@@ -66,7 +66,7 @@ func prepareSpawn(of *run, turn spawnTurn, balancer opener) error {
 		}
 		warnings, err := balancer.Certify(of.live, r)
 		for _, warning := range warnings {
-			of.report(events.Warn("%s", warning))
+			of.report(events.Warning("%s", warning))
 		}
 		if err != nil {
 			return err
@@ -111,7 +111,7 @@ func (i *Instance) spawn(limits confine.Limits) error {
 	i.attach(c)
 	i.startup.begin()
 	i.run.report(model.Spawned{Root: model.Root(c.Root), Started: c.Started})
-	i.run.report(events.Emit(ipc.Event{Type: ipc.EventSpawn, Message: child.Started(what, c.Root.PID)}))
+	i.run.report(events.Event(ipc.Event{Type: ipc.EventSpawn, Message: child.Started(what, c.Root.PID)}))
 	return nil
 }
 

@@ -127,7 +127,7 @@ func (s *stop) noteSparedScripts() {
 	for _, script := range s.child.Spared() {
 		if first := script.First; !noted[first.PID] {
 			noted[first.PID] = true
-			s.report(events.Note("left %s (pid %d) running, as its own command stopped the app", first.Name, first.PID))
+			s.report(events.ToLog("left %s (pid %d) running, as its own command stopped the app", first.Name, first.PID))
 		}
 	}
 }

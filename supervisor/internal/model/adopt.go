@@ -12,7 +12,7 @@ import (
 func (a *App) Adopt(ids *IDs) {
 	a.ids = ids
 	a.CancelRename()
-	goesOn := a.Guard.IsHeld() && a.Revisions[a.Guard.Revision] != nil && a.Processes.Any((*Process).isCanary)
+	goesOn := a.Trial.IsHeld() && a.Revisions[a.Trial.Revision] != nil && a.Processes.Any((*Process).isCanary)
 	for _, s := range a.Slots {
 		ids.claim(s.ID)
 	}
@@ -29,12 +29,12 @@ func (a *App) Adopt(ids *IDs) {
 			a.do(Drain{p, p.Deadline})
 		case p.Phase == stopping:
 			a.do(Stop{Process: p, By: p.Deadline, Asked: true, Spec: &p.Revision.Spec})
-		case p.Trial && !goesOn:
-			a.Tell(events.Note("%s", daemonRestarted))
+		case p.OnTrial && !goesOn:
+			a.Tell(events.ToLog("%s", daemonRestarted))
 		}
 	}
 	if goesOn {
-		a.incoming = a.Revisions[a.Guard.Revision]
+		a.incoming = a.Revisions[a.Trial.Revision]
 		a.End(a.Revision()) // The upkeep beside the trial has ended with the last daemon.
 		return
 	}

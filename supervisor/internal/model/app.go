@@ -34,7 +34,7 @@ type App struct {
 	Incidents []ipc.Incident `json:"Incidents,omitempty"`
 	// Paused has the proxy hold its requests.
 	Paused bool   `json:"Paused,omitempty"`
-	Guard  *Guard `json:"Guard,omitempty"`
+	Trial  *Trial `json:"Guard,omitempty"`
 
 	Clock Clock `json:"-"`
 	Outbox
@@ -112,7 +112,7 @@ func (a *App) Reconcile() {
 		}
 	}
 	a.followSiblings()
-	a.followGuard()
+	a.followTrial()
 	a.followJobs()
 	maps.DeleteFunc(a.Revisions, func(number int, _ *revision.Revision) bool {
 		recorded := slices.ContainsFunc(a.History, func(old ipc.Attempt) bool { return old.Revision == number })

@@ -45,7 +45,7 @@ func BackoffAfter(spec *ipc.Spec, unstableBefore int, wasStable bool) Backoff {
 // CrashLoopAlert is the notice to give if CrashLoop is set.
 func (b Backoff) CrashLoopAlert(lastExit *ipc.Exit) events.Notice {
 	message := "has had " + events.Plural(b.Unstable, "unstable run") + " in a row"
-	return events.Emit(ipc.Event{Type: ipc.EventCrashLoop, Exit: lastExit, Message: message})
+	return events.Event(ipc.Event{Type: ipc.EventCrashLoop, Exit: lastExit, Message: message})
 }
 
 func restartDelay(spec *ipc.Spec, unstable int) time.Duration {

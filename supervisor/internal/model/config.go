@@ -107,7 +107,7 @@ func (a *App) setConfig(next Configuration, err error) error {
 		return err
 	}
 	if next.Config.Version != a.Config.Version {
-		a.Tell(events.Record(ipc.EventConfig, "the config is now version %d", next.Config.Version))
+		a.Tell(events.LoggedEvent(ipc.EventConfig, "the config is now version %d", next.Config.Version))
 	}
 	a.Configuration = next
 	return nil
@@ -117,6 +117,6 @@ func (a *App) setConfig(next Configuration, err error) error {
 func (a *App) commitConfig() {
 	a.Committed = nil
 	if err := a.setConfig(a.declaring(a.Revision().Spec.Config)); err != nil {
-		a.Tell(events.Note("%v", err))
+		a.Tell(events.ToLog("%v", err))
 	}
 }

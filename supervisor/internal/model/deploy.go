@@ -36,7 +36,7 @@ func (a *App) AllowRequests(p *Process) {
 // Try starts a newcomer, on trial. While there is nothing to fall back on, the restart policy is in charge of it.
 func (a *App) Try(s *Slot, r *revision.Revision, demand Demand) *Process {
 	p := a.spawn(s, r, demand)
-	if p.Trial = a.Proven; !p.Trial {
+	if p.OnTrial = a.Proven; !p.OnTrial {
 		s.Want()
 	}
 	return p
@@ -44,7 +44,7 @@ func (a *App) Try(s *Slot, r *revision.Revision, demand Demand) *Process {
 
 // Discard ends a newcomer that another will follow.
 func (a *App) Discard(p *Process) {
-	p.slot.held = p.slot.held || !p.Trial
+	p.slot.held = p.slot.held || !p.OnTrial
 	a.Retire(p, Replaced, StopDrain)
 }
 
@@ -55,8 +55,8 @@ func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 	if old != nil || s.vacated {
 		s.countRestart(cause)
 	}
-	if p.Trial {
-		p.Trial = false
+	if p.OnTrial {
+		p.OnTrial = false
 		if s.Want(); p.Exit != nil {
 			a.applyRestartPolicy(p)
 		} else {
@@ -89,7 +89,7 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 // resizeInTrial changes the count with which the app goes on, however its trial ends.
 func (a *App) resizeInTrial(count int) {
 	if count != a.Count {
-		a.Count, a.Guard.Count = count, count
+		a.Count, a.Trial.Count = count, count
 	}
 }
 
@@ -101,7 +101,7 @@ func (a *App) End(next *revision.Revision) (discarded Processes) {
 	for _, s := range a.Slots {
 		s.held, s.vacated = false, false
 	}
-	discarded = a.Processes.Where(func(p *Process) bool { return p.Trial && p.Number != a.Guard.Revision })
+	discarded = a.Processes.Where(func(p *Process) bool { return p.OnTrial && p.Number != a.Trial.Revision })
 	for _, p := range discarded {
 		a.Retire(p, RolloutFailed, StopDrain)
 	}
@@ -115,11 +115,11 @@ func (a *App) RenewCanary(p *Process, cause Cause) {
 }
 
 func (a *App) end(cause Cause) (discarded Processes) {
-	a.incoming, a.Guard = nil, nil
+	a.incoming, a.Trial = nil, nil
 	for _, s := range a.Slots {
 		s.held, s.vacated = false, false
 	}
-	discarded = a.Processes.Where(func(p *Process) bool { return p.Trial })
+	discarded = a.Processes.Where(func(p *Process) bool { return p.OnTrial })
 	for _, p := range discarded {
 		a.Retire(p, cause, StopDrain)
 	}
@@ -156,8 +156,8 @@ func (a *App) Grow(n int) {
 // trim retires the instances past Count, and returns their processes.
 func (a *App) trim(cause Cause, drain time.Duration) (leaving Processes) {
 	kept := a.Count
-	if a.Guard != nil {
-		kept = max(kept, a.Guard.Count)
+	if a.Trial != nil {
+		kept = max(kept, a.Trial.Count)
 	}
 	surplus := a.Slots[kept:]
 	leaving = surplus.Processes()
@@ -171,5 +171,5 @@ func (a *App) trim(cause Cause, drain time.Duration) (leaving Processes) {
 
 // Mixed reports whether a rollout that failed partway has left instances of its revision.
 func (a *App) Mixed() bool {
-	return a.Processes.Any(func(p *Process) bool { return p.Live() && !p.Trial && p.Number != a.Current })
+	return a.Processes.Any(func(p *Process) bool { return p.Live() && !p.OnTrial && p.Number != a.Current })
 }

@@ -98,10 +98,10 @@ func (a *App) Handle(p *Process, event Event) {
 	case Caveat:
 		if !slices.Contains(p.Caveats, string(e)) {
 			p.Caveats, p.arisen = append(slices.Clip(p.Caveats), string(e)), append(p.arisen, string(e))
-			a.tellOf(p, events.Warn("%s", e))
+			a.tellOf(p, events.Warning("%s", e))
 		}
 	case Spawned:
-		if p.Root, p.Started = e.Root, e.Started; !p.Trial {
+		if p.Root, p.Started = e.Root, e.Started; !p.OnTrial {
 			a.do(Occupy{p})
 		}
 	case SpawnFailed:
@@ -127,7 +127,7 @@ func (a *App) Handle(p *Process, event Event) {
 			return
 		} else if e.Open > 0 {
 			const cut = "stopping pid %d with %s still open, as its time to drain is over"
-			a.tellOf(p, events.Warn(cut, p.Root.PID, events.Plural(e.Open, "connection")))
+			a.tellOf(p, events.Warning(cut, p.Root.PID, events.Plural(e.Open, "connection")))
 		}
 		a.terminate(p)
 	case Killed:
@@ -136,7 +136,7 @@ func (a *App) Handle(p *Process, event Event) {
 	case Stuck:
 		p.StuckPID = e.Survivor.PID
 		const stuck = "%s (pid %d) outlasts SIGKILL: it belongs to another user, or waits in the kernel"
-		a.tellOf(p, events.Note(stuck, e.Survivor.Name, e.Survivor.PID))
+		a.tellOf(p, events.ToLog(stuck, e.Survivor.Name, e.Survivor.PID))
 	case Gone:
 		a.forget(p)
 	}
@@ -146,7 +146,7 @@ func (a *App) Handle(p *Process, event Event) {
 func (a *App) tellOfKill(p *Process, survivor Survivor) {
 	const killed = "killed %s (pid %d) with SIGKILL: it was still there %s after it was asked to exit; " +
 		"raise kill_timeout if it needs longer"
-	warning := events.Warn(killed, survivor.Name, survivor.PID, p.Grace)
+	warning := events.Warning(killed, survivor.Name, survivor.PID, p.Grace)
 	a.tellOf(p, warning)
-	a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventKilled, Message: warning.Message}))
+	a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventKilled, Message: warning.Message}))
 }

@@ -70,7 +70,7 @@ func (a *App) followSiblings() {
 			return other.Number == p.Number && other.Live() && !other.ReadyAt.IsZero() && len(other.Fixed) > 0
 		})
 		if sibling != nil {
-			p.Need, p.slot.Listens = 1, p.slot.Listens || !p.Trial
+			p.Need, p.slot.Listens = 1, p.slot.Listens || !p.OnTrial
 			a.do(RequirePort{p, events.Join(sibling.Fixed)})
 		}
 	}

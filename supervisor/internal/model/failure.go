@@ -21,9 +21,9 @@ func (a *App) spawnFailed(p *Process, err error) {
 	if p.Live() {
 		p.Failure = events.Failure(a.Name(), err)
 	}
-	if p.Live() && !p.Trial {
+	if p.Live() && !p.OnTrial {
 		p.slot.LastExit = &ipc.Exit{Time: a.Clock.Now, Code: cannotExecute, Cause: p.Failure.Message}
-		a.tellOf(p, events.Note("%s", p.Failure.Message))
+		a.tellOf(p, events.ToLog("%s", p.Failure.Message))
 		a.applyRestartPolicy(p)
 	}
 	a.forget(p)
@@ -31,10 +31,10 @@ func (a *App) spawnFailed(p *Process, err error) {
 
 func (a *App) giveUp(p *Process, e Unfit) {
 	p.Findings = e.Findings
-	a.tellOf(p, events.Note("%s", e.Why))
+	a.tellOf(p, events.ToLog("%s", e.Why))
 	a.fail(p, e.Why, e.Output)
 	a.Retire(p, notReady, 0)
-	if !p.Trial {
+	if !p.OnTrial {
 		a.applyRestartPolicy(p)
 	}
 }
@@ -44,7 +44,7 @@ func (a *App) missesPort(p *Process) bool {
 	how := a.Fallbacks.Missed(p.run())
 	if how != "" {
 		if p.Serving() && p.Clues.Obeyed {
-			a.tellOf(p, events.Warn("it %s", how))
+			a.tellOf(p, events.Warning("it %s", how))
 		}
 		p.blocksPort = len(p.Clues.Escaped) > 0
 		a.fail(p, how, nil)
@@ -68,7 +68,7 @@ func (a *App) exited(p *Process, e Exited) {
 		a.LastSuccess = exit.Time
 		a.Proven = a.Proven || p.Number == a.Current
 	}
-	notice := events.Record(ipc.EventExit, "pid %d %s", p.Root.PID, p.Exit)
+	notice := events.LoggedEvent(ipc.EventExit, "pid %d %s", p.Root.PID, p.Exit)
 	notice.Exit = p.Exit
 	a.tellOf(p, notice)
 
@@ -80,10 +80,10 @@ func (a *App) exited(p *Process, e Exited) {
 		a.do(Crashed{incident, p.Started, e.Before})
 	}
 	// A job has an alert of its own, and so has a newcomer that no client has reached.
-	if p.Live() && !planned && !p.Revision.IsJob() && (p.Serving() || !p.Trial) {
+	if p.Live() && !planned && !p.Revision.IsJob() && (p.Serving() || !p.OnTrial) {
 		a.tellOfCrash(incident, p.moment())
 	}
-	if p.Live() && !p.Trial {
+	if p.Live() && !p.OnTrial {
 		a.applyRestartPolicy(p)
 	}
 	a.terminate(p)
@@ -99,7 +99,7 @@ func (a *App) ProxyCrashed(incident ipc.Incident) {
 func (a *App) tellOfCrash(i ipc.Incident, moment string) {
 	message := fmt.Sprintf("pid %d %s %s", i.PID, i.Exit, moment)
 	crash := ipc.Event{Type: ipc.EventCrash, Exit: &i.Exit, Output: i.Output, Message: message}
-	a.Tell(events.Emit(crash).From(i.Index, i.PID, i.Revision))
+	a.Tell(events.Event(crash).From(i.Index, i.PID, i.Revision))
 }
 
 // moment says how far a process had come when it exited.
@@ -128,7 +128,7 @@ func (a *App) fail(p *Process, what string, output []string) {
 		return
 	}
 	if p.Retry = a.Fallbacks.Retry(p.run()); p.Retry != "" {
-		a.tellOf(p, events.Note("%s", p.Retry))
+		a.tellOf(p, events.ToLog("%s", p.Retry))
 	}
 }
 

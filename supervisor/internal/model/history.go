@@ -89,8 +89,8 @@ func (a *App) Attempt(next *revision.Revision, cause string) (withdraw func()) {
 	}
 }
 
-// Built puts a revision in the place of the one that its build began with.
-func (a *App) Built(unbuilt, built *revision.Revision) {
+// ReplaceRevision puts a revision in the place of the one that its build began with.
+func (a *App) ReplaceRevision(unbuilt, built *revision.Revision) {
 	built.Number = unbuilt.Number
 	a.Revisions[built.Number] = built
 	a.Touch()

@@ -35,7 +35,7 @@ func (a *App) followJobs() {
 	if a.Clock.Reached(slices.MaxFunc([]time.Time{since, a.Overdue}, time.Time.Compare).Add(time.Duration(limit))) {
 		a.Overdue = a.Clock.Now
 		a.Clock.WakeAt(a.Overdue.Add(time.Duration(limit)))
-		notice := events.Record(ipc.EventJobOverdue, "it has had no success for %s; %s", limit, last).About(0)
+		notice := events.LoggedEvent(ipc.EventJobOverdue, "it has had no success for %s; %s", limit, last).About(0)
 		notice.Exit = a.Slots[0].LastExit
 		a.Tell(notice)
 	}
@@ -43,9 +43,9 @@ func (a *App) followJobs() {
 
 func (a *App) overrun(p *Process) {
 	what := "has run for its timeout of " + p.Revision.Spec.Timeout.String()
-	a.tellOf(p, events.Record(ipc.EventJobOverran, "stopping pid %d, which %s", p.Root.PID, what))
+	a.tellOf(p, events.LoggedEvent(ipc.EventJobOverran, "stopping pid %d, which %s", p.Root.PID, what))
 	p.Failure = &ipc.Error{App: a.Name(), Message: "it " + what}
-	if !p.Trial {
+	if !p.OnTrial {
 		p.slot.Wanted = false
 		p.slot.Unstable++
 	}

@@ -46,7 +46,7 @@ func (a *App) observe(p *Process, found Findings) {
 		if p.ReadyAt.IsZero() {
 			p.ReadyAt = a.Clock.Now
 		}
-		if !p.Trial {
+		if !p.OnTrial {
 			a.Admit(p)
 		}
 	case p.Incomplete:
@@ -79,7 +79,7 @@ func (a *App) Admit(p *Process) {
 func (a *App) goOnline(p *Process) {
 	p.slot.Sleep = ""
 	a.takeStock(p)
-	a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventOnline}))
+	a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventOnline}))
 }
 
 // takeStock notes where a serving process listens, and what gpm cannot promise for it.
@@ -90,7 +90,7 @@ func (a *App) takeStock(p *Process) {
 	p.Caveats, p.counted = slices.Concat(p.Warnings, p.arisen), p.Addresses
 	for _, caveat := range p.Caveats {
 		if !slices.Contains(known, caveat) && !p.Woken { // Those were told before it slept.
-			a.Tell(events.Warn("%s", caveat))
+			a.Tell(events.Warning("%s", caveat))
 		}
 	}
 }
@@ -105,7 +105,7 @@ func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 		a.terminate(p)
 	case serving:
 		p.Phase, p.Cause, p.Deadline = draining, cause, deadline
-		a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventDraining, Message: string(cause)}))
+		a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventDraining, Message: string(cause)}))
 		a.do(Drain{p, deadline})
 		a.makeRoom(p.slot)
 	case draining:
@@ -125,7 +125,7 @@ func (a *App) makeRoom(s *Slot) {
 	if len(all) > mostDraining {
 		oldest := all[len(all)-mostDraining-1]
 		const crowded = "pid %d still drains, and stops once it has no request in flight: at most %d may for one instance"
-		a.tellOf(oldest, events.Announce(crowded, oldest.Root.PID, mostDraining))
+		a.tellOf(oldest, events.ToBoth(crowded, oldest.Root.PID, mostDraining))
 		a.do(FinishRequests{oldest, oldest.Deadline})
 	}
 }

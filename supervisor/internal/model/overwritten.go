@@ -50,7 +50,7 @@ func (a *App) toRestart(s *Slot) *revision.Revision {
 	r, err := a.Runnable(*a.reading.found)
 	if err != nil {
 		if a.reading.barred == "" {
-			a.Tell(events.Warn("%v", err))
+			a.Tell(events.Warning("%v", err))
 		}
 		a.reading.barred, s.RetryAt = err.Error(), a.Clock.Now.Add(barredPause)
 		a.Clock.WakeAt(s.RetryAt)
@@ -84,7 +84,7 @@ func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 		return current, nil
 	}
 	if !a.Proven { // The first revision has yet to run, so it is whatever is there.
-		a.Built(current, changed)
+		a.ReplaceRevision(current, changed)
 		return changed, nil
 	}
 	for _, known := range a.Revisions {
@@ -96,7 +96,7 @@ func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	a.record(changed, "changed files", ipc.NotDeployed)
 	a.Touch()
 	const overwritten = "the code of revision %d has been overwritten, so what starts now is revision %d, with %s"
-	a.Tell(events.Warn(overwritten, current.Number, changed.Number, code))
+	a.Tell(events.Warning(overwritten, current.Number, changed.Number, code))
 	return changed, nil
 }
 

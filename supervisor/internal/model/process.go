@@ -57,8 +57,8 @@ type Process struct {
 	Launch
 	Findings
 	Phase phase `json:"Phase"`
-	// Trial marks a newcomer whose fate a rollout decides, and not the restart policy.
-	Trial    bool      `json:"Trial,omitempty"`
+	// OnTrial marks a newcomer whose fate a rollout decides, and not the restart policy.
+	OnTrial  bool      `json:"Trial,omitempty"`
 	Cause    Cause     `json:"Cause,omitempty"`
 	Deadline time.Time `json:"Deadline,omitzero"` // of the drain, and then of the wait before SIGKILL
 	// RequestsBy is how long a request in flight may take past the Deadline of a short drain.

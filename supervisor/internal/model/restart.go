@@ -17,7 +17,7 @@ func (a *App) applyRestartPolicy(p *Process) {
 	switch {
 	case p.Revision.IsJob() && s.Unstable > 0:
 		message := "has failed " + events.Plural(s.Unstable, "time") + " in a row"
-		a.tellOf(p, events.Emit(ipc.Event{Type: ipc.EventJobFailed, Exit: s.LastExit, Message: message}))
+		a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventJobFailed, Exit: s.LastExit, Message: message}))
 	case backoff.CrashLoop:
 		a.tellOf(p, backoff.CrashLoopAlert(s.LastExit))
 	}
@@ -28,11 +28,11 @@ func (a *App) applyRestartPolicy(p *Process) {
 		s.Wanted = false
 	case backoff.GivesUp:
 		s.Wanted, s.Errored = false, true
-		a.tellOf(p, events.Note("gave up after %d unstable runs in a row (max_restarts)", s.Unstable))
+		a.tellOf(p, events.ToLog("gave up after %d unstable runs in a row (max_restarts)", s.Unstable))
 	default:
 		s.RetryAt = a.Clock.Now.Add(backoff.Delay)
 		if backoff.Delay > 0 {
-			a.tellOf(p, events.Note("restarting in %s", backoff.Delay))
+			a.tellOf(p, events.ToLog("restarting in %s", backoff.Delay))
 		}
 	}
 }

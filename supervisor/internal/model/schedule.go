@@ -38,7 +38,7 @@ func (a *App) runOnTime() (due Slots) {
 	switch s := a.Slots[0]; {
 	case a.Resting():
 	case !a.Revision().IsJob():
-		a.Tell(events.Note("it is time for cron_restart"))
+		a.Tell(events.ToLog("it is time for cron_restart"))
 		for _, s := range a.Slots.Unhalted() {
 			if s.Occupied() {
 				due = append(due, s)
@@ -48,7 +48,7 @@ func (a *App) runOnTime() (due Slots) {
 		}
 	case len(s.Processes) > 0:
 		p := s.Processes[0]
-		a.tellOf(p, events.Record(ipc.EventJobOverran, "skipping this run, as pid %d is still at the last", p.Root.PID))
+		a.tellOf(p, events.LoggedEvent(ipc.EventJobOverran, "skipping this run, as pid %d is still at the last", p.Root.PID))
 	default:
 		s.Wanted, s.Errored = true, false
 	}

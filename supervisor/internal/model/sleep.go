@@ -33,8 +33,8 @@ func (a *App) Resting() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep != ""
 func (a *App) Shed() {
 	if a.Count > 1 {
 		a.Count--
-		if a.Guard != nil {
-			a.Guard.Count = a.Count
+		if a.Trial != nil {
+			a.Trial.Count = a.Count
 		}
 		a.trim(idle, spareDrain)
 		return
@@ -49,7 +49,7 @@ func (a *App) Shed() {
 func (a *App) Wake(reason string) {
 	if a.Asleep() {
 		a.Slots[0].Sleep = waking
-		a.Tell(events.Record(ipc.EventScaled, "waking: %s", reason))
+		a.Tell(events.LoggedEvent(ipc.EventScaled, "waking: %s", reason))
 	}
 }
 

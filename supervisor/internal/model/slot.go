@@ -48,7 +48,7 @@ func (s *Slot) Server() *Process { return s.Processes.last((*Process).Serving) }
 
 // OldServer is the process that serves and is not on trial, or nil.
 func (s *Slot) OldServer() *Process {
-	return s.Processes.last(func(p *Process) bool { return p.Serving() && !p.Trial })
+	return s.Processes.last(func(p *Process) bool { return p.Serving() && !p.OnTrial })
 }
 
 // Serves reports whether there is one.
@@ -56,7 +56,7 @@ func (s *Slot) Serves() bool { return s.Server() != nil }
 
 // Occupant is the process that fills the slot, or nil. A newcomer on trial does not yet.
 func (s *Slot) Occupant() *Process {
-	return s.Processes.last(func(p *Process) bool { return p.Live() && !p.Trial })
+	return s.Processes.last(func(p *Process) bool { return p.Live() && !p.OnTrial })
 }
 
 // Occupied reports whether there is one.

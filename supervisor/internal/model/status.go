@@ -22,11 +22,11 @@ type Share struct {
 func (a *App) Shares() (shares []Share) {
 	var old, canaries Processes
 	for _, s := range a.Slots {
-		isOld := func(p *Process) bool { return p.Serving() && (!p.Trial || a.Guard == nil) }
+		isOld := func(p *Process) bool { return p.Serving() && (!p.OnTrial || a.Trial == nil) }
 		if p := s.Processes.last(isOld); p != nil {
 			old = append(old, p)
 		}
-		if p := s.Processes.last((*Process).isCanary); p != nil && a.Guard != nil {
+		if p := s.Processes.last((*Process).isCanary); p != nil && a.Trial != nil {
 			canaries = append(canaries, p)
 		}
 	}
@@ -38,8 +38,8 @@ func (a *App) Shares() (shares []Share) {
 	}
 	oldWeight := 1
 	for _, p := range canaries {
-		oldWeight = (100 - a.Guard.Percent) * len(canaries)
-		shares = append(shares, Share{Process: p, Weight: a.Guard.Percent * max(len(old), 1), Canary: true})
+		oldWeight = (100 - a.Trial.Percent) * len(canaries)
+		shares = append(shares, Share{Process: p, Weight: a.Trial.Percent * max(len(old), 1), Canary: true})
 	}
 	for _, p := range old {
 		shares = append(shares, Share{Process: p, Weight: oldWeight})
@@ -54,7 +54,7 @@ func (a *App) Shares() (shares []Share) {
 
 // Carrier is the process that has most of a serving slot's traffic.
 func (a *App) Carrier(s *Slot) *Process {
-	if old := s.OldServer(); old != nil && !a.Guard.OnProbation() {
+	if old := s.OldServer(); old != nil && !a.Trial.OnProbation() {
 		return old
 	}
 	return s.Server()
@@ -85,10 +85,10 @@ func (a *App) DescribeProcess(p *Process) ipc.Instance {
 	row.Status, row.Revision, row.PID, row.Started = p.Status(), p.Number, p.Root.PID, p.Started
 	row.NodeVersion, row.PrivatePort, row.HealthError = p.Node, p.PrivatePort, p.Sickness
 	switch {
-	case a.Guard == nil || row.Status != ipc.Online:
-	case p.Trial && !a.Guard.OnProbation():
+	case a.Trial == nil || row.Status != ipc.Online:
+	case p.OnTrial && !a.Trial.OnProbation():
 		row.Status = ipc.Canary
-	case !p.Trial && a.Guard.OnProbation():
+	case !p.OnTrial && a.Trial.OnProbation():
 		row.Status = ipc.Standby
 	}
 	return row

@@ -19,7 +19,7 @@ func (r *rollout) certify() error {
 	}
 	warnings, err := r.runner.host.Certify(r.next)
 	for _, warning := range warnings {
-		r.app.Tell(events.Warn("%s", warning))
+		r.app.Tell(events.Warning("%s", warning))
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.R
 	story := rejection.Describe(current.Folder())
 	mayRetry := rejection.Reason == model.Failed
 	if mayRetry && (q.Verb == ipc.Reload || q.AcceptPorts) {
-		r.app.Tell(events.Say("%s before, and is tried again", story))
+		r.app.Tell(events.ToOperator("%s before, and is tried again", story))
 		return next, nil
 	} else if q.Verb == ipc.Reload {
 		return nil, RefuseRolledBack(current, rejection)
@@ -91,10 +91,10 @@ func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.R
 		return nil, fmt.Errorf("%s, and it cannot stay on %s: %w; --redeploy deploys that release after all",
 			story, current.Folder(), err)
 	case same.Folder() != next.Folder() || same.Code.Differs(next.Code):
-		r.app.Tell(events.Warn("it stays on %s, as %s; --redeploy deploys that after all", current.Folder(), story))
+		r.app.Tell(events.Warning("it stays on %s, as %s; --redeploy deploys that after all", current.Folder(), story))
 		return same, nil
 	case mayRetry && !r.app.ServesDeployedCode():
-		r.app.Tell(events.Warn("%s before, and is tried again, as the old code has been overwritten", story))
+		r.app.Tell(events.Warning("%s before, and is tried again, as the old code has been overwritten", story))
 		return next, nil
 	}
 	const overwritten = "nothing has changed: %s, and a %s would run it. Put the old code back, or mend it and run " +
@@ -140,7 +140,7 @@ func (r *Runner) rollBack(q *Request, reason model.Reason) error {
 // LeaveAlone is the script of an app that a command on several has nothing to do for.
 func LeaveAlone(why string) Script {
 	return func(r *Runner) error {
-		r.app.Tell(events.Say("left alone, as %s", why))
+		r.app.Tell(events.ToOperator("left alone, as %s", why))
 		return nil
 	}
 }
@@ -154,6 +154,6 @@ func (r *Runner) noteWrittenFiles(deployed *revision.Revision) {
 	started := deployed.Code
 	started.Started = now.Sources
 	if err == nil && deployed.Code.Differs(now) && !started.Differs(now) {
-		r.app.Built(deployed, deployed.WithCode(started))
+		r.app.ReplaceRevision(deployed, deployed.WithCode(started))
 	}
 }

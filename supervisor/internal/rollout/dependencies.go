@@ -18,7 +18,7 @@ const inspectInterval = 100 * time.Millisecond
 func (r *Runner) HoldBack(dependency *ipc.Error) error {
 	if r.app.FirstStart == model.StartDue { // No command may be there to hear it.
 		const held = "not started, because it depends on %s, which failed: %s"
-		r.app.Tell(events.Note(held, dependency.App, dependency.Message))
+		r.app.Tell(events.ToLog(held, dependency.App, dependency.Message))
 		r.app.Halt(nil)
 	}
 	return fmt.Errorf("left as it was, because it depends on %s, which failed", dependency.App)
@@ -51,7 +51,7 @@ func (r *Runner) SatisfyDependents() (err error) {
 func (r *Runner) MentionNotRun(release string) error {
 	const notRun = "this one-off job has not run for %s, and an app that depends on it is deployed without; " +
 		"--with-deps runs it first"
-	r.app.Tell(events.Warn(notRun, release))
+	r.app.Tell(events.Warning(notRun, release))
 	return nil
 }
 
@@ -64,7 +64,7 @@ func (r *Runner) AwaitOneOff() error {
 	}
 	err := r.host.Inspect(jobs)
 	if jobs.Any(atWork) {
-		r.app.Tell(events.Say("waiting for it to exit, as other apps depend on it and it is a one-off job"))
+		r.app.Tell(events.ToOperator("waiting for it to exit, as other apps depend on it and it is a one-off job"))
 	}
 	for err == nil && jobs.Any(atWork) {
 		again := r.app.Clock.Now.Add(inspectInterval)

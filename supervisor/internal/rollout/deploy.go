@@ -25,9 +25,9 @@ func (r *Runner) Deploy(q Request) error {
 	case !whole && (q.changes() || len(q.Guard) > 0 || q.Verb == ipc.Rollback):
 		return ErrSettingsOfInstance
 	case isJob && q.Verb != ipc.Start && !q.changes() && q.Cause != Named && named.Halted():
-		r.app.Tell(events.Say("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
+		r.app.Tell(events.ToOperator("stays stopped; `gpm start %s` schedules it again", shell.Quote(r.app.Name())))
 	case isJob && onlyStarts && !r.app.NextRun.IsZero():
-		r.app.Tell(events.Say("already scheduled"))
+		r.app.Tell(events.ToOperator("already scheduled"))
 	case onlyStarts && (same.serves() || r.app.Resting() || !whole):
 		return same.startMissing()
 	case !whole && q.Verb == ipc.Restart: // Its siblings keep their revision, so it does too.
@@ -36,7 +36,7 @@ func (r *Runner) Deploy(q Request) error {
 		return same.run(renew)
 	case q.Cause == Grouped && q.Revision == 0 && r.app.LastReload == model.LeftAlone && !r.app.Mixed():
 		r.app.SetLastReload(model.Changed)
-		r.app.Tell(events.Say("left alone, as it was by the last reload"))
+		r.app.Tell(events.ToOperator("left alone, as it was by the last reload"))
 	case q.Verb == ipc.Rollback:
 		return r.rollBack(&q, model.RolledBack)
 	default:
@@ -48,7 +48,7 @@ func (r *Runner) Deploy(q Request) error {
 // startMissing starts the current revision where no instance is online.
 func (r *rollout) startMissing() error {
 	if !r.slots.Any(isMissing) {
-		r.app.Tell(events.Say("already online"))
+		r.app.Tell(events.ToOperator("already online"))
 		return nil
 	}
 	return r.run(complete)
@@ -69,7 +69,7 @@ func (r *Runner) attempt(q *Request) error {
 		return err
 	} else if q.OnlyChanged && q.Cause != Added && r.hasDeployed(next) {
 		r.app.SetLastReload(model.LeftAlone)
-		r.app.Tell(events.Say("skipped, as its release and settings are the same"))
+		r.app.Tell(events.ToOperator("skipped, as its release and settings are the same"))
 		return nil
 	}
 	cause := string(q.Verb)
@@ -89,7 +89,7 @@ func (r *Runner) attempt(q *Request) error {
 	all := r.again(nil)
 	all.next, all.acceptPorts, all.err = next, q.AcceptPorts, r.task.Cancelled()
 	if q.byOperator() && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
-		all.rules = model.RulesOf(&spec)
+		all.rules = model.GuardOf(&spec)
 	}
 	all.count = countFor(r.app, next, q.setsCount())
 	r.app.Grow(all.count)
@@ -148,10 +148,10 @@ func (r *Runner) hasDeployed(next *revision.Revision) bool {
 
 // resume takes up the canary of an earlier daemon.
 func (r *Runner) resume() error {
-	guard := r.app.Guard
+	guard := r.app.Trial
 	all := r.again(r.app.Slots[:guard.Count].Unhalted())
-	all.next, all.count, all.rules, all.acceptPorts = r.app.Incoming(), guard.Count, guard.Rules, guard.AcceptPorts
-	all.newcomers = r.app.Processes.Where(func(p *model.Process) bool { return p.Trial && p.Number == guard.Revision })
+	all.next, all.count, all.rules, all.acceptPorts = r.app.Incoming(), guard.Count, guard.Guard, guard.AcceptPorts
+	all.newcomers = r.app.Processes.Where(func(p *model.Process) bool { return p.OnTrial && p.Number == guard.Revision })
 	err := all.run(reload)
 	r.app.Conclude(err, false)
 	return err
@@ -167,13 +167,13 @@ func (r *rollout) deploy(q *Request) error {
 		if q.Cause == Added {
 			done = "added"
 		}
-		r.app.Tell(events.Say("%s, and not started (autostart is off)", done))
+		r.app.Tell(events.ToOperator("%s, and not started (autostart is off)", done))
 		r.commit()
 		return nil
 	}
 	if q.Cause == Grouped && !r.next.IsJob() && !r.serves() && r.app.Slots[0].RunsOnce(r.next) {
 		const notRun = "back at revision %d, which is not run: what a one-off job has done stays done"
-		r.app.Tell(events.Say(notRun, r.next.Number))
+		r.app.Tell(events.ToOperator(notRun, r.next.Number))
 		r.commit()
 		return nil
 	}
@@ -198,7 +198,7 @@ func (r *rollout) deploy(q *Request) error {
 func (r *rollout) build() error {
 	built, err := r.runner.host.Build(r.next)
 	if err == nil {
-		r.app.Built(r.next, built)
+		r.app.ReplaceRevision(r.next, built)
 		r.next = built
 	}
 	return err
@@ -219,8 +219,8 @@ func (r *rollout) schedule(atOnce bool) error {
 		return r.err
 	}
 	if atOnce {
-		r.app.Tell(events.Say("running now"))
+		r.app.Tell(events.ToOperator("running now"))
 	}
-	r.app.Tell(events.Announce("scheduled; the next run is at %s", r.app.NextRun.Format("2006-01-02 15:04:05 MST")))
+	r.app.Tell(events.ToBoth("scheduled; the next run is at %s", r.app.NextRun.Format("2006-01-02 15:04:05 MST")))
 	return nil
 }

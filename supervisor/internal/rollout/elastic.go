@@ -34,13 +34,13 @@ func (s *Scheduler) steady() bool {
 
 // keepsCount reports whether the app would keep its count if its trial passed, or has no trial.
 func keepsCount(a *model.App) bool {
-	return a.Guard == nil || a.Incoming().Ranged() && a.Guard.Count == a.Count
+	return a.Trial == nil || a.Incoming().Ranged() && a.Trial.Count == a.Count
 }
 
 // scope is the range for the instances that run. Those that are stopped keep their places in it.
 func (s *Scheduler) scope() (r autoscale.Range, running int) {
 	r, running = rangeOf(s.app.Revision()), len(s.app.Slots.Where(func(s *model.Slot) bool { return s.Wanted }))
-	if s.app.Guard != nil { // The count must suit both revisions, and a trial needs an instance.
+	if s.app.Trial != nil { // The count must suit both revisions, and a trial needs an instance.
 		next := s.app.Incoming()
 		r.Least, r.Most = max(r.Least, next.Count), min(r.Most, next.Most)
 	}
@@ -126,11 +126,11 @@ func tellScaled(a *model.App, count int, reason string) {
 	if count == 0 {
 		change = "sleeping"
 	}
-	a.Tell(events.Record(ipc.EventScaled, "%s: %s", change, reason))
+	a.Tell(events.LoggedEvent(ipc.EventScaled, "%s: %s", change, reason))
 }
 
 func tellSaturated(a *model.App, reason string) {
-	a.Tell(events.Record(ipc.EventSaturated, "staying at %s: %s", events.Plural(a.Count, "instance"), reason))
+	a.Tell(events.LoggedEvent(ipc.EventSaturated, "staying at %s: %s", events.Plural(a.Count, "instance"), reason))
 }
 
 // countFor is the count with which a revision deploys. Within a range, the instances that serve stay.
@@ -154,7 +154,7 @@ func (r *Runner) scaleWithin(count int) error {
 	} else if err := r.wake("an operator scales it"); err != nil {
 		return err
 	}
-	r.app.Tell(events.Say("its count goes on following the load; a number in -i fixes it"))
+	r.app.Tell(events.ToOperator("its count goes on following the load; a number in -i fixes it"))
 	if count != r.app.Count {
 		tellScaled(r.app, count, "an operator has asked for it")
 	}
@@ -178,7 +178,7 @@ func (r *Runner) sleepOn() (started slots) {
 	if !r.app.Asleep() {
 		return r.app.Slots[:1]
 	}
-	r.app.Tell(events.Announce("sleeping until a client comes"))
+	r.app.Tell(events.ToBoth("sleeping until a client comes"))
 	return nil
 }
 
@@ -188,7 +188,7 @@ func (r *rollout) doubtFiles() {
 		return
 	}
 	const stays = "a new instance would run the same files, so it neither shrinks nor sleeps until a reload succeeds"
-	r.app.Tell(events.Warn(stays))
+	r.app.Tell(events.Warning(stays))
 	_ = r.runner.wake("its reload has failed") // Cancelled or not, the outcome is reported as it stands.
 }
 

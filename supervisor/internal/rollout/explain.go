@@ -14,45 +14,45 @@ import (
 func (r *rollout) explain(q *Request) {
 	current, next := r.app.Revision(), r.next
 	for _, line := range current.Moves(next) {
-		r.app.Tell(events.Announce("%s", line))
+		r.app.Tell(events.ToBoth("%s", line))
 	}
 	for _, caveat := range next.Caveats {
 		if q.Verb == ipc.Start || !slices.Contains(current.Caveats, caveat) {
-			r.app.Tell(events.Warn("%s", caveat))
+			r.app.Tell(events.Warning("%s", caveat))
 		}
 	}
 	r.try(func() error { return r.runner.warnOfUnenforced(next) })
 	if name := next.Environment; q.sets(SetsEnvironment) && name != "" && next.Spec.Environments[name] == nil {
-		r.app.Tell(events.Say("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
+		r.app.Tell(events.ToOperator("it has no env_%s, so --env %s adds nothing", name, name).AsWarning())
 	}
 	if q.sets("instances") && !q.sets("exec_mode") && !next.Spec.Clustered() && !next.IsJob() {
 		const forked = "its exec_mode is fork, so -i shares no port, and a reload stops each instance first; " +
 			"add --exec-mode cluster, or -x to keep it so"
-		r.app.Tell(events.Say(forked).AsWarning())
+		r.app.Tell(events.ToOperator(forked).AsWarning())
 	}
 	if q.declares() && r.app.CountSource == model.CountFromScale && r.count != r.app.Count {
 		const undone = "this undoes `gpm scale`: it goes from %d to %s, as declared; declare the count that you want"
-		r.app.Tell(events.Warn(undone, r.app.Count, events.Plural(r.count, "instance")))
+		r.app.Tell(events.Warning(undone, r.app.Count, events.Plural(r.count, "instance")))
 	}
 	if q.Verb == ipc.Rollback && len(next.Withheld) > 0 {
 		const withheld = "it does not get %s back: that came from an earlier shell, and was kept off the disk"
-		r.app.Tell(events.Warn(withheld, events.Join(next.Withheld)))
+		r.app.Tell(events.Warning(withheld, events.Join(next.Withheld)))
 	}
 	if names := current.ChangedVariables(next); q.Verb == ipc.Rollback && len(names) > 0 {
 		const older = "this brings back the older %s, which may have been revoked; --keep-env keeps today's"
-		r.app.Tell(events.Warn(older, events.Join(names)))
+		r.app.Tell(events.Warning(older, events.Join(names)))
 	}
 	if q.Verb == ipc.Rollback && next != current && next.Folder() == current.Folder() &&
 		(next.Code == ipc.Code{} || len(current.Changes(next)) == 0) {
 		const sameFolder = "revision %d ran from the same folder, %s, and gpm knows of no change to its code: " +
 			"its settings and variables come back, but code that was overwritten in place cannot"
-		r.app.Tell(events.Say(sameFolder, next.Number, next.Folder()).AsWarning())
+		r.app.Tell(events.ToOperator(sameFolder, next.Number, next.Folder()).AsWarning())
 	}
 }
 
 func warnOf(app *model.App, caveats []string) {
 	for _, caveat := range caveats {
-		app.Tell(events.Warn("%s", caveat))
+		app.Tell(events.Warning("%s", caveat))
 	}
 }
 
@@ -60,13 +60,13 @@ func (r *rollout) headline(verb ipc.Verb) events.Notice {
 	switch number := r.next.Number; {
 	case !r.serves():
 		instances := events.Plural(r.count, "instance")
-		return events.Announce("starting %s of revision %d in %s mode", instances, number, r.next.Mode())
+		return events.ToBoth("starting %s of revision %d in %s mode", instances, number, r.next.Mode())
 	case verb == ipc.Restart:
-		return events.Announce("restarting as revision %d", number)
+		return events.ToBoth("restarting as revision %d", number)
 	case verb == ipc.Rollback:
-		return events.Announce("rolling back to revision %d", number)
+		return events.ToBoth("rolling back to revision %d", number)
 	default:
-		return events.Announce("reloading to revision %d", number)
+		return events.ToBoth("reloading to revision %d", number)
 	}
 }
 
@@ -83,7 +83,7 @@ func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failur
 	})
 	if elsewhere != "" && (failure == nil || elsewhere == next.Folder()) {
 		const stale = "%s still leads to %s; a restart stays on %s, and so does a reload with --keep-release"
-		r.app.Tell(events.Warn(stale, current.Release.Path, elsewhere, current.Folder()))
+		r.app.Tell(events.Warning(stale, current.Release.Path, elsewhere, current.Folder()))
 	}
 }
 
@@ -96,9 +96,9 @@ func (r *rollout) overwrote() bool {
 
 func (r *rollout) mentionFallback() {
 	if r.overwrote() {
-		r.app.Tell(events.Say("starting the settings of revision %d again, whose code has been overwritten", r.app.Current))
+		r.app.Tell(events.ToOperator("starting the settings of revision %d again, whose code has been overwritten", r.app.Current))
 	} else {
-		r.app.Tell(events.Say("starting revision %d, the last good one", r.app.Current))
+		r.app.Tell(events.ToOperator("starting revision %d, the last good one", r.app.Current))
 	}
 }
 
@@ -107,6 +107,6 @@ func (r *rollout) mentionOverwritten() {
 	if r.overwrote() && r.app.ServesDeployedCode() {
 		const overwritten = "%s still holds the code that has failed, so an instance that crashes cannot come back " +
 			"as revision %d, and a server that loads files later will run that code; put the old code back, or mend the new"
-		r.app.Tell(events.Warn(overwritten, r.next.Folder(), r.app.Current))
+		r.app.Tell(events.Warning(overwritten, r.next.Folder(), r.app.Current))
 	}
 }

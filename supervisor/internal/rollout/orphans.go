@@ -13,7 +13,7 @@ func moveOrphans(a *model.App) Script {
 		return nil
 	}
 	return func(r *Runner) error {
-		a.Tell(events.Note("reloading, to move to the keeper that has replaced a killed keeper"))
+		a.Tell(events.ToLog("reloading, to move to the keeper that has replaced a killed keeper"))
 		err := r.renew(orphaned, model.KeeperKilled)
 		if r.task.Cancelled() == nil {
 			for _, p := range orphaned.Processes() {

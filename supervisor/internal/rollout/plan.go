@@ -17,7 +17,7 @@ func (r *rollout) serves() bool { return r.app.Slots.Any((*model.Slot).Serves) }
 func (r *rollout) expect(policy readiness.Policy) {
 	for _, p := range r.app.Processes {
 		// Outside a reload, one that has lost all of its ports is no measure for its successor.
-		if p.Online() && !p.Trial && (p.Listens || policy == readiness.All) {
+		if p.Online() && !p.OnTrial && (p.Listens || policy == readiness.All) {
 			p.RememberPorts()
 		}
 	}
@@ -84,10 +84,10 @@ func (r *rollout) batches(all slots) []slots {
 func (r *rollout) isGuarded() bool {
 	asked := r.rules.Compares() || r.rules.Check != ""
 	switch {
-	case r.app.Guard != nil:
+	case r.app.Trial != nil:
 		return true
 	case asked && !r.serves() && r.app.Proven:
-		r.app.Tell(events.Say("no instance serves, so there is nothing to compare it with").AsWarning())
+		r.app.Tell(events.ToOperator("no instance serves, so there is nothing to compare it with").AsWarning())
 	case asked && r.serves() && !r.canOverlap() && r.err == nil:
 		r.err = errors.New("its old instances run in fork mode, so none may run beside a newcomer; " +
 			"reload once with --canary off --canary-check '' --probation 0")

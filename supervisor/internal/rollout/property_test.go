@@ -148,7 +148,7 @@ func (w *world) happen() {
 	switch chance := w.IntN(100); {
 	case chance < 6 && !w.amongOthers:
 		w.command()
-	case chance < 10 && w.app.Guard != nil:
+	case chance < 10 && w.app.Trial != nil:
 		w.tryGuard()
 	case chance < 18:
 		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
@@ -188,7 +188,7 @@ func (w *world) tryGuard() {
 	verb := pick(w, ipc.Promote, ipc.Promote, ipc.Abort)
 	w.note("gpm %s", verb)
 	if w.waiting++; verb == ipc.Abort {
-		w.aborted[w.app.Guard.Revision] = true
+		w.aborted[w.app.Trial.Revision] = true
 	}
 	w.scheduler.Decide(verb, task.Caller{Done: func(error) { w.waiting-- }})
 }
@@ -300,7 +300,7 @@ func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.
 		}
 		return script(r)
 	})
-	if w.app.Guard.IsHeld() && t.Interrupts == "" { // It has been refused.
+	if w.app.Trial.IsHeld() && t.Interrupts == "" { // It has been refused.
 		return
 	} else if last != nil && !last.started && c.key != nil && c.key == last.key {
 		must(c.task == last.task, "an equal reload that waits is not merged")
@@ -319,7 +319,7 @@ func (w *world) noticed(n events.Notice) {
 		w.everOnline = true
 	case ipc.EventDeployed:
 		w.accepted[n.Revision] = true
-		if w.app.Guard != nil {
+		if w.app.Trial != nil {
 			w.upkeepsInTrial++
 		}
 		must(!w.aborted[n.Revision], "revision %d is deployed after an abort", n.Revision)
@@ -331,10 +331,10 @@ func (w *world) checkSpawn(p *model.Process) {
 		w.accepted[w.app.Current] = true
 	}
 	settings := cmp.Or(p.Revision.ChangedFrom, p.Number)
-	if rejection := w.app.Deploys().Rejection(p.Revision); rejection != nil && p.Revision.ChangedFrom != 0 && !p.Trial {
+	if rejection := w.app.Deploys().Rejection(p.Revision); rejection != nil && p.Revision.ChangedFrom != 0 && !p.OnTrial {
 		must(!w.app.ServesDeployedCode(), "#%d starts from rejected code, beside the deployed code", p.Serial)
 	}
-	must(p.Trial || w.accepted[settings], "revision %d starts by itself, and has never deployed", p.Number)
+	must(p.OnTrial || w.accepted[settings], "revision %d starts by itself, and has never deployed", p.Number)
 	if p.Revision.IsJob() {
 		w.scheduledRuns++
 	}
@@ -370,7 +370,7 @@ func (w *world) check() {
 	}
 	// A newcomer on trial may be discarded, so the capacity to keep is that of its predecessor.
 	for index, p := range serving {
-		if !p.model.Trial {
+		if !p.model.OnTrial {
 			continue
 		}
 		delete(serving, index)

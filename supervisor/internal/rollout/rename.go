@@ -51,7 +51,7 @@ func (r *Runner) Rename(name string, save func(model.Saved) error) (*Renamed, er
 // As after any restart that fails, the revision that ran before comes back.
 func (app *Renamed) FirstScript(restart Script) Script {
 	return func(r *Runner) error {
-		r.app.Tell(events.Announce("renamed from %s", app.formerName))
+		r.app.Tell(events.ToBoth("renamed from %s", app.formerName))
 		err := restart(r)
 		if err != nil && app.ran && !r.app.Revision().IsJob() {
 			for _, s := range r.app.Slots.Unhalted() {

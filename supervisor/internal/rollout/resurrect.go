@@ -43,7 +43,7 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 	if len(woken) == 0 || r.task.Cancelled() != nil {
 		return r.task.Cancelled()
 	}
-	r.app.Tell(events.Announce("starting %s of revision %d", events.Plural(len(woken), "instance"), r.app.Current))
+	r.app.Tell(events.ToBoth("starting %s of revision %d", events.Plural(len(woken), "instance"), r.app.Current))
 	for _, s := range woken {
 		s.Want()
 	}

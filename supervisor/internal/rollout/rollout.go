@@ -30,7 +30,7 @@ type rollout struct {
 	cause       model.Cause // why the predecessors go
 	acceptPorts bool        // wherever the newcomers listen
 	unannounced bool        // it is no deploy to the readers of events
-	rules       model.Rules
+	rules       model.Guard
 
 	judge               *judge.Judge // nil unless it is an operator's reload
 	comparison          comparison
@@ -75,7 +75,7 @@ func (r *rollout) run(steps script) error {
 	}
 	r.commit()
 	r.app.End(r.next)
-	r.announce(events.Emit(ipc.Event{Type: ipc.EventDeployed, Revision: r.launched.Number}))
+	r.announce(events.Event(ipc.Event{Type: ipc.EventDeployed, Revision: r.launched.Number}))
 	if r.runner.lingerFor(r.replaced); r.judge != nil {
 		r.mentionJump()
 	}
@@ -122,7 +122,7 @@ func (r *rollout) abandon() error {
 	name := shell.Quote(r.app.Name())
 	failure := *events.Failure(r.app.Name(), r.err)
 	number := cmp.Or(r.launched, r.next).Number
-	notice := events.Record(ipc.EventDeployFailed, "revision %d failed: %s", number, failure.Message)
+	notice := events.LoggedEvent(ipc.EventDeployFailed, "revision %d failed: %s", number, failure.Message)
 	notice.Revision, notice.Output = number, failure.Output
 	r.announce(notice)
 	discarded := r.app.End(r.next)

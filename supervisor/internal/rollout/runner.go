@@ -72,7 +72,7 @@ func (r *Runner) lingerFor(leaving processes) {
 		return !leaving.Any(remains) || r.queue.Len() > 1 || r.app.Clock.Reached(limit)
 	})
 	for _, p := range leaving.Where(remains) {
-		r.app.Tell(events.Say("pid %d is still %s", p.Root.PID, p.Status()).About(p.Index))
+		r.app.Tell(events.ToOperator("pid %d is still %s", p.Root.PID, p.Status()).About(p.Index))
 	}
 }
 

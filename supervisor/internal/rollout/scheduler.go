@@ -45,7 +45,7 @@ func NewScheduler(app *model.App, hostFor func(*task.Task) Host) *Scheduler {
 
 // Resume comes before any command, if the app is adopted.
 func (s *Scheduler) Resume() {
-	if t := new(task.Task); s.app.Guard != nil {
+	if t := new(task.Task); s.app.Trial != nil {
 		s.Submit(t, s.hostFor(t), (*Runner).resume)
 	}
 }
@@ -54,7 +54,7 @@ func (s *Scheduler) Resume() {
 func (s *Scheduler) Submit(t *task.Task, host Host, script Script) *task.Task {
 	s.prepare(t, host, script)
 	s.collect() // Its callers are not told what has happened before.
-	if s.app.Guard.IsHeld() && !s.Idle() && t.Interrupts == "" {
+	if s.app.Trial.IsHeld() && !s.Idle() && t.Interrupts == "" {
 		s.refuse(t)
 		return t
 	}
@@ -74,7 +74,7 @@ func (s *Scheduler) prepare(t *task.Task, host Host, script Script) {
 
 // hold lets the callers of a canary go. It may stay for days, so no other command waits behind it.
 func (s *Scheduler) hold() {
-	s.app.Guard.Hold()
+	s.app.Trial.Hold()
 	s.ended(nil)
 	s.queue.First().Callers = nil
 	for _, waiting := range s.queue.DropWaiting() {
@@ -86,7 +86,7 @@ func (s *Scheduler) refuse(t *task.Task) {
 	var result Result
 	if name := shell.Quote(s.app.Name()); !t.Optional {
 		const held = "the canary of revision %d is waiting; end it first, with `gpm promote %s` or `gpm abort %s`"
-		result.Err = fmt.Errorf(held, s.app.Guard.Revision, name, name)
+		result.Err = fmt.Errorf(held, s.app.Trial.Revision, name, name)
 	}
 	s.output = append(s.output, Output{result, t.Callers})
 }
@@ -94,7 +94,7 @@ func (s *Scheduler) refuse(t *task.Task) {
 // Decide promotes or aborts a trial. The caller then hears how its reload goes on.
 func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 	s.collect()
-	if s.app.Guard == nil {
+	if s.app.Trial == nil {
 		err := errors.New("it has no canary, and is not on probation")
 		if last := s.app.History.Last(); last.Outcome == ipc.Failed {
 			err = fmt.Errorf("%w; revision %d has failed: %s", err, last.Revision, last.Error)
@@ -102,16 +102,16 @@ func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
 		return
 	}
-	if verb == ipc.Promote && s.app.Guard.Percent == 0 {
+	if verb == ipc.Promote && s.app.Trial.Percent == 0 {
 		err := errors.New("its canary has had no traffic yet; promote it once `gpm ls` shows it")
 		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
 		return
 	}
 	if done := caller.Done; verb == ipc.Abort { // The failure of the reload is what it has asked for.
 		caller.Done = func(error) { done(nil) }
-		s.app.Tell(events.Announce("revision %d is aborted", s.app.Guard.Revision))
+		s.app.Tell(events.ToBoth("revision %d is aborted", s.app.Trial.Revision))
 	}
-	s.app.Guard.Decide(verb)
+	s.app.Trial.Decide(verb)
 	s.queue.First().Callers = append(s.queue.First().Callers, caller)
 }
 
@@ -143,9 +143,9 @@ func (s *Scheduler) Step() {
 func (s *Scheduler) runTasks() {
 	s.queue.Step(s.ended)
 	for s.advanceTrial != nil && s.queue.First().IsParked() {
-		before := s.app.Guard.Stage
+		before := s.app.Trial.Stage
 		s.advanceTrial()
-		if s.app.Guard.Stage == before {
+		if s.app.Trial.Stage == before {
 			return
 		}
 		s.queue.Step(s.ended)

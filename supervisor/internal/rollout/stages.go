@@ -30,7 +30,7 @@ type comparison struct {
 
 // advanceTrial moves the trial on, if the present stage is over.
 func (r *rollout) advanceTrial() {
-	trial := r.app.Guard
+	trial := r.app.Trial
 	switch trial.Stage {
 	case model.Watching:
 		r.watch()
@@ -49,11 +49,11 @@ func (r *rollout) advanceTrial() {
 
 // timeIsUp also holds once an operator has promoted the newcomers.
 func (r *rollout) timeIsUp() bool {
-	return r.app.Guard.Promoted() || r.app.Clock.Reached(r.app.Guard.Until)
+	return r.app.Trial.Promoted() || r.app.Clock.Reached(r.app.Trial.Until)
 }
 
 func (r *rollout) watch() {
-	trial := r.app.Guard
+	trial := r.app.Trial
 	switch {
 	case trial.InLastStep() && r.judge.Suspects():
 		r.beginComparison()
@@ -62,14 +62,14 @@ func (r *rollout) watch() {
 		r.endWatch()
 	case !trial.Held && trial.Decision == "":
 		name := shell.Quote(r.app.Name())
-		r.app.Tell(events.Say("the canary stays, and is judged, until `gpm promote %s` or `gpm abort %s`", name, name))
+		r.app.Tell(events.ToOperator("the canary stays, and is judged, until `gpm promote %s` or `gpm abort %s`", name, name))
 		r.runner.hold()
 	}
 }
 
 // endWatch lengthens a short step in which the newcomers have answered nothing, as their clients may all be waiting.
 func (r *rollout) endWatch() {
-	trial := r.app.Guard
+	trial := r.app.Trial
 	old, fresh := r.judge.Counts()
 	missing := requests.Patience + time.Second - trial.Span()
 	if old.Total() >= judge.Enough && fresh.Total() == 0 && missing > 0 && !trial.Promoted() {
@@ -86,12 +86,12 @@ func (r *rollout) beginComparison() {
 	_, fresh := r.judge.Counts()
 	r.comparison = comparison{r.app.Clock.Now.Add(suspectRound), fresh.Total()}
 	r.steer(suspectPercent)
-	r.app.Guard.Enter(model.Comparing)
+	r.app.Trial.Enter(model.Comparing)
 	r.app.Clock.WakeAt(r.comparison.roundEnds)
 }
 
 func (r *rollout) compare() {
-	if !r.app.Guard.Promoted() && !r.app.Clock.Reached(r.comparison.roundEnds) {
+	if !r.app.Trial.Promoted() && !r.app.Clock.Reached(r.comparison.roundEnds) {
 		return
 	}
 	_, fresh := r.judge.Counts()
@@ -101,7 +101,7 @@ func (r *rollout) compare() {
 		r.endWatch()
 	case fresh.Total()-r.comparison.answeredBefore >= 2*judge.Enough:
 		r.steer(100)
-		r.app.Guard.Enter(model.Watching)
+		r.app.Trial.Enter(model.Watching)
 	default:
 		r.comparison.roundEnds = r.app.Clock.Now.Add(suspectRound)
 		r.app.Clock.WakeAt(r.comparison.roundEnds)

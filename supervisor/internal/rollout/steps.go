@@ -77,7 +77,7 @@ func (r *rollout) clearForRetry(newcomers processes) bool {
 	if unlucky == nil || r.runner.task.Cancelled() != nil {
 		return false
 	}
-	r.app.Tell(events.Say("%s", unlucky.Retry).About(unlucky.Index))
+	r.app.Tell(events.ToOperator("%s", unlucky.Retry).About(unlucky.Index))
 	for _, p := range newcomers {
 		r.app.Discard(p)
 	}
@@ -145,7 +145,7 @@ func (r *rollout) promote(newcomers processes) {
 		return
 	}
 	for _, p := range newcomers {
-		r.app.Tell(events.Say("%s", arrival(p, predecessors[p])).About(p.Index))
+		r.app.Tell(events.ToOperator("%s", arrival(p, predecessors[p])).About(p.Index))
 		for _, move := range p.Verdict.Moves {
 			r.sayOnce(fmt.Sprintf("it has moved from %s to %s", move.From, move.To))
 		}
@@ -177,6 +177,6 @@ func (r *rollout) mentionSilence(newcomers processes) {
 func (r *rollout) sayOnce(message string) {
 	if !r.told[message] {
 		r.told[message] = true
-		r.app.Tell(events.Say("%s", message))
+		r.app.Tell(events.ToOperator("%s", message))
 	}
 }

@@ -20,7 +20,7 @@ const longestWarmUp = 3 * time.Second
 
 // openTrial refuses what gpm cannot do for this app, and says what it cannot see.
 func (r *rollout) openTrial() {
-	if r.err != nil || r.app.Guard != nil {
+	if r.err != nil || r.app.Trial != nil {
 		return
 	}
 	old := r.app.Processes.Where((*model.Process).Serving)
@@ -32,13 +32,13 @@ func (r *rollout) openTrial() {
 		r.err = errors.New("its instances share one socket, so gpm cannot give a canary its share or keep clients " +
 			"from a standby; use a TCP port, or `--proxy unix:PATH`")
 	case old.Any(unseen):
-		r.app.Tell(events.Warn("%s, so only a crash or ill health can reject it, "+
+		r.app.Tell(events.Warning("%s, so only a crash or ill health can reject it, "+
 			"and keep-alive clients stay where they are",
 			whyUnseen(old.First(unseen))))
 	}
 	if r.err == nil {
-		r.app.OpenGuard(model.Guard{
-			Rules: r.rules, Revision: r.next.Number, Count: r.count, AcceptPorts: r.acceptPorts,
+		r.app.OpenTrial(model.Trial{
+			Guard: r.rules, Revision: r.next.Number, Count: r.count, AcceptPorts: r.acceptPorts,
 		})
 	}
 }
@@ -58,7 +58,7 @@ func (r *rollout) followTrial() {
 	if r.err != nil {
 		return
 	}
-	trial := r.app.Guard
+	trial := r.app.Trial
 	if trial.Percent > 0 { // An earlier daemon has begun the trial.
 		r.steer(trial.Percent)
 	}
@@ -84,17 +84,17 @@ func (r *rollout) followTrial() {
 
 // needsCommand reports whether the trial has work for its parked command.
 func (r *rollout) needsCommand() bool {
-	stage := r.app.Guard.Stage
+	stage := r.app.Trial.Stage
 	if stage == model.Judging || stage == model.Passed || r.troubled() || r.newcomers.Any((*model.Process).Failed) {
 		return true
 	}
-	isResized := r.app.Guard.Count != r.count
+	isResized := r.app.Trial.Count != r.count
 	return r.runner.queue.HasRoomBeside() && (isResized || r.newcomers.Any(isOverMemory))
 }
 
 // followCount takes up what the load has made of the app's count meanwhile.
 func (r *rollout) followCount() {
-	count := r.app.Guard.Count
+	count := r.app.Trial.Count
 	r.newcomers = r.newcomers.Where(func(p *model.Process) bool { return p.Live() || p.Failure != nil })
 	if count != r.count || slices.ContainsFunc(r.slots, r.isGone) {
 		r.count, r.slots = count, r.app.Slots[:count].Unhalted()
@@ -106,7 +106,7 @@ func (r *rollout) isGone(s *model.Slot) bool { return !slices.Contains(r.app.Slo
 
 // beginStep gives the newcomers the step's share, or ends a trial that has no step left.
 func (r *rollout) beginStep() {
-	trial := r.app.Guard
+	trial := r.app.Trial
 	hasProbation := trial.Probation > 0 && trial.Step == len(trial.Steps)
 	if trial.InLastStep() && !hasProbation && r.runner.transaction == nil {
 		trial.Enter(model.Passed)
@@ -129,22 +129,22 @@ func (r *rollout) beginStep() {
 }
 
 func (r *rollout) announceStep() {
-	trial := r.app.Guard
+	trial := r.app.Trial
 	share := fmt.Sprintf("revision %d has %d%% of the traffic", r.next.Number, trial.Percent)
 	switch {
 	case trial.InLastStep():
-		standbys := r.app.Processes.Where(func(p *model.Process) bool { return p.Serving() && !p.Trial })
-		r.app.Tell(events.Announce("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
+		standbys := r.app.Processes.Where(func(p *model.Process) bool { return p.Serving() && !p.OnTrial })
+		r.app.Tell(events.ToBoth("revision %d is on probation for %s, with %s on standby; they keep their memory, "+
 			"and their timers run", r.next.Number, trial.Span(), events.Plural(len(standbys), "old instance")))
 	case trial.Span() > 0:
-		r.app.Tell(events.Announce("%s for %s", share, trial.Span()))
+		r.app.Tell(events.ToBoth("%s for %s", share, trial.Span()))
 	default:
-		r.app.Tell(events.Announce("%s", share))
+		r.app.Tell(events.ToBoth("%s", share))
 	}
 }
 
 // trialSlots are enough slots to carry the share of the present step.
-func (r *rollout) trialSlots() slots { return r.slots[:(len(r.slots)*r.app.Guard.Share()+99)/100] }
+func (r *rollout) trialSlots() slots { return r.slots[:(len(r.slots)*r.app.Trial.Share()+99)/100] }
 
 // enlist gives each of the slots a newcomer that serves on trial. The first of all must pass its proof and its check.
 func (r *rollout) enlist(wanted slots) {
@@ -195,13 +195,13 @@ func (r *rollout) check(newcomers processes) {
 	if r.until(func() bool { return true }); r.err == nil && err != nil {
 		r.err = &ipc.Error{App: r.app.Name(), Message: "canary_check failed: " + err.Error(), Output: output}
 	} else if r.err == nil {
-		r.app.Tell(events.Say("canary_check passed").About(p.Index))
+		r.app.Tell(events.ToOperator("canary_check passed").About(p.Index))
 	}
 }
 
 func (r *rollout) steer(percent int) {
 	if r.err == nil {
-		r.app.Guard.Steer(percent)
+		r.app.Trial.Steer(percent)
 		r.judge.Steer(percent)
 	}
 }
@@ -209,9 +209,9 @@ func (r *rollout) steer(percent int) {
 // closeTrial says in which part of it the newcomers have failed, if they have.
 func (r *rollout) closeTrial() {
 	r.until(func() bool { return true })
-	guard := r.app.Guard
+	guard := r.app.Trial
 	if r.err == nil {
-		r.app.CloseGuard()
+		r.app.CloseTrial()
 		return
 	} else if guard == nil || guard.Percent == 0 || r.runner.task.Cancelled() != nil {
 		return

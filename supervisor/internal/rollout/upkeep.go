@@ -80,7 +80,7 @@ func (u *upkeep) shrink(a *model.App) Script {
 
 func tellOverMemory(a *model.App, p *model.Process) {
 	const reloading = "reloading: it uses %s, and max_memory_restart is %s"
-	notice := events.Record(ipc.EventMemoryLimit, reloading, p.Excess, p.Revision.Spec.MaxMemoryRestart)
+	notice := events.LoggedEvent(ipc.EventMemoryLimit, reloading, p.Excess, p.Revision.Spec.MaxMemoryRestart)
 	a.Tell(notice.From(p.Index, p.Root.PID, p.Number))
 }
 
@@ -94,13 +94,13 @@ func (r *Runner) renew(slots slots, cause model.Cause) error {
 // Only an operator's command follows a link to another release.
 func (r *Runner) Refresh() error {
 	files, latest := r.app.Unread, r.app.Latest
-	r.app.Tell(events.Announce("%s", files))
+	r.app.Tell(events.ToBoth("%s", files))
 	err := r.Deploy(Request{Verb: ipc.Reload, Cause: Watched, Resolve: r.host.Files().ResolveAgain})
 	if r.task.Cancelled() != nil {
 		return err
 	}
 	if r.app.SetUnread(""); err != nil && r.app.Latest == latest { // No rollout has said so.
-		r.app.Tell(events.Record(ipc.EventDeployFailed, "cannot reload: %v", err))
+		r.app.Tell(events.LoggedEvent(ipc.EventDeployFailed, "cannot reload: %v", err))
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func (r *Runner) Stop(target Target) error {
 	if err == nil && !r.app.Slots.Wanted() {
 		err = r.host.ClosePorts()
 	}
-	switch stopped := events.Say("stopped"); {
+	switch stopped := events.ToOperator("stopped"); {
 	case err != nil:
 	case whole:
 		r.app.Tell(stopped)
@@ -41,7 +41,7 @@ func (r *Runner) Delete(target Target) error {
 	case whole:
 		return r.deleteApp()
 	case len(named) == 0:
-		r.app.Tell(events.Say("the id %s has gone already", events.Join(target.IDs)))
+		r.app.Tell(events.ToOperator("the id %s has gone already", events.Join(target.IDs)))
 		return nil
 	case kept == 0:
 		return errors.New("it has no other instance by now; to delete the whole app, give its name")
@@ -69,7 +69,7 @@ func (r *Runner) deleteApp() error {
 		return fmt.Errorf("it is stopped, but stays on the saved list: %w", err)
 	}
 	r.app.Delete()
-	r.app.Tell(events.Say("deleted"))
+	r.app.Tell(events.ToOperator("deleted"))
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (r *Runner) Scale(text string) error {
 	} else if err := r.save(); err != nil {
 		return err
 	}
-	r.app.Tell(events.Announce("%s", scaling(had, count)))
+	r.app.Tell(events.ToBoth("%s", scaling(had, count)))
 	return r.resize(count)
 }
 

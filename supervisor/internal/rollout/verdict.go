@@ -43,7 +43,7 @@ func isUnhealthy(p *model.Process) bool { return p.Unhealthy }
 
 // troubled reports whether a trial has a reason to end.
 func (r *rollout) troubled() bool {
-	guard := r.app.Guard
+	guard := r.app.Trial
 	return guard != nil && r.judge != nil && (guard.Decision == ipc.Abort || r.runner.transactionFailure() != nil ||
 		r.newcomers.Any(isUnhealthy) || r.judge.Fault() != judge.None)
 }
@@ -51,7 +51,7 @@ func (r *rollout) troubled() bool {
 // examine ends the trial, unless the old side's latest counts clear the newcomers.
 func (r *rollout) examine() {
 	switch sick := r.newcomers.First(isUnhealthy); {
-	case r.app.Guard.Decision == ipc.Abort:
+	case r.app.Trial.Decision == ipc.Abort:
 		r.err = errors.New("ended by `gpm abort`")
 	case r.runner.transactionFailure() != nil:
 		r.err = r.runner.transactionFailure()
@@ -71,11 +71,11 @@ func (r *rollout) rejectFor(fault judge.Fault) {
 
 // conclude ends a part of the trial whose time is up, and says no more than it has shown.
 func (r *rollout) conclude() {
-	onProbation, part := r.app.Guard.InLastStep(), "on probation"
+	onProbation, part := r.app.Trial.InLastStep(), "on probation"
 	if !onProbation {
-		part = fmt.Sprintf("at %d%%", r.app.Guard.Share())
+		part = fmt.Sprintf("at %d%%", r.app.Trial.Share())
 	}
-	r.tally(r.app.Processes.Where(func(p *model.Process) bool { return !p.Trial }), barrier)
+	r.tally(r.app.Processes.Where(func(p *model.Process) bool { return !p.OnTrial }), barrier)
 	if heard := r.tally(r.newcomers, longestSilence); r.err == nil && !heard {
 		r.err, r.rejected = fmt.Errorf("its event loop has been blocked for %s", longestSilence), true
 	}
@@ -86,13 +86,13 @@ func (r *rollout) conclude() {
 	const weak = "it has stayed up and healthy %s, but that is all that is known: "
 	switch old, fresh := r.judge.Counts(); {
 	case r.app.Processes.Where((*model.Process).Serving).Any(unseen):
-		r.app.Tell(events.Warn(weak+"gpm cannot see its requests", part))
+		r.app.Tell(events.Warning(weak+"gpm cannot see its requests", part))
 	case fresh.Total() < judge.Enough || old.Total() < judge.Enough && !onProbation:
-		r.app.Tell(events.Warn(weak+"there was too little traffic to judge (%s)", part, r.judge.Summary()))
+		r.app.Tell(events.Warning(weak+"there was too little traffic to judge (%s)", part, r.judge.Summary()))
 	default:
-		r.app.Tell(events.Announce("passed %s: %s", part, r.judge.Summary()))
+		r.app.Tell(events.ToBoth("passed %s: %s", part, r.judge.Summary()))
 	}
-	r.app.Guard.NextStep()
+	r.app.Trial.NextStep()
 }
 
 // mentionJump follows a reload that has succeeded.
@@ -107,6 +107,6 @@ func (r *rollout) mentionJump() {
 	}
 	if r.judge.Jumped() {
 		const jumped = "errors have jumped: %s; `gpm rollback %s` undoes this reload, and --canary guards the next"
-		r.app.Tell(events.Warn(jumped, r.judge.Summary(), shell.Quote(r.app.Name())))
+		r.app.Tell(events.Warning(jumped, r.judge.Summary(), shell.Quote(r.app.Name())))
 	}
 }

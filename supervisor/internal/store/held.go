@@ -68,7 +68,7 @@ func Open(entries []keeper.Entry) (*Held, error) {
 	record.Unknown = unknown.Find(own.Record, record)
 	record.durableStates.restore(&record.Durable)
 	record.storedLifecycle.restore(record.App)
-	migrateTrial(record.Guard)
+	migrateTrial(record.Trial)
 	listed := map[int]processRecord{}
 	for _, p := range record.Processes {
 		listed[p.Serial] = p
@@ -106,7 +106,7 @@ func (h *Held) addRevision(entry keeper.Entry) error {
 }
 
 func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) error {
-	spawned := processRecord{Process: &model.Process{Trial: true}} // One that its app does not list has no place.
+	spawned := processRecord{Process: &model.Process{OnTrial: true}} // One that its app does not list has no place.
 	if err := json.Unmarshal(entry.Record, &spawned); err != nil {
 		return err
 	}

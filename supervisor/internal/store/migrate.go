@@ -57,7 +57,7 @@ func declareFirstReleaseBehaviour(r *revision.Revision, marks migrationMarks) {
 }
 
 // migrateTrial finds the step of a canary that the second release has left waiting for an operator.
-func migrateTrial(trial *model.Guard) {
+func migrateTrial(trial *model.Trial) {
 	if trial != nil && trial.Stage == "" {
 		trial.Step = max(slices.Index(trial.Steps, trial.Percent), 0)
 		trial.Enter(model.Watching)

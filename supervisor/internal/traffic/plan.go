@@ -74,7 +74,7 @@ func PlanOf(a *model.App, key store.Key, wake func(reason string)) Plan {
 		Slots:     len(a.Slots),
 		Deploying: incoming != nil,
 		Stopped:   incoming == nil && !a.Slots.Wanted(),
-		Guarded:   a.Guard != nil,
+		Guarded:   a.Trial != nil,
 		Sticky:    current.Spec.Balance == ipc.Sticky,
 		Resting:   a.Resting(),
 	}

@@ -61,13 +61,13 @@ func (p *Process) Spawned(pid int, started time.Time, message string) {
 		l.restarts++
 		l.retryAt = time.Time{}
 	}
-	p.notify(events.Emit(ipc.Event{Type: ipc.EventSpawn, Message: message}))
+	p.notify(events.Event(ipc.Event{Type: ipc.EventSpawn, Message: message}))
 }
 
 // SpawnFailed answers Spawn.
 func (p *Process) SpawnFailed(err error) {
 	l := p.listener
-	l.notify(events.Note("%v", err).About(logs.NoInstance))
+	l.notify(events.ToLog("%v", err).About(logs.NoInstance))
 	l.backOff(false)
 	l.failOpenings(err)
 	p.Released()
@@ -115,7 +115,7 @@ func (p *Process) Exited(exit ipc.Exit, output []string) {
 	}
 	p.phase = exited
 	p.link = nil
-	notice := events.Record(ipc.EventExit, "pid %d %s", p.pid, exit)
+	notice := events.LoggedEvent(ipc.EventExit, "pid %d %s", p.pid, exit)
 	notice.Exit = &exit
 	p.notify(notice)
 }

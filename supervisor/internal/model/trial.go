@@ -7,21 +7,21 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Rules say how a reload is guarded.
-type Rules struct {
+// Guard says how a reload is guarded.
+type Guard struct {
 	Steps     ipc.Shares   `json:"Steps,omitempty"`
 	StepTime  ipc.Duration `json:"StepTime,omitempty"` // zero for until it is promoted
 	Check     string       `json:"Check,omitempty"`
 	Probation ipc.Duration `json:"Probation,omitempty"`
 }
 
-// RulesOf returns those of a spec.
-func RulesOf(spec *ipc.Spec) Rules {
-	return Rules{spec.Canary, spec.CanaryTime, string(spec.CanaryCheck), spec.Probation}
+// GuardOf returns those of a spec.
+func GuardOf(spec *ipc.Spec) Guard {
+	return Guard{spec.Canary, spec.CanaryTime, string(spec.CanaryCheck), spec.Probation}
 }
 
 // Compares reports whether old and new must serve side by side.
-func (r Rules) Compares() bool { return len(r.Steps) > 0 || r.Probation > 0 }
+func (g Guard) Compares() bool { return len(g.Steps) > 0 || g.Probation > 0 }
 
 // TrialMode is what a trial asks of a process. The values are those of the child channel.
 type TrialMode string
@@ -57,10 +57,10 @@ const (
 	Passed Stage = "passed"
 )
 
-// Guard is the trial of a guarded reload. The newcomers serve while they are on trial, and all old instances stay.
+// Trial is the state of a guarded reload. The newcomers serve while they are on trial, and all old instances stay.
 // So to end the newcomers undoes the reload. A new daemon does that, unless the trial is Held.
-type Guard struct {
-	Rules
+type Trial struct {
+	Guard
 	Revision    int  `json:"Revision"`
 	Count       int  `json:"Count"`
 	AcceptPorts bool `json:"AcceptPorts,omitempty"`
@@ -78,96 +78,96 @@ type Guard struct {
 	Decision ipc.Verb `json:"-"`
 }
 
-// OpenGuard begins with no traffic for the newcomers.
-func (a *App) OpenGuard(guard Guard) {
-	guard.Stage = Starting
-	a.Guard = &guard
+// OpenTrial begins with no traffic for the newcomers.
+func (a *App) OpenTrial(trial Trial) {
+	trial.Stage = Starting
+	a.Trial = &trial
 }
 
-// CloseGuard comes before the newcomers are promoted.
-func (a *App) CloseGuard() { a.Guard = nil }
+// CloseTrial comes before the newcomers are promoted.
+func (a *App) CloseTrial() { a.Trial = nil }
 
 // isBesideTrial reports whether a rollout of a revision is gpm's upkeep of the old instances during a trial.
 func (a *App) isBesideTrial(r *revision.Revision) bool {
-	return a.Guard != nil && a.Guard.Revision != r.Number
+	return a.Trial != nil && a.Trial.Revision != r.Number
 }
 
 // InLastStep reports whether the steps of the canary are over.
-func (g *Guard) InLastStep() bool { return g.Step >= len(g.Steps) }
+func (t *Trial) InLastStep() bool { return t.Step >= len(t.Steps) }
 
 // Share is the newcomers' share in the present step.
-func (g *Guard) Share() int {
-	if g.InLastStep() {
+func (t *Trial) Share() int {
+	if t.InLastStep() {
 		return 100
 	}
-	return int(g.Steps[g.Step])
+	return int(t.Steps[t.Step])
 }
 
 // Span is the length of the present step. It is zero for a step that waits for an operator, or for the other apps.
-func (g *Guard) Span() time.Duration {
-	if g.InLastStep() {
-		return time.Duration(g.Probation)
+func (t *Trial) Span() time.Duration {
+	if t.InLastStep() {
+		return time.Duration(t.Probation)
 	}
-	return time.Duration(g.StepTime)
+	return time.Duration(t.StepTime)
 }
 
 // Enter moves on to a stage.
-func (g *Guard) Enter(stage Stage) { g.Stage = stage }
+func (t *Trial) Enter(stage Stage) { t.Stage = stage }
 
 // EnterUntil moves on to a stage that has a time.
-func (g *Guard) EnterUntil(stage Stage, until time.Time) { g.Stage, g.Until = stage, until }
+func (t *Trial) EnterUntil(stage Stage, until time.Time) { t.Stage, t.Until = stage, until }
 
 // Steer sets the newcomers' share.
-func (g *Guard) Steer(percent int) { g.Percent = percent }
+func (t *Trial) Steer(percent int) { t.Percent = percent }
 
 // Hold waits for an operator.
-func (g *Guard) Hold() { g.Held = true }
+func (t *Trial) Hold() { t.Held = true }
 
 // Decide takes a promote or an abort. An abort stands.
-func (g *Guard) Decide(verb ipc.Verb) {
-	if g.Held = false; g.Decision != ipc.Abort {
-		g.Decision = verb
+func (t *Trial) Decide(verb ipc.Verb) {
+	if t.Held = false; t.Decision != ipc.Abort {
+		t.Decision = verb
 	}
 }
 
 // Promoted reports whether an operator has ended the present step.
-func (g *Guard) Promoted() bool { return g.Decision == ipc.Promote }
+func (t *Trial) Promoted() bool { return t.Decision == ipc.Promote }
 
 // NextStep follows a step that has passed. It uses up the operator's promote.
-func (g *Guard) NextStep() {
-	if g.Promoted() {
-		g.Decision = ""
+func (t *Trial) NextStep() {
+	if t.Promoted() {
+		t.Decision = ""
 	}
-	g.Step++
-	g.Stage = Starting
+	t.Step++
+	t.Stage = Starting
 }
 
 // IsHeld is false for no guard.
-func (g *Guard) IsHeld() bool { return g != nil && g.Held }
+func (t *Trial) IsHeld() bool { return t != nil && t.Held }
 
 // OnProbation reports whether the newcomers have all the traffic. It is false for no guard.
-func (g *Guard) OnProbation() bool { return g != nil && g.Percent == 100 }
+func (t *Trial) OnProbation() bool { return t != nil && t.Percent == 100 }
 
 // Describe is nil for no guard.
-func (g *Guard) Describe() *ipc.Trial {
-	if g == nil {
+func (t *Trial) Describe() *ipc.Trial {
+	if t == nil {
 		return nil
 	}
-	return &ipc.Trial{Revision: g.Revision, Percent: g.Percent, Held: g.Held}
+	return &ipc.Trial{Revision: t.Revision, Percent: t.Percent, Held: t.Held}
 }
 
-func (p *Process) isCanary() bool { return p.Trial && p.Serving() }
+func (p *Process) isCanary() bool { return p.OnTrial && p.Serving() }
 
-// followGuard tells each process that serves what the trial asks of it.
-func (a *App) followGuard() {
-	mixing := a.Guard != nil && a.Processes.Any((*Process).isCanary)
+// followTrial tells each process that serves what the trial asks of it.
+func (a *App) followTrial() {
+	mixing := a.Trial != nil && a.Processes.Any((*Process).isCanary)
 	for _, p := range a.Processes {
 		var mode TrialMode
 		switch {
 		case !mixing:
-		case !a.Guard.OnProbation():
+		case !a.Trial.OnProbation():
 			mode = Mix
-		case p.Trial:
+		case p.OnTrial:
 			mode = Watch
 		default:
 			mode = Leave
