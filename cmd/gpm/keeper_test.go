@@ -79,7 +79,8 @@ func TestAKilledKeeperCostsNoRequest(t *testing.T) {
 
 			script := killKeeper + "; " + killDaemon + "; " + killKeeper + "; gpm update"
 			if name != "fork" {
-				script += fmt.Sprintf("; while gpm pid web | grep -qxe %d -e %d; do sleep 0.1; done", before[0], before[1])
+				const awaitMove = "; while gpm pid web | grep -qxe %d -e %d; do sleep 0.1; done"
+				script += fmt.Sprintf(awaitMove, before[0], before[1])
 			}
 			b.write("kills.sh", "set -e; "+script)
 			tally := b.load(port, "timeout 90 sh kills.sh", strings.Fields(c.load)...)
@@ -135,9 +136,11 @@ func TestOrphansStayUnderSupervision(t *testing.T) {
 	b.nap("dormant")
 	b.gpm("kill")
 	b.nap("crashing", "--exec-mode", "fork")
-	b.gpm("start", "(setsid sleep 601 &); exec sleep 600", "-n", "forking", "--min-uptime", "50ms", "--exec-mode", "fork")
+	b.gpm("start", "(setsid sleep 601 &); exec sleep 600", "-n", "forking",
+		"--min-uptime", "50ms", "--exec-mode", "fork")
 	port := freePort()
-	b.gpm(slices.Concat([]string{"start", "plain.js", "-n", "web", "--min-uptime", "100ms"}, drowsy, []string{"--", port})...)
+	start := []string{"start", "plain.js", "-n", "web", "--min-uptime", "100ms"}
+	b.gpm(slices.Concat(start, drowsy, []string{"--", port})...)
 	b.settles("web", ipc.Sleeping)
 	crashing := b.pids("crashing")[0]
 	b.killKeeper()
@@ -176,7 +179,9 @@ func TestRuntimeOutlivesItsKeeper(t *testing.T) {
 			port := freePort()
 			run := b.stream("runtime", "logging.js", "-i", "1", "--min-uptime", "100ms", "--", port)
 			b.answers(port, "ok")
-			b.until("the start has ended", func() bool { return strings.Contains(b.gpm("history", "logging"), "current") })
+			b.until("the start has ended", func() bool {
+				return strings.Contains(b.gpm("history", "logging"), "current")
+			})
 			b.killKeeper()
 			b.awaitMove("logging")
 			b.has(b.get(port, "/"), "ok")
@@ -233,7 +238,9 @@ func TestAnUpdateWorksOnAFullDisk(t *testing.T) {
 func TestAWebhookUsesTheOutboundProxyAndThePrivateAuthority(t *testing.T) {
 	b := newBox(t)
 	alerts := make(chan string, 10)
-	receiver := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { alerts <- r.Host }))
+	receiver := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		alerts <- r.Host
+	}))
 	const host = "alerts.invalid" // Only the proxy can reach this name.
 	certificate := selfSigned(b, host)
 	receiver.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}

@@ -53,7 +53,7 @@ func (api *connection) connect(cmd *cobra.Command) error {
 	if slices.Contains(skipsRecovery, cmd.Name()) || systemd.Stopping() || !daemon.Abandoned(api.home) {
 		return nil
 	}
-	api.ui.errs.Warning("gpm's keeper was killed, so its apps are now stopped and started again")
+	api.ui.errs.Warning("gpm's keeper was killed with its daemon, so the apps are now stopped and started again")
 	return daemon.Recover(api.home)
 }
 

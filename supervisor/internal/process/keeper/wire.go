@@ -55,7 +55,7 @@ type Command struct {
 	Env            ipc.Environ `json:"Env"`
 	Dir            string      `json:"Dir"`
 	Handoff        bool        `json:"Handoff"`                  // intercept bind() and listen()
-	ReportConnects bool        `json:"ReportConnects,omitempty"` // intercept connect() too, until an answer has Last set
+	ReportConnects bool        `json:"ReportConnects,omitempty"` // and connect(), until an answer has Last set
 	// Activated sets LISTEN_PID, which cannot be known before the fork.
 	Activated bool                `json:"Activated"`
 	User      *syscall.Credential `json:"User,omitempty"`

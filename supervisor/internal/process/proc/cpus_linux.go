@@ -37,9 +37,12 @@ func cgroups(membership, mount, controller string) iter.Seq[string] {
 			if len(fields) < 3 || fields[1] != "" && !slices.Contains(strings.Split(fields[1], ","), controller) {
 				continue
 			}
-			for group, last := filepath.Join("/", fields[2]), ""; group != last; group, last = filepath.Dir(group), group {
+			for group := filepath.Join("/", fields[2]); ; group = filepath.Dir(group) {
 				if !yield(filepath.Join(mount, fields[1], group)) {
 					return
+				}
+				if group == "/" {
+					break
 				}
 			}
 		}

@@ -18,7 +18,8 @@ func (p Process) Args() []string {
 // Inherits reports whether a process writes to its parent's standard output, and is no child of Node's fork().
 func (p Process) Inherits() bool {
 	own, err := os.Readlink("/proc/" + strconv.Itoa(p.PID) + "/fd/1")
-	parents, _ := os.Readlink("/proc/" + strconv.Itoa(p.Parent) + "/fd/1") // A link that cannot be read counts as different.
+	// A link that cannot be read counts as different.
+	parents, _ := os.Readlink("/proc/" + strconv.Itoa(p.Parent) + "/fd/1")
 	variables, _ := (&process.Process{Pid: int32(p.PID)}).Environ()
 	forked := slices.ContainsFunc(variables, func(variable string) bool {
 		return strings.HasPrefix(variable, "NODE_CHANNEL_FD=")

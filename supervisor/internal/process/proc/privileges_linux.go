@@ -11,7 +11,8 @@ import (
 // Privileged reports whether a program is setuid or setgid, or has capabilities.
 func Privileged(program string) bool {
 	info, err := os.Stat(program)
-	capabilities, _ := unix.Getxattr(program, "security.capability", nil) // The call fails for a file with no capabilities.
+	// Getxattr fails for a file with no capabilities.
+	capabilities, _ := unix.Getxattr(program, "security.capability", nil)
 	return err == nil && (info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 || capabilities > 0)
 }
 

@@ -24,7 +24,9 @@ func list() ([]Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return name[0] > '9' || seen[name] || sessionless(name) })
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return name[0] > '9' || seen[name] || sessionless(name)
+		})
 		found, faults := readStats(names)
 		again = false
 		for i, name := range names {
