@@ -13,6 +13,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/channel/hub"
+	"gpm/supervisor/internal/channel/meter"
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/ingress"
@@ -39,7 +40,7 @@ type App struct {
 	ports       *port.Set
 	balancer    *ingress.App
 	hub         *hub.Hub
-	requests    *requests.Meter
+	requests    *meter.Meter
 	logs        *logs.Store
 	log         *logs.Log
 	group       *instance.Group

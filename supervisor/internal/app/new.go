@@ -6,7 +6,7 @@ import (
 	"gpm/logs"
 	"gpm/supervisor/internal/actor"
 	"gpm/supervisor/internal/channel/hub"
-	"gpm/supervisor/internal/channel/requests"
+	"gpm/supervisor/internal/channel/meter"
 	"gpm/supervisor/internal/crashes"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/hook"
@@ -110,7 +110,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) *App {
 	name := state.Name()
 	a := &App{
 		Name: name, Created: state.Created, key: store.KeyOf(name), neighbours: d.neighbours, state: state,
-		logs: d.needs.Logs, log: d.needs.Logs.Open(name), hub: hub.New(), requests: new(requests.Meter),
+		logs: d.needs.Logs, log: d.needs.Logs.Open(name), hub: hub.New(), requests: new(meter.Meter),
 		instances: map[*model.Process]*instance.Instance{},
 	}
 	a.actor = actor.New(a.pass)

@@ -7,7 +7,7 @@ import (
 	"gpm/ipc"
 	"gpm/logs"
 	"gpm/supervisor/internal/channel/hub"
-	"gpm/supervisor/internal/channel/requests"
+	"gpm/supervisor/internal/channel/meter"
 	"gpm/supervisor/internal/process/child"
 	"gpm/supervisor/internal/process/rundir"
 	"gpm/supervisor/internal/revision"
@@ -35,7 +35,7 @@ type Needs struct {
 	Config     *rundir.Config
 	Balancer   Balancer
 	Rebalancer *traffic.Rebalancer
-	Requests   *requests.Meter
+	Requests   *meter.Meter
 }
 
 // Balancer is what instances need of whatever steers their clients. [ingress.App] describes each method.

@@ -6,6 +6,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/supervisor/internal/channel"
+	"gpm/supervisor/internal/channel/meter"
 	"gpm/supervisor/internal/channel/requests"
 	"gpm/supervisor/internal/model"
 	"gpm/supervisor/internal/revision"
@@ -32,7 +33,7 @@ type observer interface {
 	work() (requests int, busy time.Duration)
 }
 
-func newObserver(r *run, preloads *preloads, meter *requests.Meter) observer {
+func newObserver(r *run, preloads *preloads, meter *meter.Meter) observer {
 	inNode := byPreload{launch: &r.launch, preloads: preloads, meter: meter}
 	switch r.launch.Revision.Observer() {
 	case revision.ByProxy:
@@ -60,7 +61,7 @@ func (byNobody) work() (int, time.Duration)                { return 0, 0 }
 type byPreload struct {
 	launch   *model.Launch
 	preloads *preloads
-	meter    *requests.Meter
+	meter    *meter.Meter
 }
 
 func (o byPreload) begin() { o.meter.Join(o.launch.Serial, o.launch.Index, o.launch.Number) }

@@ -115,8 +115,8 @@ func (c *Counts) Add(more *Counts) {
 	c.Overdue += more.Overdue
 }
 
-// sound is false for counts that no preload would send.
-func (c *Counts) sound() bool {
+// Sound is false for counts that no preload would send.
+func (c *Counts) Sound() bool {
 	const most = 1 << 30
 	unfit := func(n int) bool { return n < 0 || n > most }
 	return !slices.ContainsFunc(c.Classes[:], unfit) && !slices.ContainsFunc(c.Durations[:], unfit) &&

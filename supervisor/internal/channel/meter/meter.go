@@ -1,4 +1,5 @@
-package requests
+// Package meter keeps the request rates, delays and totals of one app.
+package meter
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 
 	"gpm/ipc"
 	"gpm/logs"
+	"gpm/supervisor/internal/channel/requests"
 )
 
 // window is the time over which rates and quantiles are taken.
@@ -17,13 +19,13 @@ const window = 10 * time.Second
 // Meter has the requests of one app. It is safe for concurrent use.
 type Meter struct {
 	mu        sync.Mutex
-	processes map[int]*process // by serial
-	totals    map[int]*Counts  // by index, over all the processes that have had it
+	processes map[int]*process         // by serial
+	totals    map[int]*requests.Counts // by index, over all the processes that have had it
 	observer  Observer
 }
 
 // Observer sees each report, with the revision that has made it. It must not wait.
-type Observer func(revision int, report *Report)
+type Observer func(revision int, report *requests.Report)
 
 type process struct {
 	index, revision int
@@ -36,8 +38,8 @@ type process struct {
 
 type second struct {
 	began time.Time
-	Counts
-	loops []Loop
+	requests.Counts
+	loops []requests.Loop
 }
 
 // Join adds a process. Leave must follow.
@@ -45,7 +47,7 @@ func (m *Meter) Join(serial, index, revision int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.processes == nil {
-		m.processes, m.totals = map[int]*process{}, map[int]*Counts{}
+		m.processes, m.totals = map[int]*process{}, map[int]*requests.Counts{}
 	}
 	m.processes[serial] = &process{index: index, revision: revision, since: time.Now()}
 }
@@ -58,10 +60,10 @@ func (m *Meter) Leave(serial int) {
 }
 
 // Add takes a report. A report that names no known process counts for the proxy.
-func (m *Meter) Add(report *Report) {
+func (m *Meter) Add(report *requests.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !report.sound() || m.totals == nil {
+	if !report.Sound() || m.totals == nil {
 		return
 	}
 	index, now := logs.NoInstance, time.Now()
@@ -73,12 +75,12 @@ func (m *Meter) Add(report *Report) {
 		p.add(report, now)
 	}
 	if m.totals[index] == nil {
-		m.totals[index] = new(Counts)
+		m.totals[index] = new(requests.Counts)
 	}
 	m.totals[index].Add(&report.Counts)
 }
 
-func (p *process) add(report *Report, now time.Time) {
+func (p *process) add(report *requests.Report, now time.Time) {
 	p.total += report.Total()
 	p.failed += report.Failed()
 	p.expire(now)
@@ -104,7 +106,7 @@ func (p *process) expire(now time.Time) {
 }
 
 // Observe replaces the observer, which may be nil. It returns what all processes have answered within the window.
-func (m *Meter) Observe(observer Observer) (recent Counts) {
+func (m *Meter) Observe(observer Observer) (recent requests.Counts) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.observer = observer
@@ -155,8 +157,8 @@ func (m *Meter) Describe(serial int) (*ipc.Requests, *ipc.EventLoop) {
 	if p == nil {
 		return nil, nil
 	}
-	var recent Counts
-	var loops []Loop
+	var recent requests.Counts
+	var loops []requests.Loop
 	p.expire(now)
 	for i := range p.seconds {
 		recent.Add(&p.seconds[i].Counts)
@@ -170,7 +172,7 @@ func (m *Meter) Describe(serial int) (*ipc.Requests, *ipc.EventLoop) {
 	}, summarize(loops)
 }
 
-func summarize(loops []Loop) *ipc.EventLoop {
+func summarize(loops []requests.Loop) *ipc.EventLoop {
 	if len(loops) == 0 {
 		return nil
 	}
