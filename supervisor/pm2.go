@@ -33,7 +33,7 @@ func (s *Supervisor) PM2Sockets() (rpc, pub *os.File, _ error) {
 func (s *Supervisor) PM2Home() string { return s.dir.PM2Home() }
 
 // Awake describes every app that is not dormant. A dormant app is saved, and no command has dealt with it yet.
-func (s *Supervisor) Awake() []ipc.App { return s.fleet.Awake() }
+func (s *Supervisor) Awake() []ipc.App { return s.fleet.NonDormant() }
 
 // IsDormant reports whether the app with this name is dormant.
 func (s *Supervisor) IsDormant(name string) bool { return s.fleet.IsDormant(name) }

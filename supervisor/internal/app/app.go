@@ -49,15 +49,15 @@ type App struct {
 	configuring sync.Mutex
 
 	// The rest belongs to the actor.
-	state     *model.App
-	scheduler *rollout.Scheduler
-	instances map[*model.Process]*instance.Instance
-	watcher   watcher
-	starting  starting
-	governor  governor
-	steps     []func() // for the committer, once this pass is stored
-	reading   int      // commands that wait for a moment's I/O
-	underway  []func() // called once no command waits for such I/O
+	state      *model.App
+	scheduler  *rollout.Scheduler
+	instances  map[*model.Process]*instance.Instance
+	watcher    watcher
+	starting   starting
+	loadReader loadReader
+	steps      []func() // for the committer, once this pass is stored
+	reading    int      // commands that wait for a moment's I/O
+	underway   []func() // called once no command waits for such I/O
 }
 
 func (a *App) pass(batch func()) {
@@ -67,7 +67,7 @@ func (a *App) pass(batch func()) {
 	if a.scheduler.Idle() && a.watcher.tend(a.state) {
 		a.refresh()
 	}
-	a.govern()
+	a.readLoad()
 	a.committer.secrets.follow(a.state)
 	a.committer.post(a.commit())
 	a.actor.WakeAt(a.state.Clock.Alarm)

@@ -6,10 +6,10 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-func (h *host) Certify(r *revision.Revision) ([]string, error) {
+func (m *machine) Certify(r *revision.Revision) ([]string, error) {
 	var warnings []string
-	err := h.aside(func(ctx context.Context) (err error) {
-		warnings, err = h.app.balancer.Certify(ctx, r)
+	err := m.aside(func(ctx context.Context) (err error) {
+		warnings, err = m.app.balancer.Certify(ctx, r)
 		return err
 	})
 	if err != nil {

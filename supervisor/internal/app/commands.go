@@ -17,10 +17,10 @@ func (a *App) Wake() { a.actor.Wake() }
 
 // Submit queues a command. It returns the task that will answer, which may be an equal task that waits already.
 func (a *App) Submit(t *task.Task, throttle Throttle, script rollout.Script) (answering *task.Task) {
-	h := &host{app: a, task: t, throttle: throttle}
+	m := &machine{app: a, task: t, throttle: throttle}
 	a.actor.Call(func() {
-		answering = a.scheduler.Submit(t, h, func(r *rollout.Runner) error {
-			defer h.leaveThrottle()
+		answering = a.scheduler.Submit(t, m, func(r *rollout.Runner) error {
+			defer m.leaveThrottle()
 			return script(r)
 		})
 	})

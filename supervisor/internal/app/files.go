@@ -9,7 +9,7 @@ import (
 // machineFiles is the [rollout.Files] of a real machine.
 type machineFiles struct{}
 
-func (*host) Files() rollout.Files { return machineFiles{} }
+func (*machine) Files() rollout.Files { return machineFiles{} }
 
 func (machineFiles) Resolve(source revision.Source) (*revision.Revision, error) {
 	return resolve.Source(source)

@@ -114,7 +114,7 @@ func (d *Daemon) assemble(state *model.App, inKeeper store.Record) *App {
 		instances: map[*model.Process]*instance.Instance{},
 	}
 	a.actor = actor.New(a.pass)
-	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Host { return &host{app: a, task: t} })
+	a.scheduler = rollout.NewScheduler(state, func(t *task.Task) rollout.Machine { return &machine{app: a, task: t} })
 	a.watcher = watcher{home: d.Home(), writesFor: d.instances.WritesFor, wake: a.actor.Wake, tell: a.tell}
 
 	a.ports = port.NewSet(d.needs.Keeper, a.key.Ports(), func(owner string) { a.group.Stalled(owner) })

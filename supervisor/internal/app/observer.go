@@ -11,10 +11,10 @@ import (
 	"gpm/supervisor/internal/rollout/judge"
 )
 
-// These make a host a [rollout.Observer].
+// These methods of a machine let a reload judge its newcomers.
 
-func (h *host) Observe(j *judge.Judge, revision int) {
-	meter := h.app.requests
+func (m *machine) Observe(j *judge.Judge, revision int) {
+	meter := m.app.requests
 	if j == nil {
 		meter.Observe(nil)
 		return
@@ -24,42 +24,48 @@ func (h *host) Observe(j *judge.Judge, revision int) {
 		if of == revision {
 			side = judge.New
 		}
-		if j.Add(time.Now(), side, report); j.Fault() != judge.None || j.Suspects() {
-			h.app.Wake()
+		j.Add(time.Now(), side, report)
+		if j.Fault() != judge.None || j.Suspects() {
+			m.app.Wake()
 		}
 	})
 	j.Recall(&before)
 }
 
-func (h *host) Tally(processes model.Processes, patience time.Duration) (allHeard bool, _ error) {
-	instances := h.spawned(processes)
+func (m *machine) Tally(processes model.Processes, timeout time.Duration) (allHeard bool, _ error) {
+	instances := m.spawned(processes)
 	var silent atomic.Bool
-	err := h.aside(func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+	err := m.aside(func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		var all sync.WaitGroup
 		for _, i := range instances {
-			all.Go(func() { silent.CompareAndSwap(false, !i.Tally(ctx)) })
+			all.Go(func() {
+				if !i.Tally(ctx) {
+					silent.Store(true)
+				}
+			})
 		}
-		h.app.balancer.Tally(ctx)
+		m.app.balancer.Tally(ctx)
 		all.Wait()
 		return nil
 	})
 	return !silent.Load(), err
 }
 
-func (h *host) Check(p *model.Process, line string) (output []string, _ error) {
-	i := h.app.instances[p]
-	err := h.aside(func(ctx context.Context) (err error) {
+func (m *machine) Check(p *model.Process, line string) (output []string, _ error) {
+	i := m.app.instances[p]
+	err := m.aside(func(ctx context.Context) (err error) {
 		output, err = i.Check(ctx, line)
 		return err
 	})
 	return output, err
 }
 
-func (h *host) LastLines(p *model.Process) (output []string) {
-	for _, i := range h.spawned(model.Processes{p}) {
-		_ = h.Read(func() error { // Cancelled or not, it has them.
+func (m *machine) LastLines(p *model.Process) (output []string) {
+	for _, i := range m.spawned(model.Processes{p}) {
+		// Read runs the work to its end even if the task is cancelled, so the error does not matter.
+		_ = m.Read(func() error {
 			output = i.LastLines()
 			return nil
 		})

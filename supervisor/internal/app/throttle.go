@@ -26,12 +26,12 @@ func ThrottleFor(apps int) Throttle {
 }
 
 // Throttle lets another app start as soon as this app's new processes have stopped computing, ready or not.
-func (h *host) Throttle() error {
-	if err := h.enterThrottle(); err != nil || h.throttle == nil {
+func (m *machine) Throttle() error {
+	if err := m.enterThrottle(); err != nil || m.throttle == nil {
 		return err
 	}
-	time.AfterFunc(longestStart, h.release)
-	h.app.starting = starting{h.app.state.Serial, h.release}
+	time.AfterFunc(longestStart, m.release)
+	m.app.starting = starting{m.app.state.Serial, m.release}
 	return nil
 }
 
@@ -68,23 +68,23 @@ func releaseAtRest(pids []int, release func()) {
 	}
 }
 
-func (h *host) enterThrottle() error {
-	if h.throttle == nil {
+func (m *machine) enterThrottle() error {
+	if m.throttle == nil {
 		return nil
 	}
-	h.leaveThrottle() // A task that waited while it had a place could block itself.
-	return h.aside(func(ctx context.Context) error {
+	m.leaveThrottle() // A task that waited while it had a place could block itself.
+	return m.aside(func(ctx context.Context) error {
 		select {
-		case h.throttle <- struct{}{}:
-			h.release = sync.OnceFunc(func() { <-h.throttle })
+		case m.throttle <- struct{}{}:
+			m.release = sync.OnceFunc(func() { <-m.throttle })
 		case <-ctx.Done():
 		}
 		return nil
 	})
 }
 
-func (h *host) leaveThrottle() {
-	if h.release != nil {
-		h.release()
+func (m *machine) leaveThrottle() {
+	if m.release != nil {
+		m.release()
 	}
 }

@@ -46,7 +46,7 @@ func (w *watcher) tend(state *model.App) bool {
 
 func (a *App) refresh() {
 	t := &task.Task{Background: true}
-	a.scheduler.Submit(t, &host{app: a, task: t}, func(r *rollout.Runner) error {
+	a.scheduler.Submit(t, &machine{app: a, task: t}, func(r *rollout.Runner) error {
 		err := r.Refresh()
 		if files := a.watcher.files; files != nil {
 			files.Reloaded()

@@ -13,9 +13,11 @@ import (
 
 var errClosing = &ipc.Error{Message: "the daemon is shutting down or being updated; try again in a moment"}
 
-// Accept begins a verb, and returns what waits for its result. An error means that nothing has changed.
+// Accept begins a command, and returns a function that waits for the result. An error means that nothing has changed.
 //
-// To plan a command reads files, so it takes no lock. Only the last check and the dispatch do.
+// Preparing a command's steps reads files, so no lock is held for that.
+// Only the last check and the dispatch hold the lock.
+// If the set of apps has changed in between, the steps are prepared again.
 func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Progress)) (func() *ipc.Result, error) {
 	if f.closing.Load() {
 		return nil, errClosing
@@ -24,7 +26,7 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 		return func() *ipc.Result { return f.result(nil, nil) }, f.snapshot(command.Force, report)
 	}
 	for {
-		steps, err := f.plan(verb, command)
+		steps, err := f.prepare(verb, command)
 		if err != nil {
 			return nil, err
 		}
@@ -41,8 +43,8 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 	}
 }
 
-// errStale means that another command has added, deleted or renamed an app since the plan was made.
-var errStale = errors.New("the plan is out of date")
+// errStale means that another command has added, deleted or renamed an app since the steps were prepared.
+var errStale = errors.New("the prepared steps are out of date")
 
 // begin gives each step its place in its app's queue, so that all apps take commands in the same order.
 func (f *Fleet) begin(
@@ -61,7 +63,7 @@ func (f *Fleet) begin(
 			return nil, err
 		}
 	}
-	failures := f.damage.report(verb, report)
+	failures := f.storeFaults.report(verb, report)
 	if isRename(steps) {
 		return f.rename(steps[0], command, report), nil
 	}
@@ -79,6 +81,7 @@ func (f *Fleet) begin(
 	}, nil
 }
 
+// isStale reports whether the step's app has gone, or a name that the step needs has been taken.
 func (f *Fleet) isStale(s *step) bool {
 	isTaken := func(name string) bool { return f.apps.named(name) != nil || f.renaming.has(name) }
 	if s.app == nil {
@@ -110,26 +113,27 @@ func (f *Fleet) result(steps []*step, failures []*ipc.Error) *ipc.Result {
 	return result
 }
 
-// plan checks the whole command before any app is touched. Each script checks again when it runs.
-func (f *Fleet) plan(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
+// prepare returns a command's steps. It checks the whole command before any app is touched.
+// Each step's script checks again when it runs.
+func (f *Fleet) prepare(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
 	switch verb {
 	case ipc.Start, ipc.Restart, ipc.Reload:
-		return f.planDeploy(verb, command)
+		return f.prepareDeploy(verb, command)
 	case ipc.Rollback:
-		return f.rollbacks(command)
+		return f.prepareRollback(command)
 	case ipc.Resurrect:
 		f.addFromSnapshot()
-		return f.resurrections(), nil
+		return f.resurrectSteps(), nil
 	}
-	return f.planOnTargets(verb, command)
+	return f.prepareOnTargets(verb, command)
 }
 
-func (f *Fleet) planDeploy(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
-	steps, err := f.deployments(verb, command)
+func (f *Fleet) prepareDeploy(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
+	steps, err := f.deploySteps(verb, command)
 	if err != nil || isRename(steps) { // The renamed app waits for its dependencies later.
 		return steps, err
 	}
-	steps, err = f.withDependencies(steps, deployment{verb: verb, command: command, apps: &f.apps}.imply)
+	steps, err = f.withDependencies(steps, deployment{verb: verb, command: command, apps: &f.apps}.dependencyStep)
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +143,8 @@ func (f *Fleet) planDeploy(verb ipc.Verb, command *ipc.Command) ([]*step, error)
 	return steps, f.checkRoutes(steps)
 }
 
-// planOnTargets is for the verbs that deploy nothing.
-func (f *Fleet) planOnTargets(verb ipc.Verb, command *ipc.Command) (steps []*step, _ error) {
+// prepareOnTargets returns the steps of a verb that deploys nothing.
+func (f *Fleet) prepareOnTargets(verb ipc.Verb, command *ipc.Command) (steps []*step, _ error) {
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
 	}
@@ -159,7 +163,8 @@ func (f *Fleet) planOnTargets(verb ipc.Verb, command *ipc.Command) (steps []*ste
 			s.Script = rollout.WithStopOptions(stopOptions, func(r *rollout.Runner) error { return r.Delete(m.Target) })
 		case ipc.Scale:
 			s.Script = func(r *rollout.Runner) error { return r.Scale(command.Count) }
-		case ipc.Promote, ipc.Abort: // The trial's own command carries these out.
+		case ipc.Promote, ipc.Abort:
+			// These steps need no script, because the reload that began the trial acts on the decision.
 		case ipc.Pause:
 			s.direct = func(c task.Caller) error {
 				wait := m.app.Pause(c)
@@ -180,10 +185,11 @@ func (f *Fleet) planOnTargets(verb ipc.Verb, command *ipc.Command) (steps []*ste
 	return steps, err
 }
 
-// targetsOf leaves out the apps that a verb has no meaning for, unless no other app is left.
+// targetsOf resolves a verb's targets.
+// It leaves out the apps that the verb has no meaning for, unless no app would be left.
 func (f *Fleet) targetsOf(verb ipc.Verb, targets []string) ([]match, error) {
 	if verb == ipc.Stop || verb == ipc.Scale {
-		return f.matchSome(targets, awake)
+		return f.matchSome(targets, preferNonDormant)
 	}
 	matches, err := f.match(targets)
 	onTrial := slices.DeleteFunc(slices.Clone(matches), func(m match) bool { return m.app.View().Trial == nil })

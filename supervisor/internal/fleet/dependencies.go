@@ -12,9 +12,9 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// withDependencies adds a step for each dependency that has none, and has each deploy wait until its own are ready.
-// imply makes that step.
-func (f *Fleet) withDependencies(steps []*step, imply func(*app.App) *step) ([]*step, error) {
+// withDependencies adds a step for each dependency that has no step, and makes each step wait until its app's
+// dependencies are ready. newDependencyStep makes the added steps.
+func (f *Fleet) withDependencies(steps []*step, newDependencyStep func(*app.App) *step) ([]*step, error) {
 	refusal := func(name, format string, arg any) error {
 		return &ipc.Error{App: name, Key: "depends_on", Message: "depends_on: " + fmt.Sprintf(format, arg)}
 	}
@@ -24,12 +24,16 @@ func (f *Fleet) withDependencies(steps []*step, imply func(*app.App) *step) ([]*
 	}
 	for i := 0; i < len(steps); i++ {
 		for _, name := range steps[i].next.Spec.DependsOn {
-			if a := f.apps.named(name); !hasStep[name] && a == nil {
+			if hasStep[name] {
+				continue
+			}
+			a := f.apps.named(name)
+			if a == nil {
 				const missing = "there is no app %q; start it too, or take it out of the list"
 				return nil, refusal(steps[i].Name, missing, name)
-			} else if !hasStep[name] {
-				steps, hasStep[name] = append(steps, imply(a)), true
 			}
+			steps = append(steps, newDependencyStep(a))
+			hasStep[name] = true
 		}
 	}
 	parts, _ := inSequence(steps)
@@ -39,16 +43,18 @@ func (f *Fleet) withDependencies(steps []*step, imply func(*app.App) *step) ([]*
 	return steps, nil
 }
 
-// implied is the step of a dependency that only has to be ready.
-func implied(a *app.App) *step {
+// readinessStep returns the step of a dependency that is not deployed, and only has to be ready.
+func readinessStep(a *app.App) *step {
 	s := stepFor(a, func(*rollout.Runner) error { return nil })
 	s.Role = sequence.Dependency
 	return s
 }
 
-// imply also deals with a one-off job whose link leads to a release that it has not run in, such as a migration.
-func (d deployment) imply(a *app.App) *step {
-	v, s := a.View(), implied(a)
+// dependencyStep is like readinessStep, but also handles a one-off job, such as a migration, that has not run for the
+// new release. The step then runs the job, or warns that the job has not run.
+func (d deployment) dependencyStep(a *app.App) *step {
+	v := a.View()
+	s := readinessStep(a)
 	if !v.Succeeded || d.command.KeepRelease || d.verb == ipc.Start && !d.changes() {
 		return s
 	}
@@ -58,7 +64,8 @@ func (d deployment) imply(a *app.App) *step {
 	}
 	switch {
 	case !own.hasNewRelease(a):
-	case d.command.WithDeps || v.Deploys.Last().Outcome == ipc.Failed: // No app goes on to a release whose step has failed.
+	case d.command.WithDeps || v.Deploys.Last().Outcome == ipc.Failed:
+		// A job that has failed is run again even without --with-deps, so that no app gets a release whose job fails.
 		return own.step(match{app: a}, v.Revision)
 	default:
 		release := cmp.Or(resolve.LinkLeadsElsewhere(v.Revision), "the new code in "+v.Revision.Folder())
@@ -67,13 +74,13 @@ func (d deployment) imply(a *app.App) *step {
 	return s
 }
 
-// stopInOrder has each step wait for the steps of the apps that depend on its own.
+// stopInOrder makes each app stop only after the apps that depend on it have stopped.
 func stopInOrder(steps []*step) {
 	parts, _ := inSequence(steps)
 	sequence.Stops(parts)
 }
 
-// makeAtomic has the steps that deploy succeed or fail together.
+// makeAtomic makes the steps that deploy succeed or fail together.
 func makeAtomic(steps []*step) {
 	parts, stepOf := inSequence(steps)
 	for _, s := range steps {
@@ -82,8 +89,8 @@ func makeAtomic(steps []*step) {
 	sequence.Atomic(parts, func(part *sequence.Step) bool { return stepOf[part].app == nil })
 }
 
-// resurrections has a step for every app.
-func (f *Fleet) resurrections() (steps []*step) {
+// resurrectSteps returns a step that resurrects each app.
+func (f *Fleet) resurrectSteps() (steps []*step) {
 	for _, a := range f.apps.all() {
 		steps = append(steps, stepFor(a, nil))
 	}

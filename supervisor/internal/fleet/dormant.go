@@ -9,43 +9,46 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// Scripts written for PM2 expect an empty list after a kill, so an app that is only saved stays out of their way.
+// A dormant app is saved on disk, but no command has started or changed the app since the daemon began.
+// Scripts that were written for PM2 expect an empty list after a kill, so most commands ignore dormant apps.
 
-// isDormant reports whether no command has dealt with a saved app, and none is about to.
+// isDormant reports whether an app is dormant, and has no command in its queue.
 func isDormant(a *app.App) bool {
 	saved, exists := a.Saved()
 	return exists && saved.IsDormant && a.Idle()
 }
 
-// IsDormant reports whether an app has the name that is only saved.
+// IsDormant reports whether the app with this name exists and is dormant.
 func (f *Fleet) IsDormant(name string) bool {
 	a := f.apps.named(name)
 	return a != nil && isDormant(a)
 }
 
-// Awake describes the apps that are more than saved.
-func (f *Fleet) Awake() []ipc.App {
-	all, _ := f.match(nil) // With no target, nothing is refused.
+// NonDormant describes the apps that are not dormant.
+func (f *Fleet) NonDormant() []ipc.App {
+	// Without targets, match cannot fail.
+	all, _ := f.match(nil)
 	return f.describe(slices.DeleteFunc(all, func(m match) bool { return isDormant(m.app) }), false)
 }
 
-// inUse reports whether an app has the name that is more than saved.
+// inUse reports whether a name belongs to an app that is not dormant, or to a rename that is under way.
 func (f *Fleet) inUse(name string) bool {
 	a := f.apps.named(name)
 	return a != nil && !isDormant(a) || f.renaming.has(name)
 }
 
-// awake leaves out the dormant apps, unless all are.
-func awake(apps []*app.App) []*app.App {
+// preferNonDormant leaves out the dormant apps, unless all the apps are dormant.
+func preferNonDormant(apps []*app.App) []*app.App {
 	if len(apps) < 2 {
 		return apps
-	} else if rest := slices.DeleteFunc(slices.Clone(apps), isDormant); len(rest) > 0 {
+	}
+	if rest := slices.DeleteFunc(slices.Clone(apps), isDormant); len(rest) > 0 {
 		return rest
 	}
 	return apps
 }
 
-// mentionDormant names the apps that a command's targets have passed over.
+// mentionDormant reports each dormant app that the targets match, but that the command leaves alone.
 func (f *Fleet) mentionDormant(targets []string, steps []*step, report func(ipc.Progress)) {
 	if len(targets) == 0 {
 		return
@@ -54,7 +57,8 @@ func (f *Fleet) mentionDormant(targets []string, steps []*step, report func(ipc.
 	for _, s := range steps {
 		hasStep[s.app], hasStep[s.replaces] = true, true
 	}
-	matches, _ := f.match(targets) // They have been admitted.
+	// The targets were checked when the steps were prepared.
+	matches, _ := f.match(targets)
 	for _, m := range matches {
 		if !hasStep[m.app] && isDormant(m.app) {
 			report(ipc.Progress{App: m.app.Name, Message: "left alone, as it is only saved; `gpm resurrect` starts it"})
@@ -62,14 +66,16 @@ func (f *Fleet) mentionDormant(targets []string, steps []*step, report func(ipc.
 	}
 }
 
-// evict deletes a dormant app whose name another is to take. It has no process, so that takes only a moment.
+// evict deletes a dormant app whose name another app is about to take.
+// A dormant app has no process, so the deletion is quick.
 func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
 	if a == nil {
 		return nil
 	}
 	deletion := []*step{stepFor(a, func(r *rollout.Runner) error { return r.Delete(rollout.Target{}) })}
 	f.dispatching.Lock()
-	isStillDormant := isDormant(a) // Another command may have dealt with the app since the plan was made.
+	// Another command may have started the app since the steps were prepared.
+	isStillDormant := isDormant(a)
 	if isStillDormant {
 		f.dispatch(deletion, ipc.Delete, func(ipc.Progress) {})
 	}
@@ -80,9 +86,10 @@ func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
 	if failures := awaitFailures(deletion); failures != nil {
 		return failures[0]
 	}
-	script := secret.Set{}
-	script.AddSpec(&deletion[0].next.Spec)
-	message := "this replaces the saved app of that name, which ran " + secret.NewMasker(script).Mask(deletion[0].next.Script)
+	secrets := secret.Set{}
+	secrets.AddSpec(&deletion[0].next.Spec)
+	script := secret.NewMasker(secrets).Mask(deletion[0].next.Script)
+	message := "this replaces the saved app of that name, which ran " + script
 	report(ipc.Progress{App: a.Name, Warning: true, Message: message})
 	return nil
 }

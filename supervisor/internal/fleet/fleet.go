@@ -1,6 +1,6 @@
-// Package fleet is the set of apps: what a target means,
-// and a command across several in the order of their dependencies.
-// It knows nothing of processes or sockets.
+// Package fleet holds the set of apps.
+// It resolves targets, and runs a command across several apps in the order of their dependencies.
+// The package knows nothing of processes or sockets.
 package fleet
 
 import (
@@ -13,18 +13,19 @@ import (
 	"gpm/supervisor/internal/model"
 )
 
-// Fleet is safe for concurrent use. The zero value has no app, and can only Check.
+// Fleet is a daemon's apps. It is safe for concurrent use. The zero value has no apps, and supports only Check.
 type Fleet struct {
 	daemon *app.Daemon
 	apps   registry
 	ids    model.IDs
 
-	// dispatching gives the commands their order. Nothing that waits for I/O runs under it.
+	// dispatching is held while a command's steps are queued, so that all apps get commands in the same order.
+	// Nothing that waits for I/O runs under this lock.
 	dispatching sync.Mutex
 	// closing is set once the daemon takes no further command.
-	closing  atomic.Bool
-	renaming reservedNames
-	damage   damage
+	closing     atomic.Bool
+	renaming    reservedNames
+	storeFaults storeFaults
 	// saving keeps two snapshots from being written at once.
 	saving sync.Mutex
 }
@@ -44,19 +45,34 @@ func (f *Fleet) add(state *model.App) *app.App {
 	return a
 }
 
-// Apps describes those that the targets match, or all of them.
+// Apps describes the apps that the targets match. With no targets, it describes every app.
 func (f *Fleet) Apps(targets []string, detailed bool) ([]ipc.App, error) {
 	matches, err := f.match(targets)
 	return f.describe(matches, detailed), err
 }
 
 func (f *Fleet) describe(matches []match, detailed bool) []ipc.App {
-	shared, apps := f.daemon.Snapshot(detailed), make([]ipc.App, len(matches))
+	shared := f.daemon.Snapshot(detailed)
+	apps := make([]ipc.App, len(matches))
 	actor.Split(len(matches), func(from, to int) {
-		snapshot := *shared // Its survey is for one goroutine.
+		// Each goroutine needs its own copy, because a snapshot's survey is not safe for concurrent use.
+		snapshot := *shared
 		for i := from; i < to; i++ {
 			apps[i] = matches[i].app.Describe(matches[i].ids(), &snapshot)
 		}
 	})
+	return apps
+}
+
+// Named returns the app with exactly that name, or nil.
+func (f *Fleet) Named(name string) *app.App { return f.apps.named(name) }
+
+// Overview describes every app in detail, but counts no connections.
+func (f *Fleet) Overview() (apps []ipc.App) {
+	snapshot := f.daemon.Snapshot(true)
+	snapshot.Connections = false
+	for _, a := range f.apps.all() {
+		apps = append(apps, a.Describe(nil, snapshot))
+	}
 	return apps
 }

@@ -18,17 +18,18 @@ import (
 	"gpm/supervisor/internal/events"
 )
 
-// readPatience is how long a sender waits to hear that its message has been read.
-const readPatience = 2 * time.Second
+// readTimeout is how long a sender waits to hear that its message has been read.
+const readTimeout = 2 * time.Second
 
-func absence(r *app.Recipient) error {
+// whyUnreachable returns the error for a recipient that has no process.
+func whyUnreachable(r *app.Recipient) error {
 	if r.Asleep {
 		return errors.New("it sleeps; `gpm start` wakes it")
 	}
 	return errors.New("it does not run")
 }
 
-func (f *Fleet) address(targets []string) (to []app.Recipient, _ error) {
+func (f *Fleet) recipients(targets []string) (to []app.Recipient, _ error) {
 	if len(targets) == 0 {
 		return nil, errNoTarget
 	}
@@ -39,7 +40,7 @@ func (f *Fleet) address(targets []string) (to []app.Recipient, _ error) {
 	return to, err
 }
 
-// deliver serves all recipients side by side, so that a stalled one delays no other.
+// deliver calls reach for all recipients concurrently, so that a stalled recipient delays no other.
 func deliver(to []app.Recipient, reach func(*app.Recipient) error) []ipc.Delivery {
 	deliveries := make([]ipc.Delivery, len(to))
 	var all sync.WaitGroup
@@ -58,13 +59,13 @@ func deliver(to []app.Recipient, reach func(*app.Recipient) error) []ipc.Deliver
 }
 
 func awaitRead(ctx context.Context, member *hub.Member) error {
-	unread := fmt.Errorf("it has not read the message within %s; that stays in its queue", readPatience)
-	ctx, cancel := context.WithTimeoutCause(ctx, readPatience, unread)
+	unread := fmt.Errorf("it has not read the message within %s; that stays in its queue", readTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, unread)
 	defer cancel()
 	return member.AwaitRead(ctx)
 }
 
-// Send delivers a value as it is.
+// Send delivers a JSON value, unchanged, to each instance of the targets.
 func (f *Fleet) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
 	line, err := ipc.MessageLine(message.Data)
 	if err != nil {
@@ -74,27 +75,28 @@ func (f *Fleet) Send(ctx context.Context, message ipc.Message) ([]ipc.Delivery, 
 	if json.Unmarshal(line, &fields) == nil && strings.HasPrefix(ipc.Unquote(fields["type"]), channel.Reserved) {
 		return nil, fmt.Errorf("the types that begin with %s are gpm's own; choose another", channel.Reserved)
 	}
-	to, err := f.address(message.Targets)
+	to, err := f.recipients(message.Targets)
 	return deliver(to, func(r *app.Recipient) error {
 		if r.Member == nil {
-			return absence(r)
-		} else if err := r.Member.Post(line); err != nil {
+			return whyUnreachable(r)
+		}
+		if err := r.Member.Post(line); err != nil {
 			return err
 		}
 		return awaitRead(ctx, r.Member)
 	}), err
 }
 
-// Call asks each instance, and waits for their replies.
+// Call sends a call to each instance of the targets, and waits for the replies.
 func (f *Fleet) Call(ctx context.Context, message ipc.Message) ([]ipc.Delivery, error) {
 	data, err := hub.CallData(message.Data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot send the call: %w", err)
 	}
-	to, err := f.address(message.Targets)
+	to, err := f.recipients(message.Targets)
 	return deliver(to, func(r *app.Recipient) error {
 		if r.Member == nil {
-			return absence(r)
+			return whyUnreachable(r)
 		}
 		answer := r.Member.Call(ctx, data, time.Duration(cmp.Or(message.Timeout, ipc.DefaultCallTimeout)))
 		r.Data, r.Error = answer.Data, answer.Error
@@ -111,7 +113,9 @@ func (f *Fleet) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.Co
 	result := &ipc.ConfigResult{App: a.Name, Deliveries: []ipc.Delivery{}}
 	if result.Changed, err = a.Configure(change); err != nil {
 		return nil, events.Failure(a.Name, err)
-	} else if result.Version = a.View().Config.Version; !result.Changed {
+	}
+	result.Version = a.View().Config.Version
+	if !result.Changed {
 		return result, nil
 	}
 	result.Deliveries = deliver(a.Recipients(nil), func(r *app.Recipient) error {
@@ -121,7 +125,9 @@ func (f *Fleet) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.Co
 		}
 		if !errors.Is(err, hub.ErrNotListening) {
 			return err
-		} else if r.Way = ipc.ByFile; r.Signalled {
+		}
+		r.Way = ipc.ByFile
+		if r.Signalled {
 			r.Way = ipc.BySignal
 		}
 		return nil
@@ -129,7 +135,7 @@ func (f *Fleet) Configure(ctx context.Context, change ipc.ConfigChange) (*ipc.Co
 	return result, nil
 }
 
-// Events passes on what happens to the targets until ctx ends.
+// Events calls each with the targets' events, until ctx ends.
 func (f *Fleet) Events(ctx context.Context, targets []string, each func([]ipc.Event) error) error {
 	indexes, err := f.Indexes(targets)
 	if err != nil {

@@ -10,9 +10,10 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// passesOver reports whether the command leaves a finished one-off job alone. all, a namespace and a pattern do so,
-// unless another app depends on the job and the job has yet to run for the release that is being deployed.
-func (d deployment) passesOver(m match) bool {
+// skipsFinishedJob reports whether the app is a finished one-off job that the command leaves alone.
+// A command that matches the job only by all, a namespace or a pattern leaves the job alone.
+// The exception is a job that another app depends on, and that has not yet run for the release that is being deployed.
+func (d deployment) skipsFinishedJob(m match) bool {
 	v := m.app.View()
 	if !v.Succeeded || v.Revision.Cron() != "" || m.IDs != nil {
 		return false
@@ -25,19 +26,21 @@ func (d deployment) passesOver(m match) bool {
 	return !d.apps.DependsOn(m.app.Name) || !d.hasNewRelease(m.app)
 }
 
-// hasNewRelease reports whether the command would give a one-off job a release that it has not run for.
+// hasNewRelease reports whether the command would give a one-off job a release that the job has not run for.
 func (d deployment) hasNewRelease(a *app.App) bool {
 	deploys := a.View().Deploys
 	next, err := d.resolve(deploys.Current)
 	if err != nil {
-		return true // Its own job reports that.
+		// The job's own step will report the error.
+		return true
 	}
 	staysOut := d.verb != ipc.Reload && !d.command.Redeploy &&
 		(deploys.Rejection(next) != nil || d.apps.rejectionOf(next) != nil)
 	return !next.SameRelease(deploys.Current) && !staysOut
 }
 
-func finishedJob(a *app.App) *step {
+// skippedJobStep returns a step that only says why a finished one-off job is not run again.
+func skippedJobStep(a *app.App) *step {
 	why := "this one-off job has run; `gpm restart " + shell.Quote(a.Name) + "` runs it again"
 	s := stepFor(a, rollout.LeaveAlone(why))
 	s.Role = sequence.Dependency

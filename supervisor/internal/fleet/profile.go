@@ -25,7 +25,8 @@ func (f *Fleet) Profile(
 	matches, err := f.match([]string{query.Target})
 	if err != nil {
 		return none, err
-	} else if len(matches) != 1 {
+	}
+	if len(matches) != 1 {
 		return none, fmt.Errorf("%q is not one app; give an app's name, or an instance's id", query.Target)
 	}
 	query.For = cmp.Or(query.For, ipc.DefaultProfileTime)

@@ -10,7 +10,7 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// registry has the apps by name.
+// registry holds the apps by name. It is safe for concurrent use.
 type registry struct {
 	mu     sync.Mutex
 	byName map[string]*app.App
@@ -46,6 +46,7 @@ func (r *registry) all() []*app.App {
 	})
 }
 
+// DependsOn reports whether any app depends on the named app.
 func (r *registry) DependsOn(name string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -57,6 +58,7 @@ func (r *registry) DependsOn(name string) bool {
 	return false
 }
 
+// Holder returns the name of an app other than except that holds the address, or "".
 func (r *registry) Holder(address addr.Address, except string) string {
 	for _, a := range r.all() {
 		if a.Name != except && a.Holds(address) {

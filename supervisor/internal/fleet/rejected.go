@@ -13,7 +13,7 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// rejected is nil if the command takes a rejected release too.
+// rejected returns what keeps a rejected release from being deployed. It returns nil with --redeploy.
 func (d deployment) rejected() *rollout.Rejected {
 	if d.command.Redeploy {
 		return nil
@@ -21,14 +21,17 @@ func (d deployment) rejected() *rollout.Rejected {
 	return &rollout.Rejected{Stay: d.stay, ByOthers: d.apps.rejectionOf}
 }
 
-// stay resolves the command within the release that runs.
-// An ecosystem file that is part of the rejected release is left out with it.
+// stay resolves the command within the release that runs now.
+// If the command's ecosystem file is part of the rejected release, the file is ignored too.
 func (d deployment) stay(current, rejected *revision.Revision) (*revision.Revision, error) {
 	command := *d.command
-	command.KeepRelease, command.UpdateEnv = true, d.shell() != nil
-	d.command, d.staying = &command, true
+	command.KeepRelease = true
+	command.UpdateEnv = d.shell() != nil
+	d.command = &command
+	d.staying = true
 	if d.declared != nil {
-		file, _ := filepath.EvalSymlinks(d.declared.File) // Without a file, it is empty.
+		// If the app has no ecosystem file, file is empty.
+		file, _ := filepath.EvalSymlinks(d.declared.File)
 		isOutside := file != "" && !strings.HasPrefix(file, rejected.Folder()+"/")
 		if next, err := d.resolve(current); isOutside && err == nil && next.Folder() == current.Folder() {
 			return next, nil
@@ -38,7 +41,9 @@ func (d deployment) stay(current, rejected *revision.Revision) (*revision.Revisi
 	return d.resolve(current)
 }
 
-// rejectionOf asks the apps that are deployed together with a revision's: those of its file, and its dependencies.
+// rejectionOf returns another app's rejection of a revision's release, or nil.
+// Only the apps that are deployed together with the revision count: the apps of the same ecosystem file, and the
+// revision's dependencies.
 func (r *registry) rejectionOf(next *revision.Revision) *model.Rejection {
 	if next.File == "" && len(next.Spec.DependsOn) == 0 {
 		return nil
@@ -55,7 +60,8 @@ func (r *registry) rejectionOf(next *revision.Revision) *model.Rejection {
 	return nil
 }
 
-// refuseRolledBack refuses a whole reload before any of its apps has changed.
+// refuseRolledBack refuses a reload of a release that the app was rolled back from.
+// It runs before any step, so that none of the command's apps changes.
 func (d deployment) refuseRolledBack(a *app.App) error {
 	deploys := a.View().Deploys
 	if d.verb != ipc.Reload || d.command.Redeploy || !deploys.HasRolledBack() {
@@ -71,7 +77,8 @@ func (d deployment) refuseRolledBack(a *app.App) error {
 	return nil
 }
 
-// refuseNewInRejected refuses an app that only a rejected release declares. It has no other release to stay on.
+// refuseNewInRejected refuses a new app that only a rejected release declares.
+// Such an app has no other release to stay on.
 func (d deployment) refuseNewInRejected(first *revision.Revision) error {
 	if d.verb == ipc.Reload || d.command.Redeploy || first.Release.Path == "" {
 		return nil

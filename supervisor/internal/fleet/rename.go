@@ -16,8 +16,10 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// A rename stops the app, saves the renamed app, deletes the old one, moves its files, and starts the renamed app.
-// A new daemon undoes a rename whose old app still exists, and completes any other.
+// A rename stops the app, saves the renamed app, deletes the old app, moves the log and the crash records, and starts
+// the renamed app.
+// If the daemon dies meanwhile and the old app still exists, the next daemon undoes the rename.
+// Otherwise the next daemon completes the rename.
 
 // reservedNames has both names of each rename that is under way. It is safe for concurrent use.
 type reservedNames struct{ names sync.Map }
@@ -27,7 +29,7 @@ func (r *reservedNames) has(name string) bool {
 	return has
 }
 
-// any returns one of the names, or nothing.
+// any returns one of the names, or "" if there is none.
 func (r *reservedNames) any() string {
 	for name := range r.names.Range {
 		return fmt.Sprint(name)
@@ -41,11 +43,12 @@ func isRename(steps []*step) bool { return len(steps) == 1 && steps[0].newName !
 func newName(command *ipc.Command) (name string, given bool) {
 	var spec ipc.Spec
 	settings := only(command.Changes, "name")
-	_ = spec.Apply(settings) // It is checked with the rest.
+	// An invalid name is reported later, with the other settings.
+	_ = spec.Apply(settings)
 	return spec.Name, len(settings) > 0 && len(command.Targets) > 0
 }
 
-// checkRename refuses what cannot take a new name.
+// checkRename returns an error if the app cannot take the new name.
 func (f *Fleet) checkRename(d deployment, m match, name string) error {
 	spec := m.app.View().Revision.Spec
 	spec.Name = name
@@ -69,7 +72,7 @@ func (f *Fleet) checkRename(d deployment, m match, name string) error {
 
 var errRenaming = errors.New("a rename to or from this name is under way; try again when it has ended")
 
-// rename takes the place of a restart, and returns what waits for its result.
+// rename runs a restart that also renames the app, and returns a function that waits for the result.
 func (f *Fleet) rename(restart *step, command *ipc.Command, report func(ipc.Progress)) func() *ipc.Result {
 	f.renaming.names.Store(restart.Name, nil)
 	f.renaming.names.Store(restart.newName, nil)
@@ -101,11 +104,12 @@ func (f *Fleet) saveRenamed(renamed model.Saved) error {
 	return store.Write(f.home(), renamed)
 }
 
-// moveRecords gives the old app's log and crashes to the new name. If the rename has failed, it removes the new file.
+// moveRecords gives the old app's log and crashes to the new name.
+// If the rename has failed, moveRecords removes the renamed app's saved file instead.
 func (f *Fleet) moveRecords(ending *step, renamed *rollout.Renamed, to string, report func(ipc.Progress)) {
 	if renamed == nil {
 		if !f.daemon.Ephemeral() {
-			f.damage.note(store.Remove(f.home(), to))
+			f.storeFaults.note(store.Remove(f.home(), to))
 		}
 		return
 	}
@@ -114,12 +118,13 @@ func (f *Fleet) moveRecords(ending *step, renamed *rollout.Renamed, to string, r
 		report(ipc.Progress{App: to, Warning: true, Message: err.Error()})
 	}
 	if file := renamed.Revision().File; file != "" {
-		message := fmt.Sprintf("%s still calls it %s; change that, or the file will add the app again", file, ending.Name)
+		const outdated = "%s still calls it %s; change that, or the file will add the app again"
+		message := fmt.Sprintf(outdated, file, ending.Name)
 		report(ipc.Progress{App: to, Warning: true, Message: message})
 	}
 }
 
-// startRenamed adds the renamed app, and has that app do the restart.
+// startRenamed adds the renamed app, and queues the restart on that app.
 func (f *Fleet) startRenamed(
 	ending *step, renamed *rollout.Renamed, restart *step, report func(ipc.Progress),
 ) ([]*step, error) {
@@ -134,8 +139,8 @@ func (f *Fleet) startRenamed(
 		return nil, errClosing
 	}
 	steps := []*step{stepFor(f.add(renamed.App), renamed.FirstScript(restart.Script))}
-	// A dependency that has gone must not keep the app down.
-	if ordered, err := f.withDependencies(steps, implied); err == nil {
+	// A missing dependency or a cycle must not keep the app down, so the app then starts without waiting.
+	if ordered, err := f.withDependencies(steps, readinessStep); err == nil {
 		steps = ordered
 	}
 	f.dispatch(steps, ipc.Restart, report)
@@ -149,23 +154,25 @@ func (f *Fleet) moveFiles(from, to string) error {
 	return nil
 }
 
-// resumeRename takes a renamed app that is saved, and that no daemon has added. It comes after every other saved app.
+// resumeRename completes or undoes a rename that a daemon's death has interrupted. saved is the renamed app.
+// Call it after every other saved app has been added.
 func (f *Fleet) resumeRename(saved *model.Saved) {
 	former := f.apps.named(saved.Formerly)
 	if former != nil && former.Created.Equal(saved.Created) {
 		log.Printf("%s: it keeps its name, as the rename to %s was cut short", former.Name, saved.Name())
-		f.damage.note(store.Remove(f.home(), saved.Name()))
+		f.storeFaults.note(store.Remove(f.home(), saved.Name()))
 		return
 	}
 	if former == nil {
-		f.damage.note(f.moveFiles(saved.Formerly, saved.Name()))
+		f.storeFaults.note(f.moveFiles(saved.Formerly, saved.Name()))
 	}
 	state := saved.Dormant(&f.ids)
 	state.OweStart()
 	f.add(state).Wake()
 }
 
-// hasRenamed reports whether an app of the snapshot goes by another name now. A rename keeps the creation time and the ids.
+// hasRenamed reports whether an app of the snapshot has another name now.
+// A rename keeps the app's creation time and its ids.
 func (f *Fleet) hasRenamed(old *model.Saved) bool {
 	return slices.ContainsFunc(f.apps.all(), func(a *app.App) bool {
 		return a.Created.Equal(old.Created) && slices.Contains(a.View().IDs, old.Slots[0].ID)

@@ -18,22 +18,23 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// rollback is one app's part in that command.
+// rollback is one app's part of `gpm rollback`.
 type rollback struct {
 	app  *app.App
 	view *app.View
-	// to is where it goes. If that is nil, the app decides when its turn comes.
+	// to is the revision that the app goes to. If to is nil, the app chooses the revision when its step runs.
 	to *revision.Revision
 }
 
-// rollbacks has a step for each target. Apps that share their releases end up in one release, or none of them moves.
-func (f *Fleet) rollbacks(command *ipc.Command) (steps []*step, _ error) {
+// prepareRollback returns a step for each target.
+// Apps that share their releases all go to the same release, or none of the apps moves.
+func (f *Fleet) prepareRollback(command *ipc.Command) (steps []*step, _ error) {
 	parts, err := f.rollbackParts(command)
 	if err != nil {
 		return nil, err
 	}
 	for _, group := range byRelease(parts) {
-		if err := plan(group, command); err != nil {
+		if err := alignGroup(group, command); err != nil {
 			return nil, err
 		}
 	}
@@ -54,14 +55,14 @@ func (f *Fleet) rollbackParts(command *ipc.Command) (parts []*rollback, _ error)
 	if len(command.Targets) == 0 {
 		return nil, errNoTarget
 	}
-	matches, err := f.matchSome(command.Targets, awake)
+	matches, err := f.matchSome(command.Targets, preferNonDormant)
 	for _, m := range matches {
 		part := &rollback{app: m.app, view: m.app.View()}
 		if m.Partial() || len(command.Changes) > 0 {
 			err = errors.New("a rollback takes a whole app to an earlier revision as it was; " +
 				"give the app's name and no settings")
 		} else {
-			part.to, err = part.named(command, len(matches) > 1)
+			part.to, err = part.namedRevision(command, len(matches) > 1)
 		}
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
@@ -71,13 +72,15 @@ func (f *Fleet) rollbackParts(command *ipc.Command) (parts []*rollback, _ error)
 	return parts, err
 }
 
-// named returns the revision of the release that the command names, or nil.
-// A number that is no revision's may be a folder's name.
-func (p *rollback) named(command *ipc.Command, several bool) (*revision.Revision, error) {
+// namedRevision returns the app's revision in the release that the command names, or nil if the command names no
+// release.
+// A number that matches no revision may be the name of a release's folder.
+func (p *rollback) namedRevision(command *ipc.Command, several bool) (*revision.Revision, error) {
 	deploys := p.view.Deploys
 	if command.Release != "" {
 		return deploys.InRelease(command.Release)
-	} else if command.Revision == 0 {
+	}
+	if command.Revision == 0 {
 		return nil, nil
 	}
 	inFolder, noFolder := deploys.InRelease(strconv.Itoa(command.Revision))
@@ -112,21 +115,21 @@ func byRelease(parts []*rollback) (groups [][]*rollback) {
 	return groups
 }
 
-// plan chooses one release for a group, and checks that each app can go there.
-func plan(group []*rollback, command *ipc.Command) error {
+// alignGroup chooses one release for a group of apps, and checks that each app can go to that release.
+func alignGroup(group []*rollback, command *ipc.Command) error {
 	if len(group) == 1 {
 		return nil
 	}
 	if group[0].to == nil && !command.KeepRelease {
 		if folder := commonFolder(group); folder != "" {
-			if err := aimAt(group, folder); err != nil {
+			if err := setDestinations(group, folder); err != nil {
 				return err
 			}
 		}
 	}
 	for _, part := range group {
 		if to := part.destination(); to != nil && part.moves() && !command.KeepRelease {
-			err := cmp.Or(stillThere(to), to.CheckRestorable(release.Read(to.Layout), part.view.Revision))
+			err := cmp.Or(checkFilesExist(to), to.CheckRestorable(release.Read(to.Layout), part.view.Revision))
 			if err != nil {
 				return events.Failure(part.app.Name, err)
 			}
@@ -135,7 +138,8 @@ func plan(group []*rollback, command *ipc.Command) error {
 	return nil
 }
 
-// commonFolder is the release that a group goes back to. It is empty if no app leaves the folder that all share.
+// commonFolder returns the folder of the release that a group goes back to.
+// It returns "" if all apps run from one folder, and no app would leave that folder.
 func commonFolder(group []*rollback) string {
 	var running, wanted []string
 	for _, part := range group {
@@ -144,7 +148,7 @@ func commonFolder(group []*rollback) string {
 			wanted = append(wanted, to.Folder())
 		}
 	}
-	// A release is the newer, the later any app of the group deployed it first.
+	// A release's age counts from the first time that any app of the group deployed the release.
 	firstDeployed := map[string]int64{}
 	for _, part := range group {
 		for _, entry := range part.view.Deploys.History() {
@@ -154,12 +158,13 @@ func commonFolder(group []*rollback) string {
 		}
 	}
 	byAge := func(a, b string) int { return cmp.Compare(firstDeployed[a], firstDeployed[b]) }
-	if len(slices.Compact(slices.Clone(running))) > 1 { // Some are behind already, and the others join them.
+	// Some apps run an older release already, so the other apps join them there.
+	if len(slices.Compact(slices.Clone(running))) > 1 {
 		return slices.MinFunc(running, byAge)
 	}
 	slices.SortFunc(wanted, byAge)
 	for _, folder := range slices.Backward(wanted) {
-		if len(lacking(group, folder)) == 0 {
+		if len(appsWithoutRevisionIn(group, folder)) == 0 {
 			return folder
 		}
 	}
@@ -169,8 +174,8 @@ func commonFolder(group []*rollback) string {
 	return wanted[len(wanted)-1]
 }
 
-// lacking names the apps that have no revision in a folder.
-func lacking(group []*rollback, folder string) (names []string) {
+// appsWithoutRevisionIn returns the names of the apps that have no revision in a folder.
+func appsWithoutRevisionIn(group []*rollback, folder string) (names []string) {
 	for _, part := range group {
 		if _, err := part.view.Deploys.InRelease(folder); err != nil && part.view.Revision.Folder() != folder {
 			names = append(names, part.app.Name)
@@ -179,29 +184,35 @@ func lacking(group []*rollback, folder string) (names []string) {
 	return names
 }
 
-func aimAt(group []*rollback, folder string) error {
-	if names := lacking(group, folder); len(names) > 0 {
+// setDestinations sends each app of a group to its revision in a folder.
+func setDestinations(group []*rollback, folder string) error {
+	if names := appsWithoutRevisionIn(group, folder); len(names) > 0 {
 		const split = "nothing has changed: the apps would go back to %s, where %s never ran; " +
 			"run `gpm delete %s` first, or name only the other apps"
 		return &ipc.Error{Message: fmt.Sprintf(split, folder, events.Join(names), shell.Quote(names[0]))}
 	}
 	for _, part := range group {
-		if part.to = part.view.Revision; part.to.Folder() != folder {
-			part.to, _ = part.view.Deploys.InRelease(folder) // None is lacking.
+		part.to = part.view.Revision
+		if part.to.Folder() != folder {
+			// Every app has a revision in the folder, as was checked above.
+			part.to, _ = part.view.Deploys.InRelease(folder)
 		}
 	}
 	return nil
 }
 
-// destination is nil for an app that has nowhere to go, or that the last reload has left alone.
+// destination returns the revision that the app would go to.
+// It returns nil if the app has no earlier revision, or if the last reload left the app alone.
 func (p *rollback) destination() *revision.Revision {
 	if p.to != nil || p.view.Skipped {
 		return p.to
 	}
-	earlier, _ := p.view.Deploys.Earlier(0) // Its own step reports that.
+	// The app's own step will report the error.
+	earlier, _ := p.view.Deploys.Earlier(0)
 	return earlier
 }
 
+// moves reports whether the rollback changes what the app runs.
 func (p *rollback) moves() bool {
 	if p.to == nil {
 		return !p.view.Skipped
@@ -226,7 +237,8 @@ func (p *rollback) step(command *ipc.Command, several bool) *step {
 		if command.KeepRelease {
 			next, err = resolve.WithReleaseOf(old, current)
 		} else {
-			next, err = old, stillThere(old)
+			next = old
+			err = checkFilesExist(old)
 		}
 		if err == nil && command.KeepEnv {
 			next = next.WithEnvOf(current)
@@ -236,7 +248,8 @@ func (p *rollback) step(command *ipc.Command, several bool) *step {
 	return stepFor(p.app, func(r *rollout.Runner) error { return r.Deploy(request) })
 }
 
-func stillThere(old *revision.Revision) error {
+// checkFilesExist fails if a folder or the program of an earlier revision has been removed.
+func checkFilesExist(old *revision.Revision) error {
 	for _, path := range []string{old.Folder(), old.Cwd, old.Path} {
 		if _, err := os.Stat(path); err != nil {
 			const gone = "revision %d needs %s, which is gone; put it back, or choose another from `gpm history %s`"

@@ -7,8 +7,9 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// checkRoutes refuses hosts that another app has, before any app is added.
-// Two that each want a whole address meet when the second starts, as on any port.
+// checkRoutes refuses a route whose host name another app already has on the same proxy.
+// It runs before any app is added.
+// If two apps each want a whole address, the second app fails when it starts, as with any port in use.
 func (f *Fleet) checkRoutes(steps []*step) error {
 	sharesNone := func(s *step) bool { return s.next == nil || !s.next.SharesProxy() }
 	proxied := slices.DeleteFunc(slices.Clone(steps), sharesNone)

@@ -12,22 +12,25 @@ import (
 	"gpm/supervisor/internal/rollout/task"
 )
 
-// step is a command's work for one app. It has a script, which waits its turn in the app's queue, or else it is direct.
+// step is a command's work for one app.
+// A step has either a script, which waits its turn in the app's queue, or a direct function.
 type step struct {
 	*sequence.Step
 	// app is nil until a new app has been added.
 	app *app.App
 	// next is what the app is expected to run afterwards.
 	next *revision.Revision
-	// direct does the work of a verb that needs no place in the queue. It may wait.
+	// direct does the work of a verb that needs no place in the queue. The function may block.
 	direct func(task.Caller) error
-	// mergeKey, unless nil, is deeply equal for two steps of which one can stand for both.
+	// mergeKey lets equal steps of two commands be merged.
+	// Two steps are equal if their keys are deeply equal and not nil.
 	mergeKey any
-	// replaces is a dormant app whose name this app takes.
+	// replaces is a dormant app whose name the step's app takes, or nil.
 	replaces *app.App
 	// newName is the name that a restart gives to the app.
 	newName string
 
+	// task is the queued task that answers for this step. It is nil until the step is dispatched.
 	task *task.Task
 }
 
@@ -41,11 +44,13 @@ func newStep(a *app.App, next *revision.Revision, script rollout.Script) *step {
 
 func stepFor(a *app.App, script rollout.Script) *step { return newStep(a, a.View().Revision, script) }
 
-// inSequence returns the part of each step that package sequence orders, and the way back from that part.
+// inSequence returns the [sequence.Step] of each step, and a map from each of those back to its step.
 func inSequence(steps []*step) ([]*sequence.Step, map[*sequence.Step]*step) {
-	parts, stepOf := make([]*sequence.Step, len(steps)), map[*sequence.Step]*step{}
+	parts := make([]*sequence.Step, len(steps))
+	stepOf := map[*sequence.Step]*step{}
 	for i, s := range steps {
-		parts[i], stepOf[s.Step] = s.Step, s
+		parts[i] = s.Step
+		stepOf[s.Step] = s
 	}
 	return parts, stepOf
 }
@@ -58,7 +63,7 @@ type dispatcher struct {
 	stepOf   map[*sequence.Step]*step
 }
 
-// dispatch adds the new apps, and returns once each script has its place. It waits for no I/O.
+// dispatch adds the new apps, and returns once each script is in its app's queue. It waits for no I/O.
 func (f *Fleet) dispatch(steps []*step, verb ipc.Verb, report func(ipc.Progress)) {
 	for _, s := range steps {
 		if s.app == nil {
@@ -82,7 +87,7 @@ func (d dispatcher) submit(s *step) {
 		s.app.Decide(d.verb, caller)
 		return
 	}
-	// Two steps are equal only if they wait for the same tasks.
+	// Two steps may be merged only if they wait for the same tasks.
 	key := []any{s.mergeKey, s.IsAwaited()}
 	for _, part := range s.After() {
 		earlier := d.stepOf[part]
@@ -101,19 +106,22 @@ func (d dispatcher) submit(s *step) {
 	s.task = s.app.Submit(t, d.throttle, s.Script)
 }
 
-// runDirect does the direct steps. Only those of a pause take long, so only they run side by side.
+// runDirect runs the direct steps. Only a pause takes long, so only the steps of a pause run concurrently.
 func runDirect(steps []*step, verb ipc.Verb, report func(ipc.Progress)) {
 	for _, s := range steps {
+		if s.direct == nil {
+			continue
+		}
 		run := func() { s.End(s.direct(task.Caller{Report: report})) }
-		if s.direct != nil && verb == ipc.Pause {
+		if verb == ipc.Pause {
 			go run()
-		} else if s.direct != nil {
+		} else {
 			run()
 		}
 	}
 }
 
-// awaitFailures waits for all steps to end.
+// awaitFailures waits for all steps to end, and returns their failures.
 func awaitFailures(steps []*step) []*ipc.Error {
 	for _, s := range steps {
 		<-s.Ended()
@@ -121,7 +129,7 @@ func awaitFailures(steps []*step) []*ipc.Error {
 	return failuresOf(steps)
 }
 
-// awaitEarlyFailures waits only until each step has ended, or waits for something that takes time.
+// awaitEarlyFailures waits until each step has ended or has begun a long wait, and returns the failures so far.
 func awaitEarlyFailures(steps []*step) []*ipc.Error {
 	for _, s := range steps {
 		s.app.AwaitUnderway()
@@ -129,7 +137,7 @@ func awaitEarlyFailures(steps []*step) []*ipc.Error {
 	return failuresOf(steps)
 }
 
-// awaitAsAsked follows the command's --no-wait.
+// awaitAsAsked waits for the steps to end. With --no-wait, it waits only for early failures.
 func awaitAsAsked(steps []*step, command *ipc.Command) []*ipc.Error {
 	if command.NoWait {
 		return awaitEarlyFailures(steps)

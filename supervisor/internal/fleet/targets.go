@@ -16,16 +16,16 @@ import (
 
 var errNoTarget = errors.New("no target was given; name an app, or all")
 
-// These bound the time for which one command keeps all others waiting.
+// These limits bound the time that matching one command's targets can take.
 const mostTargets, longestTarget = 10_000, 4096
 
-// match is an app that targets name, and which of its instances.
+// match is an app that a command's targets name, with the instances that the targets name.
 type match struct {
 	app *app.App
 	rollout.Target
 }
 
-// ids is nil if the match is the whole app now.
+// ids returns the ids of the matched instances, or nil if the whole app is matched.
 func (m match) ids() []int {
 	if m.Partial() {
 		return m.IDs
@@ -33,19 +33,22 @@ func (m match) ids() []int {
 	return nil
 }
 
-// match resolves targets to apps, in the order in which those were added. No targets are all apps.
+// match resolves targets to apps, in the order in which the apps were added. No targets means all apps.
 func (f *Fleet) match(targets []string) ([]match, error) { return f.matchSome(targets, slices.Clone) }
 
-// matchSome takes what choose leaves of the apps that each target stands for.
+// matchSome is like match, but passes each target's apps through choose, which may leave some apps out.
 func (f *Fleet) matchSome(targets []string, choose func([]*app.App) []*app.App) (matches []match, _ error) {
 	tooLong := func(target string) bool { return len(target) > longestTarget }
 	if len(targets) == 0 {
 		targets = []string{"all"}
-	} else if len(targets) > mostTargets || slices.ContainsFunc(targets, tooLong) {
+	}
+	if len(targets) > mostTargets || slices.ContainsFunc(targets, tooLong) {
 		const limit = "a command takes %d targets of up to %d bytes each; use a namespace, a pattern or all"
 		return nil, &ipc.Error{Message: fmt.Sprintf(limit, mostTargets, longestTarget)}
 	}
-	apps, whole, ids := f.apps.all(), map[*app.App]bool{}, map[*app.App][]int{}
+	apps := f.apps.all()
+	whole := map[*app.App]bool{}
+	ids := map[*app.App][]int{}
 	for _, target := range targets {
 		found, err := matchApps(apps, target)
 		if err != nil {
@@ -61,7 +64,9 @@ func (f *Fleet) matchSome(targets []string, choose func([]*app.App) []*app.App) 
 		owner := slices.IndexFunc(apps, func(a *app.App) bool { return slices.Contains(a.View().IDs, id) })
 		if err != nil || owner < 0 {
 			return nil, unknown(target, apps)
-		} else if a := apps[owner]; !slices.Contains(ids[a], id) {
+		}
+		a := apps[owner]
+		if !slices.Contains(ids[a], id) {
 			ids[a] = append(ids[a], id)
 		}
 	}
@@ -80,13 +85,14 @@ func (f *Fleet) One(target string) (*app.App, error) {
 	matches, err := f.match([]string{target})
 	if err != nil {
 		return nil, err
-	} else if len(matches) != 1 || matches[0].Partial() {
+	}
+	if len(matches) != 1 || matches[0].Partial() {
 		return nil, &ipc.Error{Message: fmt.Sprintf("%q is not one whole app; give an app's name", target)}
 	}
 	return matches[0].app, nil
 }
 
-// matchApps tries PM2's forms in its order, and takes the first that finds anything.
+// matchApps tries each form of target in PM2's order, and returns the apps of the first form that matches any.
 func matchApps(apps []*app.App, target string) ([]*app.App, error) {
 	type form func(*revision.Revision) bool
 	forms := []form{
@@ -118,7 +124,8 @@ func unknown(target string, apps []*app.App) *ipc.Error {
 	return refusal
 }
 
-// Indexes resolves targets to app names, each with the indexes that they name, or nil for all.
+// Indexes resolves targets to app names.
+// Each name maps to the indexes of the named instances, or to nil for the whole app.
 func (f *Fleet) Indexes(targets []string) (map[string][]int, error) {
 	matches, err := f.match(targets)
 	indexes := map[string][]int{}

@@ -105,7 +105,7 @@ func (g *Gauge) clients(needs autoscale.Needs) (load autoscale.Load) {
 		load.InHand = max(group.needs.Balancer.InHand(ctx, keys)-load.Connections, 0)
 	}
 	load.Connections += group.needs.Ports.Waiting(keys)
-	load.Jobs = calls.Waiting
+	load.Calls = calls.Waiting
 	load.InHand += calls.InHand
 	load.Used = calls.Serial != g.lastJob
 	g.lastJob = calls.Serial

@@ -10,18 +10,20 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Transaction is a reload in which every app takes its new revision, or none does. No method waits.
+// Transaction is a reload in which either every app takes its new revision, or no app does. No method blocks.
 type Transaction interface {
 	// Vote says that the app is ready to keep its new revision, or that it has failed.
 	Vote(ready bool)
-	// Outcome names an app that has failed, or else reports whether all are ready.
+	// Outcome returns the name of an app that has failed, or else reports whether all apps are ready.
 	Outcome() (failed string, allReady bool)
 }
 
 // Atomically runs a deploy as one app's part of a transaction.
-// An app in cluster mode keeps its old instances on standby until the outcome. Any other is rolled back.
+// An app in cluster mode keeps its old instances on standby until the outcome is known.
+// Any other app is rolled back if the transaction fails.
 func (r *Runner) Atomically(transaction Transaction, added bool, deploy Script) error {
-	before, ran := r.app.Revision(), r.app.Slots.Wanted()
+	before := r.app.Revision()
+	ran := r.app.Slots.Wanted()
 	r.transaction = transaction
 	err := r.transactionFailure()
 	if err == nil {
@@ -34,7 +36,8 @@ func (r *Runner) Atomically(transaction Transaction, added bool, deploy Script) 
 		return nil
 	}
 	transaction.Vote(false)
-	if r.transaction = nil; r.task.Cancelled() != nil || r.app.Deleted() {
+	r.transaction = nil
+	if r.task.Cancelled() != nil || r.app.Deleted() {
 		return err
 	}
 	failure := *events.Failure(r.app.Name(), err)
@@ -51,7 +54,8 @@ func (r *Runner) vote() {
 	r.transaction.Vote(true)
 }
 
-// voteAndWatch is for an app that has no standbys. It still fails if it crashes before the others are ready.
+// voteAndWatch votes for an app that has no standbys, and waits for the outcome.
+// The app still fails if it crashes before the other apps are ready.
 func (r *Runner) voteAndWatch() error {
 	fresh := r.app.Processes.Where(func(p *model.Process) bool {
 		return p.Serving() && p.Revision.Spec.Autorestart && !p.Revision.IsJob() && r.app.LastReload == model.Changed
@@ -75,20 +79,25 @@ func (r *Runner) transactionEnded() bool {
 func (r *Runner) transactionFailure() error {
 	if r.transaction == nil {
 		return nil
-	} else if failed, _ := r.transaction.Outcome(); failed != "" {
+	}
+	if failed, _ := r.transaction.Outcome(); failed != "" {
 		return fmt.Errorf("it stays on its old release, because %s failed and --atomic was given", failed)
 	}
 	return nil
 }
 
+// undo returns the app to its state before the transaction. added means that the transaction has added the app, and ran
+// means that the app was running before.
 func (r *Runner) undo(before *revision.Revision, added, ran bool) error {
 	if added {
 		return r.deleteApp()
-	} else if r.app.Current == before.Number && !r.app.Mixed() {
+	}
+	if r.app.Current == before.Number && !r.app.Mixed() {
 		return nil
 	}
 	same := func(old *revision.Revision) (*revision.Revision, error) { return old, nil }
-	err := r.rollBack(&Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Cause: Grouped}, model.Failed)
+	request := &Request{Verb: ipc.Rollback, Revision: before.Number, Resolve: same, Cause: Grouped}
+	err := r.rollBack(request, model.Failed)
 	if err == nil && !ran && r.app.Slots.Wanted() {
 		return r.Stop(Target{})
 	}

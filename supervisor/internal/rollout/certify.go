@@ -7,17 +7,19 @@ import (
 )
 
 // certify gets a new revision's certificates while the old instances still serve.
-// Otherwise a restart, or a reload in fork mode, would stop them first, and then wait for the authority or fail.
+// Otherwise a restart, or a reload in fork mode, would stop the old instances first, and then wait for the certificate
+// authority or fail.
 func (r *rollout) certify() error {
-	current, source := r.app.Revision(), r.next.Routing.TLS
+	current := r.app.Revision()
+	source := r.next.Routing.TLS
 	if source == nil || r.next == current || !r.serves() {
 		return nil
 	}
-	// An authority's challenge needs a proxy. One on a new address opens only with the first newcomer.
+	// The authority's challenge needs a proxy, and a proxy on a new address opens only with the first newcomer.
 	if source.CertFile == "" && !slices.Equal(r.next.ProxyAddresses(), current.ProxyAddresses()) {
 		return nil
 	}
-	warnings, err := r.runner.host.Certify(r.next)
+	warnings, err := r.runner.machine.Certify(r.next)
 	for _, warning := range warnings {
 		r.app.Tell(events.Warning("%s", warning))
 	}

@@ -12,9 +12,10 @@ import (
 
 // Rejected is what a request needs in order to keep a rejected release out.
 type Rejected struct {
-	// Stay makes the next revision within the release that runs, in place of the rejected one.
+	// Stay makes the next revision from the release that runs now, instead of the rejected release.
 	Stay func(current, rejected *revision.Revision) (*revision.Revision, error)
-	// ByOthers returns the rejection of a release by an app that is deployed with this one. It may be nil.
+	// ByOthers returns another app's rejection of a release, if the two apps are deployed together.
+	// ByOthers may be nil.
 	ByOthers func(*revision.Revision) *model.Rejection
 }
 
@@ -36,14 +37,14 @@ func (r *Runner) choose(q *Request) (*revision.Revision, error) {
 func (r *Runner) resolve(
 	resolve func(*revision.Revision) (*revision.Revision, error), base *revision.Revision,
 ) (next *revision.Revision, _ error) {
-	err := r.host.Read(func() (err error) {
+	err := r.machine.Read(func() (err error) {
 		next, err = resolve(base)
 		return err
 	})
 	return next, err
 }
 
-// chooseEarlier refuses a revision whose code has been overwritten.
+// chooseEarlier returns the revision that a rollback goes to. It fails if that revision's code has been overwritten.
 func (r *Runner) chooseEarlier(q *Request) (*revision.Revision, error) {
 	earlier, err := r.app.Deploys().Earlier(q.Revision)
 	if err != nil {
@@ -57,15 +58,16 @@ func (r *Runner) chooseEarlier(q *Request) (*revision.Revision, error) {
 		const rejected = "nothing has changed: %s, and --keep-release would run it; put the old code back first"
 		return nil, fmt.Errorf(rejected, rejection.Describe(r.app.Revision().Folder()))
 	}
-	code, err := r.host.ReadCode(next)
+	code, err := r.machine.ReadCode(next)
 	if err != nil {
 		return nil, err
 	}
 	return next, next.CheckRestorable(code, r.app.Revision())
 }
 
-// avoidRejected has a start or a restart stay on the release that runs.
-// A reload asks for what is there, so it deploys that or fails.
+// avoidRejected returns next, unless next's release has been rejected before.
+// A start or a restart then stays on the release that runs.
+// A reload asks for the release on disk, so a reload deploys that release or fails.
 func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.Revision, error) {
 	current := r.app.Revision()
 	rejection := r.app.Deploys().Rejection(next)
@@ -81,7 +83,8 @@ func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.R
 	if mayRetry && (q.Verb == ipc.Reload || q.AcceptPorts) {
 		r.app.Tell(events.ToOperator("%s before, and is tried again", story))
 		return next, nil
-	} else if q.Verb == ipc.Reload {
+	}
+	if q.Verb == ipc.Reload {
 		return nil, RefuseRolledBack(current, rejection)
 	}
 	stay := func(base *revision.Revision) (*revision.Revision, error) { return q.Rejected.Stay(base, next) }
@@ -102,7 +105,7 @@ func (r *Runner) avoidRejected(q *Request, next *revision.Revision) (*revision.R
 	return nil, fmt.Errorf(overwritten, story, q.Verb, shell.Quote(r.app.Name()))
 }
 
-// RefuseRolledBack is the answer to a reload of a release that an operator has rolled back from.
+// RefuseRolledBack returns the error for a reload of a release that an operator has rolled back from.
 func RefuseRolledBack(current *revision.Revision, rejection *model.Rejection) error {
 	stay := "Give --keep-release to stay on " + current.Folder()
 	if rejection.Folder == current.Folder() {
@@ -112,7 +115,8 @@ func RefuseRolledBack(current *revision.Revision, rejection *model.Rejection) er
 		rejection.Describe(current.Folder()), stay)
 }
 
-// rollBack remembers the releases that it leaves. To go forward again leaves nothing in doubt.
+// rollBack goes to an earlier revision, and marks the releases that it leaves as rejected.
+// A release that is older than the destination is not marked.
 func (r *Runner) rollBack(q *Request, reason model.Reason) error {
 	left := []*revision.Revision{r.app.Revision()}
 	for _, p := range r.app.Processes.Where((*model.Process).Live) {
@@ -121,7 +125,8 @@ func (r *Runner) rollBack(q *Request, reason model.Reason) error {
 	if err := r.attempt(q); err != nil {
 		return err
 	}
-	current, seen := r.app.Revision(), map[*revision.Revision]bool{}
+	current := r.app.Revision()
+	seen := map[*revision.Revision]bool{}
 	for _, old := range left {
 		if seen[old] || old.Origin() < current.Origin() {
 			continue
@@ -129,7 +134,7 @@ func (r *Runner) rollBack(q *Request, reason model.Reason) error {
 		seen[old] = true
 		r.app.Reject(old, reason)
 		if old.Layout.Root != current.Layout.Root { // The app may have written files there while it ran.
-			if code, err := r.host.ReadCode(old); err == nil {
+			if code, err := r.machine.ReadCode(old); err == nil {
 				r.app.Reject(old.WithCode(code), reason)
 			}
 		}
@@ -137,7 +142,7 @@ func (r *Runner) rollBack(q *Request, reason model.Reason) error {
 	return nil
 }
 
-// LeaveAlone is the script of an app that a command on several has nothing to do for.
+// LeaveAlone returns a script that only says why a command on several apps skips this app.
 func LeaveAlone(why string) Script {
 	return func(r *Runner) error {
 		r.app.Tell(events.ToOperator("left alone, as %s", why))
@@ -145,12 +150,13 @@ func LeaveAlone(why string) Script {
 	}
 }
 
-// noteWrittenFiles follows a deploy. An app may write a source file as it starts, and is still the same release.
+// noteWrittenFiles records the source files that the app wrote while it started, so that those files do not count as a
+// new release.
 func (r *Runner) noteWrittenFiles(deployed *revision.Revision) {
 	if deployed.Code.Sources == "" {
 		return
 	}
-	now, err := r.host.ReadCode(deployed)
+	now, err := r.machine.ReadCode(deployed)
 	started := deployed.Code
 	started.Started = now.Sources
 	if err == nil && deployed.Code.Differs(now) && !started.Differs(now) {

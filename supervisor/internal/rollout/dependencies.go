@@ -10,13 +10,14 @@ import (
 	"gpm/supervisor/internal/model"
 )
 
-// inspectInterval is how often a one-off job is looked at, in case it is a server after all.
+// inspectInterval is how often a one-off job is inspected, in case the job turns out to be a server.
 const inspectInterval = 100 * time.Millisecond
 
-// HoldBack is for an app whose dependency has failed.
-// One that has never started is left as a stopped one, which no watch, schedule or reboot starts.
+// HoldBack returns the error for an app whose dependency has failed.
+// An app that has never started is marked as stopped, so that no watch, schedule or reboot starts the app.
 func (r *Runner) HoldBack(dependency *ipc.Error) error {
-	if r.app.FirstStart == model.StartDue { // No command may be there to hear it.
+	// The notice goes to the app's log, because there may be no caller to receive the error.
+	if r.app.FirstStart == model.StartDue {
 		const held = "not started, because it depends on %s, which failed: %s"
 		r.app.Tell(events.ToLog(held, dependency.App, dependency.Message))
 		r.app.Halt(nil)
@@ -24,8 +25,8 @@ func (r *Runner) HoldBack(dependency *ipc.Error) error {
 	return fmt.Errorf("left as it was, because it depends on %s, which failed", dependency.App)
 }
 
-// SatisfyDependents returns when the apps that depend on this one may start:
-// it is online, or as a one-off job has exited 0.
+// SatisfyDependents starts this app if necessary, and returns when the apps that depend on it may start.
+// That is when this app is online or, if it is a one-off job, has exited 0.
 func (r *Runner) SatisfyDependents() (err error) {
 	current := r.app.Revision()
 	ready := func(s *model.Slot) bool { return s.Serves() || s.Succeeded(current) || r.app.Resting() }
@@ -36,8 +37,9 @@ func (r *Runner) SatisfyDependents() (err error) {
 		if err = r.awaitOneTry(starting); err == nil && !r.app.Slots.Any(ready) {
 			err = fmt.Errorf("it has not become ready; %s", r.logsHint())
 		}
-	case r.app.Proven && !current.IsJob() && !r.app.Slots[0].RunsOnce(current): // Nobody has asked for a new release.
-		err = r.again(r.app.Slots).startMissing()
+	case r.app.Proven && !current.IsJob() && !r.app.Slots[0].RunsOnce(current):
+		// Start the current revision, because nobody has asked for a new release.
+		err = r.newRollout(r.app.Slots).startMissing()
 	default:
 		err = r.Deploy(r.PlainStart())
 	}
@@ -47,7 +49,8 @@ func (r *Runner) SatisfyDependents() (err error) {
 	return r.AwaitOneOff()
 }
 
-// MentionNotRun is for a one-off job that an app depends on, and that a reload of that app leaves alone.
+// MentionNotRun warns that this one-off job has not run for a release, although an app that depends on the job is being
+// deployed.
 func (r *Runner) MentionNotRun(release string) error {
 	const notRun = "this one-off job has not run for %s, and an app that depends on it is deployed without; " +
 		"--with-deps runs it first"
@@ -55,21 +58,21 @@ func (r *Runner) MentionNotRun(release string) error {
 	return nil
 }
 
-// AwaitOneOff returns when the app, if it is a one-off job, has exited. Only 0 is a success.
+// AwaitOneOff waits for a one-off job to exit, and fails unless the job exits 0. For other apps it returns at once.
 func (r *Runner) AwaitOneOff() error {
 	atWork := (*model.Process).AtWork
 	jobs := r.app.Processes.Where(atWork)
 	if r.app.Revision().IsJob() || len(jobs) == 0 {
 		return nil
 	}
-	err := r.host.Inspect(jobs)
+	err := r.machine.Inspect(jobs)
 	if jobs.Any(atWork) {
 		r.app.Tell(events.ToOperator("waiting for it to exit, as other apps depend on it and it is a one-off job"))
 	}
 	for err == nil && jobs.Any(atWork) {
-		again := r.app.Clock.Now.Add(inspectInterval)
-		if err = r.Await(func() bool { return !jobs.Any(atWork) || r.app.Clock.Reached(again) }); err == nil {
-			err = r.host.Inspect(jobs.Where(atWork))
+		nextInspection := r.app.Clock.Now.Add(inspectInterval)
+		if err = r.Await(func() bool { return !jobs.Any(atWork) || r.app.Clock.Reached(nextInspection) }); err == nil {
+			err = r.machine.Inspect(jobs.Where(atWork))
 		}
 	}
 	failed := jobs.First(func(p *model.Process) bool {

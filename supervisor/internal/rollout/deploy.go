@@ -16,9 +16,10 @@ import (
 func (r *Runner) Deploy(q Request) error {
 	defer r.app.EndFirstStart()
 	named, whole := q.Target.among(r.app.Slots)
-	same := r.again(named)
+	same := r.newRollout(named)
 	same.acceptPorts = q.AcceptPorts
-	isJob, onlyStarts := r.app.Revision().IsJob(), q.Verb == ipc.Start && !q.changes()
+	isJob := r.app.Revision().IsJob()
+	onlyStarts := q.Verb == ipc.Start && !q.changes()
 	switch {
 	case len(named) == 0:
 		return fmt.Errorf("it no longer has the id %s; `gpm ls` lists its instances", events.Join(q.Target.IDs))
@@ -30,7 +31,8 @@ func (r *Runner) Deploy(q Request) error {
 		r.app.Tell(events.ToOperator("already scheduled"))
 	case onlyStarts && (same.serves() || r.app.Resting() || !whole):
 		return same.startMissing()
-	case !whole && q.Verb == ipc.Restart: // Its siblings keep their revision, so it does too.
+	case !whole && q.Verb == ipc.Restart:
+		// The other instances keep their revision, so the restarted instances do too.
 		return same.run(restart)
 	case !whole:
 		return same.run(renew)
@@ -56,7 +58,7 @@ func (r *rollout) startMissing() error {
 
 func isMissing(s *model.Slot) bool { return !s.Serves() }
 
-// attempt deploys a revision to the whole app, and keeps the history of that.
+// attempt deploys a revision to the whole app, and records the attempt in the app's history.
 func (r *Runner) attempt(q *Request) error {
 	next, err := r.choose(q)
 	if err != nil {
@@ -65,9 +67,11 @@ func (r *Runner) attempt(q *Request) error {
 	spec := next.Spec
 	if err := spec.Apply(q.Guard); err != nil {
 		return err
-	} else if err := r.checkCanary(q, &spec); err != nil {
+	}
+	if err := r.checkCanary(q, &spec); err != nil {
 		return err
-	} else if q.OnlyChanged && q.Cause != Added && r.hasDeployed(next) {
+	}
+	if q.OnlyChanged && q.Cause != Added && r.hasDeployed(next) {
 		r.app.SetLastReload(model.LeftAlone)
 		r.app.Tell(events.ToOperator("skipped, as its release and settings are the same"))
 		return nil
@@ -86,10 +90,12 @@ func (r *Runner) attempt(q *Request) error {
 			return err
 		}
 	}
-	all := r.again(nil)
-	all.next, all.acceptPorts, all.err = next, q.AcceptPorts, r.task.Cancelled()
+	all := r.newRollout(nil)
+	all.next = next
+	all.acceptPorts = q.AcceptPorts
+	all.err = r.task.Cancelled()
 	if q.byOperator() && (q.Verb == ipc.Reload || q.Verb == ipc.Start) {
-		all.rules = model.GuardOf(&spec)
+		all.guard = model.GuardOf(&spec)
 	}
 	all.count = countFor(r.app, next, q.setsCount())
 	r.app.Grow(all.count)
@@ -111,7 +117,8 @@ func (r *Runner) attempt(q *Request) error {
 	return err
 }
 
-// checkReachable fails a command whose revision stays, as there is no better one, but which some clients do not reach.
+// checkReachable fails the command if some clients cannot reach a newcomer.
+// The revision stays all the same, because there is no better revision.
 func (r *rollout) checkReachable() error {
 	p := r.newcomers.First(func(p *model.Process) bool { return p.Serving() && p.Unreachable != "" })
 	if p == nil {
@@ -121,10 +128,11 @@ func (r *rollout) checkReachable() error {
 	return &ipc.Error{App: r.app.Name(), Message: message, Outcome: r.app.Outcome()}
 }
 
-// checkCanary refuses the flags that would not do what they say.
+// checkCanary refuses canary flags that would have no effect, or that contradict other flags.
 func (r *Runner) checkCanary(q *Request, spec *ipc.Spec) error {
 	var given ipc.Spec
-	_ = given.Apply(q.Guard) // They have been applied to spec.
+	// The caller has applied the same settings to spec, so they are valid.
+	_ = given.Apply(q.Guard)
 	switch held := len(spec.Canary) > 0 && spec.CanaryTime == 0; {
 	case held && r.transaction != nil:
 		return errors.New("--atomic cannot wait for `gpm promote`; give --canary-time")
@@ -138,7 +146,7 @@ func (r *Runner) checkCanary(q *Request, spec *ipc.Spec) error {
 	return nil
 }
 
-// hasDeployed reports whether the app runs what a revision would, in every instance.
+// hasDeployed reports whether every instance already runs the release and the settings of next.
 func (r *Runner) hasDeployed(next *revision.Revision) bool {
 	current := r.app.Revision()
 	idle := func(s *model.Slot) bool { return !s.Serves() && !s.Succeeded(current) }
@@ -146,17 +154,23 @@ func (r *Runner) hasDeployed(next *revision.Revision) bool {
 	return len(current.Changes(next)) == 0 && !r.app.Mixed() && runs
 }
 
-// resume takes up the canary of an earlier daemon.
+// resume continues the canary that an earlier daemon has left.
 func (r *Runner) resume() error {
-	guard := r.app.Trial
-	all := r.again(r.app.Slots[:guard.Count].Unhalted())
-	all.next, all.count, all.rules, all.acceptPorts = r.app.Incoming(), guard.Count, guard.Guard, guard.AcceptPorts
-	all.newcomers = r.app.Processes.Where(func(p *model.Process) bool { return p.OnTrial && p.Number == guard.Revision })
+	trial := r.app.Trial
+	all := r.newRollout(r.app.Slots[:trial.Count].Unhalted())
+	all.next = r.app.Incoming()
+	all.count = trial.Count
+	all.guard = trial.Guard
+	all.acceptPorts = trial.AcceptPorts
+	all.newcomers = r.app.Processes.Where(func(p *model.Process) bool {
+		return p.OnTrial && p.Number == trial.Revision
+	})
 	err := all.run(reload)
 	r.app.Conclude(err, false)
 	return err
 }
 
+// deploy builds the next revision, and then starts or schedules that revision.
 func (r *rollout) deploy(q *Request) error {
 	if r.err != nil {
 		return r.abandon()
@@ -180,7 +194,7 @@ func (r *rollout) deploy(q *Request) error {
 	if q.byOperator() {
 		r.app.TakeCharge()
 	}
-	r.try(func() error { return r.runner.host.Watch(r.next) })
+	r.try(func() error { return r.runner.machine.Watch(r.next) })
 	if r.next.Spec.Build != "" && q.Verb != ipc.Rollback {
 		r.try(r.build)
 	}
@@ -196,7 +210,7 @@ func (r *rollout) deploy(q *Request) error {
 }
 
 func (r *rollout) build() error {
-	built, err := r.runner.host.Build(r.next)
+	built, err := r.runner.machine.Build(r.next)
 	if err == nil {
 		r.app.ReplaceRevision(r.next, built)
 		r.next = built
@@ -204,18 +218,21 @@ func (r *rollout) build() error {
 	return err
 }
 
+// abandonUnbuilt ends a deploy that has failed before any newcomer started, as in its build.
 func (r *rollout) abandonUnbuilt() error {
 	if r.runner.task.Cancelled() == nil && r.app.GiveUp() && !r.app.Proven {
-		r.commit() // Nothing better is known, so the next save builds this one.
+		// No revision has worked yet. Keep this revision, so that the next change to a watched file builds it again.
+		r.commit()
 	}
 	return r.abandon()
 }
 
-// schedule deploys a job, which starts nothing unless it is to run at once.
+// schedule deploys a scheduled job. No process starts now, unless atOnce is set.
 func (r *rollout) schedule(atOnce bool) error {
 	r.commit()
 	r.err = r.runner.awaitGone(r.app.Schedule(atOnce))
-	if r.try(r.runner.host.ClosePorts); r.err != nil {
+	r.try(r.runner.machine.ClosePorts)
+	if r.err != nil {
 		return r.err
 	}
 	if atOnce {

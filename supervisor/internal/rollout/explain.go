@@ -10,7 +10,7 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// explain says what the new revision changes, and where that is less than its operator may expect.
+// explain tells the operator what the new revision changes, and warns where the result may be a surprise.
 func (r *rollout) explain(q *Request) {
 	current, next := r.app.Revision(), r.next
 	for _, line := range current.Moves(next) {
@@ -56,6 +56,7 @@ func warnOf(app *model.App, caveats []string) {
 	}
 }
 
+// headline returns the notice that opens a deploy.
 func (r *rollout) headline(verb ipc.Verb) events.Notice {
 	switch number := r.next.Number; {
 	case !r.serves():
@@ -70,15 +71,16 @@ func (r *rollout) headline(verb ipc.Verb) events.Notice {
 	}
 }
 
-// mentionStaleRelease follows a rejection or a rollback, after which the files still hold what was refused.
+// mentionStaleRelease warns, after a failed deploy or a rollback, if the release link still leads to another release.
 func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failure error) {
 	current := r.app.Revision()
 	if !r.app.Proven || failure == nil && q.Verb != ipc.Rollback || current.Release.Path == "" {
 		return
 	}
 	var elsewhere string
-	_ = r.host.Read(func() error { // The work is done, cancelled or not.
-		elsewhere = r.host.Files().LinkLeadsElsewhere(current)
+	// The command's work is done, so a cancellation is no failure.
+	_ = r.machine.Read(func() error {
+		elsewhere = r.machine.Files().LinkLeadsElsewhere(current)
 		return nil
 	})
 	if elsewhere != "" && (failure == nil || elsewhere == next.Folder()) {
@@ -87,26 +89,29 @@ func (r *Runner) mentionStaleRelease(q *Request, next *revision.Revision, failur
 	}
 }
 
-// overwrote reports whether the rollout's code lies where that of the current revision did.
+// overwrote reports whether the rollout's code has overwritten the code of the current revision.
 func (r *rollout) overwrote() bool {
 	current := r.app.Revision()
-	samePlace := r.next.Layout.Root == current.Layout.Root && slices.Equal(r.next.Layout.Entries, current.Layout.Entries)
+	samePlace := r.next.Layout.Root == current.Layout.Root &&
+		slices.Equal(r.next.Layout.Entries, current.Layout.Entries)
 	return samePlace && cmp.Or(r.launched, r.next).Code.Differs(current.Code)
 }
 
 func (r *rollout) mentionFallback() {
 	if r.overwrote() {
-		r.app.Tell(events.ToOperator("starting the settings of revision %d again, whose code has been overwritten", r.app.Current))
+		const settingsOnly = "starting the settings of revision %d again, whose code has been overwritten"
+		r.app.Tell(events.ToOperator(settingsOnly, r.app.Current))
 	} else {
 		r.app.Tell(events.ToOperator("starting revision %d, the last good one", r.app.Current))
 	}
 }
 
-// mentionOverwritten follows a failed deploy in place.
+// mentionOverwritten warns, after a deploy in place has failed, that the folder still holds the failed code.
 func (r *rollout) mentionOverwritten() {
 	if r.overwrote() && r.app.ServesDeployedCode() {
 		const overwritten = "%s still holds the code that has failed, so an instance that crashes cannot come back " +
-			"as revision %d, and a server that loads files later will run that code; put the old code back, or mend the new"
+			"as revision %d, and a server that loads files later will run that code; " +
+			"put the old code back, or mend the new"
 		r.app.Tell(events.Warning(overwritten, r.next.Folder(), r.app.Current))
 	}
 }

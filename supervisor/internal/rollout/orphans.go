@@ -5,7 +5,7 @@ import (
 	"gpm/supervisor/internal/model"
 )
 
-// moveOrphans returns a reload of the instances that a killed keeper has left, or nil if none is to move.
+// moveOrphans returns a script that reloads the instances of a killed keeper, or nil if no instance has to move.
 // A failed reload is not repeated, because the orphans go on serving.
 func moveOrphans(a *model.App) Script {
 	orphaned := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && s.OldServer().ShouldMove() })

@@ -25,7 +25,7 @@ import (
 
 var sequences = flag.Uint64("sequences", 10_000, "how many seeds to try")
 
-// Each seed is one order of commands, exits, timeouts and daemon restarts. The promises are in check and its like.
+// Each seed is one order of commands, exits, timeouts and daemon restarts. Every call of must checks a promise.
 func TestNoOrderOfEventsBreaksAPromise(t *testing.T) {
 	var all tally
 	for seed := range *sequences {
@@ -51,7 +51,7 @@ func (w *world) story() string {
 	return story.String()
 }
 
-// tally counts what the sequences have brought about.
+// tally counts what has happened in the sequences, to show that they exercise the model.
 type tally struct {
 	reloads, restarts, merges, resizes, upkeepsInTrial, renames, resurrections, scheduledRuns int
 }
@@ -67,21 +67,30 @@ func (t *tally) add(more tally) {
 	t.scheduledRuns += more.scheduledRuns
 }
 
-// ledger is the test's own account, to hold the model against.
+// ledger is the test's own record of what has happened. The model is checked against that record.
 type ledger struct {
-	waiting    int              // callers without a result
-	last       *command         // in the queue
-	disrupting int              // commands that may take capacity away, while they run and for that pass
-	disrupted  bool             // or anything else has, in this pass
-	served     map[int]*process // by index, after the last pass
-	accepted   map[int]bool     // the revisions that may start by themselves
+	// waiting counts the callers that have no result yet.
+	waiting int
+	// last is the command that was queued last.
+	last *command
+	// disrupting counts the running commands that are allowed to take capacity away.
+	disrupting int
+	// disrupted is set if such a command has ended in this pass.
+	disrupted bool
+	// served has the process that served at each index after the last pass.
+	served map[int]*process
+	// accepted has the revisions that gpm may start without a command.
+	accepted   map[int]bool
 	aborted    map[int]bool
 	everOnline bool
-	set        string // the operator's value, until another revision is current
-	setUnder   int
+	// set is the config value that an operator has set. The value must last while setUnder is the current revision.
+	set      string
+	setUnder int
 
-	amongOthers bool // its commands are those of several apps
-	renamed     bool // and the restart under the new name has yet to end
+	// amongOthers is set if the app gets only commands that span several apps.
+	amongOthers bool
+	// renamed is set from a rename until the restart under the new name has ended.
+	renamed bool
 
 	tally
 }
@@ -98,7 +107,7 @@ func must(holds bool, format string, args ...any) {
 	}
 }
 
-// addStack is deferred in each script too, as a coroutine's panic comes out without its stack.
+// addStack adds the stack to a runtime panic. Each script defers it too, because a coroutine's panic loses its stack.
 func addStack() {
 	switch broken := recover().(type) {
 	case nil:
@@ -149,13 +158,13 @@ func (w *world) happen() {
 	case chance < 6 && !w.amongOthers:
 		w.command()
 	case chance < 10 && w.app.Trial != nil:
-		w.tryGuard()
+		w.disturbTrial()
 	case chance < 18:
 		w.now = w.now.Add(pick(w, 10*time.Millisecond, time.Second, time.Second, time.Minute))
 	case chance < 40 && w.finishAside():
 	case chance < 22:
 		w.app.Wake("a client has come")
-	case chance < 40 && w.weigh():
+	case chance < 40 && w.reportLoad():
 	case len(w.processes) > 0:
 		if !w.advance(pick(w, w.processes...)) {
 			w.advance(pick(w, w.processes...))
@@ -163,11 +172,11 @@ func (w *world) happen() {
 	}
 }
 
-// weigh brings some seconds of a load, if the app wants to know.
-func (w *world) weigh() bool {
+// reportLoad reports up to three seconds of load, if the scheduler wants the load measured.
+func (w *world) reportLoad() bool {
 	busy := pick(w, 0.0, 0, 4)
 	for seconds := 0; ; seconds++ {
-		if _, curious := w.scheduler.WantsLoad(); !curious || seconds == 3 {
+		if _, wanted := w.scheduler.WantsLoad(); !wanted || seconds == 3 {
 			return seconds > 0
 		}
 		w.note("a load of %v", busy)
@@ -178,8 +187,8 @@ func (w *world) weigh() bool {
 	}
 }
 
-// tryGuard has an operator decide, or the newcomers fail requests.
-func (w *world) tryGuard() {
+// disturbTrial makes an operator promote or abort the trial, or makes the newcomers fail requests.
+func (w *world) disturbTrial() {
 	if w.IntN(3) == 0 && w.judge != nil {
 		w.note("requests fail")
 		w.judge.Add(w.now, judge.New, &requests.Report{Drawn: true, Counts: requests.Counts{Classes: [6]int{5: 8}}})
@@ -187,13 +196,14 @@ func (w *world) tryGuard() {
 	}
 	verb := pick(w, ipc.Promote, ipc.Promote, ipc.Abort)
 	w.note("gpm %s", verb)
-	if w.waiting++; verb == ipc.Abort {
+	w.waiting++
+	if verb == ipc.Abort {
 		w.aborted[w.app.Trial.Revision] = true
 	}
 	w.scheduler.Decide(verb, task.Caller{Done: func(error) { w.waiting-- }})
 }
 
-// calmDown lets all that is under way come to its end.
+// calmDown causes no further faults, and runs until every command has ended.
 func (w *world) calmDown() {
 	w.calm = true
 	for passes := 0; w.waiting > 0; passes++ {
@@ -202,7 +212,8 @@ func (w *world) calmDown() {
 		for _, p := range w.processes {
 			moved = w.advance(p) || moved
 		}
-		if alarm := w.app.Clock.Alarm; !moved {
+		if !moved {
+			alarm := w.app.Clock.Alarm
 			must(!alarm.IsZero(), "a command waits, and nothing is to come")
 			w.now = alarm
 		} else {
@@ -244,7 +255,8 @@ func (w *world) command() {
 	case "config":
 		w.note("config set")
 		if w.app.Configure(ipc.ConfigChange{Set: ipc.Values{"level": []byte(`"mine"`)}}) == nil {
-			w.set, w.setUnder = `"mine"`, w.app.Current
+			w.set = `"mine"`
+			w.setUnder = w.app.Current
 		} else {
 			must(w.app.Lifecycle == model.Renaming, "a config is refused")
 		}
@@ -253,12 +265,13 @@ func (w *world) command() {
 	}
 }
 
-// resolving completes a request.
-func (w *world) resolving(q rollout.Request) rollout.Request {
+// withResolvers gives a request its Resolve and Rejected functions.
+func (w *world) withResolvers(q rollout.Request) rollout.Request {
 	q.Resolve = func(base *revision.Revision) (*revision.Revision, error) {
 		if q.Verb == ipc.Rollback {
 			return base, nil
-		} else if w.oneIn(12) {
+		}
+		if w.oneIn(12) {
 			return w.release(pick(w, ipc.Cluster, ipc.Fork)), nil
 		}
 		return w.release(base.Spec.ExecMode), nil
@@ -272,7 +285,7 @@ func (w *world) resolving(q rollout.Request) rollout.Request {
 }
 
 func (w *world) deploy(q rollout.Request, key any) {
-	q = w.resolving(q)
+	q = w.withResolvers(q)
 	w.submit(fmt.Sprint(q.Verb, q.Target), &task.Task{Key: key}, q.Verb == ipc.Restart, func(r *rollout.Runner) error {
 		err := r.Deploy(q)
 		if err == nil && q.Verb == ipc.Reload {
@@ -284,25 +297,31 @@ func (w *world) deploy(q rollout.Request, key any) {
 
 func (w *world) submit(name string, t *task.Task, disrupts bool, script rollout.Script) {
 	w.note("gpm %s", name)
-	answered, c, last := false, &command{key: t.Key}, w.last
+	answered := false
+	c := &command{key: t.Key}
+	last := w.last
 	t.Callers = append(t.Callers, task.Caller{Done: func(err error) {
 		w.note("  gpm %s: %v", name, err)
 		must(!answered, "a caller gets two results")
-		answered, w.waiting = true, w.waiting-1
+		answered = true
+		w.waiting--
 		c.started = true
 	}})
 	w.waiting++
-	c.task = w.scheduler.Submit(t, host{w, t}, func(r *rollout.Runner) error {
+	c.task = w.scheduler.Submit(t, machine{w, t}, func(r *rollout.Runner) error {
 		defer addStack()
-		if c.started = true; disrupts {
+		c.started = true
+		if disrupts {
 			w.disrupting++
 			defer func() { w.disrupting, w.disrupted = w.disrupting-1, true }()
 		}
 		return script(r)
 	})
-	if w.app.Trial.IsHeld() && t.Interrupts == "" { // It has been refused.
+	// The held canary has made the scheduler refuse the command.
+	if w.app.Trial.IsHeld() && t.Interrupts == "" {
 		return
-	} else if last != nil && !last.started && c.key != nil && c.key == last.key {
+	}
+	if last != nil && !last.started && c.key != nil && c.key == last.key {
 		must(c.task == last.task, "an equal reload that waits is not merged")
 		w.merges++
 		return
@@ -327,11 +346,13 @@ func (w *world) noticed(n events.Notice) {
 }
 
 func (w *world) checkSpawn(p *model.Process) {
-	if !w.everOnline || w.app.Revision().IsJob() { // There is nothing better to run, or no run is needed to deploy.
+	// An app that was never online has nothing better to run, and a scheduled job is deployed without a run.
+	if !w.everOnline || w.app.Revision().IsJob() {
 		w.accepted[w.app.Current] = true
 	}
 	settings := cmp.Or(p.Revision.ChangedFrom, p.Number)
-	if rejection := w.app.Deploys().Rejection(p.Revision); rejection != nil && p.Revision.ChangedFrom != 0 && !p.OnTrial {
+	rejection := w.app.Deploys().Rejection(p.Revision)
+	if rejection != nil && p.Revision.ChangedFrom != 0 && !p.OnTrial {
 		must(!w.app.ServesDeployedCode(), "#%d starts from rejected code, beside the deployed code", p.Serial)
 	}
 	must(p.OnTrial || w.accepted[settings], "revision %d starts by itself, and has never deployed", p.Number)
@@ -346,13 +367,16 @@ func (w *world) checkSpawn(p *model.Process) {
 }
 
 func (w *world) check() {
-	serving, weights := map[int]*process{}, 0
+	serving := map[int]*process{}
+	weights := 0
 	for _, share := range w.app.Shares() {
 		p := w.find(share.Process)
-		if weights += share.Weight; share.Weight > 0 {
+		weights += share.Weight
+		if share.Weight > 0 {
 			must(p.ready && !p.exited && !p.stopping, "#%d gets traffic, and is not ready", share.Serial)
 		}
-		if !share.Draining && !share.Canary { // A standby counts, as it must be there at full strength.
+		// A standby counts as serving, because the standbys must be able to take all the traffic back.
+		if !share.Draining && !share.Canary {
 			serving[share.Index] = p
 		}
 	}
@@ -378,9 +402,12 @@ func (w *world) check() {
 			serving[index] = old
 		}
 	}
-	w.served, w.disrupted = serving, false
-	if r := w.app.Revision(); w.scheduler.Idle() && !w.app.Deleted() {
-		must(!r.Ranged() || r.Count <= w.app.Count && w.app.Count <= r.Most, "%d instances are out of range", w.app.Count)
+	w.served = serving
+	w.disrupted = false
+	r := w.app.Revision()
+	if w.scheduler.Idle() && !w.app.Deleted() {
+		must(!r.Ranged() || r.Count <= w.app.Count && w.app.Count <= r.Most,
+			"%d instances are out of range", w.app.Count)
 		must(!w.app.Resting() || r.MaySleep() && w.app.Count == 1 && w.app.Slots.Wanted(), "it sleeps, and must not")
 		must(!w.app.Asleep() || !w.app.Processes.Any((*model.Process).Live), "a process runs while it sleeps")
 	}
@@ -388,7 +415,8 @@ func (w *world) check() {
 	if w.app.Current != w.setUnder {
 		w.set = ""
 	}
-	if level := string(w.app.Config.Data["level"]); w.set != "" && w.scheduler.Idle() {
+	level := string(w.app.Config.Data["level"])
+	if w.set != "" && w.scheduler.Idle() {
 		must(level == w.set, "the operator's value has become %s", level)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/model"
 )
 
-// Renamed is an app under its new name, of which nothing runs yet.
+// Renamed is an app under its new name. None of its instances runs yet.
 type Renamed struct {
 	*model.App
 	formerName string
@@ -16,7 +16,7 @@ type Renamed struct {
 	ran bool
 }
 
-// Rename stops the app, has save put the renamed app on disk, and deletes the old app.
+// Rename stops the app, calls save to write the renamed app to disk, and deletes the old app.
 // After an error, the old app goes on as it was.
 func (r *Runner) Rename(name string, save func(model.Saved) error) (*Renamed, error) {
 	if r.app.Paused {
@@ -30,17 +30,18 @@ func (r *Runner) Rename(name string, save func(model.Saved) error) (*Renamed, er
 	if err := r.awaitGone(r.app.BeginRename()); err != nil {
 		return nil, err
 	}
-	if err := r.host.ClosePorts(); err != nil {
+	if err := r.machine.ClosePorts(); err != nil {
 		return nil, err
 	}
 	renamed := r.app.Renamed(name)
 	saved := renamed.Saved()
 	saved.Formerly = r.app.Name()
-	if err := r.host.Read(func() error { return save(saved) }); err != nil {
+	if err := r.machine.Read(func() error { return save(saved) }); err != nil {
 		return nil, fmt.Errorf("it keeps its name: %w", err)
 	}
-	// The old file is removed even if the command is cancelled meanwhile, so the rename goes on then.
-	if err := r.host.Unsave(); err != nil && r.task.Cancelled() == nil {
+	// The old app's file is removed even if the command is cancelled meanwhile, so a cancellation must not end the
+	// rename.
+	if err := r.machine.Unsave(); err != nil && r.task.Cancelled() == nil {
 		return nil, fmt.Errorf("it keeps its name: %w", err)
 	}
 	r.app.FinishRename()
@@ -48,7 +49,7 @@ func (r *Runner) Rename(name string, save func(model.Saved) error) (*Renamed, er
 }
 
 // FirstScript wraps the restart that the renamed app begins with.
-// As after any restart that fails, the revision that ran before comes back.
+// If the restart fails, the revision that ran before comes back, as it does after any failed restart.
 func (app *Renamed) FirstScript(restart Script) Script {
 	return func(r *Runner) error {
 		r.app.Tell(events.ToBoth("renamed from %s", app.formerName))

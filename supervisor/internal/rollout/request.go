@@ -8,31 +8,31 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// ErrSettingsOfInstance refuses a change to less than a whole app.
+// ErrSettingsOfInstance refuses a command that gives settings to only some instances of an app.
 var ErrSettingsOfInstance = errors.New("settings belong to the whole app; give its name in place of an instance's id")
 
-// Cause is how a command has come to concern an app.
+// Cause says why a request applies to an app.
 type Cause int
 
 // The causes.
 const (
-	// Matched is a target that may stand for other apps too, such as all, or an instance's id.
+	// Matched means that a target such as all, a pattern or an instance's id has matched the app.
 	Matched Cause = iota
-	// Named is a target that is the app's own name.
+	// Named means that a target is the app's own name.
 	Named
-	// Declared is a script or an ecosystem file that declares an app which exists.
+	// Declared means that a script or an ecosystem file declares an app that exists already.
 	Declared
-	// Added is such a declaration of a new app.
+	// Added means that a script or an ecosystem file declares a new app.
 	Added
-	// Grouped is a rollback of several apps together.
+	// Grouped means that several apps are rolled back together.
 	Grouped
-	// Watched is a change to a file that gpm watches. No operator is waiting.
+	// Watched means that a watched file has changed. No operator is waiting for the result.
 	Watched
 )
 
-// Besides keys, a command may set these.
+// [Request.Sets] may hold these values, besides the keys of settings.
 const (
-	// SetsAllKeys is an ecosystem file, which replaces every setting.
+	// SetsAllKeys stands for an ecosystem file, which replaces every setting.
 	SetsAllKeys = "the file"
 	// SetsEnvironment is --env.
 	SetsEnvironment = "--env"
@@ -40,10 +40,10 @@ const (
 	SetsShell = "--update-env"
 )
 
-// Flags are the operator's choices of how a deploy goes.
+// Flags are the command-line flags that change how a deploy runs.
 type Flags struct {
 	AcceptPorts, WaitDrained, OnlyChanged bool
-	// Guard has the keys of a guarded reload that hold for this reload alone.
+	// Guard has the canary and probation settings that apply to this reload only.
 	Guard ipc.Settings
 }
 
@@ -52,21 +52,22 @@ type Request struct {
 	Verb   ipc.Verb
 	Target Target
 	Cause  Cause
-	// Sets names what the command sets: keys, and the constants above.
+	// Sets lists what the command sets: the keys of settings, and constants such as [SetsAllKeys].
 	Sets []string
 	Flags
-	// Revision is where a rollback goes. Zero is the previous revision.
+	// Revision is the number of the revision that a rollback goes to. Zero means the previous revision.
 	Revision int
 
-	// Resolve makes the revision to deploy from the current one, or in a rollback from the earlier one.
+	// Resolve makes the revision to deploy.
+	// Its argument is the current revision, or in a rollback the earlier revision.
 	Resolve func(*revision.Revision) (*revision.Revision, error)
-	// Rejected says what becomes of a release that has been rejected. It is nil if the operator insists.
+	// Rejected keeps a release that was rejected before from being deployed. It is nil with --redeploy.
 	Rejected *Rejected
 }
 
-// PlainStart is `gpm start APP`.
+// PlainStart returns the request that `gpm start APP` makes when it has no flags.
 func (r *Runner) PlainStart() Request {
-	files := r.host.Files()
+	files := r.machine.Files()
 	return Request{
 		Verb:    ipc.Start,
 		Resolve: func(last *revision.Revision) (*revision.Revision, error) { return files.Resolve(last.Source) },

@@ -9,16 +9,18 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Resurrect has the app go on as it was saved, and waits for one try of each instance.
-// Its dependencies only order the starts: after a reboot, each app that has run is better off trying.
+// Resurrect starts the app as it was saved, and waits for one try of each instance.
+// An app that has run before starts even if a dependency has failed, because after a reboot a try is better than none.
 func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)) error {
 	if !r.app.BeginResurrect() {
 		return nil
 	}
 	defer r.app.EndResurrect()
-	if failed, err := awaitDependencies(); err != nil {
+	failed, err := awaitDependencies()
+	if err != nil {
 		return err
-	} else if failed != nil && r.app.FirstStart == model.StartDue {
+	}
+	if failed != nil && r.app.FirstStart == model.StartDue {
 		return r.HoldBack(failed)
 	}
 	if r.app.FirstStart != model.StartDue && r.app.Slots.Any((*model.Slot).SavedToRun) {
@@ -26,19 +28,20 @@ func (r *Runner) Resurrect(awaitDependencies func() (failed *ipc.Error, _ error)
 			return err
 		}
 	}
-	if err := r.host.Throttle(); err != nil {
+	if err := r.machine.Throttle(); err != nil {
 		return err
 	}
 	current := r.app.Revision()
-	code, err := r.host.ReadCode(current)
+	code, err := r.machine.ReadCode(current)
 	if err != nil {
 		return err
 	}
 	woken := r.app.Slots.Revive()
 	if r.app.FirstStart == model.StartDue {
 		return r.Deploy(r.PlainStart())
-	} else if r.app.Asleep() {
-		woken = r.sleepOn()
+	}
+	if r.app.Asleep() {
+		woken = r.resumeSleep()
 	}
 	if len(woken) == 0 || r.task.Cancelled() != nil {
 		return r.task.Cancelled()
@@ -67,8 +70,8 @@ func (r *Runner) warnOfUnenforced(of *revision.Revision) error {
 		return nil
 	}
 	var caveats []string
-	files := r.host.Files()
-	err := r.host.Read(func() error {
+	files := r.machine.Files()
+	err := r.machine.Read(func() error {
 		caveats = files.Unenforced(of)
 		return nil
 	})

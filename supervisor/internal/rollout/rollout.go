@@ -18,55 +18,70 @@ type (
 )
 
 // rollout is one run of a script.
+// A newcomer is a process that the rollout has started.
+// A newcomer's predecessor is the process that served in the same slot before.
 type rollout struct {
 	runner *Runner
 	app    *model.App
 
+	// next is the revision that is rolled out.
 	next *revision.Revision
-	// launched is the revision of the newcomers. It is next, unless that revision's code has been overwritten.
-	launched    *revision.Revision
-	slots       slots
-	count       int         // of the app's slots, if it succeeds
-	cause       model.Cause // why the predecessors go
-	acceptPorts bool        // wherever the newcomers listen
-	unannounced bool        // it is no deploy to the readers of events
-	rules       model.Guard
+	// launched is the revision that the newcomers run. It differs from next only if next's code has been overwritten.
+	launched *revision.Revision
+	slots    slots
+	// count is the number of slots that the app has if the rollout succeeds.
+	count int
+	// cause is the reason that is recorded for stopping the predecessors.
+	cause model.Cause
+	// acceptPorts lets the newcomers listen on other ports than their predecessors.
+	acceptPorts bool
+	// unannounced suppresses the events that report a deploy or its failure.
+	unannounced bool
+	guard       model.Guard
 
-	judge               *judge.Judge // nil unless it is an operator's reload
-	comparison          comparison
-	rejected            bool
-	demands             map[*model.Slot]model.Demand
+	// judge is nil unless an operator has asked for a reload.
+	judge      *judge.Judge
+	comparison comparison
+	// rejected is set if the newcomers have failed their trial by their requests or their health.
+	rejected bool
+	// demands says what the newcomer in each slot must do to count as ready.
+	demands map[*model.Slot]model.Demand
+	// vacated has the slots whose processes were stopped before their newcomers started.
 	vacated             slots
 	newcomers, replaced processes
-	told                map[string]bool
-	err                 error
+	// told has the messages that sayOnce has sent.
+	told map[string]bool
+	// err is the first failure. Once err is set, the remaining steps do nothing.
+	err error
 }
 
-// again is a rollout of the current revision.
-func (r *Runner) again(slots slots) *rollout {
+// newRollout returns a rollout of the current revision to some slots.
+func (r *Runner) newRollout(slots slots) *rollout {
 	return &rollout{
 		runner: r, app: r.app, next: r.app.Revision(), slots: slots, count: r.app.Count, cause: model.Replaced,
 		demands: map[*model.Slot]model.Demand{}, told: map[string]bool{},
 	}
 }
 
-// run is what goes before and after every script.
+// run runs a script. It then commits the revision, or abandons the rollout if a step has failed.
 func (r *rollout) run(steps script) error {
 	r.runner.rolledOut = true
 	defer r.stopObserving()
 	r.try(r.certify)
-	r.try(r.runner.host.Throttle)
-	r.try(r.followCode)
-	// This is the last wait before the script, which so plans on the state as it is.
-	r.try(func() error { return r.runner.host.Inspect(r.app.Processes.Where((*model.Process).Online)) })
+	r.try(r.runner.machine.Throttle)
+	r.try(r.chooseLaunched)
+	// This is the last wait before the script, so the script begins with up-to-date findings.
+	r.try(func() error { return r.runner.machine.Inspect(r.app.Processes.Where((*model.Process).Online)) })
 	r.try(func() error { return r.app.Begin(r.next) })
 	proven := r.app.Proven
-	if r.err == nil && !proven { // There is nothing to fall back on.
+	// No revision of this app has worked yet, so there is nothing to fall back on.
+	if r.err == nil && !proven {
 		r.commit()
 	}
 	steps(r)
-	if r.err == nil && r.next.MayRunOnce() && r.runner.host.IsDependency() {
-		if r.try(r.runner.AwaitOneOff); r.err != nil && !proven {
+	if r.err == nil && r.next.MayRunOnce() && r.runner.machine.IsDependency() {
+		r.try(r.runner.AwaitOneOff)
+		if r.err != nil && !proven {
 			r.app.Disprove()
 		}
 	}
@@ -76,19 +91,21 @@ func (r *rollout) run(steps script) error {
 	r.commit()
 	r.app.End(r.next)
 	r.announce(events.Event(ipc.Event{Type: ipc.EventDeployed, Revision: r.launched.Number}))
-	if r.runner.lingerFor(r.replaced); r.judge != nil {
-		r.mentionJump()
+	r.runner.awaitExitsBriefly(r.replaced)
+	if r.judge != nil {
+		r.warnOfMoreErrors()
 	}
 	return nil
 }
 
-// followCode finds out what the newcomers will run. A deploy has just read its code.
-func (r *rollout) followCode() (err error) {
+// chooseLaunched sets r.launched by the code that is on disk now.
+// A deploy has just read its code, so the code is read again only for other rollouts.
+func (r *rollout) chooseLaunched() (err error) {
 	r.launched = r.next
 	if r.isDeploy() || r.next.Code == (ipc.Code{}) {
 		return nil
 	}
-	code, err := r.runner.host.ReadCode(r.next)
+	code, err := r.runner.machine.ReadCode(r.next)
 	if err != nil {
 		return err
 	}
@@ -97,12 +114,13 @@ func (r *rollout) followCode() (err error) {
 	return err
 }
 
-// isDeploy reports whether the rollout is the attempt that the history has under way.
+// isDeploy reports whether the app's history lists this rollout's revision as being deployed now.
 func (r *rollout) isDeploy() bool {
 	last := r.app.History.Last()
 	return last.Outcome == ipc.Underway && last.Revision == r.next.Number
 }
 
+// try runs a step, unless an earlier step has failed.
 func (r *rollout) try(step func() error) {
 	if r.err == nil {
 		r.err = step()
@@ -117,13 +135,16 @@ func (r *rollout) announce(outcome events.Notice) {
 
 func (r *rollout) commit() { r.replaced = append(r.replaced, r.app.Commit(r.next, r.count)...) }
 
-// abandon discards the newcomers that are on trial, lets the current revision fill the gaps, and says what runs then.
+// abandon ends a failed rollout.
+// It discards the newcomers that are on trial, and starts the current revision in the empty slots.
+// The returned error says what the app runs afterwards.
 func (r *rollout) abandon() error {
 	name := shell.Quote(r.app.Name())
 	failure := *events.Failure(r.app.Name(), r.err)
 	number := cmp.Or(r.launched, r.next).Number
 	notice := events.LoggedEvent(ipc.EventDeployFailed, "revision %d failed: %s", number, failure.Message)
-	notice.Revision, notice.Output = number, failure.Output
+	notice.Revision = number
+	notice.Output = failure.Output
 	r.announce(notice)
 	discarded := r.app.End(r.next)
 	if r.runner.task.Cancelled() != nil {
@@ -131,11 +152,12 @@ func (r *rollout) abandon() error {
 	}
 	if r.app.Proven {
 		r.fallBack()
-		r.doubtFiles()
+		r.wakeAfterFailedDeploy()
 		r.mentionOverwritten()
 	}
-	r.runner.lingerFor(discarded)
-	if failure.Outcome = r.app.Outcome(); r.app.Mixed() {
+	r.runner.awaitExitsBriefly(discarded)
+	failure.Outcome = r.app.Outcome()
+	if r.app.Mixed() {
 		failure.Outcome += fmt.Sprintf("; `gpm rollback %s` returns all to revision %d", name, r.app.Current)
 	} else if !r.app.Proven && r.app.Slots.Wanted() {
 		failure.Outcome += fmt.Sprintf("; it keeps trying until `gpm stop %s`", name)
@@ -154,5 +176,8 @@ func (r *rollout) fallBack() {
 	if len(empty) > 0 {
 		r.mentionFallback()
 	}
-	_ = r.runner.awaitOneTry(empty) // Cancelled or not, the outcome is reported as it stands.
+	// Even after a cancellation, the caller reports the app's state as it is.
+	_ = r.runner.awaitOneTry(empty)
 }
+
+func (r *rollout) serves() bool { return r.app.Slots.Any((*model.Slot).Serves) }

@@ -12,16 +12,19 @@ import (
 
 // Runner carries out one command.
 type Runner struct {
-	app       *model.App
-	host      Host
-	task      *task.Task
-	queue     *task.Queue
+	app     *model.App
+	machine Machine
+	task    *task.Task
+	queue   *task.Queue
+	// rolledOut is set once the command has begun a rollout.
 	rolledOut bool
-	// hold answers the callers so far, and has the scheduler refuse other commands until an operator decides.
+	// hold answers the command's callers, and makes the scheduler refuse other commands until an operator promotes or
+	// aborts the canary.
 	hold func()
-	// watchTrial has the scheduler call a function in each pass, until it is called with nil.
+	// watchTrial makes the scheduler call advance in each pass. A nil function ends those calls.
 	watchTrial func(advance func())
 
+	// transaction is nil unless the command is part of `reload --atomic`.
 	transaction Transaction
 	voted       bool
 }
@@ -29,7 +32,7 @@ type Runner struct {
 // Await returns when the condition holds, or with an error if the command is interrupted.
 func (r *Runner) Await(condition func() bool) error { return r.task.Await(condition) }
 
-// WithStopOptions has a script stop processes by these settings, over their own.
+// WithStopOptions wraps a script, so that these settings override each process's own when the script stops it.
 func WithStopOptions(settings ipc.Settings, script Script) Script {
 	return func(r *Runner) error {
 		r.app.SetStopOptions(settings)
@@ -38,17 +41,17 @@ func WithStopOptions(settings ipc.Settings, script Script) Script {
 	}
 }
 
-// save comes before a change has any effect, so that a full disk refuses it.
+// save writes the app to disk. Call it before a change has any effect, so that a full disk refuses the change.
 func (r *Runner) save() error {
 	r.app.Touch()
-	err := r.host.Save()
+	err := r.machine.Save()
 	if err != nil && r.task.Cancelled() == nil {
 		return fmt.Errorf("nothing has changed, as it could not be saved: %w", err)
 	}
 	return err
 }
 
-// awaitGone waits for the whole tree of each process.
+// awaitGone waits until each process and all of its descendants have exited.
 func (r *Runner) awaitGone(leaving processes) error {
 	stuck := func(p *model.Process) bool { return !p.Gone() && p.StuckPID != 0 }
 	going := func(p *model.Process) bool { return !p.Gone() && p.StuckPID == 0 }
@@ -61,14 +64,16 @@ func (r *Runner) awaitGone(leaving processes) error {
 	return err
 }
 
-// lingerFor waits a moment for processes on their way out, so that a command mostly leaves a settled list.
-func (r *Runner) lingerFor(leaving processes) {
+// awaitExitsBriefly waits up to a second for processes that are stopping, so that `gpm ls` usually no longer shows them
+// after the command. It ends early if another command is waiting.
+func (r *Runner) awaitExitsBriefly(leaving processes) {
 	if r.task.Background {
 		return
 	}
 	limit := r.app.Clock.Now.Add(time.Second)
 	remains := func(p *model.Process) bool { return !p.Gone() }
-	_ = r.Await(func() bool { // The work is done, cancelled or not.
+	// The command's work is done, so a cancellation is no failure.
+	_ = r.Await(func() bool {
 		return !leaving.Any(remains) || r.queue.Len() > 1 || r.app.Clock.Reached(limit)
 	})
 	for _, p := range leaving.Where(remains) {
@@ -76,7 +81,7 @@ func (r *Runner) lingerFor(leaving processes) {
 	}
 }
 
-// awaitOneTry leaves wanted slots to the restart policy, until each is served or has failed once.
+// awaitOneTry lets the restart policy start the slots, and waits until each slot serves or has failed once.
 func (r *Runner) awaitOneTry(wanted slots) error {
 	return r.Await(func() bool { return !wanted.Any((*model.Slot).Trying) })
 }

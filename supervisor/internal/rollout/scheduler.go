@@ -11,49 +11,52 @@ import (
 	"gpm/supervisor/internal/rollout/task"
 )
 
-// ErrDeleted is the result of a command whose app has gone before it.
+// ErrDeleted is the result of a command whose app was deleted while the command waited in the queue.
 var ErrDeleted = errors.New("it has been deleted meanwhile")
 
 // Script is the work of one command.
 type Script func(*Runner) error
 
-// Result is the effect of a command's end.
+// Result is the effect that reports the end of a command to its callers.
 type Result struct{ Err error }
 
-// Output is a [model.Effect] or a [Result], with the callers of the command that ran when it arose.
+// Output is a [model.Effect] or a [Result]. Callers belong to the command that was running at the time.
 type Output struct {
 	Effect  model.Effect
 	Callers []task.Caller
 }
 
-// Scheduler runs an app's commands in turn, and between them what gpm does by itself.
+// Scheduler runs an app's commands one after another.
+// Between commands, and beside a parked trial, the scheduler runs gpm's own upkeep and autoscaling.
 type Scheduler struct {
-	app     *model.App
-	hostFor func(*task.Task) Host
-	queue   task.Queue
-	upkeep  upkeep
-	elastic elastic
+	app        *model.App
+	machineFor func(*task.Task) Machine
+	queue      task.Queue
+	upkeep     upkeep
+	autoscaler autoscaler
 	// advanceTrial is set while a command has a trial.
 	advanceTrial func()
 	output       []Output
 }
 
-// NewScheduler returns one whose own tasks get their host from hostFor.
-func NewScheduler(app *model.App, hostFor func(*task.Task) Host) *Scheduler {
-	return &Scheduler{app: app, hostFor: hostFor}
+// NewScheduler returns the scheduler of an app. The scheduler calls machineFor for each task that it makes itself.
+func NewScheduler(app *model.App, machineFor func(*task.Task) Machine) *Scheduler {
+	return &Scheduler{app: app, machineFor: machineFor}
 }
 
-// Resume comes before any command, if the app is adopted.
+// Resume continues the trial of an app that was adopted from an earlier daemon. Call it before any command.
 func (s *Scheduler) Resume() {
-	if t := new(task.Task); s.app.Trial != nil {
-		s.Submit(t, s.hostFor(t), (*Runner).resume)
+	if s.app.Trial != nil {
+		t := new(task.Task)
+		s.Submit(t, s.machineFor(t), (*Runner).resume)
 	}
 }
 
 // Submit queues a script as the body of a task, and returns the task that will answer.
-func (s *Scheduler) Submit(t *task.Task, host Host, script Script) *task.Task {
-	s.prepare(t, host, script)
-	s.collect() // Its callers are not told what has happened before.
+func (s *Scheduler) Submit(t *task.Task, machine Machine, script Script) *task.Task {
+	s.prepare(t, machine, script)
+	// Collect first, so that the new task's callers get no notices from before the task.
+	s.collect()
 	if s.app.Trial.IsHeld() && !s.Idle() && t.Interrupts == "" {
 		s.refuse(t)
 		return t
@@ -61,8 +64,8 @@ func (s *Scheduler) Submit(t *task.Task, host Host, script Script) *task.Task {
 	return s.queue.Add(t)
 }
 
-func (s *Scheduler) prepare(t *task.Task, host Host, script Script) {
-	runner := &Runner{app: s.app, host: host, task: t, queue: &s.queue, hold: s.hold}
+func (s *Scheduler) prepare(t *task.Task, machine Machine, script Script) {
+	runner := &Runner{app: s.app, machine: machine, task: t, queue: &s.queue, hold: s.hold}
 	runner.watchTrial = func(advance func()) { s.advanceTrial = advance }
 	t.Body = func() error {
 		if s.app.Deleted() {
@@ -72,7 +75,8 @@ func (s *Scheduler) prepare(t *task.Task, host Host, script Script) {
 	}
 }
 
-// hold lets the callers of a canary go. It may stay for days, so no other command waits behind it.
+// hold tells the callers of a reload that its canary is running.
+// The canary may stay for days, so the commands that wait behind the reload are refused.
 func (s *Scheduler) hold() {
 	s.app.Trial.Hold()
 	s.ended(nil)
@@ -82,16 +86,18 @@ func (s *Scheduler) hold() {
 	}
 }
 
+// refuse answers a task that cannot run because a canary is held.
 func (s *Scheduler) refuse(t *task.Task) {
 	var result Result
-	if name := shell.Quote(s.app.Name()); !t.Optional {
+	if !t.Optional {
+		name := shell.Quote(s.app.Name())
 		const held = "the canary of revision %d is waiting; end it first, with `gpm promote %s` or `gpm abort %s`"
 		result.Err = fmt.Errorf(held, s.app.Trial.Revision, name, name)
 	}
 	s.output = append(s.output, Output{result, t.Callers})
 }
 
-// Decide promotes or aborts a trial. The caller then hears how its reload goes on.
+// Decide promotes or aborts a trial. The caller joins the trial's reload, and gets that reload's progress and result.
 func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 	s.collect()
 	if s.app.Trial == nil {
@@ -107,7 +113,9 @@ func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 		s.output = append(s.output, Output{Result{err}, []task.Caller{caller}})
 		return
 	}
-	if done := caller.Done; verb == ipc.Abort { // The failure of the reload is what it has asked for.
+	// An abort makes the reload fail. For the caller of the abort, that failure is a success.
+	if verb == ipc.Abort {
+		done := caller.Done
 		caller.Done = func(error) { done(nil) }
 		s.app.Tell(events.ToBoth("revision %d is aborted", s.app.Trial.Revision))
 	}
@@ -118,10 +126,11 @@ func (s *Scheduler) Decide(verb ipc.Verb, caller task.Caller) {
 // Idle reports whether no command runs.
 func (s *Scheduler) Idle() bool { return s.queue.Len() == 0 }
 
-// hasRoom reports whether gpm may begin a script of its own: no command runs, or a trial has parked its command.
+// hasRoom reports whether gpm may begin a script of its own.
+// That is so if no command runs, or if the command is parked and no script runs beside it yet.
 func (s *Scheduler) hasRoom() bool { return s.Idle() || s.queue.HasRoomBeside() }
 
-// Step goes as far as the state allows. It follows each batch of events.
+// Step runs commands, upkeep and autoscaling until all of them have to wait. Call it after each batch of events.
 func (s *Scheduler) Step() {
 	s.runTasks()
 	if s.app.Deleted() {
@@ -134,12 +143,12 @@ func (s *Scheduler) Step() {
 	if s.Idle() {
 		s.begin(moveOrphans(s.app))
 	}
-	s.begin(s.resize())
+	s.begin(s.autoscale())
 	s.runTasks()
 	s.app.Reconcile()
 }
 
-// runTasks also advances a trial, which may give its parked command work to do.
+// runTasks runs the queue and advances any trial. A new stage of the trial may give the parked command work to do.
 func (s *Scheduler) runTasks() {
 	s.queue.Step(s.ended)
 	for s.advanceTrial != nil && s.queue.First().IsParked() {
@@ -159,15 +168,15 @@ func (s *Scheduler) begin(script Script) {
 	}
 	t := &task.Task{Background: true}
 	if s.Idle() {
-		s.Submit(t, s.hostFor(t), script)
+		s.Submit(t, s.machineFor(t), script)
 	} else {
-		s.prepare(t, s.hostFor(t), script)
+		s.prepare(t, s.machineFor(t), script)
 		s.queue.AddBeside(t)
 	}
 	s.queue.Step(s.ended)
 }
 
-// TakeOutput returns what must be done for the steps so far, once their state is stored.
+// TakeOutput returns the effects of the steps so far. The caller must store the app's state before it acts on them.
 func (s *Scheduler) TakeOutput() []Output {
 	s.collect()
 	output := s.output

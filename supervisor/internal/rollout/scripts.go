@@ -1,4 +1,5 @@
-// Package rollout is the commands of one app, as scripts over its model. scripts.go has every deploy.
+// Package rollout has the commands of one app, as scripts over the app's model.
+// Start with scripts.go, which has every kind of deploy.
 //
 // A script reaches the world through a [Host], and the package has no I/O, clock or goroutine of its own.
 package rollout
@@ -9,10 +10,10 @@ import (
 	"gpm/supervisor/internal/model/readiness"
 )
 
-// While nobody serves, clients wait for a newcomer's proof for no longer than this.
+// longestHold limits the proof time of a newcomer while no instance serves in its slot, because clients are waiting.
 const longestHold = time.Second
 
-// A script brings a revision to some of an app's slots. Once a step has failed, the later ones do nothing.
+// A script brings a revision to some of an app's slots. Once a step has failed, the later steps do nothing.
 type script func(*rollout)
 
 func start(r *rollout) {
@@ -20,7 +21,7 @@ func start(r *rollout) {
 	recreate(r)
 }
 
-// complete leaves alone what serves.
+// complete starts only the slots in which no instance serves.
 func complete(r *rollout) {
 	r.slots = r.slots.Where(isMissing)
 	start(r)
@@ -28,26 +29,27 @@ func complete(r *rollout) {
 
 func restart(r *rollout) {
 	r.expect(readiness.Some)
-	r.excuseUnknownPorts()
+	r.waiveUnknownPorts()
 	recreate(r)
 }
 
-// renew is a reload of gpm's own, or of some instances.
+// renew is a reload without a trial. It also serves for gpm's own reloads, and for a reload of only some instances.
 func renew(r *rollout) { replace(r, r.next.ProofTime()) }
 
 func reload(r *rollout) {
-	if r.rules.Compares() || r.rules.Check != "" {
+	if r.guard.Compares() || r.guard.Check != "" {
 		r.try(func() error { return r.runner.wake("a reload is to be compared with it") })
 	}
-	if r.observe(); r.isGuarded() {
-		guarded(r)
+	r.observe()
+	if r.needsTrial() {
+		reloadWithTrial(r)
 	} else {
 		renew(r)
 	}
 }
 
-// guarded keeps every old instance until the newcomers have passed.
-func guarded(r *rollout) {
+// reloadWithTrial keeps every old instance until the newcomers have passed their trial.
+func reloadWithTrial(r *rollout) {
 	r.expect(readiness.All)
 	r.openTrial()
 	r.followTrial()
@@ -58,11 +60,11 @@ func guarded(r *rollout) {
 	}
 }
 
-// refresh follows a change to a file. Its author is waiting, so it asks for no proof.
+// refresh reloads after a watched file has changed. A developer is waiting, so there is no proof time.
 func refresh(r *rollout) { replace(r, 0) }
 
 func rollback(r *rollout) {
-	// Another release that has deployed before had ports of its own.
+	// An earlier release in another folder may listen on other ports than the current release does.
 	r.acceptPorts = r.acceptPorts || r.next.Folder() != r.app.Revision().Folder()
 	renew(r)
 }
@@ -75,12 +77,12 @@ func recreate(r *rollout) {
 		r.check(newcomers)
 	}
 	r.promote(newcomers)
-	r.mentionSilence(newcomers)
+	r.mentionNoPort(newcomers)
 }
 
-// replace goes batch by batch. The first newcomer must stay up for the time of the proof.
+// replace replaces the instances batch by batch. The first newcomer must stay up for the proof time.
 func replace(r *rollout, proof time.Duration) {
-	// A client that comes meanwhile wakes the old revision, which so counts as serving.
+	// A sleeping app counts as serving if old and new can overlap, because a client would wake the old revision.
 	if !r.serves() && (!r.app.Resting() || !r.canOverlap()) {
 		start(r)
 		return
@@ -96,6 +98,7 @@ func replace(r *rollout, proof time.Duration) {
 	}
 }
 
+// sideBySide starts a batch's newcomers while their predecessors still serve.
 func sideBySide(r *rollout, batch slots, proof time.Duration) {
 	newcomers := r.launch(batch)
 	r.prove(newcomers, proof)
@@ -104,6 +107,7 @@ func sideBySide(r *rollout, batch slots, proof time.Duration) {
 	r.promote(newcomers)
 }
 
+// inPlace stops a batch's old instances before it starts their newcomers.
 func inPlace(r *rollout, batch slots, proof time.Duration) {
 	r.vacate(batch, forRequests)
 	newcomers := r.launch(batch)

@@ -13,18 +13,18 @@ import (
 // Each pass advances a trial through the stages that only wait: for time, for an operator or for evidence.
 
 const (
-	// firstLook is how long the command stays for a canary that has no time of its own.
+	// firstLook is how long the command watches a canary that has no canary_time, before the command returns.
 	firstLook = 2 * time.Second
-	// On suspicion, the newcomers keep this share while they are compared with the standbys.
+	// If errors or delays rise on probation, the newcomers keep this share while they are compared with the standbys.
 	suspectPercent = 25
 	// The comparison goes on for one round after another, until the newcomers have had enough requests.
 	suspectRound = 2 * time.Second
 )
 
-// comparison is what the stage Comparing remembers.
+// comparison is the state of the stage Comparing.
 type comparison struct {
 	roundEnds time.Time
-	// answeredBefore is how many requests the newcomers had answered when it began.
+	// answeredBefore is how many requests the newcomers had answered when the comparison began.
 	answeredBefore int
 }
 
@@ -47,11 +47,12 @@ func (r *rollout) advanceTrial() {
 	}
 }
 
-// timeIsUp also holds once an operator has promoted the newcomers.
+// timeIsUp reports whether the stage's time has passed, or an operator has promoted the newcomers.
 func (r *rollout) timeIsUp() bool {
 	return r.app.Trial.Promoted() || r.app.Clock.Reached(r.app.Trial.Until)
 }
 
+// watch advances the stage Watching.
 func (r *rollout) watch() {
 	trial := r.app.Trial
 	switch {
@@ -62,12 +63,15 @@ func (r *rollout) watch() {
 		r.endWatch()
 	case !trial.Held && trial.Decision == "":
 		name := shell.Quote(r.app.Name())
-		r.app.Tell(events.ToOperator("the canary stays, and is judged, until `gpm promote %s` or `gpm abort %s`", name, name))
+		const stays = "the canary stays, and is judged, until `gpm promote %s` or `gpm abort %s`"
+		r.app.Tell(events.ToOperator(stays, name, name))
 		r.runner.hold()
 	}
 }
 
-// endWatch lengthens a short step in which the newcomers have answered nothing, as their clients may all be waiting.
+// endWatch moves on to the verdict.
+// If the newcomers have answered nothing in a short step, the step is extended first, because all of their requests may
+// be hanging.
 func (r *rollout) endWatch() {
 	trial := r.app.Trial
 	old, fresh := r.judge.Counts()
@@ -90,6 +94,7 @@ func (r *rollout) beginComparison() {
 	r.app.Clock.WakeAt(r.comparison.roundEnds)
 }
 
+// compare advances the stage Comparing.
 func (r *rollout) compare() {
 	if !r.app.Trial.Promoted() && !r.app.Clock.Reached(r.comparison.roundEnds) {
 		return

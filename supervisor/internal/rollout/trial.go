@@ -14,18 +14,20 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// These are the steps of a guarded reload.
+// A trial lets the newcomers of a reload serve while all old instances stay, so that ending the newcomers undoes the
+// reload. This file has the steps that the command runs. stages.go has the stages that only wait.
 
 const longestWarmUp = 3 * time.Second
 
-// openTrial refuses what gpm cannot do for this app, and says what it cannot see.
+// openTrial begins a trial.
+// It fails if gpm cannot split the app's traffic, and warns if gpm cannot see the app's requests.
 func (r *rollout) openTrial() {
 	if r.err != nil || r.app.Trial != nil {
 		return
 	}
 	old := r.app.Processes.Where((*model.Process).Serving)
 	switch {
-	case !r.rules.Compares():
+	case !r.guard.Compares():
 	case r.next.Proxy != r.app.Revision().Proxy:
 		r.err = errors.New("traffic cannot be shared out while proxy changes; reload with --canary off --probation 0")
 	case old.Any(func(p *model.Process) bool { return p.Unsteered }):
@@ -38,7 +40,7 @@ func (r *rollout) openTrial() {
 	}
 	if r.err == nil {
 		r.app.OpenTrial(model.Trial{
-			Guard: r.rules, Revision: r.next.Number, Count: r.count, AcceptPorts: r.acceptPorts,
+			Guard: r.guard, Revision: r.next.Number, Count: r.count, AcceptPorts: r.acceptPorts,
 		})
 	}
 }
@@ -47,13 +49,13 @@ func unseen(p *model.Process) bool { return p.Observer() == revision.ByNobody }
 
 func whyUnseen(p *model.Process) string {
 	if p.Node != "" {
-		return "an old instance runs an earlier release's preload, which counts no request until this reload is done"
+		return "an earlier release's preload counts no requests"
 	}
 	return "gpm cannot see its requests (for an HTTP server that reads $PORT, `--proxy ADDRESS` changes that)"
 }
 
-// followTrial does the parts of a trial that take I/O: it starts newcomers, and collects their counts for a verdict.
-// In between, the command is parked. Then each pass advances the trial, and gpm's upkeep of the app goes on.
+// followTrial does the parts of a trial that need I/O: starting newcomers, and collecting counts for a verdict.
+// In between, the command is parked. Each pass then advances the trial, and gpm's upkeep of the app goes on.
 func (r *rollout) followTrial() {
 	if r.err != nil {
 		return
@@ -70,14 +72,15 @@ func (r *rollout) followTrial() {
 		case trial.Stage == model.Starting:
 			r.beginStep()
 		case trial.Stage == model.Judging:
-			r.conclude()
-		case len(r.withoutNewcomer(r.trialSlots())) > 0: // The load has added an instance.
-			r.enlist(r.trialSlots())
+			r.judgeStep()
+		case len(r.withoutNewcomer(r.trialSlots())) > 0:
+			// Autoscaling has added an instance.
+			r.addCanaries(r.trialSlots())
 		case r.newcomers.Any(isOverMemory):
 			r.renewCanary(r.newcomers.First(isOverMemory))
 		default:
 			r.err = r.runner.task.Park(r.needsCommand)
-			r.until(func() bool { return true })
+			r.checkNewcomers()
 		}
 	}
 }
@@ -85,26 +88,27 @@ func (r *rollout) followTrial() {
 // needsCommand reports whether the trial has work for its parked command.
 func (r *rollout) needsCommand() bool {
 	stage := r.app.Trial.Stage
-	if stage == model.Judging || stage == model.Passed || r.troubled() || r.newcomers.Any((*model.Process).Failed) {
+	if stage == model.Judging || stage == model.Passed || r.hasTrouble() || r.newcomers.Any((*model.Process).Failed) {
 		return true
 	}
 	isResized := r.app.Trial.Count != r.count
 	return r.runner.queue.HasRoomBeside() && (isResized || r.newcomers.Any(isOverMemory))
 }
 
-// followCount takes up what the load has made of the app's count meanwhile.
+// followCount updates the rollout's slots and newcomers after autoscaling has changed the app's count.
 func (r *rollout) followCount() {
 	count := r.app.Trial.Count
 	r.newcomers = r.newcomers.Where(func(p *model.Process) bool { return p.Live() || p.Failure != nil })
 	if count != r.count || slices.ContainsFunc(r.slots, r.isGone) {
-		r.count, r.slots = count, r.app.Slots[:count].Unhalted()
+		r.count = count
+		r.slots = r.app.Slots[:count].Unhalted()
 		r.expect(readiness.All)
 	}
 }
 
 func (r *rollout) isGone(s *model.Slot) bool { return !slices.Contains(r.app.Slots, s) }
 
-// beginStep gives the newcomers the step's share, or ends a trial that has no step left.
+// beginStep gives the newcomers the present step's share of the traffic, or ends a trial that has no step left.
 func (r *rollout) beginStep() {
 	trial := r.app.Trial
 	hasProbation := trial.Probation > 0 && trial.Step == len(trial.Steps)
@@ -112,9 +116,9 @@ func (r *rollout) beginStep() {
 		trial.Enter(model.Passed)
 		return
 	}
-	r.enlist(r.trialSlots())
+	r.addCanaries(r.trialSlots())
 	r.steer(trial.Share())
-	r.try(r.runner.host.AwaitSteering)
+	r.try(r.runner.machine.AwaitSteering)
 	if r.err != nil {
 		return
 	}
@@ -143,18 +147,20 @@ func (r *rollout) announceStep() {
 	}
 }
 
-// trialSlots are enough slots to carry the share of the present step.
+// trialSlots returns enough slots to carry the present step's share of the traffic.
 func (r *rollout) trialSlots() slots { return r.slots[:(len(r.slots)*r.app.Trial.Share()+99)/100] }
 
-// enlist gives each of the slots a newcomer that serves on trial. The first of all must pass its proof and its check.
-func (r *rollout) enlist(wanted slots) {
+// addCanaries starts a newcomer in each of the slots that has none, and lets the newcomers serve on trial.
+// The rollout's first newcomer starts alone, and must stay up for the proof time and pass canary_check.
+func (r *rollout) addCanaries(wanted slots) {
 	missing := r.withoutNewcomer(wanted)
 	if r.err != nil || len(missing) == 0 {
 		return
 	}
 	var newcomers processes
 	if len(r.newcomers) == 0 {
-		newcomers, missing = r.launch(missing[:1]), missing[1:]
+		newcomers = r.launch(missing[:1])
+		missing = missing[1:]
 		r.prove(newcomers, r.next.ProofTime())
 		r.check(newcomers)
 	}
@@ -164,7 +170,8 @@ func (r *rollout) enlist(wanted slots) {
 func (r *rollout) admitOnTrial(newcomers processes) {
 	r.admit(newcomers)
 	r.judge.Rewarm()
-	r.tally(r.app.Processes, barrier) // After this, they have all heard how to count.
+	// After this tally, every process knows how the trial wants its requests counted.
+	r.tally(r.app.Processes, tallyTimeout)
 }
 
 func isOverMemory(p *model.Process) bool { return p.Serving() && p.Excess > 0 }
@@ -185,16 +192,20 @@ func (r *rollout) withoutNewcomer(all slots) slots {
 	})
 }
 
-// check runs canary_check against the first newcomer of all.
+// check runs canary_check, but only against the rollout's first newcomer.
 func (r *rollout) check(newcomers processes) {
-	if r.err != nil || r.rules.Check == "" || len(newcomers) == 0 || len(r.newcomers) != len(newcomers) {
+	if r.err != nil || r.guard.Check == "" || len(newcomers) == 0 || len(r.newcomers) != len(newcomers) {
 		return
 	}
 	p := newcomers[0]
-	output, err := r.runner.host.Check(p, r.rules.Check)
-	if r.until(func() bool { return true }); r.err == nil && err != nil {
+	output, err := r.runner.machine.Check(p, r.guard.Check)
+	r.checkNewcomers()
+	if r.err != nil {
+		return
+	}
+	if err != nil {
 		r.err = &ipc.Error{App: r.app.Name(), Message: "canary_check failed: " + err.Error(), Output: output}
-	} else if r.err == nil {
+	} else {
 		r.app.Tell(events.ToOperator("canary_check passed").About(p.Index))
 	}
 }
@@ -206,26 +217,46 @@ func (r *rollout) steer(percent int) {
 	}
 }
 
-// closeTrial says in which part of it the newcomers have failed, if they have.
+// closeTrial ends a trial.
+// If the newcomers have failed, closeTrial takes their traffic away, and adds to the error which step they failed in.
 func (r *rollout) closeTrial() {
-	r.until(func() bool { return true })
-	guard := r.app.Trial
+	r.checkNewcomers()
+	trial := r.app.Trial
 	if r.err == nil {
 		r.app.CloseTrial()
 		return
-	} else if guard == nil || guard.Percent == 0 || r.runner.task.Cancelled() != nil {
+	}
+	if trial == nil || trial.Percent == 0 || r.runner.task.Cancelled() != nil {
 		return
 	}
-	failure, where := *events.Failure(r.app.Name(), r.err), fmt.Sprintf("at %d%% of the traffic", guard.Percent)
-	if guard.InLastStep() && guard.Probation > 0 {
+	failure := *events.Failure(r.app.Name(), r.err)
+	where := fmt.Sprintf("at %d%% of the traffic", trial.Percent)
+	if trial.InLastStep() && trial.Probation > 0 {
 		where = "on probation"
 	}
-	guard.Steer(0)
+	trial.Steer(0)
 	if r.rejected && len(r.newcomers) > 0 {
-		failure.Output = r.runner.host.LastLines(r.newcomers[0])
+		failure.Output = r.runner.machine.LastLines(r.newcomers[0])
 	}
-	if guard.Decision != ipc.Abort && r.runner.transactionFailure() == nil {
+	if trial.Decision != ipc.Abort && r.runner.transactionFailure() == nil {
 		failure.Message = "rejected " + where + ": " + failure.Message
 	}
 	r.err = &failure
+}
+
+// needsTrial reports whether the reload has a trial.
+// If the operator has asked for a trial that is impossible, the rollout fails.
+// If no instance serves, there is only a warning.
+func (r *rollout) needsTrial() bool {
+	asked := r.guard.Compares() || r.guard.Check != ""
+	switch {
+	case r.app.Trial != nil:
+		return true
+	case asked && !r.serves() && r.app.Proven:
+		r.app.Tell(events.ToOperator("no instance serves, so there is nothing to compare it with").AsWarning())
+	case asked && r.serves() && !r.canOverlap() && r.err == nil:
+		r.err = errors.New("its old instances run in fork mode, so none may run beside a newcomer; " +
+			"reload once with --canary off --canary-check '' --probation 0")
+	}
+	return r.serves() && r.canOverlap() && (r.guard.Compares() || r.runner.transaction != nil)
 }

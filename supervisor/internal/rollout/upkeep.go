@@ -13,41 +13,45 @@ const (
 	longestBackoff = time.Minute
 )
 
-// upkeep chooses the reloads that gpm makes by itself. They use the current revision.
+// upkeep chooses the reloads that gpm makes by itself. These reloads use the current revision.
 type upkeep struct{ health, memory backoff }
 
-// backoff spaces out tries, and more so while they do not help.
+// backoff keeps a pause between tries. The pause grows while the tries fail.
 type backoff struct {
 	next  time.Time
 	extra time.Duration
 }
 
 func (b *backoff) wait(a *model.App, pause time.Duration, failed bool) {
-	if b.extra = min(2*b.extra+pause, longestBackoff); !failed {
+	if failed {
+		b.extra = min(2*b.extra+pause, longestBackoff)
+	} else {
 		b.extra = 0
 	}
 	b.next = a.Clock.Now.Add(pause + b.extra)
 	a.Clock.WakeAt(b.next)
 }
 
-// next returns nil if there is nothing to do. The slots that are due for cron_restart come first.
+// next returns the script of the most urgent upkeep, or nil. The slots that are due for cron_restart come first.
 func (u *upkeep) next(a *model.App, due slots) Script {
 	if len(due) > 0 {
 		return func(r *Runner) error { return r.renew(due, model.CronRestart) }
-	} else if script := u.heal(a); script != nil {
+	}
+	if script := u.replaceUnhealthy(a); script != nil {
 		return script
 	}
-	return u.shrink(a)
+	return u.replaceOverMemory(a)
 }
 
-// heal replaces the unhealthy, one at a time.
-func (u *upkeep) heal(a *model.App) Script {
+// replaceUnhealthy returns a script that replaces one unhealthy instance, or nil.
+func (u *upkeep) replaceUnhealthy(a *model.App) Script {
 	sick := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && s.OldServer().Unhealthy })
 	if len(sick) == 0 {
 		u.health = backoff{}
 		return nil
 	}
-	// Fork mode stops before it starts, so it gives up no second instance while the first has not come back.
+	// In fork mode an instance stops before its successor starts.
+	// So no second instance is stopped while one is missing.
 	missing := a.Slots.Any(func(s *model.Slot) bool { return s.Wanted && !s.Serves() })
 	spec := &a.Revision().Spec
 	if missing && !spec.Clustered() || !a.Clock.Reached(u.health.next) {
@@ -62,8 +66,8 @@ func (u *upkeep) heal(a *model.App) Script {
 	}
 }
 
-// shrink replaces those that are over max_memory_restart.
-func (u *upkeep) shrink(a *model.App) Script {
+// replaceOverMemory returns a script that replaces the instances that are over max_memory_restart, or nil.
+func (u *upkeep) replaceOverMemory(a *model.App) Script {
 	over := a.Slots.Where(func(s *model.Slot) bool { return s.OldServer() != nil && isOverMemory(s.OldServer()) })
 	if len(over) == 0 || !a.Clock.Reached(u.memory.next) {
 		return nil
@@ -85,21 +89,24 @@ func tellOverMemory(a *model.App, p *model.Process) {
 }
 
 func (r *Runner) renew(slots slots, cause model.Cause) error {
-	same := r.again(slots)
+	same := r.newRollout(slots)
 	same.cause = cause
 	return same.run(renew)
 }
 
-// Refresh reloads for the watched files that have changed.
-// Only an operator's command follows a link to another release.
+// Refresh reloads the app after watched files have changed.
+// It stays in the same release, because only an operator's command follows a link to another release.
 func (r *Runner) Refresh() error {
-	files, latest := r.app.Unread, r.app.Latest
+	files := r.app.Unread
+	latest := r.app.Latest
 	r.app.Tell(events.ToBoth("%s", files))
-	err := r.Deploy(Request{Verb: ipc.Reload, Cause: Watched, Resolve: r.host.Files().ResolveAgain})
+	err := r.Deploy(Request{Verb: ipc.Reload, Cause: Watched, Resolve: r.machine.Files().ResolveAgain})
 	if r.task.Cancelled() != nil {
 		return err
 	}
-	if r.app.SetUnread(""); err != nil && r.app.Latest == latest { // No rollout has said so.
+	// If no new revision was made, no rollout has reported the failure.
+	r.app.SetUnread("")
+	if err != nil && r.app.Latest == latest {
 		r.app.Tell(events.LoggedEvent(ipc.EventDeployFailed, "cannot reload: %v", err))
 	}
 	return err

@@ -13,27 +13,32 @@ import (
 	"gpm/supervisor/internal/rollout/judge"
 )
 
-// A barrier waits this long for a process to hand in its counts. A newcomer that misses the longer wait is stuck.
-const barrier, longestSilence = 200 * time.Millisecond, 3 * time.Second
+const (
+	// tallyTimeout is how long a tally waits for a process to report its counts.
+	tallyTimeout = 200 * time.Millisecond
+	// longestSilence is the wait at the end of a step. A newcomer that does not report within that time is stuck.
+	longestSilence = 3 * time.Second
+)
 
-// observe has the requests of old and new go to a judge from now on.
+// observe sends the request counts of the old and the new revision to a new judge.
 func (r *rollout) observe() {
 	r.judge = &judge.Judge{Sticky: r.app.Revision().Spec.Balance == ipc.Sticky, WarmUp: longestWarmUp}
-	if span := time.Duration(cmp.Or(r.rules.StepTime, r.rules.Probation)); span > 0 {
+	if span := time.Duration(cmp.Or(r.guard.StepTime, r.guard.Probation)); span > 0 {
 		r.judge.WarmUp = min(span/2, longestWarmUp)
 	}
-	r.runner.host.Observe(r.judge, r.next.Number)
+	r.runner.machine.Observe(r.judge, r.next.Number)
 }
 
 func (r *rollout) stopObserving() {
 	if r.judge != nil {
-		r.runner.host.Observe(nil, 0)
+		r.runner.machine.Observe(nil, 0)
 	}
 }
 
-func (r *rollout) tally(of processes, patience time.Duration) (allHeard bool) {
+// tally collects the latest counts of the processes that serve, and reports whether all of them answered in time.
+func (r *rollout) tally(of processes, timeout time.Duration) (allHeard bool) {
 	r.try(func() (err error) {
-		allHeard, err = r.runner.host.Tally(of.Where((*model.Process).Serving), patience)
+		allHeard, err = r.runner.machine.Tally(of.Where((*model.Process).Serving), timeout)
 		return err
 	})
 	return allHeard
@@ -41,46 +46,53 @@ func (r *rollout) tally(of processes, patience time.Duration) (allHeard bool) {
 
 func isUnhealthy(p *model.Process) bool { return p.Unhealthy }
 
-// troubled reports whether a trial has a reason to end.
-func (r *rollout) troubled() bool {
-	guard := r.app.Trial
-	return guard != nil && r.judge != nil && (guard.Decision == ipc.Abort || r.runner.transactionFailure() != nil ||
+// hasTrouble reports whether there is a trial, and a reason to end that trial early.
+func (r *rollout) hasTrouble() bool {
+	trial := r.app.Trial
+	return trial != nil && r.judge != nil && (trial.Decision == ipc.Abort || r.runner.transactionFailure() != nil ||
 		r.newcomers.Any(isUnhealthy) || r.judge.Fault() != judge.None)
 }
 
-// examine ends the trial, unless the old side's latest counts clear the newcomers.
-func (r *rollout) examine() {
+// examineTrouble fails the rollout for the reason that hasTrouble has found.
+// If the reason is the judge's verdict, the latest counts are collected first, and those counts may clear the
+// newcomers.
+func (r *rollout) examineTrouble() {
 	switch sick := r.newcomers.First(isUnhealthy); {
 	case r.app.Trial.Decision == ipc.Abort:
 		r.err = errors.New("ended by `gpm abort`")
 	case r.runner.transactionFailure() != nil:
 		r.err = r.runner.transactionFailure()
 	case sick != nil:
-		r.err, r.rejected = fmt.Errorf("instance %d is unhealthy: %s", sick.Index, sick.Sickness), true
+		r.err = fmt.Errorf("instance %d is unhealthy: %s", sick.Index, sick.Sickness)
+		r.rejected = true
 	default:
-		r.tally(r.app.Processes, barrier)
+		r.tally(r.app.Processes, tallyTimeout)
 		r.rejectFor(r.judge.Fault())
 	}
 }
 
 func (r *rollout) rejectFor(fault judge.Fault) {
 	if r.err == nil && fault != judge.None {
-		r.err, r.rejected = errors.New(r.judge.Explain(fault)), true
+		r.err = errors.New(r.judge.Explain(fault))
+		r.rejected = true
 	}
 }
 
-// conclude ends a part of the trial whose time is up, and says no more than it has shown.
-func (r *rollout) conclude() {
-	onProbation, part := r.app.Trial.InLastStep(), "on probation"
+// judgeStep gives the verdict on a step whose time is up. It warns if there was too little evidence to judge.
+func (r *rollout) judgeStep() {
+	onProbation := r.app.Trial.InLastStep()
+	part := "on probation"
 	if !onProbation {
 		part = fmt.Sprintf("at %d%%", r.app.Trial.Share())
 	}
-	r.tally(r.app.Processes.Where(func(p *model.Process) bool { return !p.OnTrial }), barrier)
+	r.tally(r.app.Processes.Where(func(p *model.Process) bool { return !p.OnTrial }), tallyTimeout)
 	if heard := r.tally(r.newcomers, longestSilence); r.err == nil && !heard {
-		r.err, r.rejected = fmt.Errorf("its event loop has been blocked for %s", longestSilence), true
+		r.err = fmt.Errorf("its event loop has been blocked for %s", longestSilence)
+		r.rejected = true
 	}
-	r.until(func() bool { return true })
-	if r.rejectFor(r.judge.FinalFault()); r.err != nil {
+	r.checkNewcomers()
+	r.rejectFor(r.judge.FinalFault())
+	if r.err != nil {
 		return
 	}
 	const weak = "it has stayed up and healthy %s, but that is all that is known: "
@@ -95,14 +107,15 @@ func (r *rollout) conclude() {
 	r.app.Trial.NextStep()
 }
 
-// mentionJump follows a reload that has succeeded.
-func (r *rollout) mentionJump() {
+// warnOfMoreErrors warns, after a successful reload, if the new revision fails clearly more requests than the old.
+func (r *rollout) warnOfMoreErrors() {
 	const moment = 250 * time.Millisecond
 	if old, _ := r.judge.Counts(); old.Total() > 0 {
 		end := r.app.Clock.Now.Add(moment)
-		if r.tally(r.newcomers, barrier); !r.judge.HasSeenEnough() {
+		r.tally(r.newcomers, tallyTimeout)
+		if !r.judge.HasSeenEnough() {
 			r.try(func() error { return r.runner.Await(func() bool { return r.app.Clock.Reached(end) }) })
-			r.tally(r.newcomers, barrier)
+			r.tally(r.newcomers, tallyTimeout)
 		}
 	}
 	if r.judge.Jumped() {

@@ -21,7 +21,7 @@ import (
 	"gpm/supervisor/internal/store"
 )
 
-// world is one app on a host that has no process, no disk and no clock. Whatever may happen next, chance chooses.
+// world simulates one app on a machine, with no real process, disk or clock. A random source chooses each next event.
 type world struct {
 	*rand.Rand
 	name      string
@@ -30,16 +30,20 @@ type world struct {
 	app       *model.App
 	scheduler *rollout.Scheduler
 	processes []*process
-	asides    []func() // the host's work that is under way
-	judge     *judge.Judge
-	files     map[string]ipc.Code // what each folder holds
-	next      func()              // what the fleet does after this pass
-	calm      bool                // nothing goes wrong by chance any more
-	trace     []func() string
+	// asides is the machine's work that is under way.
+	asides []func()
+	judge  *judge.Judge
+	// files has the code that each folder holds.
+	files map[string]ipc.Code
+	// next is what the fleet does after this pass.
+	next func()
+	// calm is set once nothing may go wrong by chance any more.
+	calm  bool
+	trace []func() string
 	ledger
 }
 
-// process is what the host knows of one.
+// process is the simulated machine's view of one process.
 type process struct {
 	model                         *model.Process
 	spawned, ready, exited, ended bool
@@ -68,33 +72,41 @@ func pick[T any](w *world, items ...T) T { return items[w.IntN(len(items))] }
 
 func (w *world) release(mode ipc.Mode) *revision.Revision {
 	r := &revision.Revision{Count: 1 + w.IntN(3), Kind: "node", Args: []string{"node"}, Cwd: pick(w, "/a", "/b")}
-	r.Spec, r.Script = usual, pick(w, good, good, good, crashes, hangs)
-	r.Code, r.Layout.Root = w.overwrite(r.Cwd), r.Cwd
-	r.Spec.Name, r.Spec.ExecMode, r.Spec.MaxRestarts = w.name, mode, pick(w, 0, 3)
-	r.Spec.DependsOn, r.Path = w.dependsOn, "node"
+	r.Spec = usual
+	r.Script = pick(w, good, good, good, crashes, hangs)
+	r.Code = w.overwrite(r.Cwd)
+	r.Layout.Root = r.Cwd
+	r.Spec.Name = w.name
+	r.Spec.ExecMode = mode
+	r.Spec.MaxRestarts = pick(w, 0, 3)
+	r.Spec.DependsOn = w.dependsOn
+	r.Path = "node"
 	r.Spec.Parallel = pick(w, 0, 2, ipc.AllAtOnce)
 	r.Spec.Config = ipc.Values{"level": ipc.Quote(pick(w, "one", "two"))}
 	if w.oneIn(8) {
 		r.Spec.Build = "make"
 	}
 	if mode == ipc.Fork && w.oneIn(3) {
-		r.Spec.Schedule, r.Count = "* * * * *", 1
+		r.Spec.Schedule = "* * * * *"
+		r.Count = 1
 	} else if w.oneIn(12) {
 		r.Spec.CronRestart = "* * * * *"
 	}
 	if mode == ipc.Cluster && w.oneIn(2) {
-		r.Spec.MinInstances, r.Spec.ScaleDownAfter = new(pick(w, 0, 0, 2)), ipc.Duration(time.Second)
+		r.Spec.MinInstances = new(pick(w, 0, 0, 2))
+		r.Spec.ScaleDownAfter = ipc.Duration(time.Second)
 		r.Count, r.Most = max(*r.Spec.MinInstances, 1), 4
 	}
 	if mode == ipc.Cluster && w.oneIn(2) {
 		const second = ipc.Duration(time.Second)
 		r.Spec.Canary, r.Spec.CanaryTime = pick(w, nil, ipc.Shares{10}, ipc.Shares{10, 60}), pick(w, 0, second)
-		r.Spec.Probation, r.Spec.CanaryCheck = pick(w, 0, second), pick[ipc.Optional](w, "", "smoke")
+		r.Spec.Probation = pick(w, 0, second)
+		r.Spec.CanaryCheck = pick[ipc.Optional](w, "", "smoke")
 	}
 	return r
 }
 
-// overwrite may put other code in a folder, and returns what is there.
+// overwrite may put other code in a folder, and returns the code that the folder then holds.
 func (w *world) overwrite(folder string) ipc.Code {
 	if w.files[folder] == (ipc.Code{}) || w.oneIn(2) {
 		w.files[folder] = ipc.Code{Entry: pick(w, "x", "y", "z")}
@@ -112,8 +124,9 @@ func newWorld(chance *rand.Rand, name string, dependsOn ...string) *world {
 }
 
 func (w *world) run(app *model.App) {
-	w.app, app.Clock.Now = app, w.now
-	w.scheduler = rollout.NewScheduler(app, func(t *task.Task) rollout.Host { return host{w, t} })
+	w.app = app
+	app.Clock.Now = w.now
+	w.scheduler = rollout.NewScheduler(app, func(t *task.Task) rollout.Machine { return machine{w, t} })
 }
 
 // pass is what an app's goroutine does after a batch of events.
@@ -168,7 +181,7 @@ func (p *process) findings() model.Findings {
 	return model.Findings{Ready: true, Listens: true, Addresses: address, Fixed: address}
 }
 
-// advance has a process take its next step, and reports whether it had one.
+// advance makes a process take its next step, and reports whether the process had a step to take.
 func (w *world) advance(p *process) bool {
 	switch quality := p.model.Revision.Script; {
 	case p.ended:
@@ -201,7 +214,9 @@ func (w *world) advance(p *process) bool {
 		w.report(p, p.findings())
 	case p.model.Serving() && w.oneIn(15):
 		sick := p.findings()
-		sick.Unhealthy, sick.Sickness, p.sick = true, "500", true
+		sick.Unhealthy = true
+		sick.Sickness = "500"
+		p.sick = true
 		w.report(p, sick)
 	case p.model.Serving() && w.oneIn(25):
 		large := p.findings()
@@ -223,25 +238,33 @@ func (w *world) finishAside() bool {
 	return true
 }
 
-// restartDaemon keeps what the keeper does: the record, and the processes that have been spawned.
+// restartDaemon keeps only what the keeper holds: the app's record, and the processes that have been spawned.
 func (w *world) restartDaemon() {
 	w.note("the daemon restarts")
-	record, key := store.RecordOf(w.app), store.KeyOf(w.name)
+	record := store.RecordOf(w.app)
+	key := store.KeyOf(w.name)
 	entries := []keeper.Entry{{Key: string(key), Record: record.State}}
 	w.processes = slices.DeleteFunc(w.processes, func(p *process) bool { return !p.spawned })
 	for _, p := range w.processes {
 		launch := store.LaunchRecord(p.model.Launch, 0)
-		entries = append(entries, keeper.Entry{Key: key.Process(p.model.Serial), Record: launch, Root: proc.Root(p.model.Root)})
+		entries = append(entries, keeper.Entry{
+			Key: key.Process(p.model.Serial), Record: launch, Root: proc.Root(p.model.Root),
+		})
 	}
 	held, err := store.Open(entries)
 	if err != nil {
 		panic(err)
 	}
 	for i, p := range held.App.Processes {
-		w.processes[i].model, w.processes[i].timedOut = p, false
-		w.processes[i].ready = w.processes[i].ready && (p.Serving() || !p.Live()) // A new instance looks again.
+		w.processes[i].model = p
+		w.processes[i].timedOut = false
+		// The new daemon checks again whether a starting process is ready.
+		w.processes[i].ready = w.processes[i].ready && (p.Serving() || !p.Live())
 	}
-	w.asides, w.waiting, w.last, w.disrupting = nil, 0, nil, 0
+	w.asides = nil
+	w.waiting = 0
+	w.last = nil
+	w.disrupting = 0
 	current := w.app.Current
 	defer func() { must(w.app.Current == current, "a new daemon has promoted a revision") }()
 	held.App.Revisions = record.Revisions
@@ -249,7 +272,9 @@ func (w *world) restartDaemon() {
 	w.app.Adopt(new(model.IDs))
 	w.scheduler.Resume()
 	if w.app.FirstStart == model.StartDue && !w.app.Slots.Halted() {
-		w.submit("start, resumed", new(task.Task), true, func(r *rollout.Runner) error { return r.Deploy(r.PlainStart()) })
+		w.submit("start, resumed", new(task.Task), true, func(r *rollout.Runner) error {
+			return r.Deploy(r.PlainStart())
+		})
 	}
 	if w.renamed {
 		must(w.app.Slots.Wanted() || w.waiting > 0, "a rename and a new daemon have left the app stopped")
@@ -257,19 +282,24 @@ func (w *world) restartDaemon() {
 	w.renamed = false
 }
 
-// reboot keeps what the disk does, and returns the number of instances that were to run.
+// reboot keeps only what is saved on disk, and returns the number of instances that were saved as running.
 func (w *world) reboot() (wanted int) {
 	w.note("the machine reboots")
 	saved := w.app.Saved()
 	saved.Revisions = maps.Clone(saved.Revisions)
-	w.processes, w.asides, w.served = nil, nil, map[int]*process{}
-	w.waiting, w.last, w.disrupting, w.renamed = 0, nil, 0, false
+	w.processes = nil
+	w.asides = nil
+	w.served = map[int]*process{}
+	w.waiting = 0
+	w.last = nil
+	w.disrupting = 0
+	w.renamed = false
 	w.run(saved.Dormant(new(model.IDs)))
 	must(w.app.Current == saved.Current, "a reboot has changed the revision")
 	return len(w.app.Slots.Where((*model.Slot).SavedToRun))
 }
 
-// rename has the world go on with the renamed app, as the fleet does.
+// rename renames the app, and then goes on with the renamed app, as the fleet does.
 func (w *world) rename() {
 	name := w.name + "'"
 	var renamed *rollout.Renamed
@@ -285,7 +315,9 @@ func (w *world) rename() {
 func (w *world) continueAs(renamed *rollout.Renamed) {
 	must(len(w.processes) == 0, "a process has outlasted a rename")
 	w.renames++
-	w.name, w.last, w.renamed = renamed.Name(), nil, true
+	w.name = renamed.Name()
+	w.last = nil
+	w.renamed = true
 	w.run(renamed.App)
 	restart := rollout.Request{Verb: ipc.Restart, Resolve: w.Files().ResolveAgain}
 	w.submit("restart, renamed", new(task.Task), true, renamed.FirstScript(func(r *rollout.Runner) error {
@@ -310,54 +342,62 @@ func (w *world) ResolveAgain(r *revision.Revision) (*revision.Revision, error) {
 func (w *world) LinkLeadsElsewhere(*revision.Revision) string { return "" }
 func (w *world) Unenforced(*revision.Revision) []string       { return nil }
 
-// host suspends its task until the world finishes the work.
-type host struct {
+// machine is a fake [rollout.Machine]. It suspends its task until the world finishes the work.
+type machine struct {
 	world *world
 	task  *task.Task
 }
 
-func (h host) aside(work func() error) error {
-	return h.task.Aside(func(done func(error)) func() {
-		h.world.asides = append(h.world.asides, func() { done(work()) })
+func (m machine) aside(work func() error) error {
+	return m.task.Aside(func(done func(error)) func() {
+		m.world.asides = append(m.world.asides, func() { done(work()) })
 		return func() {}
 	})
 }
 
-func (h host) mayFail(odds int) error {
-	return h.aside(func() error {
-		if h.world.oneIn(odds) {
+func (m machine) mayFail(odds int) error {
+	return m.aside(func() error {
+		if m.world.oneIn(odds) {
 			return errors.New("it has failed")
 		}
 		return nil
 	})
 }
 
-func (h host) pause() error { return h.aside(func() error { return nil }) }
+func (m machine) pause() error { return m.aside(func() error { return nil }) }
 
-func (h host) Read(work func() error) error { return h.aside(work) }
-func (h host) ReadCode(r *revision.Revision) (ipc.Code, error) {
-	return h.world.files[r.Cwd], h.pause()
+func (m machine) Read(work func() error) error { return m.aside(work) }
+func (m machine) ReadCode(r *revision.Revision) (ipc.Code, error) {
+	return m.world.files[r.Cwd], m.pause()
 }
-func (h host) Files() rollout.Files               { return h.world }
-func (h host) Save() error                        { return h.mayFail(40) }
-func (h host) Unsave() error                      { return h.mayFail(40) }
-func (h host) Watch(*revision.Revision) error     { return nil }
-func (h host) Throttle() error                    { return nil }
-func (h host) Inspect(model.Processes) error      { return h.pause() }
-func (h host) ClosePorts() error                  { return h.pause() }
-func (h host) OpenPorts(*revision.Revision) error { return h.mayFail(4) }
+func (m machine) Files() rollout.Files               { return m.world }
+func (m machine) Save() error                        { return m.mayFail(40) }
+func (m machine) Unsave() error                      { return m.mayFail(40) }
+func (m machine) Watch(*revision.Revision) error     { return nil }
+func (m machine) Throttle() error                    { return nil }
+func (m machine) Inspect(model.Processes) error      { return m.pause() }
+func (m machine) ClosePorts() error                  { return m.pause() }
+func (m machine) OpenPorts(*revision.Revision) error { return m.mayFail(4) }
 
-func (h host) Certify(*revision.Revision) ([]string, error) { return nil, h.pause() }
+func (m machine) Certify(*revision.Revision) ([]string, error) { return nil, m.pause() }
 
-func (h host) HasJob(*model.Process) bool { return false }
-func (h host) IsDependency() bool         { return false }
+func (m machine) HasCall(*model.Process) bool { return false }
+func (m machine) IsDependency() bool          { return false }
 
-func (h host) Build(r *revision.Revision) (*revision.Revision, error) { return new(*r), h.mayFail(3) }
-
-func (h host) Observe(j *judge.Judge, _ int)     { h.world.judge = j }
-func (h host) LastLines(*model.Process) []string { _ = h.pause(); return nil }
-
-func (h host) Tally(model.Processes, time.Duration) (bool, error) {
-	return !h.world.oneIn(20), h.pause()
+func (m machine) Build(r *revision.Revision) (*revision.Revision, error) {
+	return new(*r), m.mayFail(3)
 }
-func (h host) Check(*model.Process, string) ([]string, error) { return nil, h.mayFail(4) }
+
+func (m machine) Observe(j *judge.Judge, _ int) { m.world.judge = j }
+func (m machine) LastLines(*model.Process) []string {
+	_ = m.pause()
+	return nil
+}
+
+func (m machine) Tally(model.Processes, time.Duration) (bool, error) {
+	return !m.world.oneIn(20), m.pause()
+}
+func (m machine) Check(*model.Process, string) ([]string, error) { return nil, m.mayFail(4) }
+
+// AwaitSteering fails now and then, as when the kernel refuses a BPF program.
+func (m machine) AwaitSteering() error { return m.mayFail(40) }

@@ -7,8 +7,8 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// Deploys has each step wait until the apps that it depends on are ready.
-// It returns the names along a cycle, if there is one.
+// Deploys makes each step wait until the apps that its app depends on are ready.
+// If the dependencies form a cycle, Deploys returns the names along the cycle.
 func Deploys(steps []*Step) (cycle []string) {
 	cycle = order(steps, dependenciesFirst)
 	for _, s := range steps {
@@ -30,19 +30,20 @@ func Deploys(steps []*Step) (cycle []string) {
 	return cycle
 }
 
-// Stops has each step wait for the steps of the apps that depend on its own.
+// Stops makes each app stop only after the apps that depend on it have stopped.
 func Stops(steps []*Step) {
 	order(steps, dependentsFirst) // Failed reloads can leave a cycle, which must not prevent a stop.
 	for _, s := range steps {
 		stop := s.Script
 		s.Script = func(r *rollout.Runner) error {
-			_, _ = s.awaitEarlier(r) // Nothing cancels a stop, or holds it back.
+			// A stop is never cancelled, and goes ahead even if an earlier stop has failed.
+			_, _ = s.awaitEarlier(r)
 			return stop(r)
 		}
 	}
 }
 
-// Resurrections gives each step the script of a resurrect. isStartDue reports whether an app has yet to start at all.
+// Resurrections gives each step the script of a resurrect. isStartDue reports whether an app has never started.
 func Resurrections(steps []*Step, isStartDue func(*Step) bool) {
 	order(steps, dependenciesFirst)
 	for _, s := range steps {
@@ -67,7 +68,7 @@ const (
 	dependentsFirst
 )
 
-// order has the steps wait for each other as depends_on says.
+// order makes the steps wait for each other as depends_on says.
 // It leaves out each wait that would close a cycle, and returns the names along one such cycle.
 func order(steps []*Step, first direction) (cycle []string) {
 	waits := waitsOf(steps, first)
@@ -100,7 +101,8 @@ func order(steps []*Step, first direction) (cycle []string) {
 
 // waitsOf lists, for each step, the steps that should come first.
 func waitsOf(steps []*Step, first direction) map[*Step][]*Step {
-	byName, waits := map[string]*Step{}, map[*Step][]*Step{}
+	byName := map[string]*Step{}
+	waits := map[*Step][]*Step{}
 	for _, s := range steps {
 		byName[s.Name] = s
 	}

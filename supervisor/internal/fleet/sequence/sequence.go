@@ -1,6 +1,6 @@
 // Package sequence orders the parts of one command across several apps: by depends_on, and as a transaction.
 //
-// It knows each app only by a script and a way to wake it, so it runs on plain data too.
+// The package knows each app only by a script and a way to wake the app, so the package can be tested on plain data.
 // A step waits only for steps of its own command, and every app takes commands in the same order.
 // So no step waits for ever.
 package sequence
@@ -21,7 +21,7 @@ type Role int
 const (
 	// Target is an app that the command names or declares.
 	Target Role = iota
-	// Dependency is an app that only has to be ready for another.
+	// Dependency is an app that is not deployed, and only has to be ready for another app.
 	Dependency
 	// AddedOnly is a new app with autostart off. It starts nothing, so it waits for nothing.
 	AddedOnly
@@ -33,10 +33,10 @@ type Step struct {
 	DependsOn []string
 	Role      Role
 	Script    rollout.Script
-	// Wake has the app look at what its script waits for. It must be set before any step runs.
+	// Wake makes the app check again what its script waits for. Wake must be set before any step runs.
 	Wake func()
 
-	// after are the steps that this one waits for, and before are those that wait for this one.
+	// after has the steps that this step waits for, and before has the steps that wait for this step.
 	after, before []*Step
 	// member is the step's place in a transaction, and voted is set once the step is ready to commit.
 	member *member
@@ -51,13 +51,13 @@ func NewStep(spec *ipc.Spec, script rollout.Script) *Step {
 	return &Step{Name: spec.Name, DependsOn: spec.DependsOn, Script: script, ended: make(chan struct{})}
 }
 
-// After lists the steps that this one waits for.
+// After lists the steps that this step waits for.
 func (s *Step) After() []*Step { return s.after }
 
-// IsAwaited reports whether another step waits for this one.
+// IsAwaited reports whether another step waits for this step.
 func (s *Step) IsAwaited() bool { return len(s.before) > 0 }
 
-// End takes the step's result, also if its script has never run.
+// End records the step's result. Call it once, even if the step's script has never run.
 func (s *Step) End(err error) {
 	s.failure = events.Failure(s.Name, err)
 	close(s.ended)
@@ -69,10 +69,10 @@ func (s *Step) End(err error) {
 	}
 }
 
-// Ended is closed by End.
+// Ended returns a channel that End closes.
 func (s *Step) Ended() <-chan struct{} { return s.ended }
 
-// HasEnded does not wait.
+// HasEnded reports whether End has been called.
 func (s *Step) HasEnded() bool {
 	select {
 	case <-s.ended:

@@ -7,7 +7,7 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// transaction is the steps of `reload --atomic`.
+// transaction collects the votes of the steps of `reload --atomic`.
 type transaction struct {
 	steps []*Step
 
@@ -23,8 +23,8 @@ type member struct {
 	step *Step
 }
 
-// Atomic has the steps that deploy succeed or fail together. It comes after Deploys.
-// isNew reports whether a step adds its app, which a failure then deletes again.
+// Atomic makes the steps that deploy succeed or fail together. Call it after Deploys.
+// isNew reports whether a step adds its app. If the transaction fails, such an app is deleted again.
 func Atomic(steps []*Step, isNew func(*Step) bool) {
 	t := new(transaction)
 	for _, s := range steps {
@@ -33,12 +33,13 @@ func Atomic(steps []*Step, isNew func(*Step) bool) {
 		}
 		t.steps = append(t.steps, s)
 		s.member = &member{t, s}
-		deploy, added := s.Script, isNew(s)
+		deploy := s.Script
+		added := isNew(s)
 		s.Script = func(r *rollout.Runner) error { return r.Atomically(s.member, added, deploy) }
 	}
 }
 
-// Vote changes nothing once there is an outcome.
+// Vote records the step's vote, and wakes all steps. A vote cannot change an outcome that is already decided.
 func (m *member) Vote(ready bool) {
 	m.record(ready)
 	for _, s := range m.steps {

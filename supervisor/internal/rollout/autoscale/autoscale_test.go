@@ -10,7 +10,7 @@ import (
 	"gpm/supervisor/internal/rollout/autoscale"
 )
 
-// app follows a policy through simulated seconds, and is measured only as that asks.
+// app follows a policy through simulated seconds. It measures only the parts of the load that the policy asks for.
 type app struct {
 	autoscale.Range
 	policy  autoscale.Policy
@@ -30,8 +30,10 @@ func newApp(least, most int) *app {
 
 func (a *app) live(seconds int, load func(count float64) autoscale.Load) {
 	for ; seconds > 0 && a.count > 0; seconds-- {
-		l, needs := load(float64(a.count)), a.policy.Needs(a.Range, a.count)
-		if l.Memory = 100 << 20; needs.Room {
+		l := load(float64(a.count))
+		needs := a.policy.Needs(a.Range, a.count)
+		l.Memory = 100 << 20
+		if needs.Room {
 			l.Room = &a.room
 		}
 		if !needs.InHand {
@@ -44,7 +46,8 @@ func (a *app) live(seconds int, load func(count float64) autoscale.Load) {
 			a.reasons = append(a.reasons, decided.Reason)
 		}
 		if decided.Count != a.count {
-			a.count, a.counts = decided.Count, append(a.counts, decided.Count)
+			a.count = decided.Count
+			a.counts = append(a.counts, decided.Count)
 			a.policy.Hold()
 		}
 	}
@@ -57,7 +60,7 @@ func (a *app) wentThrough(t *testing.T, counts ...int) {
 	}
 }
 
-// computing needs so many cores.
+// computing returns a load that needs the given number of cores.
 func computing(cores float64) func(float64) autoscale.Load {
 	return func(count float64) autoscale.Load {
 		used := min(cores, count)
@@ -65,7 +68,7 @@ func computing(cores float64) func(float64) autoscale.Load {
 	}
 }
 
-// blocking is so many clients of a server that takes one at a time, and uses no CPU.
+// blocking returns the load of some clients on a server that serves one client at a time, and uses no CPU.
 func blocking(clients int) func(float64) autoscale.Load {
 	return func(count float64) autoscale.Load {
 		served := min(clients, int(count))
@@ -132,7 +135,8 @@ func TestWhatKeepsItFromGrowingIsToldOnce(t *testing.T) {
 		a := newApp(1, 8)
 		prepare(a)
 		a.live(600, computing(3))
-		if a.wentThrough(t); len(a.reasons) != 1 || !strings.Contains(a.reasons[0], obstacle) {
+		a.wentThrough(t)
+		if len(a.reasons) != 1 || !strings.Contains(a.reasons[0], obstacle) {
 			t.Errorf("%s: %q", obstacle, a.reasons)
 		}
 	}
@@ -147,10 +151,12 @@ func TestItSleepsOnlyWithNoClientAndNoWork(t *testing.T) {
 	} {
 		a := newApp(0, 2)
 		a.live(30, computing(0))
-		if a.live(600, func(float64) autoscale.Load { return load }); a.count != 1 {
+		a.live(600, func(float64) autoscale.Load { return load })
+		if a.count != 1 {
 			t.Errorf("it has %d instances with %s", a.count, name)
 		}
-		if a.live(61, computing(0)); a.count != 0 {
+		a.live(61, computing(0))
+		if a.count != 0 {
 			t.Errorf("it stays awake after %s", name)
 		}
 	}

@@ -2,13 +2,16 @@ package judge
 
 import "math"
 
-// ratios are how many times worse the new side may be.
+// ratios are the hypotheses that are tested: how many times more often bad events happen on the new side.
 var ratios = [...]float64{2, 4, 16, 256}
 
-// evidence is a sequential test (arXiv 2205.14762). If the new side has the share s of the requests and is no worse,
-// each bad event falls on it with chance s, whatever the database is doing. The odds against that may be read at
-// any time, and then reach N with a chance of at most 1 in N.
-type evidence [len(ratios)]float64 // logarithms
+// evidence is a sequential test (arXiv 2205.14762).
+// Suppose that the new side gets the share s of the requests and is no worse than the old side.
+// Then each bad event falls on the new side with chance s, even while something that both sides use, such as a
+// database, is failing.
+// In that case the odds reach N with a chance of at most 1 in N, however often they are read.
+// Each element is the logarithm of the likelihood ratio for one of the ratios.
+type evidence [len(ratios)]float64
 
 func (e *evidence) add(side Side, events int, share float64) {
 	for i, ratio := range ratios {
@@ -28,7 +31,7 @@ func (e *evidence) odds() (mean float64) {
 	return mean
 }
 
-// alarm is a CUSUM chart: it rises while bad events come at more than about twice their usual rate.
+// alarm is a CUSUM chart. Its value rises while bad events come at more than about twice their usual rate.
 type alarm float64
 
 func (a *alarm) add(events, of int, usual float64) {

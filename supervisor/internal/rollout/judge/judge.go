@@ -1,5 +1,5 @@
-// Package judge compares the requests of a new revision with those of the old, as they come.
-// It is plain data, with no I/O and no clock.
+// Package judge compares the requests of a new revision with the requests of the old revision, as the counts come in.
+// The package works on plain data, with no I/O and no clock.
 package judge
 
 import (
@@ -10,7 +10,7 @@ import (
 	"gpm/supervisor/internal/channel/requests"
 )
 
-// Side is whose requests they are.
+// Side says whether requests went to the old revision or to the new revision.
 type Side int
 
 // The sides.
@@ -31,31 +31,40 @@ const (
 )
 
 const (
-	// A good release is rejected for one cause at most once in oddsAtOnce. When the time is up, less is enough.
+	// These are the odds that reject a release.
+	// During a step, each test rejects a good release at most once in oddsAtOnce.
+	// When the step's time is up, oddsAtTheEnd is enough for errors.
 	oddsAtOnce, oddsAtTheEnd = 1000, 100
-	// Enough is how many requests a side needs before anything is said of it.
+	// Enough is how many requests a side needs before the judge draws any conclusion about that side.
 	Enough = 20
-	// An answer is slow if it takes half as long again as the old side's at some quantile, and slowFloor more.
+	// A response is slow if it takes 1.5 times the old side's median or p95, plus slowFloor.
 	slowFloor = 50 * time.Millisecond
-	// The measured share follows about this many requests.
+	// The measured share of the traffic is taken over about this many recent requests.
 	memory = 2000
 )
 
-// Judge is safe for concurrent use.
+// Judge collects the counts of both sides, and says whether the new side is worse. It is safe for concurrent use.
 type Judge struct {
-	// Sticky means that no client changes sides, so one that has always failed proves nothing.
+	// Sticky means that no client changes sides. So the failures of a client that failed before prove nothing.
 	Sticky bool
-	// WarmUp is how long a fresh JIT may be slow, from its first answer on. A third of it must then show slowness.
+	// WarmUp is how long new processes may be slow after their first response, as a JIT compiler is.
+	// Slowness is a fault only if responses go on for a further third of that time.
 	WarmUp time.Duration
 
-	mu      sync.Mutex
-	before  requests.Counts // the old side's, before there was a new one
-	sides   [2]requests.Counts
+	mu sync.Mutex
+	// before has the old side's counts from before the reload.
+	before requests.Counts
+	sides  [2]requests.Counts
+	// steered is the new side's share of the clients, from 0 to 1.
 	steered float64
-	hadAll  bool // the new side has had all the traffic
-	doubted bool // and has then been compared
-	drawn   int  // the old side's requests in the last comparison
-	recent  [2]float64
+	// hadAll is set once the new side has had all the traffic.
+	hadAll bool
+	// doubted is set if the old side got traffic back after that, for a comparison.
+	doubted bool
+	// drawn counts the old side's requests in the last comparison.
+	drawn int
+	// recent counts each side's recent requests, to measure the share that the new side really gets.
+	recent [2]float64
 
 	errors, overdue   evidence
 	slow              [2]slowness
@@ -63,7 +72,7 @@ type Judge struct {
 	failing, slowing  alarm
 }
 
-// slowness counts the answers that are well over one of the old side's quantiles.
+// slowness counts the responses that take much longer than one of the old side's quantiles.
 type slowness struct {
 	evidence
 	over, of [2]int
@@ -71,36 +80,43 @@ type slowness struct {
 
 var quantiles = [...]float64{0.5, 0.95}
 
-// Recall gives it what the old side has answered just before.
+// Recall adds the requests that the old side answered just before the reload.
 func (j *Judge) Recall(before *requests.Counts) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.before.Add(before)
 }
 
-// Steer says which part of the clients goes to the new side from now on.
+// Steer tells the judge which percentage of the clients goes to the new side from now on.
 func (j *Judge) Steer(percent int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.steered, j.recent, j.failing, j.slowing = float64(percent)/100, [2]float64{}, 0, 0
-	if j.hadAll = j.hadAll || percent == 100; percent < 100 {
-		j.doubted, j.drawn = j.hadAll, 0
+	j.steered = float64(percent) / 100
+	j.recent = [2]float64{}
+	j.failing = 0
+	j.slowing = 0
+	j.hadAll = j.hadAll || percent == 100
+	if percent < 100 {
+		j.doubted = j.hadAll
+		j.drawn = 0
 	}
 }
 
-// Rewarm is for when fresh processes have joined the new side.
+// Rewarm begins the warm-up again. Call it when new processes have joined the new side.
 func (j *Judge) Rewarm() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.began, j.slow = time.Time{}, [2]slowness{}
+	j.began = time.Time{}
+	j.slow = [2]slowness{}
 }
 
-// Add takes a report.
+// Add counts one side's report.
 func (j *Judge) Add(now time.Time, side Side, report *requests.Report) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if side == New && report.Total() > 0 {
-		if j.lastAnswer = now; j.began.IsZero() {
+		j.lastAnswer = now
+		if j.began.IsZero() {
 			j.began = now
 		}
 	}
@@ -114,28 +130,31 @@ func (j *Judge) Add(now time.Time, side Side, report *requests.Report) {
 }
 
 func (j *Judge) compare(side Side, counts *requests.Counts, warm bool) {
-	// Keep-alive clients follow the steered share only roughly. The higher of the two is the safe one.
+	// Keep-alive clients follow the steered share only roughly. Assuming the higher share avoids false rejections.
 	measured := (j.recent[New] + Enough*j.steered) / (j.recent[Old] + j.recent[New] + Enough)
 	share := min(max(measured, j.steered), 0.99)
-	if j.recent[side] += float64(counts.Total()); j.recent[Old]+j.recent[New] > memory {
+	j.recent[side] += float64(counts.Total())
+	if j.recent[Old]+j.recent[New] > memory {
 		j.recent[Old], j.recent[New] = j.recent[Old]/2, j.recent[New]/2
 	}
 	if side == Old {
 		j.drawn += counts.Total()
 	}
-	j.errors.add(side, j.telling(counts), share)
+	j.errors.add(side, j.relevantFailures(counts), share)
 	j.overdue.add(side, counts.Overdue, share)
 	for i := 0; warm && i < len(quantiles); i++ {
 		if limit, known := j.slowLimit(quantiles[i]); known {
-			s, over := &j.slow[i], counts.Over(limit)
+			s := &j.slow[i]
+			over := counts.Over(limit)
 			s.add(side, over, share)
-			s.over[side], s.of[side] = s.over[side]+over, s.of[side]+counts.Total()
+			s.over[side] += over
+			s.of[side] += counts.Total()
 		}
 	}
 }
 
-// telling counts the failures that say something about the release.
-func (j *Judge) telling(counts *requests.Counts) int {
+// relevantFailures counts the failures that may be the release's fault.
+func (j *Judge) relevantFailures(counts *requests.Counts) int {
 	failed := counts.Failed()
 	for _, f := range counts.Failures {
 		same := func(old requests.Failure) bool { return old.Client == f.Client && old.Route == f.Route }
@@ -161,34 +180,36 @@ func (j *Judge) slowLimit(q float64) (_ time.Duration, known bool) {
 	return old.Quantile(q)*3/2 + slowFloor, old.Total() >= Enough
 }
 
-// watch is for when there is no old side to compare with. What it finds is only a reason to compare.
+// watch checks a new side that has all the traffic. A rise that watch finds is only a reason to begin a comparison.
 func (j *Judge) watch(counts *requests.Counts, warm bool) {
 	old := j.old()
 	usual := func(events int, least float64) float64 { return max(float64(events)/float64(old.Total()+1), least) }
-	j.failing.add(j.telling(counts)+counts.Overdue, counts.Total(), usual(old.Failed(), 0.001))
+	j.failing.add(j.relevantFailures(counts)+counts.Overdue, counts.Total(), usual(old.Failed(), 0.001))
 	if limit, known := j.slowLimit(0.95); known && warm {
 		j.slowing.add(counts.Over(limit), counts.Total(), usual(old.Over(limit), 0.02))
 	}
 }
 
-// Suspects reports whether a new side with all the traffic does worse than the old one did.
+// Suspects reports whether a new side with all the traffic does worse than the old side did.
 func (j *Judge) Suspects() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.failing.rings() || j.slowing.rings()
 }
 
-// Fault may be asked after every report.
+// Fault returns the fault that the counts so far prove, or None. It may be called after every report.
 func (j *Judge) Fault() Fault { return j.fault(oddsAtOnce) }
 
-// FinalFault may be asked once, when the time is up.
-// Odds need draws, and there are few where clients are few, keep long connections, or all wait for an answer.
-// So a plain contrast with a flawless old side is enough.
+// FinalFault is like Fault, but needs less evidence. Call it once, when a step's time is up.
+// The statistical test needs many independent requests.
+// There are few if the clients are few, keep long connections, or all wait for a response.
+// So a clear contrast with a flawless old side is a fault too.
 func (j *Judge) FinalFault() Fault {
 	const several = 3
 	old, fresh := j.Counts()
 	j.mu.Lock()
-	compared, stillDoubted := !j.hadAll, j.doubted && j.drawn < Enough
+	compared := !j.hadAll
+	stillDoubted := j.doubted && j.drawn < Enough
 	j.mu.Unlock()
 	allFailed := fresh.Failed() >= several && fresh.Failed() == fresh.Total()
 	hangs := fresh.Overdue >= several && (fresh.Overdue > fresh.Total() || stillDoubted)
@@ -202,7 +223,7 @@ func (j *Judge) FinalFault() Fault {
 	return j.fault(oddsAtTheEnd)
 }
 
-// HasSeenEnough reports whether the new side has.
+// HasSeenEnough reports whether the new side has answered enough requests to be judged.
 func (j *Judge) HasSeenEnough() bool {
 	_, fresh := j.Counts()
 	return fresh.Total() >= Enough
@@ -217,20 +238,20 @@ func (j *Judge) fault(oddsOfErrors float64) Fault {
 		return Errors
 	case j.overdue.odds() >= oddsAtOnce:
 		return Silence
-	case sustained && (j.slow[0].clear() || j.slow[1].clear()):
+	case sustained && (j.slow[0].isProven() || j.slow[1].isProven()):
 		return Slowness
 	}
 	return None
 }
 
-// clear asks for more than odds: one pause of the collector makes several requests slow at once.
-func (s *slowness) clear() bool {
+// isProven needs more than high odds, because one pause of the garbage collector makes several requests slow at once.
+func (s *slowness) isProven() bool {
 	const fewest, margin = 8, 0.05
 	part := func(side Side) float64 { return float64(s.over[side]) / float64(max(s.of[side], 1)) }
 	return s.over[New] >= fewest && part(New) >= 2*part(Old)+margin && s.odds() >= oddsAtOnce
 }
 
-// Counts returns those of the new side, and those of the old with what it has answered just before.
+// Counts returns the counts of both sides. The old side's counts include its requests from just before the reload.
 func (j *Judge) Counts() (old, fresh *requests.Counts) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

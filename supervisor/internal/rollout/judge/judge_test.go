@@ -11,7 +11,7 @@ import (
 	"gpm/supervisor/internal/channel/requests"
 )
 
-// behaviour says how a side answers the request at some part of the trial, from 0 to 1.
+// behaviour says how a side answers a request. Its argument is the progress of the trial, from 0 to 1.
 type behaviour func(random *rand.Rand, side Side, client int, at float64) (status int, took time.Duration)
 
 const trialTime = 6 * time.Second
@@ -23,7 +23,8 @@ type outcome struct {
 
 // simulate has 16 keep-alive clients send requests in turn. A connection ends as it does under the preload.
 func simulate(seed uint64, percent, count int, answer behaviour) (o outcome) {
-	random, j := rand.New(rand.NewPCG(seed, 1)), &Judge{WarmUp: trialTime / 2}
+	random := rand.New(rand.NewPCG(seed, 1))
+	j := &Judge{WarmUp: trialTime / 2}
 	j.Steer(percent)
 	var conns [16]struct {
 		side Side
@@ -31,16 +32,20 @@ func simulate(seed uint64, percent, count int, answer behaviour) (o outcome) {
 	}
 	var batches [2]requests.Report
 	for n := range count {
-		client, at := random.IntN(len(conns)), float64(n)/float64(count)
+		client := random.IntN(len(conns))
+		at := float64(n) / float64(count)
 		conn := &conns[client]
 		if conn.left == 0 {
-			if conn.side, conn.left = Old, 16; random.IntN(100) < percent {
+			conn.side = Old
+			conn.left = 16
+			if random.IntN(100) < percent {
 				conn.side = New
 			}
 		}
 		status, took := answer(random, conn.side, client, at)
 		batches[conn.side].Count(status, took)
-		if conn.left--; requests.Failed(status) || took > 200*time.Millisecond {
+		conn.left--
+		if requests.Failed(status) || took > 200*time.Millisecond {
 			conn.left = 0
 		}
 		if requests.Failed(status) && conn.side == New {
@@ -54,7 +59,8 @@ func simulate(seed uint64, percent, count int, answer behaviour) (o outcome) {
 			j.Add(time.Unix(1, 0).Add(time.Duration(at*float64(trialTime))), Side(side), &batches[side])
 			batches[side] = requests.Report{}
 		}
-		if o.fault = j.Fault(); o.fault != None {
+		o.fault = j.Fault()
+		if o.fault != None {
 			return o
 		}
 	}
@@ -115,7 +121,8 @@ func TestAtMostTwoGoodReleasesInAThousandAreRejected(t *testing.T) {
 					rejected++
 				}
 			}
-			if t.Logf("%d of %d rejected", rejected, runs); rejected > 2 {
+			t.Logf("%d of %d rejected", rejected, runs)
+			if rejected > 2 {
 				t.Fail()
 			}
 		})
@@ -142,7 +149,8 @@ func TestABadReleaseIsCaughtWithinAFewFailures(t *testing.T) {
 		var failed []int
 		for seed := range uint64(100) {
 			o := simulate(seed, 10, 10_000, c.answer)
-			if failed = append(failed, o.failed); o.fault != c.fault {
+			failed = append(failed, o.failed)
+			if o.fault != c.fault {
 				t.Errorf("%s, seed %d: the fault is %d", name, seed, o.fault)
 			}
 		}
@@ -165,10 +173,12 @@ func TestAStickyClientThatHasAlwaysFailedProvesNothing(t *testing.T) {
 	j := &Judge{Sticky: true}
 	j.Recall(&failures(5, "10.0.0.1").Counts)
 	j.Steer(10)
-	if j.Add(time.Time{}, New, failures(10, "10.0.0.1")); j.FinalFault() != None {
+	j.Add(time.Time{}, New, failures(10, "10.0.0.1"))
+	if j.FinalFault() != None {
 		t.Error("it is rejected for that client")
 	}
-	if j.Add(time.Time{}, New, failures(20, "10.0.0.2")); j.Fault() != Errors {
+	j.Add(time.Time{}, New, failures(20, "10.0.0.2"))
+	if j.Fault() != Errors {
 		t.Error("it is not rejected for another")
 	}
 }
@@ -176,10 +186,12 @@ func TestAStickyClientThatHasAlwaysFailedProvesNothing(t *testing.T) {
 func TestAllTheTrafficGivesSuspicionButNoVerdict(t *testing.T) {
 	j := new(Judge)
 	j.Steer(100)
-	if j.Add(time.Time{}, New, failures(1, "")); j.Suspects() {
+	j.Add(time.Time{}, New, failures(1, ""))
+	if j.Suspects() {
 		t.Error("one failure is suspect")
 	}
-	if j.Add(time.Time{}, New, failures(50, "")); !j.Suspects() || j.FinalFault() != None {
+	j.Add(time.Time{}, New, failures(50, ""))
+	if !j.Suspects() || j.FinalFault() != None {
 		t.Errorf("suspects: %t, fault: %d", j.Suspects(), j.FinalFault())
 	}
 }

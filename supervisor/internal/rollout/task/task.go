@@ -1,6 +1,6 @@
 // Package task runs the commands of one app, one after another, as coroutines.
 //
-// A command reads from top to bottom and gives way only where it waits, so it needs no lock on the state.
+// A command reads from top to bottom and yields only where it waits, so a command needs no lock on the app's state.
 // The package has no goroutine, no I/O and no clock.
 package task
 
@@ -17,7 +17,7 @@ import (
 
 var errPreempted = errors.New("it gave way to a command")
 
-// Caller hears how a command goes. Neither function may wait.
+// Caller receives a command's progress and its result. Neither function may block.
 type Caller struct {
 	Report func(ipc.Progress)
 	Done   func(error)
@@ -27,24 +27,27 @@ type Caller struct {
 type Task struct {
 	Body    func() error
 	Callers []Caller
-	// Interrupts is the verb of a task that ends instances. It cancels all earlier ones that do not.
+	// Interrupts is the verb of a task that stops instances, and is empty for other tasks.
+	// An interrupting task cancels every earlier task that is not interrupting too.
 	Interrupts ipc.Verb
-	// Background is set for gpm's own idea, which gives way to any command.
+	// Background marks a task that gpm has begun by itself. Any later task in the queue cancels a background task.
 	Background bool
-	// Optional is set if it may be left undone while the first task is held up for good.
+	// Optional marks a task that is skipped without an error if a held canary blocks the queue.
 	Optional bool
-	// Key, unless nil, is deeply equal for two tasks of which one can stand for both.
+	// Key lets equal tasks be merged. Two tasks are equal if their keys are deeply equal and not nil.
 	Key any
 
 	id        int
 	cancelled error
-	resume    func() (func() bool, bool)
-	yield     func(func() bool) bool
-	canGoOn   func() bool
-	parked    bool
+	// resume continues the coroutine, and yield suspends the coroutine.
+	resume func() (func() bool, bool)
+	yield  func(func() bool) bool
+	// canGoOn is the condition that the suspended coroutine waits for.
+	canGoOn func() bool
+	parked  bool
 }
 
-// Queue is an app's tasks. The first one runs.
+// Queue holds an app's tasks. Only the first task runs.
 type Queue struct {
 	tasks []*Task
 	// beside is a background task that runs while the first task is parked.
@@ -52,7 +55,8 @@ type Queue struct {
 	added  int
 }
 
-// Add returns the task that will answer: an equal one, if that is last and still waits, or else this one.
+// Add queues a task, and returns the task that will answer its callers.
+// If the last task in the queue is equal and has not begun, that task takes the callers instead.
 func (q *Queue) Add(t *Task) *Task {
 	if n := len(q.tasks); n > 0 && q.tasks[n-1].standsFor(t) {
 		last := q.tasks[n-1]
@@ -67,7 +71,8 @@ func (q *Queue) Add(t *Task) *Task {
 		}
 	}
 	q.added++
-	t.id, q.tasks = q.added, append(q.tasks, t)
+	t.id = q.added
+	q.tasks = append(q.tasks, t)
 	return t
 }
 
@@ -75,10 +80,10 @@ func (t *Task) standsFor(later *Task) bool {
 	return t.Key != nil && t.resume == nil && reflect.DeepEqual(t.Key, later.Key)
 }
 
-// Len counts the task that runs and those that wait.
+// Len counts the task that runs and the tasks that wait.
 func (q *Queue) Len() int { return len(q.tasks) }
 
-// Callers are those of the task that runs.
+// Callers returns the callers of the task that runs.
 func (q *Queue) Callers() []Caller {
 	if len(q.tasks) == 0 {
 		return nil
@@ -86,10 +91,10 @@ func (q *Queue) Callers() []Caller {
 	return q.tasks[0].Callers
 }
 
-// First is the task that runs.
+// First returns the task that runs. The queue must not be empty.
 func (q *Queue) First() *Task { return q.tasks[0] }
 
-// DropWaiting removes all others, and returns them.
+// DropWaiting removes every task but the first, and returns the removed tasks.
 func (q *Queue) DropWaiting() []*Task {
 	waiting := q.tasks[1:]
 	q.tasks = q.tasks[:1:1]
@@ -101,7 +106,8 @@ func (q *Queue) HasRoomBeside() bool {
 	return len(q.tasks) > 0 && q.tasks[0].parked && q.beside == nil
 }
 
-// AddBeside runs a task while the first one is parked. The task is cancelled as soon as the first can go on.
+// AddBeside runs t while the first task is parked. As soon as the first task can go on, t is cancelled.
+// The first task goes on only after t has ended.
 func (q *Queue) AddBeside(t *Task) { q.beside = t }
 
 // Step runs tasks until each has to wait. It calls ended for each task of the queue that ends,
@@ -138,16 +144,17 @@ func (t *Task) advance(ended func(error)) bool {
 }
 
 func (t *Task) run(yield func(func() bool) bool) error {
-	if t.yield = yield; t.cancelled != nil {
+	t.yield = yield
+	if t.cancelled != nil {
 		return t.cancelled
 	}
 	return t.Body()
 }
 
-// ID tells it from the other tasks of its queue.
+// ID returns a number that no other task in the same queue has.
 func (t *Task) ID() int { return t.id }
 
-// Cancelled says why the task should end, if it should.
+// Cancelled returns the reason why the task was cancelled, or nil.
 func (t *Task) Cancelled() error { return t.cancelled }
 
 // Await returns when the condition holds, or with an error if the task is cancelled.
@@ -156,7 +163,7 @@ func (t *Task) Await(condition func() bool) error {
 	return t.cancelled
 }
 
-// Park is Await for a long wait, during which a background task may run beside this one.
+// Park is like Await, but is meant for a long wait. A background task may run beside a parked task.
 func (t *Task) Park(condition func() bool) error {
 	t.parked = true
 	err := t.Await(condition)
@@ -173,8 +180,9 @@ func (t *Task) suspend(until func() bool) {
 	}
 }
 
-// Aside waits for work that goes on elsewhere, and that never outlasts the task.
-// The work must have done called between two steps of the queue, also after its cancel has been.
+// Aside starts work outside the coroutine, and returns once the work has called done.
+// If the task is cancelled, Aside cancels the work and still waits for done, so the work never outlasts the task.
+// The work must call done between two steps of the queue.
 func (t *Task) Aside(begin func(done func(error)) (cancel func())) error {
 	var failure error
 	ended := false

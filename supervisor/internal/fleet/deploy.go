@@ -16,9 +16,9 @@ import (
 
 // Check says what a reload would change, and changes nothing.
 func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
-	steps, err := f.deployments(ipc.Reload, command)
+	steps, err := f.deploySteps(ipc.Reload, command)
 	if err == nil {
-		_, err = f.withDependencies(steps, implied)
+		_, err = f.withDependencies(steps, readinessStep)
 	}
 	if err == nil {
 		err = f.checkRoutes(steps)
@@ -38,7 +38,8 @@ func (f *Fleet) Check(command *ipc.Command) ([]ipc.Plan, error) {
 	return plans, nil
 }
 
-func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
+// deploySteps returns a step for each app that a start, restart or reload declares or targets.
+func (f *Fleet) deploySteps(verb ipc.Verb, command *ipc.Command) ([]*step, error) {
 	if len(command.Targets)+len(command.Apps) == 0 {
 		return nil, errNoTarget
 	}
@@ -48,10 +49,10 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*step, error
 	if err != nil || len(command.Targets) == 0 {
 		return steps, err
 	}
-	matches, err := f.matchSome(command.Targets, awake)
+	matches, err := f.matchSome(command.Targets, preferNonDormant)
 	d.several = len(matches) > 1
 	for _, m := range matches {
-		s, err := f.onTarget(d, m)
+		s, err := f.targetStep(d, m)
 		if err != nil {
 			return nil, events.Failure(m.app.Name, err)
 		}
@@ -60,10 +61,12 @@ func (f *Fleet) deployments(verb ipc.Verb, command *ipc.Command) ([]*step, error
 	return steps, err
 }
 
-func (f *Fleet) onTarget(d deployment, m match) (_ *step, err error) {
+// targetStep returns the step for an app that the command's targets have matched.
+func (f *Fleet) targetStep(d deployment, m match) (_ *step, err error) {
 	next := m.app.View().Revision
 	name, renames := newName(d.command)
-	if renames = renames && name != m.app.Name; renames {
+	renames = renames && name != m.app.Name
+	if renames {
 		err = f.checkRename(d, m, name)
 	}
 	switch {
@@ -73,9 +76,10 @@ func (f *Fleet) onTarget(d deployment, m match) (_ *step, err error) {
 	case d.changes() || len(d.once) > 0:
 		next, err = d.resolve(next)
 	}
-	if err == nil && d.passesOver(m) {
-		return finishedJob(m.app), nil
-	} else if err == nil && !m.Partial() {
+	if err == nil && d.skipsFinishedJob(m) {
+		return skippedJobStep(m.app), nil
+	}
+	if err == nil && !m.Partial() {
 		err = d.refuseRolledBack(m.app)
 	}
 	if err != nil {
@@ -83,22 +87,27 @@ func (f *Fleet) onTarget(d deployment, m match) (_ *step, err error) {
 	}
 	s := d.step(m, next)
 	if renames {
-		s.newName, s.replaces = name, f.apps.named(name)
+		s.newName = name
+		s.replaces = f.apps.named(name)
 	}
 	return s, nil
 }
 
-// declareAll has a step for each app that a command declares.
+// declareAll returns a step for each app that a command declares.
 func (f *Fleet) declareAll(d deployment) ([]*step, error) {
-	apps, taken := d.command.Apps, map[string]bool{}
-	sources, steps, faults := make([]revision.Source, len(apps)), make([]*step, len(apps)), make([]error, len(apps))
+	apps := d.command.Apps
+	taken := map[string]bool{}
+	sources := make([]revision.Source, len(apps))
+	steps := make([]*step, len(apps))
+	faults := make([]error, len(apps))
 	for i := range apps {
 		sources[i], faults[i] = f.sourceOf(d, apps[i], taken)
 	}
 	actor.Split(len(apps), func(from, to int) {
 		for i := from; i < to; i++ {
 			own := d
-			if own.declared = &apps[i]; faults[i] == nil {
+			own.declared = &apps[i]
+			if faults[i] == nil {
 				steps[i], faults[i] = f.declare(own, sources[i])
 			}
 		}
@@ -111,7 +120,7 @@ func (f *Fleet) declareAll(d deployment) ([]*step, error) {
 	return steps, nil
 }
 
-// sourceOf applies the command's settings, and gives the app a name that is not taken.
+// sourceOf applies the command's settings to a declaration. With --force, it also gives the app a name that is free.
 func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[string]bool) (revision.Source, error) {
 	source := revision.Source{Declaration: declared, Shell: launch.WithoutGiven(d.command.Shell)}
 	if d.command.Environment != nil {
@@ -124,15 +133,18 @@ func (f *Fleet) sourceOf(d deployment, declared ipc.Declaration, taken map[strin
 	for n := 2; d.command.Force && (taken[source.Spec.Name] || f.inUse(source.Spec.Name)); n++ {
 		source.Spec.Name = fmt.Sprintf("%s-%d", name, n)
 	}
-	if name = source.Spec.Name; taken[name] {
+	name = source.Spec.Name
+	if taken[name] {
 		return source, errors.New("two apps have this name; give each its own")
-	} else if f.renaming.has(name) {
+	}
+	if f.renaming.has(name) {
 		return source, errRenaming
 	}
 	taken[name] = true
 	return source, nil
 }
 
+// declare returns the step for one declared app. The step adds a new app, or deploys to the app with that name.
 func (f *Fleet) declare(d deployment, source revision.Source) (*step, error) {
 	existing := f.apps.named(source.Spec.Name)
 	if existing == nil || d.verb == ipc.Start && isDormant(existing) {
@@ -141,7 +153,8 @@ func (f *Fleet) declare(d deployment, source revision.Source) (*step, error) {
 			s := d.step(match{}, first)
 			s.replaces = existing
 			return s, d.refuseNewInRejected(first)
-		} else if existing == nil {
+		}
+		if existing == nil {
 			return nil, err
 		}
 	}
@@ -167,7 +180,8 @@ func (d deployment) step(m match, next *revision.Revision) *step {
 	if d.verb == ipc.Reload {
 		s.mergeKey = []any{request, d.inputs()}
 	}
-	request.Resolve, request.Rejected = d.resolve, d.rejected()
+	request.Resolve = d.resolve
+	request.Rejected = d.rejected()
 	s.Script = func(r *rollout.Runner) error { return r.Deploy(request) }
 	if d.verb == ipc.Restart {
 		s.Script = rollout.WithStopOptions(only(d.command.Changes, stopOptionKeys...), s.Script)

@@ -7,14 +7,14 @@ import (
 	"gpm/ipc"
 )
 
-// damage holds the faults in the saved files until the next command reports them. It is safe for concurrent use.
-type damage struct {
+// storeFaults holds the faults in the saved files until the next command reports them. It is safe for concurrent use.
+type storeFaults struct {
 	mu     sync.Mutex
 	faults []error
 }
 
-// note ignores nil.
-func (d *damage) note(faults ...error) {
+// note logs and keeps each fault that is not nil.
+func (d *storeFaults) note(faults ...error) {
 	for _, fault := range faults {
 		if fault != nil {
 			log.Print(fault)
@@ -25,8 +25,8 @@ func (d *damage) note(faults ...error) {
 	}
 }
 
-// report returns the faults as the failures of a resurrect. For any other verb, they are warnings.
-func (d *damage) report(verb ipc.Verb, report func(ipc.Progress)) (failures []*ipc.Error) {
+// report returns the faults as the failures of a resurrect. For any other verb, it sends the faults as warnings.
+func (d *storeFaults) report(verb ipc.Verb, report func(ipc.Progress)) (failures []*ipc.Error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, fault := range d.faults {

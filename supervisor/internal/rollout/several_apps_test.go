@@ -14,7 +14,7 @@ import (
 	"gpm/supervisor/internal/rollout/task"
 )
 
-// chain is three apps, of which each depends on the one before it.
+// chain is three apps. Each app depends on the app before it.
 type chain struct {
 	*rand.Rand
 	worlds []*world
@@ -22,14 +22,15 @@ type chain struct {
 	committed, undone, heldBack, resurrected int
 }
 
-// part is the test's own account of one app's step.
+// part is the test's own record of one app's step.
 type part struct {
 	*sequence.Step
 	world *world
-	// began is set once the step's own work has, and before is the revision that was current when its turn came.
+	// began is set once the step's own work has begun. before is the revision that was current when the step's turn
+	// came.
 	began  bool
 	before int
-	// after is the revision that was current at its end.
+	// after is the revision that was current when the step ended.
 	after          int
 	proven, wasJob bool
 }
@@ -45,8 +46,10 @@ func TestCommandsOnSeveralAppsKeepTheirOrder(t *testing.T) {
 			}
 			t.Fatalf("seed %d: %v", seed, broken)
 		}
-		all.committed, all.undone = all.committed+c.committed, all.undone+c.undone
-		all.heldBack, all.resurrected = all.heldBack+c.heldBack, all.resurrected+c.resurrected
+		all.committed += c.committed
+		all.undone += c.undone
+		all.heldBack += c.heldBack
+		all.resurrected += c.resurrected
 	}
 	t.Logf("%+v", all)
 	if min(all.committed, all.undone, all.heldBack, all.resurrected) < int(*sequences/2000) {
@@ -113,12 +116,13 @@ func (c *chain) parts(script func(i int, p *part) rollout.Script) (parts []*part
 		p := &part{world: w}
 		p.Step = sequence.NewStep(&ipc.Spec{Name: w.name, DependsOn: w.dependsOn}, script(i, p))
 		p.Wake = func() {} // Every world makes a pass in each round.
-		parts, steps = append(parts, p), append(steps, p.Step)
+		parts = append(parts, p)
+		steps = append(steps, p.Step)
 	}
 	return parts, steps
 }
 
-// submit calls ended after the last of the parts.
+// submit queues each part, and calls ended once all parts have ended.
 func (c *chain) submit(name string, interrupts ipc.Verb, parts []*part, ended func()) {
 	for _, p := range parts {
 		t := &task.Task{Interrupts: interrupts, Callers: []task.Caller{{Done: func(err error) {
@@ -128,7 +132,8 @@ func (c *chain) submit(name string, interrupts ipc.Verb, parts []*part, ended fu
 			}
 		}}}}
 		p.world.submit(name, t, true, func(r *rollout.Runner) error {
-			p.before, p.proven = p.world.app.Current, p.world.app.Proven
+			p.before = p.world.app.Current
+			p.proven = p.world.app.Proven
 			p.wasJob = p.world.app.Revision().IsJob()
 			defer func() { p.after = p.world.app.Current }()
 			return p.Script(r)
@@ -139,7 +144,7 @@ func (c *chain) submit(name string, interrupts ipc.Verb, parts []*part, ended fu
 func (c *chain) reload(atomic bool) {
 	var parts []*part
 	parts, steps := c.parts(func(i int, p *part) rollout.Script {
-		q := p.world.resolving(rollout.Request{Verb: ipc.Reload})
+		q := p.world.withResolvers(rollout.Request{Verb: ipc.Reload})
 		return func(r *rollout.Runner) error {
 			if i > 0 {
 				earlier := parts[i-1]
@@ -167,20 +172,25 @@ func (c *chain) checkAllOrNone(parts []*part) {
 	if !slices.ContainsFunc(parts, func(p *part) bool { return p.Failure() != nil }) {
 		c.committed++
 		for _, p := range parts {
-			isStoppedJob := p.wasJob // A reload leaves it alone.
-			must(p.after != p.before || isStoppedJob, "an atomic reload has succeeded, and %s has its old revision", p.Name)
+			// A reload leaves a stopped job alone.
+			isStoppedJob := p.wasJob
+			must(p.after != p.before || isStoppedJob,
+				"an atomic reload has succeeded, and %s has its old revision", p.Name)
 		}
 		return
 	}
 	c.undone++
-	isInterrupted := func(p *part) bool { return p.Failure() != nil && strings.Contains(p.Failure().Message, "interrupted") }
+	isInterrupted := func(p *part) bool {
+		return p.Failure() != nil && strings.Contains(p.Failure().Message, "interrupted")
+	}
 	if slices.ContainsFunc(parts, isInterrupted) {
 		return
 	}
 	for _, p := range parts {
 		must(p.Failure() != nil, "an atomic reload has failed, and %s has succeeded", p.Name)
 		admitsIt := strings.Contains(p.Failure().Message, "cannot go back")
-		must(p.after == p.before || admitsIt || !p.proven, "an atomic reload has failed, and %s has its new revision", p.Name)
+		must(p.after == p.before || admitsIt || !p.proven,
+			"an atomic reload has failed, and %s has its new revision", p.Name)
 	}
 }
 

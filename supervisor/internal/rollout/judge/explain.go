@@ -26,7 +26,7 @@ func (j *Judge) Explain(fault Fault) string {
 	return "it fails more requests: " + j.Summary()
 }
 
-// Summary has the failures on each side, and the routes that fail most on the new one.
+// Summary describes the failures on each side, and the routes that fail most on the new side.
 func (j *Judge) Summary() string {
 	old, fresh := j.Counts()
 	text := fmt.Sprintf("%d of %d failed, against %d of %d on the old revision",
@@ -37,7 +37,7 @@ func (j *Judge) Summary() string {
 	return text
 }
 
-// Jumped reports whether the new side has clearly failed more often than the old. That is no proof.
+// Jumped reports whether the new side has failed clearly more often than the old side. This is a hint, not a proof.
 func (j *Judge) Jumped() bool {
 	old, fresh := j.Counts()
 	part := func(c *requests.Counts) float64 { return float64(c.Failed()) / float64(max(c.Total(), 1)) }

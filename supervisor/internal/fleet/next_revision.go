@@ -14,23 +14,27 @@ import (
 	"gpm/supervisor/internal/rollout"
 )
 
-// deployment is a start, restart or reload, as far as it says what the next revision is made from.
+// deployment is the part of a start, restart or reload that decides how an app's next revision is made.
 type deployment struct {
-	verb     ipc.Verb
-	command  *ipc.Command
-	declared *ipc.Declaration // nil if the app was a target
-	once     ipc.Settings
-	several  bool // apps are targets
-	apps     *registry
+	verb    ipc.Verb
+	command *ipc.Command
+	// declared is nil if the command names the app as a target.
+	declared *ipc.Declaration
+	// once has the canary and probation settings, which apply to this reload only.
+	once ipc.Settings
+	// several is set if the targets match more than one app.
+	several bool
+	apps    *registry
 	// staying is set if gpm, and not the operator, has chosen to keep the release.
 	staying bool
 }
 
-// splitGuard takes the keys of a guard out of a reload's changes.
-// They say how this reload goes, and not what the app is.
+// splitGuard takes the canary and probation settings out of a reload's changes.
+// Those settings apply to this reload only, and are not stored with the app.
 func splitGuard(verb ipc.Verb, command *ipc.Command) (_ *ipc.Command, once ipc.Settings) {
 	rest := *command
-	rest.Changes, once = ipc.Settings{}, ipc.Settings{}
+	rest.Changes = ipc.Settings{}
+	once = ipc.Settings{}
 	for spelled, value := range command.Changes {
 		key, _ := ipc.FindKey(spelled)
 		guardKeys := []string{"canary", "canary_time", "canary_check", "probation"}
@@ -68,10 +72,11 @@ func (d deployment) sets() (names []string) {
 	return names
 }
 
-// stopOptionKeys also hold for the processes that a stop, a delete or a restart ends, as they do in PM2's restart.
+// stopOptionKeys are the settings that also apply to the processes that a stop, a delete or a restart ends.
+// PM2's restart treats these settings in the same way.
 var stopOptionKeys = []string{"shutdown_with_message", "kill_timeout", "treekill"}
 
-// only returns the settings of some keys, however they are spelled.
+// only returns the settings that have one of the keys, in any spelling of the key.
 func only(settings ipc.Settings, keys ...string) ipc.Settings {
 	some := maps.Clone(settings)
 	maps.DeleteFunc(some, func(spelled string, _ any) bool {
@@ -81,7 +86,7 @@ func only(settings ipc.Settings, keys ...string) ipc.Settings {
 	return some
 }
 
-// shell is the caller's variables if the app takes them, and otherwise nil.
+// shell returns the caller's environment variables if the app takes them, and otherwise nil.
 func (d deployment) shell() ipc.Env {
 	if (d.command.UpdateEnv || d.fromFile()) && d.command.Shell != nil {
 		return launch.WithoutGiven(d.command.Shell)
@@ -89,19 +94,22 @@ func (d deployment) shell() ipc.Env {
 	return nil
 }
 
-// inputs is all that resolve reads of the command.
+// inputs returns every part of the command that resolve reads, so that two commands can be compared.
 func (d deployment) inputs() []any {
-	return []any{d.declared, d.shell(), d.command.Environment, d.command.Changes, d.command.KeepRelease, d.command.Redeploy}
+	return []any{
+		d.declared, d.shell(), d.command.Environment, d.command.Changes, d.command.KeepRelease, d.command.Redeploy,
+	}
 }
 
-// resolve makes the next revision from the last.
+// resolve makes the next revision from the last revision.
 func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error) {
 	source := last.Source
 	if shell := d.shell(); shell != nil {
 		source.Shell = shell
 	}
 	if d.fromFile() {
-		source.Declaration, source.UnknownSettings = *d.declared, nil
+		source.Declaration = *d.declared
+		source.UnknownSettings = nil
 	}
 	if d.command.Environment != nil {
 		source.Environment = *d.command.Environment
@@ -109,8 +117,10 @@ func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error)
 	if err := source.Spec.Apply(d.command.Changes); err != nil {
 		return nil, err
 	}
-	if d.declared != nil && !d.fromFile() { // A script's path is from the caller's folder.
-		source.Spec.Script, source.Spec.Cwd = d.declared.Spec.Script, d.declared.Spec.Cwd
+	// A script's path is relative to the caller's folder.
+	if d.declared != nil && !d.fromFile() {
+		source.Spec.Script = d.declared.Spec.Script
+		source.Spec.Cwd = d.declared.Spec.Cwd
 	}
 	source.Spec.Name = last.Spec.Name
 	var next *revision.Revision
@@ -122,7 +132,8 @@ func (d deployment) resolve(last *revision.Revision) (*revision.Revision, error)
 	}
 	if err != nil {
 		return nil, err
-	} else if d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
+	}
+	if d.verb == ipc.Start && d.declared != nil && !sameApp(last, next, d.declared.File) {
 		const inUse = "this name is in use for %s; choose another with --name, or delete that app first"
 		return nil, fmt.Errorf(inUse, last.Script)
 	}
