@@ -6,9 +6,9 @@ import (
 	"gpm/supervisor/internal/events"
 )
 
-// Adopt completes an app that has been read from an earlier daemon's record, with the Processes that still exist.
-// A rollout that was under way is abandoned like a failed one, but for a canary that waits for an operator.
-// Each drain and stop goes on.
+// Adopt completes an app that has been read from an earlier daemon's record, with the processes that still exist.
+// Each drain and each stop goes on. A rollout that was under way is abandoned as if it had failed. The one exception is
+// a canary that waits for an operator.
 func (a *App) Adopt(ids *IDs) {
 	a.ids = ids
 	a.CancelRename()
@@ -35,11 +35,12 @@ func (a *App) Adopt(ids *IDs) {
 	}
 	if goesOn {
 		a.incoming = a.Revisions[a.Trial.Revision]
-		a.End(a.Revision()) // The upkeep beside the trial has ended with the last daemon.
+		a.End(a.Revision()) // This ends any rollout of old instances that the last daemon ran beside the trial.
 		return
 	}
 	a.abandonAttempt(daemonRestarted)
-	// Once a slot is wanted, the restart policy is in charge. A renamed app wants none until its start has passed.
+	// Once a slot is wanted, the restart policy is in charge of the app.
+	// A renamed app has no wanted slot until its first start has passed.
 	if a.Serial > 0 && (!a.Proven || a.Slots.Wanted()) {
 		a.EndFirstStart()
 	}

@@ -1,9 +1,16 @@
 // Package model is the state of one app, and every transition of it.
 //
-// It is plain data: it does no I/O, reads no clock and starts no goroutine. What happens to a process
-// comes in as an [Event], and what must be done about it goes out as an [Effect]. Other packages read
-// the fields, and change them only through methods. The JSON names are the stored format.
-// Package store has that of the states in states.go.
+// The model is plain data: it does no I/O, reads no clock and starts no goroutine. What happens to a process comes in
+// as an [Event], and what must be done about it goes out as an [Effect]. Other packages read the fields, and change
+// them only through methods.
+//
+// The JSON names are the stored format. Package store defines the stored form of the types in states.go.
+//
+// These words are used throughout:
+//   - A slot is the place of one instance, whichever process fills it.
+//   - A rollout replaces an app's processes, and a newcomer is a process that a rollout has started.
+//   - The restart policy fills each empty slot that is wanted, with no command.
+//   - A pass is one round of the app's actor: it handles the waiting events, and then calls [App.Reconcile].
 package model
 
 import (
@@ -20,19 +27,19 @@ import (
 // App is what is wanted of an app, and what runs.
 type App struct {
 	Durable
-	// Revisions holds the current one, those of the History, and those that a process still runs.
+	// Revisions holds the current revision, the revisions in the History, and any that a process still runs.
 	Revisions map[int]*revision.Revision `json:"-"`
 	Slots     Slots                      `json:"Slots"`
 	Processes Processes                  `json:"-"` // oldest first
 	Serial    int                        `json:"Serial"`
 	NextRun   time.Time                  `json:"NextRun,omitzero"`
-	// Overdue is when the lack of a success was last told.
+	// Overdue is when gpm last sent the alert that the job has had no success for overdue_after.
 	Overdue time.Time `json:"Overdue,omitzero"`
-	// Unread names the watched files that have changed, until a reload has read them.
+	// Unread names the watched files that have changed since the last reload.
 	Unread    string         `json:"Unread,omitempty"`
 	Lifecycle Lifecycle      `json:"-"`
 	Incidents []ipc.Incident `json:"Incidents,omitempty"`
-	// Paused has the proxy hold its requests.
+	// Paused is set while the proxy holds the app's requests.
 	Paused bool   `json:"Paused,omitempty"`
 	Trial  *Trial `json:"Guard,omitempty"`
 
@@ -40,28 +47,30 @@ type App struct {
 	Outbox
 
 	ids         *IDs
-	incoming    *revision.Revision // while a rollout runs
-	stopOptions ipc.Settings       // while a command runs that says how to stop
+	incoming    *revision.Revision // the revision of the rollout that runs, if any
+	stopOptions ipc.Settings       // the stop options of the command that runs, if any
 	reading     codeReading
 }
 
-// Durable is the part that is on disk too. Its maps and slices are replaced and never changed, as copies share them.
+// Durable is the part of an app that is saved on disk as well as in the keeper.
+// Copies share its maps and slices, so these are replaced and never changed.
 type Durable struct {
 	// Unknown has the stored keys of the app and its slots that this binary has no field for. They are stored again.
 	Unknown *unknown.Keys `json:"-"`
 
 	Created time.Time `json:"Created"`
 	Changed time.Time `json:"Changed"`
-	// Current is what gpm starts by itself: the last revision that deployed, or the latest attempt until one is Proven.
+	// Current is the number of the revision that gpm starts by itself: the last revision that deployed. Until some
+	// revision has deployed, which Proven records, Current is the latest attempt.
 	Current int                 `json:"Current"`
 	Proven  bool                `json:"Proven"`
 	Latest  int                 `json:"Latest"`
 	History History             `json:"History"`
 	Reloads map[ipc.Outcome]int `json:"Reloads,omitempty"`
-	// Rejections is nil only in an app that was stored before gpm kept them.
+	// Rejections is never nil: package store takes nil for an app from before gpm kept rejections.
 	Rejections Rejections `json:"Rejections"`
 	FirstStart FirstStart `json:"-"`
-	// Count is how many of the Slots are committed. Any more belong to a rollout.
+	// Count is the number of committed slots. Any further slots belong to a rollout.
 	Count       int             `json:"Count"`
 	CountSource CountSource     `json:"-"`
 	LastReload  ReloadEffect    `json:"-"`
@@ -70,16 +79,19 @@ type Durable struct {
 	// Configured is when an operator last changed the config, and LastSuccess when a job last exited 0.
 	Configured  time.Time `json:"Configured,omitzero"`
 	LastSuccess time.Time `json:"LastSuccess,omitzero"`
-	// Awaited is since when overdue_after has waited for a first success.
+	// Awaited is when overdue_after began to wait for the job's first success.
 	Awaited time.Time `json:"Awaited,omitzero"`
 }
 
-// New returns an app with its first revision, of which nothing runs yet.
+// New returns an app with its first revision. No process runs yet.
 func New(first *revision.Revision, ids *IDs, now time.Time) *App {
 	first.Number = 1
 	a := &App{Revisions: map[int]*revision.Revision{1: first}, ids: ids}
-	a.Created, a.Config.Data, a.Rejections = now, ipc.Values{}, Rejections{}
-	a.Current, a.Latest, a.Count = 1, 1, first.Count
+	a.Created = now
+	a.Config.Data = ipc.Values{}
+	a.Rejections = Rejections{}
+	a.Current, a.Latest = 1, 1
+	a.Count = first.Count
 	if first.Spec.Autostart {
 		a.FirstStart = StartDue
 	}
@@ -88,24 +100,24 @@ func New(first *revision.Revision, ids *IDs, now time.Time) *App {
 	return a
 }
 
-// Revision is the current one.
+// Revision returns the current revision.
 func (a *App) Revision() *revision.Revision { return a.Revisions[a.Current] }
 
-// Name never changes: a rename makes another App.
+// Name returns the app's name, which never changes: a rename makes another App.
 func (a *App) Name() string { return a.Revision().Spec.Name }
 
 // Deleted reports whether the app has ended.
 func (a *App) Deleted() bool { return a.Lifecycle == Deleted }
 
-// Reconcile does what follows from the state alone. It ends each pass.
+// Reconcile emits the effects that follow from the state alone. It is the last step of each pass.
 func (a *App) Reconcile() {
 	for _, s := range a.Slots {
-		a.followWaking(s)
+		s.followWaking(&a.Clock, time.Duration(a.Revision().Spec.ListenTimeout))
 		a.fill(s)
 	}
 	a.reading.found = nil
 	for _, p := range a.Processes {
-		// One that starts may have no handler yet.
+		// A process that is still starting may have no handler for the signal yet.
 		if p.Revision.Spec.ConfigSignal != 0 && p.Serving() && p.ConfigSeen != a.Config.Version {
 			p.ConfigSeen = a.Config.Version
 			a.do(SignalConfig{p})

@@ -27,7 +27,7 @@ type Backoff struct {
 	CrashLoop bool
 }
 
-// BackoffAfter takes the number of unstable runs in a row before the run that has just ended.
+// BackoffAfter decides what follows a run. unstableBefore is the number of unstable runs in a row before this run.
 func BackoffAfter(spec *ipc.Spec, unstableBefore int, wasStable bool) Backoff {
 	unstable := unstableBefore + 1
 	if wasStable {

@@ -5,7 +5,7 @@ import "cmp"
 // Cause is why gpm ends a process. Its text is stored, and shown to operators.
 type Cause string
 
-// The causes.
+// The causes for which gpm ends a process.
 const (
 	Replaced      Cause = "replaced"
 	Stopped       Cause = "stopped"
@@ -16,7 +16,7 @@ const (
 	KeeperKilled  Cause = "its keeper was killed"
 	RolloutFailed Cause = "its rollout failed"
 
-	outOfMemory     Cause = "out of memory" // the kernel's, for which gpm only restarts
+	outOfMemory     Cause = "out of memory" // The kernel ends the process, and gpm only restarts it.
 	idle            Cause = "idle"
 	notReady        Cause = "not ready within listen_timeout"
 	overran         Cause = "over its timeout"
@@ -25,8 +25,8 @@ const (
 	daemonStopped   Cause = "gpm stopped before its rollout had ended"
 )
 
-// routine reports whether such an end is no incident.
-func (c Cause) routine() bool {
+// isRoutine reports whether an end for this cause is normal, and so is not recorded as an incident.
+func (c Cause) isRoutine() bool {
 	return c == Replaced || c == Stopped || c == ScaledDown || c == idle || c == CronRestart || c == KeeperKilled
 }
 
@@ -38,8 +38,8 @@ func (c Cause) isFault() bool {
 // isStuck reports whether gpm ends a process because the process makes no progress.
 func (c Cause) isStuck() bool { return c == IllHealth || c == notReady || c == overran }
 
-// counted is the name under which a restart for the cause is counted. A crash has no cause.
-func (c Cause) counted() string {
+// counterName returns the name under which a restart for this cause is counted. A crash has the empty cause.
+func (c Cause) counterName() string {
 	names := map[Cause]string{
 		"": "crash", OverMemory: "memory", outOfMemory: "oom", IllHealth: "health", CronRestart: "cron",
 	}

@@ -9,7 +9,7 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Changes lists the deploys and the last change of the config, the newest first. It gives no value of a setting.
+// Changes lists the deploys and the last change of the config, the newest first. It never shows a setting's value.
 func (a *App) Changes() []ipc.Change {
 	changes := []ipc.Change{}
 	var running *revision.Revision
@@ -23,7 +23,8 @@ func (a *App) Changes() []ipc.Change {
 			}
 		}
 		if attempt.Outcome == ipc.Failed {
-			change.Type, change.Message = ipc.EventDeployFailed, change.Message+", which failed"
+			change.Type = ipc.EventDeployFailed
+			change.Message += ", which failed"
 		} else if attempt.Outcome != ipc.NotDeployed {
 			running = r
 		}

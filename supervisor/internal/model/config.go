@@ -11,15 +11,16 @@ import (
 	"gpm/supervisor/internal/events"
 )
 
-// Configuration is what the instances are told: the keys of the spec, and over them those of the operator.
+// Configuration is the config that the instances receive: the spec's keys, overlaid by an operator's keys.
 type Configuration struct {
 	Config   ipc.Config `json:"Config"`
-	Declared ipc.Values `json:"Declared,omitempty"` // the keys that the spec has put there
-	// Committed is the same without the keys of a rollout that is under way. It comes back if that fails.
+	Declared ipc.Values `json:"Declared,omitempty"` // the keys that come from the spec
+	// Committed is the configuration without the keys of the rollout that is under way.
+	// It is restored if the rollout fails.
 	Committed *Configuration `json:"Committed,omitempty"`
 }
 
-// With returns the configuration after an operator's change, which holds however a rollout ends.
+// With returns the configuration after an operator's change. The change stays, even if a rollout under way fails.
 func (c Configuration) With(change ipc.ConfigChange) (Configuration, error) {
 	if c.Committed != nil {
 		committed, err := c.Committed.With(change)
@@ -50,16 +51,16 @@ func (c Configuration) changed(change ipc.ConfigChange) (Configuration, error) {
 	return c, nil
 }
 
-// normal spells values as they are stored.
+// normal re-encodes values as they are stored, so that equal values have equal bytes.
 func normal(values ipc.Values) ipc.Values {
 	spelled := ipc.Values{}
 	for key, value := range values {
-		spelled[key], _ = json.Marshal(value) // It has been decoded.
+		spelled[key], _ = json.Marshal(value) // The value came from valid JSON.
 	}
 	return spelled
 }
 
-// declaring applies what has changed in the declared keys, so that those which an operator has set outlast a reload.
+// declaring applies only the declared keys that have changed, so that an operator's values outlast a reload.
 func (c Configuration) declaring(declared ipc.Values) (Configuration, error) {
 	change := ipc.ConfigChange{Set: normal(declared)}
 	for key, was := range c.Declared {
@@ -73,7 +74,7 @@ func (c Configuration) declaring(declared ipc.Values) (Configuration, error) {
 	return c.changed(change)
 }
 
-// proposing declares keys in a way that can be reverted.
+// proposing is like declaring, but keeps the present configuration for reverted to restore.
 func (c Configuration) proposing(declared ipc.Values) (Configuration, error) {
 	next, err := c.declaring(declared)
 	next.Committed = &c
@@ -85,11 +86,12 @@ func (c Configuration) reverted() (Configuration, error) {
 	if last == nil {
 		return c, nil
 	}
-	c.Declared, c.Committed = last.Declared, nil
+	c.Declared = last.Declared
+	c.Committed = nil
 	return c.changed(ipc.ConfigChange{Replace: true, Set: last.Config.Data})
 }
 
-// Configure makes an operator's change.
+// Configure applies an operator's change to the config.
 func (a *App) Configure(change ipc.ConfigChange) error {
 	if a.Lifecycle == Renaming { // The renamed app may have been saved already, and would lack the change.
 		return errors.New("it is being renamed; try again under its new name")
@@ -113,7 +115,7 @@ func (a *App) setConfig(next Configuration, err error) error {
 	return nil
 }
 
-// commitConfig brings the config in line with the current revision, for good.
+// commitConfig applies the current revision's declared keys, with no way to revert them.
 func (a *App) commitConfig() {
 	a.Committed = nil
 	if err := a.setConfig(a.declaring(a.Revision().Spec.Config)); err != nil {

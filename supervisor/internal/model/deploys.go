@@ -12,10 +12,11 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Deploys is what an app has run, and so where it can go back to. It shares nothing that changes.
+// Deploys is a snapshot of the revisions that an app has run, from which a rollback chooses.
+// It shares no mutable data with the app.
 type Deploys struct {
 	Current *revision.Revision
-	// Mixed is set if some instance runs another revision.
+	// Mixed is set if some instance runs a revision other than Current.
 	Mixed bool
 
 	history    History
@@ -23,12 +24,12 @@ type Deploys struct {
 	rejections Rejections
 }
 
-// Deploys returns them as they are now.
+// Deploys returns a snapshot of the app's deploys.
 func (a *App) Deploys() Deploys {
 	return Deploys{a.Revision(), a.Mixed(), a.History, maps.Clone(a.Revisions), a.Rejections}
 }
 
-// History lists the entries, each with its code.
+// History lists the history's entries, each with the fingerprint of its code.
 func (d Deploys) History() []ipc.Attempt {
 	history := slices.Clone(d.history)
 	for i := range history {
@@ -37,10 +38,11 @@ func (d Deploys) History() []ipc.Attempt {
 	return history
 }
 
-// Last is the last deploy.
+// Last returns the last deploy.
 func (d Deploys) Last() ipc.Attempt { return d.history.Last() }
 
-// Rejection says why a revision's release must not come back by accident. It is nil for any other release.
+// Rejection says why a revision's release must not come back by accident. It returns nil if the release is not
+// rejected.
 func (d Deploys) Rejection(r *revision.Revision) *Rejection {
 	if r.SameRelease(d.Current) {
 		return nil
@@ -48,7 +50,8 @@ func (d Deploys) Rejection(r *revision.Revision) *Rejection {
 	return d.rejections.of(r)
 }
 
-// RejectionOfFolder is for another app's revision, whose code is read from other files.
+// RejectionOfFolder is like Rejection, for a revision of another app. The fingerprints of two apps cover different
+// files, so it compares only the folder and the commit.
 func (d Deploys) RejectionOfFolder(r *revision.Revision) *Rejection {
 	for _, rejection := range d.rejections {
 		sameCommit := rejection.Code.Commit == r.Code.Commit
@@ -59,7 +62,7 @@ func (d Deploys) RejectionOfFolder(r *revision.Revision) *Rejection {
 	return nil
 }
 
-// HasRolledBack reports whether any release is remembered as rolled back from.
+// HasRolledBack reports whether an operator has rolled back from any release on record.
 func (d Deploys) HasRolledBack() bool {
 	return slices.ContainsFunc(d.rejections, func(r Rejection) bool { return r.Reason == RolledBack })
 }
@@ -67,7 +70,7 @@ func (d Deploys) HasRolledBack() bool {
 // Has reports whether a revision is on record.
 func (d Deploys) Has(number int) bool { return d.revisions[number] != nil }
 
-// Deployed lists the revisions that have deployed, in the order in which they did. One may be listed twice.
+// Deployed lists the revisions that have deployed, oldest deploy first. A revision may be listed twice.
 func (d Deploys) Deployed() (deployed []*revision.Revision) {
 	for _, old := range d.history {
 		if old.Outcome == ipc.Deployed {
@@ -81,7 +84,7 @@ func (d Deploys) hint() string {
 	return "`gpm history " + shell.Quote(d.Current.Spec.Name) + "` lists"
 }
 
-// Earlier finds where a rollback goes: to the revision with that number, or for 0 to the previous one.
+// Earlier returns the target of a rollback: the revision with that number, or the previous revision if number is 0.
 func (d Deploys) Earlier(number int) (*revision.Revision, error) {
 	switch {
 	case (number == 0 || number == d.Current.Number) && d.Mixed:
@@ -97,8 +100,8 @@ func (d Deploys) Earlier(number int) (*revision.Revision, error) {
 	return d.revisions[number], nil
 }
 
-// previous is what ran before the current revision first did, so that each rollback goes further back.
-// It passes over the revisions that a restart has made, which would change nothing, unless there is no other.
+// previous returns the revision that ran before the current revision first ran, so each rollback goes further back.
+// It skips revisions that equal the current revision, such as a restart makes, unless no other revision is left.
 func (d Deploys) previous() (*revision.Revision, error) {
 	deployed := d.Deployed()
 	firstRun := func(r *revision.Revision) int {
@@ -124,7 +127,7 @@ func (d Deploys) previous() (*revision.Revision, error) {
 	return same, nil
 }
 
-// InRelease returns the last revision that deployed a release, which is named by its folder or its commit.
+// InRelease returns the last revision that deployed a release. name is the release's folder or its commit.
 func (d Deploys) InRelease(name string) (found *revision.Revision, _ error) {
 	const shortestCommit = 4
 	for _, r := range d.Deployed() {

@@ -8,13 +8,14 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Effect is something to do once the state that calls for it is stored: an [events.Notice], or one of the types below.
+// Effect is an action for the app's actor to take, once the state that calls for the action is stored.
+// An Effect is an [events.Notice], or one of the types below.
 type Effect any
 
 type (
 	// Spawn starts a process.
 	Spawn struct{ *Process }
-	// ReadCode reads the code in a revision's folder, and answers with [App.CodeRead].
+	// ReadCode takes the fingerprint of the code in a revision's folder. The result goes to [App.CodeRead].
 	ReadCode struct{ *revision.Revision }
 	// RequirePort tells a process that is starting where its siblings listen.
 	RequirePort struct {
@@ -26,46 +27,47 @@ type (
 		*Process
 		By time.Time
 	}
-	// Serve tells it that it has traffic.
+	// Serve tells a process that it now gets traffic.
 	Serve struct{ *Process }
-	// Drain has it finish its connections. A later one has an earlier deadline.
+	// Drain has a process finish its connections by a deadline. A second Drain can only bring the deadline forward.
 	Drain struct {
 		*Process
 		By time.Time
 	}
-	// Stop asks its tree to exit, unless Asked, and kills what is left at the deadline.
+	// Stop asks a process tree to exit, and kills what is left at the deadline.
+	// Asked is set if an earlier daemon has asked already.
 	Stop struct {
 		*Process
 		By    time.Time
 		Asked bool
-		Spec  *ipc.Spec // says how to ask
+		Spec  *ipc.Spec // has the stop options
 	}
-	// SignalConfig sends it config_signal.
+	// SignalConfig sends config_signal to a process.
 	SignalConfig struct{ *Process }
-	// SetMode tells it what a trial asks of it.
+	// SetMode tells a process how to treat its connections during a trial.
 	SetMode struct {
 		*Process
 		Mode TrialMode
 	}
-	// Occupy means that it fills its slot now, so the pid file is its own.
+	// Occupy says that a process now fills its slot, so the slot's pid file must name this process.
 	Occupy struct{ *Process }
-	// Crashed is an end that no operator has asked for. Its alerts follow it.
+	// Crashed records an exit that no operator has asked for. It comes before the alerts about that exit.
 	Crashed struct {
 		ipc.Incident
 		Started time.Time
 		Before  *ipc.Vitals
 	}
-	// Forget means that it is no longer listed.
+	// Forget says that a process has been removed from the app's list.
 	Forget struct{ *Process }
 )
 
-// Outbox holds effects, in order.
+// Outbox collects effects, in order.
 type Outbox struct{ effects []Effect }
 
 // Tell adds a notice.
 func (o *Outbox) Tell(n events.Notice) { o.do(n) }
 
-// TakeEffects empties the outbox.
+// TakeEffects returns the effects, and empties the outbox.
 func (o *Outbox) TakeEffects() []Effect {
 	effects := o.effects
 	o.effects = nil

@@ -15,38 +15,38 @@ import (
 type Event any
 
 type (
-	// Spawned is the first event of a process that runs.
+	// Spawned is the first event of a process that has started.
 	Spawned struct {
 		Root    Root
 		Started time.Time
 	}
-	// SpawnFailed is the only event of one that does not.
+	// SpawnFailed is the only event of a process that could not start.
 	SpawnFailed struct{ Err error }
-	// Caveat is one that has come up while it serves.
+	// Caveat is a warning that has come up while the process serves.
 	Caveat string
-	// Unfit means that it lacks something at listen_timeout, or that no wait would help.
+	// Unfit means that the process is not ready at listen_timeout, or that it can never become ready.
 	Unfit struct {
 		Findings
 		Why    string
 		Output []string
 	}
-	// Exited is the end of its first process. Descendants may still be there.
+	// Exited means that the first process of the tree has exited. Its descendants may still run.
 	Exited struct {
 		Findings
 		Exit   ipc.Exit
 		Output []string
 		Before *ipc.Vitals
 	}
-	// Drained ends the [Drain] with that deadline.
+	// Drained ends the [Drain] whose deadline is By. Open is the number of connections that are still open.
 	Drained struct {
 		By   time.Time
 		Open int
 	}
-	// Killed comes before SIGKILL.
+	// Killed means that gpm is about to send SIGKILL.
 	Killed struct{ Survivor Survivor }
-	// Stuck means that SIGKILL has not helped.
+	// Stuck means that a process has outlasted SIGKILL.
 	Stuck struct{ Survivor Survivor }
-	// Gone is the last event: nothing of its tree is left.
+	// Gone is the last event: no process of the tree is left.
 	Gone struct{}
 )
 
@@ -56,14 +56,15 @@ type Survivor struct {
 	Name string
 }
 
-// Findings are all that is known of a live process. Those that a new daemon could not find again are stored.
+// Findings are what gpm has observed of a live process.
+// Only the findings that a new daemon could not observe again are stored.
 type Findings struct {
 	SaidReady   bool           `json:"SaidReady,omitempty"`
-	BindsItself bool           `json:"BindsItself,omitempty"` // the preload has said so
-	Bound       []addr.Address `json:"Bound,omitempty"`       // where it listens on sockets of its own
+	BindsItself bool           `json:"BindsItself,omitempty"` // the preload reports that it binds without gpm
+	Bound       []addr.Address `json:"Bound,omitempty"`       // the addresses that it has bound without gpm
 	OwnPaths    []addr.Address `json:"OwnPaths,omitempty"`    // its own Unix sockets, if it has no port
 	Settling    bool           `json:"Settling,omitempty"`    // it may yet open more ports
-	Incomplete  bool           `json:"Incomplete,omitempty"`  // and gpm still waits for one of them
+	Incomplete  bool           `json:"Incomplete,omitempty"`  // gpm still waits for an expected port
 	Sickness    string         `json:"Sickness,omitempty"`    // why its last health check failed
 	Unhealthy   bool           `json:"Unhealthy,omitempty"`
 	PrivatePort uint16         `json:"PrivatePort,omitempty"` // its $PORT behind a proxy
@@ -71,23 +72,23 @@ type Findings struct {
 	Snapshot    Snapshot       `json:"Snapshot,omitzero"`
 
 	Ready       bool              `json:"-"`
-	Unproven    bool              `json:"-"` // only time can make it ready
+	Unproven    bool              `json:"-"` // it has given no sign of readiness but staying up
 	DiedOfCheck bool              `json:"-"` // it has exited just after the test connection
 	Listens     bool              `json:"-"`
-	Addresses   []addr.Address    `json:"-"` // as its clients know them
-	Fixed       []addr.Address    `json:"-"` // those that the kernel has not chosen
+	Addresses   []addr.Address    `json:"-"` // where it listens, as its clients see it
+	Fixed       []addr.Address    `json:"-"` // the Addresses whose ports the kernel did not pick
 	Verdict     readiness.Verdict `json:"-"`
 	Clues       fallback.Clues    `json:"-"`
 	Refusal     string            `json:"-"` // why it was last denied a socket
-	Unreachable string            `json:"-"` // where the clients of its predecessor do not reach it
+	Unreachable string            `json:"-"` // where its predecessor's clients cannot reach it
 	Warnings    []string          `json:"-"` // its caveats, once it is ready
-	Node        string            `json:"-"` // the version that its preload has named
-	Counts      bool              `json:"-"` // and that counts its requests
+	Node        string            `json:"-"` // the Node version that its preload has reported
+	Counts      bool              `json:"-"` // its preload counts its requests
 	Unsteered   bool              `json:"-"` // it accepts from a socket that all instances share
 	Excess      ipc.Size          `json:"-"` // its memory, if that is over max_memory_restart
 }
 
-// Handle decides what an event means in the phase that the process is in. One that comes too late is dropped.
+// Handle applies an event to a process. It drops an event that is out of date in the process's present phase.
 func (a *App) Handle(p *Process, event Event) {
 	if p.gone {
 		return
@@ -97,11 +98,13 @@ func (a *App) Handle(p *Process, event Event) {
 		a.tellOf(p, e)
 	case Caveat:
 		if !slices.Contains(p.Caveats, string(e)) {
-			p.Caveats, p.arisen = append(slices.Clip(p.Caveats), string(e)), append(p.arisen, string(e))
+			p.Caveats = append(slices.Clip(p.Caveats), string(e))
+			p.lateCaveats = append(p.lateCaveats, string(e))
 			a.tellOf(p, events.Warning("%s", e))
 		}
 	case Spawned:
-		if p.Root, p.Started = e.Root, e.Started; !p.OnTrial {
+		p.Root, p.Started = e.Root, e.Started
+		if !p.OnTrial {
 			a.do(Occupy{p})
 		}
 	case SpawnFailed:
@@ -115,21 +118,13 @@ func (a *App) Handle(p *Process, event Event) {
 			a.giveUp(p, e)
 		}
 	case Exited:
-		if p.Exit == nil { // Otherwise an earlier daemon has dealt with it.
+		if p.Exit == nil { // Otherwise an earlier daemon has handled this exit.
 			a.exited(p, e)
 		}
 	case Drained:
-		if p.Phase != draining || !p.Deadline.Equal(e.By) {
-			return
-		} else if e.Open > 0 && p.RequestsBy.After(p.Deadline) {
-			p.Deadline = p.RequestsBy
-			a.do(FinishRequests{p, p.Deadline})
-			return
-		} else if e.Open > 0 {
-			const cut = "stopping pid %d with %s still open, as its time to drain is over"
-			a.tellOf(p, events.Warning(cut, p.Root.PID, events.Plural(e.Open, "connection")))
+		if p.Phase == draining && p.Deadline.Equal(e.By) {
+			a.drained(p, e.Open)
 		}
-		a.terminate(p)
 	case Killed:
 		p.killed = true
 		a.tellOfKill(p, e.Survivor)
@@ -142,11 +137,25 @@ func (a *App) Handle(p *Process, event Event) {
 	}
 }
 
+// drained stops a process whose drain has ended, unless its requests in flight may take longer.
+func (a *App) drained(p *Process, open int) {
+	if open > 0 && p.RequestsBy.After(p.Deadline) {
+		p.Deadline = p.RequestsBy
+		a.do(FinishRequests{p, p.Deadline})
+		return
+	}
+	if open > 0 {
+		const cut = "stopping pid %d with %s still open, as its time to drain is over"
+		a.tellOf(p, events.Warning(cut, p.Root.PID, events.Plural(open, "connection")))
+	}
+	a.terminate(p)
+}
+
 // tellOfKill warns the operator and raises an alert, as a SIGKILL may have cut work short.
-func (a *App) tellOfKill(p *Process, survivor Survivor) {
+func (o *Outbox) tellOfKill(p *Process, survivor Survivor) {
 	const killed = "killed %s (pid %d) with SIGKILL: it was still there %s after it was asked to exit; " +
 		"raise kill_timeout if it needs longer"
 	warning := events.Warning(killed, survivor.Name, survivor.PID, p.Grace)
-	a.tellOf(p, warning)
-	a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventKilled, Message: warning.Message}))
+	o.tellOf(p, warning)
+	o.tellOf(p, events.Event(ipc.Event{Type: ipc.EventKilled, Message: warning.Message}))
 }

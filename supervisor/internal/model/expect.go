@@ -19,7 +19,7 @@ func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) 
 	if next.HeldToPort() && a.owesPort(s, next) {
 		expected.Port = next.PortAt(s.Index)
 	}
-	// What a rejected revision served is asked only of one that takes its place.
+	// The addresses of a rejected revision are expected only while that revision still serves in the slot.
 	last := a.Revisions[s.Served.Revision]
 	if last != nil && (last == a.Revision() || last.ChangedFrom == a.Current || s.Serves()) {
 		expected.Addresses = s.Served.Addresses
@@ -33,7 +33,8 @@ func (a *App) Expect(s *Slot, next *revision.Revision, policy readiness.Policy) 
 	return expected
 }
 
-// owesPort is false once the app has deployed with that port key, unless it has shown that it goes by the key.
+// owesPort reports whether a newcomer must listen on the port that the key port declares.
+// Once the app has deployed with the same key, that is required only if the app did listen on the declared port.
 func (a *App) owesPort(s *Slot, next *revision.Revision) bool {
 	current := a.Revision()
 	isDeclared := func(address addr.Address) bool { return address.TCP.Port() == next.PortAt(s.Index) }
@@ -41,7 +42,7 @@ func (a *App) owesPort(s *Slot, next *revision.Revision) bool {
 	return !a.Proven || next.Spec.Port != current.Spec.Port || obeyed && next.Sharing() != ipc.Proxy
 }
 
-// commonAddresses are those that several instances all serve, and so a further one must.
+// commonAddresses returns the addresses on which all of two or more slots serve. An added instance must serve them too.
 func (ss Slots) commonAddresses() []addr.Address {
 	if len(ss) < 2 {
 		return nil
@@ -51,16 +52,17 @@ func (ss Slots) commonAddresses() []addr.Address {
 	})
 }
 
-// RememberPorts notes where the process serves, for its successor.
+// RememberPorts notes in the slot where the process listens, so that its successor can be held to the same addresses.
 func (p *Process) RememberPorts() {
-	p.slot.Listens, p.slot.Served = p.Listens, served{}
+	p.slot.Listens = p.Listens
+	p.slot.Served = served{}
 	if len(p.Fixed) > 0 {
 		p.slot.Served = served{p.Number, p.Fixed}
 	}
 }
 
-// followSiblings has a process listen once a sibling does, and its successors in the slot too.
-// Otherwise one that waits for its port to be free would pass for a worker.
+// followSiblings requires a starting process to listen once a sibling listens, and its successors in the slot too.
+// Otherwise a server that waits for its port to be free would be taken for a worker that has no port.
 func (a *App) followSiblings() {
 	for _, p := range a.Processes {
 		if !p.LikeSiblings || p.Phase != starting || p.Need > 0 || p.Root.PID == 0 || !p.Unproven {
@@ -70,7 +72,8 @@ func (a *App) followSiblings() {
 			return other.Number == p.Number && other.Live() && !other.ReadyAt.IsZero() && len(other.Fixed) > 0
 		})
 		if sibling != nil {
-			p.Need, p.slot.Listens = 1, p.slot.Listens || !p.OnTrial
+			p.Need = 1
+			p.slot.Listens = p.slot.Listens || !p.OnTrial
 			a.do(RequirePort{p, events.Join(sibling.Fixed)})
 		}
 	}

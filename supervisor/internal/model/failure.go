@@ -14,7 +14,7 @@ const (
 	mostIncidents       = 10
 	incidentLines       = 5
 	longestIncidentLine = 200
-	cannotExecute       = 126 // as a shell reports it
+	cannotExecute       = 126 // the exit code that a shell gives for this
 )
 
 func (a *App) spawnFailed(p *Process, err error) {
@@ -39,8 +39,9 @@ func (a *App) giveUp(p *Process, e Unfit) {
 	}
 }
 
-// missesPort ends a process that has missed the shared port, if a fallback can give it that.
-func (a *App) missesPort(p *Process) bool {
+// retireIfPortMissed ends a process that does not use the shared port, if a fallback can make its successor use the
+// port. It reports whether it has ended the process.
+func (a *App) retireIfPortMissed(p *Process) bool {
 	how := a.Fallbacks.Missed(p.run())
 	if how != "" {
 		if p.Serving() && p.Clues.Obeyed {
@@ -55,13 +56,16 @@ func (a *App) missesPort(p *Process) bool {
 
 func (a *App) exited(p *Process, e Exited) {
 	exit := e.Exit
-	if exit.Cause, exit.Stopped = string(p.Cause), p.Cause == Stopped; p.killed {
+	exit.Cause = string(p.Cause)
+	exit.Stopped = p.Cause == Stopped
+	if p.killed {
 		exit.Cause += ", and killed after kill_timeout"
 	}
-	p.Findings, p.Exit, p.slot.LastExit = e.Findings, &exit, &exit
+	p.Findings = e.Findings
+	p.Exit, p.slot.LastExit = &exit, &exit
 	expected := p.Finished() && (p.Revision.IsJob() || !p.Revision.Spec.Autorestart)
 	incident := ipc.Incident{Exit: exit, Index: p.Index, PID: p.Root.PID, Revision: p.Number, Output: e.Output}
-	if !expected && (p.killed || !p.Cause.routine()) {
+	if !expected && (p.killed || !p.Cause.isRoutine()) {
 		a.addIncident(incident)
 	}
 	if p.Finished() && p.isJob() {
@@ -79,7 +83,7 @@ func (a *App) exited(p *Process, e Exited) {
 	if p.Live() && !planned || p.Cause.isFault() {
 		a.do(Crashed{incident, p.Started, e.Before})
 	}
-	// A job has an alert of its own, and so has a newcomer that no client has reached.
+	// A failed job has an alert of its own, and so has a newcomer on trial that never served.
 	if p.Live() && !planned && !p.Revision.IsJob() && (p.Serving() || !p.OnTrial) {
 		a.tellOfCrash(incident, p.moment())
 	}
@@ -89,17 +93,17 @@ func (a *App) exited(p *Process, e Exited) {
 	a.terminate(p)
 }
 
-// ProxyCrashed is for the proxy in front of the app.
+// ProxyCrashed records and reports a crash of the app's proxy.
 func (a *App) ProxyCrashed(incident ipc.Incident) {
 	a.addIncident(incident)
 	a.do(Crashed{Incident: incident})
 	a.tellOfCrash(incident, "as the app's proxy")
 }
 
-func (a *App) tellOfCrash(i ipc.Incident, moment string) {
+func (o *Outbox) tellOfCrash(i ipc.Incident, moment string) {
 	message := fmt.Sprintf("pid %d %s %s", i.PID, i.Exit, moment)
 	crash := ipc.Event{Type: ipc.EventCrash, Exit: &i.Exit, Output: i.Output, Message: message}
-	a.Tell(events.Event(crash).From(i.Index, i.PID, i.Revision))
+	o.Tell(events.Event(crash).From(i.Index, i.PID, i.Revision))
 }
 
 // moment says how far a process had come when it exited.
@@ -127,15 +131,17 @@ func (a *App) fail(p *Process, what string, output []string) {
 	if hasServed || p.Refusal != "" {
 		return
 	}
-	if p.Retry = a.Fallbacks.Retry(p.run()); p.Retry != "" {
+	p.Retry = a.Fallbacks.Retry(p.run())
+	if p.Retry != "" {
 		a.tellOf(p, events.ToLog("%s", p.Retry))
 	}
 }
 
-// exitRemedy is for a process that may have exited over something of gpm's making.
+// exitRemedy returns advice if gpm may have caused the exit, by its test connection or by running two processes at
+// once.
 func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
 	const locked = `(?i)already running|another .*(process|instance)|pid.?file|lock.?file|(acquire|obtain) .*lock`
-	deferred := p.Exit.Code == 0 && p.Phase == starting // It may have left the work to the one in its pid file.
+	deferred := p.Exit.Code == 0 && p.Phase == starting // It may have found another process in its pid file.
 	switch {
 	case p.DiedOfCheck:
 		return "; it had just had gpm's empty test connection, so if it cannot bear one, give --accept-check=false"
@@ -147,9 +153,10 @@ func (p *Process) exitRemedy(output []string, hasSiblings bool) string {
 	return ""
 }
 
-// addIncident keeps an exit for describe, with the last of its output.
+// addIncident keeps an exit for `gpm describe`, with a few lines of the process's output.
 func (a *App) addIncident(incident ipc.Incident) {
-	if found := trace.Find(incident.Output); found != nil && found.Fatal { // Its last lines say least.
+	// A trace's error says more than its last lines.
+	if found := trace.Find(incident.Output); found != nil && found.Fatal {
 		at := max(slices.Index(found.Lines, found.Error), 0)
 		incident.Output = found.Lines[at:min(at+incidentLines, len(found.Lines))]
 	}
@@ -157,7 +164,7 @@ func (a *App) addIncident(incident ipc.Incident) {
 	a.Incidents = append(tail(a.Incidents, mostIncidents-1), incident)
 }
 
-// excerpt is as much of a process's output as is worth storing.
+// excerpt returns the last few lines of a process's output, cut to a length that is worth storing.
 func excerpt(output []string) []string {
 	output = tail(output, incidentLines)
 	for i, line := range output {

@@ -11,10 +11,10 @@ const highestID = 1 << 24
 // IDs numbers the instances of all apps. It is safe for concurrent use.
 type IDs struct {
 	mu   sync.Mutex
-	used []bool // the last one is
+	used []bool // Trailing free ids are trimmed, so the last entry is always true.
 }
 
-// claim takes an id that an instance had before, or a new one if that is in use.
+// claim takes the id that an instance had before, or a new id if the old id is in use.
 func (ids *IDs) claim(id int) int {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()
@@ -27,7 +27,7 @@ func (ids *IDs) claim(id int) int {
 }
 
 // take returns the first of n new ids.
-// They follow the highest in use, so that none changes its meaning while a later one lives.
+// The new ids follow the highest id in use, so a free id is not given out again while a higher id is in use.
 func (ids *IDs) take(n int) (first int) {
 	ids.mu.Lock()
 	defer ids.mu.Unlock()

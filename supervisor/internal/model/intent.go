@@ -7,9 +7,9 @@ import (
 	"gpm/ipc"
 )
 
-// These record what an operator wants.
+// This file has the transitions that record what an operator wants.
 
-// TakeCharge notes that the whole app is to run, with its files as they are now.
+// TakeCharge notes that a command is about to run the whole app, with its files as they are now.
 func (a *App) TakeCharge() {
 	a.Unread = ""
 	if a.FirstStart == StartNotAsked {
@@ -20,16 +20,19 @@ func (a *App) TakeCharge() {
 	}
 }
 
-// Halt stops the instances with these ids, or for nil all that runs, and returns the processes that go.
+// Halt stops the instances with these ids, or every process if ids is nil. It returns the processes that it retires.
 func (a *App) Halt(ids []int) (leaving Processes) {
 	a.EndFirstStart()
 	a.EndResurrect()
 	slots := a.Slots.With(ids)
 	for _, s := range slots {
 		s.Wanted, s.Halted, s.Errored = false, true, false
-		s.RetryAt, s.Dormant, s.Sleep = time.Time{}, nil, ""
+		s.RetryAt = time.Time{}
+		s.Dormant = nil
+		s.Sleep = ""
 	}
-	if leaving = slots.Processes(); ids == nil {
+	leaving = slots.Processes()
+	if ids == nil {
 		leaving = slices.Clone(a.Processes)
 	}
 	for _, p := range leaving {
@@ -38,7 +41,7 @@ func (a *App) Halt(ids []int) (leaving Processes) {
 	return leaving
 }
 
-// SetStopOptions has processes stopped by these settings, over their own, until it is called with nil.
+// SetStopOptions overrides the stop options of every process, until it is called with nil.
 func (a *App) SetStopOptions(settings ipc.Settings) { a.stopOptions = settings }
 
 // SetCountSource says who has chosen Count.
@@ -50,10 +53,10 @@ func (a *App) SetLastReload(effect ReloadEffect) { a.LastReload = effect }
 // SetPaused says whether the proxy holds the app's requests.
 func (a *App) SetPaused(paused bool) { a.Paused = paused }
 
-// Touch notes the time of a change, before that is saved.
+// Touch notes that the app has changed now. Call it before the change is saved.
 func (a *App) Touch() { a.Changed = a.Clock.Now }
 
-// EndFirstStart ends the first start, however it has gone.
+// EndFirstStart notes that the first start is over, whether it has passed or failed.
 func (a *App) EndFirstStart() {
 	if a.FirstStart == StartDue {
 		a.FirstStart = StartOver
@@ -63,7 +66,8 @@ func (a *App) EndFirstStart() {
 // Delete ends an app that has no process left.
 func (a *App) Delete() {
 	a.ids.release(a.Slots)
-	a.Slots, a.Count, a.Lifecycle = nil, 0, Deleted
+	a.Slots, a.Count = nil, 0
+	a.Lifecycle = Deleted
 }
 
 // Watched reports whether changes to the app's files reload it.
@@ -71,5 +75,5 @@ func (a *App) Watched() bool {
 	return len(a.Revision().Spec.Watch) > 0 && a.FirstStart != StartNotAsked && !a.Slots.Halted()
 }
 
-// SetUnread names the files that have changed, or none once they have been read.
+// SetUnread notes the watched files that have changed. The empty text means that a reload has read them.
 func (a *App) SetUnread(files string) { a.Unread = files }

@@ -8,10 +8,11 @@ import (
 	"gpm/supervisor/internal/events"
 )
 
-// isJob reports whether it is expected to end: on a schedule, or once.
+// isJob reports whether the process is expected to end: it runs on a schedule, or once.
 func (p *Process) isJob() bool { return p.Revision.IsJob() || p.slot.RunsOnce(p.Revision) }
 
-// followJobs ends those that are over their timeout, and tells of a lack of success once in each overdue_after.
+// followJobs stops the jobs that have run past their timeout.
+// It also raises an alert each time that overdue_after passes with no success.
 func (a *App) followJobs() {
 	for _, p := range a.Processes {
 		limit := time.Duration(p.Revision.Spec.Timeout)
@@ -25,7 +26,8 @@ func (a *App) followJobs() {
 	}
 	if limit == 0 || a.NextRun.IsZero() {
 		return
-	} else if a.Awaited.IsZero() {
+	}
+	if a.Awaited.IsZero() {
 		a.Awaited = a.Clock.Now
 	}
 	since, last := a.LastSuccess, "the last was at "+a.LastSuccess.UTC().Format(time.RFC3339)
@@ -58,7 +60,8 @@ func (a *App) HasRun() bool {
 	current, last := a.Revision(), a.History.Last()
 	if current.IsJob() || len(a.Slots) == 0 {
 		return false
-	} else if a.Slots.Any(func(s *Slot) bool { return s.Succeeded(current) }) {
+	}
+	if a.Slots.Any(func(s *Slot) bool { return s.Succeeded(current) }) {
 		return true
 	}
 	failedElsewhere := last.Outcome == ipc.Failed && !a.Revisions[last.Revision].SameRelease(current)

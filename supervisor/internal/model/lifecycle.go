@@ -13,7 +13,7 @@ import (
 // Every change of a process's phase is in this file, in the order of its life.
 
 const (
-	// StopDrain is the longest drain of an instance that nobody is ready to follow.
+	// StopDrain is the longest drain of an instance that has no ready successor.
 	StopDrain = 5 * time.Second
 	// shortKillTimeout is the default wait before SIGKILL for a process that has no work to finish.
 	shortKillTimeout = 5 * time.Second
@@ -26,10 +26,13 @@ func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
 	}
 	a.Serial++
 	launch := Launch{Serial: a.Serial, ID: s.ID, Index: s.Index, Number: r.Number, Revision: r, Demand: demand}
-	launch.Set, launch.Woken = a.Fallbacks.For(r), s.Sleep == waking
+	launch.Set = a.Fallbacks.For(r)
+	launch.Woken = s.Sleep == waking
 	p := launch.Starting()
-	p.slot, p.ConfigSeen = s, a.Config.Version
-	a.Processes, s.Processes = append(a.Processes, p), append(s.Processes, p)
+	p.slot = s
+	p.ConfigSeen = a.Config.Version
+	a.Processes = append(a.Processes, p)
+	s.Processes = append(s.Processes, p)
 	a.do(Spawn{p})
 	return p
 }
@@ -37,9 +40,9 @@ func (a *App) spawn(s *Slot, r *revision.Revision, demand Demand) *Process {
 func (a *App) observe(p *Process, found Findings) {
 	was := p.Findings
 	p.Findings = found
-	isNew := func(address addr.Address) bool { return !slices.Contains(p.counted, address) }
+	isNew := func(address addr.Address) bool { return !slices.Contains(p.notedAddresses, address) }
 	switch {
-	case (p.Phase == starting || was.Settling) && a.missesPort(p):
+	case (p.Phase == starting || was.Settling) && a.retireIfPortMissed(p):
 	case p.Phase == starting && !p.Ready:
 		p.ReadyAt = time.Time{}
 	case p.Phase == starting:
@@ -52,13 +55,14 @@ func (a *App) observe(p *Process, found Findings) {
 	case p.Incomplete:
 	case was.Incomplete:
 		a.goOnline(p)
-	// What it does by listen_timeout stands. Until then, one that closes its ports may be on its way out.
+	// The ports that a process has at listen_timeout are final. Before then, only added ports are noted, as a process
+	// that closes its ports may be about to exit.
 	case was.Settling && (!p.Settling || slices.ContainsFunc(p.Addresses, isNew)):
-		a.takeStock(p)
+		a.notePortsAndCaveats(p)
 	}
 }
 
-// Admit gives a ready process its share of new connections. One that is not ready gets none.
+// Admit gives a ready process its share of new connections. It does nothing for a process that is not ready.
 func (a *App) Admit(p *Process) {
 	if p.Phase != starting || p.ReadyAt.IsZero() {
 		return
@@ -78,25 +82,26 @@ func (a *App) Admit(p *Process) {
 
 func (a *App) goOnline(p *Process) {
 	p.slot.Sleep = ""
-	a.takeStock(p)
+	a.notePortsAndCaveats(p)
 	a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventOnline}))
 }
 
-// takeStock notes where a serving process listens, and what gpm cannot promise for it.
-func (a *App) takeStock(p *Process) {
+// notePortsAndCaveats notes where a serving process listens, and warns of what gpm cannot promise for the process.
+func (a *App) notePortsAndCaveats(p *Process) {
 	p.RememberPorts()
 	a.Fallbacks.Keep(p.run())
 	known := a.Processes.Caveats()
-	p.Caveats, p.counted = slices.Concat(p.Warnings, p.arisen), p.Addresses
+	p.Caveats = slices.Concat(p.Warnings, p.lateCaveats)
+	p.notedAddresses = p.Addresses
 	for _, caveat := range p.Caveats {
-		if !slices.Contains(known, caveat) && !p.Woken { // Those were told before it slept.
+		if !slices.Contains(known, caveat) && !p.Woken { // A woken app gave its caveats before it slept.
 			a.Tell(events.Warning("%s", caveat))
 		}
 	}
 }
 
-// Retire takes a process out of service. It is stopped when it has no connection left, or at the limit.
-// For a process that is draining already, it can only shorten the wait.
+// Retire takes a process out of service. The process is stopped when it has no connection left, or after limit.
+// If the process is draining already, Retire can only shorten the drain.
 func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 	deadline := a.Clock.Now.Add(limit)
 	switch p.Phase {
@@ -107,7 +112,7 @@ func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 		p.Phase, p.Cause, p.Deadline = draining, cause, deadline
 		a.tellOf(p, events.Event(ipc.Event{Type: ipc.EventDraining, Message: string(cause)}))
 		a.do(Drain{p, deadline})
-		a.makeRoom(p.slot)
+		a.limitDraining(p.slot)
 	case draining:
 		if deadline.Before(p.RequestsBy) {
 			p.RequestsBy = deadline
@@ -119,21 +124,23 @@ func (a *App) Retire(p *Process, cause Cause, limit time.Duration) {
 	}
 }
 
-// makeRoom keeps quick reloads from piling up processes. The oldest that drains waits only for its requests in flight.
-func (a *App) makeRoom(s *Slot) {
+// limitDraining keeps quick reloads from piling up processes in a slot.
+// If too many processes drain, the oldest waits only for its requests in flight.
+func (o *Outbox) limitDraining(s *Slot) {
 	all := s.Processes.Where(func(p *Process) bool { return p.Phase == draining })
 	if len(all) > mostDraining {
 		oldest := all[len(all)-mostDraining-1]
-		const crowded = "pid %d still drains, and stops once it has no request in flight: at most %d may for one instance"
-		a.tellOf(oldest, events.ToBoth(crowded, oldest.Root.PID, mostDraining))
-		a.do(FinishRequests{oldest, oldest.Deadline})
+		const crowded = "pid %d still drains, and stops once it has no request in flight: " +
+			"at most %d may for one instance"
+		o.tellOf(oldest, events.ToBoth(crowded, oldest.Root.PID, mostDraining))
+		o.do(FinishRequests{oldest, oldest.Deadline})
 	}
 }
 
 func (a *App) terminate(p *Process) {
 	if p.Phase != stopping {
 		spec := p.Revision.Spec
-		_ = spec.Apply(a.stopOptions) // The command has been checked.
+		_ = spec.Apply(a.stopOptions) // The options were checked when the command came in.
 		p.Grace = p.killTimeout(&spec)
 		p.Phase, p.Deadline = stopping, a.Clock.Now.Add(p.Grace)
 		a.do(Stop{Process: p, By: p.Deadline, Spec: &spec})
@@ -141,7 +148,7 @@ func (a *App) terminate(p *Process) {
 }
 
 // killTimeout is how long a process that is about to be stopped gets before SIGKILL.
-// By default, a process that may have work to finish gets the long wait, and any other gets the short one.
+// By default, a process that may have work to finish gets the long wait, and any other process gets the short wait.
 func (p *Process) killTimeout(spec *ipc.Spec) time.Duration {
 	hasCrashed := p.Exit != nil
 	isServer := p.Listens || p.Need > 0

@@ -13,16 +13,16 @@ import (
 // A process that gpm starts by itself runs whatever is in the app's folder by then.
 // So gpm reads the code first. If the code has been overwritten, the process gets a revision of its own.
 
-// barredPause is the wait between two looks at a folder that holds rejected code.
+// barredPause is the wait before gpm reads a folder again that holds rejected code.
 const barredPause = 2 * time.Second
 
-// codeReading is the restart policy's look at the code.
+// codeReading is the state of the restart policy's check of the code, which comes before each restart.
 type codeReading struct {
 	// asked is set from the [ReadCode] effect until its answer.
 	asked bool
-	// found is the answer. It holds for one pass.
+	// found is the fingerprint that has been read. It is valid for one pass.
 	found *ipc.Code
-	// barred says why slots stay empty, while they do.
+	// barred says why slots stay empty, if the folder holds code that must not start.
 	barred string
 }
 
@@ -52,13 +52,14 @@ func (a *App) toRestart(s *Slot) *revision.Revision {
 		if a.reading.barred == "" {
 			a.Tell(events.Warning("%v", err))
 		}
-		a.reading.barred, s.RetryAt = err.Error(), a.Clock.Now.Add(barredPause)
+		a.reading.barred = err.Error()
+		s.RetryAt = a.Clock.Now.Add(barredPause)
 		a.Clock.WakeAt(s.RetryAt)
 	}
 	return r
 }
 
-// Barred says why an instance is not started, if rejected code is the cause.
+// Barred says why an instance is not started, if the cause is rejected code. Otherwise it returns the empty text.
 func (a *App) Barred() string {
 	if !a.Slots.Any(func(s *Slot) bool { return s.Wanted && !s.Occupied() }) {
 		return ""
@@ -66,7 +67,7 @@ func (a *App) Barred() string {
 	return a.reading.barred
 }
 
-// Runnable returns the revision that a new process of the current one is, given the code in its folder.
+// Runnable returns the revision for a new process, given the code that is now in the current revision's folder.
 // It refuses rejected code while an instance with the deployed code serves.
 func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	current := a.Revision()
@@ -83,7 +84,7 @@ func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	if !current.Code.Differs(code) {
 		return current, nil
 	}
-	if !a.Proven { // The first revision has yet to run, so it is whatever is there.
+	if !a.Proven { // The first revision has never run, so it takes the code that is there.
 		a.ReplaceRevision(current, changed)
 		return changed, nil
 	}
@@ -100,11 +101,12 @@ func (a *App) Runnable(code ipc.Code) (*revision.Revision, error) {
 	return changed, nil
 }
 
-// isBarred keeps doubtful code from starting while an instance with the deployed code serves.
+// isBarred reports whether code must not start: it is in doubt, and an instance with the deployed code still serves.
 func (a *App) isBarred(r *revision.Revision) bool { return a.isDoubted(r) && a.ServesDeployedCode() }
 
-// isDoubted holds for code that is rejected, or still on trial.
-// After a failed deploy in place, it holds for all other code too: a checkout may be back while its build is not.
+// isDoubted reports whether a revision's code is rejected, or is still on trial.
+// After a failed deploy in place, all code but the deployed code is in doubt: the old checkout may be back while its
+// build is not.
 func (a *App) isDoubted(r *revision.Revision) bool {
 	current := a.Revision()
 	if r.SameRelease(current) {
@@ -113,7 +115,8 @@ func (a *App) isDoubted(r *revision.Revision) bool {
 	onTrial := a.incoming != nil && r.SameRelease(a.incoming)
 	last := a.History.Last()
 	failed := a.Revisions[last.Revision]
-	failedInPlace := last.Outcome == ipc.Failed && failed.Layout.Root == current.Layout.Root && !failed.SameRelease(current)
+	failedInPlace := last.Outcome == ipc.Failed && failed.Layout.Root == current.Layout.Root &&
+		!failed.SameRelease(current)
 	hasOtherFiles := r.Code.Checksum() != current.Code.Checksum() // A revert has a new commit, and the old files.
 	return onTrial || a.Rejections.of(r) != nil || failedInPlace && hasOtherFiles
 }

@@ -11,7 +11,7 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// phase only ever moves forward.
+// phase is how far a process has come in its life. It only ever moves forward.
 type phase string
 
 const (
@@ -23,14 +23,14 @@ const (
 
 // Demand is what a process must show to be ready.
 type Demand struct {
-	// Need is 1 if it must listen on some port, and Expected says on which.
+	// Need is 1 if the process must listen on some port, and Expected says on which.
 	Need     int                `json:"Need,omitempty"`
 	Expected readiness.Expected `json:"Expected,omitzero"`
-	// Worker is set if the app is known to have no port, so that gpm need not wait to see one.
+	// Worker is set if the app is known to have no port, so that gpm need not wait for a port to open.
 	Worker bool `json:"Worker,omitempty"`
 	// Proof, unless zero, is how long a process without a port must stay up, in place of the revision's ProofTime.
 	Proof time.Duration `json:"Proof,omitempty"`
-	// LikeSiblings is set if it must listen as soon as a sibling does.
+	// LikeSiblings is set if the process must listen as soon as another process of its revision listens.
 	LikeSiblings bool `json:"LikeSiblings,omitempty"`
 }
 
@@ -47,67 +47,67 @@ type Launch struct {
 	Index    int                `json:"Index"`
 	Number   int                `json:"Revision"`
 	Revision *revision.Revision `json:"-"`
-	Woken    bool               `json:"-"` // from sleep
+	Woken    bool               `json:"-"` // it was started to wake a sleeping app
 	Demand
 	fallback.Set
 }
 
-// Process is one run of an instance, with all that it starts. It is listed until all of them have gone.
+// Process is one run of an instance, with all its descendants. It stays listed until all of them have gone.
 type Process struct {
 	Launch
 	Findings
 	Phase phase `json:"Phase"`
-	// OnTrial marks a newcomer whose fate a rollout decides, and not the restart policy.
+	// OnTrial marks a newcomer whose fate a rollout decides. The restart policy leaves such a process alone.
 	OnTrial  bool      `json:"Trial,omitempty"`
 	Cause    Cause     `json:"Cause,omitempty"`
-	Deadline time.Time `json:"Deadline,omitzero"` // of the drain, and then of the wait before SIGKILL
-	// RequestsBy is how long a request in flight may take past the Deadline of a short drain.
+	Deadline time.Time `json:"Deadline,omitzero"` // the end of the drain, and later the time of SIGKILL
+	// RequestsBy is the deadline for requests in flight, if they may outlast the Deadline of a short drain.
 	RequestsBy time.Time `json:"RequestsBy,omitzero"`
 	// Grace is the length of the wait before SIGKILL.
 	Grace   time.Duration `json:"Grace,omitempty"`
 	Exit    *ipc.Exit     `json:"Exit,omitempty"`
 	Caveats []string      `json:"Caveats,omitempty"`
-	// ConfigSeen is the version that it started with, or was last signalled of.
+	// ConfigSeen is the version of the config that the process started with, or was last signalled about.
 	ConfigSeen int `json:"ConfigSeen,omitempty"`
 
 	Root     Root       `json:"-"` // zero until it is spawned
 	Started  time.Time  `json:"-"`
 	ReadyAt  time.Time  `json:"-"` // zero while it is not ready
 	Failure  *ipc.Error `json:"-"`
-	Retry    string     `json:"-"` // why that deserves another try
+	Retry    string     `json:"-"` // why the Failure deserves another try
 	StuckPID int        `json:"-"`
 	// Orphaned is set if the process has outlived its keeper, until gpm has tried to replace the process.
 	Orphaned bool `json:"-"`
 
-	slot       *Slot
-	counted    []addr.Address // where it listened when its slot last took note
-	arisen     []string       // the caveats that have come up while it serves
-	blocksPort bool           // no successor can listen until it has gone
-	mode       TrialMode      // as it was last told
-	killed     bool
-	gone       bool
+	slot           *Slot
+	notedAddresses []addr.Address // where it listened when its slot last noted its ports
+	lateCaveats    []string       // the caveats that have come up while it serves
+	blocksPort     bool           // no successor can listen until it has gone
+	mode           TrialMode      // the mode that it was last given
+	killed         bool
+	gone           bool
 }
 
-// Snapshot is one of a heap, for which a process stands still. The zero value is none.
+// Snapshot is a heap snapshot in progress, during which the process stands still. The zero value means none.
 type Snapshot struct {
 	PID int `json:"PID"`
-	// Aside is set if its siblings can take its clients.
+	// Aside is set if the process gets no traffic meanwhile, as its siblings can take its clients.
 	Aside bool `json:"Aside,omitempty"`
 }
 
 // Starting returns a process as it is when it is spawned.
 func (l Launch) Starting() *Process { return &Process{Launch: l, Phase: starting} }
 
-// Live reports whether it has not been retired, and has not exited.
+// Live reports whether the process has neither been retired nor exited.
 func (p *Process) Live() bool { return p.Phase == starting || p.Phase == serving }
 
-// Serving reports whether it may get traffic.
+// Serving reports whether the process may get traffic.
 func (p *Process) Serving() bool { return p.Phase == serving }
 
-// Online reports whether it serves, with no port still to come.
+// Online reports whether the process serves, and has opened every expected port.
 func (p *Process) Online() bool { return p.Serving() && !p.Incomplete }
 
-// Gone reports whether nothing of its tree is left.
+// Gone reports whether the process and all its descendants have ended.
 func (p *Process) Gone() bool { return p.gone }
 
 // Status is the phase as operators see it.
@@ -125,20 +125,20 @@ func (p *Process) Status() ipc.Status {
 	return ipc.Launching
 }
 
-// Finished reports whether it was a one-off script that did its job.
+// Finished reports whether the process was a one-off script that has succeeded.
 func (p *Process) Finished() bool {
 	owesPort := p.Need > 0 || p.Expected.Port != 0 && !p.Revision.MayRunOnce()
-	owesWord := p.Revision.Spec.WaitReady && !p.SaidReady
-	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && !owesPort && !owesWord
+	owesReady := p.Revision.Spec.WaitReady && !p.SaidReady
+	return p.Exit != nil && p.Exit.Code == 0 && p.Cause == "" && !owesPort && !owesReady
 }
 
-// Failed reports whether it has ended, or was never ready, for any other reason.
+// Failed reports whether the process has exited or never became ready, and is not Finished.
 func (p *Process) Failed() bool { return p.Failure != nil && !p.Finished() }
 
-// Silent reports whether it has shown nothing but that it stays up.
+// Silent reports whether the process has given no sign of readiness: it has no fixed port, and has not said "ready".
 func (p *Process) Silent() bool { return len(p.Fixed) == 0 && !p.BindsItself && !p.SaidReady }
 
-// AtWork reports whether it is a one-off job that has yet to exit.
+// AtWork reports whether the process is a one-off job that has yet to exit.
 func (p *Process) AtWork() bool { return p.Live() && p.slot.RunsOnce(p.Revision) && p.Silent() }
 
 func (p *Process) uptime() time.Duration {
@@ -149,18 +149,18 @@ func (p *Process) run() fallback.Run {
 	return fallback.Run{Revision: p.Revision, With: p.Set, Clues: p.Clues}
 }
 
-// Processes is a list of them, oldest first.
+// Processes is a list of processes, oldest first.
 type Processes []*Process
 
-// Any reports whether one matches.
+// Any reports whether any process matches.
 func (ps Processes) Any(match func(*Process) bool) bool { return slices.ContainsFunc(ps, match) }
 
-// Where returns a new list of those that match.
+// Where returns a new list of the processes that match.
 func (ps Processes) Where(match func(*Process) bool) Processes {
 	return slices.DeleteFunc(slices.Clone(ps), func(p *Process) bool { return !match(p) })
 }
 
-// First returns the oldest that matches, or nil.
+// First returns the oldest process that matches, or nil.
 func (ps Processes) First(match func(*Process) bool) *Process {
 	if i := slices.IndexFunc(ps, match); i >= 0 {
 		return ps[i]

@@ -10,14 +10,14 @@ import (
 
 const mostRejections = 32
 
-// Reason is why a release has been left.
+// Reason is why a release has been rejected.
 type Reason string
 
-// The reasons.
+// The reasons for a rejection.
 const (
-	// Failed is a release whose deploy did not succeed. Its cause may be mended, so a reload may try it again.
+	// Failed means that the release's deploy failed. The cause may be mended, so a reload may try the release again.
 	Failed Reason = "failed"
-	// RolledBack is a release that an operator has rolled back from.
+	// RolledBack means that an operator has rolled back from the release.
 	RolledBack Reason = "rolled back"
 )
 
@@ -28,7 +28,7 @@ type Rejection struct {
 	Reason Reason   `json:"Reason"`
 }
 
-// Describe names the release for an app that runs in a folder, and says what has become of the release.
+// Describe names the release, and says why it is rejected. running is the folder in which the app runs now.
 func (r Rejection) Describe(running string) string {
 	release := r.Folder
 	if r.Folder == running {
@@ -44,7 +44,8 @@ func (r Rejection) matches(other *revision.Revision) bool {
 	return r.Folder == other.Folder() && !r.Code.Differs(other.Code)
 }
 
-// Rejections outlast the history, which a few restarts push out. The oldest comes first.
+// Rejections lists an app's rejected releases, oldest first.
+// The list is kept apart from the history, as a few restarts would push a failure out of the history.
 type Rejections []Rejection
 
 func (rs Rejections) of(r *revision.Revision) *Rejection {
@@ -54,41 +55,28 @@ func (rs Rejections) of(r *revision.Revision) *Rejection {
 	return nil
 }
 
-func (rs Rejections) without(r *revision.Revision) Rejections {
-	return slices.DeleteFunc(append(Rejections{}, rs...), func(rejection Rejection) bool { return rejection.matches(r) })
+// Without returns a new list that lacks the release of a revision.
+func (rs Rejections) Without(r *revision.Revision) Rejections {
+	matches := func(rejection Rejection) bool { return rejection.matches(r) }
+	return slices.DeleteFunc(append(Rejections{}, rs...), matches)
 }
 
-// Reject remembers the release of a revision, unless the app has no other to stay on.
+// With returns a new list that ends with the release of a revision.
+func (rs Rejections) With(r *revision.Revision, reason Reason) Rejections {
+	return tail(append(rs.Without(r), Rejection{r.Folder(), r.Code, reason}), mostRejections)
+}
+
+// Reject remembers that a revision's release is rejected, and retires the processes that run its code by accident.
+// It does nothing for the current release, or before any revision has deployed.
 func (a *App) Reject(r *revision.Revision, reason Reason) {
 	if !a.Proven || r.SameRelease(a.Revision()) {
 		return
 	}
-	a.Rejections = tail(append(a.Rejections.without(r), Rejection{r.Folder(), r.Code, reason}), mostRejections)
+	a.Rejections = a.Rejections.With(r, reason)
 	for _, p := range a.Processes {
 		if p.Live() && p.Revision.ChangedFrom != 0 && a.isBarred(p.Revision) {
 			p.slot.RetryAt = a.Clock.Now
 			a.Retire(p, RolloutFailed, StopDrain)
-		}
-	}
-}
-
-// migrateRejections takes them from the history of an app that was stored before gpm kept them.
-func (a *App) migrateRejections() {
-	if a.Rejections != nil {
-		return
-	}
-	a.Rejections = Rejections{}
-	var running *revision.Revision
-	for _, attempt := range a.History {
-		r := a.Revisions[attempt.Revision]
-		switch {
-		case attempt.Outcome == ipc.Failed:
-			a.Reject(r, Failed)
-		case attempt.Outcome == ipc.Deployed:
-			if running != nil && attempt.Cause == string(ipc.Rollback) && r.Origin() < running.Origin() {
-				a.Reject(running, RolledBack)
-			}
-			a.Rejections, running = a.Rejections.without(r), r
 		}
 	}
 }

@@ -2,9 +2,9 @@ package model
 
 import "gpm/supervisor/internal/revision"
 
-// An app's name is the key to all that the app has. So a rename ends the app, and a new app goes on in its place.
+// Everything that an app has is stored under its name. So a rename ends the app, and a new app goes on in its place.
 
-// BeginRename stops the app, which stays saved as it ran. It returns the processes that go.
+// BeginRename stops the app, and returns the processes that it retires. On disk, the app stays as it was before.
 func (a *App) BeginRename() Processes {
 	saved := a.Saved()
 	for _, s := range a.Slots {
@@ -18,7 +18,7 @@ func (a *App) BeginRename() Processes {
 	return leaving
 }
 
-// CancelRename has an app that was stopped for a rename go on as it was.
+// CancelRename starts an app again that was stopped for a rename.
 func (a *App) CancelRename() {
 	if a.Lifecycle != Renaming {
 		return
@@ -47,11 +47,14 @@ func (a *App) Renamed(name string) *App {
 	return renamed
 }
 
-// OweStart has this daemon or any later one start the app.
+// OweStart marks the first start as due, so that this daemon or a later daemon starts the app.
 func (a *App) OweStart() {
 	a.FirstStart = StartDue
 	a.TakeCharge()
 }
 
 // FinishRename deletes the old app. The renamed app keeps the ids.
-func (a *App) FinishRename() { a.Slots, a.Count, a.Lifecycle = nil, 0, Deleted }
+func (a *App) FinishRename() {
+	a.Slots, a.Count = nil, 0
+	a.Lifecycle = Deleted
+}

@@ -9,7 +9,7 @@ import (
 	"gpm/supervisor/internal/model/readiness"
 )
 
-// applyRestartPolicy decides what follows a process that ended, or was never ready, against gpm's will.
+// applyRestartPolicy decides whether and when to replace a process that has exited unasked, or never became ready.
 func (a *App) applyRestartPolicy(p *Process) {
 	s, spec := p.slot, &p.Revision.Spec
 	backoff := BackoffAfter(spec, s.Unstable, p.wasStable())
@@ -41,19 +41,20 @@ func (p *Process) wasStable() bool {
 	switch spec := &p.Revision.Spec; {
 	case p.Exit == nil:
 		return false
-	case p.Revision.IsJob() || !spec.Autorestart: // It may be as quick as it likes.
+	case p.Revision.IsJob() || !spec.Autorestart: // min_uptime does not apply to a process that is meant to end.
 		return p.Exit.Code == 0
 	default:
 		return p.uptime() >= time.Duration(spec.MinUptime) && (p.Serving() || p.Finished())
 	}
 }
 
-// fill starts the current revision's settings, and never those of another, where an instance is wanted and missing.
+// fill starts a process in a slot that is wanted and empty. The process always gets the current revision's settings.
 func (a *App) fill(s *Slot) {
 	r := a.Revision()
 	if !s.Wanted || s.held || s.Occupied() || !s.hasRoom(r) || !a.Clock.Reached(s.RetryAt) {
 		return
-	} else if s.Sleep == asleep || a.awaitsSleeper(s) {
+	}
+	if s.Sleep == asleep || s.awaitsIdleProcess(&a.Clock) {
 		return
 	}
 	runs := a.toRestart(s)

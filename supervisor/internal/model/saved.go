@@ -9,14 +9,14 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Saved is what outlasts a reboot. Nothing in it is shared with the app but what never changes.
+// Saved is the part of an app that outlasts a reboot. It shares no mutable data with the app.
 type Saved struct {
 	Durable
 	Slots     []savedSlot                `json:"Slots"`
 	Revisions map[int]*revision.Revision `json:"-"` // Package store encodes them.
-	// Formerly is the app's last name, in the file that a rename writes first. No later write has it.
+	// Formerly is the app's name before a rename. Only the first file that a rename writes has it.
 	Formerly string `json:"Formerly,omitempty"`
-	// IsDormant is set if the app is so in this daemon.
+	// IsDormant is set if this daemon has loaded the app from disk, and no command has started or stopped it since.
 	IsDormant bool `json:"-"`
 }
 
@@ -28,10 +28,10 @@ type savedSlot struct {
 	Listens bool      `json:"Listens,omitempty"`
 	Served  served    `json:"Served,omitzero"`
 	Sleeps  bool      `json:"Sleeps,omitempty"`
-	Success *ipc.Exit `json:"Success,omitempty"` // of a one-off job, for the apps that depend on it
+	Success *ipc.Exit `json:"Success,omitempty"` // a one-off job's success, for the apps that depend on the job
 }
 
-// Saved returns that part.
+// Saved returns the part of the app that goes to disk.
 func (a *App) Saved() Saved {
 	r := a.Revision()
 	saved := Saved{Durable: a.Durable, Revisions: map[int]*revision.Revision{a.Current: r}}
@@ -42,7 +42,8 @@ func (a *App) Saved() Saved {
 	for _, s := range a.Slots[:a.Count] {
 		kept := savedSlot{ID: s.ID, Halted: s.Halted, Errored: s.Errored, Listens: s.Listens, Served: s.Served}
 		kept.Wanted = (s.Wanted || a.FirstStart == StartDue && !s.Halted) && !r.IsJob()
-		if kept.Sleeps = s.Sleep == asleep; s.Dormant != nil {
+		kept.Sleeps = s.Sleep == asleep
+		if s.Dormant != nil {
 			kept = *s.Dormant
 		} else if s.Succeeded(r) && r.Cron() == "" {
 			kept.Success = s.LastExit
@@ -52,10 +53,10 @@ func (a *App) Saved() Saved {
 	return saved
 }
 
-// Name is the app's.
+// Name returns the app's name.
 func (s *Saved) Name() string { return s.Revisions[s.Current].Spec.Name }
 
-// Validate refuses what has been read from a file, unless it has all that the daemon indexes by.
+// Validate refuses an app from a file if anything is missing that the daemon looks up without a check.
 // It applies none of the rules for users' input, which may have changed since the app was saved.
 func (s *Saved) Validate() error {
 	unknown := slices.ContainsFunc(s.History, func(old ipc.Attempt) bool { return s.Revisions[old.Revision] == nil })
@@ -65,14 +66,15 @@ func (s *Saved) Validate() error {
 	for number, r := range s.Revisions {
 		if r == nil || r.Number != number || number > s.Latest || len(r.Args) == 0 || r.Path == "" {
 			return fmt.Errorf("revision %d is incomplete", number)
-		} else if r.Count < 1 || r.Spec.Name == "" || r.Spec.Name != s.Name() {
+		}
+		if r.Count < 1 || r.Spec.Name == "" || r.Spec.Name != s.Name() {
 			return fmt.Errorf("revision %d has a wrong name or number of instances", number)
 		}
 	}
 	return nil
 }
 
-// Dormant returns the saved app, of which nothing starts until a command deals with it.
+// Dormant makes an App of the saved app. No process starts until a command, such as resurrect, asks for it.
 func (s *Saved) Dormant(ids *IDs) *App {
 	a := &App{Durable: s.Durable, Revisions: s.Revisions, ids: ids}
 	for index, kept := range s.Slots {
@@ -82,12 +84,13 @@ func (s *Saved) Dormant(ids *IDs) *App {
 			Listens: kept.Listens, Served: kept.Served, LastExit: kept.Success,
 		})
 	}
-	a.Configuration, _ = a.reverted() // It has been sent before.
+	a.Configuration, _ = a.reverted() // The earlier config was valid when it was first set.
 	a.abandonAttempt(daemonStopped)
 	return a
 }
 
-// BeginResurrect reports whether a resurrect has anything to do. A new daemon takes that up until EndResurrect.
+// BeginResurrect reports whether the app has dormant slots to resurrect.
+// If the daemon dies before EndResurrect, the next daemon goes on with the resurrect.
 func (a *App) BeginResurrect() bool {
 	if !a.Slots.Any(func(s *Slot) bool { return s.Dormant != nil }) {
 		a.EndResurrect()
@@ -97,21 +100,23 @@ func (a *App) BeginResurrect() bool {
 	return true
 }
 
-// EndResurrect follows BeginResurrect.
+// EndResurrect notes that the resurrect of the app is over.
 func (a *App) EndResurrect() {
 	if a.Lifecycle == Resurrecting {
 		a.Lifecycle = Listed
 	}
 }
 
-// SavedToRun reports whether a resurrect would have it run, or sleep.
+// SavedToRun reports whether the slot is dormant, and was running or asleep when it was saved.
 func (s *Slot) SavedToRun() bool { return s.Dormant != nil && s.Dormant.Wanted }
 
-// Revive has the dormant slots go on as they were saved, and returns those that were to run then.
+// Revive restores the saved state of the dormant slots. It returns the slots that must be started.
 func (ss Slots) Revive() (wanted Slots) {
 	for _, s := range ss {
 		if kept := s.Dormant; kept != nil {
-			if s.Dormant, s.Halted, s.Errored = nil, kept.Halted, kept.Errored; kept.Sleeps {
+			s.Dormant = nil
+			s.Halted, s.Errored = kept.Halted, kept.Errored
+			if kept.Sleeps {
 				s.Wanted, s.Sleep = true, asleep
 			} else if kept.Wanted {
 				wanted = append(wanted, s)

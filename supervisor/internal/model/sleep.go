@@ -7,7 +7,9 @@ import (
 	"gpm/supervisor/internal/events"
 )
 
-// sleep is why a wanted slot is empty, while gpm keeps its ports open. Only an app's one slot has any.
+// sleep is the state of an app that has scaled to zero: its only slot is wanted but empty, and gpm keeps its ports
+// open.
+// The empty value means awake.
 type sleep string
 
 const (
@@ -17,19 +19,19 @@ const (
 )
 
 const (
-	// Nobody waits for an instance that the load has made spare, so its clients may take their time.
+	// spareDrain is the drain of an instance that autoscaling removes. No command waits for that, so it can be long.
 	spareDrain = time.Hour
-	// After this, one that falls asleep is taken to have a last client, and its successor starts beside it.
+	// lastClientWait is how long a wake waits for the last process to drain. Then the new process starts beside it.
 	lastClientWait = time.Second
 )
 
-// Asleep reports whether the app waits for a client.
+// Asleep reports whether the app has scaled to zero, and waits for a client.
 func (a *App) Asleep() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep == asleep }
 
-// Resting reports whether it does, or is starting for one.
+// Resting reports whether the app is asleep or waking.
 func (a *App) Resting() bool { return len(a.Slots) > 0 && a.Slots[0].Sleep != "" }
 
-// Shed retires the last instance for want of load. If that is the only one, the app sleeps.
+// Shed retires the last instance because the load is low. If the app has no other instance, the app falls asleep.
 func (a *App) Shed() {
 	if a.Count > 1 {
 		a.Count--
@@ -53,13 +55,12 @@ func (a *App) Wake(reason string) {
 	}
 }
 
-// followWaking ends it when the ports have been held for long enough.
-func (a *App) followWaking(s *Slot) {
+// followWaking ends the state waking once clients have waited for limit, or the slot is no longer wanted.
+func (s *Slot) followWaking(clock *Clock, limit time.Duration) {
 	if s.Sleep == waking && s.wokenAt.IsZero() {
-		s.wokenAt = a.Clock.Now
+		s.wokenAt = clock.Now
 	}
-	limit := time.Duration(a.Revision().Spec.ListenTimeout)
-	if s.Sleep == waking && (!s.Wanted || a.Clock.Reached(s.wokenAt.Add(limit))) {
+	if s.Sleep == waking && (!s.Wanted || clock.Reached(s.wokenAt.Add(limit))) {
 		s.Sleep = ""
 	}
 	if s.Sleep != waking {
@@ -67,17 +68,18 @@ func (a *App) followWaking(s *Slot) {
 	}
 }
 
-// awaitsSleeper lets a process save its state, or let go of a lock, before the next one wakes.
-func (a *App) awaitsSleeper(s *Slot) bool {
+// awaitsIdleProcess reports whether a new process must wait for a process that autoscaling has retired.
+// The wait lets the old process save its state, or release a lock.
+func (s *Slot) awaitsIdleProcess(clock *Clock) bool {
 	return s.Processes.Any(func(p *Process) bool {
 		if p.Cause != idle || p.StuckPID != 0 {
 			return false
 		}
-		return p.Phase == stopping || !a.Clock.Reached(p.Deadline.Add(lastClientWait-spareDrain))
+		return p.Phase == stopping || !clock.Reached(p.Deadline.Add(lastClientWait-spareDrain))
 	})
 }
 
-// hurrySpares keeps the instances that the load has made spare from outlasting a deploy.
+// hurrySpares cuts the long drains of the instances that autoscaling has retired, so that they do not outlast a deploy.
 func (a *App) hurrySpares() {
 	for _, p := range a.Processes {
 		if p.Cause == idle && p.Number != a.Current {
@@ -92,7 +94,7 @@ func (a *App) FilesInDoubt() bool {
 	return last.Outcome == ipc.Failed && a.RunsFilesOf(last.Revision, last.Release)
 }
 
-// RunsFilesOf reports whether a revision is not the current one, and yet in its folder.
+// RunsFilesOf reports whether a revision other than the current revision was deployed to the current revision's folder.
 func (a *App) RunsFilesOf(number int, folder string) bool {
 	return number != a.Current && folder == a.Revision().Folder()
 }

@@ -15,29 +15,30 @@ type Slot struct {
 	ID       int        `json:"ID"`
 	Index    int        `json:"Index"`
 	Wanted   bool       `json:"Wanted"`
-	Halted   bool       `json:"Halted,omitempty"` // an operator has stopped it, so only one starts it
+	Halted   bool       `json:"Halted,omitempty"` // an operator has stopped it, so only an operator starts it
 	Errored  bool       `json:"Errored,omitempty"`
-	Listens  bool       `json:"Listens,omitempty"` // its last ready process did
+	Listens  bool       `json:"Listens,omitempty"` // its last ready process listened
 	Served   served     `json:"Served,omitzero"`
 	Restarts int        `json:"Restarts,omitempty"`
 	Unstable int        `json:"Unstable,omitempty"` // short runs in a row
 	RetryAt  time.Time  `json:"RetryAt,omitzero"`
 	Sleep    sleep      `json:"Sleep,omitempty"`
 	LastExit *ipc.Exit  `json:"LastExit,omitempty"`
-	Dormant  *savedSlot `json:"Dormant,omitempty"` // how it was saved, until a command has dealt with it
+	Dormant  *savedSlot `json:"Dormant,omitempty"` // its saved state, until a command starts or stops it
 
-	// RestartsBy is replaced and never changed. It lacks the Restarts that an earlier release has counted.
+	// RestartsBy counts the restarts by cause, but for those from before gpm kept causes.
+	// Readers share the map, so it is replaced and never changed.
 	RestartsBy map[string]int `json:"RestartsBy,omitempty"`
 
 	Processes Processes `json:"-"`
 
-	held    bool // a rollout keeps the restart policy out
-	vacated bool // and has stopped the process that filled it
+	held    bool // a rollout keeps the restart policy from filling the slot
+	vacated bool // a rollout has stopped the process that filled the slot
 
 	wokenAt time.Time
 }
 
-// served is where the clients of a slot have found it.
+// served is where a slot's last ready process listened, and which revision that process ran.
 type served struct {
 	Revision  int            `json:"Revision"`
 	Addresses []addr.Address `json:"Addresses"`
@@ -51,21 +52,21 @@ func (s *Slot) OldServer() *Process {
 	return s.Processes.last(func(p *Process) bool { return p.Serving() && !p.OnTrial })
 }
 
-// Serves reports whether there is one.
+// Serves reports whether any process of the slot serves.
 func (s *Slot) Serves() bool { return s.Server() != nil }
 
-// Occupant is the process that fills the slot, or nil. A newcomer on trial does not yet.
+// Occupant is the process that fills the slot, or nil. A newcomer on trial does not count.
 func (s *Slot) Occupant() *Process {
 	return s.Processes.last(func(p *Process) bool { return p.Live() && !p.OnTrial })
 }
 
-// Occupied reports whether there is one.
+// Occupied reports whether the slot has an Occupant.
 func (s *Slot) Occupied() bool { return s.Occupant() != nil }
 
 // RunsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
 func (s *Slot) RunsOnce(r *revision.Revision) bool { return !s.Listens && r.MayRunOnce() }
 
-// Succeeded reports whether such a job has exited 0.
+// Succeeded reports whether the slot is a one-off job's, and the job has exited 0.
 func (s *Slot) Succeeded(r *revision.Revision) bool {
 	return !s.Wanted && s.RunsOnce(r) && s.LastExit != nil && s.LastExit.Code == 0 && s.LastExit.Cause == ""
 }
@@ -76,58 +77,67 @@ func (s *Slot) Trying() bool {
 	return s.Wanted && s.Sleep != asleep && !s.Processes.Any((*Process).Online) && s.RetryAt.IsZero() && !stuck
 }
 
-// Want has the restart policy fill the slot, with a clean record.
+// Want has the restart policy fill the slot, and forgets the slot's earlier failures.
 func (s *Slot) Want() {
 	s.Wanted, s.Halted, s.Errored = true, false, false
-	s.Unstable, s.RetryAt, s.Dormant = 0, time.Time{}, nil
+	s.Unstable, s.RetryAt = 0, time.Time{}
+	s.Dormant = nil
 	if s.Sleep == asleep {
 		s.Sleep = waking
 	}
 }
 
-// ResetCounters is `gpm reset`.
+// ResetCounters sets the restart counters to zero, for `gpm reset`.
 func (s *Slot) ResetCounters() { s.Restarts, s.RestartsBy, s.Unstable = 0, nil, 0 }
 
 func (s *Slot) countRestart(cause Cause) {
 	counts := map[string]int{}
 	maps.Copy(counts, s.RestartsBy)
-	counts[cause.counted()]++
+	counts[cause.counterName()]++
 	s.Restarts, s.RestartsBy = s.Restarts+1, counts
 }
 
-// hasRoom keeps a process in fork mode from ever running beside another of its instance.
+// hasRoom reports whether a process of r may start beside the slot's other processes.
+// In fork mode, two processes of one instance never run at once.
 func (s *Slot) hasRoom(r *revision.Revision) bool {
 	return !s.Processes.Any(func(p *Process) bool {
 		return p.blocksPort || !p.Revision.Spec.Clustered() || !r.Spec.Clustered()
 	})
 }
 
-// Slots is a list of them, by index.
+// Slots is a list of slots, ordered by index.
 type Slots []*Slot
 
-// Any reports whether one matches.
+// Any reports whether any slot matches.
 func (ss Slots) Any(match func(*Slot) bool) bool { return slices.ContainsFunc(ss, match) }
 
-// Where returns a new list of those that match.
+// Where returns a new list of the slots that match.
 func (ss Slots) Where(match func(*Slot) bool) Slots {
 	return slices.DeleteFunc(slices.Clone(ss), func(s *Slot) bool { return !match(s) })
 }
 
-// With returns those that have these ids, or all for nil.
+// With returns the slots that have these ids, or all slots if ids is nil.
 func (ss Slots) With(ids []int) Slots {
 	return ss.Where(func(s *Slot) bool { return ids == nil || slices.Contains(ids, s.ID) })
 }
 
-// Unhalted leaves out those that an operator has stopped.
+// Unhalted returns the slots that no operator has stopped.
 func (ss Slots) Unhalted() Slots { return ss.Where(func(s *Slot) bool { return !s.Halted }) }
 
-// Halted reports whether an operator has stopped them all.
+// Halted reports whether an operator has stopped every slot.
 func (ss Slots) Halted() bool { return !ss.Any(func(s *Slot) bool { return !s.Halted }) }
 
-// Wanted reports whether any is.
+// Wanted reports whether any slot is wanted.
 func (ss Slots) Wanted() bool { return ss.Any(func(s *Slot) bool { return s.Wanted }) }
 
-// Processes lists those of all.
+// unhold gives the slots back to the restart policy, at the end of a rollout.
+func (ss Slots) unhold() {
+	for _, s := range ss {
+		s.held, s.vacated = false, false
+	}
+}
+
+// Processes lists the processes of all slots.
 func (ss Slots) Processes() (all Processes) {
 	for _, s := range ss {
 		all = append(all, s.Processes...)

@@ -9,7 +9,7 @@ const (
 	Listed Lifecycle = iota
 	// Resurrecting lasts from the moment that a resurrect is accepted until it has dealt with the app.
 	Resurrecting
-	// Renaming is an app that has been stopped for a rename. It stays saved as it ran.
+	// Renaming means that the app has been stopped for a rename. On disk, the app stays as it was before.
 	Renaming
 	// Deleted is the end. A renamed app ends too, and another app goes on under the new name.
 	Deleted
@@ -22,9 +22,10 @@ type FirstStart int
 const (
 	// StartNotAsked is an app that has been added with autostart off.
 	StartNotAsked FirstStart = iota
-	// StartDue lasts from the moment that the start is accepted until it has ended. A new daemon takes it up.
+	// StartDue lasts from the moment that the start is accepted until the start has ended. A new daemon resumes the
+	// start.
 	StartDue
-	// StartOver follows, however the start has gone.
+	// StartOver means that the first start has ended, whether it has passed or failed.
 	StartOver
 )
 
@@ -35,7 +36,7 @@ type CountSource int
 const (
 	// CountFromSpec is the key instances, or the load within that key's range.
 	CountFromSpec CountSource = iota
-	// CountFromScale is `gpm scale`. Its count outlasts a reload that does not set one.
+	// CountFromScale is `gpm scale`. Its count outlasts any reload that does not set a count.
 	CountFromScale
 )
 

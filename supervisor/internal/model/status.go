@@ -9,16 +9,16 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Share is how much of the new traffic a process gets: its Weight, of the sum of all.
+// Share is a process's part of the new traffic: its Weight divided by the sum of all weights.
 type Share struct {
 	*Process
 	Weight           int
 	Canary, Draining bool
 }
 
-// Shares lists the processes that have clients, or stand by. Only one that has been ready has a weight.
-// An unhealthy one is left out only in favour of a sibling whose last check passed,
-// and one that is aside for a snapshot only in favour of any sibling.
+// Shares lists the processes that have clients or stand by. Only a process that serves can have a weight.
+// An unhealthy process is left out only if a sibling has passed its last health check.
+// A process that takes a heap snapshot is left out only if a sibling can take its clients.
 func (a *App) Shares() (shares []Share) {
 	var old, canaries Processes
 	for _, s := range a.Slots {
@@ -63,7 +63,7 @@ func (a *App) Carrier(s *Slot) *Process {
 // Incoming is the revision of the rollout that runs, or nil.
 func (a *App) Incoming() *revision.Revision { return a.incoming }
 
-// Describe reports on a slot as if it had no process.
+// Describe returns a slot's row in the list of instances, as if the slot had no process.
 func (a *App) Describe(s *Slot) ipc.Instance {
 	held := []string{}
 	if s.Sleep == asleep && len(s.Processes) == 0 {
@@ -79,7 +79,7 @@ func (a *App) Describe(s *Slot) ipc.Instance {
 	}
 }
 
-// DescribeProcess leaves out what must be measured.
+// DescribeProcess returns a process's row in the list of instances, without measurements such as CPU and memory.
 func (a *App) DescribeProcess(p *Process) ipc.Instance {
 	row := a.Describe(p.slot)
 	row.Status, row.Revision, row.PID, row.Started = p.Status(), p.Number, p.Root.PID, p.Started
@@ -110,7 +110,7 @@ func (a *App) restingStatus(s *Slot) ipc.Status {
 	return ipc.Stopped
 }
 
-// Outcome says what runs now.
+// Outcome sums up for an operator what runs now, as in "2 instances online with revision 3".
 func (a *App) Outcome() string {
 	var states []string
 	counts := map[string]int{}
@@ -119,7 +119,8 @@ func (a *App) Outcome() string {
 		if p := s.Occupant(); p != nil {
 			state = fmt.Sprintf("%s with revision %d", p.Status(), p.Number)
 		}
-		if counts[state]++; counts[state] == 1 {
+		counts[state]++
+		if counts[state] == 1 {
 			states = append(states, state)
 		}
 	}
@@ -129,7 +130,7 @@ func (a *App) Outcome() string {
 	return events.Join(states)
 }
 
-// Caveats are the promises that gpm cannot keep for those that serve.
+// Caveats lists the promises that gpm cannot keep for the processes that serve.
 func (ps Processes) Caveats() (all []string) {
 	for _, p := range ps {
 		for _, caveat := range p.Caveats {

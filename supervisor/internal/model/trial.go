@@ -7,30 +7,30 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// Guard says how a reload is guarded.
+// Guard is the settings of a guarded reload.
 type Guard struct {
 	Steps     ipc.Shares   `json:"Steps,omitempty"`
-	StepTime  ipc.Duration `json:"StepTime,omitempty"` // zero for until it is promoted
+	StepTime  ipc.Duration `json:"StepTime,omitempty"` // zero means until an operator promotes
 	Check     string       `json:"Check,omitempty"`
 	Probation ipc.Duration `json:"Probation,omitempty"`
 }
 
-// GuardOf returns those of a spec.
+// GuardOf returns the guard that a spec declares.
 func GuardOf(spec *ipc.Spec) Guard {
 	return Guard{spec.Canary, spec.CanaryTime, string(spec.CanaryCheck), spec.Probation}
 }
 
-// Compares reports whether old and new must serve side by side.
+// Compares reports whether old and new instances must serve side by side.
 func (g Guard) Compares() bool { return len(g.Steps) > 0 || g.Probation > 0 }
 
 // TrialMode is what a trial asks of a process. The values are those of the child channel.
 type TrialMode string
 
-// The modes.
+// The modes of a process during a trial.
 const (
 	// Watch has the process report its requests at once.
 	Watch TrialMode = "watch"
-	// Mix also ends each connection soon, so that its client is shared out again.
+	// Mix is like Watch, and also ends each connection soon, so that its client is assigned to a process again.
 	Mix TrialMode = "mix"
 	// Leave ends each connection at its next answer.
 	Leave TrialMode = "leave"
@@ -45,7 +45,7 @@ const (
 	Starting Stage = "starting"
 	// Watching gives the newcomers the step's share of the traffic.
 	Watching Stage = "watching"
-	// Comparing gives most of the traffic back to the standbys, as errors have risen on probation.
+	// Comparing gives most of the traffic back to the old instances, as errors have risen on probation.
 	Comparing Stage = "comparing"
 	// Extended lengthens a short step in which the newcomers have answered nothing.
 	Extended Stage = "extended"
@@ -58,14 +58,14 @@ const (
 )
 
 // Trial is the state of a guarded reload. The newcomers serve while they are on trial, and all old instances stay.
-// So to end the newcomers undoes the reload. A new daemon does that, unless the trial is Held.
+// So stopping the newcomers undoes the reload. A new daemon stops them, unless the trial is Held.
 type Trial struct {
 	Guard
 	Revision    int  `json:"Revision"`
 	Count       int  `json:"Count"`
 	AcceptPorts bool `json:"AcceptPorts,omitempty"`
 
-	// Step counts the Steps that have passed. After those comes the probation.
+	// Step counts the canary's Steps that have passed. The probation follows the last step.
 	Step  int   `json:"Step,omitempty"`
 	Stage Stage `json:"Stage,omitempty"`
 	// Until is when the stage's time is up.
@@ -78,16 +78,16 @@ type Trial struct {
 	Decision ipc.Verb `json:"-"`
 }
 
-// OpenTrial begins with no traffic for the newcomers.
+// OpenTrial begins a trial. The newcomers get no traffic yet.
 func (a *App) OpenTrial(trial Trial) {
 	trial.Stage = Starting
 	a.Trial = &trial
 }
 
-// CloseTrial comes before the newcomers are promoted.
+// CloseTrial ends a trial that has passed. Call it before the newcomers are promoted.
 func (a *App) CloseTrial() { a.Trial = nil }
 
-// isBesideTrial reports whether a rollout of a revision is gpm's upkeep of the old instances during a trial.
+// isBesideTrial reports whether a rollout of r only maintains the old instances, while another revision is on trial.
 func (a *App) isBesideTrial(r *revision.Revision) bool {
 	return a.Trial != nil && a.Trial.Revision != r.Number
 }
@@ -114,18 +114,19 @@ func (t *Trial) Span() time.Duration {
 // Enter moves on to a stage.
 func (t *Trial) Enter(stage Stage) { t.Stage = stage }
 
-// EnterUntil moves on to a stage that has a time.
+// EnterUntil moves on to a stage that ends at a set time.
 func (t *Trial) EnterUntil(stage Stage, until time.Time) { t.Stage, t.Until = stage, until }
 
 // Steer sets the newcomers' share.
 func (t *Trial) Steer(percent int) { t.Percent = percent }
 
-// Hold waits for an operator.
+// Hold has the trial wait for an operator.
 func (t *Trial) Hold() { t.Held = true }
 
-// Decide takes a promote or an abort. An abort stands.
+// Decide records an operator's promote or abort. A later promote does not undo an abort.
 func (t *Trial) Decide(verb ipc.Verb) {
-	if t.Held = false; t.Decision != ipc.Abort {
+	t.Held = false
+	if t.Decision != ipc.Abort {
 		t.Decision = verb
 	}
 }
@@ -133,7 +134,7 @@ func (t *Trial) Decide(verb ipc.Verb) {
 // Promoted reports whether an operator has ended the present step.
 func (t *Trial) Promoted() bool { return t.Decision == ipc.Promote }
 
-// NextStep follows a step that has passed. It uses up the operator's promote.
+// NextStep moves on from a step that has passed. An operator's promote counts for one step only.
 func (t *Trial) NextStep() {
 	if t.Promoted() {
 		t.Decision = ""
@@ -142,13 +143,13 @@ func (t *Trial) NextStep() {
 	t.Stage = Starting
 }
 
-// IsHeld is false for no guard.
+// IsHeld reports whether the trial waits for an operator. It is false for a nil trial.
 func (t *Trial) IsHeld() bool { return t != nil && t.Held }
 
-// OnProbation reports whether the newcomers have all the traffic. It is false for no guard.
+// OnProbation reports whether the newcomers have all the traffic. It is false for a nil trial.
 func (t *Trial) OnProbation() bool { return t != nil && t.Percent == 100 }
 
-// Describe is nil for no guard.
+// Describe returns the trial as the API shows it, or nil for a nil trial.
 func (t *Trial) Describe() *ipc.Trial {
 	if t == nil {
 		return nil
@@ -158,7 +159,7 @@ func (t *Trial) Describe() *ipc.Trial {
 
 func (p *Process) isCanary() bool { return p.OnTrial && p.Serving() }
 
-// followTrial tells each process that serves what the trial asks of it.
+// followTrial gives each serving process the mode that the trial needs.
 func (a *App) followTrial() {
 	mixing := a.Trial != nil && a.Processes.Any((*Process).isCanary)
 	for _, p := range a.Processes {

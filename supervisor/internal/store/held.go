@@ -16,8 +16,8 @@ import (
 
 // Held is all that the keeper holds of one app.
 type Held struct {
-	// App has the processes that exist. It has yet to be adopted.
-	// It is nil for a deleted app whose proxy serves others.
+	// App has the processes that still exist. The caller must call its Adopt method.
+	// App is nil for a deleted app whose proxy still serves other apps.
 	App     *model.App
 	Record  Record
 	Entries map[int]keeper.Entry // of instances and proxies, by serial
@@ -25,8 +25,8 @@ type Held struct {
 	Sockets []keeper.Entry
 }
 
-// Sort groups the keeper's entries by app. It also returns the hooks, for which nobody waits any more,
-// and what is left of an app that was being added or removed.
+// Sort groups the keeper's entries by app, with the app's own record first.
+// unowned has the hooks, for which no daemon waits any more, and the remains of apps that were being added or removed.
 func Sort(entries []keeper.Entry) (apps map[Key][]keeper.Entry, unowned []keeper.Entry) {
 	apps = map[Key][]keeper.Entry{}
 	for _, entry := range entries {
@@ -55,13 +55,14 @@ func (k Key) hasProxy(entry keeper.Entry) bool {
 	return k.has(processKeys, entry.Key) && json.Unmarshal(entry.Record, &p) == nil && p.ProxyAddress != addr.Address{}
 }
 
-// Open reads the entries of one app, as Sort has them.
+// Open reads the entries of one app, in the order that Sort gives them.
 func Open(entries []keeper.Entry) (*Held, error) {
 	own := entries[0]
 	record := appRecord{App: &model.App{Revisions: map[int]*revision.Revision{}}}
 	if err := json.Unmarshal(own.Record, &record); err != nil && own.Record != nil {
 		return nil, err
-	} else if record.Format > format {
+	}
+	if record.Format > format {
 		const later = "a later version of gpm wrote its record, in format %d; update to that version or a later one"
 		return nil, fmt.Errorf(later, record.Format)
 	}
@@ -92,6 +93,7 @@ func Open(entries []keeper.Entry) (*Held, error) {
 		held.App = nil
 		return held, nil
 	}
+	migrateRejections(&held.App.Durable, held.App.Revisions)
 	held.Record = Record{own.Record, maps.Clone(held.App.Revisions)}
 	return held, nil
 }
@@ -101,12 +103,14 @@ func (h *Held) addRevision(entry keeper.Entry) error {
 	if err != nil {
 		return err
 	}
-	h.App.Revisions[r.Number], h.App.Latest = r, max(h.App.Latest, r.Number)
+	h.App.Revisions[r.Number] = r
+	h.App.Latest = max(h.App.Latest, r.Number)
 	return nil
 }
 
 func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) error {
-	spawned := processRecord{Process: &model.Process{OnTrial: true}} // One that its app does not list has no place.
+	// A process that its app's record does not list counts as a newcomer on trial, so adoption stops it.
+	spawned := processRecord{Process: &model.Process{OnTrial: true}}
 	if err := json.Unmarshal(entry.Record, &spawned); err != nil {
 		return err
 	}
@@ -116,7 +120,8 @@ func (h *Held) addProcess(entry keeper.Entry, listed map[int]processRecord) erro
 		h.Proxies = append(h.Proxies, Proxy{p.Serial, p.ProxyAddress, !p.Live()})
 		return nil
 	}
-	p.Root, p.Started, p.PrivatePort = model.Root(entry.Root), entry.Started, spawned.PrivatePort
+	p.Root, p.Started = model.Root(entry.Root), entry.Started
+	p.PrivatePort = spawned.PrivatePort
 	h.App.Processes = append(h.App.Processes, p.Process)
 	return nil
 }

@@ -16,7 +16,7 @@ type migrationMarks struct {
 	// AsDeclared is set if kill_signal, kill_timeout, stdin and accept_check mean what they mean today.
 	AsDeclared bool `json:"AsDeclared,omitempty"`
 
-	// Only the second release wrote these two. It left them out of what it took over from the first.
+	// Only the second release wrote these two keys. It did not add them to revisions of the first release.
 	Stdin        ipc.Input `json:"Stdin,omitempty"`
 	ChecksAccept bool      `json:"ChecksAccept,omitempty"`
 
@@ -24,7 +24,7 @@ type migrationMarks struct {
 	Consistent bool `json:"Consistent,omitempty"`
 }
 
-// migrated is what every revision is written with.
+// migrated is the marks with which every revision is written today.
 var migrated = migrationMarks{AsDeclared: true}
 
 // migrate brings a revision of an earlier release up to date, so that no other code knows of earlier releases.
@@ -35,7 +35,7 @@ func migrate(r *revision.Revision, marks migrationMarks) {
 	}
 }
 
-// unsetOldStopDefaults gives an app today's defaults. The first two releases wrote their own into every spec.
+// unsetOldStopDefaults gives an app today's defaults. The first two releases wrote their defaults into every spec.
 func unsetOldStopDefaults(spec *ipc.Spec) {
 	if spec.KillSignal == ipc.Signal(syscall.SIGINT) {
 		spec.KillSignal = 0
@@ -53,6 +53,38 @@ func declareFirstReleaseBehaviour(r *revision.Revision, marks migrationMarks) {
 	}
 	if !marks.ChecksAccept && r.Spec.AcceptCheck == nil && !r.Activated() {
 		r.Spec.AcceptCheck = new(false)
+	}
+}
+
+// migrateRejections derives the rejections from the history, for an app that was stored before gpm kept them.
+func migrateRejections(app *model.Durable, revisions map[int]*revision.Revision) {
+	if app.Rejections != nil {
+		return
+	}
+	app.Rejections = model.Rejections{}
+	current := revisions[app.Current]
+	if !app.Proven || current == nil {
+		return
+	}
+	reject := func(r *revision.Revision, reason model.Reason) {
+		if !r.SameRelease(current) {
+			app.Rejections = app.Rejections.With(r, reason)
+		}
+	}
+	var running *revision.Revision
+	for _, attempt := range app.History {
+		r := revisions[attempt.Revision]
+		switch {
+		case r == nil:
+		case attempt.Outcome == ipc.Failed:
+			reject(r, model.Failed)
+		case attempt.Outcome == ipc.Deployed:
+			if running != nil && attempt.Cause == string(ipc.Rollback) && r.Origin() < running.Origin() {
+				reject(running, model.RolledBack)
+			}
+			app.Rejections = app.Rejections.Without(r)
+			running = r
+		}
 	}
 }
 

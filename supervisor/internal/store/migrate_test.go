@@ -2,10 +2,39 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"gpm/ipc"
+	"gpm/supervisor/internal/model"
+	"gpm/supervisor/internal/revision"
 )
+
+func TestRejectionsAreTakenFromAnOldHistory(t *testing.T) {
+	revisions := map[int]*revision.Revision{
+		1: {Number: 1, Cwd: "/good"}, 2: {Number: 2, Cwd: "/rolled-back"}, 3: {Number: 3, Cwd: "/failed"},
+	}
+	app := model.Durable{Current: 1, Proven: true, History: model.History{
+		{Revision: 1, Outcome: ipc.Deployed},
+		{Revision: 2, Outcome: ipc.Deployed},
+		{Revision: 1, Outcome: ipc.Deployed, Cause: string(ipc.Rollback)},
+		{Revision: 3, Outcome: ipc.Failed},
+		{Revision: 1, Outcome: ipc.Failed},
+	}}
+	migrateRejections(&app, revisions)
+	want := model.Rejections{
+		{Folder: "/rolled-back", Reason: model.RolledBack}, {Folder: "/failed", Reason: model.Failed},
+	}
+	if !slices.Equal(app.Rejections, want) {
+		t.Errorf("got %v, want %v", app.Rejections, want)
+	}
+
+	app.Rejections = model.Rejections{}
+	migrateRejections(&app, revisions)
+	if len(app.Rejections) > 0 {
+		t.Errorf("an app that keeps rejections was migrated again: %v", app.Rejections)
+	}
+}
 
 func TestARevisionIsMigratedOnce(t *testing.T) {
 	const (

@@ -26,11 +26,11 @@ func savedRecordOf(app *model.Saved) savedRecord {
 
 // MarshalJSON writes the app's unknown keys too.
 func (s savedRecord) MarshalJSON() ([]byte, error) {
-	type fields savedRecord // It lacks this method.
+	type fields savedRecord // This type lacks MarshalJSON, so encode does not recurse.
 	return s.Unknown.AddTo(encode(fields(s)), s), nil
 }
 
-// parse reads a savedRecord.
+// parse decodes a savedRecord, checks it, and migrates it.
 func parse(content []byte) (*model.Saved, error) {
 	app := &model.Saved{Revisions: map[int]*revision.Revision{}}
 	record := savedRecord{Saved: app}
@@ -46,5 +46,9 @@ func parse(content []byte) (*model.Saved, error) {
 		}
 		app.Revisions[number] = r
 	}
-	return app, app.Validate()
+	if err := app.Validate(); err != nil {
+		return nil, err
+	}
+	migrateRejections(&app.Durable, app.Revisions)
+	return app, nil
 }

@@ -1,4 +1,4 @@
-// Package fallback finds the way in which a program can share its port, when the usual one has failed.
+// Package fallback finds another way for a program to share its port, when the usual way has failed.
 // It is plain data, with no I/O and no clock.
 package fallback
 
@@ -12,45 +12,47 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// Set is the fallbacks of a process. They cost a program something, so an app gets one only when it has shown the need.
+// Set is the fallbacks that a process runs with. Each has a cost, so an app gets a fallback only after showing the
+// need.
 type Set struct {
-	// Handoff is for a server that the preload does not reach.
+	// Handoff intercepts bind(), for a server that the preload does not reach.
 	Handoff bool `json:"Handoff,omitempty"`
-	// HidePorts is for a program that takes gpm's hold on its port for another server.
-	// It has every connect() stop in the keeper.
+	// HidePorts is for a program that probes its port, and takes gpm's listener for another server.
+	// Every connect() of the program then waits for the keeper.
 	HidePorts bool `json:"HidePorts,omitempty"`
 	// NoPreload is for a Node whose permission model forbids it to read the preload.
 	NoPreload bool `json:"NoPreload,omitempty"`
-	// StandIn is a port that is fixed in the code of a program behind the proxy. It gets a private socket for that.
+	// StandIn is a port that is fixed in the code of a program behind the proxy.
+	// When the program binds that port, it gets a private socket instead.
 	StandIn uint16 `json:"StandIn,omitempty"`
-	// ObeysPort is set once that has proved to be a wrong guess.
+	// ObeysPort is set once the program has listened on $PORT after all, so StandIn was a wrong guess.
 	ObeysPort bool `json:"ObeysPort,omitempty"`
 }
 
-// Clues are what a process has shown of that need.
+// Clues are the signs that a process needs a fallback.
 type Clues struct {
-	Escaped []addr.Address // it has bound these, and none through gpm
-	MovedTo []addr.Address // it has settled for these, just above its own
-	Fixed   uint16         // behind the proxy, it has come to rest on this port, and not on $PORT
+	Escaped []addr.Address // addresses that it has bound itself, with none through gpm
+	MovedTo []addr.Address // addresses just above its own port, which it has taken instead
+	Fixed   uint16         // the port on which it listens behind the proxy, in place of $PORT
 
 	Obeyed      bool // it has asked for $PORT as well as for its stand-in
-	Leased      bool // it has a socket of gpm's
-	HandedOff   bool // by way of the filter
+	Leased      bool // it has got a socket from gpm
+	HandedOff   bool // it has got that socket through bind handoff
 	Probed      bool // it has connected to a port that gpm holds for it
-	AvoidedPort bool // it has left such a port alone, and ended over it or listened elsewhere
+	AvoidedPort bool // it has not bound a port that gpm holds, and has exited or listened elsewhere
 
-	// These are known once it has failed.
+	// These clues are known only once the process has failed.
 	SaysInUse, PreloadDenied, LostPrivatePort bool
 }
 
-// Run is one process, as far as fallbacks go.
+// Run is what this package needs to know of one process.
 type Run struct {
 	Revision *revision.Revision
 	With     Set
 	Clues
 }
 
-// Search is the fallbacks that an app keeps, and those that one revision is trying. Each gets one try.
+// Search holds the fallbacks that an app keeps, and the fallbacks that one revision is trying. Each gets one try.
 type Search struct {
 	Set
 	revision      *revision.Revision
@@ -60,6 +62,7 @@ type Search struct {
 // IsZero reports whether there is nothing to store.
 func (s Search) IsZero() bool { return s.Set == Set{} }
 
+// turnTo begins a new search if r is not the revision of the present search. The permanent fallbacks stay.
 func (s *Search) turnTo(r *revision.Revision) {
 	if s.revision != r {
 		*s = Search{Set: s.Set, revision: r}
@@ -78,12 +81,13 @@ func (s *Search) mayTryHiding(run Run) bool {
 	return run.With.Handoff && !run.With.HidePorts && (s.trying.HidePorts || !s.tried.HidePorts)
 }
 
-// For says what the next process of a revision runs with.
+// For returns the fallbacks for the next process of a revision.
 func (s *Search) For(r *revision.Revision) (with Set) {
 	s.turnTo(r)
 	with.NoPreload = s.trying.NoPreload
 	if r.Sharing() == ipc.Proxy {
-		if with.ObeysPort = s.ObeysPort; r.Spec.Port == 0 {
+		with.ObeysPort = s.ObeysPort
+		if r.Spec.Port == 0 {
 			with.StandIn = cmp.Or(s.trying.StandIn, s.StandIn)
 		}
 		fixed := with.StandIn != 0 || r.Spec.Port != 0
@@ -95,7 +99,7 @@ func (s *Search) For(r *revision.Revision) (with Set) {
 	return with
 }
 
-// Keep makes those last that a ready process has made use of.
+// Keep makes permanent the fallbacks that a ready process has used.
 func (s *Search) Keep(run Run) {
 	if run.With.Handoff && !run.Revision.HandsOff() && run.HandedOff {
 		s.Handoff = true
@@ -111,18 +115,20 @@ func (s *Search) Keep(run Run) {
 	}
 }
 
-// Missed says how a process has missed the shared port, if a fallback can give it that.
+// Missed says how a process has missed the shared port, if a fallback can help. Otherwise it returns the empty text.
 func (s *Search) Missed(run Run) string {
 	switch {
 	case run.Obeyed && run.With.StandIn != 0:
-		s.ObeysPort, s.StandIn, s.trying.StandIn = true, 0, 0
+		s.ObeysPort = true
+		s.StandIn, s.trying.StandIn = 0, 0
 		return "listens on $PORT after all, so it gets its other port back"
 	case run.Fixed != 0:
 		return fmt.Sprintf("listens on port %d, and not on $PORT", run.Fixed)
 	case !canHandOff(run.Revision) || len(run.Escaped)+len(run.MovedTo) == 0:
 		return ""
 	}
-	switch s.turnTo(run.Revision); {
+	s.turnTo(run.Revision)
+	switch {
 	case len(run.Escaped) > 0 && s.mayTryHandoff(run):
 		return "has bound " + events.Join(run.Escaped) + " without gpm"
 	case len(run.MovedTo) > 0 && s.mayTryHiding(run):
@@ -131,9 +137,11 @@ func (s *Search) Missed(run Run) string {
 	return ""
 }
 
-// Retry says why a process that has failed is worth another try, if it is, and readies that try.
+// Retry chooses the fallbacks for another try after a process has failed, and returns the reason for that try.
+// It returns the empty text if another try would not help.
 func (s *Search) Retry(run Run) (reason string) {
-	switch s.turnTo(run.Revision); {
+	s.turnTo(run.Revision)
+	switch {
 	case !run.With.NoPreload && run.PreloadDenied:
 		s.trying.NoPreload = true
 		return "Node's permission model forbids gpm's preload, so it starts again without"

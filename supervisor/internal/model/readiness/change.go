@@ -14,7 +14,7 @@ import (
 // Inputs are a revision's arguments, variables and settings, by name.
 type Inputs map[string]string
 
-// Name reports whether any input has the port of an address, as the instance at index would read it.
+// Name reports whether any input names the port of an address. The instance at index may add its index to a port.
 func (in Inputs) Name(address addr.Address, index int) bool {
 	for _, text := range in {
 		if names(text, address, index) {
@@ -24,14 +24,14 @@ func (in Inputs) Name(address addr.Address, index int) bool {
 	return false
 }
 
-// Change lists the inputs that differ between two revisions, and $PORT in any case.
+// Change lists the inputs that differ between two revisions. It always includes $PORT.
 type Change []edit
 
 const portVariable = "PORT"
 
 type edit struct{ name, before, after string }
 
-// Compare finds what has changed.
+// Compare returns the change from one revision's inputs to another's.
 func Compare(before, after Inputs) (change Change) {
 	all := Inputs{}
 	maps.Copy(all, before)
@@ -44,8 +44,8 @@ func Compare(before, after Inputs) (change Change) {
 	return change
 }
 
-// explains reports whether the inputs ask for a move.
-// That some input has changed proves nothing: most releases change one.
+// explains reports whether the changed inputs ask for a move from one address to another.
+// A changed input alone proves nothing, as most releases change some input.
 func (c Change) explains(m Move, index int) bool {
 	if m.From.SamePort(m.To) {
 		return slices.ContainsFunc(c, func(e edit) bool { return e.changesHost(m, index) })
@@ -53,11 +53,13 @@ func (c Change) explains(m Move, index int) bool {
 	withdrawing := slices.DeleteFunc(slices.Clone(c), func(e edit) bool {
 		return !names(e.before, m.From, index) || names(e.after, m.From, index)
 	})
-	// While $PORT names the old port, another variable is for another server.
+	// While $PORT still names the old port, a port in another variable is taken to be another server's.
 	pinned := slices.ContainsFunc(c, func(e edit) bool {
 		return e.name == portVariable && names(e.after, m.From, index)
 	})
-	asked := slices.ContainsFunc(c, func(e edit) bool { return e.asksFor(m.To, index) && (!pinned || !e.isVariable()) })
+	asked := slices.ContainsFunc(c, func(e edit) bool {
+		return e.asksFor(m.To, index) && (!pinned || !e.isVariable())
+	})
 	replaced := slices.ContainsFunc(withdrawing, func(e edit) bool { return names(e.after, m.To, index) })
 	// Where nothing has taken the place of the old value, the code's default applies.
 	defaulted := len(withdrawing) > 0 && !slices.ContainsFunc(withdrawing, edit.addsNumber)
@@ -82,7 +84,7 @@ func (e edit) changesHost(m Move, index int) bool {
 	})
 }
 
-// sidePort matches the name of a port that comes beside the main one, up to its number.
+// sidePort matches the name of a secondary port, such as a port for metrics, up to the port's number.
 const sidePort = `(?i)(metric|prom|debug|inspect|prof|admin|manage|health|stat|jmx|rpc|gossip|smtp)[\w.-]*[ =]\S*\b`
 
 func (e edit) asksFor(address addr.Address, index int) bool {

@@ -12,7 +12,7 @@ func InputsOf(r *revision.Revision) Inputs {
 	inputs := Inputs{}
 	maps.Copy(inputs, r.Env)
 	delete(inputs, "PWD")
-	// No variable has a space in its name.
+	// The other inputs have a space in their names, which tells them from variables.
 	inputs["the arguments"] = strings.Join(r.Args[1:], " ")
 	inputs["the proxy"] = r.Spec.Proxy
 	inputs["the sockets"] = strings.Join(r.Spec.Listen, " ")

@@ -13,11 +13,11 @@ import (
 // Policy says what becomes of a newcomer that lacks an address.
 type Policy string
 
-// The policies.
+// The policies for a missing address.
 const (
-	// All is a reload's: the predecessor can go on serving, so nothing may be missing.
+	// All requires every address. A reload uses it, as the predecessor can go on serving.
 	All Policy = "all"
-	// Some is for a newcomer with nobody to fall back on. One of the addresses is enough.
+	// Some requires one of the addresses. It is for a newcomer that has no predecessor to fall back on.
 	Some Policy = "some"
 	// Any is for an operator who expects other ports: each new address stands for one that is missing.
 	Any Policy = "any"
@@ -26,12 +26,13 @@ const (
 // Expected is where a newcomer must listen.
 type Expected struct {
 	Policy Policy `json:"Policy,omitempty"`
-	// Addresses are those of its predecessor.
+	// Addresses are where the newcomer's predecessor listened.
 	Addresses []addr.Address `json:"Addresses,omitempty"`
-	// Port is declared, on whatever host. The instance at Index may add that to it.
+	// Port is the declared port, on any IP address. An instance may also listen on Port plus its Index.
 	Port  uint16 `json:"Port,omitempty"`
 	Index int    `json:"Index,omitempty"`
-	// Change is how its inputs differ from its predecessor's. A new daemon abandons the rollout, so it is not stored.
+	// Change is how the newcomer's inputs differ from its predecessor's.
+	// It is not stored, as a new daemon abandons the rollout.
 	Change Change `json:"-"`
 }
 
@@ -43,13 +44,13 @@ type Verdict struct {
 	Missing     []addr.Address
 	MissingPort uint16
 	Moves       []Move
-	// Added are the addresses that stand for none of the predecessor's.
+	// Added are the new addresses that replace none of the predecessor's addresses.
 	Added []addr.Address
-	// Enough is set if it may get traffic, although something may be missing.
+	// Enough is set if the newcomer may get traffic, even if an address is missing.
 	Enough bool
 }
 
-// Judge compares the addresses on which a newcomer listens.
+// Judge compares the addresses on which a newcomer listens with the expected addresses.
 func (e Expected) Judge(has []addr.Address) (v Verdict) {
 	v.Added = slices.DeleteFunc(slices.Clone(has), func(address addr.Address) bool {
 		return slices.Contains(e.Addresses, address)
@@ -80,7 +81,7 @@ func (e Expected) IsDeclared(address addr.Address) bool {
 	return e.Port != 0 && (number == int(e.Port) || number == int(e.Port)+e.Index)
 }
 
-// findMoves pairs missing addresses with others. A port moves as a whole, with all of its hosts.
+// findMoves pairs each missing address with an address that replaces it. A port moves with all of its IP addresses.
 func (v *Verdict) findMoves(has []addr.Address, accepts func(Move) bool) {
 	for _, from := range slices.Clone(v.Missing) {
 		candidates := slices.Concat(slices.DeleteFunc(slices.Clone(has), func(to addr.Address) bool {
@@ -96,7 +97,7 @@ func (v *Verdict) findMoves(has []addr.Address, accepts func(Move) bool) {
 	}
 }
 
-// Complete reports that nothing is missing.
+// Complete reports whether nothing is missing.
 func (v Verdict) Complete() bool { return len(v.Missing) == 0 && v.MissingPort == 0 }
 
 // Lacks names what is missing.

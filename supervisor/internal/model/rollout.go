@@ -6,9 +6,9 @@ import (
 	"gpm/supervisor/internal/revision"
 )
 
-// These are the steps of a rollout.
+// This file has the transitions that a rollout makes.
 
-// Begin starts a rollout. Its newcomers start with the config that it declares.
+// Begin starts a rollout of next. The newcomers start with the config that next declares.
 func (a *App) Begin(next *revision.Revision) error {
 	if a.incoming == next || a.isBesideTrial(next) { // In the first case, an earlier daemon has begun the rollout.
 		return nil
@@ -17,15 +17,16 @@ func (a *App) Begin(next *revision.Revision) error {
 	return a.setConfig(a.proposing(next.Spec.Config))
 }
 
-// Vacate stops the processes of a slot, and keeps it empty for a newcomer.
+// Vacate stops the processes of a slot, and keeps the slot empty for a newcomer. limit gives each drain's length.
 func (a *App) Vacate(s *Slot, cause Cause, limit func(*Process) time.Duration) {
-	s.held, s.vacated = true, s.vacated || s.Occupied()
+	s.held = true
+	s.vacated = s.vacated || s.Occupied()
 	for _, p := range s.Processes {
 		a.Retire(p, cause, limit(p))
 	}
 }
 
-// AllowRequests lets the requests in flight of a process take until drain_timeout, however short its drain is.
+// AllowRequests gives a draining process until drain_timeout for its requests in flight, however short its drain is.
 // Idle connections and endless streams do not get that time, as no successor serves meanwhile.
 func (a *App) AllowRequests(p *Process) {
 	if p.Phase == draining && !p.Cause.isStuck() {
@@ -33,22 +34,24 @@ func (a *App) AllowRequests(p *Process) {
 	}
 }
 
-// Try starts a newcomer, on trial. While there is nothing to fall back on, the restart policy is in charge of it.
+// Try starts a newcomer on trial. If no revision has deployed yet, there is nothing to fall back on, so the restart
+// policy takes charge of the newcomer instead.
 func (a *App) Try(s *Slot, r *revision.Revision, demand Demand) *Process {
 	p := a.spawn(s, r, demand)
-	if p.OnTrial = a.Proven; !p.OnTrial {
+	p.OnTrial = a.Proven
+	if !p.OnTrial {
 		s.Want()
 	}
 	return p
 }
 
-// Discard ends a newcomer that another will follow.
+// Discard ends a newcomer, in whose slot the rollout will try another.
 func (a *App) Discard(p *Process) {
 	p.slot.held = p.slot.held || !p.OnTrial
 	a.Retire(p, Replaced, StopDrain)
 }
 
-// Promote puts a newcomer in the place of its predecessor, which it retires and returns.
+// Promote puts a newcomer in the place of its predecessor. It retires the predecessor and returns it, or nil.
 func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 	s := p.slot
 	old = s.Processes.last(func(other *Process) bool { return other != p && other.Live() && !other.isCanary() })
@@ -57,19 +60,21 @@ func (a *App) Promote(p *Process, cause Cause) (old *Process) {
 	}
 	if p.OnTrial {
 		p.OnTrial = false
-		if s.Want(); p.Exit != nil {
+		s.Want()
+		if p.Exit != nil {
 			a.applyRestartPolicy(p)
 		} else {
 			a.do(Occupy{p})
 		}
 	}
-	if a.Admit(p); old != nil {
+	a.Admit(p)
+	if old != nil {
 		a.Retire(old, cause, time.Duration(p.Revision.Spec.DrainTimeout))
 	}
 	return old
 }
 
-// Commit makes a revision the current one, with so many instances. It returns the processes of any more.
+// Commit makes next the current revision, with count instances. It returns the processes of the surplus slots.
 func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	if a.isBesideTrial(next) {
 		a.resizeInTrial(count)
@@ -78,7 +83,9 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	if next.Cron() != a.Revision().Cron() {
 		a.NextRun = time.Time{}
 	}
-	if a.Current, a.Count = next.Number, count; !next.MaySleep() || count > 1 {
+	a.Current = next.Number
+	a.Count = count
+	if !next.MaySleep() || count > 1 {
 		a.Slots[0].Sleep = ""
 	}
 	a.commitConfig()
@@ -86,21 +93,20 @@ func (a *App) Commit(next *revision.Revision, count int) (leaving Processes) {
 	return a.trim(ScaledDown, time.Duration(next.Spec.DrainTimeout))
 }
 
-// resizeInTrial changes the count with which the app goes on, however its trial ends.
+// resizeInTrial sets the number of instances that the app will have, whether its trial passes or fails.
 func (a *App) resizeInTrial(count int) {
 	if count != a.Count {
 		a.Count, a.Trial.Count = count, count
 	}
 }
 
-// End follows every rollout. It undoes what the rollout has not committed, and returns the processes that go for that.
+// End is called after every rollout. It undoes what the rollout has not committed, and returns the processes that it
+// retires.
 func (a *App) End(next *revision.Revision) (discarded Processes) {
 	if !a.isBesideTrial(next) {
 		return a.end(RolloutFailed)
 	}
-	for _, s := range a.Slots {
-		s.held, s.vacated = false, false
-	}
+	a.Slots.unhold()
 	discarded = a.Processes.Where(func(p *Process) bool { return p.OnTrial && p.Number != a.Trial.Revision })
 	for _, p := range discarded {
 		a.Retire(p, RolloutFailed, StopDrain)
@@ -108,30 +114,29 @@ func (a *App) End(next *revision.Revision) (discarded Processes) {
 	return append(discarded, a.trim(RolloutFailed, StopDrain)...)
 }
 
-// RenewCanary retires a newcomer on trial, whose successor serves already.
+// RenewCanary retires a newcomer on trial, once a replacement for the newcomer serves.
 func (a *App) RenewCanary(p *Process, cause Cause) {
 	p.slot.countRestart(cause)
 	a.Retire(p, cause, time.Duration(p.Revision.Spec.DrainTimeout))
 }
 
 func (a *App) end(cause Cause) (discarded Processes) {
-	a.incoming, a.Trial = nil, nil
-	for _, s := range a.Slots {
-		s.held, s.vacated = false, false
-	}
+	a.incoming = nil
+	a.Trial = nil
+	a.Slots.unhold()
 	discarded = a.Processes.Where(func(p *Process) bool { return p.OnTrial })
 	for _, p := range discarded {
 		a.Retire(p, cause, StopDrain)
 	}
-	_ = a.setConfig(a.reverted()) // It has been sent before.
+	_ = a.setConfig(a.reverted()) // The earlier config was valid when it was first set.
 	a.commitConfig()
 	return append(discarded, a.trim(cause, time.Duration(a.Revision().Spec.DrainTimeout))...)
 }
 
-// Disprove is for a first revision that was ready, and then failed as a one-off job.
+// Disprove notes that no revision has deployed after all: the first one became ready, and then failed as a one-off job.
 func (a *App) Disprove() { a.Proven = false }
 
-// GiveUp marks the instances errored if nothing of the app runs or will, and reports whether it did.
+// GiveUp marks the slots errored, unless a slot is wanted or a run is scheduled. It reports whether it has marked them.
 func (a *App) GiveUp() bool {
 	if a.Slots.Wanted() || !a.NextRun.IsZero() {
 		return false
@@ -142,7 +147,7 @@ func (a *App) GiveUp() bool {
 	return true
 }
 
-// Grow adds slots, which are not wanted yet, until there are n.
+// Grow adds slots until there are n. The new slots are not wanted yet.
 func (a *App) Grow(n int) {
 	if n <= len(a.Slots) {
 		return
