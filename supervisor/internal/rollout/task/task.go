@@ -171,8 +171,9 @@ func (t *Task) Park(condition func() bool) error {
 	return err
 }
 
-// IsParked reports whether the task waits in Park.
-func (t *Task) IsParked() bool { return t.parked }
+// IsParked reports whether the task waits in Park, and has no reason to go on yet.
+// A task that is cancelled or woken may still be in Park, until the task beside it has ended.
+func (t *Task) IsParked() bool { return t.parked && !t.canGoOn() }
 
 func (t *Task) suspend(until func() bool) {
 	if !until() {
