@@ -8,9 +8,14 @@ import (
 )
 
 // Deploys makes each step wait until the apps that its app depends on are ready.
-// If the dependencies form a cycle, Deploys returns the names along the cycle.
+// If the dependencies form a cycle, Deploys returns the names along the cycle, and leaves the steps as they were.
 func Deploys(steps []*Step) (cycle []string) {
-	cycle = order(steps, dependenciesFirst)
+	if cycle = order(steps, dependenciesFirst); cycle != nil {
+		for _, s := range steps {
+			s.after, s.before = nil, nil
+		}
+		return cycle
+	}
 	for _, s := range steps {
 		deploy := s.Script
 		s.Script = func(r *rollout.Runner) error {
@@ -27,7 +32,7 @@ func Deploys(steps []*Step) (cycle []string) {
 			return r.SatisfyDependents()
 		}
 	}
-	return cycle
+	return nil
 }
 
 // Stops makes each app stop only after the apps that depend on it have stopped.
