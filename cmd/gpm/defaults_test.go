@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -125,7 +126,7 @@ func TestALaterShellReplacesTheLast(t *testing.T) {
 	b.gpm("start")
 	clean := b.env
 	for _, deploy := range [][]string{{"reload", "ecosystem.toml"}, {"restart", "web", "--update-env"}} {
-		b.env = append(clean[:len(clean):len(clean)], "CI_JOB_TOKEN=glcbt-64-aB3dE6gH9jK2")
+		b.env = append(slices.Clip(clean), "CI_JOB_TOKEN=glcbt-64-aB3dE6gH9jK2")
 		b.gpm(deploy...)
 		b.has(b.gpm("env", "web"), "glcbt")
 		b.env = clean

@@ -383,16 +383,16 @@ func TestBadKeysForTheProxyAreRefused(t *testing.T) {
 	b := nodeBox(t)
 	b.writeCertificate()
 	for flags, want := range map[string]string{
-		"--hosts a.example":                               "give the public address as proxy",
-		"--proxy 1 --hosts https://a.example":             "is not a host's name",
-		"--proxy 1 --path-prefix api":                     "write it as /api",
-		"--proxy 1 --tls auto":                            "give hosts",
-		"--proxy 1 --tls auto --hosts *.a.example":        "list the names",
-		"--proxy 1 --tls-cert cert.pem":                   "give both",
+		"--hosts a.example":                                  "give the public address as proxy",
+		"--proxy 1 --hosts https://a.example":                "is not a host's name",
+		"--proxy 1 --path-prefix api":                        "write it as /api",
+		"--proxy 1 --tls auto":                               "give hosts",
+		"--proxy 1 --tls auto --hosts *.a.example":           "list the names",
+		"--proxy 1 --tls-cert cert.pem":                      "give both",
 		"--proxy 1 --tls-cert cert.pem --tls-key proxied.js": "as PEM files",
-		"--proxy 1 --redirect-http 2":                     "no HTTPS to go to",
-		"--proxy 1 --pause-page missing.html":             "small HTML page",
-		"--proxy 1 --sticky-by address":                   "balance = sticky",
+		"--proxy 1 --redirect-http 2":                        "no HTTPS to go to",
+		"--proxy 1 --pause-page missing.html":                "small HTML page",
+		"--proxy 1 --sticky-by address":                      "balance = sticky",
 	} {
 		b.has(b.refused(append([]string{"start", "proxied.js"}, strings.Fields(flags)...)...), want)
 	}

@@ -13,9 +13,9 @@ import (
 	"gpm/ipc"
 )
 
-// needsFile is the start of a server that fails until a file exists.
-func (b *box) needsFile(name string) string {
-	return "if (!require('fs').existsSync('" + b.dir + "/" + name + "')) process.exit(1);"
+// failsUntilMended is the start of a server that fails until the file "mended" exists.
+func (b *box) failsUntilMended() string {
+	return "if (!require('fs').existsSync('" + b.dir + "/mended')) process.exit(1);"
 }
 
 // killInstance kills a process, and waits for its successor to be online.
@@ -32,7 +32,7 @@ func (b *box) killInstance(pid, instances int) []ipc.Instance {
 func TestAFailedReleaseComesBackOnlyByAReload(t *testing.T) {
 	b := nodeBox(t)
 	port := b.startRelease()
-	b.release("bad", b.needsFile("mended"))
+	b.release("bad", b.failsUntilMended())
 	b.refused("reload", "web")
 	b.write("mended", "")
 	b.has(b.gpm("restart", "web"), "it stays on", "releases/one", "--redeploy")
@@ -137,7 +137,7 @@ func TestALinkIsPinnedWhereverItAppears(t *testing.T) {
 			ship("one", "")
 			command[0] = strings.Replace(command[0], "DIR", b.dir, 1)
 			b.gpm(append([]string{"start", "--name", "web", "-i", "1", "--port", port, "--min-uptime", "1ms"}, command...)...)
-			ship("bad", b.needsFile("mended"))
+			ship("bad", b.failsUntilMended())
 			b.refused("reload", "web")
 			b.write("mended", "")
 			b.same(b.killInstance(b.pids("web")[0], 1)[0].Revision, 1)
@@ -211,7 +211,7 @@ func TestARollbackMayKeepTodaysCode(t *testing.T) {
 func TestRejectedCodeInPlaceNeverServesBesideTheOld(t *testing.T) {
 	b := nodeBox(t)
 	port := b.startInPlace("2")
-	b.overwrite("bad", b.needsFile("mended"))
+	b.overwrite("bad", b.failsUntilMended())
 	b.has(b.refused("reload", "web"), "still holds the code that has failed")
 	b.write("mended", "")
 	b.has(b.refused("restart", "web"), "nothing has changed")
@@ -225,7 +225,7 @@ func TestRejectedCodeInPlaceNeverServesBesideTheOld(t *testing.T) {
 	b.overwrite("one", "")
 	b.same(b.online("web", 2)[1].Revision, 1)
 
-	b.overwrite("bad", b.needsFile("mended"))
+	b.overwrite("bad", b.failsUntilMended())
 	old := b.pids()
 	b.must(syscall.Kill(old[0], syscall.SIGKILL))
 	for _, instance := range b.killInstance(old[1], 2) { // Nothing better is left, and it is called what it is.
@@ -260,7 +260,7 @@ func TestAFileThatTheAppWritesMakesNoNewRelease(t *testing.T) {
 	port := b.startRelease()
 	b.release("two", writes)
 	b.gpm("reload", "web", "--wait-drained")
-	b.release("bad", writes+b.needsFile("mended"))
+	b.release("bad", writes+b.failsUntilMended())
 	b.refused("reload", "web")
 	b.write("mended", "")
 	b.same(b.killInstance(b.pids()[0], 2)[0].Revision, 2)
@@ -273,7 +273,7 @@ func TestKeepReleaseNeverRunsOverwrittenCode(t *testing.T) {
 	b.withoutRace()
 	port := b.startInPlace("1")
 	b.gpm("reload", "web", "--health-failures", "4")
-	b.overwrite("bad", b.needsFile("mended"))
+	b.overwrite("bad", b.failsUntilMended())
 	b.refused("reload", "web")
 	b.write("mended", "")
 	b.has(b.refused("rollback", "web", "--keep-release"), "nothing has changed")
