@@ -15,7 +15,8 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// mostErrors bounds a file, with the limits on a trace. The error that was last seen longest ago makes room.
+// mostErrors is how many distinct errors an app's file keeps. A new error pushes out the error that was seen least
+// recently.
 const mostErrors = 20
 
 // Crash is the end of a process that no operator has asked for.
@@ -23,13 +24,13 @@ type Crash struct {
 	ipc.Incident
 	Started time.Time
 	Before  *ipc.Vitals
-	// Changes are the app's, the newest first.
+	// Changes are the app's deploys and config changes, the newest first.
 	Changes []ipc.Change
-	// Unkept is set if a stream must stay off the disk. Then only what the log has is kept.
+	// Unkept is set if one of the app's streams must stay off the disk. Then only lines that the log has are stored.
 	Unkept bool
 }
 
-// Book is one app's. It works in order on a goroutine of its own, so that no restart waits for the disk.
+// Book records one app's crashes. It works in order on a goroutine of its own, so that no restart waits for the disk.
 type Book struct {
 	home, app string
 	logs      *logs.Store
@@ -37,10 +38,10 @@ type Book struct {
 	actor     *actor.Actor
 
 	unsaved *ipc.Story
-	last    ipc.Crashes // of which the alerts that follow tell
+	last    ipc.Crashes // the last crash, from which Explain fills in the alerts that follow
 }
 
-// Open reads nothing yet. The book masks all that it stores or passes on.
+// Open returns an app's book, and does no I/O. The book masks the secrets in all that it stores or passes on.
 func Open(home, app string, store *logs.Store, masker func() *secret.Masker) *Book {
 	b := &Book{home: home, app: app, logs: store, masker: masker}
 	b.actor = actor.New(func(batch func()) {
@@ -50,9 +51,9 @@ func Open(home, app string, store *logs.Store, masker func() *secret.Masker) *Bo
 	return b
 }
 
-// Add does not wait.
+// Add records a crash in the background.
 func (b *Book) Add(crash Crash) {
-	until := time.Now() // The next process at its index writes later.
+	until := time.Now() // Any later line in the log comes from the next process of that instance.
 	b.actor.Post(func() {
 		story, err := b.read()
 		if err != nil {
@@ -74,7 +75,7 @@ func (b *Book) Add(crash Crash) {
 	})
 }
 
-// Explain adds the error and the last lines to an event, and passes it on. It does not wait.
+// Explain adds the error and the last lines of output to an event, and calls then with the result. It does not wait.
 func (b *Book) Explain(event ipc.Event, then func(ipc.Event)) {
 	b.actor.Post(func() {
 		if event.Exit != nil && event.PID == b.last.PID && event.PID != 0 {
@@ -86,13 +87,13 @@ func (b *Book) Explain(event ipc.Event, then func(ipc.Event)) {
 	})
 }
 
-// Story includes every crash that has been added.
+// Story returns the app's crashes, with every crash that has been added so far.
 func (b *Book) Story() (story ipc.Story, err error) {
 	b.actor.Call(func() { story, err = b.read() })
 	return story, err
 }
 
-// Sync returns once those are on disk.
+// Sync returns once the crashes that have been added are on disk.
 func (b *Book) Sync() { b.actor.Call(b.save) }
 
 func (b *Book) read() (ipc.Story, error) {
@@ -104,16 +105,17 @@ func (b *Book) read() (ipc.Story, error) {
 	return Read(b.home, b.app)
 }
 
-// save keeps in memory what a full disk does not take.
+// save writes the unsaved crashes. If the write fails, they stay in memory for the next try.
 func (b *Book) save() {
-	file := saved.CrashesOf(b.home, b.app)
 	if b.unsaved == nil {
 		return
-	} else if err := file.Write(b.unsaved); err != nil {
+	}
+	file := saved.CrashesOf(b.home, b.app)
+	if err := file.Write(b.unsaved); err != nil {
 		log.Print(err)
 		return
 	}
-	file.DropPrevious() // To remove the one file must forget all.
+	file.DropPrevious() // With no previous copy, a user who removes the file removes every record of the crashes.
 	b.unsaved = nil
 }
 
@@ -124,8 +126,9 @@ func Read(home, app string) (ipc.Story, error) {
 	return story, err
 }
 
+// merge puts a crash at the front of the list, in one group with the earlier crashes that had the same error.
 func merge(groups []ipc.Crashes, one ipc.Crashes) []ipc.Crashes {
-	// What differs from time to time in one error: numbers, addresses and ids.
+	// varying matches what differs between two occurrences of one error: numbers, addresses and ids.
 	varying := regexp.MustCompile(`(?i)\b(0x)?[0-9a-f-]*\d[0-9a-f-]*|\d+`)
 	isSame := func(other ipc.Crashes) bool {
 		return other.Exit.Code == one.Exit.Code && other.Place == one.Place &&

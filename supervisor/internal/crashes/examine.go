@@ -18,20 +18,22 @@ import (
 )
 
 const (
-	// A trace is looked for in so many lines, of so long before the exit. Go prints a stack for each goroutine.
+	// The search for a trace covers this many lines, and this much time before the exit.
+	// A trace can be long, as Go prints a stack for each goroutine.
 	searchedLines, searchedTime = 20_000, 15 * time.Second
 
 	keptLines, keptBytes, longestLine = 200, 32 << 10, 1000
 	untracedLines                     = 20
 )
 
-// stream is lines of output, and when each was written if that is known.
+// stream is lines of output. times says when each line was written, and is nil if that is not known.
 type stream struct {
 	lines []string
 	times []time.Time
 }
 
-// examine makes a group of one. Each of the streams from the log may hold the trace.
+// examine describes a crash as a group with one member.
+// It looks for a trace in the logged streams first, and then in own, the process's last lines.
 func examine(crash *Crash, logged []stream, own []string, masker *secret.Masker) ipc.Crashes {
 	exit := crash.Exit
 	one := ipc.Crashes{
@@ -60,13 +62,14 @@ func examine(crash *Crash, logged []stream, own []string, masker *secret.Masker)
 			return one
 		}
 	}
-	one.Error = cmp.Or(cut(trace.Complaint(own)), one.Error)
+	one.Error = cmp.Or(cut(trace.LastErrorLine(own)), one.Error)
 	return one
 }
 
-// endedWith is for a trace that an app may have outlived, or that its predecessor at the index has logged.
-// It must be among the process's own last lines, and its very last or just before the exit.
-// Those lines are masked, and the log is not.
+// endedWith reports whether a trace is what ended the process.
+// The app may have survived the error, or an earlier process of the same instance may have logged the trace.
+// So the trace must be among the process's own last lines, and be the very last or come just before the exit.
+// The process's own lines are masked and the log is not, so both are masked for the comparison.
 func (c *Crash) endedWith(found *trace.Trace, s stream, masker *secret.Masker) bool {
 	const compared, soon = 3, 2 * time.Second
 	for _, line := range masker.Each(found.Lines[max(len(found.Lines)-compared, 0):]) {
@@ -81,7 +84,7 @@ func (c *Crash) endedWith(found *trace.Trace, s stream, masker *secret.Masker) b
 	return isLast || s.times != nil && c.Time.Sub(s.times[found.End-1]) < soon
 }
 
-// isStartOf allows for the cut of a long line.
+// isStartOf reports whether own is the same as line, or is a long line that has been cut short.
 func isStartOf(own, line string) bool {
 	return own == line || len(own) > 100 && strings.HasPrefix(line, own)
 }
@@ -93,7 +96,7 @@ func diedOfItself(exit ipc.Exit) bool {
 		!slices.Contains(sent, syscall.Signal(exit.Code-128))
 }
 
-// changeBefore passes over a failed deploy of another revision, which has changed nothing.
+// changeBefore returns the last change before the crash: a change of the config, or the deploy of the crashed revision.
 func changeBefore(crash *Crash) *ipc.Change {
 	for _, change := range crash.Changes {
 		if !change.Time.After(crash.Time) && (change.Type == ipc.EventConfig || change.Revision == crash.Revision) {
@@ -103,15 +106,17 @@ func changeBefore(crash *Crash) *ipc.Change {
 	return nil
 }
 
-// abridge keeps the start, where the error is, and the end, where Python and Java have it.
+// abridge shortens a long trace. It keeps the start and the end, as runtimes put the error at either.
 func abridge(lines []string) []string {
 	const atEnd = 20
 	kept, size := []string{}, 0
 	for i := 0; i < len(lines); i++ {
 		if left := len(lines) - atEnd - i; left > 1 && (i == keptLines-atEnd || size > keptBytes) {
-			kept, i = append(kept, fmt.Sprintf("… %d more lines, which the log has", left)), i+left
+			kept = append(kept, fmt.Sprintf("… %d more lines, which the log has", left))
+			i += left
 		}
-		kept, size = append(kept, cut(lines[i])), size+min(len(lines[i]), longestLine)
+		kept = append(kept, cut(lines[i]))
+		size += min(len(lines[i]), longestLine)
 	}
 	return kept
 }
@@ -160,15 +165,17 @@ func (b *Book) lastLines(index int, until time.Time) []string {
 func (b *Book) search(query logs.Query) stream {
 	query.Apps = []string{b.app}
 	var found collector
-	_ = b.logs.Read(context.Background(), query, &found) // What it has read by then is all there is to go by.
+	_ = b.logs.Read(context.Background(), query, &found) // After an error, the lines read so far must do.
 	return found.stream
 }
 
 type collector struct{ stream }
 
 func (c *collector) Line(line logs.Line) error {
-	if text := line.Text[:min(len(line.Text), longestLine+1)]; line.Stream != logs.Notices {
-		c.lines, c.times = append(c.lines, plain(string(text))), append(c.times, line.Time)
+	if line.Stream != logs.Notices {
+		text := line.Text[:min(len(line.Text), longestLine+1)]
+		c.lines = append(c.lines, plain(string(text)))
+		c.times = append(c.times, line.Time)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@ package crashes
 
 import "gpm/supervisor/internal/store/saved"
 
-// Move gives an app's crashes to its new name. No Book of either may be in use.
+// Move moves an app's crashes to its new name. No Book may be in use for either name.
 func Move(home, from, to string) error {
 	story, err := Read(home, from)
 	if err != nil || len(story.Crashes) == 0 {

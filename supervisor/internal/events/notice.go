@@ -1,4 +1,5 @@
-// Package events is what has happened to an app, and who is told of it.
+// Package events has the notices that say what has happened to an app, and where each notice goes.
+// It also has the helpers that word their messages.
 package events
 
 import (
@@ -8,11 +9,11 @@ import (
 	"gpm/ipc"
 )
 
-// Notice is something to tell. One with a Type goes to the readers of events.
+// Notice is a message with its destinations. A notice that has a Type also goes to the readers of events.
 type Notice struct {
 	ipc.Event
 	Log      bool // it goes to the app's log
-	Progress bool // it goes to the callers of the command that runs, if one does
+	Progress bool // it goes to the operator who waits for the running command, if any
 	Warning  bool
 }
 
@@ -20,55 +21,55 @@ func text(format string, args []any) ipc.Event {
 	return ipc.Event{Message: fmt.Sprintf(format, args...)}
 }
 
-// ToLog is for the log.
+// ToLog makes a notice for the app's log.
 func ToLog(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Log: true}
 }
 
-// ToOperator is for the operator.
+// ToOperator makes a notice for the operator who waits for the running command.
 func ToOperator(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Progress: true}
 }
 
-// ToBoth is for both.
+// ToBoth makes a notice for the app's log and for the operator.
 func ToBoth(format string, args ...any) Notice {
 	return Notice{Event: text(format, args), Log: true, Progress: true}
 }
 
-// Warning is for both, as a warning.
+// Warning makes a warning for the app's log and for the operator.
 func Warning(format string, args ...any) Notice {
 	return ToBoth(format, args...).AsWarning()
 }
 
-// Event is for the readers of events.
+// Event makes a notice for the readers of events.
 func Event(event ipc.Event) Notice { return Notice{Event: event} }
 
-// LoggedEvent is for those and the log.
+// LoggedEvent makes a notice for the readers of events and for the app's log.
 func LoggedEvent(kind ipc.EventType, format string, args ...any) Notice {
 	n := ToLog(format, args...)
 	n.Type = kind
 	return n
 }
 
-// AsWarning marks the notice for the operator.
+// AsWarning has the operator see the notice as a warning.
 func (n Notice) AsWarning() Notice {
 	n.Warning = true
 	return n
 }
 
-// About names the instance.
+// About adds the index of the instance that the notice is about.
 func (n Notice) About(index int) Notice {
 	n.Instance = &index
 	return n
 }
 
-// From names the process too.
+// From adds the instance's index, and the pid and revision of its process.
 func (n Notice) From(index, pid, revision int) Notice {
 	n.PID, n.Revision = pid, revision
 	return n.About(index)
 }
 
-// Failure is an error as the API gives it.
+// Failure converts an error to the form that the API returns. It returns nil for nil.
 func Failure(app string, err error) *ipc.Error {
 	if failure, known := errors.AsType[*ipc.Error](err); known || err == nil {
 		return failure

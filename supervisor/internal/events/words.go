@@ -5,7 +5,9 @@ import (
 	"strings"
 )
 
-// Plural counts a noun.
+// These helpers word the messages of notices and errors.
+
+// Plural returns a number with its noun, as in "1 instance" or "2 instances".
 func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

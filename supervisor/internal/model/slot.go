@@ -55,13 +55,13 @@ func (s *Slot) OldServer() *Process {
 // Serves reports whether any process of the slot serves.
 func (s *Slot) Serves() bool { return s.Server() != nil }
 
-// Occupant is the process that fills the slot, or nil. A newcomer on trial does not count.
-func (s *Slot) Occupant() *Process {
+// occupant is the process that fills the slot, or nil. A newcomer on trial does not count.
+func (s *Slot) occupant() *Process {
 	return s.Processes.last(func(p *Process) bool { return p.Live() && !p.OnTrial })
 }
 
-// Occupied reports whether the slot has an Occupant.
-func (s *Slot) Occupied() bool { return s.Occupant() != nil }
+// Occupied reports whether the slot has an occupant.
+func (s *Slot) Occupied() bool { return s.occupant() != nil }
 
 // RunsOnce reports whether the slot is a one-off job's: it serves nothing, and stays empty after a success.
 func (s *Slot) RunsOnce(r *revision.Revision) bool { return !s.Listens && r.MayRunOnce() }

@@ -116,7 +116,7 @@ func (a *App) Outcome() string {
 	counts := map[string]int{}
 	for _, s := range a.Slots {
 		state := string(a.restingStatus(s))
-		if p := s.Occupant(); p != nil {
+		if p := s.occupant(); p != nil {
 			state = fmt.Sprintf("%s with revision %d", p.Status(), p.Number)
 		}
 		counts[state]++

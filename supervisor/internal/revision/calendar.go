@@ -8,11 +8,12 @@ import (
 )
 
 // calendar finds the times of a cron expression across changes of the clocks, by the rules of Vixie cron.
-// It keeps no state, so a daemon that starts within a repeated hour agrees with the last one.
+// It keeps no state, so a daemon that starts within a repeated hour finds the same times as the daemon before it.
 type calendar struct {
-	readings cron.SpecSchedule // of a clock that never changes
+	readings cron.SpecSchedule // the expression, for a clock whose offset never changes
 	zone     *time.Location
-	// A rhythm follows the clock as it reads. Any other time of day comes once, be it repeated or skipped.
+	// rhythm is set if the expression covers every hour or every minute. Such a job runs whenever the clock shows a
+	// matching time. Any other job runs once for each time of day, even if the clocks repeat or skip that time.
 	rhythm bool
 }
 
@@ -28,7 +29,8 @@ func newCalendar(expression string, times *cron.SpecSchedule) calendar {
 	return c
 }
 
-// Next searches one span of constant offset after another. It returns zero if no time comes.
+// Next returns the first time after now, or zero if no time comes.
+// It searches one span of constant UTC offset after another.
 func (c calendar) Next(now time.Time) time.Time {
 	at := now.In(c.zone)
 	from := reading(at)
@@ -40,11 +42,13 @@ func (c calendar) Next(now time.Time) time.Time {
 		if due.IsZero() {
 			return due
 		}
-		next, end := later(at, at.Add(due.Sub(reading(at)))), endOfSpan(at)
+		next := later(at, at.Add(due.Sub(reading(at))))
+		end := endOfSpan(at)
 		if end.IsZero() || next.Before(end) {
 			return next.In(now.Location())
 		}
-		if at = end; c.rhythm {
+		at = end
+		if c.rhythm {
 			from = reading(at).Add(-1)
 		}
 	}
@@ -58,7 +62,7 @@ func reading(t time.Time) time.Time {
 
 func endOfSpan(t time.Time) time.Time {
 	_, end := t.ZoneBounds()
-	if !end.IsZero() && !end.After(t) { // Past a zone's table, Go ends a leap year one day early.
+	if !end.IsZero() && !end.After(t) { // Beyond a zone's table of changes, Go ends a leap year one day early.
 		return t.Add(24 * time.Hour)
 	}
 	return end

@@ -14,17 +14,18 @@ func (r *Revision) SameRelease(other *Revision) bool {
 	return r.Folder() == other.Folder() && !r.Code.Differs(other.Code)
 }
 
-// WithCode returns a revision that has this one's settings and variables, and the code that is in its folder now.
+// WithCode returns a new, unnumbered revision with the same settings and variables, and other code.
 func (r *Revision) WithCode(code ipc.Code) *Revision {
 	changed := *r
-	changed.Number, changed.Code = 0, code
+	changed.Number = 0
+	changed.Code = code
 	return &changed
 }
 
 // CheckRestorable fails if the revision's code is no longer in its folder. found is the code that is there.
 func (r *Revision) CheckRestorable(found ipc.Code, current *Revision) error {
 	if r.Layout.Root != current.Layout.Root || r.HasOwnFolder() && r.SameRelease(current) {
-		found.Sources = "" // In a folder of its own, what else has changed is what the app has written.
+		found.Sources = "" // In a release's own folder, other changed files were written by the app.
 	}
 	if !r.Code.Differs(found) {
 		return nil
@@ -53,14 +54,14 @@ type Layout struct {
 	Root string `json:"Root,omitempty"`
 	// Top is the folder above which nothing belongs to the release. It is empty if that is not known.
 	Top string `json:"Top,omitempty"`
-	// Links are those that a start script follows by itself, and that gpm therefore cannot pin.
+	// Links are the symlinks that a start script follows by itself, and that gpm therefore cannot pin.
 	Links []string `json:"Links,omitempty"`
 	// Compiled is set if the entry file is the whole program.
 	Compiled bool `json:"Compiled,omitempty"`
 }
 
-// IsOverwrittenBy reports whether a later revision has found other code in this one's files.
-// Behind a link, other source files may differ, as those are what the app has written.
+// IsOverwrittenBy reports whether a later revision has found other code in this revision's files.
+// In a release's own folder, other source files do not count, as the app may have written them.
 func (r *Revision) IsOverwrittenBy(next *Revision) bool {
 	found := next.Code
 	if r.HasOwnFolder() {

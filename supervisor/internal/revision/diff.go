@@ -12,11 +12,12 @@ import (
 	"gpm/ipc"
 )
 
-// Moves says how next differs in its release and its variables. It never gives a variable's value.
+// Moves says how next differs in its release and its variables. It never shows a variable's value.
 func (r *Revision) Moves(next *Revision) (lines []string) {
 	if r == next {
 		return nil
-	} else if r.Folder() != next.Folder() {
+	}
+	if r.Folder() != next.Folder() {
 		lines = append(lines, fmt.Sprintf("release: %s → %s", r.Folder(), next.Folder()))
 	} else if r.Code.Differs(next.Code) {
 		lines = append(lines, fmt.Sprintf("code: %s → %s", r.Code, next.Code))
@@ -24,14 +25,14 @@ func (r *Revision) Moves(next *Revision) (lines []string) {
 	return append(lines, changedNames("variables", r.ownEnv(), next.ownEnv())...)
 }
 
-// ownEnv leaves out what differs from shell to shell.
+// ownEnv returns the variables, less those that differ from one login to the next.
 func (r *Revision) ownEnv() ipc.Env {
 	own := r.Env.With(nil)
 	maps.DeleteFunc(own, func(name, _ string) bool { return IsOfSession(name) })
 	return own
 }
 
-// ChangedVariables names those that next has with another value, or has alone.
+// ChangedVariables names the variables that next adds, or sets to another value.
 func (r *Revision) ChangedVariables(next *Revision) (names []string) {
 	if r == next {
 		return nil
@@ -46,7 +47,7 @@ func (r *Revision) ChangedVariables(next *Revision) (names []string) {
 	return names
 }
 
-// Changes says that too for each key.
+// Changes says how next differs in each setting, and in all that Moves covers.
 func (r *Revision) Changes(next *Revision) []string {
 	lines := []string{}
 	before, after := settingsOf(r.Spec), settingsOf(next.Spec)
@@ -78,7 +79,7 @@ func (r *Revision) Differences(next *Revision) []string {
 }
 
 func settingsOf(spec ipc.Spec) (settings ipc.Values) {
-	text, _ := json.Marshal(spec) // It came as JSON.
+	text, _ := json.Marshal(spec) // The spec came from valid JSON.
 	_ = json.Unmarshal(text, &settings)
 	return settings
 }
@@ -86,7 +87,7 @@ func settingsOf(spec ipc.Spec) (settings ipc.Values) {
 func asTexts(values ipc.Values) ipc.Env {
 	texts := ipc.Env{}
 	for key, value := range values {
-		text, _ := json.Marshal(value) // It came as JSON.
+		text, _ := json.Marshal(value) // The value came from valid JSON.
 		texts[key] = string(text)
 	}
 	return texts

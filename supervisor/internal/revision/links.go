@@ -7,9 +7,9 @@ import (
 )
 
 // A revision pins each link on the way to its code: the command names the link's target, and not the link.
-// So no restart runs another release, wherever the link leads by then.
+// So a restart runs the same release, wherever the link leads by then.
 
-// Pins are the links that a revision has followed, each with the target that it had then.
+// Pins are the symlinks that a revision has followed, each with the target that it had at that time.
 type Pins struct {
 	// Release is the link to the release's folder.
 	Release ipc.Link `json:"Release,omitzero"`

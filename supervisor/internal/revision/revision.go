@@ -1,5 +1,5 @@
 // Package revision is exactly what an app runs: its settings, paths, command and variables.
-// It is plain data. Package resolve makes it.
+// A revision is plain data. Package resolve makes revisions.
 package revision
 
 import (
@@ -15,17 +15,17 @@ type Source struct {
 	ipc.Declaration
 	Shell       ipc.Env `json:"Shell"`                 // the environment of the shell that started the app
 	Environment string  `json:"Environment,omitempty"` // the env_NAME that was chosen
-	// UnknownSettings are the keys of the stored spec that this binary cannot read. They are stored again.
+	// UnknownSettings are the keys of the stored spec that this binary cannot read. They are written back.
 	UnknownSettings ipc.Values `json:"-"`
 }
 
-// Revision is a Source with its links followed and its programs found. It never
-// changes once it is numbered, so a restart runs what was proven, wherever the links now lead.
+// Revision is a Source with its links followed and its programs found.
+// A revision never changes once it has a number, so a restart runs what has deployed, wherever the links now lead.
 type Revision struct {
 	Source
 	Number int      `json:"Number"`
 	Count  int      `json:"Count"`
-	Most   int      `json:"Most,omitempty"` // the high end of a range, from Count up
+	Most   int      `json:"Most,omitempty"` // the most instances, if they follow the load; Count is then the fewest
 	Cwd    string   `json:"Cwd"`
 	Env    ipc.Env  `json:"Env"`
 	Script string   `json:"Script"`
@@ -33,48 +33,48 @@ type Revision struct {
 	Args   []string `json:"Args"`
 	Kind   Kind     `json:"Kind"`
 	Pins
-	// Layout is where its code is, and Code is what was there when it was made.
+	// Layout is where the code is, and Code is the fingerprint of the code when the revision was made.
 	Layout Layout   `json:"Layout,omitzero"`
 	Code   ipc.Code `json:"Code,omitzero"`
-	// ChangedFrom is the revision that gpm was to restart when it found this code in its place.
+	// ChangedFrom is set if gpm was about to restart that revision, and found this revision's code in its place.
 	ChangedFrom int `json:"ChangedFrom,omitempty"`
-	// Repeated names the variables that the app declares, and that its shell had too with the same value.
+	// Repeated names the variables that the app declares, and that the shell also had with the same value.
 	Repeated []string `json:"Repeated,omitempty"`
-	// Withheld names the secrets of its shell that were left out when it was saved.
+	// Withheld names the shell's variables that were left out when the revision was saved to disk.
 	Withheld []string `json:"Withheld,omitempty"`
-	// CopyOf is the revision that a rollback has made this one from, with other variables.
+	// CopyOf is the revision that a rollback copied, with other variables or other code, to make this revision.
 	CopyOf int `json:"CopyOf,omitempty"`
-	// Unbuilt says what is missing to run it, which its build may yet supply.
+	// Unbuilt says which file is missing to run the app. The app's build may yet make that file.
 	Unbuilt string `json:"Unbuilt,omitempty"`
 
-	Account *Account       `json:"Account,omitempty"` // nil for the daemon's own
+	Account *Account       `json:"Account,omitempty"` // nil for the daemon's user
 	Sockets []Socket       `json:"Sockets,omitempty"` // from listen
 	Proxy   addr.Address   `json:"Proxy,omitzero"`
 	Trusted []netip.Prefix `json:"Trusted,omitempty"`
 	Routing Routing        `json:"Front,omitzero"`
 	Health  Health         `json:"Health,omitzero"`
 
-	// Caveats are what its operator may not expect, each with a remedy.
+	// Caveats are warnings of what the operator may not expect, each with a remedy.
 	Caveats []string `json:"Caveats,omitempty"`
-	// ReplacesNodeOptions is set if what starts the app may do so, and so drop the preload.
+	// ReplacesNodeOptions is set if a launcher or a start script may replace $NODE_OPTIONS, and so drop the preload.
 	ReplacesNodeOptions bool `json:"ReplacesNodeOptions,omitempty"`
-	// Unknown has the stored keys that this binary has no field for. They are stored again.
+	// Unknown has the stored keys that this binary has no field for. They are written back.
 	Unknown *unknown.Keys `json:"-"`
 }
 
 // Kind is what gpm can tell about a program before it runs.
 type Kind string
 
-// The kinds.
+// The kinds of programs.
 const (
 	Node           Kind = "node"
 	PackageManager Kind = "package manager"
 	Shell          Kind = "shell"    // it may run Node, or anything else
-	Launcher       Kind = "launcher" // as tsx: it runs Node
+	Launcher       Kind = "launcher" // a program that runs Node, such as tsx
 	Other          Kind = "other"
 )
 
-// Preloads reports whether any Node process of the app gets its sockets from gpm.
+// Preloads reports whether the app is given the preload, through which any of its Node processes gets sockets from gpm.
 func (r *Revision) Preloads() bool { return r.Kind != Other }
 
 // IsNode reports whether the app is sure to run Node, and so to get the preload.
@@ -82,7 +82,7 @@ func (r *Revision) IsNode() bool {
 	return r.Kind == Node || r.Kind == PackageManager || r.Kind == Launcher
 }
 
-// HandsOff reports whether the app runs under the filter that reports its bind() calls.
+// HandsOff reports whether the app runs under bind handoff, the seccomp filter that passes its bind() calls to gpm.
 func (r *Revision) HandsOff() bool { return r.Sharing() == ipc.Handoff }
 
 // Activated reports whether the app is started with its sockets open.

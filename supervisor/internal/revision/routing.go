@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/sockets/addr"
 )
 
-// Routing is what the proxy does for an app, beside passing its requests on.
+// Routing is what the proxy does for an app, besides passing its requests on.
 type Routing struct {
 	Hosts     []string     `json:"Hosts,omitempty"`  // in lower case, and without ports
 	Prefix    string       `json:"Prefix,omitempty"` // without a slash at its end
@@ -24,13 +24,15 @@ func (r *Revision) ProxyAddresses() []addr.Address {
 	})
 }
 
-// SharesProxy reports whether the app leaves some requests on its address to others.
+// SharesProxy reports whether the app leaves some requests on its address to other apps.
 func (r *Revision) SharesProxy() bool { return len(r.Routing.Hosts) > 0 || r.Routing.Prefix != "" }
 
-// Clash says why two apps cannot both be on an address, if they cannot.
-// Otherwise one is the closer match for any request.
+// Clash returns an error if two apps would both claim the same requests on one address.
+// If there is no clash, one of the two apps is the closer match for any request.
 func (r *Revision) Clash(other *Revision) error {
-	at := slices.IndexFunc(r.ProxyAddresses(), func(a addr.Address) bool { return slices.Contains(other.ProxyAddresses(), a) })
+	at := slices.IndexFunc(r.ProxyAddresses(), func(a addr.Address) bool {
+		return slices.Contains(other.ProxyAddresses(), a)
+	})
 	if at < 0 || r.Routing.Prefix != other.Routing.Prefix {
 		return nil
 	}
@@ -44,10 +46,11 @@ func (r *Revision) Clash(other *Revision) error {
 		taken = r.Routing.Prefix
 	}
 	return fmt.Errorf("cannot listen on %s: %w by the app %s, which has %s there; "+
-		"give each its own `hosts` or `path_prefix`", r.ProxyAddresses()[at], syscall.EADDRINUSE, other.Spec.Name, taken)
+		"give each its own `hosts` or `path_prefix`",
+		r.ProxyAddresses()[at], syscall.EADDRINUSE, other.Spec.Name, taken)
 }
 
-// TLS says where certificates come from. It has files or hosts.
+// TLS says where certificates come from: from the two files, or from an ACME authority for Hosts.
 type TLS struct {
 	CertFile string `json:"CertFile,omitempty"`
 	KeyFile  string `json:"KeyFile,omitempty"`

@@ -13,7 +13,7 @@ import (
 // IsJob reports whether the app runs only at the times of its schedule.
 func (r *Revision) IsJob() bool { return r.Spec.Schedule != "" }
 
-// Cron is the expression of the schedule or of cron_restart, which 0 turns off.
+// Cron returns the expression of schedule or of cron_restart. A cron_restart of "0" counts as none.
 func (r *Revision) Cron() string {
 	if r.Spec.CronRestart == "0" {
 		return string(r.Spec.Schedule)
@@ -23,7 +23,7 @@ func (r *Revision) Cron() string {
 
 // NextRun is the first time of Cron after now, or zero if there is none.
 func (r *Revision) NextRun(now time.Time) time.Time {
-	next, _ := NextRun(r.Cron(), now) // It has been checked, or it is empty.
+	next, _ := NextRun(r.Cron(), now) // The expression has been checked, or is empty.
 	return next
 }
 

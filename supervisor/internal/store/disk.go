@@ -14,13 +14,13 @@ import (
 const retryPause = 2 * time.Second
 
 // Disk keeps one app's file up to date, on a goroutine of its own. No method waits.
-// Of several states that wait, only the last is written, and a write that fails is tried again.
+// If several states wait to be written, only the last is written. A write that fails is tried again.
 type Disk struct {
 	actor *actor.Actor
 
 	file    saved.File
-	wanted  *model.Saved       // nil once the file is to be left alone
-	written []byte             // without the revisions
+	wanted  *model.Saved       // the state to write, or nil if no write is due
+	written []byte             // the last state written, encoded without its revisions
 	current *revision.Revision // the current revision in the file
 	due     time.Time
 	failing bool
@@ -31,8 +31,9 @@ type Disk struct {
 func NewDisk(home, name string) *Disk {
 	d := &Disk{file: saved.OfApp(home, name)}
 	d.actor = actor.New(func(batch func()) {
-		if batch(); !time.Now().Before(d.due) {
-			_ = d.write() // A command that it concerns reports it.
+		batch()
+		if !time.Now().Before(d.due) {
+			_ = d.write() // A command that needs the write learns of a failure through Sync.
 		}
 		if d.wanted != nil {
 			d.actor.WakeAt(d.due)
@@ -50,13 +51,13 @@ func (d *Disk) Set(state model.Saved) {
 	})
 }
 
-// Sync calls then once all that was set before is on disk, or has failed to get there.
+// Sync calls then when every state that was set before is on disk, or when the write has failed.
 func (d *Disk) Sync(then func(error)) { d.actor.Post(func() { then(d.write()) }) }
 
-// Do runs other work on files, in order with the rest.
+// Do runs other work on files, in order with the writes.
 func (d *Disk) Do(work func()) { d.actor.Post(work) }
 
-// Try writes a state that the app does not have yet, so that a full disk can refuse it.
+// Try writes a state before the app takes that state, so that a full disk can refuse the change.
 func (d *Disk) Try(state model.Saved, then func(error)) {
 	d.actor.Post(func() {
 		if d.closed {
@@ -67,10 +68,10 @@ func (d *Disk) Try(state model.Saved, then func(error)) {
 	})
 }
 
-// Close leaves the file as it is, whatever is set.
+// Close stops all further writes, and leaves the file as it is.
 func (d *Disk) Close() { d.actor.Post(func() { d.closed, d.wanted = true, nil }) }
 
-// Remove deletes the file, and if that succeeds, closes.
+// Remove deletes the file. If that succeeds, it also stops all further writes.
 func (d *Disk) Remove(then func(error)) {
 	d.actor.Post(func() {
 		var err error
@@ -90,9 +91,11 @@ func (d *Disk) write() error {
 	}
 	err := d.put(d.wanted)
 	if err == nil {
-		d.wanted, d.due, d.failing = nil, time.Time{}, false
+		d.wanted = nil
+		d.due, d.failing = time.Time{}, false
 		return nil
-	} else if !d.failing {
+	}
+	if !d.failing {
 		log.Printf("%s: %v", d.wanted.Name(), err)
 	}
 	d.due, d.failing = time.Now().Add(retryPause), true
@@ -106,10 +109,10 @@ func (d *Disk) put(state *model.Saved) error {
 	if bytes.Equal(content, d.written) {
 		return nil
 	}
-	record, current := savedRecordOf(state), state.Revisions[state.Current]
-	err := d.file.Write(record)
+	current := state.Revisions[state.Current]
+	err := d.file.Write(savedRecordOf(state))
 	if err == nil && d.current != nil && scrubbed(d.current, current) != d.current {
-		err = d.file.RenewPrevious() // It has a secret that must leave the disk.
+		err = d.file.RenewPrevious() // The previous copy has a secret that must leave the disk.
 	}
 	d.written = nil
 	if err == nil {

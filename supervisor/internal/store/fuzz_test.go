@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// A record that is taken has what the daemon indexes by, and can be saved again.
+// A record that parse accepts has all that the daemon looks up, and can be saved again unchanged.
 func FuzzRecord(f *testing.F) {
 	files, _ := filepath.Glob("../../testdata/*/state/*.json")
 	for _, file := range files {

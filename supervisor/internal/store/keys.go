@@ -1,4 +1,4 @@
-// Package store has the formats of an app's state, in the keeper and on disk, and writes both.
+// Package store defines how an app's state is stored, in the keeper and on disk. It reads and writes both.
 package store
 
 import (
@@ -12,7 +12,7 @@ import (
 // Key names an app's record in the keeper. It is short, and safe in a path.
 type Key string
 
-// The keys of an app's other entries are its own, one of these, and a name.
+// The key of each other entry of an app is the app's Key, then one of these kinds, then a name.
 const (
 	processKeys  = "/process/"
 	portKeys     = "/port/"
@@ -20,26 +20,26 @@ const (
 	revisionKeys = "/revision/"
 )
 
-// KeyOf is that of the app with this name.
+// KeyOf returns the key of the app with this name.
 func KeyOf(name string) Key {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	return Key(strconv.FormatUint(hash.Sum64(), 36))
 }
 
-// OwnerOf returns the app that an entry belongs to.
+// OwnerOf returns the key of the app that an entry belongs to.
 func OwnerOf(entry string) Key {
 	key, _, _ := strings.Cut(entry, "/")
 	return Key(key)
 }
 
-// Process is the entry of an instance or a proxy.
+// Process returns the key of the entry of an instance or a proxy.
 func (k Key) Process(serial int) string { return string(k) + processKeys + strconv.Itoa(serial) }
 
-// Ports begins the entries of its sockets.
+// Ports returns the prefix of the keys of the app's sockets.
 func (k Key) Ports() string { return string(k) + portKeys }
 
-// NewHook is an entry for one run of a hook.
+// NewHook returns a new key for one run of a hook.
 func (k Key) NewHook() string { return fmt.Sprintf("%s%s%016x", k, hookKeys, rand.Uint64()) }
 
 func (k Key) revision(number int) string { return string(k) + revisionKeys + strconv.Itoa(number) }

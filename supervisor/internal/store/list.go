@@ -8,7 +8,7 @@ import (
 	"gpm/supervisor/internal/store/saved"
 )
 
-// Load passes on the saved apps, but for those named. It returns what is wrong with their files.
+// Load calls add for each saved app whose name is not in known. It returns an error for each damaged file.
 func Load(home string, known []string, add func(*model.Saved)) (damage []error) {
 	skipped := map[saved.File]bool{}
 	for _, name := range known {
@@ -22,7 +22,8 @@ func Load(home string, known []string, add func(*model.Saved)) (damage []error) 
 			app, err := parse(content)
 			if err != nil {
 				return err
-			} else if saved.OfApp(home, app.Name()) != file {
+			}
+			if saved.OfApp(home, app.Name()) != file {
 				return fmt.Errorf("it holds the app %q", app.Name())
 			}
 			add(app)
@@ -35,7 +36,7 @@ func Load(home string, known []string, add func(*model.Saved)) (damage []error) 
 	return damage
 }
 
-// LoadSnapshot passes on all apps of the snapshot, or none.
+// LoadSnapshot calls add for every app of the snapshot. If any app cannot be read, it adds none.
 func LoadSnapshot(home string, add func(*model.Saved)) error {
 	return saved.Snapshot(home).Read(func(content []byte) error {
 		var items []json.RawMessage
@@ -51,17 +52,18 @@ func LoadSnapshot(home string, add func(*model.Saved)) error {
 	})
 }
 
-// Write puts an app on the list that has no Disk yet.
+// Write saves an app that has no Disk yet.
 func Write(home string, app model.Saved) error {
 	return saved.OfApp(home, app.Name()).Write(savedRecordOf(&app))
 }
 
-// Remove takes such an app off it.
+// Remove deletes the file of an app that has no Disk.
 func Remove(home, name string) error { return saved.OfApp(home, name).Remove() }
 
-// WriteSnapshot replaces it.
+// WriteSnapshot replaces the snapshot, which `gpm save` writes.
 func WriteSnapshot(home string, apps []model.Saved) error {
-	// Encoded items take no unknown key from the app that had their position in the last snapshot.
+	// Each app is encoded first. Otherwise it would get the unknown keys of the app at its position in the last
+	// snapshot.
 	items := make([]json.RawMessage, len(apps))
 	for i := range apps {
 		items[i] = encode(savedRecordOf(&apps[i]))

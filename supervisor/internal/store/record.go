@@ -28,24 +28,25 @@ type processRecord struct {
 	ProxyAddress addr.Address `json:"Fronts,omitzero"`
 }
 
-// Record is an app's state at one moment. It shares nothing that changes.
+// Record is an app's state at one moment, as the keeper stores it. It shares no mutable data with the app.
 type Record struct {
 	State []byte
 	// Revisions are large and never change, so each is an entry of its own.
 	Revisions map[int]*revision.Revision
 }
 
-// RecordOf does no I/O.
+// RecordOf encodes an app's state. It does no I/O.
 func RecordOf(a *model.App) Record {
 	record := appRecord{Format: format, App: a}
-	record.durableStates, record.storedLifecycle = durableStatesOf(&a.Durable), storedLifecycleOf(a)
+	record.durableStates = durableStatesOf(&a.Durable)
+	record.storedLifecycle = storedLifecycleOf(a)
 	for _, p := range a.Processes {
 		record.Processes = append(record.Processes, processRecord{Process: p})
 	}
 	return Record{a.Unknown.AddTo(encode(record), record), maps.Clone(a.Revisions)}
 }
 
-// LaunchRecord is stored with a process as it is spawned.
+// LaunchRecord returns what the keeper stores with a process when it spawns the process.
 func LaunchRecord(launch model.Launch, privatePort uint16) []byte {
 	p := launch.Starting()
 	p.PrivatePort = privatePort
@@ -70,6 +71,6 @@ func (p Proxy) Record() []byte {
 }
 
 func encode(value any) []byte {
-	data, _ := json.Marshal(value) // The model has nothing that JSON lacks.
+	data, _ := json.Marshal(value) // Every stored type can be encoded.
 	return data
 }

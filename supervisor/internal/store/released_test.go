@@ -12,13 +12,13 @@ import (
 	"gpm/supervisor/internal/store/fixture"
 )
 
-// migratedAway is the text of a released revision that is meant to go. migrate_test.go has what takes its place.
+// migratedAway is the stored text that migrations remove on purpose. migrate_test.go checks what replaces the text.
 var migratedAway = []string{
 	`,"kill_signal":"SIGINT"`, `,"kill_timeout":"5s"`, `,"Stdin":"open"`, `,"ChecksAccept":true`, `,"Consistent":true`,
 	`,"Renamed":true`,
 }
 
-// These two forget unknown keys, so a released key that is kept but no longer understood counts as lost.
+// These two types drop unknown keys, so a released key that is kept but no longer understood counts as lost.
 type (
 	understoodRevision struct{ r *revision.Revision }
 	understoodApp      struct{ app *model.Saved }

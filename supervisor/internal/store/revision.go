@@ -11,7 +11,7 @@ import (
 // revisionRecord is a revision as it is stored, both in the keeper and on disk.
 type revisionRecord struct {
 	*revision.Revision
-	// Spec hides the revision's own, which package json would pass to the parser for users' input.
+	// Spec hides the revision's Spec field, which package json would pass to the strict parser of users' input.
 	Spec ipc.StoredSpec `json:"spec"`
 	migrationMarks
 }
@@ -21,14 +21,15 @@ func encodeRevision(r *revision.Revision) json.RawMessage {
 	return r.Unknown.AddTo(encode(record), record)
 }
 
-// decodeRevision is the only way in for a stored revision.
+// decodeRevision decodes and migrates a revision. Every stored revision is read through this function.
 func decodeRevision(data []byte) (*revision.Revision, error) {
 	r := new(revision.Revision)
 	record := revisionRecord{Revision: r}
 	if err := json.Unmarshal(data, &record); err != nil {
 		return nil, err
 	}
-	r.Spec, r.UnknownSettings, r.Unknown = record.Spec.Spec, record.Spec.Unknown, unknown.Find(data, record)
+	r.Spec, r.UnknownSettings = record.Spec.Spec, record.Spec.Unknown
+	r.Unknown = unknown.Find(data, record)
 	migrate(r, record.migrationMarks)
 	return r, nil
 }

@@ -8,9 +8,9 @@ import (
 	"gpm/supervisor/secret"
 )
 
-// scrubbed returns a revision as it goes to disk. A variable from its shell stays off the disk once the current
-// revision's shell lacks that variable, as with the token of one CI job. So does the old value of a secret.
-// The keeper still has both, for a rollback.
+// scrubbed returns a revision as it goes to disk, without two kinds of values from its shell.
+// The first is a variable that the current revision's shell lacks, such as the token of one CI job.
+// The second is the old value of a secret. The keeper still has both kinds, for a rollback.
 func scrubbed(r, current *revision.Revision) *revision.Revision {
 	clean := r
 	for name, value := range r.Shell {

@@ -8,7 +8,7 @@ import (
 const (
 	indented   = `^\s`
 	unindented = `^\S`
-	// longestMessage is in lines.
+	// longestMessage is the most lines that an error's message may have.
 	longestMessage = 40
 )
 
@@ -28,12 +28,12 @@ func nodeHeap(o output) *Trace {
 	return t.fatalIf(true)
 }
 
-// node takes an uncaught exception, which ends in the version, or else an error that the app has printed.
+// node finds an uncaught exception, which ends with Node's version, or else an error that the app has printed.
 func node(o output) *Trace {
 	version := o.lastBefore(len(o), `^Node\.js v\d+\.`)
 	frame := o.lastBefore(len(o), `^\s+at .*(:\d+:\d+\)?|\(<anonymous>\)|\(index \d+\))( \{)?,?$`)
 	if version > frame {
-		// The source's line comes first, under its place and over a caret.
+		// Node begins with three lines: the file and line number, that line of the source, and a caret.
 		for caret := o.lastBefore(version, `^\s*\^+\s*$`); caret >= 0; caret = o.lastBefore(caret, `^\s*\^+\s*$`) {
 			if o.is(caret-2, `^\S.*:\d+$`) {
 				return o.trace("node", caret-2, o.skip(caret+1, `^\s*$`), version+1).fatalIf(true)
@@ -59,16 +59,18 @@ func python(o output) *Trace {
 		return nil
 	}
 	start := o.lastBefore(frame, begins)
-	if o.is(start, `^  \+ `) && o.is(frame, `^ +\|`) { // All of a group is indented.
+	if o.is(start, `^  \+ `) && o.is(frame, `^ +\|`) { // Every line of an exception group is indented.
 		end := o.skip(start, indented)
 		t := o.trace("python", start, max(o.lastBefore(end, `^ +\| \S*(Error|Exception)`), start), end)
 		t.Error = strings.TrimLeft(t.Error, "|+ ")
 		return t
 	}
 	message := o.skip(frame, indented)
-	if above := o.lastBefore(frame, unindented); message == len(o) {
+	if message == len(o) {
 		return nil
-	} else if start != above || start < 0 { // A SyntaxError in the script itself has no heading.
+	}
+	above := o.lastBefore(frame, unindented)
+	if start != above || start < 0 { // A SyntaxError in the script itself has no heading.
 		start = above + 1
 	}
 	for o.is(start-2, chains) && o.lastBefore(start, begins) >= 0 {

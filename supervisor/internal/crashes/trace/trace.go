@@ -9,25 +9,27 @@ import (
 	"strings"
 )
 
-// mostAfter is how many lines may follow a trace. After more, the program has outlived its error.
+// mostAfter is how many lines may follow a trace. If more follow, the program has survived the error.
 const mostAfter = 30
 
 // Trace is an error and its stack.
 type Trace struct {
 	Runtime, Error, Remedy string
-	// Place is the function, or else the file, of the app's own that is nearest to the error.
+	// Place is the app's own function that is nearest to the error, or its file if the function has no name.
 	Place string
 	Lines []string
-	// End is that of Lines, in the output.
+	// End is the index in the output just past the last of Lines.
 	End int
-	// Fatal is set if the runtime has written it as it ended. Any other may be of an error that the app has handled.
+	// Fatal is set if the runtime wrote the trace as it exited. Any other trace may be of an error that the app
+	// handled.
 	Fatal bool
 }
 
-// output is lines, with ways to search them. A search that finds nothing gives -1.
+// output is a process's lines, with ways to search them. A search that finds nothing gives -1.
 type output []string
 
-// Find returns the last trace, or nil. Patterns are compiled as they are needed, so that no command's start pays.
+// Find returns the last trace in the lines, or nil.
+// It compiles its patterns on use, so that they do not slow the start of every command.
 func Find(lines []string) (last *Trace) {
 	for _, find := range []func(output) *Trace{nodeHeap, goPanic, node, python, java} {
 		if found := find(lines); found != nil && len(lines)-found.End <= mostAfter {
@@ -39,8 +41,8 @@ func Find(lines []string) (last *Trace) {
 	return last
 }
 
-// Complaint returns the last line that reads like an error, for a program that has left no trace.
-func Complaint(lines []string) string {
+// LastErrorLine returns the last line that reads like an error, for a program that has left no trace.
+func LastErrorLine(lines []string) string {
 	const words = `(?i)error|fatal|panic|exception|fail|cannot|denied|not found|no such|killed|fault`
 	o := output(lines[max(len(lines)-mostAfter, 0):])
 	if at := o.lastBefore(len(o), words); at >= 0 {
@@ -55,7 +57,7 @@ func messageOf(line string) string {
 		Msg, Message string
 		Err          struct{ Message string }
 	}
-	_ = json.Unmarshal([]byte(line), &fields) // Then it is a line like any other.
+	_ = json.Unmarshal([]byte(line), &fields) // A line that is not JSON is returned as it is.
 	parts := slices.Compact([]string{cmp.Or(fields.Msg, fields.Message), fields.Err.Message})
 	return cmp.Or(strings.Trim(strings.Join(parts, ": "), ": "), line)
 }
@@ -67,15 +69,19 @@ func (t *Trace) fatalIf(holds bool) *Trace {
 
 func (o output) lastBefore(end int, pattern string) int {
 	matches := regexp.MustCompile(pattern).MatchString
-	for end--; end >= 0 && !matches(o[end]); end-- {
+	for at := end - 1; at >= 0; at-- {
+		if matches(o[at]) {
+			return at
+		}
 	}
-	return max(end, -1)
+	return -1
 }
 
 // skip returns the first index from start whose line does not match, which may be the end.
 func (o output) skip(start int, pattern string) int {
 	matches := regexp.MustCompile(pattern).MatchString
-	for ; start < len(o) && matches(o[start]); start++ {
+	for start < len(o) && matches(o[start]) {
+		start++
 	}
 	return start
 }
@@ -103,7 +109,8 @@ func placeIn(runtime string, lines []string) (place string) {
 	foreign := regexp.MustCompile(`node:|node_modules|-packages/|lib/python|<frozen|^(runtime|panic|internal)|at java`)
 	for _, line := range lines {
 		if parts := frame.FindStringSubmatch(line); parts != nil && !foreign.MatchString(line) {
-			if place = parts[1] + parts[2]; runtime != "python" { // Python has the nearest last.
+			place = parts[1] + parts[2]
+			if runtime != "python" { // Python prints the nearest frame last, and the other runtimes print it first.
 				break
 			}
 		}

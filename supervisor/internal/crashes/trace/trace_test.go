@@ -61,7 +61,7 @@ func TestThePlaceIsTheAppsOwn(t *testing.T) {
 }
 
 func TestAStructuredLineGivesItsMessage(t *testing.T) {
-	got := Complaint([]string{`{"level":"fatal","id":"kq","msg":"giving up","err":{"message":"no disk"}}`, "bye"})
+	got := LastErrorLine([]string{`{"level":"fatal","id":"kq","msg":"giving up","err":{"message":"no disk"}}`, "bye"})
 	if got != "giving up: no disk" {
 		t.Error(got)
 	}

@@ -67,7 +67,7 @@ func (e Expected) Judge(has []addr.Address) (v Verdict) {
 		v.findMoves(has, func(m Move) bool { return m.From.SamePort(m.To) })
 		v.findMoves(has, func(Move) bool { return true })
 	}
-	if e.Port != 0 && !slices.ContainsFunc(has, e.IsDeclared) {
+	if e.Port != 0 && !slices.ContainsFunc(has, e.isDeclared) {
 		v.MissingPort = e.Port
 	}
 	keepsSome := e.Policy == Some && len(v.Missing) < len(e.Addresses)
@@ -75,8 +75,8 @@ func (e Expected) Judge(has []addr.Address) (v Verdict) {
 	return v
 }
 
-// IsDeclared reports whether an address has the declared port.
-func (e Expected) IsDeclared(address addr.Address) bool {
+// isDeclared reports whether an address has the declared port.
+func (e Expected) isDeclared(address addr.Address) bool {
 	number := int(address.TCP.Port())
 	return e.Port != 0 && (number == int(e.Port) || number == int(e.Port)+e.Index)
 }

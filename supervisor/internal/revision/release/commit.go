@@ -8,21 +8,24 @@ import (
 )
 
 // commitOf returns the commit that is checked out in a folder or above it, up to top.
-// It reads git's files itself: git would run what a checkout's config names, perhaps as root.
+// It reads git's files itself, as git would run the commands that a checkout's config names, perhaps as root.
 func commitOf(folder, top string) string {
 	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if commit := text(filepath.Join(folder, "REVISION")); isCommit(commit) { // Capistrano and Deployer write it.
+		// Capistrano and Deployer write this file.
+		if commit := text(filepath.Join(folder, "REVISION")); isCommit(commit) {
 			return commit
-		} else if repository := repositoryIn(folder); repository != "" {
+		}
+		if repository := repositoryIn(folder); repository != "" {
 			return head(repository)
-		} else if folder == top {
+		}
+		if folder == top {
 			break
 		}
 	}
 	return ""
 }
 
-// repositoryIn follows the .git file of a worktree or a submodule.
+// repositoryIn returns a folder's git directory, if any. It follows the .git file of a worktree or a submodule.
 func repositoryIn(folder string) string {
 	path := filepath.Join(folder, ".git")
 	if info, err := os.Stat(path); err != nil {
@@ -68,7 +71,7 @@ func from(folder, path string) string {
 	return filepath.Join(folder, path)
 }
 
-// text is empty for a file that is missing, or that is not a regular one.
+// text returns a file's trimmed content. The text is empty for a file that is missing or is not a regular file.
 func text(path string) string {
 	const longest = 16 << 20
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

@@ -19,14 +19,14 @@ type Command struct {
 	// Interpreted is set if the command runs a program that loads code from the working folder, as npm does.
 	Interpreted bool
 	Cwd, Home   string
-	// Top is where the link to the release leads, if there is such a link.
+	// Top is the target of the link to the release, if there is such a link.
 	Top string
 }
 
-// codeFolders hold the entry file of a package whose other code lies beside them.
+// codeFolders are the usual subfolders for an entry file. The package's root is the folder above such a subfolder.
 var codeFolders = []string{"bin", "src", "dist", "build", "lib", "app", "server"}
 
-// Locate finds the layout.
+// Locate finds where the code of a command is.
 func Locate(c Command) revision.Layout {
 	layout := revision.Layout{Entries: c.Files, Top: c.Top, Root: c.Cwd}
 	isOwnSource := func(path string) bool { return IsSource(path) && !strings.Contains(path, "/node_modules/") }
@@ -43,7 +43,7 @@ func Locate(c Command) revision.Layout {
 	return layout
 }
 
-// packageOf returns the root of the package that has a folder.
+// packageOf returns the root of the package that contains the folder start.
 func (c Command) packageOf(start string) string {
 	for folder := start; !c.isShared(folder); folder = filepath.Dir(folder) {
 		if folder == c.Top || folder == c.Cwd && folder == start || hasManifest(folder) {
@@ -76,7 +76,9 @@ func HoldsCode(folder string) bool {
 	})
 }
 
-// OfSite is the layout of a folder of static files. A build renames its assets, so the first page shows each change.
+// OfSite returns the layout of a folder of static files.
+// A build gives changed assets new names, so index.html changes with every release.
 func OfSite(folder, top string) revision.Layout {
-	return revision.Layout{Entries: []string{filepath.Join(folder, "index.html")}, Root: folder, Top: top, Compiled: true}
+	index := filepath.Join(folder, "index.html")
+	return revision.Layout{Entries: []string{index}, Root: folder, Top: top, Compiled: true}
 }

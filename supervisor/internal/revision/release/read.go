@@ -27,12 +27,13 @@ func Read(l revision.Layout) ipc.Code {
 	}
 	scratch, _ := buffers.Get().(*buffer)
 	defer buffers.Put(scratch)
-	code, sum := ipc.Code{Compiled: l.Compiled}, sha256.New()
+	code := ipc.Code{Compiled: l.Compiled}
+	sum := sha256.New()
 	for _, path := range l.Entries {
 		addFile(sum, filepath.Base(path), path, scratch)
 	}
 	for _, link := range l.Links {
-		target, _ := filepath.EvalSymlinks(link) // A link that leads nowhere differs too.
+		target, _ := filepath.EvalSymlinks(link) // A broken link has the empty target.
 		fmt.Fprintf(sum, "%s\x00", target)
 	}
 	if l.Root != "" {
@@ -60,7 +61,7 @@ func Read(l revision.Layout) ipc.Code {
 
 func digest(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:8]) }
 
-// longestRead bounds the time that one file takes. Past it, a change shows only in the file's size.
+// longestRead is how much of one file is read. A change beyond that shows only if the file's size changes.
 const longestRead = 256 << 20
 
 // buffer holds the start of a file, which is where a module has its imports.
@@ -68,8 +69,9 @@ type buffer [32 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// addFile returns the start of the file, in the buffer. It adds nothing for a file that is missing or cannot be read.
-// It uses CRC-32, which runs at the speed of memory, and has to notice accidents only.
+// addFile adds a file's name, size and checksum to sum, and returns the start of the file in the buffer.
+// It adds nothing for a file that is missing or cannot be read.
+// The checksum is CRC-32, which is fast, and only has to notice accidents.
 func addFile(sum hash.Hash, name, path string, into *buffer) (start []byte) {
 	file, err := os.OpenFile(path, readFlags, 0)
 	if err != nil {

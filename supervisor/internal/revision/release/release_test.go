@@ -77,7 +77,9 @@ func TestTheCommitIsFound(t *testing.T) {
 	for name, files := range map[string]map[string]string{
 		"detached": {".git/HEAD": commit + "\n"},
 		"loose":    {".git/HEAD": "ref: refs/heads/main\n", ".git/refs/heads/main": commit + "\n"},
-		"packed":   {".git/HEAD": "ref: refs/heads/main\n", ".git/packed-refs": "# header\n" + commit + " refs/heads/main\n"},
+		"packed": {
+			".git/HEAD": "ref: refs/heads/main\n", ".git/packed-refs": "# header\n" + commit + " refs/heads/main\n",
+		},
 		"worktree": {
 			".git": "gitdir: main/worktrees/a\n", "main/worktrees/a/HEAD": "ref: refs/heads/a\n",
 			"main/worktrees/a/commondir": "../..\n", "main/refs/heads/a": commit + "\n",

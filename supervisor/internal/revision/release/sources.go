@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A folder with more entries than this holds data.
+	// A folder with more entries than this is taken to hold data.
 	mostInFolder = 2_000
 	// A package with more entries than this is known by its commit, its entry files and its lock files alone.
 	mostInPackage = 20_000
@@ -52,15 +52,17 @@ func sources(root string) (files []string, complete bool) {
 		seen += len(entries)
 		if seen > mostInPackage || tooMany && folder == root {
 			return nil, false
-		} else if tooMany || folder != root && slices.ContainsFunc(entries, marksOtherPackage) {
+		}
+		if tooMany || folder != root && slices.ContainsFunc(entries, marksOtherPackage) {
 			continue
 		}
 		isMixed := filepath.Dir(folder) == root && slices.Contains(mixedFolders, filepath.Base(folder))
 		for _, entry := range entries {
 			path := filepath.Join(folder, entry.Name())
-			if isMixed && (entry.IsDir() || filepath.Ext(path) == ".php") { // PHP compiles its caches to source files.
+			if isMixed && (entry.IsDir() || filepath.Ext(path) == ".php") { // PHP writes its caches as source files.
 				continue
-			} else if entry.IsDir() && mayHoldSources(entry.Name(), folder == root) {
+			}
+			if entry.IsDir() && mayHoldSources(entry.Name(), folder == root) {
 				folders = append(folders, path)
 			} else if entry.Type().IsRegular() && isCode(path[len(root):]) {
 				files = append(files, path)
@@ -71,7 +73,7 @@ func sources(root string) (files []string, complete bool) {
 	return files, true
 }
 
-// list returns nothing for a folder that cannot be read.
+// list reads a folder's entries, up to a limit. It returns nothing for a folder that cannot be read.
 func list(folder string) (entries []os.DirEntry, tooMany bool) {
 	opened, err := os.OpenFile(folder, readFlags, 0)
 	if err != nil {
@@ -82,7 +84,8 @@ func list(folder string) (entries []os.DirEntry, tooMany bool) {
 	return entries, len(entries) > mostInFolder
 }
 
-// marksOtherPackage holds for the mark of another checkout, of a Python virtual environment, or of gpm's home.
+// marksOtherPackage reports whether an entry marks its folder as another checkout, a Python virtual environment, or
+// gpm's home.
 func marksOtherPackage(entry os.DirEntry) bool {
 	return entry.Name() == ".git" && entry.IsDir() || entry.Name() == "pyvenv.cfg" || entry.Name() == "gpm.lock"
 }
@@ -92,7 +95,7 @@ func mayHoldSources(name string, atRoot bool) bool {
 	return !strings.HasPrefix(name, ".") && !slices.Contains(installedFolders, name) && !isWritten
 }
 
-// isCode takes a path from the package's root.
+// isCode reports whether a file counts as code. path is relative to the package's root, and begins with a slash.
 func isCode(path string) bool {
 	name := filepath.Base(path)
 	if slices.Contains(pageExtensions, filepath.Ext(name)) {

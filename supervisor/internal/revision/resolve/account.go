@@ -15,9 +15,11 @@ import (
 
 func (r resolver) findAccount() error {
 	own := syscall.Credential{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())}
-	account, key := &revision.Account{Credential: own}, "group"
+	account := &revision.Account{Credential: own}
+	key := "group"
 	if r.Spec.User != "" {
-		if key = "user"; !setUser(account, r.Spec.User) {
+		key = "user"
+		if !setUser(account, r.Spec.User) {
 			return &ipc.KeyError{
 				Key: key,
 				Err: fmt.Errorf("there is no user %q; add it with useradd, or give a number", r.Spec.User),
@@ -54,11 +56,11 @@ func setUser(a *revision.Account, name string) bool {
 	if err != nil {
 		found, err = user.LookupId(name)
 	}
-	if err != nil { // It must not stay in root's group.
+	if err != nil { // An unknown number is also the group, as the app must not stay in root's group.
 		return parseID(name, &a.Uid) && parseID(name, &a.Gid)
 	}
 	a.Name, a.Home = found.Username, found.HomeDir
-	groups, _ := found.GroupIds() // Without them, the app has fewer rights.
+	groups, _ := found.GroupIds() // If this fails, the app only has fewer rights.
 	for _, group := range groups {
 		if id := uint32(0); parseID(group, &id) {
 			a.Groups = append(a.Groups, id)
@@ -77,5 +79,5 @@ func setGroup(a *revision.Account, name string) bool {
 func parseID(text string, id *uint32) bool {
 	number, err := strconv.ParseUint(text, 10, 32)
 	*id = uint32(number)
-	return err == nil && *id != ^uint32(0) // To the kernel, that one means "no change".
+	return err == nil && *id != ^uint32(0) // To the kernel, the highest id means "no change".
 }

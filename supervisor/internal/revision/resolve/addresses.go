@@ -24,7 +24,7 @@ func (r resolver) readListen() error {
 	for _, item := range r.Spec.Listen {
 		name, text, named := strings.Cut(item, "=")
 		if !named || name == "" || strings.ContainsFunc(name, unfit) {
-			name, text = "unknown", item // as the protocol calls a socket without a name
+			name, text = "unknown", item // systemd's word for a socket without a name
 		}
 		address, err := port.ParseAddress(text, r.Spec.Cwd)
 		if err == nil && slices.ContainsFunc(r.Sockets, func(s revision.Socket) bool { return s.Address == address }) {
@@ -57,7 +57,7 @@ func (r resolver) readProxy() (err error) {
 			fault := fmt.Errorf("%q is not an address; write it as 10.0.0.5 or 10.0.0.0/8, or none", item)
 			return &ipc.KeyError{Key: "trusted_proxies", Err: fault}
 		}
-		r.Trusted = append(r.Trusted, network) // That of none contains no address.
+		r.Trusted = append(r.Trusted, network) // For "none", the zero prefix contains no address.
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ type pinner struct {
 	files []string
 }
 
-// line pins a shell's command line.
+// line pins the paths in a shell's command line.
 func (p *pinner) line(line string) string {
 	return patterns().shellPieces.ReplaceAllStringFunc(line, func(piece string) string {
 		var escaper *strings.Replacer
@@ -43,7 +43,7 @@ func (p *pinner) line(line string) string {
 	})
 }
 
-// argument pins a path that may have spaces, or else each path in the text.
+// argument pins an argument as one path if a file has that name with its spaces. Otherwise it pins each word.
 func (p *pinner) argument(text string, escape func(string) string) string {
 	option, value, hasOption := strings.Cut(text, "=")
 	if !hasOption {
@@ -52,7 +52,8 @@ func (p *pinner) argument(text string, escape func(string) string) string {
 	path, _ := p.locate(value)
 	if _, missing := os.Lstat(p.Pin(path)); missing != nil || !strings.Contains(value, " ") {
 		return p.words(text, escape)
-	} else if !hasOption {
+	}
+	if !hasOption {
 		return p.word(value, escape)
 	}
 	p.previous = option
@@ -63,9 +64,10 @@ func (p *pinner) words(text string, escape func(string) string) string {
 	return patterns().path.ReplaceAllStringFunc(text, func(word string) string { return p.word(word, escape) })
 }
 
-// word returns a word as it is, unless it is a path through a link to code.
+// word pins a word that is a path through a link to code. It returns any other word as it is.
 func (p *pinner) word(word string, escape func(string) string) string {
-	if isShortOption := len(word) > 2 && word[0] == '-' && word[1] != '-' && strings.Contains(word, "/"); isShortOption {
+	isShortOption := len(word) > 2 && word[0] == '-' && word[1] != '-' && strings.Contains(word, "/")
+	if isShortOption {
 		p.previous = word[:2]
 		return word[:2] + p.word(word[2:], escape)
 	}
@@ -107,7 +109,7 @@ func (p *pinner) locate(word string) (path, rest string) {
 	if !filepath.IsAbs(path) {
 		path = p.folder + "/" + path
 	}
-	if strings.Contains(path+"/", "/../") { // To clean it would skip the link.
+	if strings.Contains(path+"/", "/../") { // filepath.Clean would drop a link that comes before "..".
 		return path, rest
 	}
 	return filepath.Clean(path), rest
@@ -139,5 +141,6 @@ func (p *pinner) path(path string) string {
 	return path
 }
 
-// isProgram tells a program from a data file that has the same mode, as all files have on some mounts.
+// isProgram reports whether a file is a program. The mode alone does not tell, as some mounts make every file
+// executable.
 func isProgram(path string) bool { return filepath.Ext(path) == "" && executable(path) }

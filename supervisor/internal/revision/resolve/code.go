@@ -13,13 +13,15 @@ import (
 
 // interpreters are compiled programs that run the code in a folder.
 var interpreters = strings.Fields(
-	"node nodejs bun bunx deno python pypy uv uwsgi ruby php php-fpm perl lua java dotnet go cargo make env sh bash dash zsh")
+	"node nodejs bun bunx deno python pypy uv uwsgi ruby php php-fpm perl lua " +
+		"java dotnet go cargo make env sh bash dash zsh")
 
 func isInterpreter(path string) bool {
 	return slices.Contains(interpreters, strings.TrimRight(filepath.Base(path), "-.0123456789"))
 }
 
-// locateCode takes the code files that the arguments name, and the folder in which the program runs.
+// locateCode sets the revision's Layout. files are the code files that the arguments name, and cwd is the folder in
+// which the program runs.
 func (r resolver) locateCode(files []string, cwd string) {
 	command := release.Command{Files: files, Cwd: cwd, Home: r.Env["HOME"], Top: r.Release.Target}
 	switch {
@@ -38,7 +40,7 @@ func (r resolver) readCode() error {
 	return nil
 }
 
-// WithReleaseOf returns a new revision that has this one's settings, and the code of the one that runs.
+// WithReleaseOf returns a new revision that has the settings of r, and the release of current.
 func WithReleaseOf(r *revision.Revision, current *revision.Revision) (next *revision.Revision, err error) {
 	if r.Folder() == current.Folder() {
 		next = r.WithCode(release.Read(r.Layout))
@@ -49,13 +51,14 @@ func WithReleaseOf(r *revision.Revision, current *revision.Revision) (next *revi
 	return next, nil
 }
 
-// linksInScripts finds the links to code that the app's start script follows: a shell script, or one of package.json.
+// linksInScripts finds the links to code that the app's start script follows.
+// The start script is a shell script, or a script in package.json.
 func (r resolver) linksInScripts(cwd string) (paths []string) {
 	const longestScript = 64 << 10
 	var lines []string
 	if manifest := filepath.Join(cwd, "package.json"); r.Kind == revision.PackageManager && regular(manifest) {
 		var declared struct{ Scripts map[string]string }
-		_ = json.Unmarshal(launch.Head(manifest, longestScript), &declared) // The package manager reports a fault.
+		_ = json.Unmarshal(launch.Head(manifest, longestScript), &declared) // The package manager will report bad JSON.
 		for _, arg := range r.Args {
 			lines = append(lines, declared.Scripts[arg])
 		}

@@ -22,7 +22,9 @@ func (r resolver) findCommand() error {
 	err := r.composeCommand()
 	if err != nil && r.Spec.Build != "" {
 		r.Script = r.Absolute(r.Spec.Script)
-		r.Path, r.Args, r.Kind, r.Unbuilt = r.Script, []string{r.Script}, revision.Other, err.Error()
+		r.Path, r.Args = r.Script, []string{r.Script}
+		r.Kind = revision.Other
+		r.Unbuilt = err.Error()
 		return nil
 	}
 	if err == nil && !r.ServesFiles() {
@@ -53,7 +55,8 @@ func (r resolver) composeCommand() error {
 	path, found := r.findScript(script)
 	if words := strings.Fields(script); !found && len(words) > 1 {
 		// A plain command line needs no shell between gpm and the app.
-		if path, found = r.findScript(words[0]); !found || sh.HasSyntax(script) {
+		path, found = r.findScript(words[0])
+		if !found || sh.HasSyntax(script) {
 			r.useShell()
 			return nil
 		}
@@ -78,7 +81,8 @@ func (r resolver) composeCommand() error {
 			Err: fmt.Errorf("%s is not executable; run chmod +x on it, or name an interpreter", path),
 		}
 	default:
-		// A virtual environment's python and busybox go by the name that they were called by.
+		// Keep the name in the command: busybox and a virtual environment's python act on the name that they are called
+		// by.
 		folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
 		r.Path, r.Args = r.Script, append([]string{filepath.Join(folder, filepath.Base(path))}, args...)
 	}
@@ -86,7 +90,8 @@ func (r resolver) composeCommand() error {
 	return nil
 }
 
-// pinScript pins a script that is a link, unless the link is an installed program's, which an upgrade may move.
+// pinScript pins a script that is a link. It only follows the link of an installed program, as an upgrade may move its
+// target.
 func (r resolver) pinScript(path string) (string, error) {
 	isOnPath := slices.Contains(filepath.SplitList(r.searchPath()), filepath.Dir(path))
 	if isOnPath || isInterpreter(path) {
@@ -114,7 +119,9 @@ func ShellPath(r *revision.Revision) string {
 }
 
 func (r resolver) useShell() {
-	r.Script, r.Path, r.Kind = r.Spec.Script, ShellPath(r.Revision), revision.Shell
+	r.Script = r.Spec.Script
+	r.Path = ShellPath(r.Revision)
+	r.Kind = revision.Shell
 	r.Args = sh.Command(r.Path, r.Script, r.Spec.Name, r.Spec.Args)
 }
 
@@ -149,13 +156,14 @@ func (r resolver) missing(script string) error {
 	}
 	if script == fileserver.Script {
 		return fmt.Errorf("there is no program serve; for gpm's file server, name a folder in %s", fileserver.PathVar)
-	} else if strings.Contains(script, "/") {
+	}
+	if strings.Contains(script, "/") {
 		return fmt.Errorf("there is no file %s; check the path", path)
 	}
 	return fmt.Errorf("there is no file %s, and no such program on PATH; check the name", path)
 }
 
-// CheckFiles fails if the folder, the program or the script has gone since it was resolved.
+// CheckFiles fails if the folder, the program or the script has gone since the revision was made.
 func CheckFiles(r *revision.Revision) error {
 	paths := []string{r.Cwd, r.Path}
 	if isCommandLine := r.Kind == revision.Shell && slices.Index(r.Args, "-c") == 1; !isCommandLine {

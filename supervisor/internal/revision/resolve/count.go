@@ -10,7 +10,8 @@ import (
 )
 
 func (r resolver) countInstances() {
-	if r.Count = count(r.Spec.Instances); r.Ranged() {
+	r.Count = count(r.Spec.Instances)
+	if r.Ranged() {
 		least := max(*r.Spec.MinInstances, 1)
 		r.Count, r.Most = least, max(r.Count, least)
 		r.checkRange()

@@ -14,7 +14,8 @@ import (
 	"gpm/supervisor/internal/process/proc"
 )
 
-// A shell that itself runs under a supervisor has these, and they describe that shell alone.
+// notInherited are the variables that an app does not get from the shell.
+// A shell that itself runs under a supervisor has them, and they describe that shell alone.
 var notInherited = []string{
 	"GPM_CHANNEL", "GPM_CONFIG", "GPM_INSTANCE", "GPM_MODE", "GPM_PRELOAD", "NODE_APP_INSTANCE",
 	"NODE_CHANNEL_FD", "NODE_UNIQUE_ID", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "NOTIFY_SOCKET",
@@ -44,7 +45,8 @@ func (r resolver) layEnvironment() error {
 		layer, warning, err := envfile.LoadWith(r.Locate(path), r.readFile)
 		if err != nil {
 			return &ipc.KeyError{Key: "env_file", Err: err}
-		} else if warning != "" {
+		}
+		if warning != "" {
 			r.Caveats = append(r.Caveats, warning)
 		}
 		maps.Copy(declared, layer)
@@ -59,7 +61,8 @@ func (r resolver) layEnvironment() error {
 			r.Repeated = append(r.Repeated, name)
 		}
 	}
-	for name, value := range r.Env { // Otherwise a restart would find out after it had stopped the app.
+	// Refuse here what exec would refuse, or a restart would fail after it had stopped the app.
+	for name, value := range r.Env {
 		hasNUL := strings.ContainsRune(name, 0) || strings.ContainsRune(value, 0)
 		if hasNUL || len(name)+len("=")+len(value) >= longestVariable {
 			return &ipc.KeyError{
@@ -80,7 +83,7 @@ func (r resolver) layEnvironment() error {
 	return nil
 }
 
-// readFile reads as the daemon, unless a link of the app's user leads to the file.
+// readFile reads a file with the daemon's rights, unless the path goes through a link that the app's user owns.
 func (r resolver) readFile(path string, limit ipc.Size) ([]byte, error) {
 	return account.ReadFile(path, r.Credential(), limit)
 }

@@ -28,7 +28,8 @@ func TestAUsersLinkLeadsToNoFileOfRoots(t *testing.T) {
 	if env, _, err := envfile.LoadWith(private, r.readFile); env["A"] != "1" {
 		t.Errorf("by its own name: %q, %v", env, err)
 	}
-	if env, _, err := envfile.LoadWith(link, r.readFile); err == nil || !strings.Contains(err.Error(), "owns the link") {
+	env, _, err := envfile.LoadWith(link, r.readFile)
+	if err == nil || !strings.Contains(err.Error(), "owns the link") {
 		t.Errorf("by the user's link: %q, %v", env, err)
 	}
 }

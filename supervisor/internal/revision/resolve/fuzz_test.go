@@ -20,7 +20,8 @@ func FuzzHealthCheck(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, check string) {
 		r := resolver{&revision.Revision{Cwd: "/", Env: ipc.Env{"PORT": "3000"}}}
-		if r.Spec.HealthCheck = check; r.readHealthCheck() != nil {
+		r.Spec.HealthCheck = check
+		if r.readHealthCheck() != nil {
 			return
 		}
 		if r.Checked() == (strings.TrimSpace(check) == "") || r.Health.URL != "" && r.Health.Command != "" {
@@ -43,7 +44,9 @@ func FuzzListen(f *testing.F) {
 	f.Add("80", "x=*:80")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		r := resolver{&revision.Revision{}}
-		if r.Spec.Cwd, r.Spec.Listen = "/srv", (ipc.List{first, second}); r.readListen() != nil {
+		r.Spec.Cwd = "/srv"
+		r.Spec.Listen = ipc.List{first, second}
+		if r.readListen() != nil {
 			return
 		}
 		a, b := r.Sockets[0], r.Sockets[1]

@@ -11,7 +11,7 @@ import (
 	"gpm/ipc/launch"
 )
 
-// interpreter returns the words that go before the script, or nil if it runs by itself.
+// interpreter returns the words that go before the script, or nil if the script runs by itself.
 func (r resolver) interpreter(script string) ([]string, error) {
 	var options []string
 	choices := launch.Interpreters(script)
@@ -23,7 +23,7 @@ func (r resolver) interpreter(script string) ([]string, error) {
 	case r.Spec.Interpreter != "":
 		choices = []string{r.Spec.Interpreter}
 	case len(words) > 0:
-		// A shebang from another machine must not stop a script that its extension can run.
+		// A #! line may name a path on another machine, so the usual interpreters for the extension are tried next.
 		choices, options = append([]string{words[0]}, choices...), words[1:]
 	case choices == nil:
 		return nil, nil
@@ -43,7 +43,7 @@ func (r resolver) interpreter(script string) ([]string, error) {
 
 func (r resolver) nodeFromNVM(version string) ([]string, error) {
 	folder := filepath.Join(cmp.Or(r.Env["NVM_DIR"], r.Locate("~/.nvm")), "versions", "node")
-	installed, _ := os.ReadDir(folder) // Without it, there is none.
+	installed, _ := os.ReadDir(folder) // A missing folder has no versions.
 	installed = slices.DeleteFunc(installed, func(e os.DirEntry) bool {
 		return !strings.HasPrefix(e.Name()+".", "v"+version+".")
 	})
@@ -59,6 +59,6 @@ func (r resolver) nodeFromNVM(version string) ([]string, error) {
 
 func versionOf(name string) []int {
 	parts := make([]int, 3)
-	_, _ = fmt.Sscanf(name, "v%d.%d.%d", &parts[0], &parts[1], &parts[2]) // What is missing is 0.
+	_, _ = fmt.Sscanf(name, "v%d.%d.%d", &parts[0], &parts[1], &parts[2]) // A missing part stays 0.
 	return parts
 }

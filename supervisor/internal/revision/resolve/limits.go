@@ -15,7 +15,8 @@ func (r resolver) checkLimits() error {
 	return confine.Check(&r.Spec)
 }
 
-// Unenforced are caveats that hold for this daemon and perhaps not for the next, so they are not stored.
+// Unenforced returns a caveat for each limit that this daemon cannot enforce.
+// The next daemon may be able to, so these caveats are not stored.
 func Unenforced(r *revision.Revision) []string {
 	if err := confine.Check(&r.Spec); err != nil {
 		return append(cgroup.Caveats(&r.Spec), "it runs without its "+err.Error())

@@ -17,8 +17,12 @@ type links struct{ *revision.Pins }
 
 func (r resolver) links() links { return links{&r.Pins} }
 
-// patterns are compiled at their first use, so that no command pays for them at its start.
-var patterns = sync.OnceValue(func() (all struct{ systemLink, path, shellPieces, takesFolder, takesLine *regexp.Regexp }) {
+type commandPatterns struct {
+	systemLink, path, shellPieces, takesFolder, takesLine *regexp.Regexp
+}
+
+// patterns are compiled at their first use, so that they do not slow the start of every command.
+var patterns = sync.OnceValue(func() (all commandPatterns) {
 	// The links of the operating system lead to no release.
 	all.systemLink = regexp.MustCompile(`^/(bin|sbin|lib\w*|var/run|var/lock|(dev|proc|sys|usr/lib\w*)/.*)$`)
 	// A run of these characters may be a path.
@@ -26,7 +30,8 @@ var patterns = sync.OnceValue(func() (all struct{ systemLink, path, shellPieces,
 	// A command line consists of quoted texts and what lies between them.
 	all.shellPieces = regexp.MustCompile(`(?s)'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"\\])+`)
 	// After such a word, a bare name is a folder, and not a plain value.
-	all.takesFolder = regexp.MustCompile(`^(cd|pushd|-C|-cp|--?[\w-]*(dir|directory|path|prefix|cwd|root))$|(^|/)(node|bun)$`)
+	all.takesFolder = regexp.MustCompile(
+		`^(cd|pushd|-C|-cp|--?[\w-]*(dir|directory|path|prefix|cwd|root))$|(^|/)(node|bun)$`)
 	// A shell's option -c may be bundled with others.
 	all.takesLine = regexp.MustCompile(`^-[a-z]*c$`)
 	return all
@@ -34,10 +39,11 @@ var patterns = sync.OnceValue(func() (all struct{ systemLink, path, shellPieces,
 
 // searchPaths are the variables that tell a runtime where to load code from.
 var searchPaths = []string{
-	"PATH", "NODE_OPTIONS", "NODE_PATH", "PYTHONPATH", "VIRTUAL_ENV", "CLASSPATH", "RUBYLIB", "BUNDLE_GEMFILE", "PERL5LIB",
+	"PATH", "NODE_OPTIONS", "NODE_PATH", "PYTHONPATH",
+	"VIRTUAL_ENV", "CLASSPATH", "RUBYLIB", "BUNDLE_GEMFILE", "PERL5LIB",
 }
 
-// addLink pins a link to a folder. The first link is the release's, unless a later one has the usual name.
+// addLink pins a link to a folder. The first link counts as the release's, unless a later link is named "current".
 func (p links) addLink(link ipc.Link) {
 	if !p.lacks(link) {
 		return
@@ -60,7 +66,7 @@ func (p links) addLinkTo(file string) {
 	}
 }
 
-// lacks reports whether a link is one to pin, and is not pinned yet.
+// lacks reports whether a link should be pinned, and is not pinned yet.
 func (p links) lacks(link ipc.Link) bool {
 	isPinned := slices.ContainsFunc(p.FolderLinks(), func(known ipc.Link) bool { return known.Path == link.Path })
 	return link.Path != "" && !isPinned && !patterns().systemLink.MatchString(link.Path)
@@ -91,7 +97,7 @@ func (p links) pinFile(path string) (string, error) {
 	return target, err
 }
 
-// pinCwd finds the working folder, and the links on the way to that and to the script.
+// pinCwd finds the working folder, and pins the links on the way to that folder and to the script.
 func (r resolver) pinCwd() (err error) {
 	r.links().addLink(ipc.FindLink(r.Pin(r.Spec.Cwd)))
 	if r.Cwd, err = realFolder(r.Pin(r.Spec.Cwd)); err != nil {
@@ -103,7 +109,7 @@ func (r resolver) pinCwd() (err error) {
 	return nil
 }
 
-// pinSearchPaths comes once all links are known.
+// pinSearchPaths pins the paths in the searchPaths variables. It must run after all links are known.
 func (r resolver) pinSearchPaths() error {
 	for _, name := range searchPaths {
 		if value, isSet := r.Env[name]; isSet {

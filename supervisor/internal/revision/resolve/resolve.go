@@ -1,4 +1,4 @@
-// Package resolve turns what a user declared into a revision. It has all the I/O which that takes.
+// Package resolve turns what a user declared into a revision. It does all the I/O that this takes.
 package resolve
 
 import (
@@ -17,7 +17,7 @@ import (
 // resolver fills in one revision, step by step.
 type resolver struct{ *revision.Revision }
 
-// Source makes a revision. Its error is an *ipc.KeyError.
+// Source makes a revision from a source. Its error is an *ipc.KeyError.
 func Source(source revision.Source) (*revision.Revision, error) {
 	source, err := followLink(source)
 	if err != nil {
@@ -26,7 +26,7 @@ func Source(source revision.Source) (*revision.Revision, error) {
 	return resolve(source, revision.Pins{})
 }
 
-// Within is [Source] within the release of a revision, wherever its link leads by now.
+// Within is like [Source], but stays in the release of r, wherever the release's link leads by now.
 func Within(r *revision.Revision, source revision.Source) (*revision.Revision, error) {
 	var err error
 	isSourceLink := func(link ipc.Link) bool { return link.Path == source.Link.Path }
@@ -41,7 +41,7 @@ func Within(r *revision.Revision, source revision.Source) (*revision.Revision, e
 	return resolve(source, r.Pins)
 }
 
-// Again resolves a revision's release anew, wherever its link leads by now.
+// Again resolves a revision's source anew, in the same release, wherever the release's link leads by now.
 func Again(r *revision.Revision) (*revision.Revision, error) { return resolve(r.Source, r.Pins) }
 
 func resolve(source revision.Source, pinned revision.Pins) (*revision.Revision, error) {
@@ -64,7 +64,7 @@ func resolve(source revision.Source, pinned revision.Pins) (*revision.Revision, 
 	return r.Revision, nil
 }
 
-// LinkLeadsElsewhere returns where the link of its release leads now, unless that is still the release.
+// LinkLeadsElsewhere returns where the release's link leads now, or the empty text if it still leads to the release.
 func LinkLeadsElsewhere(r *revision.Revision) string {
 	if target := ipc.FindLink(r.Release.Path).Target; r.Release.Path != "" && target != r.Release.Target {
 		return target
@@ -72,7 +72,7 @@ func LinkLeadsElsewhere(r *revision.Revision) string {
 	return ""
 }
 
-// followLink moves the paths that a JavaScript file made from __dirname to where its link leads now.
+// followLink moves the paths that a JavaScript config file made from __dirname to where the file's link leads now.
 func followLink(s revision.Source) (revision.Source, error) {
 	if s.Link.Path == "" {
 		return s, nil
@@ -91,7 +91,7 @@ func moveTo(s revision.Source, target string) (revision.Source, error) {
 		return s, nil
 	}
 	inJSON := func(value any) string {
-		text, _ := json.Marshal(value) // It came as JSON.
+		text, _ := json.Marshal(value) // The value came from valid JSON.
 		return strings.Trim(string(text), `"`)
 	}
 	moved := revision.MovePaths(inJSON(s.Declaration), inJSON(s.Link.Target), inJSON(target))
@@ -100,7 +100,8 @@ func moveTo(s revision.Source, target string) (revision.Source, error) {
 	return s, err
 }
 
-// chooseMode shares ports unasked only where PM2 would, so that a bot or a queue worker never starts to run twice.
+// chooseMode settles an exec_mode that was not given. Without a range of instances, it picks cluster mode only where
+// PM2 would, so that a bot or a queue worker never runs twice at once.
 func (r resolver) chooseMode() error {
 	if r.Spec.ExecMode != ipc.Auto || r.Unbuilt != "" {
 		return nil
@@ -111,13 +112,14 @@ func (r resolver) chooseMode() error {
 		runs = kindOf(program, program)
 	}
 	r.Spec.ExecMode = ipc.Fork
-	if r.Ranged() || r.Spec.Instances != nil && *r.Spec.Instances != 1 && (runs == revision.Node || runs == revision.PackageManager) {
+	runsNode := runs == revision.Node || runs == revision.PackageManager
+	if r.Ranged() || r.Spec.Instances != nil && *r.Spec.Instances != 1 && runsNode {
 		r.Spec.ExecMode = ipc.Cluster
 	}
 	return nil
 }
 
-// IgnoresNodeOptions reports whether the app is run by a node with privileges, which takes options only as arguments.
+// IgnoresNodeOptions reports whether the app's node binary has privileges, and so takes options only as arguments.
 func IgnoresNodeOptions(r *revision.Revision) bool {
 	return r.Kind == revision.Node && proc.Privileged(r.Path)
 }

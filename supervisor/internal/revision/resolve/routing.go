@@ -55,7 +55,8 @@ func (r resolver) readHosts() error {
 		if parts == nil || len(parts[1]) > longestName {
 			return fmt.Errorf("%q is not a host's name; write it as shop.example or *.shop.example, "+
 				"and an international name in its xn-- form", given)
-		} else if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Routing.Hosts, host) {
+		}
+		if host := strings.Trim(parts[1], "[]"); !slices.Contains(r.Routing.Hosts, host) {
 			r.Routing.Hosts = append(r.Routing.Hosts, host)
 		}
 	}
@@ -99,7 +100,7 @@ func (r resolver) readCertificate() error {
 	r.Routing.TLS = &revision.TLS{CertFile: r.inCwd(r.Spec.TLSCert), KeyFile: r.inCwd(r.Spec.TLSKey)}
 	leaf, err := certs.NeedOf(r.Revision).ReadOwn()
 	if err != nil {
-		// An app that has been served from these files can start without them.
+		// gpm keeps a copy of a certificate that it has served, so the app can start without these files.
 		if home, _ := ipc.Home(); certs.NeedOf(r.Revision).HasCopy(home, r.Spec.Name) {
 			r.Caveats = append(r.Caveats, fmt.Sprintf("tls_cert is unfit, so a reload would fail: %v", err))
 			return nil

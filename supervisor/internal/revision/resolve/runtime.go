@@ -20,12 +20,13 @@ const PermissionCaveat = "Node's permission model keeps gpm's preload out, so th
 const UnwatchedCaveat = "log_blocked_loop has no effect, as its server is not a Node process with gpm's preload; " +
 	"remove the key"
 
-// checkRuntime looks past the name of the program at what will run the app.
+// checkRuntime corrects the revision's Kind by what will really run the app, and adds the caveats that follow.
 func (r resolver) checkRuntime() error {
 	switch {
 	case r.Unbuilt != "" || r.ServesFiles():
 	case r.Kind == revision.Node && r.hasPermissionModel():
-		r.Kind, r.Caveats = revision.Other, append(r.Caveats, PermissionCaveat)
+		r.Kind = revision.Other
+		r.Caveats = append(r.Caveats, PermissionCaveat)
 	case r.Kind == revision.Other && r.launchesNode():
 		r.Kind = revision.Launcher
 	case r.Kind == revision.Other && r.missesVirtualenv():
@@ -40,7 +41,7 @@ func (r resolver) checkRuntime() error {
 	return nil
 }
 
-// mapSources reaches a Node behind another program through its variables.
+// mapSources turns on Node's source maps. If another program starts Node, the option goes in $NODE_OPTIONS.
 func (r resolver) mapSources() error {
 	const option = "--enable-source-maps"
 	switch {
@@ -53,7 +54,7 @@ func (r resolver) mapSources() error {
 	return nil
 }
 
-// mentionsNodeOptions looks where a start script or a package manager's settings would set them.
+// mentionsNodeOptions reports whether a start script or a package manager's settings may set $NODE_OPTIONS.
 func (r resolver) mentionsNodeOptions() bool {
 	if r.Env["npm_config_node_options"] != "" || r.Env["NPM_CONFIG_NODE_OPTIONS"] != "" {
 		return true
@@ -73,7 +74,7 @@ func (r resolver) mentionsNodeOptions() bool {
 
 func (r resolver) hasPermissionModel() bool {
 	options := r.Args
-	if script := slices.Index(r.Args, r.Script); script > 0 { // What follows is the app's own.
+	if script := slices.Index(r.Args, r.Script); script > 0 { // The words after the script are the app's own arguments.
 		options = r.Args[:script]
 	}
 	return slices.ContainsFunc(slices.Concat(options, strings.Fields(r.Env["NODE_OPTIONS"])), func(option string) bool {
@@ -81,7 +82,7 @@ func (r resolver) hasPermissionModel() bool {
 	})
 }
 
-// launchesNode reports whether a program that is not Node is likely to run it.
+// launchesNode reports whether a program that is not Node is likely to start Node.
 func (r resolver) launchesNode() bool {
 	program := filepath.Base(r.Args[0])
 	extension := filepath.Ext(r.Script)
@@ -103,7 +104,8 @@ func (r resolver) launchesNode() bool {
 func (r resolver) missesVirtualenv() bool {
 	if r.Env["VIRTUAL_ENV"] == "" || r.Spec.Interpreter != "" {
 		return false
-	} else if line := launch.Shebang(r.Script); len(line) == 0 || line[0] != r.Path {
+	}
+	if line := launch.Shebang(r.Script); len(line) == 0 || line[0] != r.Path {
 		return false
 	}
 	return strings.HasPrefix(filepath.Base(r.Path), "python") && !regular(filepath.Join(r.Path, "../../pyvenv.cfg"))

@@ -17,11 +17,13 @@ import (
 func (r resolver) readSchedule() error {
 	key := "cron_restart"
 	if r.IsJob() {
-		key, r.Count = "schedule", 1
+		key = "schedule"
+		r.Count = 1
 	}
 	if r.Cron() == "" {
 		return nil
-	} else if _, err := revision.NextRun(r.Cron(), time.Now()); err != nil {
+	}
+	if _, err := revision.NextRun(r.Cron(), time.Now()); err != nil {
 		return &ipc.KeyError{
 			Key: key,
 			Err: fmt.Errorf(`%q: %w; give five fields, as in "30 4 * * mon", six with the second first, or @daily`,
@@ -38,7 +40,7 @@ func (r resolver) readSchedule() error {
 // The app's TZ may be meant only for its own clock, so gpm does not guess.
 func (r resolver) zoneCaveat(key string) string {
 	zone := r.Env["TZ"]
-	parsed, _ := launch.ParseCron(r.Cron()) // It has been checked.
+	parsed, _ := launch.ParseCron(r.Cron()) // readSchedule has checked the expression.
 	times, byTheClock := parsed.(*cron.SpecSchedule)
 	if zone == "" || !byTheClock || times.Location != time.Local {
 		return ""
@@ -60,7 +62,7 @@ func nameOfZone(zone string) string {
 	return zone
 }
 
-// checkJob refuses nothing, as a PM2 file may have such keys for a purpose of its own.
+// checkJob warns of job keys that have no effect. It refuses none, as a PM2 file may use such keys for another purpose.
 func (r resolver) checkJob() error {
 	if r.Spec.Timeout > 0 && !r.IsJob() && !r.MayRunOnce() {
 		r.Caveats = append(r.Caveats, "timeout has no effect, as it is no job; give schedule, or autorestart = false")

@@ -27,7 +27,8 @@ func (r resolver) composeSite() error {
 	err := r.placeSite(cmp.Or(r.Env[fileserver.HostVar], args[2]), cmp.Or(r.Env[fileserver.PortVar], args[1]))
 	if err != nil {
 		return err
-	} else if err := fileserver.Check(r.Env); err != nil {
+	}
+	if err := fileserver.Check(r.Env); err != nil {
 		return &ipc.KeyError{Key: "env", Err: err}
 	}
 	declared := r.Locate(cmp.Or(r.Env[fileserver.PathVar], args[0], "."))
@@ -36,18 +37,21 @@ func (r resolver) composeSite() error {
 	if err != nil {
 		return &ipc.KeyError{Key: "env", Err: fmt.Errorf("%s: %w", fileserver.PathVar, err)}
 	}
-	r.Script, r.Path, r.Args, r.Kind = folder, folder, []string{revision.FileServer, serve.Arg, folder}, revision.Other
+	r.Script, r.Path = folder, folder
+	r.Args = []string{revision.FileServer, serve.Arg, folder}
+	r.Kind = revision.Other
 	r.Layout = release.OfSite(folder, r.Release.Target)
 	return nil
 }
 
-// placeSite puts the server behind the proxy, where a reload loses no request. A declared proxy stands.
+// placeSite puts the file server behind the proxy, where a reload loses no request. A declared proxy address is kept.
 func (r resolver) placeSite(host, number string) error {
 	spec := &r.Spec
 	if len(spec.Listen) > 0 {
 		err := errors.New("the file server takes no socket; give the address as proxy")
 		return &ipc.KeyError{Key: "listen", Err: err}
-	} else if spec.ExecMode != ipc.Fork {
+	}
+	if spec.ExecMode != ipc.Fork {
 		spec.ExecMode = ipc.Cluster
 	}
 	address := cmp.Or(number, strconv.Itoa(cmp.Or(spec.Port, fileserver.DefaultPort)))
@@ -60,7 +64,8 @@ func (r resolver) placeSite(host, number string) error {
 				"it serves on %s, and not on %s; give --proxy to move it", spec.Proxy, address))
 		}
 		return nil
-	} else if _, err := port.ParseAddress(address, r.Cwd); err != nil {
+	}
+	if _, err := port.ParseAddress(address, r.Cwd); err != nil {
 		return &ipc.KeyError{Key: "env", Err: fmt.Errorf("%s and %s: %w", fileserver.HostVar, fileserver.PortVar, err)}
 	}
 	spec.Proxy, spec.Port = address, 0

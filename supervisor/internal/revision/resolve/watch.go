@@ -9,7 +9,7 @@ import (
 	"gpm/supervisor/internal/watch"
 )
 
-// WatchRules has no paths if the app is not watched.
+// WatchRules returns the rules for watching the app's files. The rules have no paths if the app is not watched.
 func WatchRules(r *revision.Revision) watch.Rules {
 	rules := watch.Rules{
 		Folder: r.Cwd, Script: r.Script, Ignore: r.Spec.IgnoreWatch, Builds: r.Spec.Build != "",

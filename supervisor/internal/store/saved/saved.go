@@ -24,7 +24,7 @@ import (
 	"gpm/supervisor/internal/actor"
 )
 
-// format is the version of what is written. Every earlier one must stay readable.
+// format is the version of the files that are written. Every earlier version must stay readable.
 const format = 1
 
 const (
@@ -87,7 +87,7 @@ func Sweep(home string) {
 }
 
 // Write stores a value, unless the file holds it already. If it fails, the file is as it was.
-// The keys in the file that the value's type does not know stay.
+// Keys in the file that the value's type does not know are kept.
 func (f File) Write(value any) error {
 	if err := f.write(value); err != nil {
 		return fmt.Errorf("cannot write %s: %w", f, err)
@@ -131,12 +131,14 @@ func (f File) RenewPrevious() error {
 	return f.syncFolder()
 }
 
-// prepare makes way for a write, and returns the file and its content. Both are nil if it is missing or corrupt.
+// prepare creates the file's folder, or sets a corrupt file aside.
+// It returns the whole file and the content of its envelope. Both are nil if the file is missing or corrupt.
 func (f File) prepare() (data, content []byte, err error) {
 	data, err = os.ReadFile(string(f))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, os.MkdirAll(filepath.Dir(string(f)), 0o700)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	content, err = open(data)
@@ -147,7 +149,7 @@ func (f File) prepare() (data, content []byte, err error) {
 	return data, content, err
 }
 
-// writing bounds the writes under way, as each that waits for the disk takes a thread, which Go never gives back.
+// writing limits the writes under way. Each write that waits for the disk takes a thread, which Go never gives back.
 var writing = make(chan struct{}, 8)
 
 func (f File) replace(data []byte) error {
@@ -161,10 +163,10 @@ func (f File) replace(data []byte) error {
 	}
 	defer func() { _ = pending.Cleanup() }() // After the rename, there is nothing to remove.
 	if _, err := pending.Write(data); err != nil {
-		return errors.Unwrap(err) // The temporary name says nothing.
+		return errors.Unwrap(err) // The temporary file's name would mean nothing to the operator.
 	}
 	if _, err := os.Lstat(path); err == nil {
-		_ = os.Remove(path + previous) // If it stays, the link says so.
+		_ = os.Remove(path + previous) // If the removal fails, so does the Link below.
 		if err := os.Link(path, path+previous); err != nil {
 			return err
 		}
@@ -175,7 +177,7 @@ func (f File) replace(data []byte) error {
 // folderSyncs has a *actor.Shared[any] for each folder.
 var folderSyncs sync.Map
 
-// syncFolder makes a rename or a removal outlast a power cut. One sync serves all that came before it.
+// syncFolder makes a rename or a removal outlast a power cut. Callers that wait at the same time share one sync.
 func (f File) syncFolder() error {
 	path := filepath.Dir(string(f))
 	known, _ := folderSyncs.LoadOrStore(path, new(actor.Shared[any]))
@@ -205,14 +207,16 @@ func (f File) Remove() error {
 	return f.syncFolder()
 }
 
-// Read passes the content to take. If either fails, the file is set aside and the previous copy takes its place.
-// The error then tells the operator of that, whether or not take has succeeded. A missing file is no error.
+// Read passes the file's content to take. If the file is corrupt or take fails, the file is set aside, and the previous
+// copy takes its place. Read then returns an error for the operator, even if take has accepted the previous copy. A
+// missing file is no error.
 func (f File) Read(take func(content []byte) error) error {
 	path := string(f)
 	fault := read(path, take)
-	if _, unread := errors.AsType[*fs.PathError](fault); fault == nil || errors.Is(fault, fs.ErrNotExist) {
+	if fault == nil || errors.Is(fault, fs.ErrNotExist) {
 		return nil
-	} else if unread || errors.Is(fault, errLater) {
+	}
+	if _, unread := errors.AsType[*fs.PathError](fault); unread || errors.Is(fault, errLater) {
 		return fmt.Errorf("%s is left unread: %w", path, fault)
 	}
 	aside, err := f.setAside()

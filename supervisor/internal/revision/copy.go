@@ -2,16 +2,15 @@ package revision
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 
 	"gpm/ipc"
 )
 
-// Origin is the number of the revision that a rollback has made this one from, or else its own.
+// Origin returns the number of the revision that a rollback copied this revision from, or else its own number.
 func (r *Revision) Origin() int { return cmp.Or(r.CopyOf, r.Number) }
 
-// WithEnvOf returns a new revision that has the variables of another, and is otherwise the same.
+// WithEnvOf returns a new revision that has the variables of other, and is otherwise the same.
 func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	same := *r
 	same.Number, same.CopyOf = 0, r.Origin()
@@ -23,7 +22,7 @@ func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	for name, value := range same.Env {
 		same.Env[name] = MovePaths(value, other.Folder(), r.Folder())
 	}
-	// These follow from its settings.
+	// These variables follow from the settings, which stay the same.
 	for _, name := range []string{"PWD", "USER", "LOGNAME", "HOME", "PORT"} {
 		if value, had := r.Env[name]; had && (name != "PORT" || r.Spec.Port != 0) {
 			same.Env[name] = value
@@ -32,29 +31,12 @@ func (r *Revision) WithEnvOf(other *Revision) *Revision {
 	return &same
 }
 
-// Named returns the same revision of an app that has been renamed.
+// Named returns a copy of the revision for an app that has been renamed.
 func (r *Revision) Named(name string) *Revision {
 	same := *r
-	if same.Spec.Name = name; r.Env["name"] == r.Spec.Name {
+	same.Spec.Name = name
+	if r.Env["name"] == r.Spec.Name {
 		same.Env = r.Env.With(ipc.Env{"name": name})
 	}
 	return &same
-}
-
-// CheckGuard refuses the keys of a guarded reload where they cannot work. Its error is an *ipc.KeyError.
-func (r *Revision) CheckGuard(spec *ipc.Spec) error {
-	key := ""
-	switch {
-	case len(spec.Canary) > 0:
-		key = "canary"
-	case spec.Probation > 0:
-		key = "probation"
-	case spec.CanaryCheck != "":
-		key = "canary_check"
-	}
-	if key == "" || r.Unbuilt != "" || r.Spec.Clustered() && !r.IsJob() {
-		return nil
-	}
-	return &ipc.KeyError{Key: key, Err: errors.New("fork mode and jobs never run an old instance beside a new one, " +
-		"so there is nothing to compare or fall back on; give -i N if two of it may run at once")}
 }
