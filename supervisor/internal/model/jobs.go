@@ -55,7 +55,7 @@ func (a *App) overrun(p *Process) {
 }
 
 // HasRun reports whether the app is a one-off job that has succeeded in the current revision's release.
-// A later failure in another release does not undo that.
+// A later failure in another release does not undo that success.
 func (a *App) HasRun() bool {
 	current, last := a.Revision(), a.History.Last()
 	if current.IsJob() || len(a.Slots) == 0 {

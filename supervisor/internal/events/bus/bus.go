@@ -13,7 +13,8 @@ import (
 	"gpm/supervisor/internal/actor"
 )
 
-// A reader misses the events that come while this many bytes wait for it.
+// A reader misses the events that come while longestBacklog bytes wait for that reader.
+// Each event counts as eventCost bytes, plus its Data.
 const (
 	longestBacklog = 8 << 20
 	eventCost      = 256
@@ -28,7 +29,7 @@ type reader struct {
 	size, missed atomic.Int64
 }
 
-// Publish never waits for a reader. The event's Data is copied.
+// Publish sends an event to the readers that select it. It never waits for a reader, and it copies the event's Data.
 func (b *Bus) Publish(event ipc.Event) {
 	for key := range b.readers.Range {
 		switch r, _ := key.(*reader); {
@@ -42,8 +43,8 @@ func (b *Bus) Publish(event ipc.Event) {
 	}
 }
 
-// Read passes on the selected events until ctx ends or each fails.
-// Its first batch is empty, and says that none will be missed from now on.
+// Read passes batches of the selected events to the function each, until ctx ends or that function fails.
+// The first batch comes at once, even if empty, to show that the reader is subscribed.
 func (b *Bus) Read(ctx context.Context, selects func(ipc.Event) bool, each func([]ipc.Event) error) {
 	r := &reader{selects: selects, backlog: actor.NewMailbox[ipc.Event]()}
 	b.readers.Store(r, nil)
