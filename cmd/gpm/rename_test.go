@@ -58,17 +58,17 @@ func TestRenameThatIsCutShort(t *testing.T) {
 	b.remove("hold")
 	b.until("it runs again", func() bool { i := b.ls()[0]; return i.Status == ipc.Online && i.PID != before })
 
-	// What a daemon leaves that dies after the heir is saved, with the app and without it.
+	// What a daemon leaves that dies after the new name is saved, with the app and without it.
 	b.gpm("kill")
-	old, heir := filepath.Join(b.home, "state", "old.json"), filepath.Join(b.home, "state", "new.json")
+	old, renamed := filepath.Join(b.home, "state", "old.json"), filepath.Join(b.home, "state", "new.json")
 	saved, err := os.ReadFile(old)
 	b.must(err)
-	asHeir := strings.NewReplacer(`"name":"old"`, `"name":"new"`, `"content":{`, `"content":{"Formerly":"old",`)
-	b.must(os.WriteFile(heir, []byte(asHeir.Replace(string(saved))), 0o600))
+	asRenamed := strings.NewReplacer(`"name":"old"`, `"name":"new"`, `"content":{`, `"content":{"Formerly":"old",`)
+	b.must(os.WriteFile(renamed, []byte(asRenamed.Replace(string(saved))), 0o600))
 	b.gpm("resurrect")
 	b.same(b.statuses(), []string{"0:old:online"})
 	b.gpm("kill")
-	b.must(os.WriteFile(heir, []byte(asHeir.Replace(string(saved))), 0o600))
+	b.must(os.WriteFile(renamed, []byte(asRenamed.Replace(string(saved))), 0o600))
 	b.must(os.Remove(old))
 	b.gpm("save")
 	b.online("new", 1)

@@ -100,7 +100,7 @@ func (t *Trial) Share() int {
 	if t.InLastStep() {
 		return 100
 	}
-	return int(t.Steps[t.Step])
+	return t.Steps[t.Step]
 }
 
 // Span is the length of the present step. It is zero for a step that waits for an operator, or for the other apps.

@@ -46,7 +46,8 @@ func Locate(c Command) revision.Layout {
 // packageOf returns the root of the package that contains the folder start.
 func (c Command) packageOf(start string) string {
 	for folder := start; !c.isShared(folder); folder = filepath.Dir(folder) {
-		if folder == c.Top || folder == c.Cwd && folder == start || hasManifest(folder) {
+		startsInCwd := folder == start && start == c.Cwd
+		if folder == c.Top || startsInCwd || hasManifest(folder) {
 			return folder
 		}
 	}
