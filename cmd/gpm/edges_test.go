@@ -48,7 +48,7 @@ func TestResurrectOnAFullDisk(t *testing.T) {
 func TestTheNextDaemonRemovesHalfWrittenFiles(t *testing.T) {
 	b := newBox(t)
 	b.sleeper("app")
-	for _, name := range []string{"/state/.app.json1234", "/.snapshot.json5678"} {
+	for _, name := range []string{"/state/.app.json1234", "/.snapshot.json5678", "/.hooks.json9"} {
 		b.must(os.WriteFile(b.home+name, []byte("secret"), 0o600))
 		b.killDaemon()
 		_, err := os.Stat(b.home + name)

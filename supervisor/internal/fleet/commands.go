@@ -30,7 +30,6 @@ func (f *Fleet) Accept(verb ipc.Verb, command *ipc.Command, report func(ipc.Prog
 		if err != nil {
 			return nil, err
 		}
-		f.mentionDormant(command.Targets, steps, report)
 		for _, s := range steps {
 			if err := f.evict(s.replaces, report); err != nil {
 				return nil, err
@@ -63,6 +62,7 @@ func (f *Fleet) begin(
 			return nil, err
 		}
 	}
+	f.mentionDormant(command.Targets, steps, report)
 	failures := f.storeFaults.report(verb, report)
 	if isRename(steps) {
 		return f.rename(steps[0], command, report), nil

@@ -75,12 +75,12 @@ func (f *Fleet) evict(a *app.App, report func(ipc.Progress)) error {
 	deletion := []*step{stepFor(a, func(r *rollout.Runner) error { return r.Delete(rollout.Target{}) })}
 	f.dispatching.Lock()
 	// Another command may have started the app since the steps were prepared.
-	isStillDormant := isDormant(a)
-	if isStillDormant {
+	mayDelete := isDormant(a) && !f.closing.Load()
+	if mayDelete {
 		f.dispatch(deletion, ipc.Delete, func(ipc.Progress) {})
 	}
 	f.dispatching.Unlock()
-	if !isStillDormant {
+	if !mayDelete {
 		return nil
 	}
 	if failures := awaitFailures(deletion); failures != nil {

@@ -75,13 +75,17 @@ func Apps(home string) (files []File) {
 
 // Sweep removes the temporary files of writes that a daemon's death has cut short. No write may be under way.
 func Sweep(home string) {
-	temporary := regexp.MustCompile(`^\..+\.json\d+$`)
-	for _, dir := range []string{home, filepath.Join(home, folder), filepath.Join(home, crashes)} {
-		entries, _ := os.ReadDir(dir) // Without the folder, there are none.
-		for _, entry := range entries {
-			if temporary.MatchString(entry.Name()) && (dir != home || strings.HasPrefix(entry.Name(), "."+snapshot)) {
-				_ = os.Remove(filepath.Join(dir, entry.Name())) // The next daemon tries again.
-			}
+	ofAnApp := regexp.MustCompile(`^\..+\.json\d+$`)
+	removeMatches(filepath.Join(home, folder), ofAnApp)
+	removeMatches(filepath.Join(home, crashes), ofAnApp)
+	removeMatches(home, regexp.MustCompile(`^\.(snapshot|hooks)\.json\d+$`))
+}
+
+func removeMatches(dir string, name *regexp.Regexp) {
+	entries, _ := os.ReadDir(dir) // Without the folder, there are none.
+	for _, entry := range entries {
+		if name.MatchString(entry.Name()) {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // The next daemon tries again.
 		}
 	}
 }
