@@ -4,6 +4,7 @@
 package unknown
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"strconv"
@@ -16,6 +17,20 @@ type Keys struct {
 }
 
 type object = map[string]json.RawMessage
+
+// Decode is json.Unmarshal for one whole value, and also returns the keys that the decoding has dropped.
+func Decode(data []byte, into any) (*Keys, error) {
+	// Nearly all stored data has no such key, which one strict pass shows far sooner than Find does.
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	if strict.Decode(into) == nil {
+		return nil, nil
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return nil, err
+	}
+	return Find(data, into), nil
+}
 
 // Find returns the keys in data that decoding into a value of that type would drop.
 // It does not look inside a type that decodes itself.

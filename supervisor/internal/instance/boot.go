@@ -85,7 +85,7 @@ func (s *startup) isBooting() bool {
 	var cpu time.Duration
 	var memory uint64
 	runnable := false
-	for _, member := range s.sockets.tree() {
+	for _, member := range s.bootingProcesses() {
 		cpu += member.CPUTime()
 		memory += member.Memory()
 		runnable = runnable || proc.AnyThreadBusy(member.PID)
@@ -98,7 +98,7 @@ func (s *startup) isBooting() bool {
 	b.cpu, b.lookedAt = cpu, s.clock.Now
 	b.atRest = !isBusy || isAtWork
 	if b.atRest {
-		s.sockets.survey() // It may have come to rest in its first accept.
+		s.listeners.catchUp() // It may have come to rest in its first accept.
 		s.summarize()
 		return s.lack() != ""
 	}
@@ -108,4 +108,12 @@ func (s *startup) isBooting() bool {
 		s.report(events.ToOperator("waiting, as it has no port yet and is still busy"))
 	}
 	return true
+}
+
+// bootingProcesses avoids a scan of all processes, which would make the start of many apps take quadratic time.
+func (s *startup) bootingProcesses() []proc.Process {
+	if tree, err := proc.Descendants(s.pid); err == nil {
+		return tree
+	}
+	return s.sockets.tree()
 }

@@ -44,6 +44,14 @@ type listenerFollower struct {
 // begin notes the listeners that are there before the spawn.
 func (f *listenerFollower) begin() { f.mark = f.watch.current() }
 
+// catchUp surveys the process if the machine's listeners have changed up to this very moment.
+func (f *listenerFollower) catchUp() {
+	if mark := new(port.Survey).Mark(); mark != f.mark {
+		f.mark = mark
+		f.sockets.survey()
+	}
+}
+
 // follow surveys the process if the machine's listeners have changed, and has a pass made at their next change.
 // It looks often only while readiness depends on the result.
 func (f *listenerFollower) follow() {

@@ -59,14 +59,15 @@ func (k Key) hasProxy(entry keeper.Entry) bool {
 func Open(entries []keeper.Entry) (*Held, error) {
 	own := entries[0]
 	record := appRecord{App: &model.App{Revisions: map[int]*revision.Revision{}}}
-	if err := json.Unmarshal(own.Record, &record); err != nil && own.Record != nil {
+	keys, err := unknown.Decode(own.Record, &record)
+	if err != nil && own.Record != nil {
 		return nil, err
 	}
 	if record.Format > format {
 		const later = "a later version of gpm wrote its record, in format %d; update to that version or a later one"
 		return nil, fmt.Errorf(later, record.Format)
 	}
-	record.Unknown = unknown.Find(own.Record, record)
+	record.Unknown = keys
 	record.durableStates.restore(&record.Durable)
 	record.storedLifecycle.restore(record.App)
 	migrateTrial(record.Trial)

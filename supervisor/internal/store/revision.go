@@ -25,11 +25,12 @@ func encodeRevision(r *revision.Revision) json.RawMessage {
 func decodeRevision(data []byte) (*revision.Revision, error) {
 	r := new(revision.Revision)
 	record := revisionRecord{Revision: r}
-	if err := json.Unmarshal(data, &record); err != nil {
+	keys, err := unknown.Decode(data, &record)
+	if err != nil {
 		return nil, err
 	}
 	r.Spec, r.UnknownSettings = record.Spec.Spec, record.Spec.Unknown
-	r.Unknown = unknown.Find(data, record)
+	r.Unknown = keys
 	migrate(r, record.migrationMarks)
 	return r, nil
 }

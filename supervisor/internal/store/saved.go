@@ -34,11 +34,12 @@ func (s savedRecord) MarshalJSON() ([]byte, error) {
 func parse(content []byte) (*model.Saved, error) {
 	app := &model.Saved{Revisions: map[int]*revision.Revision{}}
 	record := savedRecord{Saved: app}
-	if err := json.Unmarshal(content, &record); err != nil {
+	keys, err := unknown.Decode(content, &record)
+	if err != nil {
 		return nil, err
 	}
 	record.restore(&app.Durable)
-	app.Unknown = unknown.Find(content, record)
+	app.Unknown = keys
 	for number, data := range record.Revisions {
 		r, err := decodeRevision(data)
 		if err != nil {

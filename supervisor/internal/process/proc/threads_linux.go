@@ -1,8 +1,10 @@
 package proc
 
 import (
+	"os"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // AnyThreadBusy is [Busy] for a process whose first thread only waits for the others, as a JVM's does.
@@ -14,4 +16,39 @@ func AnyThreadBusy(pid int) bool {
 		stat, _ := readStat(folder+thread, buffer)
 		return stat.busy
 	})
+}
+
+// Descendants returns a process and all that are below it now. Unlike a scan, it reads no other process.
+// It fails if a process or a thread ends meanwhile, or if the kernel does not list children.
+func Descendants(pid int) (found []Process, _ error) {
+	buffer := make([]byte, 1024)
+	for queue := []string{strconv.Itoa(pid)}; len(queue) > 0; queue = queue[1:] {
+		p, err := readStat(queue[0], buffer)
+		if err != nil {
+			return nil, err
+		}
+		children, err := childrenOf(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		found, queue = append(found, p), append(queue, children...)
+	}
+	return found, nil
+}
+
+// childrenOf asks each thread, as a child is listed under the thread that has forked it.
+func childrenOf(pid string) (children []string, _ error) {
+	folder := "/proc/" + pid + "/task/"
+	threads, err := entries(folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, thread := range threads {
+		list, err := os.ReadFile(folder + thread + "/children")
+		if err != nil {
+			return nil, err
+		}
+		children = append(children, strings.Fields(string(list))...)
+	}
+	return children, nil
 }

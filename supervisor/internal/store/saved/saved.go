@@ -108,6 +108,9 @@ func (f File) write(value any) error {
 	if err != nil {
 		return err
 	}
+	if bytes.Equal(oldContent, content) {
+		return nil
+	}
 	whole := envelope{format, unknown.Find(oldContent, value).AddTo(content, value)}
 	data, err := json.Marshal(whole)
 	if err != nil {
