@@ -96,13 +96,16 @@ func awaitEnd(home string) error {
 // stopKeeper sends SIGTERM to whichever keeper runs in home. It tries again while a keeper is being replaced.
 func stopKeeper(ctx context.Context, home string) {
 	client := ipc.NewClient(home)
+	dead := 0 // A daemon that is shutting down goes on naming its dead keeper, whose pid may be reused.
 	for ctx.Err() == nil {
 		info, err := client.Ping(ctx)
 		if errors.Is(err, ipc.ErrNoDaemon) {
 			return
 		}
-		if err == nil && info.KeeperPID > 1 {
-			_ = syscall.Kill(info.KeeperPID, syscall.SIGTERM) // If the keeper has just died, the next round helps.
+		if err == nil && info.KeeperPID > 1 && info.KeeperPID != dead {
+			if err := syscall.Kill(info.KeeperPID, syscall.SIGTERM); errors.Is(err, syscall.ESRCH) {
+				dead = info.KeeperPID
+			}
 		}
 		time.Sleep(250 * time.Millisecond)
 	}

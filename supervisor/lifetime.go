@@ -123,6 +123,7 @@ func (k keeperEvents) ShutdownAsked() {
 
 // KeeperReplaced lets a shutdown run to its end. Otherwise this daemon makes way for a child of the new keeper.
 func (k keeperEvents) KeeperReplaced() {
+	k.parent.KeeperDied()
 	k.queue.Post(func() {
 		if !k.shuttingDown.Load() {
 			k.parent.LeaveStreams()

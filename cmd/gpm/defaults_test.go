@@ -31,6 +31,15 @@ func TestAStartWaitsForABusyServer(t *testing.T) {
 	b.has(b.refused("start", "busy.js", "--min-uptime", "1ms", "--max-restarts", "1"), "EADDRINUSE")
 }
 
+func TestAStartWaitsForABusyServerThatItsWrapperHasDetached(t *testing.T) {
+	b := nodeBox(t)
+	port := freePort()
+	b.env = append(b.env, "PORT="+port)
+	b.write("busy.js", "while (process.cpuUsage().user + process.cpuUsage().system < 600_000);"+listensOnPort)
+	b.gpm("start", "(node busy.js &); exec sleep 600", "--min-uptime", "100ms")
+	b.has(b.gpm("ls"), port)
+}
+
 func TestAStartWaitsForADeclaredPort(t *testing.T) {
 	b := nodeBox(t)
 	b.write("vars", "PORT="+b.taken())

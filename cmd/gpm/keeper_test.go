@@ -82,8 +82,8 @@ func TestAKilledKeeperCostsNoRequest(t *testing.T) {
 				const awaitMove = "; while gpm pid web | grep -qxe %d -e %d; do sleep 0.1; done"
 				script += fmt.Sprintf(awaitMove, before[0], before[1])
 			}
-			b.write("kills.sh", "set -e; "+script)
-			tally := b.load(port, "timeout 90 sh kills.sh", strings.Fields(c.load)...)
+			b.write("kills", "set -e; "+script) // A name that ends in .sh would change the app's code.
+			tally := b.load(port, "timeout 90 sh kills", strings.Fields(c.load)...)
 			b.lossless(tally, 0)
 			if args[0] == "logging.js" {
 				b.until("every request is in the log", func() bool {
@@ -153,6 +153,31 @@ func TestOrphansStayUnderSupervision(t *testing.T) {
 		b.lacks(procFile(pid, "cmdline"), "601")
 	}
 	b.same(b.ls("dormant")[0].Status, ipc.Stopped)
+}
+
+func TestAKilledKeeperDeploysNoOverwrittenCode(t *testing.T) {
+	b := nodeBox(t)
+	port := b.startInPlace("2")
+	before := b.pids()
+	b.overwrite("two", "")
+	b.killKeeper()
+	b.logged("not moving to the new keeper")
+	b.same([]any{b.pids(), b.version(port)}, []any{before, "one"})
+}
+
+func TestAShutdownThatOutlivesTheKeeperLeavesNoProcess(t *testing.T) {
+	b := newBox(t)
+	b.write("slow.sh", `(trap '' INT TERM; setsid sleep 601 &)
+trap 'echo >asked; until [ -e enough ]; do sleep 0.05; done; (setsid sleep 602 &); exit' TERM
+while :; do sleep 0.05; done`)
+	b.gpm("start", "slow.sh", "--min-uptime", "50ms", "--kill-signal", "SIGTERM", "--kill-timeout", "5s")
+	keeper := report[ipc.Info](b, "ping").KeeperPID
+	kill := b.background("kill")
+	b.until("the app is asked to exit", func() bool { return b.read("asked") != "" })
+	b.must(syscall.Kill(keeper, syscall.SIGKILL))
+	b.write("enough", "")
+	kill()
+	b.until("no process is left", func() bool { return len(b.processes()) == 0 })
 }
 
 func TestAKeeperThatIsKilledAmidSpawnsStartsNothingTwice(t *testing.T) {
@@ -281,11 +306,12 @@ func selfSigned(b *box, host string) tls.Certificate {
 
 func TestAnOrphanServesOnIfItsMoveFails(t *testing.T) {
 	b := nodeBox(t)
+	b.write("plain.js", "if (require('fs').existsSync('database-is-down')) process.exit(1);"+b.read("plain.js"))
 	port := b.serve("node", "-i", "2")
 	before := b.pids()
-	b.write("plain.js", "throw new Error('broken on disk')")
-	b.write("kill.sh", killKeeper+"; until gpm logs --nostream | grep -q 'exited with code 1'; do sleep 0.1; done")
-	b.lossless(b.load(port, "timeout 90 sh kill.sh"), 0)
+	b.write("database-is-down", "")
+	b.write("kill", killKeeper+"; until gpm logs --nostream | grep -q 'exited with code 1'; do sleep 0.1; done")
+	b.lossless(b.load(port, "timeout 90 sh kill"), 0)
 	b.online("web", 2)
 	b.gpm("config", "set", "web", "colour", "green")
 	b.same(b.pids(), before)

@@ -46,6 +46,9 @@ func (f *listenerFollower) begin() { f.mark = f.watch.current() }
 
 // catchUp surveys the process if the machine's listeners have changed up to this very moment.
 func (f *listenerFollower) catchUp() {
+	if !f.sockets.needsSurvey() {
+		return
+	}
 	if mark := new(port.Survey).Mark(); mark != f.mark {
 		f.mark = mark
 		f.sockets.survey()

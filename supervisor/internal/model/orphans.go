@@ -1,6 +1,9 @@
 package model
 
-import "gpm/ipc"
+import (
+	"gpm/ipc"
+	"gpm/supervisor/internal/revision"
+)
 
 // ShouldMove reports whether gpm is to replace an orphan by a child of the present keeper.
 // An orphan works as before, so it stays wherever a replacement could refuse a client or repeat a job.
@@ -10,7 +13,7 @@ func (p *Process) ShouldMove() bool {
 	return p.Orphaned && p.Online() && p.Revision.Spec.Clustered() && !hasOwnPort && !p.isJob()
 }
 
-// mayHaveSucceeded reports whether the process was a job whose exit code gpm could not learn.
-func (p *Process) mayHaveSucceeded() bool {
-	return p.Exit != nil && p.Exit.Code == ipc.UnknownExitCode && p.isJob()
+// MayHaveSucceeded reports whether the slot is a one-off job's, and gpm could not learn the job's exit code.
+func (s *Slot) MayHaveSucceeded(r *revision.Revision) bool {
+	return !s.Wanted && s.RunsOnce(r) && s.LastExit != nil && s.LastExit.Code == ipc.UnknownExitCode
 }

@@ -24,8 +24,6 @@ func (a *App) applyRestartPolicy(p *Process) {
 	switch {
 	case !spec.Autorestart || p.Revision.IsJob() || p.Exit != nil && slices.Contains(spec.StopExitCodes, p.Exit.Code):
 		s.Wanted = false
-	case p.mayHaveSucceeded(): // To start the job again might run it twice.
-		s.Wanted = false
 	case backoff.GivesUp:
 		s.Wanted, s.Errored = false, true
 		a.tellOf(p, events.ToLog("gave up after %d unstable runs in a row (max_restarts)", s.Unstable))

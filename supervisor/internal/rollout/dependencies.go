@@ -33,6 +33,9 @@ func (r *Runner) SatisfyDependents() (err error) {
 	starting := r.app.Slots.Where((*model.Slot).Occupied)
 	switch {
 	case r.rolledOut || r.app.Slots.Any(ready) || r.app.HasRun():
+	case r.app.Slots.Any(func(s *model.Slot) bool { return s.MayHaveSucceeded(current) }):
+		const unknown = "gpm does not know whether its last run succeeded; `gpm start %s` runs it again"
+		err = fmt.Errorf(unknown, shell.Quote(r.app.Name()))
 	case len(starting) > 0 && !current.IsJob():
 		if err = r.awaitOneTry(starting); err == nil && !r.app.Slots.Any(ready) {
 			err = fmt.Errorf("it has not become ready; %s", r.logsHint())

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"gpm/ipc"
 	"gpm/supervisor/internal/events"
 	"gpm/supervisor/internal/model"
 )
@@ -13,8 +14,7 @@ func moveOrphans(a *model.App) Script {
 		return nil
 	}
 	return func(r *Runner) error {
-		a.Tell(events.ToLog("reloading, to move to the keeper that has replaced a killed keeper"))
-		err := r.renew(orphaned, model.KeeperKilled)
+		err := r.move(orphaned)
 		if r.task.Cancelled() == nil {
 			for _, p := range orphaned.Processes() {
 				p.Orphaned = false
@@ -22,4 +22,23 @@ func moveOrphans(a *model.App) Script {
 		}
 		return err
 	}
+}
+
+// move leaves an orphan whose code has been overwritten, as nobody has asked to deploy the new code.
+func (r *Runner) move(orphaned slots) error {
+	if current := r.app.Revision(); current.Code != (ipc.Code{}) {
+		code, err := r.machine.ReadCode(current)
+		if err != nil {
+			return err
+		}
+		orphaned = orphaned.Where(func(s *model.Slot) bool {
+			return s.OldServer() != nil && !s.OldServer().Revision.Code.Differs(code)
+		})
+	}
+	if len(orphaned) == 0 {
+		r.app.Tell(events.ToLog("not moving to the new keeper, as its code on disk has changed"))
+		return nil
+	}
+	r.app.Tell(events.ToLog("reloading, to move to the keeper that has replaced a killed keeper"))
+	return r.renew(orphaned, model.KeeperKilled)
 }

@@ -143,8 +143,7 @@ func (p *Parent) KillAll(asking *Script) {
 		if err != nil {
 			return nil, err
 		}
-		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
-		left := slices.DeleteFunc(slices.Clone(table.Children(p.scanner.Keeper)), isDaemon)
+		left := p.leftIn(table)
 		if asking != nil {
 			_, left = asking.split(left)
 		}
@@ -154,6 +153,23 @@ func (p *Parent) KillAll(asking *Script) {
 		p.find(fmt.Sprint(key)).Release()
 	}
 }
+
+// leftIn returns the keeper's children but for the daemon. If the keeper has died, it returns all that gpm has spawned.
+func (p *Parent) leftIn(table *proc.Table) (left []proc.Process) {
+	if !table.Keeperless {
+		isDaemon := func(process proc.Process) bool { return process.PID == os.Getpid() }
+		return slices.DeleteFunc(slices.Clone(table.Children(p.scanner.Keeper)), isDaemon)
+	}
+	for _, value := range p.processes.Range {
+		if process, _ := value.(*Process); process.spawned.Load() {
+			left = append(left, table.Tree(process.Root)...)
+		}
+	}
+	return left
+}
+
+// KeeperDied tells that the processes have fallen to another parent.
+func (p *Parent) KeeperDied() { p.scanner.KeeperDied() }
 
 // Tree lists the process and its descendants, but for the scripts that are spared.
 func (p *Process) Tree() ([]proc.Process, error) {

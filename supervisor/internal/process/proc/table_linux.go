@@ -120,6 +120,8 @@ func parseStat(line []byte) (Process, error) {
 			const forkNoExec = 0x40
 			flags, _ := strconv.ParseUint(string(field), 10, 64)
 			p.forked = flags&forkNoExec != 0
+		case 11: // the page faults of reaped children
+			p.reaper = field[0] != '0'
 		case 14, 15:
 			ticks, _ := strconv.ParseUint(string(field), 10, 64)
 			p.ticks += ticks

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -18,14 +19,19 @@ func AnyThreadBusy(pid int) bool {
 	})
 }
 
-// Descendants returns a process and all that are below it now. Unlike a scan, it reads no other process.
-// It fails if a process or a thread ends meanwhile, or if the kernel does not list children.
+var errNeedsScan = errors.New("a process of the tree has ended, and its children may have another parent now")
+
+// Descendants returns a process's tree. Unlike a scan, it reads no other process.
+// It fails if any process of the tree has ever ended, or if the kernel does not list children.
 func Descendants(pid int) (found []Process, _ error) {
 	buffer := make([]byte, 1024)
 	for queue := []string{strconv.Itoa(pid)}; len(queue) > 0; queue = queue[1:] {
 		p, err := readStat(queue[0], buffer)
 		if err != nil {
 			return nil, err
+		}
+		if p.reaper || p.Zombie {
+			return nil, errNeedsScan
 		}
 		children, err := childrenOf(queue[0])
 		if err != nil {

@@ -4,6 +4,7 @@ package proc
 import (
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"gpm/supervisor/internal/actor"
 )
@@ -21,6 +22,7 @@ type Process struct {
 	tag      uint64 // see WithTag
 	busy     bool
 	forked   bool
+	reaper   bool   // the process has reaped a child
 	threaded bool   // the process has more than one thread
 	started  uint64 // in ticks since the boot
 	ticks    uint64 // of processor time
@@ -38,6 +40,8 @@ type Table struct {
 	families map[int][]Process
 	tagged   map[uint64][]Process
 	orphans  orphans
+	// Keeperless is set if no process descends from the keeper any more.
+	Keeperless bool
 }
 
 // Tree returns the root's process, if that process still exists, and all its descendants.
@@ -52,7 +56,7 @@ func (t *Table) Tree(root Root) []Process {
 			queue = append(queue, t.children[p.PID]...)
 		}
 	}
-	if t.orphans.tags[root.Tag] {
+	if t.Keeperless || t.orphans.tags[root.Tag] {
 		// The parent of an orphan may never reap it, as when a container's first process is no init.
 		return slices.DeleteFunc(tree, func(p Process) bool { return p.Zombie && !p.threaded && !seen[p.Parent] })
 	}
@@ -69,8 +73,12 @@ type Scanner struct {
 	// OrphanedTags are the tags of the trees that a killed keeper has left. Those trees do not descend from Keeper.
 	OrphanedTags map[uint64]bool
 
-	readings actor.Shared[*Table]
+	readings   actor.Shared[*Table]
+	keeperDied atomic.Bool
 }
+
+// KeeperDied has every later scan look for the trees among all processes, as each tree is now orphaned.
+func (s *Scanner) KeeperDied() { s.keeperDied.Store(true) }
 
 // Scan returns a table whose reading began after the call did.
 func (s *Scanner) Scan() (*Table, error) { return s.readings.Do(s.read) }
@@ -90,11 +98,12 @@ func (s *Scanner) read() (*Table, error) {
 		return nil, err
 	}
 	t := &Table{children: map[int][]Process{}, families: map[int][]Process{}, tagged: map[uint64][]Process{}}
+	t.Keeperless = s.Keeper == 0 || s.keeperDied.Load()
 	for _, p := range processes {
 		t.children[p.Parent] = append(t.children[p.Parent], p)
 		t.families[p.family] = append(t.families[p.family], p)
 		// The keeper itself carries a tag while it forks, so only the tags of its children count.
-		if p.Parent != s.Keeper && s.Keeper != 0 || p.PID == os.Getpid() {
+		if p.Parent != s.Keeper && !t.Keeperless || p.PID == os.Getpid() {
 			continue
 		}
 		if tag := p.findTag(); tag != 0 {
