@@ -129,11 +129,21 @@ func (t *watchedTree) changesBy(command string) (changed []string) {
 		for !slices.Contains(changed, filepath.Join(marks, name)) {
 			select {
 			case <-t.woken:
-				changed = append(changed, t.watcher.Take()...)
+				changed = t.settled()
 			case <-time.After(time.Minute):
 				t.Fatal("the watch has stopped")
 			}
 		}
 	}
 	return slices.DeleteFunc(changed, func(path string) bool { return within(path, marks) })
+}
+
+// settled reads the changes without Take, which drops the changes that have not come to rest.
+func (t *watchedTree) settled() (paths []string) {
+	t.watcher.mu.Lock()
+	defer t.watcher.mu.Unlock()
+	for path := range t.watcher.settled {
+		paths = append(paths, t.watcher.relative(path))
+	}
+	return paths
 }
