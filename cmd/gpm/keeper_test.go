@@ -104,14 +104,7 @@ func TestAJobOutlivesItsKeeperAndRunsOnce(t *testing.T) {
 	need(t, "python3")
 	b.write("job.py", `import os, socket, sys
 print('begin', file=open('runs', 'a'))
-n = 0
-while not os.path.exists('enough'):
-    n += 1
-    with socket.socket() as s:
-        s.bind(('127.0.0.1', int(sys.argv[1])))
-    sys.stdout.write('line ')
-    print(n)
-sys.exit(7)
+`+bindsAndLogs+`sys.exit(7)
 `)
 	b.gpm("start", "job.py", "-i", "1", "--no-autorestart", "--min-uptime", "1ms", "--", freePort())
 	b.logged("line 3")

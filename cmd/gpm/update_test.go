@@ -53,14 +53,7 @@ func TestAnUpdateLosesNoLogLineAndNoCall(t *testing.T) {
 	b := newBox(t)
 	need(t, "python3")
 	b.write("busy.py", `import os, socket, sys
-n = 0
-while not os.path.exists('enough'):
-    n += 1
-    with socket.socket() as s:
-        s.bind(('127.0.0.1', int(sys.argv[1])))
-    sys.stdout.write('line ')
-    print(n)
-print('end')
+`+bindsAndLogs+`print('end')
 sys.exit(7)
 `)
 	b.gpm("start", "busy.py", "-i", "1", "--no-autorestart", "--min-uptime", "1ms", "--", freePort())
@@ -106,3 +99,13 @@ func TestAnUpdateWaitsForAReload(t *testing.T) {
 	b.same(reload().code, 0)
 	update.await("updated")
 }
+
+// bindsAndLogs is a Python loop that binds a port and logs a numbered line, until the file "enough" exists.
+const bindsAndLogs = `n = 0
+while not os.path.exists('enough'):
+    n += 1
+    with socket.socket() as s:
+        s.bind(('127.0.0.1', int(sys.argv[1])))
+    sys.stdout.write('line ')
+    print(n)
+`

@@ -20,7 +20,7 @@ type object = map[string]json.RawMessage
 
 // Decode is json.Unmarshal for one whole value, and also returns the keys that the decoding has dropped.
 func Decode(data []byte, into any) (*Keys, error) {
-	// Nearly all stored data has no such key, which one strict pass shows far sooner than Find does.
+	// Stored data rarely has an unknown key. A strict decoding rules one out much faster than Find does.
 	strict := json.NewDecoder(bytes.NewReader(data))
 	strict.DisallowUnknownFields()
 	if strict.Decode(into) == nil {

@@ -98,7 +98,7 @@ func (s *startup) isBooting() bool {
 	b.cpu, b.lookedAt = cpu, s.clock.Now
 	b.atRest = !isBusy || isAtWork
 	if b.atRest {
-		s.listeners.catchUp() // It may have come to rest in its first accept.
+		s.listeners.catchUp() // The process may be idle because it has just begun to listen.
 		s.summarize()
 		return s.lack() != ""
 	}

@@ -44,12 +44,16 @@ type listenerFollower struct {
 // begin notes the listeners that are there before the spawn.
 func (f *listenerFollower) begin() { f.mark = f.watch.current() }
 
-// catchUp surveys the process if the machine's listeners have changed up to this very moment.
+// catchUp surveys the process if the machine's listeners have changed.
+// It takes a mark of its own, as the shared mark may be a few milliseconds old.
 func (f *listenerFollower) catchUp() {
-	if !f.sockets.needsSurvey() {
-		return
+	if f.sockets.needsSurvey() {
+		f.surveyIfChanged(new(port.Survey).Mark())
 	}
-	if mark := new(port.Survey).Mark(); mark != f.mark {
+}
+
+func (f *listenerFollower) surveyIfChanged(mark uint64) {
+	if mark != f.mark {
 		f.mark = mark
 		f.sockets.survey()
 	}
@@ -61,10 +65,7 @@ func (f *listenerFollower) follow() {
 	if f.waiting || !f.sockets.needsSurvey() {
 		return
 	}
-	if mark := f.watch.current(); mark != f.mark {
-		f.mark = mark
-		f.sockets.survey()
-	}
+	f.surveyIfChanged(f.watch.current())
 	w := markWaiter{
 		seen: f.mark, started: f.started, until: f.clock.Now.Add(longestMarkWait), longestPause: longestMarkPause,
 		wake: func() { f.actor.Post(func() { f.waiting = false }) },
